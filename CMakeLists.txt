@@ -1,0 +1,73 @@
+cmake_minimum_required(VERSION 3.20)
+project(stackwell VERSION 0.1.0 LANGUAGES C)
+
+option(STACKWELL_WERROR "Treat warnings as errors" OFF)
+option(STACKWELL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(STACKWELL_TESTS "Build the unit tests and benchmarks, if cmocka and protobuf-c are installed" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 STACKWELL_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wno-missing-field-initializers -Wno-unused-parameter -fstack-protector-strong)
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    add_compile_options(-Wno-format-truncation) # Messages are cut to fit on purpose.
+endif()
+if(STACKWELL_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(STACKWELL_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}/generated")
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+# A folder's library: all of its C files, on top of other folders (USES) and system libraries (PACKAGES).
+function(add_folder name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;PACKAGES")
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${name}/*.c")
+    add_library(${name} STATIC ${sources})
+    target_link_libraries(${name} PUBLIC ${arg_USES})
+    if(arg_PACKAGES)
+        pkg_check_modules(${name}_packages REQUIRED IMPORTED_TARGET ${arg_PACKAGES})
+        target_link_libraries(${name} PUBLIC PkgConfig::${name}_packages)
+    endif()
+endfunction()
+
+# Compiles the files that match `pattern` into `target`, declared in the header `name`.h.
+function(embed_files target name prefix pattern)
+    file(GLOB inputs CONFIGURE_DEPENDS ${pattern})
+    set(output "${PROJECT_BINARY_DIR}/generated/${name}")
+    add_custom_command(
+        OUTPUT "${output}.c" "${output}.h"
+        COMMAND "${CMAKE_COMMAND}" "-DPREFIX=${prefix}" "-DOUTPUT=${output}" "-DINPUTS=${inputs}"
+                -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
+        DEPENDS ${inputs} cmake/embed.cmake
+        COMMENT "Embedding ${pattern}"
+        VERBATIM)
+    target_sources(${target} PRIVATE "${output}.c" "${output}.h")
+endfunction()
+
+add_folder(core USES m Threads::Threads PACKAGES jansson libpcre2-8 libxxhash)
+add_folder(decoders USES core PACKAGES libdeflate libzstd zlib)
+add_folder(storage USES core PACKAGES sqlite3>=3.37)
+embed_files(storage storage/sql sql_ "storage/sql/*.sql")
+add_folder(remote USES core PACKAGES libuv libcurl>=7.87)
+add_folder(config USES core PACKAGES yaml-0.1 libcurl>=7.87)
+add_folder(report USES core)
+add_folder(daemon USES decoders storage remote report config)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(stackwell ${cli_sources})
+target_link_libraries(stackwell PRIVATE daemon)
+install(TARGETS stackwell)

@@ -1,0 +1,87 @@
+/* core/bytes.h: a view of memory that someone else owns, and arithmetic on numbers from outside. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/param.h> /* MIN and MAX */
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)
+
+__extension__ typedef __int128 int128_t;
+__extension__ typedef unsigned __int128 uint128_t;
+
+struct bytes {
+    const uint8_t *data;
+    size_t size;
+};
+
+struct error;
+
+/* Takes output in pieces. To fail is the way to limit its size. */
+struct byte_sink {
+    bool (*write)(struct byte_sink *sink, struct bytes bytes, struct error *err);
+};
+
+/* Strings that outlive whatever holds the list. */
+struct string_list {
+    const char **items;
+    size_t count;
+};
+
+static inline struct bytes bytes_of(const char *text)
+{
+    return (struct bytes){(const uint8_t *)text, strlen(text)};
+}
+
+static inline bool bytes_equal(struct bytes a, struct bytes b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline bool bytes_start_with(struct bytes whole, const char *prefix)
+{
+    struct bytes start = bytes_of(prefix);
+    return whole.size >= start.size && memcmp(whole.data, start.data, start.size) == 0;
+}
+
+static inline bool string_list_has(struct string_list list, const char *text)
+{
+    for (size_t i = 0; i < list.count; i++)
+        if (strcmp(list.items[i], text) == 0)
+            return true;
+    return false;
+}
+
+static inline int64_t clamp_to_int64(int128_t value)
+{
+    return value > INT64_MAX ? INT64_MAX : value < -INT64_MAX ? -INT64_MAX : (int64_t)value;
+}
+
+/* Stops at plus or minus INT64_MAX, so the result can always be negated. */
+static inline int64_t add_saturating(int64_t a, int64_t b)
+{
+    int64_t sum;
+    if (__builtin_add_overflow(a, b, &sum) || sum == INT64_MIN)
+        return a > 0 ? INT64_MAX : -INT64_MAX;
+    return sum;
+}
+
+/* Rounds towards positive infinity. `divisor` is positive. */
+static inline int64_t divide_up(int64_t value, int64_t divisor)
+{
+    return value / divisor + (value % divisor > 0);
+}
+
+/* Rounds halves away from zero. `divisor` is positive. */
+static inline int128_t divide_rounding(int128_t value, int64_t divisor)
+{
+    return divisor == 1 ? value : (value + (value < 0 ? -divisor : divisor) / 2) / divisor;
+}
+
+/* The result that qsort() wants. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -1,0 +1,128 @@
+#include "core/call_tree.h"
+
+#include <inttypes.h>
+
+#include "core/text.h"
+
+static uint32_t or_none(uint32_t id)
+{
+    return id == NO_ID ? 0 : id;
+}
+
+bool call_tree_init(struct call_tree *tree, struct arena *arena)
+{
+    *tree = (struct call_tree){.arena = arena};
+    string_table_init(&tree->strings, arena);
+    call_tree_mapping(tree, &(struct mapping){0});
+    call_tree_frame(tree, &(struct frame){0});
+    call_tree_child(tree, 0, 0);
+    return !arena->failure;
+}
+
+uint32_t call_tree_mapping(struct call_tree *tree, const struct mapping *mapping)
+{
+    return or_none(table_intern(tree->arena, &tree->mappings, mapping));
+}
+
+uint32_t call_tree_frame(struct call_tree *tree, const struct frame *frame)
+{
+    return or_none(table_intern(tree->arena, &tree->frames, frame));
+}
+
+uint32_t call_tree_named_frame(struct call_tree *tree, const char *name)
+{
+    return call_tree_frame(tree, &(struct frame){.name = string_table_add(&tree->strings, name)});
+}
+
+uint32_t call_tree_unresolved_frame(struct call_tree *tree, uint32_t mapping, uint64_t address)
+{
+    const struct mapping *module = &tree->mappings.items[mapping];
+    const char *module_name = text_base_name(call_tree_string(tree, module->file));
+    char name[320];
+
+    if (*module_name && address >= module->start)
+        snprintf(name, sizeof name, "%.255s+0x%" PRIx64, module_name, address - module->start + module->file_offset);
+    else if (address)
+        snprintf(name, sizeof name, "0x%" PRIx64, address);
+    else
+        return call_tree_named_frame(tree, FRAME_UNKNOWN);
+    return call_tree_frame(tree, &(struct frame){.address = address,
+                                                 .name = string_table_add(&tree->strings, name),
+                                                 .mapping = mapping,
+                                                 .flags = FRAME_UNRESOLVED});
+}
+
+uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t frame)
+{
+    struct node node = {parent, frame};
+
+    return or_none(table_intern(tree->arena, &tree->nodes, &node));
+}
+
+uint32_t call_tree_stack(struct call_tree *tree, const uint32_t *frames, size_t depth, size_t max_depth, bool truncated)
+{
+    size_t kept = MIN(depth, max_depth ? max_depth : STACK_MAX_DEPTH);
+    uint32_t node = 0;
+
+    if (depth == 0)
+        return call_tree_child(tree, 0, call_tree_named_frame(tree, FRAME_NO_STACK));
+    if (truncated || kept < depth)
+        node = call_tree_child(tree, 0, call_tree_named_frame(tree, FRAME_TRUNCATED));
+    while (kept > 0)
+        node = call_tree_child(tree, node, frames[--kept]);
+    return node;
+}
+
+bool tree_copy_init(struct tree_copy *copy, const struct call_tree *from, struct call_tree *to, struct arena *scratch)
+{
+    *copy = (struct tree_copy){
+        .from = from,
+        .to = to,
+        .scratch = scratch,
+        .strings = arena_array(scratch, from->strings.strings.count, sizeof(uint32_t)),
+        .frames = arena_array(scratch, from->frames.count, sizeof(uint32_t)),
+        .nodes = arena_array(scratch, from->nodes.count, sizeof(uint32_t)),
+    };
+    return copy->strings && copy->frames && copy->nodes;
+}
+
+uint32_t tree_copy_string(struct tree_copy *copy, uint32_t string)
+{
+    if (string && !copy->strings[string])
+        copy->strings[string] = string_table_intern(&copy->to->strings, copy->from->strings.strings.items[string]);
+    return copy->strings[string];
+}
+
+uint32_t tree_copy_frame(struct tree_copy *copy, uint32_t frame)
+{
+    if (copy->frames[frame])
+        return copy->frames[frame];
+
+    struct frame translated = copy->from->frames.items[frame];
+    if (translated.mapping) {
+        struct mapping mapping = copy->from->mappings.items[translated.mapping];
+        mapping.file = tree_copy_string(copy, mapping.file);
+        mapping.build_id = tree_copy_string(copy, mapping.build_id);
+        translated.mapping = call_tree_mapping(copy->to, &mapping);
+    }
+    translated.name = tree_copy_string(copy, translated.name);
+    translated.file = tree_copy_string(copy, translated.file);
+    return copy->frames[frame] = call_tree_frame(copy->to, &translated);
+}
+
+uint32_t tree_copy_node(struct tree_copy *copy, uint32_t node)
+{
+    const struct node *nodes = copy->from->nodes.items;
+
+    copy->path.count = 0;
+    for (; node && !copy->nodes[node]; node = nodes[node].parent)
+        array_add(copy->scratch, &copy->path, node);
+
+    uint32_t translated = copy->nodes[node];
+    while (copy->path.count) {
+        node = copy->path.items[--copy->path.count];
+        translated = call_tree_child(copy->to, translated, tree_copy_frame(copy, nodes[node].frame));
+        copy->nodes[node] = translated;
+    }
+    return translated;
+}

@@ -1,0 +1,41 @@
+#include "core/error.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void error_format(struct error *err, enum error_kind kind, const char *format, ...)
+{
+    va_list arguments;
+
+    err->kind = kind;
+    va_start(arguments, format);
+    vsnprintf(err->message, sizeof err->message, format, arguments);
+    va_end(arguments);
+}
+
+void error_prepend(struct error *err, const char *format, ...)
+{
+    char context[sizeof err->message];
+    char whole[2 * sizeof err->message + 2];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(context, sizeof context, format, arguments);
+    va_end(arguments);
+
+    size_t length = (size_t)snprintf(whole, sizeof whole, "%s: %s", context, err->message);
+    int half = (int)sizeof err->message / 2 - 2;
+    if (length < sizeof err->message)
+        memcpy(err->message, whole, length + 1);
+    else
+        snprintf(err->message, sizeof err->message, "%.*s...%.*s", half, whole, half, whole + length - half);
+}
+
+void error_format_errno(struct error *err, const char *action)
+{
+    char buffer[128];
+
+    error_format(err, ERROR_SYSTEM, "%s: %s", action, strerror_r(errno, buffer, sizeof buffer));
+}

@@ -1,0 +1,56 @@
+#include "core/labels.h"
+
+#include "core/text.h"
+
+static bool check_text(const char *text, struct error *err)
+{
+    if (strlen(text) > LABEL_MAX_BYTES)
+        return error_set(err, ERROR_INPUT, "\"%.32s...\" is longer than %d bytes", text, LABEL_MAX_BYTES);
+    return text_is_valid(bytes_of(text)) || error_set(err, ERROR_INPUT, "\"%s\" is not valid UTF-8", text);
+}
+
+bool labels_check_name(const char *name, struct error *err)
+{
+    return *name ? check_text(name, err) : error_set(err, ERROR_INPUT, "the name is empty");
+}
+
+bool labels_add(json_t *labels, const char *key, const char *value, struct error *err)
+{
+    if (!labels_check_name(key, err) || !check_text(value, err))
+        return false;
+    if (strcmp(key, "service") == 0 || strcmp(key, "instance") == 0)
+        return error_set(err, ERROR_INPUT, "\"%s\" cannot be a label; it has a setting of its own", key);
+    if (json_object_get(labels, key))
+        return error_set(err, ERROR_INPUT, "label \"%s\" is given twice", key);
+    if (json_object_size(labels) == LABELS_MAX_COUNT)
+        return error_set(err, ERROR_INPUT, "there are more than %d labels", LABELS_MAX_COUNT);
+    return json_object_set_new(labels, key, json_string(value)) == 0 || error_set(err, ERROR_SYSTEM, "out of memory");
+}
+
+const char *labels_format(struct arena *arena, const json_t *labels)
+{
+    size_t flags = JSON_COMPACT | JSON_SORT_KEYS;
+    size_t size = json_dumpb(labels, NULL, 0, flags);
+    char *text = arena_array(arena, size + 1, 1);
+
+    if (text && size && json_dumpb(labels, text, size, flags) == size) {
+        if (size <= TEXT_MAX_BYTES)
+            return text;
+        arena->failure = ARENA_OVER_LIMIT; /* A string table would cut it, and leave broken JSON. */
+    }
+    if (!arena->failure)
+        arena->failure = ARENA_OUT_OF_MEMORY;
+    return LABELS_NONE;
+}
+
+json_t *labels_parse(const char *text)
+{
+    return json_loads(text, 0, NULL);
+}
+
+const char *labels_get(const json_t *labels, const char *key)
+{
+    const char *value = json_string_value(json_object_get(labels, key));
+
+    return value ? value : "";
+}

@@ -1,0 +1,19 @@
+/* core/log.h: one line on stderr for each message, from any thread. Control characters never reach the terminal. */
+#pragma once
+
+#include "core/error.h"
+
+enum log_level { LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR };
+
+void log_message(enum log_level level, const char *format, ...) PRINTF_LIKE(2);
+/* Starts each line with the time, as suits a daemon. Call it before any thread starts. */
+void log_show_times(void);
+/* For work that is only a rehearsal. Not for a process with threads. */
+void log_mute(bool mute);
+/* A line that the next message or progress report replaces. Shown only on a terminal. */
+void log_progress(const char *format, ...) PRINTF_LIKE(1);
+void log_progress_end(void);
+
+#define log_info(...) log_message(LOG_LEVEL_INFO, __VA_ARGS__)
+#define log_warning(...) log_message(LOG_LEVEL_WARNING, __VA_ARGS__)
+#define log_error(...) log_message(LOG_LEVEL_ERROR, __VA_ARGS__)

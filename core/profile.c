@@ -1,0 +1,184 @@
+#include "core/profile.h"
+
+#include <stdlib.h>
+
+const char *const kind_names[KIND_COUNT] = {"delta", "gauge", "cumulative"};
+
+bool profile_init(struct profile *profile, struct arena *arena, const struct origin *origin, struct error *err)
+{
+    *profile = (struct profile){.arena = arena, .origin = origin ? *origin : (struct origin){"", "", "{}"}};
+    return call_tree_init(&profile->tree, arena) || arena_error(arena, err);
+}
+
+struct series profile_series(struct profile *profile, const char *event, const char *unit, enum kind kind)
+{
+    struct string_table *strings = &profile->tree.strings;
+
+    return (struct series){
+        .service = string_table_add(strings, profile->origin.service),
+        .instance = string_table_add(strings, profile->origin.instance),
+        .labels = string_table_add(strings, profile->origin.labels),
+        .event = string_table_add(strings, event),
+        .unit = string_table_add(strings, unit),
+        .kind = (uint16_t)kind,
+        .has_counts = true,
+    };
+}
+
+uint32_t profile_intern_series(struct profile *profile, const struct series *series)
+{
+    return table_intern(profile->arena, &profile->series, series);
+}
+
+uint32_t profile_copy_series(struct profile *into, const struct profile *from, struct series series)
+{
+    uint32_t *texts[] = {&series.service, &series.instance, &series.labels, &series.event, &series.unit};
+
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = string_table_intern(&into->tree.strings, from->tree.strings.strings.items[*texts[i]]);
+    return profile_intern_series(into, &series);
+}
+
+uint32_t profile_add_window(struct profile *profile, const struct window *window)
+{
+    if (window->series == NO_ID || !array_reserve(profile->arena, &profile->windows, 1))
+        return NO_ID;
+    profile->windows.items[profile->windows.count] = *window;
+    return (uint32_t)profile->windows.count++;
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+    const struct sample *a = left, *b = right;
+
+    if (a->window != b->window)
+        return COMPARE(a->window, b->window);
+    return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->node, b->node);
+}
+
+static int128_t magnitude(int64_t value)
+{
+    return value < 0 ? -(int128_t)value : value;
+}
+
+bool profile_normalize(struct profile *profile, struct error *err)
+{
+    struct sample *samples = profile->samples.items;
+    size_t count = profile->samples.count, kept = 0;
+    int128_t window_count = 0, window_value = 0;
+    uint32_t window = NO_ID;
+
+    if (!arena_check(profile->arena, err))
+        return false;
+    if (count)
+        qsort(samples, count, sizeof *samples, compare_samples);
+    for (size_t i = 0; i < count;) {
+        struct sample sum = {.window = samples[i].window, .thread = samples[i].thread, .node = samples[i].node};
+        if (sum.window != window)
+            window_count = window_value = 0;
+        window = sum.window;
+        for (; i < count && compare_samples(&samples[i], &sum) == 0; i++) {
+            window_count += magnitude(samples[i].count);
+            window_value += magnitude(samples[i].value);
+            if (window_count >= INT64_MAX || window_value >= INT64_MAX)
+                return error_set(err, ERROR_INPUT, "the values of %s add up to more than 63 bits can hold",
+                                 profile_string(profile, profile_window_series(profile, window)->event));
+            sum.count += samples[i].count;
+            sum.value += samples[i].value;
+        }
+        if (sum.count || sum.value)
+            samples[kept++] = sum;
+    }
+    profile->samples.count = kept;
+    return true;
+}
+
+void profile_drop_windows(struct profile *profile, const bool *drop)
+{
+    uint32_t *new_ids = arena_array(profile->arena, profile->windows.count, sizeof *new_ids);
+    size_t windows = 0, samples = 0;
+
+    if (!new_ids)
+        return;
+    for (size_t i = 0; i < profile->windows.count; i++) {
+        new_ids[i] = (uint32_t)windows;
+        if (!drop[i])
+            profile->windows.items[windows++] = profile->windows.items[i];
+    }
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        struct sample sample = profile->samples.items[i];
+        if (drop[sample.window])
+            continue;
+        sample.window = new_ids[sample.window];
+        profile->samples.items[samples++] = sample;
+    }
+    profile->windows.count = windows;
+    profile->samples.count = samples;
+}
+
+static void merge_columns(struct profile *into, const struct profile *from, struct tree_copy *copy)
+{
+    if (into->columns.count)
+        return;
+    into->default_event = tree_copy_string(copy, from->default_event);
+    for (size_t i = 0; i < from->columns.count; i++) {
+        struct column column = from->columns.items[i];
+        column.name = tree_copy_string(copy, column.name);
+        column.event = tree_copy_string(copy, column.event);
+        array_add(into->arena, &into->columns, column);
+    }
+}
+
+bool profile_merge(struct profile *into, const struct profile *from, struct error *err)
+{
+    struct arena scratch = {0};
+    struct tree_copy copy;
+    uint32_t first_window = (uint32_t)into->windows.count;
+
+    if (tree_copy_init(&copy, &from->tree, &into->tree, &scratch)) {
+        merge_columns(into, from, &copy);
+        for (size_t i = 0; i < from->windows.count; i++) {
+            struct window window = from->windows.items[i];
+            window.series = profile_copy_series(into, from, from->series.items[window.series]);
+            profile_add_window(into, &window);
+        }
+        for (size_t i = 0; i < from->samples.count; i++) {
+            struct sample sample = from->samples.items[i];
+            sample.window += first_window;
+            sample.thread = tree_copy_string(&copy, sample.thread);
+            sample.node = tree_copy_node(&copy, sample.node);
+            array_add(into->arena, &into->samples, sample);
+        }
+    }
+    bool ok = arena_check(&scratch, err) && arena_check(into->arena, err);
+    arena_release(&scratch);
+    return ok;
+}
+
+static int compare_series_then_end(const void *left, const void *right)
+{
+    const struct window *a = *(struct window *const *)left, *b = *(struct window *const *)right;
+
+    return a->series != b->series ? COMPARE(a->series, b->series) : COMPARE(a->end_ms, b->end_ms);
+}
+
+void profile_trim_gauges(struct profile *profile)
+{
+    struct window **gauges = arena_array(profile->arena, profile->windows.count, sizeof(struct window *));
+    size_t count = 0;
+
+    if (!gauges)
+        return;
+    for (size_t i = 0; i < profile->windows.count; i++)
+        if (profile_window_series(profile, i)->kind == KIND_GAUGE)
+            gauges[count++] = &profile->windows.items[i];
+    qsort(gauges, count, sizeof(struct window *), compare_series_then_end);
+    for (size_t i = 1; i < count; i++) {
+        struct window *window = gauges[i];
+        const struct window *previous = gauges[i - 1];
+        if (previous->series != window->series)
+            continue;
+        int64_t earliest_ms = previous->end_ms < window->end_ms ? previous->end_ms : previous->start_ms;
+        window->start_ms = window->observed_start_ms = MAX(window->start_ms, earliest_ms);
+    }
+}

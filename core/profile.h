@@ -1,0 +1,127 @@
+/* core/profile.h: the one model of profile data, between the decoders, the store and the reports.
+ *
+ * A series has windows of time, and a window has samples: a count and a value for each stack and thread. Text is held
+ * as ids in the tree's string table. All of it lives in the arena given to profile_init(). */
+#pragma once
+
+#include "core/call_tree.h"
+
+#define EVENT_CPU "cpu"
+#define EVENT_WALL "wall"
+#define EVENT_ALLOC "alloc"
+#define EVENT_LOCK "lock"
+#define EVENT_PARK "park"
+#define EVENT_BLOCK "block"
+#define EVENT_HEAP "heap"
+#define EVENT_GOROUTINE "goroutine"
+
+#define UNIT_NS "ns"
+#define UNIT_BYTES "bytes"
+#define UNIT_SAMPLES "samples"
+
+/* The most that one target or import can ask for. */
+#define SAMPLE_LABELS_MAX_COUNT 8
+#define EXTRA_EVENTS_MAX_COUNT 32
+
+enum kind {
+    KIND_DELTA,      /* What happened in the window. Adds up over time. */
+    KIND_GAUGE,      /* The state at the window's end, standing for all of it. */
+    KIND_CUMULATIVE, /* What has happened since the process started. */
+    KIND_COUNT,
+};
+
+extern const char *const kind_names[KIND_COUNT];
+
+/* Whose data it is. The strings are borrowed. */
+struct origin {
+    const char *service;
+    const char *instance;
+    const char *labels; /* As labels_format() writes them. */
+};
+
+struct series {
+    uint32_t service, instance, labels, event, unit;
+    uint16_t kind;
+    uint16_t has_counts; /* False if the producer gave only values. */
+};
+
+struct window {
+    uint32_t series;
+    bool idle; /* It says only that the time was observed: no event fell in it. */
+    int64_t start_ms, end_ms;
+    /* When the source was watching. A JFR window runs only from its first event to its last; this is the rest. */
+    int64_t observed_start_ms, observed_end_ms;
+    int64_t period_ns; /* The time that one sample stands for, or 0. */
+};
+
+struct sample {
+    uint32_t window;
+    uint32_t thread; /* 0 unless split by thread. */
+    uint32_t node;
+    int64_t count, value;
+};
+
+/* Where a sample type of a pprof file went. */
+struct column {
+    uint32_t name, event;
+    bool is_count;
+};
+
+struct profile {
+    struct arena *arena;
+    struct call_tree tree;
+    struct origin origin; /* Of the series that profile_series() adds. */
+    TABLE(struct series) series;
+    ARRAY(struct window) windows;
+    ARRAY(struct sample) samples;
+    ARRAY(struct column) columns;
+    uint32_t default_event; /* The one that the file asks to be shown, or 0. */
+};
+
+/* `origin` may be NULL. */
+bool profile_init(struct profile *profile, struct arena *arena, const struct origin *origin, struct error *err);
+/* A series of the profile's origin, for profile_intern_series(). */
+struct series profile_series(struct profile *profile, const char *event, const char *unit, enum kind kind);
+/* These three return NO_ID if the arena fails. */
+uint32_t profile_copy_series(struct profile *into, const struct profile *from, struct series series);
+uint32_t profile_intern_series(struct profile *profile, const struct series *series);
+uint32_t profile_add_window(struct profile *profile, const struct window *window);
+
+/* Sorts the samples by window, thread and node, adds up equal ones and drops those that are zero. Fails if the arena
+ * has, or if a window's total does not fit in 63 bits. */
+bool profile_normalize(struct profile *profile, struct error *err);
+/* Removes the windows for which `drop` is true, with their samples. */
+void profile_drop_windows(struct profile *profile, const bool *drop);
+/* Appends the windows and samples of `from`. */
+bool profile_merge(struct profile *into, const struct profile *from, struct error *err);
+/* Shortens gauge windows so that none starts before the previous snapshot of its series. */
+void profile_trim_gauges(struct profile *profile);
+
+static inline const char *profile_string(const struct profile *profile, uint32_t id)
+{
+    return call_tree_string(&profile->tree, id);
+}
+
+static inline const struct series *profile_window_series(const struct profile *profile, size_t window)
+{
+    return &profile->series.items[profile->windows.items[window].series];
+}
+
+/* In a normalized profile, the index after the last sample of `window`, whose samples start at `first`. */
+static inline size_t profile_window_end(const struct profile *profile, size_t window, size_t first)
+{
+    while (first < profile->samples.count && profile->samples.items[first].window == window)
+        first++;
+    return first;
+}
+
+/* Takes profiles that are read in parts. A part is valid only during the call. */
+struct consumer {
+    bool (*take)(struct consumer *consumer, const struct profile *part, struct error *err);
+};
+
+/* Says which series to read. */
+struct series_filter {
+    const char *event;
+    bool (*includes)(const struct series_filter *filter, const struct profile *profile, const struct series *series);
+};

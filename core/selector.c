@@ -1,0 +1,153 @@
+#include "core/selector.h"
+
+#include <stdlib.h>
+
+#include "core/labels.h"
+#include "core/regex.h"
+
+struct matcher {
+    const char *key, *value;
+    struct regex *regex; /* NULL to compare with `value`. */
+    bool negated;
+};
+
+struct selector {
+    struct arena arena;
+    struct matcher matchers[SELECTOR_MAX_MATCHERS];
+    size_t count;
+};
+
+static const struct comparison {
+    const char *text;
+    bool negated, is_regex;
+} comparisons[] = {{"=~", false, true}, {"!~", true, true}, {"!=", true, false}, {"=", false, false}};
+
+static bool take(const char **at, const char *token)
+{
+    *at += strspn(*at, " \t\n");
+    if (strncmp(*at, token, strlen(token)) != 0)
+        return false;
+    *at += strlen(token);
+    *at += strspn(*at, " \t\n");
+    return true;
+}
+
+/* Text in quotes, or up to one of `stops`. A backslash escapes the quote and itself; any other stays, so that regular
+ * expressions need no doubling. NULL if there is no such text. */
+static const char *take_text(const char **at, const char *stops, struct arena *arena)
+{
+    const char *next = *at;
+    byte_array text = {0};
+
+    if (*next != '"' && *next != '\'') {
+        size_t length = strcspn(next, stops);
+        *at += length;
+        return length ? arena_copy(arena, (struct bytes){(const uint8_t *)next, length}) : NULL;
+    }
+    for (next++; *next != **at; next++) {
+        if (!*next)
+            return NULL;
+        if (next[0] == '\\' && (next[1] == **at || next[1] == '\\'))
+            next++;
+        byte_array_append(arena, &text, next, 1);
+    }
+    *at = next + 1;
+    return arena_copy(arena, byte_array_view(&text));
+}
+
+static bool parse_matcher(struct selector *selector, const char **at, struct error *err)
+{
+    if (selector->count == SELECTOR_MAX_MATCHERS)
+        return error_set(err, ERROR_INPUT, "more than %d conditions", SELECTOR_MAX_MATCHERS);
+
+    struct matcher *matcher = &selector->matchers[selector->count++];
+    matcher->key = take_text(at, "=!~,{} \t\n", &selector->arena);
+    if (!matcher->key)
+        return error_set(err, ERROR_INPUT, "expected a label's name at \"%s\"", *at);
+
+    const struct comparison *comparison = comparisons;
+    while (!take(at, comparison->text))
+        if (++comparison == comparisons + COUNT_OF(comparisons))
+            return error_set(err, ERROR_INPUT, "expected =, !=, =~ or !~ after \"%s\"", matcher->key);
+    matcher->negated = comparison->negated;
+    matcher->value = **at == '=' ? NULL : take_text(at, ",} \t\n", &selector->arena);
+    if (!matcher->value)
+        return error_set(err, ERROR_INPUT, "expected a value in quotes after \"%s%s\"", matcher->key, comparison->text);
+    if (!comparison->is_regex)
+        return true;
+    matcher->regex = regex_compile(matcher->value, REGEX_WHOLE, err);
+    return matcher->regex;
+}
+
+static bool parse_matchers(struct selector *selector, const char *at, struct error *err)
+{
+    bool has_braces = take(&at, "{");
+
+    while (*at && *at != '}') {
+        if (!parse_matcher(selector, &at, err))
+            return false;
+        if (!take(&at, ","))
+            break;
+    }
+    if (has_braces && !take(&at, "}") && !*at)
+        return error_set(err, ERROR_INPUT, "the closing } is missing");
+    if (*at)
+        return error_set(err, ERROR_INPUT, "expected a comma at \"%s\"", at);
+    return arena_check(&selector->arena, err);
+}
+
+struct selector *selector_parse(const char *text, struct error *err)
+{
+    struct selector *selector = calloc(1, sizeof *selector);
+
+    if (!selector) {
+        error_errno(err, "selector");
+        return NULL;
+    }
+    if (parse_matchers(selector, text, err))
+        return selector;
+    selector_free(selector);
+    return NULL;
+}
+
+bool selector_matches(struct selector *selector, const struct origin *origin)
+{
+    if (!selector)
+        return true;
+
+    json_t *labels = labels_parse(origin->labels);
+    bool matches = true;
+    if (!labels)
+        selector->arena.failure = ARENA_OUT_OF_MEMORY;
+    for (size_t i = 0; matches && i < selector->count; i++) {
+        const struct matcher *matcher = &selector->matchers[i];
+        const char *value = strcmp(matcher->key, "service") == 0    ? origin->service
+                            : strcmp(matcher->key, "instance") == 0 ? origin->instance
+                                                                    : labels_get(labels, matcher->key);
+        bool found =
+            matcher->regex ? regex_matches(matcher->regex, bytes_of(value)) : strcmp(value, matcher->value) == 0;
+        matches = found != matcher->negated;
+    }
+    json_decref(labels);
+    return matches;
+}
+
+bool selector_check(const struct selector *selector, struct error *err)
+{
+    if (!selector)
+        return true;
+    for (size_t i = 0; i < selector->count; i++)
+        if (!regex_check(selector->matchers[i].regex, err))
+            return false;
+    return arena_check(&selector->arena, err);
+}
+
+void selector_free(struct selector *selector)
+{
+    if (!selector)
+        return;
+    for (size_t i = 0; i < selector->count; i++)
+        regex_free(selector->matchers[i].regex);
+    arena_release(&selector->arena);
+    free(selector);
+}

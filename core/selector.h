@@ -1,0 +1,18 @@
+/* core/selector.h: chooses series by their labels, as in {env="prod",instance=~"a.*"}.
+ *
+ * The operators are Prometheus's: = != =~ !~. A regular expression must match the whole value, and a missing label
+ * has the empty value. "service" and "instance" can be used like labels. */
+#pragma once
+
+#include "core/profile.h"
+
+#define SELECTOR_MAX_MATCHERS 32
+
+struct selector;
+
+/* The caller owns the result. The braces are optional. Returns NULL and sets `err` on failure. */
+struct selector *selector_parse(const char *text, struct error *err);
+/* These accept NULL, which matches everything. selector_check() fails if any answer so far could not be worked out. */
+bool selector_matches(struct selector *selector, const struct origin *origin);
+bool selector_check(const struct selector *selector, struct error *err);
+void selector_free(struct selector *selector);

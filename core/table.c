@@ -1,0 +1,45 @@
+#include "core/table.h"
+
+#include <sys/random.h>
+
+uint64_t hash_seed = 0x243f6a8885a308d3U;
+
+__attribute__((constructor)) static void choose_hash_seed(void)
+{
+    uint64_t seed;
+
+    if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed)
+        hash_seed = seed;
+}
+
+bool index_grow(struct arena *arena, struct index *index)
+{
+    if (index->capacity > UINT32_MAX / 2)
+        arena->failure = ARENA_OVER_LIMIT;
+    if (arena->failure)
+        return false;
+
+    struct index grown = {.capacity = index->capacity ? 2 * index->capacity : 32};
+    grown.slots = arena_resize(arena, NULL, grown.capacity * sizeof *grown.slots);
+    if (!grown.slots)
+        return false;
+    index_clear(&grown);
+    for (uint32_t i = 0; i < index->capacity; i++) {
+        struct index_slot slot = index->slots[i];
+        if (!slot.id_plus_one)
+            continue;
+        uint32_t at = slot.hash & (grown.capacity - 1);
+        while (grown.slots[at].id_plus_one)
+            at = (at + 1) & (grown.capacity - 1);
+        grown.slots[at] = slot;
+    }
+    arena_free(arena, index->slots);
+    *index = grown;
+    return true;
+}
+
+void index_clear(struct index *index)
+{
+    if (index->slots)
+        memset(index->slots, 0, index->capacity * sizeof *index->slots);
+}

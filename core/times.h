@@ -1,0 +1,52 @@
+/* core/times.h: times and durations as people write and read them. A time is Unix milliseconds. */
+#pragma once
+
+#include "core/units.h"
+
+#define NS_PER_MS INT64_C(1000000)
+#define SECOND_MS INT64_C(1000)
+#define MINUTE_MS (60 * SECOND_MS)
+#define HOUR_MS (60 * MINUTE_MS)
+#define DAY_MS (24 * HOUR_MS)
+
+/* The ends of a range that is open. They are far enough from the limits of the type for arithmetic. */
+#define TIME_MIN_MS (-(INT64_C(1) << 52))
+#define TIME_MAX_MS (INT64_C(1) << 52)
+
+/* The times after `from_ms`, up to and including `to_ms`. */
+struct time_range {
+    int64_t from_ms, to_ms;
+};
+
+#define TIME_RANGE_ALL ((struct time_range){TIME_MIN_MS, TIME_MAX_MS})
+
+enum time_form {
+    TIME_EXACT,      /* RFC 3339, Unix seconds, or relative to now. */
+    TIME_LOCAL,      /* A date with no zone, read in the local one. */
+    TIME_LOCAL_CLOCK /* A time of day with no date, read as the latest one that is not after now. */
+};
+
+int64_t time_now_ms(void);
+int64_t time_monotonic_ms(void);
+/* Whether a time from a file can be believed: from the year 2000 up to a day after now. */
+bool time_is_plausible(int64_t time_ms, int64_t now_ms);
+
+/* "03:10", "2026-12-25 03:10", RFC 3339, Unix seconds, "-15m" or "now". `form` may be NULL. */
+bool time_parse(const char *text, int64_t now_ms, int64_t *time_ms, enum time_form *form, struct error *err);
+/* Either end may be NULL, for open. A time of day at one end takes its date from the other, so "23:50" to "00:10"
+ * means twenty minutes. Sets `uses_local_zone` if the result depends on the zone. */
+bool time_parse_range(const char *from, const char *to, int64_t now_ms, struct time_range *range, bool *uses_local_zone,
+                      struct error *err);
+/* "500ms", "15s", "1h30m", "30d", "2w". */
+bool duration_parse(const char *text, int64_t *duration_ms, struct error *err);
+
+/* "2026-12-25 03:10:00", in the local zone. */
+struct label time_label(int64_t time_ms);
+/* The local zone at that time: "UTC", or like "CET (+01:00)". */
+struct label time_zone_label(int64_t time_ms);
+/* Both ends and the zone. The date is not repeated. */
+struct range_label {
+    char text[224];
+} time_range_label(struct time_range range);
+/* The two largest units: "250ms", "9.5s", "1h30m". */
+struct label duration_label(int64_t duration_ms);
