@@ -1,0 +1,171 @@
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "decoders/jfr/state.h"
+
+#define METADATA_MAX_BYTES (16 * MIB)
+#define HASH_BLOCK_BYTES (64 * KIB)
+
+struct jfr_chunk *jfr_chunk_open(const struct decode_options *options, const char *carry, size_t limit_bytes,
+                                 struct error *err)
+{
+    struct jfr_chunk *chunk = malloc(sizeof *chunk);
+
+    if (chunk)
+        *chunk = (struct jfr_chunk){
+            .options = options,
+            .arena.limit_bytes = limit_bytes,
+            .metadata_arena.limit_bytes = limit_bytes,
+            .consumed = JFR_HEADER_BYTES,
+            .hash = XXH3_createState(),
+            .pools = {.arena = &chunk->arena, .metadata = &chunk->metadata},
+        };
+    if (!chunk || !chunk->hash) {
+        jfr_chunk_close(chunk);
+        error_set(err, ERROR_SYSTEM, "out of memory");
+        return NULL;
+    }
+    XXH3_64bits_reset(chunk->hash);
+    jfr_settings_init(&chunk->settings, carry, &chunk->arena);
+    return chunk;
+}
+
+void jfr_chunk_close(struct jfr_chunk *chunk)
+{
+    if (!chunk)
+        return;
+    XXH3_freeState(chunk->hash);
+    arena_release(&chunk->arena);
+    arena_release(&chunk->metadata_arena);
+    free(chunk);
+}
+
+/* The header points at the newest metadata, which also describes the events before it. */
+static bool load_metadata(struct jfr_pass *pass, const struct byte_source *source, struct error *err)
+{
+    struct jfr_chunk *chunk = pass->chunk;
+    uint64_t offset = pass->header->offset + pass->header->metadata_offset;
+    uint64_t left = pass->header->size - pass->header->metadata_offset;
+    uint8_t prefix[2 * VARINT_MAX_BYTES];
+    struct cursor in = {prefix, prefix + MIN(left, sizeof prefix), false};
+
+    if (!source->read(source, offset, prefix, cursor_left(&in), err))
+        return false;
+    uint64_t size = cursor_varint(&in), type_id = cursor_varint(&in);
+    size_t prefix_size = (size_t)(in.next - prefix);
+    if (in.failed || type_id != 0 || size < prefix_size || size > left)
+        return error_set(err, ERROR_INPUT, "the header says that the metadata is here, but it is not");
+    if (size > METADATA_MAX_BYTES)
+        return error_set(err, ERROR_INPUT, "the metadata is larger than %zu MiB", METADATA_MAX_BYTES / MIB);
+
+    uint8_t *event = arena_resize(&pass->scratch, NULL, size);
+    if (!event)
+        return arena_error(&pass->scratch, err);
+    arena_release(&chunk->metadata_arena);
+    if (!source->read(source, offset, event, size, err) ||
+        !jfr_metadata_parse((struct cursor){event + prefix_size, event + size, false}, &chunk->metadata_arena,
+                            &chunk->metadata, err))
+        return false;
+    arena_free(&pass->scratch, event);
+    chunk->metadata_offset = pass->header->metadata_offset;
+    chunk->pools.string_type = jfr_type_by_name(&chunk->metadata, "java.lang.String");
+    jfr_event_types_bind(&chunk->types, &chunk->metadata, chunk->options, &chunk->arena, &chunk->metadata_arena);
+    return arena_check(&chunk->arena, err) && arena_check(&chunk->metadata_arena, err);
+}
+
+static struct jfr_pass begin_pass(struct jfr_chunk *chunk, const struct jfr_read *read, int64_t after_ns)
+{
+    return (struct jfr_pass){
+        .chunk = chunk,
+        .header = read->header,
+        .scratch.limit_bytes = chunk->arena.limit_bytes,
+        .start_ns = read->start_ns,
+        .after_ns = after_ns,
+        .ns_per_tick = 1e9 / (double)read->header->ticks_per_second,
+    };
+}
+
+static bool scan(struct jfr_pass *pass, const struct byte_source *source, uint64_t until, struct error *err)
+{
+    if (pass->chunk->metadata_offset != pass->header->metadata_offset && !load_metadata(pass, source, err))
+        return error_wrap(err, "offset %" PRIu64, pass->header->offset + pass->header->metadata_offset);
+    return jfr_pass_scan(pass, source, until, err);
+}
+
+bool jfr_chunk_skip(struct jfr_chunk *chunk, const struct jfr_read *read, uint64_t until, struct error *err)
+{
+    struct jfr_pass pass = begin_pass(chunk, read, INT64_MAX);
+    bool ok = scan(&pass, read->source, until, err);
+
+    arena_release(&pass.scratch);
+    return ok;
+}
+
+bool jfr_chunk_read(struct jfr_chunk *chunk, const struct jfr_read *read, struct profile *profile,
+                    struct jfr_result *result, struct error *err)
+{
+    struct jfr_pass pass =
+        begin_pass(chunk, read, clamp_to_int64((int128_t)MAX(chunk->options->after_ms, 0) * NS_PER_MS));
+    bool ok = scan(&pass, read->source, read->header->size, err);
+
+    if (ok && !jfr_pass_emit(&pass, read->start_ns + read->known_duration_ns, profile, result, err))
+        ok = error_wrap(err, "offset %" PRIu64, read->header->offset);
+    arena_release(&pass.scratch);
+    return ok;
+}
+
+uint64_t jfr_chunk_consumed(const struct jfr_chunk *chunk)
+{
+    return chunk->consumed;
+}
+
+uint64_t jfr_chunk_hash(const struct jfr_chunk *chunk)
+{
+    return XXH3_64bits_digest(chunk->hash);
+}
+
+bool jfr_hash_prefix(const struct byte_source *source, const struct jfr_header *header, uint64_t until, uint64_t *hash,
+                     struct error *err)
+{
+    XXH3_state_t *state = XXH3_createState();
+    uint8_t block[HASH_BLOCK_BYTES];
+    bool ok = true;
+
+    if (!state)
+        return error_set(err, ERROR_SYSTEM, "out of memory");
+    XXH3_64bits_reset(state);
+    for (uint64_t at = JFR_HEADER_BYTES; ok && at < until; at += sizeof block) {
+        size_t size = MIN(until - at, sizeof block);
+        ok = source->read(source, header->offset + at, block, size, err);
+        if (ok)
+            XXH3_64bits_update(state, block, size);
+    }
+    *hash = XXH3_64bits_digest(state);
+    XXH3_freeState(state);
+    return ok;
+}
+
+const char *jfr_chunk_carry(const struct jfr_chunk *chunk, struct arena *arena)
+{
+    return jfr_settings_carry(&chunk->settings, &chunk->pools, arena);
+}
+
+bool jfr_chunk_is_from_jdk(const struct jfr_chunk *chunk)
+{
+    return chunk->types.from_jdk;
+}
+
+bool jfr_chunk_type(const struct jfr_chunk *chunk, size_t index, struct jfr_type_summary *summary)
+{
+    if (index >= chunk->types.table.count)
+        return false;
+
+    const struct jfr_event_type *type = &chunk->types.table.items[index];
+    *summary = (struct jfr_type_summary){
+        .name = type->plan.type->name,
+        .count = type->count,
+        .has_stack = jfr_field_by_name(type->plan.type, "stackTrace"),
+        .event = jfr_event_of(chunk, type->role, "STATE_DEFAULT"),
+    };
+    return true;
+}

@@ -1,0 +1,19 @@
+#include "decoders/jfr/plan.h"
+
+struct jfr_plan jfr_plan_make(const struct jfr_type *type, const char *const names[JFR_PLAN_SLOTS], struct arena *arena)
+{
+    struct jfr_plan plan = {.type = type, .steps = arena_array(arena, type->field_count, 1)};
+
+    for (size_t i = 0; plan.steps && i < type->field_count; i++) {
+        const struct jfr_field *field = &type->fields[i];
+        plan.steps[i] = jfr_field_is_varint(field) ? JFR_STEP_SKIP_VARINT : JFR_STEP_SKIP_OTHER;
+        for (uint8_t slot = 0; slot < JFR_PLAN_SLOTS && plan.steps[i] == JFR_STEP_SKIP_VARINT; slot++) {
+            if (names[slot] && strcmp(names[slot], field->name) == 0) {
+                plan.steps[i] = slot;
+                plan.step_count = i + 1;
+                plan.fields[slot] = field;
+            }
+        }
+    }
+    return plan;
+}

@@ -1,0 +1,275 @@
+#include "decoders/pprof/decoder.h"
+
+static uint64_t fail(struct wire_cursor *in, const char *cause)
+{
+    if (!in->failure)
+        in->failure = cause;
+    in->next = in->end;
+    return 0;
+}
+
+static inline uint64_t read_varint(struct wire_cursor *in)
+{
+    uint64_t value = 0;
+
+    if (in->next < in->end && *in->next < 0x80)
+        return *in->next++;
+    for (int shift = 0; shift < 70; shift += 7) {
+        if (in->next == in->end)
+            return fail(in, "a number is cut short");
+        uint8_t byte = *in->next++;
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value;
+    }
+    return fail(in, "a number is longer than 10 bytes");
+}
+
+static inline struct wire_cursor read_span(struct wire_cursor *in, uint64_t size)
+{
+    if (size > (uint64_t)(in->end - in->next))
+        size = fail(in, "a field is cut short");
+    in->next += size;
+    return (struct wire_cursor){in->next - size, in->next, NULL};
+}
+
+/* A field's number and wire type. */
+struct key {
+    uint64_t number;
+    unsigned type;
+};
+
+static inline struct key read_key(struct wire_cursor *in)
+{
+    uint64_t key = read_varint(in);
+
+    if (key < 8)
+        fail(in, "a field has the number 0");
+    return (struct key){key >> 3, key & 7};
+}
+
+static inline uint64_t read_number(struct wire_cursor *in, struct key key)
+{
+    return key.type == WIRE_VARINT ? read_varint(in) : fail(in, "a number has the wrong wire type");
+}
+
+static inline struct wire_cursor read_bytes(struct wire_cursor *in, struct key key)
+{
+    return read_span(in, key.type == WIRE_BYTES ? read_varint(in) : fail(in, "a message has the wrong wire type"));
+}
+
+static inline void skip(struct wire_cursor *in, struct key key)
+{
+    if (key.type == WIRE_BYTES)
+        read_bytes(in, key);
+    else if (key.type == WIRE_VARINT)
+        read_varint(in);
+    else if (key.type == WIRE_FIXED64 || key.type == WIRE_FIXED32)
+        read_span(in, key.type == WIRE_FIXED64 ? 8 : 4);
+    else
+        fail(in, "a field has an unknown wire type");
+}
+
+static inline void leave(struct wire_cursor *outer, const struct wire_cursor *inner)
+{
+    if (inner->failure)
+        fail(outer, inner->failure);
+}
+
+/* The bytes of the next values of a repeated number, whether it is packed or a single one. */
+static inline struct wire_cursor read_repeated(struct wire_cursor *in, struct key key)
+{
+    const uint8_t *start = in->next;
+
+    if (key.type == WIRE_BYTES)
+        return read_bytes(in, key);
+    read_number(in, key);
+    return (struct wire_cursor){start, in->failure ? start : in->next, NULL};
+}
+
+static inline void read_flat_message(struct wire_cursor *outer, struct key key, uint64_t *numbers, size_t count)
+{
+    struct wire_cursor in = read_bytes(outer, key);
+
+    memset(numbers, 0, count * sizeof *numbers);
+    while (in.next < in.end) {
+        key = read_key(&in);
+        if (key.number - 1 < count)
+            numbers[key.number - 1] = read_number(&in, key);
+        else
+            skip(&in, key);
+    }
+    leave(outer, &in);
+}
+
+#define READ_FLAT_MESSAGE(in, key, message) read_flat_message(in, key, (message).numbers, COUNT_OF((message).numbers))
+
+static void read_sample(struct pprof_decoder *decoder, struct key key, struct pprof_sample *sample)
+{
+    struct wire_cursor in = read_bytes(&decoder->in, key), numbers;
+    struct pprof_label label;
+
+    decoder->ids.count = decoder->values.count = decoder->labels.count = 0;
+    while (in.next < in.end) {
+        switch ((key = read_key(&in)).number) {
+        case 1:
+            numbers = read_repeated(&in, key);
+            if (array_reserve(decoder->arena, &decoder->ids, (size_t)(numbers.end - numbers.next)))
+                while (numbers.next < numbers.end)
+                    decoder->ids.items[decoder->ids.count++] = read_varint(&numbers);
+            leave(&in, &numbers);
+            break;
+        case 2:
+            numbers = read_repeated(&in, key);
+            if (array_reserve(decoder->arena, &decoder->values, (size_t)(numbers.end - numbers.next)))
+                while (numbers.next < numbers.end)
+                    decoder->values.items[decoder->values.count++] = (int64_t)read_varint(&numbers);
+            leave(&in, &numbers);
+            break;
+        case 3:
+            READ_FLAT_MESSAGE(&in, key, label);
+            array_add(decoder->arena, &decoder->labels, label);
+            break;
+        default:
+            skip(&in, key);
+        }
+    }
+    leave(&decoder->in, &in);
+    *sample = (struct pprof_sample){decoder->ids.items, decoder->values.items, decoder->labels.items,
+                                    decoder->ids.count, decoder->values.count, decoder->labels.count};
+}
+
+static void read_location(struct pprof_decoder *decoder, struct key key, struct pprof_location *location)
+{
+    struct wire_cursor in = read_bytes(&decoder->in, key);
+    struct pprof_line line;
+
+    *location = (struct pprof_location){0};
+    decoder->lines.count = 0;
+    while (in.next < in.end) {
+        switch ((key = read_key(&in)).number) {
+        case 1:
+            location->id = read_number(&in, key);
+            break;
+        case 2:
+            location->mapping_id = read_number(&in, key);
+            break;
+        case 3:
+            location->address = read_number(&in, key);
+            break;
+        case 4:
+            READ_FLAT_MESSAGE(&in, key, line);
+            array_add(decoder->arena, &decoder->lines, line);
+            break;
+        case 5:
+            location->is_folded = read_number(&in, key);
+            break;
+        default:
+            skip(&in, key);
+        }
+    }
+    leave(&decoder->in, &in);
+    location->lines = decoder->lines.items;
+    location->line_count = decoder->lines.count;
+}
+
+static void read_fast_location(struct pprof_decoder *decoder, struct key key, struct pprof_fast_location *location)
+{
+    struct wire_cursor in = read_bytes(&decoder->in, key);
+    uint64_t function_id;
+
+    *location = (struct pprof_fast_location){.raw = {in.next, (size_t)(in.end - in.next)}};
+    decoder->ids.count = 0;
+    while (in.next < in.end) {
+        key = read_key(&in);
+        if (key.number == 1) {
+            location->id = read_number(&in, key);
+        } else if (key.number == 4) {
+            read_flat_message(&in, key, &function_id, 1);
+            array_add(decoder->arena, &decoder->ids, function_id);
+        } else {
+            skip(&in, key);
+        }
+    }
+    leave(&decoder->in, &in);
+    location->function_ids = decoder->ids.items;
+    location->function_count = decoder->ids.count;
+}
+
+static void read_field(struct pprof_decoder *decoder, struct key key, struct pprof_field *field)
+{
+    struct wire_cursor *in = &decoder->in, string;
+
+    switch (field->tag) {
+    case PPROF_SAMPLE_TYPE:
+    case PPROF_PERIOD_TYPE:
+        READ_FLAT_MESSAGE(in, key, field->value_type);
+        break;
+    case PPROF_SAMPLE:
+        read_sample(decoder, key, &field->sample);
+        break;
+    case PPROF_MAPPING:
+        READ_FLAT_MESSAGE(in, key, field->mapping);
+        break;
+    case PPROF_LOCATION:
+        read_location(decoder, key, &field->location);
+        break;
+    case PPROF_FAST_LOCATION:
+        read_fast_location(decoder, key, &field->fast_location);
+        break;
+    case PPROF_FUNCTION:
+        READ_FLAT_MESSAGE(in, key, field->function);
+        break;
+    case PPROF_STRING:
+        string = read_bytes(in, key);
+        field->string = (struct bytes){string.next, (size_t)(string.end - string.next)};
+        break;
+    default:
+        field->number = (int64_t)read_number(in, key);
+    }
+}
+
+void pprof_decoder_reset(struct pprof_decoder *decoder, struct bytes input, uint32_t filter)
+{
+    decoder->input = input.data;
+    decoder->filter = filter;
+    decoder->field_offset = 0;
+    decoder->in = (struct wire_cursor){input.data, input.data + input.size, NULL};
+    decoder->packed_comments = (struct wire_cursor){input.data, input.data, NULL};
+}
+
+bool pprof_decoder_next(struct pprof_decoder *decoder, struct pprof_field *field)
+{
+    struct wire_cursor *in = &decoder->in, *comments = &decoder->packed_comments;
+
+    while (comments->next == comments->end) {
+        if (in->next == in->end)
+            return false;
+        decoder->field_offset = (size_t)(in->next - decoder->input);
+        struct key key = read_key(in);
+        field->tag = key.number <= PPROF_DOC_URL ? (enum pprof_tag)key.number : 0;
+        if (field->tag == PPROF_LOCATION && decoder->filter & PPROF_FILTER(PPROF_FAST_LOCATION))
+            field->tag = PPROF_FAST_LOCATION;
+
+        if (!field->tag || !(decoder->filter & PPROF_FILTER(field->tag))) {
+            skip(in, key);
+        } else if (field->tag == PPROF_COMMENT) {
+            *comments = read_repeated(in, key);
+        } else {
+            read_field(decoder, key, field);
+            return !in->failure && !decoder->arena->failure;
+        }
+    }
+    field->tag = PPROF_COMMENT;
+    field->number = (int64_t)read_varint(comments);
+    leave(in, comments);
+    return !in->failure;
+}
+
+bool pprof_decoder_check(const struct pprof_decoder *decoder, struct error *err)
+{
+    if (decoder->in.failure)
+        return error_set(err, ERROR_INPUT, "offset %zu: not a valid pprof profile: %s", decoder->field_offset,
+                         decoder->in.failure);
+    return arena_check(decoder->arena, err);
+}

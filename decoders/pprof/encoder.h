@@ -1,0 +1,15 @@
+/* decoders/pprof/encoder.h: writes profile.proto one top-level field at a time, in any order. */
+#pragma once
+
+#include "core/arena.h"
+#include "decoders/pprof/fields.h"
+
+/* Start with {.arena = arena}, and ask arena_check() at the end. Between fields the caller may take the bytes of `out`
+ * and set its count to 0; the buffer then stays as large as the largest field, and a field costs no allocation. */
+struct pprof_encoder {
+    struct arena *arena;
+    byte_array out;
+};
+
+/* A PPROF_FAST_LOCATION is written from its raw bytes, unchanged. */
+void pprof_encode(struct pprof_encoder *encoder, const struct pprof_field *field);

@@ -1,0 +1,261 @@
+#include "decoders/pprof/pprof.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "core/labels.h"
+#include "core/text.h"
+#include "core/times.h"
+#include "decoders/pprof/events.h"
+#include "decoders/pprof/stacks.h"
+
+#define LONGEST_DURATION_NS (366 * DAY_MS * NS_PER_MS)
+
+/* The values of a sample for the options' `sample_labels`, as ids in the reader's `label_values`. */
+struct label_set {
+    uint32_t values[SAMPLE_LABELS_MAX_COUNT];
+};
+
+struct reader {
+    const struct decode_options *options;
+    struct snapshot *snapshot;
+    struct profile *profile;
+    struct arena scratch;
+    struct pprof_decoder decoder;
+    struct pprof_index index;
+    struct pprof_stacks stacks;
+    struct sample_type types[PPROF_MAX_SAMPLE_TYPES];
+    struct pprof_event events[PPROF_MAX_SAMPLE_TYPES];
+    size_t event_count;
+    struct string_table label_values;
+    TABLE(struct label_set) label_sets; /* Set n owns `event_count` windows, from n * `event_count`. */
+    const struct pprof_event *alloc, *heap;
+    bool has_negative_gauge;
+    bool holds_unallocated_memory; /* Which proves that the heap is a state, and no difference of two. */
+};
+
+static const char *string_at(struct reader *reader, int64_t string)
+{
+    return profile_string(reader->profile, pprof_stacks_string(&reader->stacks, string));
+}
+
+static const struct pprof_event *find_event(const struct reader *reader, const char *name)
+{
+    for (size_t i = 0; i < reader->event_count; i++)
+        if (strcmp(reader->events[i].name, name) == 0)
+            return &reader->events[i];
+    return NULL;
+}
+
+static void add_columns(struct reader *reader)
+{
+    struct profile *profile = reader->profile;
+    const char *default_type = string_at(reader, reader->index.numbers[PPROF_DEFAULT_SAMPLE_TYPE]);
+    bool has_default = false;
+
+    for (size_t i = 0; i < reader->index.sample_types.count; i++) {
+        const struct pprof_event *event = reader->events;
+        while (event->value_column != i && event->count_column != i)
+            event++;
+        struct column column = {string_table_add(&profile->tree.strings, reader->types[i].name),
+                                string_table_add(&profile->tree.strings, event->name), event->value_column != i};
+        array_add(profile->arena, &profile->columns, column);
+        if (!has_default)
+            profile->default_event = column.event;
+        has_default |= *default_type && strcmp(default_type, reader->types[i].name) == 0;
+    }
+}
+
+static void read_header(struct reader *reader)
+{
+    const struct pprof_index *index = &reader->index;
+    struct snapshot *snapshot = reader->snapshot;
+    int64_t duration_ns = index->numbers[PPROF_DURATION_NANOS], time_ns = index->numbers[PPROF_TIME_NANOS];
+
+    if (duration_ns < 0 || duration_ns > LONGEST_DURATION_NS)
+        duration_ns = 0;
+    for (size_t i = 0; i < index->sample_types.count; i++)
+        reader->types[i] = (struct sample_type){string_at(reader, index->sample_types.items[i].type),
+                                                string_at(reader, index->sample_types.items[i].unit)};
+    struct pprof_header header = {
+        .types = reader->types,
+        .type_count = index->sample_types.count,
+        .period_type = {string_at(reader, index->period_type.type), string_at(reader, index->period_type.unit)},
+        .period = index->numbers[PPROF_PERIOD],
+        .has_duration = duration_ns > 0,
+    };
+    reader->event_count = pprof_events_plan(&header, reader->options, &reader->scratch, reader->events);
+    reader->alloc = find_event(reader, EVENT_ALLOC);
+    reader->heap = find_event(reader, EVENT_HEAP);
+    add_columns(reader);
+
+    /* Go stamps a difference of two snapshots with its end, and a CPU profile with its start. */
+    bool states_end = reader->alloc || reader->heap || find_event(reader, EVENT_LOCK) ||
+                      find_event(reader, EVENT_BLOCK) || find_event(reader, EVENT_GOROUTINE);
+    snapshot->duration_ms = divide_up(duration_ns, NS_PER_MS);
+    snapshot->end_ms = time_ns > 0 ? time_ns / NS_PER_MS + (states_end ? 0 : snapshot->duration_ms) : 0;
+    snapshot->period = header.period;
+
+    for (size_t i = 0; i < index->mappings.count; i++) {
+        const struct pprof_mapping *mapping = &index->mappings.items[i];
+        struct bytes build_id = index->strings.items[mapping->build_id];
+        struct bytes file = index->strings.items[mapping->filename];
+        /* The kernel adds this to the path when a deploy replaces the file under a process that runs on. */
+        if (text_ends_with(string_at(reader, mapping->filename), " (deleted)"))
+            file.size -= MIN(file.size, strlen(" (deleted)"));
+        uint64_t hash = XXH3_64bits_withSeed(file.data, file.size, mapping->memory_start);
+        array_add(reader->profile->arena, &snapshot->mapping_hashes,
+                  XXH3_64bits_withSeed(build_id.data, build_id.size, hash));
+    }
+}
+
+/* A label of the target wins over one of the sample. */
+static uint32_t format_labels(struct reader *reader, const struct label_set *set)
+{
+    struct string_list keys = reader->options->sample_labels;
+    json_t *labels = labels_parse(reader->profile->origin.labels);
+
+    for (size_t i = 0; i < keys.count; i++)
+        if (set->values[i] && !json_object_get(labels, keys.items[i]))
+            json_object_set_new(labels, keys.items[i],
+                                json_string(string_table_get(&reader->label_values, set->values[i])));
+    uint32_t text = string_table_add(&reader->profile->tree.strings, labels_format(&reader->scratch, labels));
+    json_decref(labels);
+    return text;
+}
+
+/* The first of the windows of samples with these labels, or NO_ID if memory runs out. */
+static uint32_t find_windows(struct reader *reader, const struct label_set *set)
+{
+    struct profile *profile = reader->profile;
+    size_t known = reader->label_sets.count;
+    uint32_t id = table_intern(&reader->scratch, &reader->label_sets, set);
+
+    if (id == known) {
+        uint32_t labels = format_labels(reader, set);
+        for (const struct pprof_event *event = reader->events; event < reader->events + reader->event_count; event++) {
+            struct series series = profile_series(profile, event->name, event->unit, event->kind);
+            series.labels = labels;
+            series.has_counts = event->count_column != NO_COLUMN;
+            profile_add_window(profile, &(struct window){.series = profile_intern_series(profile, &series),
+                                                         .period_ns = event->period_ns});
+        }
+    }
+    return reader->scratch.failure || profile->arena->failure ? NO_ID : id * (uint32_t)reader->event_count;
+}
+
+static bool read_labels(struct reader *reader, const struct pprof_sample *sample, struct label_set *set,
+                        struct error *err)
+{
+    struct string_list keys = reader->options->sample_labels;
+
+    for (const struct pprof_label *label = sample->labels; label < sample->labels + sample->label_count; label++) {
+        if (!pprof_index_has_string(&reader->index, label->key) || !pprof_index_has_string(&reader->index, label->str))
+            return error_set(err, ERROR_INPUT, "a label refers to a string that is not defined");
+        for (size_t i = 0; i < keys.count; i++) {
+            if (set->values[i] || !bytes_equal(reader->index.strings.items[label->key], bytes_of(keys.items[i])))
+                continue;
+            char value[LABEL_MAX_BYTES + 1] = "";
+            if (label->str)
+                text_printable(value, sizeof value, reader->index.strings.items[label->str]);
+            else if (label->num || label->num_unit)
+                snprintf(value, sizeof value, "%" PRId64, label->num);
+            set->values[i] = string_table_add(&reader->label_values, value);
+        }
+    }
+    return true;
+}
+
+static bool read_sample(struct reader *reader, const struct pprof_sample *sample, struct error *err)
+{
+    struct profile *profile = reader->profile;
+    struct label_set labels = {0};
+    uint32_t node;
+
+    if (sample->value_count != reader->index.sample_types.count)
+        return error_set(err, ERROR_INPUT, "a sample has %zu values for %zu sample types", sample->value_count,
+                         reader->index.sample_types.count);
+    if ((sample->label_count && !read_labels(reader, sample, &labels, err)) ||
+        !pprof_stacks_node(&reader->stacks, sample, &node, err))
+        return false;
+    uint32_t window = find_windows(reader, &labels);
+    if (window == NO_ID)
+        return arena_check(&reader->scratch, err) && arena_error(profile->arena, err);
+
+    for (const struct pprof_event *event = reader->events; event < reader->events + reader->event_count; event++) {
+        struct sample added = {.window = window++, .node = node};
+        if (__builtin_mul_overflow(sample->values[event->value_column], event->value_factor, &added.value))
+            return error_set(err, ERROR_INPUT, "a value of %s is too large to give in %s", event->name, event->unit);
+        if (event->count_column != NO_COLUMN)
+            added.count = sample->values[event->count_column];
+        reader->has_negative_gauge |= event->kind == KIND_GAUGE && added.value < 0;
+        if (added.count || added.value)
+            array_add(profile->arena, &profile->samples, added);
+    }
+    if (reader->alloc && reader->heap)
+        reader->holds_unallocated_memory |=
+            sample->values[reader->heap->value_column] > 0 && sample->values[reader->alloc->value_column] == 0;
+    return true;
+}
+
+/* Asked for "?seconds=N", Go subtracts in every column. Other producers subtract only the counters. */
+static bool gauges_are_differenced(const struct reader *reader)
+{
+    if (!reader->snapshot->duration_ms)
+        return false;
+    return reader->has_negative_gauge || find_event(reader, EVENT_GOROUTINE) ||
+           (reader->alloc && reader->heap && !reader->holds_unallocated_memory);
+}
+
+static void skip_gauges(struct reader *reader)
+{
+    struct profile *profile = reader->profile;
+    bool *drop = arena_array(profile->arena, profile->windows.count, sizeof *drop);
+
+    if (!drop)
+        return;
+    for (size_t i = 0; i < profile->windows.count; i++)
+        drop[i] = profile_window_series(profile, i)->kind == KIND_GAUGE;
+    profile_drop_windows(profile, drop);
+    reader->snapshot->skipped_gauges = true;
+}
+
+static bool read_samples(struct reader *reader, struct bytes input, struct error *err)
+{
+    struct pprof_field field;
+
+    /* A profile with no samples still says that its time was observed. */
+    find_windows(reader, &(struct label_set){0});
+    pprof_decoder_reset(&reader->decoder, input, PPROF_FILTER(PPROF_SAMPLE));
+    while (pprof_decoder_next(&reader->decoder, &field))
+        if (!read_sample(reader, &field.sample, err))
+            return error_wrap(err, "offset %zu", reader->decoder.field_offset);
+    if (!reader->options->raw && gauges_are_differenced(reader))
+        skip_gauges(reader);
+    return pprof_decoder_check(&reader->decoder, err);
+}
+
+bool pprof_read(struct bytes input, const struct decode_options *options, const struct origin *origin,
+                struct arena *arena, struct snapshot *snapshot, struct error *err)
+{
+    struct reader reader = {
+        .options = options,
+        .snapshot = snapshot,
+        .profile = &snapshot->profile,
+        .scratch = {.limit_bytes = arena->limit_bytes},
+        .decoder = {.arena = &reader.scratch},
+    };
+
+    *snapshot = (struct snapshot){0};
+    bool ok = profile_init(reader.profile, arena, origin, err) &&
+              (string_table_init(&reader.label_values, &reader.scratch) || arena_error(&reader.scratch, err)) &&
+              pprof_index_build(&reader.index, &reader.decoder, input, err) &&
+              pprof_stacks_init(&reader.stacks, &reader.index, options, &reader.profile->tree, &reader.scratch, err);
+    if (ok) {
+        read_header(&reader);
+        ok = read_samples(&reader, input, err);
+    }
+    pprof_stacks_release(&reader.stacks);
+    arena_release(&reader.scratch);
+    return ok && profile_normalize(reader.profile, err);
+}

@@ -1,0 +1,179 @@
+#include "decoders/pprof/stacks.h"
+
+#include <inttypes.h>
+
+uint32_t pprof_stacks_string(struct pprof_stacks *stacks, int64_t string)
+{
+    if (!stacks->strings[string])
+        stacks->strings[string] = string_table_intern(&stacks->tree->strings, stacks->index->strings.items[string]);
+    return stacks->strings[string];
+}
+
+static bool compile_filter(struct pprof_stacks *stacks, enum pprof_tag tag, struct regex **regex, struct error *err)
+{
+    uint32_t pattern = pprof_stacks_string(stacks, stacks->index->numbers[tag]);
+
+    if (!pattern || stacks->options->raw)
+        return true;
+    *regex = regex_compile(call_tree_string(stacks->tree, pattern), REGEX_WHOLE, err);
+    return *regex || error_wrap(err, "%s", tag == PPROF_DROP_FRAMES ? "drop_frames" : "keep_frames");
+}
+
+bool pprof_stacks_init(struct pprof_stacks *stacks, const struct pprof_index *index,
+                       const struct decode_options *options, struct call_tree *tree, struct arena *scratch,
+                       struct error *err)
+{
+    *stacks = (struct pprof_stacks){
+        .index = index,
+        .options = options,
+        .tree = tree,
+        .scratch = scratch,
+        .strings = arena_array(scratch, index->strings.count, sizeof *stacks->strings),
+        .spans = arena_array(scratch, index->locations.count, sizeof *stacks->spans),
+    };
+    if (!stacks->strings || !stacks->spans)
+        return arena_error(scratch, err);
+    return compile_filter(stacks, PPROF_DROP_FRAMES, &stacks->drop_frames, err) &&
+           compile_filter(stacks, PPROF_KEEP_FRAMES, &stacks->keep_frames, err);
+}
+
+void pprof_stacks_release(struct pprof_stacks *stacks)
+{
+    regex_free(stacks->drop_frames);
+    regex_free(stacks->keep_frames);
+}
+
+static uint32_t add_mapping(struct pprof_stacks *stacks, uint64_t id)
+{
+    uint32_t position = id ? pprof_index_find(&stacks->index->mappings, id) : NO_ID;
+
+    if (position == NO_ID)
+        return 0;
+    const struct pprof_mapping *mapping = &stacks->index->mappings.items[position];
+    return call_tree_mapping(stacks->tree, &(struct mapping){
+                                               .start = mapping->memory_start,
+                                               .limit = mapping->memory_limit,
+                                               .file_offset = mapping->file_offset,
+                                               .file = pprof_stacks_string(stacks, mapping->filename),
+                                               .build_id = pprof_stacks_string(stacks, mapping->build_id),
+                                           });
+}
+
+static int32_t line_number(int64_t line)
+{
+    return line > 0 && line <= INT32_MAX ? (int32_t)line : 0;
+}
+
+/* `frame` has the location's part filled in. */
+static uint32_t add_line(struct pprof_stacks *stacks, struct frame frame, const struct pprof_line *line)
+{
+    if (line->function_id) {
+        const struct pprof_function *function =
+            &stacks->index->functions.items[pprof_index_find(&stacks->index->functions, line->function_id)];
+        frame.name = pprof_stacks_string(stacks, function->name);
+        if (!frame.name && !stacks->options->raw)
+            frame.name = pprof_stacks_string(stacks, function->system_name);
+        frame.file = pprof_stacks_string(stacks, function->filename);
+        frame.start_line = line_number(function->start_line);
+    }
+    if (!frame.name)
+        frame.name = string_table_add(&stacks->tree->strings, FRAME_UNKNOWN);
+    frame.line = line_number(line->line);
+    return call_tree_frame(stacks->tree, &frame);
+}
+
+static struct frame_span add_location(struct pprof_stacks *stacks, const struct indexed_location *location)
+{
+    struct frame frame = {.address = location->address, .mapping = add_mapping(stacks, location->mapping_id)};
+    id_array *frames = &stacks->location_frames;
+    size_t first = frames->count;
+
+    if (!location->line_count)
+        array_add(stacks->scratch, frames, call_tree_unresolved_frame(stacks->tree, frame.mapping, frame.address));
+    for (uint32_t i = 0; i < location->line_count; i++) {
+        frame.flags = i + 1 < location->line_count ? FRAME_INLINED : 0;
+        array_add(stacks->scratch, frames,
+                  add_line(stacks, frame, &stacks->index->lines.items[location->first_line + i]));
+    }
+    return (struct frame_span){(uint32_t)first, (uint32_t)(frames->count - first)};
+}
+
+/* The name as drop_frames sees it: without a leading dot, and cut at its argument list. */
+static struct bytes name_without_arguments(const char *name)
+{
+    static const char *const not_arguments[] = {"(anonymous namespace)", "operator()"};
+    const char *start = name + (*name == '.'), *at = start;
+
+    while (*at) {
+        const char *before = at;
+        for (size_t i = 0; i < COUNT_OF(not_arguments); i++)
+            if (strncmp(at, not_arguments[i], strlen(not_arguments[i])) == 0)
+                at += strlen(not_arguments[i]);
+        if (at == before && *at == '(')
+            break;
+        at += at == before;
+    }
+    return (struct bytes){(const uint8_t *)start, (size_t)(at - start)};
+}
+
+static bool is_dropped(struct pprof_stacks *stacks, uint32_t frame_id)
+{
+    enum { UNDECIDED, KEPT, DROPPED };
+    byte_array *verdicts = &stacks->drop_verdicts;
+
+    while (verdicts->count <= frame_id) {
+        if (!array_reserve(stacks->scratch, verdicts, 1))
+            return false;
+        verdicts->items[verdicts->count++] = UNDECIDED;
+    }
+    if (verdicts->items[frame_id] == UNDECIDED) {
+        const struct frame *frame = &stacks->tree->frames.items[frame_id];
+        struct bytes name = name_without_arguments(call_tree_string(stacks->tree, frame->name));
+        bool dropped = !(frame->flags & FRAME_UNRESOLVED) && regex_matches(stacks->drop_frames, name) &&
+                       !(stacks->keep_frames && regex_matches(stacks->keep_frames, name));
+        verdicts->items[frame_id] = dropped ? DROPPED : KEPT;
+    }
+    return verdicts->items[frame_id] == DROPPED;
+}
+
+/* From the root, the first match below a frame that does not match goes, with all that it calls. */
+static size_t count_dropped(struct pprof_stacks *stacks)
+{
+    bool below_kept_frame = false;
+
+    for (size_t depth = stacks->stack.count; depth > 0; depth--) {
+        if (!is_dropped(stacks, stacks->stack.items[depth - 1]))
+            below_kept_frame = true;
+        else if (below_kept_frame)
+            return depth;
+    }
+    return 0;
+}
+
+bool pprof_stacks_node(struct pprof_stacks *stacks, const struct pprof_sample *sample, uint32_t *node,
+                       struct error *err)
+{
+    id_array *stack = &stacks->stack;
+
+    stack->count = 0;
+    for (size_t i = 0; i < sample->location_count; i++) {
+        uint64_t id = sample->location_ids[i];
+        uint32_t position = pprof_index_find(&stacks->index->locations, id);
+        if (position == NO_ID)
+            return error_set(err, ERROR_INPUT, "a sample refers to location %" PRIu64 ", which is not defined", id);
+        struct frame_span *span = &stacks->spans[position];
+        if (!span->count)
+            *span = add_location(stacks, &stacks->index->locations.items[position]);
+        if (stack->count + span->count > PPROF_MAX_SAMPLE_FRAMES)
+            return error_set(err, ERROR_INPUT, "a sample has more than %d frames", PPROF_MAX_SAMPLE_FRAMES);
+        if (!array_reserve(stacks->scratch, stack, span->count))
+            return arena_error(stacks->scratch, err);
+        for (uint32_t j = 0; j < span->count; j++)
+            stack->items[stack->count++] = stacks->location_frames.items[span->first + j];
+    }
+
+    size_t dropped = stacks->drop_frames ? count_dropped(stacks) : 0;
+    *node = call_tree_stack(stacks->tree, dropped ? stack->items + dropped : stack->items, stack->count - dropped,
+                            stacks->options->max_stack_depth, false);
+    return regex_check(stacks->drop_frames, err) && regex_check(stacks->keep_frames, err);
+}

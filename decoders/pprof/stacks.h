@@ -1,0 +1,35 @@
+/* decoders/pprof/stacks.h: turns the location ids of a sample into a node of the call tree. */
+#pragma once
+
+#include "core/call_tree.h"
+#include "core/regex.h"
+#include "decoders/options.h"
+#include "decoders/pprof/index.h"
+
+/* A sample with more frames is refused. One with fewer is still cut to the options' depth. */
+#define PPROF_MAX_SAMPLE_FRAMES 65536
+
+struct pprof_stacks {
+    const struct pprof_index *index;
+    const struct decode_options *options;
+    struct call_tree *tree;
+    struct arena *scratch;
+    struct regex *drop_frames, *keep_frames;
+    uint32_t *strings; /* The tree's id for each of the profile's; 0 until it is needed. */
+    struct frame_span {
+        uint32_t first, count;
+    } * spans; /* For each location, its part of `location_frames`. */
+    id_array location_frames;
+    byte_array drop_verdicts; /* For each frame of the tree. */
+    id_array stack;
+};
+
+/* Borrows its arguments. Call pprof_stacks_release() even if this fails. */
+bool pprof_stacks_init(struct pprof_stacks *stacks, const struct pprof_index *index,
+                       const struct decode_options *options, struct call_tree *tree, struct arena *scratch,
+                       struct error *err);
+void pprof_stacks_release(struct pprof_stacks *stacks);
+/* `string` is an index that is in range. */
+uint32_t pprof_stacks_string(struct pprof_stacks *stacks, int64_t string);
+bool pprof_stacks_node(struct pprof_stacks *stacks, const struct pprof_sample *sample, uint32_t *node,
+                       struct error *err);

@@ -1,0 +1,18 @@
+#include "decoders/snapshot.h"
+
+void snapshot_place(struct snapshot *snapshot, int64_t end_ms, int64_t previous_ms)
+{
+    const int64_t starts_ms[KIND_COUNT] = {
+        [KIND_DELTA] = end_ms - snapshot->duration_ms,
+        [KIND_GAUGE] = MIN(previous_ms, end_ms - 1),
+        [KIND_CUMULATIVE] = end_ms,
+    };
+    struct profile *profile = &snapshot->profile;
+
+    snapshot->end_ms = end_ms;
+    for (size_t i = 0; i < profile->windows.count; i++) {
+        struct window *window = &profile->windows.items[i];
+        window->start_ms = window->observed_start_ms = starts_ms[profile_window_series(profile, i)->kind];
+        window->end_ms = window->observed_end_ms = end_ms;
+    }
+}

@@ -1,0 +1,16 @@
+/* decoders/snapshot.h: a profile that was taken in one piece, as against a recording of timed events. */
+#pragma once
+
+#include "core/profile.h"
+
+struct snapshot {
+    struct profile profile; /* Its windows have no times until snapshot_place(). */
+    int64_t end_ms;         /* As the producer states it, or 0. */
+    int64_t duration_ms;    /* 0 for an instant. */
+    int64_t period;         /* In the producer's unit. */
+    ARRAY(uint64_t) mapping_hashes;
+    bool skipped_gauges; /* The producer had subtracted one state from another, which leaves no state. */
+};
+
+/* Gives every window its times. A gauge stands for the time since `previous_ms`. */
+void snapshot_place(struct snapshot *snapshot, int64_t end_ms, int64_t previous_ms);
