@@ -1,0 +1,136 @@
+#include "storage/database.h"
+
+#include <math.h>
+
+#include "core/times.h"
+
+void db_fail(struct database *db)
+{
+    int code = sqlite3_errcode(db->connection), system_code = sqlite3_system_errno(db->connection);
+    char buffer[128];
+
+    if (db->failed)
+        return;
+    db->failed = true;
+    if (system_code && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
+        error_set(&db->failure, ERROR_SYSTEM, "%s: %s", sqlite3_errmsg(db->connection),
+                  strerror_r(system_code, buffer, sizeof buffer));
+    else
+        error_set(&db->failure, ERROR_SYSTEM, "%s", sqlite3_errmsg(db->connection));
+}
+
+void db_fail_damaged(struct database *db, const char *what)
+{
+    if (!db->failed)
+        error_set(&db->failure, ERROR_SYSTEM, "the database is damaged: %s", what);
+    db->failed = true;
+}
+
+static sqlite3_stmt *prepare(struct database *db, const char *sql)
+{
+    uint32_t id = db->failed ? NO_ID : table_intern(&db->arena, &db->statements, &sql);
+
+    if (id == NO_ID) {
+        db->failed = db->failed || !arena_check(&db->arena, &db->failure);
+        return NULL;
+    }
+    sqlite3_stmt **statement = &db->statements.items[id].statement;
+    if (*statement)
+        sqlite3_reset(*statement);
+    else if (sqlite3_prepare_v3(db->connection, sql, -1, SQLITE_PREPARE_PERSISTENT, statement, NULL) != SQLITE_OK)
+        db_fail(db);
+    return *statement;
+}
+
+static int bind(sqlite3_stmt *statement, const struct parameter *parameter)
+{
+    int index = sqlite3_bind_parameter_index(statement, parameter->name);
+
+    if (!index)
+        return SQLITE_OK;
+    if (parameter->type == SQLITE_TEXT)
+        return sqlite3_bind_text(statement, index, parameter->text, -1, SQLITE_STATIC);
+    return parameter->type == SQLITE_FLOAT ? sqlite3_bind_double(statement, index, parameter->real)
+                                           : sqlite3_bind_int64(statement, index, parameter->integer);
+}
+
+sqlite3_stmt *db_start(struct database *db, const char *sql, const struct parameter *parameters)
+{
+    sqlite3_stmt *statement = prepare(db, sql);
+
+    for (; statement && parameters && parameters->name; parameters++)
+        if (bind(statement, parameters) != SQLITE_OK)
+            db_fail(db);
+    return db->failed ? NULL : statement;
+}
+
+bool db_step(struct database *db, sqlite3_stmt *statement)
+{
+    if (!statement || db->failed)
+        return false;
+
+    int result = sqlite3_step(statement);
+    if (result != SQLITE_ROW && result != SQLITE_DONE)
+        db_fail(db);
+    return result == SQLITE_ROW;
+}
+
+int64_t db_run(struct database *db, const char *sql, const struct parameter *parameters)
+{
+    db_step(db, db_start(db, sql, parameters));
+    return db->failed ? 0 : sqlite3_changes(db->connection);
+}
+
+void db_insert_integers(struct database *db, const char *sql, const int64_t *values, size_t count)
+{
+    sqlite3_stmt *statement = prepare(db, sql);
+
+    for (size_t i = 0; statement && i < count; i++)
+        sqlite3_bind_int64(statement, (int)i + 1, values[i]);
+    db_step(db, statement);
+}
+
+void db_execute(struct database *db, const char *sql)
+{
+    if (!db->failed && sqlite3_exec(db->connection, sql, NULL, NULL, NULL) != SQLITE_OK)
+        db_fail(db);
+}
+
+const char *db_text(sqlite3_stmt *row, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(row, column);
+
+    return text ? text : "";
+}
+
+const char *db_copy_text(sqlite3_stmt *row, int column, struct arena *arena)
+{
+    return sqlite3_column_type(row, column) == SQLITE_NULL ? NULL : arena_printf(arena, "%s", db_text(row, column));
+}
+
+int64_t db_time_ms(sqlite3_stmt *row, int column)
+{
+    return llround(fmax(fmin(sqlite3_column_double(row, column) * 1000, TIME_MAX_MS), TIME_MIN_MS));
+}
+
+bool db_check(struct database *db, struct error *err)
+{
+    bool failed = db->failed;
+
+    for (size_t i = 0; i < db->statements.count; i++)
+        if (sqlite3_stmt_busy(db->statements.items[i].statement))
+            sqlite3_reset(db->statements.items[i].statement);
+    if (failed)
+        *err = db->failure;
+    db->failed = false;
+    return !failed;
+}
+
+void db_close(struct database *db)
+{
+    for (size_t i = 0; i < db->statements.count; i++)
+        sqlite3_finalize(db->statements.items[i].statement);
+    sqlite3_close(db->connection);
+    arena_release(&db->arena);
+    *db = (struct database){0};
+}

@@ -1,0 +1,31 @@
+/* storage/health.h: the rows behind the `gaps` and `targets` views. Call the writing functions in a store task. */
+#pragma once
+
+#include "core/gap.h"
+#include "storage/store.h"
+
+#define TARGET_STARTING "starting"
+#define TARGET_WAITING "waiting"
+#define TARGET_UP "up"
+#define TARGET_DEGRADED "degraded"
+#define TARGET_DOWN "down"
+
+struct target_status {
+    const char *service, *instance, *source, *state;
+    int64_t last_success_ms; /* 0 for none; when written, that keeps the stored one. */
+    const char *last_error;  /* NULL for none. */
+};
+
+typedef ARRAY(struct target_status) target_status_array;
+
+/* True if that made a new row. */
+bool store_add_gap(struct store *store, const struct gap *gap);
+/* For a loss that turned out to be none. */
+void store_withdraw_gap(struct store *store, const char *service, const char *reason, const char *subject);
+/* Takes the time that a late chunk covers out of the gap that was recorded for it. */
+void store_fill_missed_chunk(struct store *store, const char *service, int64_t start_ms, int64_t end_ms);
+
+void store_put_target(struct store *store, const struct target_status *status);
+void store_delete_target(struct store *store, const struct target_status *status);
+/* The result lives in `arena`. */
+target_status_array store_find_targets(struct store *store, struct arena *arena);

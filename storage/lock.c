@@ -1,0 +1,46 @@
+#include "storage/lock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A file of its own, because SQLite has locks on the database, and closing any descriptor of it would drop those. */
+static int open_lock_file(const char *database_path, int flags)
+{
+    char resolved[PATH_MAX], path[PATH_MAX + sizeof ".lock"];
+
+    snprintf(path, sizeof path, "%s.lock", realpath(database_path, resolved) ? resolved : database_path);
+    return open(path, flags | O_CLOEXEC, 0644);
+}
+
+int lock_take(const char *database_path, struct error *err)
+{
+    struct flock whole_file = {.l_type = F_WRLCK};
+    int fd = open_lock_file(database_path, O_RDWR | O_CREAT);
+
+    if (fd >= 0 && fcntl(fd, F_OFD_SETLK, &whole_file) == 0)
+        return fd;
+    if (fd >= 0 && (errno == EAGAIN || errno == EACCES))
+        error_set(err, ERROR_SYSTEM, "another `stackwell run` is using it");
+    else
+        error_errno(err, "create its lock file");
+    error_wrap(err, "database %s", database_path);
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+bool lock_is_held(const char *database_path)
+{
+    struct flock whole_file = {.l_type = F_RDLCK};
+    int fd = open_lock_file(database_path, O_RDONLY);
+
+    if (fd < 0)
+        return false;
+    bool is_held = fcntl(fd, F_OFD_GETLK, &whole_file) == 0 && whole_file.l_type != F_UNLCK;
+    close(fd);
+    return is_held;
+}

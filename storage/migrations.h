@@ -1,0 +1,23 @@
+/* storage/migrations.h: tells our files from others, and brings an older format up to date. Private to this folder. */
+#pragma once
+
+#include "storage/database.h"
+
+#define STORE_APPLICATION_ID 0x53746b77 /* "Stkw" */
+
+/* Script n takes a file from version n to n + 1. */
+struct migrations {
+    const char *const *scripts;
+    int count;
+};
+
+extern const struct migrations store_migrations;
+
+/* Refuses a foreign or newer file by its first bytes, before SQLite can recover or checkpoint it. A missing file
+ * passes. Closing a descriptor drops the process's locks on the file, so call this only while it has no connection to
+ * it. */
+bool migrations_check_file(const char *path, const struct migrations *migrations, struct error *err);
+/* The same check on an open database. An empty one has version 0. */
+bool migrations_version(struct database *db, const struct migrations *migrations, int *version, struct error *err);
+/* Runs the scripts that the file lacks, in one transaction. Safe beside another process that does the same. */
+bool migrations_run(struct database *db, const struct migrations *migrations, struct error *err);

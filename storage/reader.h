@@ -1,0 +1,24 @@
+/* storage/reader.h: the profile database, read-only. A reader sees the database as it was when it opened, and holds up
+ * checkpoints meanwhile, so close it soon. Calls block: use one thread at a time, never the loop thread. */
+#pragma once
+
+#include "core/times.h"
+#include "storage/health.h"
+
+struct reader;
+
+/* The caller owns the result until reader_close(). Returns NULL and sets `err` on failure. */
+struct reader *reader_open(const char *path, struct error *err);
+void reader_close(struct reader *reader); /* Accepts NULL. */
+
+/* Adds to `catalog` one window without samples for each series that has any in `range`. It spans them all, is idle if
+ * all are, and has a period unless some value lacks one. */
+bool reader_catalog(struct reader *reader, struct time_range range, struct profile *catalog, struct error *err);
+/* Hands over the windows that end in `range`, in no order, a part of one segment at a time. */
+bool reader_read(struct reader *reader, struct time_range range, const struct series_filter *filter,
+                 struct consumer *consumer, struct error *err);
+
+/* The results live in `arena`. Gaps are those that touch `range`, the latest first. */
+bool reader_targets(struct reader *reader, struct arena *arena, target_status_array *targets, struct error *err);
+bool reader_gaps(struct reader *reader, struct time_range range, size_t limit, struct arena *arena, gap_array *gaps,
+                 struct error *err);

@@ -1,0 +1,2 @@
+INSERT INTO _frame (segment_id, id, address, name, file, mapping, line, start_line, flags)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?);

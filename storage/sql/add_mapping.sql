@@ -1,0 +1,1 @@
+INSERT INTO _mapping (segment_id, id, memory_start, memory_limit, file_offset, file, build_id) VALUES (?, ?, ?, ?, ?, ?, ?);

@@ -1,0 +1,1 @@
+INSERT INTO _node (segment_id, id, parent, frame) VALUES (?, ?, ?, ?);

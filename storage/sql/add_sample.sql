@@ -1,0 +1,1 @@
+INSERT INTO _sample (window_id, thread, node, samples, value) VALUES (?, ?, ?, ?, ?);

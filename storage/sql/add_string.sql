@@ -1,0 +1,1 @@
+INSERT INTO _string (segment_id, id, text, collapsed) VALUES (:segment_id, :id, :text, :collapsed);

@@ -1,0 +1,1 @@
+UPDATE _segment SET state = 'closed' WHERE id = :id AND state = 'open';

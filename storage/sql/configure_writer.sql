@@ -1,0 +1,5 @@
+-- A power cut may undo the last commits, but samples and their watermark go together, so JFR data is read again.
+PRAGMA synchronous = NORMAL;
+-- Debian's default overwrites every freed page, which multiplies what a deletion writes.
+PRAGMA secure_delete = FAST;
+PRAGMA journal_size_limit = 8388608;

@@ -1,0 +1,1 @@
+SELECT id FROM _segment WHERE service = :service AND hour_end = :hour_end AND state = 'open';

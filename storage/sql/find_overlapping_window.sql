@@ -1,0 +1,2 @@
+SELECT 1 FROM _window
+WHERE end_time > :start_time AND start_time < :end_time AND series_id = :series_id LIMIT 1;

@@ -1,0 +1,3 @@
+SELECT end_time FROM _window
+WHERE end_time > :start_time AND end_time < :end_time AND series_id = :series_id
+ORDER BY end_time DESC LIMIT 1;

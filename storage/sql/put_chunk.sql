@@ -1,0 +1,2 @@
+REPLACE INTO _chunk (service, start_ns, start_ticks, end_ns, bytes, hash, finished, from_jdk, carry, source, path)
+VALUES (:service, :start_ns, :start_ticks, :end_ns, :bytes, :hash, :finished, :from_jdk, :carry, :source, :path);

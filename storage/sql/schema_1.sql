@@ -1,0 +1,207 @@
+-- Format version 1. The four views are the interface; the tables, whose names start with "_", are private.
+-- Times are Unix seconds, to the millisecond.
+
+CREATE TABLE _series (
+    id INTEGER PRIMARY KEY,
+    service TEXT NOT NULL,
+    instance TEXT NOT NULL,
+    labels TEXT NOT NULL,
+    event TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    unit TEXT NOT NULL,
+    has_counts INTEGER NOT NULL,
+    UNIQUE (service, instance, labels, event, kind, unit, has_counts)
+);
+
+-- A segment holds windows of one service that end in one hour, and owns their call tree. Ids in the tree are local to
+-- the segment and count from 1; 0 means none. No id of a segment is used twice, so a cached tree cannot go stale.
+CREATE TABLE _segment (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    service TEXT NOT NULL,
+    hour_end INTEGER NOT NULL,
+    state TEXT NOT NULL CHECK (state IN ('open', 'closed', 'sealed'))
+);
+CREATE UNIQUE INDEX _open_segment ON _segment (service, hour_end) WHERE state = 'open';
+
+CREATE TABLE _string (
+    segment_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    collapsed TEXT, -- Its spelling in a collapsed stack, if that differs.
+    PRIMARY KEY (segment_id, id)
+) WITHOUT ROWID;
+
+CREATE TABLE _mapping (
+    segment_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    memory_start INTEGER NOT NULL,
+    memory_limit INTEGER NOT NULL,
+    file_offset INTEGER NOT NULL,
+    file INTEGER NOT NULL, -- _string
+    build_id INTEGER NOT NULL, -- _string
+    PRIMARY KEY (segment_id, id)
+) WITHOUT ROWID;
+
+CREATE TABLE _frame (
+    segment_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    address INTEGER NOT NULL,
+    name INTEGER NOT NULL, -- _string
+    file INTEGER NOT NULL, -- _string
+    mapping INTEGER NOT NULL,
+    line INTEGER NOT NULL,
+    start_line INTEGER NOT NULL,
+    flags INTEGER NOT NULL, -- 1: inlined into its caller. 2: named after its address.
+    PRIMARY KEY (segment_id, id)
+) WITHOUT ROWID;
+
+CREATE TABLE _node (
+    segment_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    parent INTEGER NOT NULL,
+    frame INTEGER NOT NULL,
+    PRIMARY KEY (segment_id, id)
+) WITHOUT ROWID;
+
+CREATE TABLE _window (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    segment_id INTEGER NOT NULL,
+    series_id INTEGER NOT NULL,
+    start_time REAL NOT NULL,
+    end_time REAL NOT NULL,
+    -- When the source was watching, in milliseconds from start_time and from end_time.
+    observed_start_offset INTEGER NOT NULL,
+    observed_end_offset INTEGER NOT NULL,
+    idle INTEGER NOT NULL, -- It says only that its time was observed.
+    period_ns INTEGER,
+    samples INTEGER NOT NULL,
+    value INTEGER NOT NULL
+);
+CREATE INDEX _window_end_time ON _window (end_time);
+
+CREATE TABLE _sample (
+    window_id INTEGER NOT NULL,
+    thread INTEGER NOT NULL, -- _string
+    node INTEGER NOT NULL,
+    samples INTEGER NOT NULL,
+    value INTEGER NOT NULL,
+    PRIMARY KEY (window_id, thread, node)
+) WITHOUT ROWID;
+
+-- The thread names (under the empty key) and sample label values that an instance has used up in an hour.
+CREATE TABLE _admitted_value (
+    hour_end INTEGER NOT NULL,
+    service TEXT NOT NULL,
+    instance TEXT NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (hour_end, service, instance, key, value)
+) WITHOUT ROWID;
+
+-- The watermark of a JFR chunk. Its times are those of the chunk's header.
+CREATE TABLE _chunk (
+    service TEXT NOT NULL,
+    start_ns INTEGER NOT NULL,
+    start_ticks INTEGER NOT NULL,
+    end_ns INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    hash INTEGER NOT NULL,
+    finished INTEGER NOT NULL,
+    from_jdk INTEGER NOT NULL,
+    carry TEXT NOT NULL, -- What the next chunk needs to know, as JSON.
+    source TEXT, -- The target's; NULL if it was imported.
+    path TEXT NOT NULL,
+    UNIQUE (service, start_ns, start_ticks)
+);
+CREATE INDEX _chunk_end ON _chunk (service, end_ns);
+
+-- The watermark of an imported profile: the hash of its content, and which kinds of its series were stored.
+CREATE TABLE _content (
+    service TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    end_time REAL NOT NULL,
+    PRIMARY KEY (service, hash, kind)
+) WITHOUT ROWID;
+
+CREATE TABLE _gap (
+    id INTEGER PRIMARY KEY,
+    start_time REAL NOT NULL,
+    end_time REAL NOT NULL,
+    service TEXT NOT NULL,
+    instance TEXT NOT NULL,
+    event TEXT,
+    reason TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    detail TEXT NOT NULL,
+    subject TEXT
+);
+CREATE INDEX _gap_end_time ON _gap (end_time);
+CREATE UNIQUE INDEX _gap_subject ON _gap (service, reason, subject) WHERE subject IS NOT NULL;
+
+CREATE TABLE _target (
+    service TEXT NOT NULL,
+    instance TEXT NOT NULL,
+    source TEXT NOT NULL,
+    state TEXT NOT NULL,
+    last_success REAL,
+    last_error TEXT,
+    PRIMARY KEY (service, instance, source)
+) WITHOUT ROWID;
+
+CREATE VIEW profiles AS
+SELECT w.start_time, w.end_time, datetime(w.end_time, 'unixepoch') AS at,
+    r.service, r.instance, r.labels, r.event, r.kind,
+    CASE WHEN r.has_counts THEN w.samples END AS samples,
+    w.value, r.unit, w.period_ns,
+    CASE r.unit WHEN 'ns' THEN w.value WHEN 'samples' THEN w.value * w.period_ns END AS value_ns,
+    g.state = 'sealed' AS sealed
+FROM _window AS w
+CROSS JOIN _series AS r ON r.id = w.series_id
+CROSS JOIN _segment AS g ON g.id = w.segment_id
+WHERE NOT w.idle;
+
+-- Names are subqueries, so that SQLite works out only those that a query uses. CROSS JOIN fixes the order: a window is
+-- chosen by time and series before any of its samples is touched.
+CREATE VIEW samples AS
+SELECT w.start_time, w.end_time, datetime(w.end_time, 'unixepoch') AS at,
+    r.service, r.instance, r.labels, r.event, r.kind,
+    CASE WHEN r.has_counts THEN s.samples END AS samples,
+    s.value, r.unit, w.period_ns,
+    CASE r.unit WHEN 'ns' THEN s.value WHEN 'samples' THEN s.value * w.period_ns END AS value_ns,
+    g.state = 'sealed' AS sealed,
+    (SELECT t.text FROM _string AS t WHERE t.segment_id = g.id AND t.id = s.thread) AS thread,
+    (
+        SELECT coalesce(t.collapsed, t.text)
+        FROM _node AS n
+        CROSS JOIN _frame AS f ON f.segment_id = g.id AND f.id = n.frame
+        CROSS JOIN _string AS t ON t.segment_id = g.id AND t.id = f.name
+        WHERE n.segment_id = g.id AND n.id = s.node
+    ) AS frame,
+    (
+        WITH RECURSIVE path (id, parent, frame) AS (
+            SELECT n.id, n.parent, n.frame FROM _node AS n WHERE n.segment_id = g.id AND n.id = s.node
+            UNION ALL
+            SELECT n.id, n.parent, n.frame FROM path CROSS JOIN _node AS n ON n.segment_id = g.id AND n.id = path.parent
+            WHERE n.id < path.id
+        )
+        SELECT group_concat(name, ';')
+        FROM (
+            SELECT coalesce(t.collapsed, t.text) AS name
+            FROM path
+            CROSS JOIN _frame AS f ON f.segment_id = g.id AND f.id = path.frame
+            CROSS JOIN _string AS t ON t.segment_id = g.id AND t.id = f.name
+            ORDER BY path.id
+        )
+    ) AS stack
+FROM _window AS w
+CROSS JOIN _series AS r ON r.id = w.series_id
+CROSS JOIN _segment AS g ON g.id = w.segment_id
+CROSS JOIN _sample AS s ON s.window_id = w.id;
+
+CREATE VIEW targets AS
+SELECT service, instance, source, state, last_success, last_error FROM _target;
+
+CREATE VIEW gaps AS
+SELECT start_time, end_time, datetime(end_time, 'unixepoch') AS at, service, instance, event, reason, count, detail
+FROM _gap;

@@ -1,0 +1,1 @@
+DELETE FROM _gap WHERE service = :service AND reason = :reason AND subject = :subject;

@@ -1,0 +1,42 @@
+/* storage/store.h: the profile database, open for writing. Calls block: use one worker at a time, never the loop
+ * thread.
+ *
+ * Everything that reads or changes it runs in a task, inside a transaction. The functions that return no error fail
+ * silently, and the task fails when it ends. */
+#pragma once
+
+#include "core/profile.h"
+
+#define STORE_IN_MEMORY NULL
+#define STORE_MAX_THREAD_NAMES 1000
+#define STORE_MAX_LABEL_VALUES 100
+
+struct store;
+
+struct store_task {
+    bool (*run)(struct store *store, void *context, struct error *err);
+    void *context;
+    bool ok;
+    struct error *err;
+    struct store_task *next;
+};
+
+/* The caller owns the result until store_close(). Creates the file if there is none, and leaves one that it refuses
+ * untouched. `cache_bytes` bounds the call trees that stay in memory. Returns NULL and sets `err` on failure. */
+struct store *store_open(const char *path, size_t cache_bytes, struct error *err);
+void store_close(struct store *store); /* Accepts NULL. */
+/* Runs a list of tasks in one commit. Each takes effect whole or not at all, whatever the others do. */
+void store_run(struct store *store, struct store_task *tasks);
+/* From any thread: from now on, wait only briefly for another process's lock. */
+void store_hurry(struct store *store);
+
+struct store_options {
+    struct string_list sample_labels; /* Their values are limited, as thread names always are. */
+    bool may_overlap;                 /* Its gauges may reach back past a stored snapshot, or fall between two. */
+};
+
+/* `profile` is normalized and has one origin. It may be changed, and no pointer into it is kept. */
+bool store_add_profile(struct store *store, struct profile *profile, const struct store_options *options,
+                       struct error *err);
+/* Whether the store has data of this window's series for any of its time. */
+bool store_overlaps(struct store *store, const struct profile *profile, size_t window);

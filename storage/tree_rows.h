@@ -1,0 +1,15 @@
+/* storage/tree_rows.h: a segment's call tree as rows. Ids in the rows are the tree's own. Private to this folder. */
+#pragma once
+
+#include "core/call_tree.h"
+#include "storage/database.h"
+
+struct tree_size {
+    size_t strings, mappings, frames, nodes;
+};
+
+struct tree_size tree_size_of(const struct call_tree *tree);
+/* Adds the rows that `tree` does not have yet. It must hold nothing but earlier rows of this segment. */
+void tree_rows_load(struct database *db, int64_t segment_id, struct call_tree *tree);
+/* Writes what `tree` has gained since it had the size `stored`. */
+void tree_rows_save(struct database *db, int64_t segment_id, const struct call_tree *tree, struct tree_size stored);

@@ -1,0 +1,66 @@
+#include "storage/watermarks.h"
+
+#include "storage/internal.h"
+
+static struct chunk_mark read_mark(struct database *db, sqlite3_stmt *row, struct arena *arena)
+{
+    if (!db_step(db, row))
+        return (struct chunk_mark){0};
+    return (struct chunk_mark){
+        .start_ns = sqlite3_column_int64(row, 0),
+        .start_ticks = sqlite3_column_int64(row, 1),
+        .end_ns = sqlite3_column_int64(row, 2),
+        .bytes = (uint64_t)sqlite3_column_int64(row, 3),
+        .hash = (uint64_t)sqlite3_column_int64(row, 4),
+        .finished = sqlite3_column_int(row, 5),
+        .from_jdk = sqlite3_column_int(row, 6),
+        .carry = db_copy_text(row, 7, arena),
+        .source = db_copy_text(row, 8, arena),
+        .path = db_copy_text(row, 9, arena),
+    };
+}
+
+struct chunk_mark store_find_chunk(struct store *store, const char *service, int64_t start_ns, int64_t start_ticks,
+                                   struct arena *arena)
+{
+    sqlite3_stmt *row = DB_QUERY(&store->db, sql_find_chunk, TEXT(":service", service), INTEGER(":start_ns", start_ns),
+                                 INTEGER(":start_ticks", start_ticks));
+
+    return read_mark(&store->db, row, arena);
+}
+
+struct chunk_mark store_find_previous_chunk(struct store *store, const char *service, int64_t start_ns,
+                                            int64_t start_ticks, int64_t ticks_per_second, struct arena *arena)
+{
+    sqlite3_stmt *row =
+        DB_QUERY(&store->db, sql_find_previous_chunk, TEXT(":service", service), INTEGER(":start_ns", start_ns),
+                 INTEGER(":start_ticks", start_ticks), REAL(":ns_per_tick", 1e9 / (double)ticks_per_second));
+
+    return read_mark(&store->db, row, arena);
+}
+
+chunk_mark_array store_find_unfinished_chunks(struct store *store, const char *service, const char *source,
+                                              struct arena *arena)
+{
+    sqlite3_stmt *row =
+        DB_QUERY(&store->db, sql_find_unfinished_chunks, TEXT(":service", service), TEXT(":source", source));
+    chunk_mark_array marks = {0};
+
+    for (struct chunk_mark mark; (mark = read_mark(&store->db, row, arena)).bytes;)
+        array_add(arena, &marks, mark);
+    return marks;
+}
+
+void store_put_chunk(struct store *store, const char *service, const struct chunk_mark *mark)
+{
+    DB_RUN(&store->db, sql_put_chunk, TEXT(":service", service), INTEGER(":start_ns", mark->start_ns),
+           INTEGER(":start_ticks", mark->start_ticks), INTEGER(":end_ns", mark->end_ns), INTEGER(":bytes", mark->bytes),
+           INTEGER(":hash", mark->hash), INTEGER(":finished", mark->finished), INTEGER(":from_jdk", mark->from_jdk),
+           TEXT(":carry", mark->carry), TEXT(":source", mark->source), TEXT(":path", mark->path));
+}
+
+bool store_claim_content(struct store *store, const char *service, const char *hash, enum kind kind, int64_t end_ms)
+{
+    return DB_RUN(&store->db, sql_add_content, TEXT(":service", service), TEXT(":hash", hash),
+                  TEXT(":kind", kind_names[kind]), TIME(":end_time", end_ms));
+}
