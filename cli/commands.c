@@ -1,0 +1,67 @@
+#include "cli/commands.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "config/config.h"
+#include "core/labels.h"
+#include "core/text.h"
+
+static bool check_sample_labels(struct string_list keys, struct error *err)
+{
+    json_t *labels = json_object();
+    bool ok = keys.count <= SAMPLE_LABELS_MAX_COUNT ||
+              error_set(err, ERROR_USAGE, "there can be at most %d", SAMPLE_LABELS_MAX_COUNT);
+
+    for (size_t i = 0; ok && i < keys.count; i++)
+        ok = labels_add(labels, keys.items[i], "", err);
+    json_decref(labels);
+    return ok || arguments_blame("--sample-label", err);
+}
+
+bool read_decode_options(const struct arguments *arguments, struct string_list events, struct decode_options *options,
+                         struct error *err)
+{
+    int64_t depth = 0;
+
+    if (arguments->max_stack_depth && !text_parse_integer(arguments->max_stack_depth, 1, STACK_MAX_DEPTH, &depth, err))
+        return arguments_blame("--max-stack-depth", err);
+    *options = (struct decode_options){
+        .raw = arguments->raw,
+        .max_stack_depth = (size_t)depth,
+        .strict = arguments->strict,
+        .split_threads = arguments->threads,
+        .extra_events = events,
+        .sample_labels = arguments->sample_labels,
+        .contention_is_block = string_list_has(events, EVENT_BLOCK),
+    };
+    return check_sample_labels(arguments->sample_labels, err);
+}
+
+static bool is_missing(const char *path)
+{
+    return access(path, F_OK) != 0 && errno == ENOENT;
+}
+
+const char *find_database(const struct arguments *arguments, struct error *err)
+{
+    const char *path = arguments->db                  ? arguments->db
+                       : is_missing(DEFAULT_DATABASE) ? SYSTEM_DATABASE
+                                                      : DEFAULT_DATABASE;
+
+    if (!is_missing(path))
+        return path;
+    if (arguments->db)
+        error_set(err, ERROR_INPUT, "database %s: there is no such file", path);
+    else
+        error_set(err, ERROR_USAGE, "there is no %s here and no %s; name a database with --db", DEFAULT_DATABASE,
+                  SYSTEM_DATABASE);
+    return NULL;
+}
+
+bool refuse_files(const struct arguments *arguments, struct error *err)
+{
+    return !arguments->files.count ||
+           error_set(err, ERROR_USAGE, "\"%s\" is not an option, and this command takes no files",
+                     arguments->files.items[0]);
+}

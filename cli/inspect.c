@@ -1,0 +1,250 @@
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "cli/commands.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "core/times.h"
+#include "daemon/content.h"
+#include "daemon/pipeline.h"
+#include "decoders/jfr/chunk.h"
+
+#define MAX_LISTED_CHUNKS 20
+
+struct event_key {
+    uint32_t event, unit;
+};
+
+struct event_total {
+    struct event_key key;
+    enum kind kind;
+    int64_t count, value, period_ns; /* The period is -1 if it varies. */
+};
+
+struct type_total {
+    uint64_t name;
+    int64_t count;
+    bool has_stack;
+    const char *event;
+};
+
+struct inspection {
+    struct arena arena;
+    struct string_table names;
+    TABLE(struct event_total) events;
+    TABLE(struct type_total) types;
+    int64_t incomplete_events;
+};
+
+static const struct decode_options default_options;
+
+static void add_events(struct inspection *inspection, const struct profile *profile)
+{
+    for (size_t i = 0, first = 0, end; i < profile->windows.count; i++, first = end) {
+        const struct window *window = &profile->windows.items[i];
+        const struct series *series = &profile->series.items[window->series];
+        struct event_key key = {string_table_add(&inspection->names, profile_string(profile, series->event)),
+                                string_table_add(&inspection->names, profile_string(profile, series->unit))};
+        size_t known = inspection->events.count;
+        uint32_t id = window->idle ? NO_ID : table_intern(&inspection->arena, &inspection->events, &key);
+        end = profile_window_end(profile, i, first);
+        if (id == NO_ID)
+            continue;
+        struct event_total *total = &inspection->events.items[id];
+        total->kind = series->kind;
+        total->period_ns = id == known || total->period_ns == window->period_ns ? window->period_ns : -1;
+        for (size_t j = first; j < end; j++) {
+            total->count = add_saturating(total->count, profile->samples.items[j].count);
+            total->value = add_saturating(total->value, profile->samples.items[j].value);
+        }
+    }
+}
+
+static void write_events(const struct inspection *inspection)
+{
+    if (!inspection->events.count) {
+        puts("\nIt has no profiling events.");
+        return;
+    }
+    printf("\n%-16s %-10s %12s %12s  %s\n", "event", "kind", "samples", "value", "period");
+    for (size_t i = 0; i < inspection->events.count; i++) {
+        const struct event_total *total = &inspection->events.items[i];
+        text_print(stdout, string_table_get(&inspection->names, total->key.event), 16);
+        printf(" %-10s %12" PRId64 " %12s", kind_names[total->kind], total->count,
+               unit_label((double)total->value, string_table_get(&inspection->names, total->key.unit), "auto").text);
+        if (total->period_ns)
+            printf("  %s",
+                   total->period_ns < 0 ? "varies" : unit_label((double)total->period_ns, UNIT_NS, "auto").text);
+        putchar('\n');
+    }
+}
+
+static void add_types(struct inspection *inspection, const struct jfr_chunk *chunk)
+{
+    struct jfr_type_summary type;
+
+    for (size_t i = 0; jfr_chunk_type(chunk, i, &type); i++) {
+        uint64_t name = type.count ? string_table_add(&inspection->names, type.name) : 0;
+        uint32_t id = name ? table_intern(&inspection->arena, &inspection->types, &name) : NO_ID;
+        if (id != NO_ID)
+            inspection->types.items[id] =
+                (struct type_total){name, inspection->types.items[id].count + type.count, type.has_stack, type.event};
+    }
+}
+
+static int compare_types(const void *left, const void *right)
+{
+    const struct type_total *a = left, *b = right;
+
+    return a->count != b->count ? COMPARE(b->count, a->count) : COMPARE(a->name, b->name);
+}
+
+static void write_types(struct inspection *inspection)
+{
+    if (!inspection->types.count)
+        return;
+    qsort(inspection->types.items, inspection->types.count, sizeof *inspection->types.items, compare_types);
+    printf("\n%-44s %10s  %s\n", "JFR type", "events", "collected");
+    for (size_t i = 0; i < inspection->types.count; i++) {
+        const struct type_total *type = &inspection->types.items[i];
+        text_print(stdout, string_table_get(&inspection->names, (uint32_t)type->name), 44);
+        printf(" %10" PRId64 "  %s%s\n", type->count,
+               type->event       ? "as "
+               : type->has_stack ? "on request: --event, or extra_events"
+                                 : "no: it has no stack",
+               type->event ? type->event : "");
+    }
+}
+
+/* Leaves in `carry` what the next chunk needs. */
+static bool inspect_chunk(struct inspection *inspection, const struct jfr_read *read, const char **carry,
+                          bool is_listed, struct error *err)
+{
+    const struct jfr_header *header = read->header;
+    struct jfr_chunk *chunk = jfr_chunk_open(&default_options, *carry, INTERACTIVE_JOB_BYTES, err);
+    struct arena arena = {.limit_bytes = INTERACTIVE_JOB_BYTES};
+    struct profile profile;
+    struct jfr_result result;
+    bool ok = chunk && profile_init(&profile, &arena, NULL, err) && jfr_chunk_read(chunk, read, &profile, &result, err);
+
+    if (ok) {
+        add_events(inspection, &profile);
+        add_types(inspection, chunk);
+        inspection->incomplete_events += result.incomplete_events;
+        *carry = jfr_chunk_carry(chunk, &inspection->arena);
+    }
+    if (ok && is_listed) {
+        int64_t start_ms = header->start_ns / NS_PER_MS;
+        printf("  chunk at %" PRIu64 ": %s, format %d.%d, %s, %s\n", header->offset,
+               unit_label((double)header->size, UNIT_BYTES, "auto").text, header->major, header->minor,
+               header->state == JFR_FINISHED ? "finished" : "unfinished",
+               time_range_label((struct time_range){start_ms, start_ms + header->duration_ns / NS_PER_MS}).text);
+    }
+    arena_release(&arena);
+    jfr_chunk_close(chunk);
+    return ok;
+}
+
+static bool inspect_recording(struct inspection *inspection, const struct byte_source *source, struct error *err)
+{
+    struct jfr_header header = {0};
+    const char *carry = NULL;
+    size_t count = 0;
+    bool ok = true;
+
+    for (uint64_t offset = 0; ok && offset < source->size; offset += header.size) {
+        if (header.state == JFR_OPEN && !jfr_header_is_at(source, offset))
+            break;
+        ok = jfr_header_read(source, offset, &header, err);
+        if (ok && header.state == JFR_PENDING) {
+            printf("  chunk at %" PRIu64 ": not readable: %s\n", offset, header.pending_cause);
+            ok = count ||
+                 error_set(err, ERROR_INPUT, "offset 0: its only chunk cannot be read: %s", header.pending_cause);
+            break;
+        }
+        int64_t now_ms = time_now_ms();
+        struct jfr_read read = {source, &header,
+                                time_is_plausible(header.start_ns / NS_PER_MS, now_ms) ? header.start_ns
+                                                                                       : now_ms * NS_PER_MS};
+        ok = ok && inspect_chunk(inspection, &read, &carry, count < MAX_LISTED_CHUNKS, err);
+        count += ok;
+    }
+    if (count > MAX_LISTED_CHUNKS)
+        printf("  and %zu more chunks\n", count - MAX_LISTED_CHUNKS);
+    if (inspection->incomplete_events)
+        printf("  events with an undefined stack or method: %" PRId64 "\n", inspection->incomplete_events);
+    if (count) {
+        write_events(inspection);
+        write_types(inspection);
+    }
+    return ok;
+}
+
+static bool inspect_snapshot(struct inspection *inspection, const struct content *content, struct error *err)
+{
+    struct snapshot snapshot;
+    const struct profile *profile = &snapshot.profile;
+
+    if (!content_read_snapshot(content, &default_options, NULL, &inspection->arena, &snapshot, NULL, err))
+        return false;
+    if (!time_is_plausible(snapshot.end_ms, time_now_ms()))
+        puts("  time: not stated, or not plausible; the file's mtime stands in");
+    else
+        printf("  time: %s %s\n", time_label(snapshot.end_ms).text, time_zone_label(snapshot.end_ms).text);
+    printf("  duration: %s\n", snapshot.duration_ms ? duration_label(snapshot.duration_ms).text : "none");
+    for (size_t i = 0; i < profile->columns.count; i++) {
+        const struct column *column = &profile->columns.items[i];
+        printf("  sample type %zu: ", i);
+        text_print(stdout, profile_string(profile, column->name), 0);
+        printf(", the %s of ", column->is_count ? "samples" : "value");
+        text_print(stdout, profile_string(profile, column->event), 0);
+        putchar('\n');
+    }
+    if (snapshot.skipped_gauges)
+        puts("  its gauges are a difference of two states, and are not collected");
+    add_events(inspection, profile);
+    write_events(inspection);
+    return true;
+}
+
+static bool inspect_file(const char *path, struct error *err)
+{
+    struct inspection inspection = {.arena.limit_bytes = INTERACTIVE_JOB_BYTES};
+    struct input_file input;
+    struct content content = {0};
+    bool ok = input_file_open(&input, path, err) && content_open(&content, input.source, INTERACTIVE_JOB_BYTES, err) &&
+              (string_table_init(&inspection.names, &inspection.arena) || arena_error(&inspection.arena, err));
+
+    if (ok) {
+        text_print(stdout, path, 0);
+        printf(": %s, %s%s%s%s\n", content.format == FORMAT_JFR ? "JFR recording" : "pprof profile",
+               unit_label((double)content.source->size, UNIT_BYTES, "auto").text, content.compression ? " after " : "",
+               content.compression ? content.compression : "", content.cut_short ? ", which is cut short" : "");
+        ok = content.format == FORMAT_JFR ? inspect_recording(&inspection, content.source, err)
+                                          : inspect_snapshot(&inspection, &content, err);
+    }
+    ok = ok && arena_check(&inspection.arena, err);
+    arena_release(&inspection.arena);
+    content_close(&content);
+    input_file_close(&input);
+    return ok || error_wrap(err, "%s", path);
+}
+
+enum exit_status inspect_main(struct arguments *arguments, struct error *err)
+{
+    enum exit_status status = EXIT_DONE;
+
+    if (!arguments->files.count)
+        return exit_status_of(error_set(err, ERROR_USAGE, "name a file to inspect"), err);
+    for (size_t i = 0; i < arguments->files.count; i++) {
+        struct error failure;
+        if (i > 0)
+            putchar('\n');
+        if (!inspect_file(arguments->files.items[i], &failure)) {
+            fflush(stdout);
+            log_error("%s", failure.message);
+            status = EXIT_FAILED;
+        }
+    }
+    return status;
+}

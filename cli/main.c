@@ -1,0 +1,109 @@
+#include <errno.h>
+#include <time.h>
+
+#include "cli/commands.h"
+#include "core/log.h"
+#include "core/times.h"
+
+#define REPORT_OPTIONS (OPTIONS_DATABASE | OPTIONS_SELECTION | OPTIONS_DECODING | OPTIONS_OUTPUT)
+
+static const struct command {
+    const char *name;
+    command_function *run;
+    unsigned option_groups;
+    const char *operands, *help;
+} commands[] = {
+    {"run", run_main, OPTIONS_RUN, "", "Collect from JVMs and pprof endpoints until stopped"},
+    {"import", import_main, OPTIONS_IMPORT | OPTIONS_DECODING, " FILE...",
+     "Add JFR and pprof files to a database, each once"},
+    {"top", top_main, REPORT_OPTIONS | OPTIONS_TOP, " [FILE...]", "List the functions that cost most"},
+    {"folded", folded_main, REPORT_OPTIONS, " [FILE...]", "Print collapsed stacks with their values"},
+    {"inspect", inspect_main, 0, " FILE...", "Say what a file holds"},
+    {"targets", targets_main, OPTIONS_DATABASE, "", "Show the state of each target, and the latest gaps"},
+};
+
+static void write_overview(FILE *out)
+{
+    fputs("Stackwell collects profiles from JVMs and Go services into one SQLite file.\n\n"
+          "usage: stackwell COMMAND [OPTION]...\n\n",
+          out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].help);
+    fputs("\n  stackwell run --service api --pprof http://127.0.0.1:6060\n"
+          "  stackwell top --service api --from 03:10 --to 03:15\n\n"
+          "`stackwell COMMAND --help` lists a command's options. `stackwell --version` gives the version.\n",
+          out);
+}
+
+static void write_help(const struct command *command)
+{
+    printf("usage: stackwell %s%s%s\n\n%s.\n", command->name, command->option_groups ? " [OPTION]..." : "",
+           command->operands, command->help);
+    if (command->option_groups & OPTIONS_SELECTION)
+        puts("It reads the files named, else the database.");
+    if (command->option_groups)
+        putchar('\n');
+    arguments_write_help(command->option_groups, stdout);
+    if (command->option_groups & (OPTIONS_SELECTION | OPTIONS_IMPORT))
+        printf("\nA TIME is 03:10, \"2026-12-25 03:10\", RFC 3339, Unix seconds or -15m. With no zone of its own it is "
+               "in\n"
+               "the local one, now %s; TZ changes that.\n",
+               time_zone_label(time_now_ms()).text);
+}
+
+static enum exit_status run_command(const struct command *command, int count, char **words)
+{
+    struct arguments arguments;
+    struct error err = {0};
+    enum exit_status status = EXIT_DONE;
+
+    if (!arguments_parse(&arguments, command->option_groups, count, words, &err))
+        status = exit_status_of(false, &err);
+    else if (arguments.help)
+        write_help(command);
+    else
+        status = command->run(&arguments, &err);
+    arena_release(&arguments.arena);
+
+    if (status != EXIT_DONE && err.kind)
+        log_error("%s", err.message);
+    if (status == EXIT_USAGE)
+        log_info("`stackwell %s --help` lists the options.", command->name);
+    return status;
+}
+
+static enum exit_status dispatch(int count, char **words)
+{
+    static char *help_word[] = {"--help"};
+
+    if (count == 0) {
+        write_overview(stderr);
+        return EXIT_USAGE;
+    }
+    bool wants_help = strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 || strcmp(words[0], "help") == 0;
+    if (wants_help && count == 1) {
+        write_overview(stdout);
+        return EXIT_DONE;
+    }
+    if (strcmp(words[0], "--version") == 0) {
+        puts("stackwell " STACKWELL_VERSION);
+        return EXIT_DONE;
+    }
+    for (const struct command *command = commands; command < commands + COUNT_OF(commands); command++)
+        if (strcmp(command->name, words[wants_help]) == 0)
+            return wants_help ? run_command(command, 1, help_word) : run_command(command, count - 1, words + 1);
+    log_error("unknown command \"%s\"; `stackwell --help` lists the commands", words[wants_help]);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    tzset();
+    enum exit_status status = dispatch(argc - 1, argv + 1);
+
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        log_error("write to standard output: %s", strerror(errno));
+        return EXIT_FAILED;
+    }
+    return (int)status;
+}

@@ -1,0 +1,82 @@
+#include "cli/commands.h"
+#include "core/labels.h"
+#include "core/log.h"
+#include "daemon/daemon.h"
+#include "daemon/files.h"
+
+static bool load_config(struct config *config, const char *path, struct error *err)
+{
+    struct input_file input;
+    struct arena scratch = {0};
+    struct bytes text;
+    bool ok =
+        (input_file_open(&input, path, err) && source_read_all(input.source, CONFIG_MAX_BYTES, &scratch, &text, err)) ||
+        error_wrap(err, "%s", path);
+
+    ok = ok && config_parse(config, path, text, err);
+    arena_release(&scratch);
+    input_file_close(&input);
+    return ok;
+}
+
+static bool add_flag_targets(struct config *config, const struct arguments *arguments, struct error *err)
+{
+    struct target_config target = {.origin.service = arguments->service ? arguments->service : DEFAULT_SERVICE};
+
+    if (!labels_check_name(target.origin.service, err))
+        return arguments_blame("--service", err);
+    if (arguments->interval && !duration_parse(arguments->interval, &target.interval_ms, err))
+        return arguments_blame("--interval", err);
+    if (arguments->interval) /* To the configuration, 0 would mean the default. */
+        target.interval_ms = MAX(target.interval_ms, 1);
+    if ((arguments->service || arguments->interval) && !arguments->pprof.count && !arguments->jfr.count)
+        return error_set(err, ERROR_USAGE, "--service and --interval are for targets given by --pprof or --jfr");
+    for (size_t i = 0; i < arguments->pprof.count + arguments->jfr.count; i++) {
+        target.pprof = i < arguments->pprof.count ? arguments->pprof.items[i] : NULL;
+        target.jfr = target.pprof ? NULL : arguments->jfr.items[i - arguments->pprof.count];
+        if (!config_add_target(config, target, err)) {
+            err->kind = ERROR_USAGE;
+            return false;
+        }
+    }
+    return true;
+}
+
+static void warn_of_idle_settings(const struct config *config)
+{
+    if (config->retention_ms || config->max_size_bytes || config->seal_after_ms)
+        log_warning("retention, max_size and seal_after have no effect in this version: nothing is sealed or deleted");
+    if (config->debuginfod_urls.count || config->symbol_paths.count)
+        log_warning("symbols has no effect in this version: a frame with no name shows as module+0xOFFSET");
+    if (config->listen && strcmp(config->listen, "off") != 0)
+        log_warning("listen has no effect in this version: there is no web page");
+}
+
+static bool configure(struct config *config, const struct arguments *arguments, struct error *err)
+{
+    if (!refuse_files(arguments, err) || (arguments->config && !load_config(config, arguments->config, err)) ||
+        !add_flag_targets(config, arguments, err))
+        return false;
+    if (arguments->db)
+        config->database = arguments->db;
+    if (arguments->listen)
+        config->listen = arguments->listen;
+    return config->targets.count ||
+           error_set(err, ERROR_USAGE,
+                     "there is nothing to collect; give --pprof URL, --jfr PATH or a --config with targets");
+}
+
+enum exit_status run_main(struct arguments *arguments, struct error *err)
+{
+    struct config config;
+
+    config_init(&config);
+    bool ok = configure(&config, arguments, err);
+    if (ok) {
+        log_show_times();
+        warn_of_idle_settings(&config);
+        ok = daemon_run(&config, err);
+    }
+    config_release(&config);
+    return exit_status_of(ok, err);
+}

@@ -1,0 +1,106 @@
+/* The keys of the configuration file. */
+#include "config/config.h"
+#include "config/document.h"
+#include "core/labels.h"
+
+#define MAX_SYMBOL_SOURCES 32
+
+static bool parse_profiles(struct document *document, yaml_node_t *node, const struct key *key, void *field,
+                           struct error *err)
+{
+    const struct string_list *list = field, known = {(const char **)pprof_profile_names, PROFILE_COUNT};
+
+    if (!parse_list(document, node, key, field, err))
+        return false;
+    for (size_t i = 0; i < list->count; i++)
+        if (!string_list_has(known, list->items[i]))
+            return error_set(err, ERROR_INPUT,
+                             "\"%s\" is not one of cpu, heap, goroutine, mutex and block (heap also gives alloc)",
+                             list->items[i]);
+    return true;
+}
+
+static bool parse_label_names(struct document *document, yaml_node_t *node, const struct key *key, void *field,
+                              struct error *err)
+{
+    const struct string_list *list = field;
+    json_t *labels = json_object();
+    bool ok = parse_list(document, node, key, field, err);
+
+    for (size_t i = 0; ok && i < list->count; i++)
+        ok = labels_add(labels, list->items[i], "", err);
+    json_decref(labels);
+    return ok;
+}
+
+#define IN_TARGET(member) offsetof(struct target_config, member)
+static const struct key target_keys[] = {
+    {"service", parse_name, IN_TARGET(origin.service)},
+    {"instance", parse_name, IN_TARGET(origin.instance)},
+    {"labels", parse_labels, IN_TARGET(origin.labels)},
+    {"pprof", parse_text, IN_TARGET(pprof)},
+    {"jfr", parse_text, IN_TARGET(jfr)},
+    {"interval", parse_duration, IN_TARGET(interval_ms)},
+    {"timeout", parse_duration, IN_TARGET(timeout_ms)},
+    {"max_response_size", parse_size, IN_TARGET(max_response_bytes), KIB},
+    {"max_stack_depth", parse_integer, IN_TARGET(max_stack_depth), 1, STACK_MAX_DEPTH},
+    {"profiles", parse_profiles, IN_TARGET(profiles), 1, PROFILE_COUNT},
+    {"cpu_duration", parse_duration, IN_TARGET(cpu_duration_ms)},
+    {"sample_labels", parse_label_names, IN_TARGET(sample_labels), 0, SAMPLE_LABELS_MAX_COUNT},
+    {"threads", parse_boolean, IN_TARGET(threads)},
+    {"extra_events", parse_list, IN_TARGET(extra_events), 0, EXTRA_EVENTS_MAX_COUNT},
+    {0},
+};
+
+static bool parse_targets(struct document *document, yaml_node_t *node, const struct key *key, void *field,
+                          struct error *err)
+{
+    if (document_is_null(node))
+        return true;
+    if (node->type != YAML_SEQUENCE_NODE)
+        return error_set(err, ERROR_INPUT, "expected a list; start each target with \"- service: NAME\"");
+    for (yaml_node_item_t *item = node->data.sequence.items.start; item < node->data.sequence.items.top; item++) {
+        yaml_node_t *entry = yaml_document_get_node(&document->yaml, *item);
+        struct target_config target = {0};
+        if (!document_read_keys(document, entry, target_keys, &target, err) || !config_add_target(field, target, err))
+            return document_blame(document, entry);
+    }
+    return true;
+}
+
+#define IN_CONFIG(member) offsetof(struct config, member)
+static const struct key storage_keys[] = {
+    {"path", parse_text, IN_CONFIG(database)},
+    {"retention", parse_duration, IN_CONFIG(retention_ms)},
+    {"max_size", parse_size, IN_CONFIG(max_size_bytes), MIB},
+    {"seal_after", parse_duration, IN_CONFIG(seal_after_ms)},
+    {0},
+};
+
+static const struct key symbol_keys[] = {
+    {"debuginfod", parse_list, IN_CONFIG(debuginfod_urls), 0, MAX_SYMBOL_SOURCES},
+    {"paths", parse_list, IN_CONFIG(symbol_paths), 0, MAX_SYMBOL_SOURCES},
+    {0},
+};
+
+static const struct key top_keys[] = {
+    {"storage", parse_section, .keys = storage_keys},
+    {"memory_limit", parse_size, IN_CONFIG(memory_limit_bytes), 16 * MIB},
+    {"listen", parse_text, IN_CONFIG(listen)},
+    {"symbols", parse_section, .keys = symbol_keys},
+    {"targets", parse_targets},
+    {0},
+};
+
+bool config_parse(struct config *config, const char *name, struct bytes text, struct error *err)
+{
+    struct document document;
+    bool ok = document_load(&document, text, &config->arena, err);
+
+    if (ok) {
+        yaml_node_t *root = yaml_document_get_root_node(&document.yaml);
+        ok = (!root || document_read_keys(&document, root, top_keys, config, err)) && arena_check(&config->arena, err);
+        document_release(&document);
+    }
+    return ok || error_wrap(err, "%s:%zu", name, MAX(document.error_line, 1));
+}

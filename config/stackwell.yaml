@@ -1,0 +1,18 @@
+# An example for `stackwell run --config`. docs/configuration.md lists every key.
+storage:
+  path: /var/lib/stackwell/profiles.db
+memory_limit: 256MiB
+
+targets:
+  - service: api
+    pprof: http://127.0.0.1:6060 # /debug/pprof/ is implied; a path replaces it
+    interval: 15s
+    cpu_duration: 10s
+    profiles: [cpu, heap, goroutine] # also mutex and block
+    labels: {env: prod}
+
+  - service: orders
+    jfr: /var/lib/orders/jfr # a JVM repository, directory, file, glob or HTTP URL
+    threads: true
+    max_stack_depth: 256
+    extra_events: [jdk.SocketRead]

@@ -1,0 +1,202 @@
+#include "daemon/daemon.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "core/log.h"
+#include "daemon/source.h"
+#include "storage/lock.h"
+
+/* After a signal to stop: when reads are cut short, and when the process ends whatever it is stuck in. */
+#define STOP_CANCEL_MS 2500
+#define STOP_EXIT_SECONDS 4
+
+static const int stop_signals[] = {SIGTERM, SIGINT};
+
+struct daemon {
+    const struct config *config;
+    uv_loop_t loop;
+    struct source_context context;
+    struct source *sources;
+    uv_signal_t signals[COUNT_OF(stop_signals)];
+    uv_timer_t cancel_timer;
+    bool is_stopping;
+};
+
+static void prepare_process(void)
+{
+    struct rlimit files;
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGIO, SIG_IGN); /* Sent if a writer opens a file in the moment that we hold a lease on it. */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+#ifdef M_ARENA_MAX
+    /* Otherwise each worker keeps a heap as large as its largest job. */
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 256 * KIB);
+#endif
+}
+
+static const struct target_config *find_target(const struct config *config, const struct target_status *status)
+{
+    for (size_t i = 0; i < config->targets.count; i++) {
+        const struct target_config *target = &config->targets.items[i];
+        if (strcmp(target->source, status->source) == 0 && strcmp(target->origin.service, status->service) == 0 &&
+            strcmp(target->origin.instance, status->instance) == 0)
+            return target;
+    }
+    return NULL;
+}
+
+static bool register_targets(struct store *store, void *context, struct error *err)
+{
+    const struct config *config = ((struct daemon *)context)->config;
+    struct arena arena = {0};
+    target_status_array known = store_find_targets(store, &arena);
+
+    for (size_t i = 0; i < known.count; i++) {
+        const struct target_status *status = &known.items[i];
+        const struct target_config *target = find_target(config, status);
+        if (!target)
+            store_delete_target(store, status);
+        else if (target->pprof && status->last_success_ms) /* A recording, in contrast, waits on disk. */
+            store_add_gap(store,
+                          &(struct gap){status->last_success_ms, time_now_ms(), status->service, status->instance, NULL,
+                                        GAP_NOT_RUNNING, 1, "Stackwell was not running"});
+    }
+    for (size_t i = 0; i < config->targets.count; i++) {
+        const struct target_config *target = &config->targets.items[i];
+        store_put_target(store, &(struct target_status){target->origin.service, target->origin.instance, target->source,
+                                                        TARGET_STARTING});
+    }
+    bool ok = arena_check(&arena, err);
+    arena_release(&arena);
+    return ok;
+}
+
+static void on_cancel_timer(uv_timer_t *timer)
+{
+    ((struct daemon *)timer->data)->context.pipeline.cancelled = true;
+}
+
+/* Safe at any moment: each commit is whole or absent, as after kill -9. */
+static void on_stop_overdue(int signal_number)
+{
+    static const char message[] = "warning: stopping with work unfinished\n";
+
+    _exit(write(STDERR_FILENO, message, sizeof message - 1) < 0);
+}
+
+static void stop(struct daemon *daemon)
+{
+    if (daemon->is_stopping)
+        return;
+    daemon->is_stopping = true;
+    signal(SIGALRM, on_stop_overdue);
+    alarm(STOP_EXIT_SECONDS);
+    store_hurry(daemon->context.pipeline.writer.store);
+    uv_timer_start(&daemon->cancel_timer, on_cancel_timer, STOP_CANCEL_MS, 0);
+    uv_unref((uv_handle_t *)&daemon->cancel_timer);
+    for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
+        uv_unref((uv_handle_t *)&daemon->signals[i]);
+    for (struct source *source = daemon->sources; source; source = source->next)
+        source->stop(source);
+    http_client_close(daemon->context.http);
+}
+
+static void on_stop_signal(uv_signal_t *handle, int signal_number)
+{
+    log_info("stopping");
+    stop(handle->data);
+}
+
+static bool start_sources(struct daemon *daemon, struct error *err)
+{
+    const struct config *config = daemon->config;
+    int64_t http_targets = 0, position = 0;
+
+    for (size_t i = 0; i < config->targets.count; i++)
+        http_targets += config->targets.items[i].pprof || config->targets.items[i].jfr_url;
+    for (size_t i = 0; i < config->targets.count; i++) {
+        const struct target_config *target = &config->targets.items[i];
+        struct source *source =
+            target->pprof || target->jfr_url
+                ? poller_start(&daemon->context, target, target->interval_ms * position++ / MAX(http_targets, 1))
+                : jfr_watcher_start(&daemon->context, target);
+        if (!source)
+            return error_set(err, ERROR_SYSTEM, "out of memory");
+        source->next = daemon->sources;
+        daemon->sources = source;
+    }
+    return true;
+}
+
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+static bool run_loop(struct daemon *daemon, struct error *err)
+{
+    int code = uv_loop_init(&daemon->loop);
+
+    if (code != 0)
+        return error_set(err, ERROR_SYSTEM, "start the event loop: %s", uv_strerror(code));
+    jobs_init(&daemon->context.jobs, &daemon->loop);
+    uv_timer_init(&daemon->loop, &daemon->cancel_timer);
+    daemon->cancel_timer.data = daemon;
+    daemon->context.http = http_client_open(&daemon->loop, err);
+
+    bool ok = daemon->context.http;
+    if (ok) {
+        for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+            uv_signal_init(&daemon->loop, &daemon->signals[i]);
+            daemon->signals[i].data = daemon;
+            uv_signal_start(&daemon->signals[i], on_stop_signal, stop_signals[i]);
+        }
+        size_t count = daemon->config->targets.count;
+        log_info("stackwell %s: collecting from %zu target%s into %s", STACKWELL_VERSION, count, count == 1 ? "" : "s",
+                 daemon->config->database);
+        ok = start_sources(daemon, err);
+        if (!ok)
+            stop(daemon);
+        uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    }
+    uv_walk(&daemon->loop, close_handle, NULL);
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) /* A second signal must not cut the last steps short. */
+        signal(stop_signals[i], SIG_IGN);
+    uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&daemon->loop);
+    for (struct source *source = daemon->sources, *next; source; source = next) {
+        next = source->next;
+        feed_flush(&source->feed);
+        source->destroy(source);
+    }
+    return ok;
+}
+
+bool daemon_run(const struct config *config, struct error *err)
+{
+    struct daemon daemon = {.config = config};
+    struct writer *writer = &daemon.context.pipeline.writer;
+    size_t quarter_bytes = (size_t)config->memory_limit_bytes / 4;
+
+    prepare_process();
+    daemon.context.pipeline.job_bytes = quarter_bytes;
+    if (!writer_open(writer, config->database, quarter_bytes, err))
+        return false;
+    int lock = lock_take(config->database, err);
+    bool ok = lock >= 0 && writer_run(writer, register_targets, &daemon, err) && run_loop(&daemon, err);
+    writer_close(writer);
+    if (lock >= 0)
+        close(lock);
+    alarm(0);
+    return ok;
+}

@@ -1,0 +1,35 @@
+/* daemon/jfr_file.h: follows one recording on disk, from when it is found until it can change no more. Calls block. */
+#pragma once
+
+#include "daemon/jfr_listing.h"
+#include "daemon/recording.h"
+
+struct jfr_file {
+    struct jfr_file *next;
+    atomic_bool is_listed; /* The one member that another thread may change. */
+    bool is_in_repository;
+    dev_t device;
+    ino_t inode;
+
+    /* Held for as long as there may be more to read, so that the file can be deleted meanwhile. Else -1. */
+    int fd;
+    bool is_settled; /* There is nothing to do until it changes. */
+    struct stat last_read;
+    bool is_compressed;
+    struct recording recording;
+    bool has_problem;
+    struct error problem;
+    char path[];
+};
+
+/* Opens it at once if `hold` is set. Returns NULL if memory runs out. */
+struct jfr_file *jfr_file_new(const struct listed_file *listed, bool hold);
+void jfr_file_free(struct jfr_file *file);
+/* Stores what is new. Returns false if it stopped early because the monotonic clock passed `yield_at_ms`. */
+bool jfr_file_poll(struct jfr_file *file, struct feed *feed, int64_t yield_at_ms);
+
+/* Whether its last chunk is unreadable until its writer ends it. */
+static inline bool jfr_file_awaits_finish(const struct jfr_file *file)
+{
+    return !file->is_settled && !file->is_in_repository && file->recording.state == RECORDING_PENDING;
+}

@@ -1,0 +1,44 @@
+/* remote/http_client.h: outgoing HTTP, by libcurl on a libuv loop. Loop thread only. */
+#pragma once
+
+#include <uv.h>
+
+#include "core/bytes.h"
+#include "core/error.h"
+
+#define HTTP_MAX_REDIRECTS 5
+
+enum http_outcome {
+    HTTP_OK,
+    HTTP_NOT_MODIFIED,
+    HTTP_UNREACHABLE, /* No connection, or one that broke. */
+    HTTP_TIMEOUT,
+    HTTP_BAD_STATUS,
+    HTTP_TOO_LARGE,
+    HTTP_SINK_FAILED,
+};
+
+/* The caller fills in the first part, and keeps the request alive until `on_done` or http_cancel(). */
+struct http_request {
+    const char *url;
+    int64_t timeout_ms, max_bytes;
+    struct byte_sink *body; /* Gets the body of a successful reply only. */
+    void (*on_done)(struct http_request *request);
+    void *context;
+    char etag[128]; /* Unless empty, a reply with this tag is not sent again. Set from each successful reply. */
+
+    enum http_outcome outcome;
+    struct error error; /* Unless the outcome is one of the first two. It holds no credentials. */
+    struct transfer *transfer;
+};
+
+struct http_client;
+
+struct http_client *http_client_open(uv_loop_t *loop, struct error *err);
+/* Cancel its requests first. The memory is freed on a later turn of the loop. */
+void http_client_close(struct http_client *client);
+
+/* If this succeeds, `on_done` is called on a later turn of the loop. If not, the outcome is set. */
+bool http_start(struct http_client *client, struct http_request *request);
+/* Does nothing to a request that is not under way. `on_done` is not called. */
+void http_cancel(struct http_request *request);

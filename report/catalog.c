@@ -1,0 +1,62 @@
+#include "report/catalog.h"
+
+#include <stdlib.h>
+
+#include "core/text.h"
+#include "core/times.h"
+
+#define MAX_LINES 40
+
+static int compare_names(const void *left, const void *right)
+{
+    const struct catalog_entry *a = left, *b = right;
+    int order = strcmp(a->service, b->service);
+
+    return order ? order : strcmp(a->event, b->event);
+}
+
+catalog_entry_array catalog_entries(const struct profile *catalog, struct arena *arena)
+{
+    TABLE(struct catalog_entry) entries = {0};
+
+    for (size_t i = 0; i < catalog->windows.count; i++) {
+        const struct window *window = &catalog->windows.items[i];
+        const struct series *series = &catalog->series.items[window->series];
+        struct catalog_key key = {series->service, series->event};
+        uint32_t id = window->idle ? NO_ID : table_intern(arena, &entries, &key);
+        if (id == NO_ID)
+            continue;
+        struct catalog_entry *entry = &entries.items[id];
+        *entry = (struct catalog_entry){key, profile_string(catalog, key.service), profile_string(catalog, key.event),
+                                        entry->event ? MIN(entry->first_ms, window->start_ms) : window->start_ms,
+                                        MAX(entry->last_ms, window->end_ms)};
+    }
+    if (entries.count)
+        qsort(entries.items, entries.count, sizeof *entries.items, compare_names);
+    return (catalog_entry_array){entries.items, entries.count, entries.capacity};
+}
+
+void catalog_explain_empty(const struct profile *catalog, FILE *out)
+{
+    struct arena arena = {0};
+    catalog_entry_array entries = catalog_entries(catalog, &arena);
+    size_t shown = MIN(entries.count, MAX_LINES), service_width = 0, event_width = 0;
+
+    for (size_t i = 0; i < shown; i++) {
+        service_width = MAX(service_width, text_width(entries.items[i].service));
+        event_width = MAX(event_width, text_width(entries.items[i].event));
+    }
+    fputs(shown ? "There is data for:\n" : "There is no profile data at all.\n", out);
+    for (const struct catalog_entry *entry = entries.items; entry && entry < entries.items + shown; entry++) {
+        if (service_width) {
+            fputs("  --service ", out);
+            text_print(out, entry->service, service_width);
+        }
+        fputs("  --event ", out);
+        text_print(out, entry->event, event_width);
+        fprintf(out, "  %s\n", time_range_label((struct time_range){entry->first_ms, entry->last_ms}).text);
+    }
+    if (shown < entries.count)
+        fprintf(out, "  and %zu more\n", entries.count - shown);
+    arena_release(&arena);
+}

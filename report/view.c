@@ -1,0 +1,93 @@
+#include "report/view.h"
+
+#define FRAME_HIDDEN "[hidden]"
+
+bool view_init(struct view *view, const struct view_options *options, struct arena *arena, struct error *err)
+{
+    *view = (struct view){.options = options};
+    return call_tree_init(&view->tree, arena) || arena_error(arena, err);
+}
+
+bool view_begin(struct view *view, const struct profile *part, struct error *err)
+{
+    view->frames = arena_array(&view->scratch, part->tree.frames.count, sizeof *view->frames);
+    view->nodes = arena_array(&view->scratch, part->tree.nodes.count, sizeof *view->nodes);
+    if (!tree_copy_init(&view->copy, &part->tree, &view->tree, &view->scratch) || !view->frames || !view->nodes)
+        return arena_error(&view->scratch, err);
+    view->nodes[0] = (struct viewed_frame){.is_known = true, .is_focused = !view->options->focus};
+    return true;
+}
+
+static bool matches(struct regex *regex, const struct call_tree *tree, const struct frame *frame)
+{
+    return regex && (regex_matches(regex, tree->strings.strings.items[frame->name]) ||
+                     (frame->file && regex_matches(regex, tree->strings.strings.items[frame->file])));
+}
+
+static uint32_t copy_frame(struct view *view, uint32_t id)
+{
+    const struct frame *frame = &view->copy.from->frames.items[id];
+    enum detail detail = view->options->detail;
+
+    if (detail == DETAIL_ADDRESS)
+        return tree_copy_frame(&view->copy, id);
+
+    struct frame kept = {.name = tree_copy_string(&view->copy, frame->name)};
+    if (detail >= DETAIL_SOURCE)
+        kept.file = tree_copy_string(&view->copy, frame->file);
+    if (detail == DETAIL_SOURCE)
+        kept.flags = frame->flags & FRAME_INLINED;
+    if (detail == DETAIL_LINE)
+        kept.line = frame->line;
+    return call_tree_frame(&view->tree, &kept);
+}
+
+static const struct viewed_frame *view_frame(struct view *view, uint32_t id)
+{
+    const struct call_tree *from = view->copy.from;
+    const struct frame *frame = &from->frames.items[id];
+
+    if (!view->frames[id].is_known)
+        view->frames[id] = (struct viewed_frame){
+            .id = matches(view->options->hide, from, frame) ? 0 : copy_frame(view, id),
+            .is_known = true,
+            .is_focused = matches(view->options->focus, from, frame),
+            .is_ignored = matches(view->options->ignore, from, frame),
+        };
+    return &view->frames[id];
+}
+
+uint32_t view_node(struct view *view, uint32_t node)
+{
+    const struct node *nodes = view->copy.from->nodes.items;
+    id_array *path = &view->copy.path;
+
+    path->count = 0;
+    for (; !view->nodes[node].is_known; node = nodes[node].parent)
+        array_add(&view->scratch, path, node);
+
+    struct viewed_frame stack = view->nodes[node];
+    while (path->count) {
+        node = path->items[--path->count];
+        const struct viewed_frame *frame = view_frame(view, nodes[node].frame);
+        stack.is_focused |= frame->is_focused;
+        stack.is_ignored |= frame->is_ignored;
+        if (frame->id)
+            stack.id = call_tree_child(&view->tree, stack.id, frame->id);
+        view->nodes[node] = stack;
+    }
+    if (!stack.is_focused || stack.is_ignored)
+        return 0;
+    /* To hide frames never changes the total. */
+    return stack.id ? stack.id : call_tree_child(&view->tree, 0, call_tree_named_frame(&view->tree, FRAME_HIDDEN));
+}
+
+bool view_end(struct view *view, struct error *err)
+{
+    bool ok = arena_check(&view->scratch, err) && arena_check(view->tree.arena, err) &&
+              regex_check(view->options->focus, err) && regex_check(view->options->ignore, err) &&
+              regex_check(view->options->hide, err);
+
+    arena_release(&view->scratch);
+    return ok;
+}

@@ -1,0 +1,43 @@
+/* report/view.h: takes the stacks of one profile after another into one tree, in the detail that a report wants. */
+#pragma once
+
+#include "core/profile.h"
+#include "core/regex.h"
+
+enum detail {
+    DETAIL_FUNCTION, /* Only the name tells frames apart. */
+    DETAIL_SOURCE,   /* Also the file, and whether it was inlined. */
+    DETAIL_LINE,
+    DETAIL_ADDRESS, /* All that is known. */
+};
+
+/* All zeros shows every stack by function. The expressions are matched against the names and files of frames. */
+struct view_options {
+    enum detail detail;
+    struct regex *focus;  /* Keep only stacks that have such a frame. */
+    struct regex *ignore; /* Drop stacks that have one. */
+    struct regex *hide;   /* Take such frames out of their stacks. */
+};
+
+struct viewed_frame {
+    uint32_t id; /* In the view's tree; 0 if it is hidden. */
+    bool is_known, is_focused, is_ignored;
+};
+
+struct view {
+    const struct view_options *options;
+    struct call_tree tree;
+
+    /* For the current part, by its ids. */
+    struct arena scratch;
+    struct tree_copy copy;
+    struct viewed_frame *frames, *nodes;
+};
+
+/* Borrows `options`. The tree lives in `arena`. */
+bool view_init(struct view *view, const struct view_options *options, struct arena *arena, struct error *err);
+/* Call view_end() even if this fails. */
+bool view_begin(struct view *view, const struct profile *part, struct error *err);
+/* A node of the current part, in the view's tree. 0 if the stack is filtered out. */
+uint32_t view_node(struct view *view, uint32_t node);
+bool view_end(struct view *view, struct error *err);
