@@ -66,7 +66,7 @@ static inline int64_t clamp_to_int64(int128_t value)
 static inline int64_t add_saturating(int64_t a, int64_t b)
 {
     int64_t sum;
-    if (__builtin_add_overflow(a, b, &sum) || sum == INT64_MIN)
+    if (__builtin_expect(__builtin_add_overflow(a, b, &sum) || sum == INT64_MIN, 0))
         return a > 0 ? INT64_MAX : -INT64_MAX;
     return sum;
 }

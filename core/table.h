@@ -41,22 +41,25 @@ struct index {
 /* Random for each process, so that input cannot be prepared to collide. No result depends on it. */
 extern uint64_t hash_seed;
 
-static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
+static inline uint64_t hash_mix(uint64_t a, uint64_t b)
 {
-    uint128_t product = (uint128_t)(hash ^ word) * 0x9e3779b97f4a7c15U;
+    uint128_t product = (uint128_t)a * b;
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+/* The words are mixed side by side, not one after another: a look-up waits for its hash before it can load anything. */
 static inline uint32_t hash_key(const void *key, size_t key_size)
 {
-    uint64_t hash = hash_seed;
+    uint64_t sum = 0, multiplier = 0x9e3779b97f4a7c15U;
 
-    for (size_t at = 0; at < key_size; at += sizeof hash) {
+#pragma GCC unroll 8
+    for (size_t at = 0; at < key_size; at += sizeof sum) {
         uint64_t word;
         memcpy(&word, (const uint8_t *)key + at, sizeof word);
-        hash = hash_mix(hash, word);
+        sum += hash_mix(word ^ hash_seed, multiplier);
+        multiplier *= 0xd1342543de82ef95U;
     }
-    return (uint32_t)hash_mix(hash, hash_seed);
+    return (uint32_t)((sum * multiplier) >> 32);
 }
 
 bool index_grow(struct arena *arena, struct index *index);

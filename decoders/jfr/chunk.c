@@ -81,6 +81,7 @@ static struct jfr_pass begin_pass(struct jfr_chunk *chunk, const struct jfr_read
         .scratch.limit_bytes = chunk->arena.limit_bytes,
         .start_ns = read->start_ns,
         .after_ns = after_ns,
+        .thread_mask = chunk->options->split_threads ? UINT64_MAX : 0,
         .ns_per_tick = 1e9 / (double)read->header->ticks_per_second,
     };
 }

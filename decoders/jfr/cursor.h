@@ -40,21 +40,50 @@ static inline struct bytes cursor_take(struct cursor *in, uint64_t size)
 
 /* Eight groups of 7 bits, low first, and then one of 8. */
 #define VARINT_MAX_BYTES 9
+#define VARINT_TOP_BITS UINT64_C(0x8080808080808080)
 
-static inline __attribute__((always_inline)) uint64_t cursor_varint(struct cursor *in)
+/* For a caller that knows that VARINT_MAX_BYTES can be read at `*at`. */
+static inline __attribute__((always_inline)) uint64_t read_varint_unchecked(const uint8_t **at)
+{
+    const uint8_t *bytes = *at;
+    uint64_t word;
+
+    if (__builtin_expect(bytes[0] < 0x80, 1)) {
+        *at = bytes + 1;
+        return bytes[0];
+    }
+    if (bytes[1] < 0x80) {
+        *at = bytes + 2;
+        return (bytes[0] & 0x7fU) | (uint64_t)bytes[1] << 7;
+    }
+    memcpy(&word, bytes, sizeof word);
+    word = le64toh(word);
+    uint64_t ends = ~word & VARINT_TOP_BITS;
+    word &= ((ends - 1) ^ ends) & ~VARINT_TOP_BITS;
+    /* Closes the holes that the top bits leave: in each pair of bytes, in each pair of those, and in the whole. */
+    word -= (word & 0x7f007f007f007f00U) >> 1;
+    word = (word & 0x00003fff00003fffU) | (word & 0x3fff00003fff0000U) >> 2;
+    word = (uint32_t)word | (word >> 32) << 28;
+    if (__builtin_expect(!ends, 0)) {
+        *at = bytes + VARINT_MAX_BYTES;
+        return word | (uint64_t)bytes[8] << 56;
+    }
+    *at = bytes + (unsigned)__builtin_ctzll(ends) / 8 + 1;
+    return word;
+}
+
+static inline uint64_t cursor_varint(struct cursor *in)
 {
     uint64_t value = 0;
 
-#pragma GCC unroll 8
-    for (int shift = 0; shift < 56; shift += 7) {
-        if (__builtin_expect(in->next == in->end, 0))
-            return cursor_fail(in);
-        uint8_t byte = *in->next++;
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
+    if (cursor_left(in) >= VARINT_MAX_BYTES)
+        return read_varint_unchecked(&in->next);
+    for (int shift = 0; in->next < in->end; shift += 7) {
+        value |= (uint64_t)(*in->next & 0x7f) << shift;
+        if (*in->next++ < 0x80)
             return value;
     }
-    return value | (uint64_t)cursor_u8(in) << 56;
+    return cursor_fail(in);
 }
 
 /* Fails on a count above the bytes left, so that no input can make a long loop. */
@@ -67,15 +96,13 @@ static inline size_t cursor_count(struct cursor *in)
 
 static inline void cursor_skip_varints(struct cursor *in, size_t count)
 {
-    const uint64_t top_bits = 0x8080808080808080U;
-
     /* A word at a time, up to the end of the last varint in it. One of nine bytes takes the slow way. */
     while (count >= sizeof(uint64_t) && cursor_left(in) >= sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, in->next, sizeof word);
-        uint64_t ends = ~le64toh(word) & top_bits;
+        uint64_t ends = ~le64toh(word) & VARINT_TOP_BITS;
         if (ends) {
-            count -= ((ends >> 7) * (top_bits >> 7)) >> 56;
+            count -= ((ends >> 7) * (VARINT_TOP_BITS >> 7)) >> 56;
             in->next += sizeof word - (size_t)__builtin_clzll(ends) / 8;
         } else {
             cursor_varint(in);

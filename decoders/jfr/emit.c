@@ -32,10 +32,19 @@ struct emitter {
     TABLE(struct type_series) series;
 };
 
-/* What a tally adds to one event. */
+/* How the tallies of a group add to one event. */
 struct measure {
-    const char *event, *unit;
-    int64_t count, value, period_ns;
+    const char *event; /* NULL if they do not. */
+    const char *unit;
+    bool count_is_amount, value_is_amount; /* Otherwise each is the number of events. */
+    int64_t period_ns;
+};
+
+/* Where they go: to the usual event of their type, and to one under the type's own name. */
+struct destination {
+    struct measure measures[2];
+    uint32_t windows[2];
+    struct jfr_name thread;
 };
 
 static bool is_on(const struct jfr_chunk *chunk, const struct jfr_event_type *type)
@@ -84,14 +93,14 @@ const char *jfr_event_of(const struct jfr_chunk *chunk, enum jfr_role role, cons
     }
 }
 
-static int64_t period_of(const struct jfr_pass *pass, const struct jfr_event_type *type, const struct tally *tally,
+static int64_t period_of(const struct jfr_pass *pass, const struct jfr_event_type *type, const struct group *group,
                          bool wall)
 {
     const struct jfr_chunk *chunk = pass->chunk;
 
     if (type->role == ROLE_CPU_TIME) {
         /* Each sample states its own, in ticks. To the microsecond, equal periods are equal. */
-        int64_t period_ns = jfr_span_ns(pass, type->plan.fields[SLOT_VARIANT], tally->key.variant);
+        int64_t period_ns = jfr_span_ns(pass, type->plan.fields[SLOT_VARIANT], group->key.variant);
         return MAX((period_ns + 500) / 1000 * 1000, 0);
     }
     if (type->role == ROLE_WALL || (type->role == ROLE_EXECUTION && !chunk->types.from_jdk)) {
@@ -99,36 +108,36 @@ static int64_t period_of(const struct jfr_pass *pass, const struct jfr_event_typ
         if (period_ns)
             return period_ns;
     }
-    return jfr_settings_period_ns(&chunk->settings, type->plan.type->name, tally->last_ns);
+    return jfr_settings_period_ns(&chunk->settings, type->plan.type->name, group->last_ns);
 }
 
 static struct measure usual_measure(const struct jfr_pass *pass, const struct jfr_event_type *type,
-                                    const struct tally *tally, const char *state)
+                                    const struct group *group, const char *state)
 {
     const char *event = jfr_event_of(pass->chunk, type->role, state);
+    bool is_batched = type->role == ROLE_WALL && type->plan.fields[SLOT_WEIGHT];
 
     if (!event)
         return (struct measure){0};
     if (type->role == ROLE_LOCK || type->role == ROLE_PARK)
-        return (struct measure){event, UNIT_NS, tally->count, tally->duration_ns, 0};
+        return (struct measure){event, UNIT_NS, .value_is_amount = true};
     if (strcmp(event, EVENT_ALLOC) == 0)
-        return (struct measure){event, UNIT_BYTES, tally->count, tally->weight, 0};
-    int64_t count = type->role == ROLE_WALL && type->plan.fields[SLOT_WEIGHT] ? tally->weight : tally->count;
-    return (struct measure){event, UNIT_SAMPLES, count, count,
-                            period_of(pass, type, tally, strcmp(event, EVENT_WALL) == 0)};
+        return (struct measure){event, UNIT_BYTES, .value_is_amount = true};
+    return (struct measure){event, UNIT_SAMPLES, is_batched, is_batched,
+                            period_of(pass, type, group, strcmp(event, EVENT_WALL) == 0)};
 }
 
 static struct measure extra_measure(const struct jfr_pass *pass, const struct jfr_event_type *type,
-                                    const struct tally *tally)
+                                    const struct group *group)
 {
     const char *event = type->plan.type->name;
 
     if (!type->is_extra)
         return (struct measure){0};
-    if (type->plan.fields[SLOT_DURATION] && type->role != ROLE_WALL)
-        return (struct measure){event, UNIT_NS, tally->count, tally->duration_ns, 0};
-    return (struct measure){event, UNIT_SAMPLES, tally->count, tally->count,
-                            type->role ? 0 : period_of(pass, type, tally, false)};
+    if (type->plan.fields[SLOT_DURATION] && !type->plan.fields[SLOT_WEIGHT])
+        return (struct measure){event, UNIT_NS, .value_is_amount = true};
+    return (struct measure){event, UNIT_SAMPLES,
+                            .period_ns = type->role == ROLE_WALL ? 0 : period_of(pass, type, group, false)};
 }
 
 static uint32_t find_series(struct emitter *emitter, const struct measure *measure)
@@ -162,44 +171,72 @@ static uint32_t find_window(struct emitter *emitter, const struct measure *measu
     return id == NO_ID ? NO_ID : emitter->windows.items[id].id;
 }
 
-static void add_sample(struct emitter *emitter, const struct tally *tally, const struct measure *measure)
+static uint32_t widen_window(struct emitter *emitter, const struct measure *measure, const struct group *group)
 {
-    const struct jfr_plan *plan = &emitter->pass->chunk->types.table.items[tally->key.type].plan;
     struct jfr_result *result = emitter->result;
-    uint32_t id = measure->event ? find_window(emitter, measure, tally->key.window) : NO_ID;
+    uint32_t id = measure->event ? find_window(emitter, measure, group->key.window) : NO_ID;
 
     if (id == NO_ID)
-        return;
+        return NO_ID;
     struct window *window = &emitter->profile->windows.items[id];
-    int64_t first_ms = tally->first_ns / NS_PER_MS, last_ms = divide_up(tally->last_ns, NS_PER_MS);
+    int64_t first_ms = group->first_ns / NS_PER_MS, last_ms = divide_up(group->last_ns, NS_PER_MS);
     window->start_ms = window->idle ? first_ms : MIN(window->start_ms, first_ms);
     window->end_ms = window->idle ? last_ms : MAX(window->end_ms, last_ms);
     window->idle = false;
-
-    struct jfr_name stack = jfr_names_stack(&emitter->names, plan->fields[SLOT_STACK], tally->key.stack), thread = {0};
-    if (emitter->pass->chunk->options->split_threads)
-        thread = jfr_names_thread(&emitter->names, plan->fields[SLOT_THREAD], tally->key.thread);
-    array_add(emitter->profile->arena, &emitter->profile->samples,
-              (struct sample){id, thread.id, stack.id, measure->count, measure->value});
-
-    if (stack.is_incomplete || thread.is_incomplete)
-        result->incomplete_events += tally->count;
-    result->earliest_ns = result->has_events ? MIN(result->earliest_ns, tally->first_ns) : tally->first_ns;
-    result->latest_ns = MAX(result->latest_ns, tally->last_ns);
+    result->earliest_ns = result->has_events ? MIN(result->earliest_ns, group->first_ns) : group->first_ns;
+    result->latest_ns = MAX(result->latest_ns, group->last_ns);
     result->has_events = true;
+    return id;
 }
 
-static void add_tally(struct emitter *emitter, const struct tally *tally)
+static struct destination find_destination(struct emitter *emitter, const struct group *group)
 {
-    const struct jfr_event_type *type = &emitter->pass->chunk->types.table.items[tally->key.type];
+    const struct jfr_pass *pass = emitter->pass;
+    const struct jfr_event_type *type = &pass->chunk->types.table.items[group->key.type];
     const char *state = type->role == ROLE_EXECUTION
-                            ? jfr_names_text(&emitter->names, type->plan.fields[SLOT_VARIANT], tally->key.variant)
+                            ? jfr_names_text(&emitter->names, type->plan.fields[SLOT_VARIANT], group->key.variant)
                             : "";
-    struct measure usual = usual_measure(emitter->pass, type, tally, state);
-    struct measure extra = extra_measure(emitter->pass, type, tally);
+    struct destination destination = {{usual_measure(pass, type, group, state), extra_measure(pass, type, group)}};
 
-    add_sample(emitter, tally, &usual);
-    add_sample(emitter, tally, &extra);
+    for (size_t i = 0; i < COUNT_OF(destination.windows); i++)
+        destination.windows[i] = widen_window(emitter, &destination.measures[i], group);
+    if (pass->chunk->options->split_threads)
+        destination.thread = jfr_names_thread(&emitter->names, type->plan.fields[SLOT_THREAD], group->key.thread);
+    return destination;
+}
+
+static void add_tally(struct emitter *emitter, const struct tally *tally, const struct destination *destination)
+{
+    const struct jfr_pass *pass = emitter->pass;
+    const struct jfr_plan *plan = &pass->chunk->types.table.items[pass->groups.items[tally->key.group].key.type].plan;
+    bool is_incomplete = false;
+
+    for (size_t i = 0; i < COUNT_OF(destination->windows); i++) {
+        const struct measure *measure = &destination->measures[i];
+        if (destination->windows[i] == NO_ID)
+            continue;
+        struct jfr_name stack = jfr_names_stack(&emitter->names, plan->fields[SLOT_STACK], tally->key.stack);
+        array_add(emitter->profile->arena, &emitter->profile->samples,
+                  (struct sample){destination->windows[i], destination->thread.id, stack.id,
+                                  measure->count_is_amount ? tally->amount : tally->count,
+                                  measure->value_is_amount ? tally->amount : tally->count});
+        is_incomplete = stack.is_incomplete || destination->thread.is_incomplete;
+    }
+    if (is_incomplete)
+        emitter->result->incomplete_events += tally->count;
+}
+
+static void add_tallies(struct emitter *emitter)
+{
+    struct jfr_pass *pass = emitter->pass;
+    struct destination *destinations = arena_array(&pass->scratch, pass->groups.count, sizeof *destinations);
+
+    if (!destinations)
+        return;
+    for (size_t i = 0; i < pass->groups.count; i++)
+        destinations[i] = find_destination(emitter, &pass->groups.items[i]);
+    for (size_t i = 0; i < pass->tallies.count && !emitter->profile->arena->failure && !pass->scratch.failure; i++)
+        add_tally(emitter, &pass->tallies.items[i], &destinations[pass->tallies.items[i].key.group]);
 }
 
 /* Without these, a rate would count only the time in which something happened. */
@@ -216,7 +253,7 @@ static void add_idle_windows(struct emitter *emitter)
         if (!type->gives_samples || !is_on(chunk, type))
             continue;
         for (int64_t number = first; number <= last; number++) {
-            struct tally nothing = {.last_ns = number * WINDOW_NS};
+            struct group nothing = {.last_ns = number * WINDOW_NS};
             struct measure measures[] = {usual_measure(emitter->pass, type, &nothing, "STATE_DEFAULT"),
                                          extra_measure(emitter->pass, type, &nothing)};
             for (size_t j = 0; j < COUNT_OF(measures); j++)
@@ -241,7 +278,7 @@ static void cap_first_weights(struct jfr_pass *pass, struct jfr_result *result)
         if (first->weight <= JFR_FIRST_WEIGHT_CAP || table_find(&chunk->started_threads, &first->thread) != NO_ID ||
             jfr_value_number(jfr_value_member(&chunk->pools, thread, "virtual")))
             continue;
-        pass->tallies.items[first->tally].weight -= first->weight - JFR_FIRST_WEIGHT_CAP;
+        pass->tallies.items[first->tally].amount -= first->weight - JFR_FIRST_WEIGHT_CAP;
         result->capped_bytes = add_saturating(result->capped_bytes, first->weight - JFR_FIRST_WEIGHT_CAP);
         result->capped_threads++;
     }
@@ -279,8 +316,7 @@ bool jfr_pass_emit(struct jfr_pass *pass, int64_t observed_from_ns, struct profi
         .lost_bytes = pass->lost_bytes,
     };
     cap_first_weights(pass, result);
-    for (size_t i = 0; i < pass->tallies.count && !profile->arena->failure && !pass->scratch.failure; i++)
-        add_tally(&emitter, &pass->tallies.items[i]);
+    add_tallies(&emitter);
     add_idle_windows(&emitter);
     count_events(profile, result);
     if (!arena_check(&pass->scratch, err) || !profile_normalize(profile, err))

@@ -34,13 +34,23 @@ enum jfr_slot {
     SLOT_PARENT_THREAD,
 };
 
+/* Successive events of one type that fall into the same group. It lasts no longer than a pass. */
+struct jfr_run {
+    uint64_t first_tick, last_tick;
+    uint64_t tick_count; /* From the first, in which an event can join. 0 if there is no run. */
+    uint64_t thread, variant;
+    uint32_t group;
+};
+
 struct jfr_event_type {
     uint64_t id;
     int64_t count; /* Of its events in the chunk so far. */
     enum jfr_role role;
     bool is_extra; /* Asked for by name. */
     bool gives_samples;
-    struct jfr_plan plan; /* Its `type` is always set; it has steps only if the events are read. */
+    struct jfr_run run;
+    struct jfr_slots slots; /* Of the event that is being read. */
+    struct jfr_plan plan;   /* Its `type` is always set; it has steps only if the events are read. */
 };
 
 /* Ids below this are found without a hash. The JVM's own types are. */

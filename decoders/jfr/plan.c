@@ -15,5 +15,17 @@ struct jfr_plan jfr_plan_make(const struct jfr_type *type, const char *const nam
             }
         }
     }
+    plan.is_few_varints = plan.steps && plan.step_count <= JFR_PLAN_FEW_STEPS &&
+                          !memchr(plan.steps, JFR_STEP_SKIP_OTHER, plan.step_count);
     return plan;
+}
+
+void jfr_plan_read(const struct jfr_plan *plan, struct cursor *in, struct jfr_slots *slots)
+{
+    for (size_t i = 0; i < plan->step_count; i++) {
+        if (plan->steps[i] == JFR_STEP_SKIP_OTHER)
+            jfr_skip_field(in, &plan->type->fields[i]);
+        else
+            slots->values[plan->steps[i]] = cursor_varint(in);
+    }
 }

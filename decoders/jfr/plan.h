@@ -4,17 +4,20 @@
 #include "decoders/jfr/metadata.h"
 
 #define JFR_PLAN_SLOTS 8
+#define JFR_PLAN_FEW_STEPS 16
+#define JFR_PLAN_OVERREAD_BYTES ((size_t)JFR_PLAN_FEW_STEPS * VARINT_MAX_BYTES)
 
 struct jfr_plan {
     const struct jfr_type *type;
     uint8_t *steps;    /* For each field: the slot that takes it, or one of the two below. */
     size_t step_count; /* Ends with the last field that is wanted. */
+    bool is_few_varints;
     const struct jfr_field *fields[JFR_PLAN_SLOTS]; /* NULL for a slot that the type cannot fill. */
 };
 
 enum { JFR_STEP_SKIP_VARINT = JFR_PLAN_SLOTS, JFR_STEP_SKIP_OTHER };
 
-/* What a plan reads. A slot that it cannot fill is 0. The last element is scratch. */
+/* What a plan reads. It leaves alone the slots that it cannot fill. The last element is scratch. */
 struct jfr_slots {
     uint64_t values[JFR_PLAN_SLOTS + 1];
 };
@@ -23,16 +26,18 @@ struct jfr_slots {
 struct jfr_plan jfr_plan_make(const struct jfr_type *type, const char *const names[JFR_PLAN_SLOTS],
                               struct arena *arena);
 
-static inline __attribute__((always_inline)) void jfr_plan_read(const struct jfr_plan *plan, struct cursor *in,
-                                                                struct jfr_slots *slots)
+void jfr_plan_read(const struct jfr_plan *plan, struct cursor *in, struct jfr_slots *slots);
+
+/* The same, faster, if JFR_PLAN_OVERREAD_BYTES can be read past the end of `in`. */
+static inline __attribute__((always_inline)) bool jfr_plan_read_padded(const struct jfr_plan *plan, struct cursor in,
+                                                                       struct jfr_slots *slots)
 {
-    for (size_t i = 0; i < plan->step_count; i++) {
-        if (plan->steps[i] != JFR_STEP_SKIP_OTHER) {
-            slots->values[plan->steps[i]] = cursor_varint(in);
-        } else {
-            struct cursor escaping = *in; /* Keeps the caller's cursor in registers. */
-            jfr_skip_field(&escaping, &plan->type->fields[i]);
-            *in = escaping;
-        }
+    if (!plan->is_few_varints) {
+        struct cursor escaping = in; /* Lets the compiler keep the caller's cursor in registers. */
+        jfr_plan_read(plan, &escaping, slots);
+        return !escaping.failed;
     }
+    for (const uint8_t *step = plan->steps, *end = step + plan->step_count; step < end; step++)
+        slots->values[*step] = read_varint_unchecked(&in.next);
+    return in.next <= in.end;
 }

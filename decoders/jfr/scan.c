@@ -5,21 +5,12 @@
 
 #define BLOCK_BYTES (128 * KIB)
 #define EVENT_PREFIX_BYTES (2 * VARINT_MAX_BYTES) /* The size and the type. */
+#define PADDING_BYTES (EVENT_PREFIX_BYTES + JFR_PLAN_OVERREAD_BYTES)
+#define RECENT_TALLIES 16384
+#define RUN_MARGIN_NS 1000 /* For rounding. */
 #define FARTHEST_FROM_CHUNK_NS (DAY_MS * NS_PER_MS)
 
 enum { TYPE_METADATA, TYPE_CHECKPOINT };
-
-/* An event that claims a time far outside its chunk is put at the chunk's edge. */
-static inline int64_t end_time_ns(const struct jfr_pass *pass, uint64_t start_ticks, int64_t duration_ns)
-{
-    int64_t offset_ns = jfr_span_ns(pass, NULL, start_ticks - (uint64_t)pass->header->start_ticks) + duration_ns;
-
-    if (offset_ns < -FARTHEST_FROM_CHUNK_NS)
-        offset_ns = 0;
-    else if (offset_ns > pass->header->duration_ns + FARTHEST_FROM_CHUNK_NS)
-        offset_ns = pass->header->duration_ns;
-    return pass->start_ns + offset_ns;
-}
 
 /* True the first time that it is asked about a thread. */
 static bool is_first_allocation(struct jfr_chunk *chunk, uint64_t thread)
@@ -29,53 +20,146 @@ static bool is_first_allocation(struct jfr_chunk *chunk, uint64_t thread)
     return table_intern(&chunk->arena, &chunk->settings.allocating_threads, &thread) == known;
 }
 
-static inline void add_to_tally(struct jfr_pass *pass, uint32_t type_index, const uint64_t *values, int64_t duration_ns,
-                                int64_t end_ns)
+/* An event that claims a time far outside its chunk is put at the chunk's edge. */
+static int64_t end_time_ns(const struct jfr_pass *pass, const struct jfr_event_type *type, int64_t duration_ns)
+{
+    uint64_t ticks = type->slots.values[SLOT_START] - (uint64_t)pass->header->start_ticks;
+    int64_t offset_ns = jfr_span_ns(pass, NULL, ticks) + duration_ns;
+
+    if (offset_ns < -FARTHEST_FROM_CHUNK_NS)
+        offset_ns = 0;
+    else if (offset_ns > pass->header->duration_ns + FARTHEST_FROM_CHUNK_NS)
+        offset_ns = pass->header->duration_ns;
+    return pass->start_ns + offset_ns;
+}
+
+/* Events of a type come in runs that share a group. A run notes only the ticks at which its events began; this turns
+ * them into the times of the group. */
+static void end_run(struct jfr_pass *pass, struct jfr_run *run)
+{
+    if (run->tick_count) {
+        struct group *group = &pass->groups.items[run->group];
+        group->last_ns =
+            MAX(group->last_ns,
+                pass->start_ns + jfr_span_ns(pass, NULL, run->last_tick - (uint64_t)pass->header->start_ticks));
+    }
+    run->tick_count = 0;
+}
+
+/* Lets later events with no duration join the group of the one at hand, if they are no earlier and surely in its
+ * window. */
+static void begin_run(struct jfr_pass *pass, struct jfr_event_type *type, uint32_t group, int64_t end_ns)
+{
+    const uint64_t *values = type->slots.values;
+    int64_t chunk_end_ns = pass->start_ns + pass->header->duration_ns;
+    int64_t left_ns = MIN(pass->groups.items[group].key.window * WINDOW_NS, chunk_end_ns) - end_ns - RUN_MARGIN_NS;
+    bool time_is_true = end_ns > pass->start_ns && !values[SLOT_DURATION];
+
+    type->run = (struct jfr_run){
+        .first_tick = values[SLOT_START],
+        .last_tick = values[SLOT_START],
+        .tick_count = time_is_true && left_ns > 0 ? (uint64_t)fmin((double)left_ns / pass->ns_per_tick, 0x1p62) : 0,
+        .thread = values[SLOT_THREAD],
+        .variant = values[SLOT_VARIANT],
+        .group = group,
+    };
+}
+
+/* NO_ID if the event does not count, or memory runs out. */
+static __attribute__((noinline)) uint32_t find_group(struct jfr_pass *pass, struct jfr_event_type *type,
+                                                     int64_t duration_ns)
+{
+    int64_t end_ns = end_time_ns(pass, type, duration_ns);
+    struct group_key key = {
+        .thread = type->slots.values[SLOT_THREAD] & pass->thread_mask,
+        .variant = type->slots.values[SLOT_VARIANT],
+        .window = (uint32_t)divide_up(end_ns, WINDOW_NS),
+        .type = (uint32_t)(type - pass->chunk->types.table.items),
+    };
+    size_t known = pass->groups.count;
+    uint32_t id = end_ns > pass->after_ns ? table_intern(&pass->scratch, &pass->groups, &key) : NO_ID;
+
+    if (id == NO_ID)
+        return NO_ID;
+    struct group *group = &pass->groups.items[id];
+    group->first_ns = id == known ? end_ns : MIN(group->first_ns, end_ns);
+    group->last_ns = MAX(group->last_ns, end_ns);
+    end_run(pass, &type->run);
+    begin_run(pass, type, id, end_ns);
+    return id;
+}
+
+static inline uint32_t join_group(struct jfr_pass *pass, struct jfr_event_type *type, int64_t duration_ns)
+{
+    const uint64_t *values = type->slots.values;
+    struct jfr_run *run = &type->run;
+    uint64_t differences =
+        ((values[SLOT_THREAD] ^ run->thread) & pass->thread_mask) | (values[SLOT_VARIANT] ^ run->variant);
+
+    if (differences || duration_ns || values[SLOT_START] - run->first_tick >= run->tick_count)
+        return find_group(pass, type, duration_ns);
+    if (values[SLOT_START] - run->first_tick > run->last_tick - run->first_tick)
+        run->last_tick = values[SLOT_START];
+    return run->group;
+}
+
+static __attribute__((noinline)) uint32_t intern_tally(struct jfr_pass *pass, struct tally_key key)
+{
+    return table_intern(&pass->scratch, &pass->tallies, &key);
+}
+
+/* NO_ID if memory runs out. */
+static inline uint32_t find_tally(struct jfr_pass *pass, uint64_t stack, uint32_t group)
+{
+    /* The JDK numbers its stacks in order, so those of one group do not collide here. */
+    uint32_t *recent = &pass->recent_tallies[(stack + (uint64_t)group * 0x9e3779b9U) % RECENT_TALLIES];
+    uint32_t id = *recent;
+
+    if (id >= pass->tallies.count || pass->tallies.items[id].key.stack != stack ||
+        pass->tallies.items[id].key.group != group)
+        id = *recent = intern_tally(pass, (struct tally_key){stack, group});
+    return id;
+}
+
+static inline void add_to_tally(struct jfr_pass *pass, struct jfr_event_type *type, int64_t duration_ns)
 {
     struct jfr_chunk *chunk = pass->chunk;
-    bool is_first = chunk->types.table.items[type_index].role == ROLE_ALLOCATION_SAMPLE && !chunk->options->raw &&
-                    is_first_allocation(chunk, values[SLOT_THREAD]);
-    int64_t weight = (int64_t)(values[SLOT_WEIGHT] ? values[SLOT_WEIGHT] : values[SLOT_SPARE_WEIGHT]);
+    const uint64_t *values = type->slots.values;
+    bool is_first =
+        type->role == ROLE_ALLOCATION_SAMPLE && !chunk->options->raw && is_first_allocation(chunk, values[SLOT_THREAD]);
+    int64_t amount = (int64_t)values[SLOT_WEIGHT];
 
-    if (end_ns <= pass->after_ns)
-        return;
-    if ((weight < 0 || duration_ns < 0) && !chunk->options->raw) { /* Clocks differ a little between processors. */
-        weight = MAX(weight, 0);
-        duration_ns = MAX(duration_ns, 0);
-    }
+    if (amount == 0)
+        amount = type->plan.fields[SLOT_WEIGHT] ? (int64_t)values[SLOT_SPARE_WEIGHT] : duration_ns;
+    if (amount < 0 && !chunk->options->raw) /* Clocks differ a little between processors. */
+        amount = 0;
 
-    struct tally_key key = {
-        .stack = values[SLOT_STACK],
-        .thread = chunk->options->split_threads ? values[SLOT_THREAD] : 0,
-        .variant = values[SLOT_VARIANT],
-        .window = (uint32_t)((uint64_t)(end_ns + WINDOW_NS - 1) / WINDOW_NS),
-        .type = type_index,
-    };
-    uint32_t id = table_intern(&pass->scratch, &pass->tallies, &key);
+    uint32_t group = join_group(pass, type, duration_ns);
+    uint32_t id = group != NO_ID ? find_tally(pass, values[SLOT_STACK], group) : NO_ID;
     if (id == NO_ID)
         return;
     struct tally *tally = &pass->tallies.items[id];
-    tally->first_ns = tally->count++ ? MIN(tally->first_ns, end_ns) : end_ns;
-    tally->last_ns = MAX(tally->last_ns, end_ns);
-    tally->weight = add_saturating(tally->weight, weight);
-    tally->duration_ns = add_saturating(tally->duration_ns, duration_ns);
+    tally->count++;
+    tally->amount = add_saturating(tally->amount, amount);
     if (is_first)
-        array_add(&pass->scratch, &pass->first_weights, (struct first_weight){values[SLOT_THREAD], id, weight});
+        array_add(&pass->scratch, &pass->first_weights, (struct first_weight){values[SLOT_THREAD], id, amount});
 }
 
 /* A setting's text may be in a checkpoint that comes later, so it is read when the pass is over. */
-static void keep_setting(struct jfr_pass *pass, const struct jfr_type *type, struct cursor body, int64_t time_ns)
+static void keep_setting(struct jfr_pass *pass, const struct jfr_type *type, struct bytes body, int64_t time_ns)
 {
-    const uint8_t *copy = (const uint8_t *)arena_copy(&pass->scratch, (struct bytes){body.next, cursor_left(&body)});
+    const uint8_t *copy = (const uint8_t *)arena_copy(&pass->scratch, body);
 
     if (copy)
         array_add(&pass->scratch, &pass->setting_events,
-                  (struct setting_event){{type, {copy, copy + cursor_left(&body), false}}, time_ns});
+                  (struct setting_event){{type, {copy, copy + body.size, false}}, time_ns});
 }
 
-static void take_note(struct jfr_pass *pass, const struct jfr_event_type *type, struct cursor body,
-                      const uint64_t *values, int64_t end_ns)
+static __attribute__((noinline)) void take_note(struct jfr_pass *pass, const struct jfr_event_type *type,
+                                                struct bytes body, int64_t duration_ns)
 {
+    int64_t end_ns = end_time_ns(pass, type, duration_ns);
+    const uint64_t *values = type->slots.values;
     int64_t amount = end_ns > pass->after_ns ? MAX((int64_t)values[SLOT_WEIGHT], 0) : 0;
 
     if (type->role == ROLE_SETTING)
@@ -89,13 +173,13 @@ static void take_note(struct jfr_pass *pass, const struct jfr_event_type *type, 
         pass->lost_bytes = add_saturating(pass->lost_bytes, amount);
 }
 
-static bool keep_checkpoint(struct jfr_chunk *chunk, struct cursor body, struct error *err)
+static __attribute__((noinline)) bool keep_checkpoint(struct jfr_chunk *chunk, struct bytes body, struct error *err)
 {
-    const uint8_t *copy = (const uint8_t *)arena_copy(&chunk->arena, (struct bytes){body.next, cursor_left(&body)});
+    const uint8_t *copy = (const uint8_t *)arena_copy(&chunk->arena, body);
 
     if (!copy)
         return arena_error(&chunk->arena, err);
-    return jfr_pools_add(&chunk->pools, (struct cursor){copy, copy + cursor_left(&body), false}, err);
+    return jfr_pools_add(&chunk->pools, (struct cursor){copy, copy + body.size, false}, err);
 }
 
 static inline bool take_event(struct jfr_pass *pass, uint64_t type_id, struct cursor body, struct error *err)
@@ -103,7 +187,7 @@ static inline bool take_event(struct jfr_pass *pass, uint64_t type_id, struct cu
     struct jfr_chunk *chunk = pass->chunk;
 
     if (type_id <= TYPE_CHECKPOINT)
-        return type_id == TYPE_METADATA || keep_checkpoint(chunk, body, err);
+        return type_id == TYPE_METADATA || keep_checkpoint(chunk, (struct bytes){body.next, cursor_left(&body)}, err);
 
     uint32_t type_index = jfr_event_types_find(&chunk->types, type_id);
     if (type_index == NO_ID)
@@ -113,35 +197,34 @@ static inline bool take_event(struct jfr_pass *pass, uint64_t type_id, struct cu
     if (!type->plan.steps)
         return true;
 
-    struct jfr_slots slots = {0};
-    struct cursor in = body;
-    jfr_plan_read(&type->plan, &in, &slots);
-    if (in.failed)
+    if (!jfr_plan_read_padded(&type->plan, body, &type->slots))
         return error_set(err, ERROR_INPUT, "an event of type %s is shorter than its fields", type->plan.type->name);
 
-    int64_t duration_ns = jfr_span_ns(pass, type->plan.fields[SLOT_DURATION], slots.values[SLOT_DURATION]);
-    int64_t end_ns = end_time_ns(pass, slots.values[SLOT_START], duration_ns);
+    const uint64_t *values = type->slots.values;
+    int64_t duration_ns =
+        values[SLOT_DURATION] ? jfr_span_ns(pass, type->plan.fields[SLOT_DURATION], values[SLOT_DURATION]) : 0;
     if (type->gives_samples)
-        add_to_tally(pass, type_index, slots.values, duration_ns, end_ns);
+        add_to_tally(pass, type, duration_ns);
     if (type->role >= ROLE_SETTING)
-        take_note(pass, type, body, slots.values, end_ns);
+        take_note(pass, type, (struct bytes){body.next, cursor_left(&body)}, duration_ns);
     return true;
 }
 
-/* Takes the events that lie whole in `block`, of the `left` bytes that the pass has to go. Sets `taken` to their bytes,
- * which on failure is where the bad event starts, and `next_size` to the size of the one that did not fit. */
-static bool take_block(struct jfr_pass *pass, struct bytes block, uint64_t left, size_t *taken, uint64_t *next_size,
-                       struct error *err)
+/* Takes the events that lie whole in `block`, which is padded, of the `left` bytes that the pass has to go. Sets
+ * `taken` to their bytes, which on failure is where the bad event starts, and `next_size` to the size of the one that
+ * did not fit. */
+static __attribute__((noinline)) bool take_block(struct jfr_pass *pass, struct bytes block, uint64_t left,
+                                                 size_t *taken, uint64_t *next_size, struct error *err)
 {
     size_t at = 0, last_start = block.size == left ? block.size : block.size - EVENT_PREFIX_BYTES;
     bool ok = true;
 
     *next_size = 0;
     while (at < last_start) {
-        const uint8_t *start = block.data + at;
-        struct cursor in = {start, block.data + block.size, false};
-        uint64_t size = cursor_varint(&in), type_id = cursor_varint(&in);
-        if (in.failed || size < (size_t)(in.next - start) || size > left - at) {
+        const uint8_t *start = block.data + at, *body = start;
+        uint64_t size = read_varint_unchecked(&body);
+        uint64_t type_id = read_varint_unchecked(&body);
+        if (size < (size_t)(body - start) || size > left - at) {
             ok = error_set(err, ERROR_INPUT,
                            "an event claims a size of %" PRIu64 " bytes, with %" PRIu64 " left in the chunk", size,
                            left - at);
@@ -151,8 +234,7 @@ static bool take_block(struct jfr_pass *pass, struct bytes block, uint64_t left,
             *next_size = size;
             break;
         }
-        in.end = start + size;
-        ok = take_event(pass, type_id, in, err);
+        ok = take_event(pass, type_id, (struct cursor){body, start + size, false}, err);
         if (!ok)
             break;
         at += size;
@@ -167,10 +249,13 @@ bool jfr_pass_scan(struct jfr_pass *pass, const struct byte_source *source, uint
     uint64_t next_size = 0;
     uint8_t *buffer = NULL;
 
-    while (chunk->consumed < until) {
+    pass->recent_tallies = arena_array(&pass->scratch, RECENT_TALLIES, sizeof *pass->recent_tallies);
+    while (pass->recent_tallies && chunk->consumed < until) {
         uint64_t left = until - chunk->consumed, offset = pass->header->offset + chunk->consumed;
         size_t size = MIN(left, MAX(BLOCK_BYTES, next_size)), taken = 0;
-        buffer = arena_resize(&pass->scratch, buffer, size);
+        buffer = arena_resize(&pass->scratch, buffer, size + PADDING_BYTES);
+        if (buffer)
+            memset(buffer + size, 0, PADDING_BYTES);
         bool ok = buffer ? source->read(source, offset, buffer, size, err) : arena_error(&pass->scratch, err);
         if (!ok || !take_block(pass, (struct bytes){buffer, size}, left, &taken, &next_size, err) ||
             !arena_check(&pass->scratch, err) || !arena_check(&chunk->arena, err))
@@ -179,6 +264,8 @@ bool jfr_pass_scan(struct jfr_pass *pass, const struct byte_source *source, uint
         chunk->consumed += taken;
     }
     arena_free(&pass->scratch, buffer);
+    for (size_t i = 0; i < chunk->types.table.count; i++)
+        end_run(pass, &chunk->types.table.items[i].run);
 
     for (size_t i = 0; i < pass->setting_events.count; i++)
         jfr_settings_apply(&chunk->settings, &chunk->pools, pass->setting_events.items[i].value,

@@ -1,6 +1,7 @@
 /* decoders/jfr/state.h: what the parts of the JFR decoder share. Private to this folder. */
 #pragma once
 
+#include <math.h>
 #include <xxhash.h>
 
 #include "core/times.h"
@@ -23,15 +24,27 @@ struct jfr_chunk {
     TABLE(uint64_t) started_threads; /* Those that began while the recording ran. */
 };
 
-/* Events that differ only in their exact time and weight, added up while they still have keys for names. */
-struct tally {
-    struct tally_key {
-        uint64_t stack, thread, variant;
-        uint32_t window; /* It ends at `window` * WINDOW_NS. */
-        uint32_t type;   /* An index into the chunk's event types. */
-    } key;
-    int64_t count, weight, duration_ns;
+/* What events have in common, apart from their stacks. */
+struct group_key {
+    uint64_t thread, variant;
+    uint32_t window; /* It ends at `window` * WINDOW_NS. */
+    uint32_t type;   /* An index into the chunk's event types. */
+};
+
+struct group {
+    struct group_key key;
     int64_t first_ns, last_ns;
+};
+
+struct tally_key {
+    uint64_t stack, group;
+};
+
+/* Events that differ only in their exact time and amount, added up while they still have keys for names. */
+struct tally {
+    struct tally_key key;
+    int64_t count;
+    int64_t amount; /* Their weight if the type has one, else their duration in nanoseconds. */
 };
 
 struct first_weight {
@@ -53,7 +66,11 @@ struct jfr_pass {
     int64_t start_ns; /* The header's, shifted. */
     int64_t after_ns; /* Only later events count. */
     double ns_per_tick;
+    uint64_t thread_mask; /* All ones to split by thread, else 0. */
+
+    TABLE(struct group) groups;
     TABLE(struct tally) tallies;
+    uint32_t *recent_tallies; /* By a cheap hash, with no second try: a guess that spares most look-ups. */
     ARRAY(struct first_weight) first_weights;
     ARRAY(struct setting_event) setting_events;
     int64_t lost_samples, lost_bytes;
@@ -73,5 +90,5 @@ static inline int64_t jfr_span_ns(const struct jfr_pass *pass, const struct jfr_
     double ns =
         (double)(int64_t)value * (field && !field->counts_ticks ? (double)field->ns_per_unit : pass->ns_per_tick);
 
-    return (int64_t)MAX(MIN(ns, 0x1p60), -0x1p60);
+    return __builtin_expect(fabs(ns) < 0x1p60, 1) ? (int64_t)ns : (int64_t)copysign(0x1p60, ns);
 }
