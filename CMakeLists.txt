@@ -71,3 +71,8 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(stackwell ${cli_sources})
 target_link_libraries(stackwell PRIVATE daemon)
 install(TARGETS stackwell)
+
+if(STACKWELL_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

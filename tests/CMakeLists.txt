@@ -1,0 +1,33 @@
+add_executable(jfr_decode bench/jfr_decode.c)
+target_link_libraries(jfr_decode PRIVATE daemon)
+
+pkg_check_modules(test_packages IMPORTED_TARGET cmocka libprotobuf-c)
+find_program(PROTOC_C protoc-c)
+if(NOT test_packages_FOUND OR NOT PROTOC_C)
+    message(STATUS "Leaving out the unit tests: they need cmocka, protobuf-c and protoc-c")
+    return()
+endif()
+
+set(reference "${CMAKE_CURRENT_BINARY_DIR}/reference/profile.pb-c")
+file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/reference")
+add_custom_command(
+    OUTPUT "${reference}.c" "${reference}.h"
+    COMMAND "${PROTOC_C}" --c_out=reference "-I${CMAKE_CURRENT_SOURCE_DIR}/unit" profile.proto
+    DEPENDS unit/profile.proto
+    VERBATIM)
+add_library(reference_codec STATIC "${reference}.c")
+target_compile_options(reference_codec PRIVATE -w)
+target_include_directories(reference_codec SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}/reference")
+
+add_library(test_support OBJECT unit/support.c)
+target_compile_definitions(test_support PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_link_libraries(test_support PUBLIC daemon reference_codec PkgConfig::test_packages)
+target_link_options(test_support PUBLIC "LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc")
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source IN LISTS unit_tests)
+    get_filename_component(name "${source}" NAME_WE)
+    add_executable(${name} "${source}")
+    target_link_libraries(${name} PRIVATE test_support)
+    add_test(NAME ${name} COMMAND ${name})
+endforeach()

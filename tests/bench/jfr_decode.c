@@ -1,0 +1,97 @@
+/* Times the JFR decoder on one recording: from pread() to named, aggregated stacks. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "daemon/files.h"
+#include "decoders/jfr/chunk.h"
+
+#define RUNS 15
+
+struct totals {
+    int64_t chunks, events, stacks;
+};
+
+static double cpu_seconds(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static bool decode_chunk(const struct jfr_read *read, struct totals *totals, struct error *err)
+{
+    static const struct decode_options options;
+    struct jfr_chunk *chunk = jfr_chunk_open(&options, NULL, 0, err);
+    struct arena arena = {0};
+    struct profile profile;
+    struct jfr_result result;
+    bool ok = chunk && profile_init(&profile, &arena, NULL, err) && jfr_chunk_read(chunk, read, &profile, &result, err);
+
+    if (ok) {
+        totals->chunks++;
+        totals->stacks += (int64_t)profile.samples.count;
+        for (size_t i = 0; i < result.event_count; i++)
+            totals->events += result.counts[i].samples;
+    }
+    arena_release(&arena);
+    jfr_chunk_close(chunk);
+    return ok;
+}
+
+static bool decode(const struct byte_source *source, struct totals *totals, struct error *err)
+{
+    struct jfr_header header;
+
+    *totals = (struct totals){0};
+    for (uint64_t offset = 0; offset < source->size; offset += header.size) {
+        if (!jfr_header_read(source, offset, &header, err))
+            return false;
+        if (header.state != JFR_FINISHED)
+            return error_set(err, ERROR_INPUT, "the recording is unfinished");
+        if (!decode_chunk(&(struct jfr_read){source, &header, header.start_ns}, totals, err))
+            return false;
+    }
+    return true;
+}
+
+static int compare_doubles(const void *left, const void *right)
+{
+    return COMPARE(*(const double *)left, *(const double *)right);
+}
+
+int main(int argc, char **argv)
+{
+    struct input_file input;
+    struct totals totals;
+    struct error err;
+    struct rusage usage;
+    double seconds[RUNS];
+
+    if (argc != 2) {
+        fputs("usage: jfr_decode FILE\n", stderr);
+        return 2;
+    }
+    bool ok = input_file_open(&input, argv[1], &err);
+    for (size_t run = 0; ok && run < RUNS; run++) {
+        double began = cpu_seconds();
+        ok = decode(input.source, &totals, &err);
+        seconds[run] = cpu_seconds() - began;
+    }
+    if (ok) {
+        double megabytes = (double)input.source->size / 1e6;
+        qsort(seconds, RUNS, sizeof *seconds, compare_doubles);
+        getrusage(RUSAGE_SELF, &usage);
+        printf("%4.0f MB, %" PRId64 " chunk(s), %" PRId64 " events to %" PRId64 " rows: "
+               "%.0f MB/s at best and %.0f at the median of %d runs, by CPU time; peak RSS %.1f MiB\n",
+               megabytes, totals.chunks, totals.events, totals.stacks, megabytes / seconds[0],
+               megabytes / seconds[RUNS / 2], RUNS, (double)usage.ru_maxrss / 1024);
+    } else {
+        fprintf(stderr, "%s: %s\n", argv[1], err.message);
+    }
+    input_file_close(&input);
+    return !ok;
+}

@@ -1,0 +1,106 @@
+import http.server
+import subprocess
+import threading
+
+import pytest
+
+from harness import ROOT, Daemon, Database
+
+
+@pytest.fixture
+def db(tmp_path):
+    return Database(tmp_path / "profiles.db")
+
+
+@pytest.fixture
+def start_daemon(db):
+    daemons = []
+
+    def start(*targets, **settings):
+        daemons.append(Daemon(db, targets, settings))
+        return daemons[-1]
+
+    yield start
+    for daemon in daemons:
+        print(daemon.log.read_text())
+        if daemon.process.returncode is None:
+            daemon.stop()
+
+
+@pytest.fixture
+def spawn():
+    """Starts a workload that talks over its standard input and output."""
+    processes = []
+
+    def start(*command):
+        processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture(scope="session")
+def go_service(tmp_path_factory):
+    binary = tmp_path_factory.mktemp("go") / "goservice"
+    subprocess.run(["go", "build", "-buildvcs=false", "-o", binary], cwd=ROOT / "tests/workloads/goservice", check=True)
+    return binary
+
+
+@pytest.fixture(scope="session")
+def java_classes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("java")
+    subprocess.run(["javac", "-d", folder, ROOT / "tests/workloads/Orders.java"], check=True)
+    return folder
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self)
+        self.server.answer(self)
+
+    def reply(self, body, status=200, **headers):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def serve():
+    """A loopback server, for the faults that a real service cannot be made to have. `answer` gets each request."""
+    servers = []
+
+    def start(answer):
+        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        server.answer, server.requests, server.closing = answer, [], threading.Event()
+        server.handle_error = lambda *_: None
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        servers.append(server)
+        return server
+
+    yield start
+    for server in servers:
+        server.closing.set()
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Writes bytes to a new file, and returns its path."""
+    paths = []
+
+    def write(content):
+        paths.append(tmp_path / f"input-{len(paths)}")
+        paths[-1].write_bytes(content)
+        return paths[-1]
+
+    return write

@@ -1,0 +1,135 @@
+"""Runs the binary, and reads its database through the stock sqlite3 shell."""
+
+import collections
+import gzip
+import json
+import os
+import pathlib
+import signal
+import subprocess
+import time
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+DATA = ROOT / "tests/data"
+BINARY = pathlib.Path(os.environ.get("STACKWELL", ROOT / "build/stackwell")).resolve()
+ENVIRONMENT = {**os.environ, "TZ": "UTC", "ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
+PATIENCE_SECONDS = 90
+
+
+def stackwell(*arguments, status=0, env=None, **options):
+    done = subprocess.run(
+        [BINARY, *map(str, arguments)],
+        capture_output=True,
+        env={**ENVIRONMENT, **(env or {})},
+        timeout=PATIENCE_SECONDS,
+        **{"text": True, **options},
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def folded(*arguments):
+    lines = stackwell("folded", *arguments).stdout.splitlines()
+    return {stack: int(value) for stack, value in (line.rsplit(" ", 1) for line in lines)}
+
+
+def unpacked(name):
+    return gzip.decompress((DATA / name).read_bytes())
+
+
+def expected(name, key, column=-1):
+    """What an independent reader found in a data file, by stack. `key` is an event or a sample type."""
+    sums = collections.Counter()
+    for line in unpacked(name + ".tsv.gz").decode().splitlines():
+        row = line.split("\t")
+        if row[0] == key:
+            sums[row[1] if ".jfr" in name else row[2]] += int(row[column])
+    return {stack: value for stack, value in sums.items() if value}
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return result
+
+
+class Database:
+    def __init__(self, path):
+        self.path = path
+
+    def __str__(self):
+        return str(self.path)
+
+    def shell(self, query, **options):
+        command = ["sqlite3", "-readonly", "-json", "-cmd", ".timeout 20000", self.path, query]
+        return subprocess.run(command, capture_output=True, text=True, **options)
+
+    def rows(self, query):
+        done = self.shell(query)
+        assert done.returncode == 0, done.stderr
+        return [tuple(row.values()) for row in json.loads(done.stdout or "[]")]
+
+    def one(self, query):
+        rows = self.rows(query)
+        return rows[0][0] if rows else None
+
+    def total(self, event, column="value"):
+        return self.one(f"SELECT sum({column}) FROM samples WHERE event = '{event}'") or 0
+
+    def stacks(self, event, column="value"):
+        query = f"SELECT stack, sum({column}) AS n FROM samples WHERE event = '{event}' GROUP BY 1 HAVING n != 0"
+        return dict(self.rows(query))
+
+    def reasons(self):
+        """Of the gaps, but for the undefined references that healthy recordings have."""
+        return [row[0] for row in self.rows("SELECT reason FROM gaps WHERE reason != 'undefined_reference' ORDER BY 1")]
+
+    def state(self, service):
+        return self.one(f"SELECT state FROM targets WHERE service = '{service}'")
+
+    def wait_for_polls(self, service, count=2):
+        """The second poll to end has also begun after this call."""
+        query = f"SELECT last_success FROM targets WHERE service = '{service}'"
+        for _ in range(count):
+            before = self.one(query)
+            wait_for(lambda before=before: self.one(query) != before)
+
+    def load(self, *arguments, **options):
+        return stackwell("import", "--db", self, *arguments, **options)
+
+
+class Daemon:
+    def __init__(self, db, targets, settings):
+        self.db = db
+        self.log = db.path.with_suffix(".log")
+        self.config = db.path.with_suffix(".yaml")
+        # JSON is YAML.
+        self.config.write_text(
+            json.dumps({"storage": {"path": str(db)}, "listen": "off", "targets": targets, **settings})
+        )
+        self.start()
+
+    def start(self):
+        starts = self.log.read_text().count("collecting from") if self.log.exists() else 0
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen([BINARY, "run", "--config", self.config], stderr=log, env=ENVIRONMENT)
+        wait_for(lambda: self.log.read_text().count("collecting from") > starts or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log.read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.send_signal(signal.SIGCONT)
+        self.process.terminate()
+        assert self.process.wait(PATIENCE_SECONDS) == 0, self.log.read_text()
+        assert "work unfinished" not in self.log.read_text()
+
+    def holds(self, path):
+        links = []
+        for fd in pathlib.Path(f"/proc/{self.process.pid}/fd").iterdir():
+            links.append(os.path.realpath(fd))
+        return any(link.startswith(str(path)) for link in links)

@@ -1,0 +1,82 @@
+#!/usr/bin/env bash
+# Runs a Go service, a JVM and the daemon, and shows the hottest functions of both. All it makes is in build/demo.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+folder=build/demo
+db=$folder/profiles.db
+children=()
+
+stop_children() {
+    ((${#children[@]})) && kill "${children[@]}" 2>/dev/null
+    wait
+}
+trap 'stop_children || true' EXIT
+trap 'exit 0' INT TERM
+
+# wait_for WHAT COMMAND...
+wait_for() {
+    local what=$1 deadline=$((SECONDS + 60))
+    shift
+    until "$@" 2>/dev/null; do
+        if ((SECONDS > deadline)); then
+            echo "demo: gave up waiting for $what. The logs:" >&2
+            tail "$folder"/*.log >&2
+            exit 1
+        fi
+        sleep 0.2
+    done
+}
+
+both_have_cpu() {
+    [[ $(sqlite3 -readonly "$db" "SELECT count(*) FROM (
+        SELECT sum(value_ns) AS ns FROM profiles WHERE event = 'cpu' GROUP BY service) WHERE ns > 1e9") == 2 ]]
+}
+
+show() {
+    printf '\n$ %s\n' "$1"
+    bash -c "$1"
+}
+
+rm -rf "$folder"
+mkdir -p "$folder/jfr"
+echo "demo: starting a Go service and a JVM"
+(cd tests/workloads/goservice && go build -buildvcs=false -o "$OLDPWD/$folder/goservice" .)
+javac -d "$folder" tests/workloads/Orders.java
+
+# Both end when their input closes, so they cannot outlive this script.
+mkfifo "$folder/lifeline"
+exec 3<>"$folder/lifeline"
+"$folder/goservice" <"$folder/lifeline" >"$folder/address" 2>"$folder/goservice.log" 3>&- &
+children+=($!)
+java -XX:StartFlightRecording=settings=profile -XX:FlightRecorderOptions=repository="$folder/jfr" \
+    -cp "$folder" Orders <"$folder/lifeline" >"$folder/jvm.log" 2>&1 3>&- &
+children+=($!)
+wait_for "the Go service" test -s "$folder/address"
+
+cat >"$folder/stackwell.yaml" <<END
+storage: {path: $db}
+targets:
+  - {service: api, pprof: "http://$(cat "$folder/address")", interval: 5s, profiles: [cpu, heap, goroutine, mutex]}
+  - {service: orders, jfr: $folder/jfr, interval: 5s, threads: true}
+END
+show "cat $folder/stackwell.yaml"
+printf '\n$ build/stackwell run --config %s &\n' "$folder/stackwell.yaml"
+build/stackwell run --config "$folder/stackwell.yaml" 2>"$folder/stackwell.log" 3>&- &
+children+=($!)
+echo "demo: collecting, for about ten seconds"
+wait_for "profiles" both_have_cpu
+
+show "build/stackwell targets --db $db"
+show "build/stackwell top --db $db --service api --limit 6"
+show "build/stackwell top --db $db --service orders --limit 6"
+show "sqlite3 -readonly -box $db \"
+    SELECT service, frame, round(sum(value_ns) / 1e9, 2) AS seconds FROM samples
+    WHERE event = 'cpu' AND end_time > unixepoch('now', '-15 minutes')
+    GROUP BY service, frame ORDER BY seconds DESC LIMIT 8\""
+
+if [[ -t 0 && -t 1 ]]; then
+    printf '\ndemo: still collecting. Try those commands in another terminal; Enter stops it. '
+    read -r
+fi
+printf '\ndemo: the profiles stay in %s\n' "$db"

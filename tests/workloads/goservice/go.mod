@@ -1,0 +1,3 @@
+module stackwell.example/goservice
+
+go 1.19

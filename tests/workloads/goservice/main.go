@@ -1,0 +1,91 @@
+// Command goservice is a service to profile. It hashes, sorts, allocates and waits for a lock, and serves
+// net/http/pprof. It prints its address, and ends when its standard input closes.
+package main
+
+import (
+	"crypto/sha256"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"math/rand"
+	"net"
+	"net/http"
+	_ "net/http/pprof"
+	"os"
+	"runtime"
+	"sort"
+	"sync"
+	"time"
+)
+
+const ballastBytes = 256 << 20
+
+var (
+	ledger   sync.Mutex
+	receipts [64][]byte
+	ballast  []byte
+)
+
+//go:noinline
+func signOrder(order []byte) byte {
+	digest := sha256.Sum256(order)
+	for i := 0; i < 5000; i++ {
+		digest = sha256.Sum256(digest[:])
+	}
+	return digest[0]
+}
+
+//go:noinline
+func rankProducts() int {
+	scores := rand.Perm(5000)
+	sort.Ints(scores)
+	return scores[0]
+}
+
+//go:noinline
+func keepReceipt(slot int) {
+	ledger.Lock()
+	defer ledger.Unlock()
+	receipts[slot%len(receipts)] = make([]byte, 128<<10)
+	time.Sleep(2 * time.Millisecond)
+}
+
+// warmUp allocates once in a process's life. A collector that takes a lifetime counter for a difference shows it.
+//
+//go:noinline
+func warmUp() {
+	ballast = make([]byte, ballastBytes)
+	ballast = nil
+	// The heap profile is as of two collections ago.
+	runtime.GC()
+	runtime.GC()
+}
+
+func serveOrders() {
+	for slot := 0; ; slot++ {
+		keepReceipt(slot + int(signOrder([]byte{byte(slot)})) + rankProducts())
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+func main() {
+	address := flag.String("listen", "127.0.0.1:0", "address to serve on")
+	flag.Parse()
+	runtime.SetMutexProfileFraction(1)
+	runtime.SetBlockProfileRate(1)
+	warmUp()
+
+	listener, err := net.Listen("tcp", *address)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for i := 0; i < 3; i++ {
+		go serveOrders()
+	}
+	go func() { log.Fatal(http.Serve(listener, nil)) }()
+	fmt.Println(listener.Addr())
+	if _, err := io.Copy(io.Discard, os.Stdin); err != nil {
+		log.Fatal(err)
+	}
+}
