@@ -6,6 +6,7 @@
 #include "config/config.h"
 #include "core/labels.h"
 #include "core/text.h"
+#include "storage/reader.h"
 
 static bool check_sample_labels(struct string_list keys, struct error *err)
 {
@@ -50,7 +51,7 @@ const char *find_database(const struct arguments *arguments, struct error *err)
                                                       : DEFAULT_DATABASE;
 
     if (!is_missing(path))
-        return path;
+        return reader_check_file(path, err) ? path : NULL;
     if (arguments->db)
         error_set(err, ERROR_INPUT, "database %s: there is no such file", path);
     else

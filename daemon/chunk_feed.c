@@ -131,6 +131,7 @@ static void note_missed_chunk(struct attempt *attempt)
         next->from_jdk || (next->source && previous->source && strcmp(previous->path, next->path) == 0);
 
     if (previous->bytes && previous->from_jdk == next->from_jdk && is_same_recording &&
+        attempt->chunks->refused_end_ns != next->start_ns &&
         hole_before_ns(attempt) > (next->from_jdk ? JDK_SEAM_NS : PROFILER_SEAM_NS))
         add_gap(attempt, previous->end_ns, next->start_ns,
                 (struct gap){.reason = GAP_MISSED_CHUNK,
@@ -303,6 +304,8 @@ bool chunk_feed_add(struct chunk_feed *chunks, struct feed *feed, const struct c
         arena_release(&attempt.arena);
         if (!ok || attempt.lost_race || place->header.state == JFR_FINISHED)
             chunk_feed_drop_reader(chunks);
+        if (!ok && err->kind == ERROR_INPUT)
+            chunks->refused_end_ns = add_saturating(place->header.start_ns, place->header.duration_ns);
         if (!ok || !attempt.lost_race)
             return ok;
     }

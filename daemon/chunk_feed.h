@@ -16,6 +16,7 @@ struct chunk_place {
 /* What is kept from one call to the next while a file is read. All zeros is a fresh one. */
 struct chunk_feed {
     struct jfr_chunk *reader; /* Of a chunk that is still open. */
+    int64_t refused_end_ns;   /* Of the last chunk that was malformed. That has a gap already. */
     char *carry;              /* From the previous chunk in the file, unless the JDK wrote that. */
 };
 

@@ -38,6 +38,11 @@ static bool connect_reader(struct reader *reader, struct error *err)
            error_set(err, ERROR_INPUT, "it has the older format %d; `stackwell run` brings it up to date", version);
 }
 
+bool reader_check_file(const char *path, struct error *err)
+{
+    return migrations_check_file(path, &store_migrations, err) || error_wrap(err, "database %s", path);
+}
+
 struct reader *reader_open(const char *path, struct error *err)
 {
     struct reader *reader = calloc(1, sizeof *reader + strlen(path) + 1);

@@ -7,6 +7,9 @@
 
 struct reader;
 
+/* Refuses a foreign or newer file by its header, so that SQLite makes no side files for it. Only for a process that has
+ * no connection to the file: it would lose its locks. */
+bool reader_check_file(const char *path, struct error *err);
 /* The caller owns the result until reader_close(). Returns NULL and sets `err` on failure. */
 struct reader *reader_open(const char *path, struct error *err);
 void reader_close(struct reader *reader); /* Accepts NULL. */
