@@ -7,7 +7,7 @@
 
 /* Small requests share a block of this size. Under ASan each has its own, so that overruns are caught. */
 #ifdef __SANITIZE_ADDRESS__
-#define SHARED_BLOCK_BYTES ((size_t)0)
+#define SHARED_BLOCK_BYTES ((size_t)1)
 #else
 #define SHARED_BLOCK_BYTES (16 * KIB)
 #endif
@@ -77,7 +77,7 @@ void arena_free(struct arena *arena, void *block)
 
 static void *take(struct arena *arena, size_t bytes, size_t alignment)
 {
-    if (bytes >= SHARED_BLOCK_BYTES / 4)
+    if (bytes > SHARED_BLOCK_BYTES / 4)
         return arena_resize(arena, NULL, bytes);
 
     size_t padding = -(uintptr_t)arena->spare & (alignment - 1);

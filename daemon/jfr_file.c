@@ -199,6 +199,8 @@ bool jfr_file_poll(struct jfr_file *file, struct feed *feed, int64_t yield_at_ms
     if (file->recording.state == RECORDING_HAS_MORE)
         return false;
 
+    file->is_awaited |= !file->is_in_repository && !file->is_compressed &&
+                        (file->recording.state == RECORDING_PENDING || status.st_size == 0);
     file->has_problem = file->recording.has_refused;
     file->problem = file->recording.refusal;
     if (file->recording.state == RECORDING_COMPLETE && !cut_short && (status.st_size > 0 || !is_listed))

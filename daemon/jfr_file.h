@@ -16,6 +16,8 @@ struct jfr_file {
     bool is_settled; /* There is nothing to do until it changes. */
     struct stat last_read;
     bool is_compressed;
+    /* Its writer makes chunks readable only as they end, and may then start the file anew: read it at each change. */
+    bool is_awaited;
     struct recording recording;
     bool has_problem;
     struct error problem;
@@ -27,9 +29,3 @@ struct jfr_file *jfr_file_new(const struct listed_file *listed, bool hold);
 void jfr_file_free(struct jfr_file *file);
 /* Stores what is new. Returns false if it stopped early because the monotonic clock passed `yield_at_ms`. */
 bool jfr_file_poll(struct jfr_file *file, struct feed *feed, int64_t yield_at_ms);
-
-/* Whether its last chunk is unreadable until its writer ends it. */
-static inline bool jfr_file_awaits_finish(const struct jfr_file *file)
-{
-    return !file->is_settled && !file->is_in_repository && file->recording.state == RECORDING_PENDING;
-}

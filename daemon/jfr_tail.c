@@ -168,10 +168,10 @@ struct poll_result jfr_tail_poll(struct jfr_tail *tail, bool only_awaited)
 
     for (struct jfr_file *file = next_file(tail, &tail->first); file; file = next_file(tail, &file->next)) {
         bool was_settled = file->is_settled;
-        if (!only_awaited || jfr_file_awaits_finish(file))
+        if (!only_awaited || file->is_awaited)
             result.has_more = !jfr_file_poll(file, tail->feed, yield_at_ms);
         result.has_more |= !was_settled && file->is_settled && time_monotonic_ms() >= yield_at_ms;
-        result.awaits_finish |= jfr_file_awaits_finish(file);
+        result.has_awaited |= file->is_awaited;
         if (result.has_more || tail->feed->pipeline->cancelled)
             break;
         if (file->has_problem)

@@ -178,7 +178,7 @@ static void take_profiles(struct scrapes *scrapes, struct reply *replies, size_t
     struct scrape round[PROFILE_COUNT] = {0};
     struct error err;
 
-    for (size_t profile = first; profile < end; profile++) {
+    for (size_t profile = first; profile < MIN(end, PROFILE_COUNT); profile++) {
         if (!replies[profile].is_present || !check_transfer(scrapes, profile, &replies[profile]))
             continue;
         round[profile].is_decoded = decode(scrapes, profile, &replies[profile], &round[profile], &err);
@@ -186,7 +186,7 @@ static void take_profiles(struct scrapes *scrapes, struct reply *replies, size_t
             note_failure(scrapes, profile, &replies[profile], reason_of_error(&err), err);
     }
     detect_restart(scrapes, round);
-    for (size_t profile = first; profile < end; profile++) {
+    for (size_t profile = 0; profile < PROFILE_COUNT; profile++) {
         if (round[profile].is_decoded)
             commit(scrapes, profile, &replies[profile], &round[profile]);
         baseline_release(&round[profile].baseline);

@@ -47,7 +47,8 @@ void catalog_explain_empty(const struct profile *catalog, FILE *out)
         event_width = MAX(event_width, text_width(entries.items[i].event));
     }
     fputs(shown ? "There is data for:\n" : "There is no profile data at all.\n", out);
-    for (const struct catalog_entry *entry = entries.items; entry && entry < entries.items + shown; entry++) {
+    for (size_t i = 0; i < shown; i++) {
+        const struct catalog_entry *entry = &entries.items[i];
         if (service_width) {
             fputs("  --service ", out);
             text_print(out, entry->service, service_width);

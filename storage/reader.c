@@ -75,7 +75,7 @@ static struct series read_series(sqlite3_stmt *row, struct profile *profile)
 
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = string_table_add(&profile->tree.strings, db_text(row, (int)i + 1));
-    for (uint16_t kind = 0; kind < KIND_COUNT; kind++)
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         if (strcmp(db_text(row, 6), kind_names[kind]) == 0)
             series.kind = kind;
     return series;

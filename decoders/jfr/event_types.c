@@ -49,8 +49,10 @@ void jfr_event_types_bind(struct jfr_event_types *types, const struct jfr_metada
 
     memset(types->direct, 0xff, sizeof types->direct);
     memset(types->by_role, 0xff, sizeof types->by_role);
-    for (struct jfr_event_type *old = types->table.items; old && old < types->table.items + types->table.count; old++)
+    for (size_t i = 0; i < types->table.count; i++) {
+        struct jfr_event_type *old = &types->table.items[i];
         *old = (struct jfr_event_type){.id = old->id, .count = old->count, .plan.type = &vanished};
+    }
     types->from_jdk = jfr_type_by_name(metadata, "jdk.GarbageCollection");
 
     for (size_t i = 0; i < metadata->types.count; i++) {

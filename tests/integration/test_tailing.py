@@ -174,6 +174,17 @@ def test_an_open_chunk_that_is_overwritten_is_a_gap(db, folder, start_daemon):
     assert db.reasons() == ["unfinished_chunk"]
 
 
+def test_a_file_that_is_written_anew_in_a_loop_is_read_as_each_chunk_ends(db, folder, start_daemon):
+    path = folder / "loop.jfr"
+    path.touch()
+    start_daemon(target(path, interval="1h"))
+    wait_for(lambda: db.state("orders") == "waiting")
+    for number in range(3):
+        path.write_bytes(Chunk(10 * number).cpu(10 * number + 1).build())
+        wait_for(lambda number=number: db.total("cpu") == number + 1)
+    assert db.reasons() == []
+
+
 def test_a_missed_chunk_is_a_gap(db, folder, start_daemon):
     (folder / "1.jfr").write_bytes(DUMPS[1])
     (folder / "3.jfr").write_bytes(DUMPS[3][len(DUMPS[2]) :])

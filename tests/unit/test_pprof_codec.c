@@ -172,7 +172,7 @@ static void check_field(const struct pprof_field *field, size_t index, const Ref
 {
     if (field->tag == PPROF_SAMPLE_TYPE)
         check_value_type(field->value_type, theirs->sample_type[index]);
-    else if (field->tag == PPROF_PERIOD_TYPE)
+    else if (field->tag == PPROF_PERIOD_TYPE && theirs->period_type)
         check_value_type(field->value_type, theirs->period_type);
     else if (field->tag == PPROF_SAMPLE)
         check_sample(field->sample, theirs->sample[index]);

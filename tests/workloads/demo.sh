@@ -64,7 +64,7 @@ show "cat $folder/stackwell.yaml"
 printf '\n$ build/stackwell run --config %s &\n' "$folder/stackwell.yaml"
 build/stackwell run --config "$folder/stackwell.yaml" 2>"$folder/stackwell.log" 3>&- &
 children+=($!)
-echo "demo: collecting, for about ten seconds"
+echo "demo: waiting for the first profiles"
 wait_for "profiles" both_have_cpu
 
 show "build/stackwell targets --db $db"
