@@ -1,70 +1,62 @@
 #include "cli/arguments.h"
 
-enum option_type { FLAG, TEXT, LIST };
-
-struct option {
-    enum option_group group;
-    const char *name;
-    const char *value_name;
-    enum option_type type;
-    size_t offset;
-    const char *help;
-};
-
 #define AT(member) offsetof(struct arguments, member)
 static const struct option options[] = {
-    {OPTIONS_RUN, "--config", "FILE", TEXT, AT(config), "YAML file with the targets and settings"},
-    {OPTIONS_RUN, "--db", "FILE", TEXT, AT(db), "database to write (default: the config's, else profiles.db)"},
-    {OPTIONS_RUN, "--pprof", "URL", LIST, AT(pprof), "scrape this Go service; may be repeated"},
-    {OPTIONS_RUN, "--jfr", "PATH", LIST, AT(jfr),
+    {OPTIONS_RUN, "--config", "FILE", OPTION_TEXT, AT(config), "YAML file with the targets and settings"},
+    {OPTIONS_RUN, "--db", "FILE", OPTION_TEXT, AT(db), "database to write (default: the config's, else profiles.db)"},
+    {OPTIONS_RUN, "--pprof", "URL", OPTION_LIST, AT(pprof), "scrape this Go service; may be repeated"},
+    {OPTIONS_RUN, "--jfr", "PATH", OPTION_LIST, AT(jfr),
      "tail this JVM repository, directory, file, glob or URL; may be repeated"},
-    {OPTIONS_RUN, "--service", "NAME", TEXT, AT(service), "service of the targets given by flag (default: default)"},
-    {OPTIONS_RUN, "--interval", "DURATION", TEXT, AT(interval), "time between collections from them (default: 15s)"},
-    {OPTIONS_RUN, "--listen", "ADDR|off", TEXT, AT(listen), "reserved for the web page; only \"off\" has an effect"},
+    {OPTIONS_RUN, "--service", "NAME", OPTION_TEXT, AT(service),
+     "service of the targets given by flag (default: default)"},
+    {OPTIONS_RUN, "--interval", "DURATION", OPTION_TEXT, AT(interval),
+     "time between collections from them (default: 15s)"},
+    {OPTIONS_RUN, "--listen", "ADDR|off", OPTION_TEXT, AT(listen),
+     "where to serve the page and the API (default: 127.0.0.1:4044)"},
+    {OPTIONS_RUN, "--token-file", "FILE", OPTION_TEXT, AT(token_file), "file with the token that clients must present"},
+    {OPTIONS_RUN, "--allow-anonymous", NULL, OPTION_FLAG, AT(allow_anonymous),
+     "serve an address beyond loopback with no token"},
 
-    {OPTIONS_IMPORT, "--db", "FILE", TEXT, AT(db), "database to write; made if there is none"},
-    {OPTIONS_IMPORT, "--service", "NAME", TEXT, AT(service), "service that the files belong to (default: default)"},
-    {OPTIONS_IMPORT, "--instance", "NAME", TEXT, AT(instance), "instance that they belong to (default: the host name)"},
-    {OPTIONS_IMPORT, "--label", "KEY=VALUE", LIST, AT(labels), "label to give them; may be repeated"},
-    {OPTIONS_IMPORT, "--time", "TIME", TEXT, AT(time), "when each file ends (default: its own time, else its mtime)"},
-    {OPTIONS_IMPORT, "--snapshots", NULL, FLAG, AT(snapshots),
+    {OPTIONS_IMPORT, "--db", "FILE", OPTION_TEXT, AT(db), "database to write; made if there is none"},
+    {OPTIONS_IMPORT, "--service", "NAME", OPTION_TEXT, AT(service),
+     "service that the files belong to (default: default)"},
+    {OPTIONS_IMPORT, "--instance", "NAME", OPTION_TEXT, AT(instance),
+     "instance that they belong to (default: the host name)"},
+    {OPTIONS_IMPORT, "--label", "KEY=VALUE", OPTION_LIST, AT(labels), "label to give them; may be repeated"},
+    {OPTIONS_IMPORT, "--time", "TIME", OPTION_TEXT, AT(time),
+     "when each file ends (default: its own time, else its mtime)"},
+    {OPTIONS_IMPORT, "--snapshots", NULL, OPTION_FLAG, AT(snapshots),
      "the files are scrapes of one process: store their differences"},
-    {OPTIONS_IMPORT, "--event", "NAME", LIST, AT(events),
+    {OPTIONS_IMPORT, "--event", "NAME", OPTION_LIST, AT(events),
      "a JFR type to collect too, or \"block\" for a block profile; may be repeated"},
 
-    {OPTIONS_DATABASE, "--db", "FILE", TEXT, AT(db),
+    {OPTIONS_DATABASE, "--db", "FILE", OPTION_TEXT, AT(db),
      "database to read (default: profiles.db, else /var/lib/stackwell/profiles.db)"},
-    {OPTIONS_SELECTION, "--event", "NAME", TEXT, AT(event),
-     "cpu, wall, alloc, heap, lock, park, block, goroutine or a JFR type"},
-    {OPTIONS_SELECTION, "--service", "NAME", TEXT, AT(service), "only this service"},
-    {OPTIONS_SELECTION, "--select", "SELECTOR", TEXT, AT(select),
-     "only series with these labels: '{env=\"prod\",instance=~\"a.*\"}'"},
-    {OPTIONS_SELECTION, "--from", "TIME", TEXT, AT(from), "only data that ends after this time"},
-    {OPTIONS_SELECTION, "--to", "TIME", TEXT, AT(to), "only data that ends at or before this time"},
-    {OPTIONS_SELECTION, "--last", "DURATION", TEXT, AT(last), "only this long before now, such as 15m"},
-    {OPTIONS_SELECTION, "--sample-index", "NAME|N", TEXT, AT(sample_index),
-     "a pprof sample type, such as alloc_objects"},
+    {OPTIONS_DIFF_FILES, "--base", "FILE", OPTION_LIST, AT(base), "compare with this file; may be repeated"},
+    {OPTIONS_DIFF_FILES, "--fail-above", "PERCENT", OPTION_TEXT, AT(fail_above),
+     "exit with status 3 if a marked change is a growth by more than this"},
+    {OPTIONS_FILES, "-o", "FILE", OPTION_TEXT, AT(output), "write to this file; its extension may choose the format"},
 
-    {OPTIONS_DECODING, "--raw", NULL, FLAG, AT(raw), "correct nothing that the producer of a file got wrong"},
-    {OPTIONS_DECODING, "--strict", NULL, FLAG, AT(strict),
+    {OPTIONS_DECODING, "--raw", NULL, OPTION_FLAG, AT(raw), "correct nothing that the producer of a file got wrong"},
+    {OPTIONS_DECODING, "--strict", NULL, OPTION_FLAG, AT(strict),
      "refuse a recording that refers to something it does not define"},
-    {OPTIONS_DECODING, "--threads", NULL, FLAG, AT(threads), "keep the threads of a recording apart"},
-    {OPTIONS_DECODING, "--max-stack-depth", "N", TEXT, AT(max_stack_depth),
+    {OPTIONS_DECODING, "--threads", NULL, OPTION_FLAG, AT(threads), "keep the threads of a recording apart"},
+    {OPTIONS_DECODING, "--max-stack-depth", "N", OPTION_TEXT, AT(max_stack_depth),
      "keep this many frames at the leaf end (default: 4096)"},
-    {OPTIONS_DECODING, "--sample-label", "KEY", LIST, AT(sample_labels),
+    {OPTIONS_DECODING, "--sample-label", "KEY", OPTION_LIST, AT(sample_labels),
      "keep this label of pprof samples; may be repeated"},
-
-    {OPTIONS_TOP, "--unit", "UNIT", TEXT, AT(unit), "show values in ms, s, kB, MB and so on (default: auto)"},
-    {OPTIONS_TOP, "--limit", "N", TEXT, AT(limit), "show this many rows; 0 for all (default: 30)"},
-    {OPTIONS_OUTPUT, "-o", "FILE", TEXT, AT(output), "write to this file, not to standard output"},
+    {0},
 };
+
+static const struct option *const tables[] = {report_option_table, options};
 
 static const struct option *find_option(unsigned groups, const char *word, size_t length)
 {
-    for (const struct option *option = options; option < options + COUNT_OF(options); option++)
-        if (option->group & groups && strlen(option->name) == length && strncmp(option->name, word, length) == 0)
-            return option;
-    return NULL;
+    const struct option *option = NULL;
+
+    for (size_t i = 0; !option && i < COUNT_OF(tables); i++)
+        option = option_find(tables[i], groups, (struct bytes){(const uint8_t *)word, length});
+    return option;
 }
 
 /* `capacity` is the number of words on the command line, which no list can exceed. */
@@ -84,13 +76,13 @@ static bool set_option(struct arguments *arguments, const struct option *option,
 {
     void *field = (char *)arguments + option->offset;
 
-    if (option->type == FLAG) {
+    if (option->type == OPTION_FLAG) {
         *(bool *)field = true;
         return !value || error_set(err, ERROR_USAGE, "%s takes no value", option->name);
     }
     if (!value || !*value)
         return error_set(err, ERROR_USAGE, "%s needs a value: %s %s", option->name, option->name, option->value_name);
-    if (option->type == LIST)
+    if (option->type == OPTION_LIST)
         return append(arguments, field, value, capacity, err);
     if (*(const char **)field)
         return error_set(err, ERROR_USAGE, "%s is given twice", option->name);
@@ -118,7 +110,7 @@ bool arguments_parse(struct arguments *arguments, unsigned groups, int count, ch
             ok = error_set(err, ERROR_USAGE, "unknown option %.*s", (int)name_length, word);
         } else {
             const char *value = word[name_length] ? word + name_length + 1 : NULL;
-            if (!value && option->type != FLAG && i + 1 < count && strncmp(words[i + 1], "--", 2) != 0)
+            if (!value && option->type != OPTION_FLAG && i + 1 < count && strncmp(words[i + 1], "--", 2) != 0)
                 value = words[++i];
             ok = set_option(arguments, option, value, (size_t)count, err);
         }
@@ -128,16 +120,12 @@ bool arguments_parse(struct arguments *arguments, unsigned groups, int count, ch
 
 void arguments_write_help(unsigned groups, FILE *out)
 {
-    for (const struct option *option = options; option < options + COUNT_OF(options); option++) {
-        if (!(option->group & groups))
-            continue;
-        int width = fprintf(out, "  %s %s", option->name, option->value_name ? option->value_name : "");
-        fprintf(out, "%*s%s\n", MAX(26 - width, 2), "", option->help);
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        for (const struct option *option = tables[i]; option->name; option++) {
+            if (!(option->groups & groups))
+                continue;
+            int width = fprintf(out, "  %s %s", option->name, option->value_name ? option->value_name : "");
+            fprintf(out, "%*s%s\n", MAX(26 - width, 2), "", option->help);
+        }
     }
-}
-
-bool arguments_blame(const char *option, struct error *err)
-{
-    err->kind = ERROR_USAGE;
-    return error_wrap(err, "%s", option);
 }

@@ -17,7 +17,7 @@ static bool check_sample_labels(struct string_list keys, struct error *err)
     for (size_t i = 0; ok && i < keys.count; i++)
         ok = labels_add(labels, keys.items[i], "", err);
     json_decref(labels);
-    return ok || arguments_blame("--sample-label", err);
+    return ok || option_blame("--sample-label", err);
 }
 
 bool read_decode_options(const struct arguments *arguments, struct string_list events, struct decode_options *options,
@@ -26,7 +26,7 @@ bool read_decode_options(const struct arguments *arguments, struct string_list e
     int64_t depth = 0;
 
     if (arguments->max_stack_depth && !text_parse_integer(arguments->max_stack_depth, 1, STACK_MAX_DEPTH, &depth, err))
-        return arguments_blame("--max-stack-depth", err);
+        return option_blame("--max-stack-depth", err);
     *options = (struct decode_options){
         .raw = arguments->raw,
         .max_stack_depth = (size_t)depth,

@@ -4,12 +4,12 @@
 #include "cli/arguments.h"
 #include "decoders/options.h"
 
-enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_GREW };
 
 /* Unless `err` is left all zeros, its message is shown. */
 typedef enum exit_status command_function(struct arguments *arguments, struct error *err);
 
-command_function run_main, import_main, inspect_main, targets_main, top_main, folded_main;
+command_function run_main, import_main, inspect_main, targets_main, report_main;
 
 static inline enum exit_status exit_status_of(bool ok, const struct error *err)
 {

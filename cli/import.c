@@ -20,15 +20,15 @@ static bool read_labels(struct arguments *arguments, const char **text, struct e
     }
     *text = labels_format(&arguments->arena, labels);
     json_decref(labels);
-    return ok ? arena_check(&arguments->arena, err) : arguments_blame("--label", err);
+    return ok ? arena_check(&arguments->arena, err) : option_blame("--label", err);
 }
 
 static bool read_origin(struct arguments *arguments, struct origin *origin, struct error *err)
 {
     origin->service = arguments->service ? arguments->service : DEFAULT_SERVICE;
     origin->instance = arguments->instance ? arguments->instance : config_host_name(&arguments->arena);
-    return (labels_check_name(origin->service, err) || arguments_blame("--service", err)) &&
-           (labels_check_name(origin->instance, err) || arguments_blame("--instance", err)) &&
+    return (labels_check_name(origin->service, err) || option_blame("--service", err)) &&
+           (labels_check_name(origin->instance, err) || option_blame("--instance", err)) &&
            read_labels(arguments, &origin->labels, err);
 }
 
@@ -39,7 +39,7 @@ static bool read_time(const struct arguments *arguments, int64_t *time_ms, struc
     if (arguments->snapshots && arguments->files.count > 1)
         return error_set(err, ERROR_USAGE, "--time would give all --snapshots the same time; leave it out");
     if (!time_parse(arguments->time, time_now_ms(), time_ms, NULL, err))
-        return arguments_blame("--time", err);
+        return option_blame("--time", err);
     return time_is_plausible(*time_ms, time_now_ms()) ||
            error_set(err, ERROR_USAGE, "--time: %s is before the year 2000, or more than a day ahead",
                      time_label(*time_ms).text);

@@ -3,10 +3,11 @@
 
 #include "cli/commands.h"
 #include "core/log.h"
-#include "core/times.h"
+#include "daemon/reports.h"
 
-#define REPORT_OPTIONS (OPTIONS_DATABASE | OPTIONS_SELECTION | OPTIONS_DECODING | OPTIONS_OUTPUT)
+#define REPORT_OPTIONS (OPTIONS_DATABASE | OPTIONS_FILES | OPTIONS_DECODING)
 
+/* A report also takes the options that report_find() gives for its name. */
 static const struct command {
     const char *name;
     command_function *run;
@@ -16,8 +17,13 @@ static const struct command {
     {"run", run_main, OPTIONS_RUN, "", "Collect from JVMs and pprof endpoints until stopped"},
     {"import", import_main, OPTIONS_IMPORT | OPTIONS_DECODING, " FILE...",
      "Add JFR and pprof files to a database, each once"},
-    {"top", top_main, REPORT_OPTIONS | OPTIONS_TOP, " [FILE...]", "List the functions that cost most"},
-    {"folded", folded_main, REPORT_OPTIONS, " [FILE...]", "Print collapsed stacks with their values"},
+    {"top", report_main, REPORT_OPTIONS, " [FILE...]", "List the functions that cost most"},
+    {"flame", report_main, REPORT_OPTIONS, " [FILE...]", "Make a flame graph, as one HTML file or as JSON"},
+    {"graph", report_main, REPORT_OPTIONS, " [FILE...]", "Make a call graph"},
+    {"timeline", report_main, REPORT_OPTIONS, " [FILE...]", "Show a selection over time"},
+    {"diff", report_main, REPORT_OPTIONS | OPTIONS_DIFF_FILES, " [FILE...]", "Compare two ranges, selections or files"},
+    {"folded", report_main, REPORT_OPTIONS, " [FILE...]", "Print collapsed stacks with their values"},
+    {"export", report_main, REPORT_OPTIONS, " [FILE...]", "Write a pprof file, for go tool pprof or go build -pgo"},
     {"inspect", inspect_main, 0, " FILE...", "Say what a file holds"},
     {"targets", targets_main, OPTIONS_DATABASE, "", "Show the state of each target, and the latest gaps"},
 };
@@ -35,16 +41,29 @@ static void write_overview(FILE *out)
           out);
 }
 
+static unsigned option_groups_of(const struct command *command)
+{
+    const struct report *report = report_find(command->name);
+
+    return command->option_groups | (report ? report->option_groups : 0);
+}
+
 static void write_help(const struct command *command)
 {
+    const struct report *report = report_find(command->name);
+
     printf("usage: stackwell %s%s%s\n\n%s.\n", command->name, command->option_groups ? " [OPTION]..." : "",
            command->operands, command->help);
-    if (command->option_groups & OPTIONS_SELECTION)
-        puts("It reads the files named, else the database.");
+    if (report) {
+        fputs("It reads the files named, else the database. Formats:", stdout);
+        for (size_t i = 0; report->formats[i] != OUTPUT_FORMAT_COUNT; i++)
+            printf("%s %s%s", comma(i), output_format_names[report->formats[i]], i ? "" : " (the default)");
+        puts(".");
+    }
     if (command->option_groups)
         putchar('\n');
-    arguments_write_help(command->option_groups, stdout);
-    if (command->option_groups & (OPTIONS_SELECTION | OPTIONS_IMPORT))
+    arguments_write_help(option_groups_of(command), stdout);
+    if (command->option_groups & (OPTIONS_FILES | OPTIONS_IMPORT))
         printf("\nA TIME is 03:10, \"2026-12-25 03:10\", RFC 3339, Unix seconds or -15m. With no zone of its own it is "
                "in\n"
                "the local one, now %s; TZ changes that.\n",
@@ -56,8 +75,10 @@ static enum exit_status run_command(const struct command *command, int count, ch
     struct arguments arguments;
     struct error err = {0};
     enum exit_status status = EXIT_DONE;
+    bool is_parsed = arguments_parse(&arguments, option_groups_of(command), count, words, &err);
 
-    if (!arguments_parse(&arguments, command->option_groups, count, words, &err))
+    arguments.command = command->name;
+    if (!is_parsed)
         status = exit_status_of(false, &err);
     else if (arguments.help)
         write_help(command);

@@ -1,135 +1,213 @@
-#include "cli/report.h"
+/* All report commands: from the arguments to datasets, and from a report to its file. */
+#include <stdlib.h>
+#include <unistd.h>
 
+#include "cli/commands.h"
+#include "cli/graphviz.h"
 #include "core/log.h"
+#include "core/text.h"
+#include "daemon/reports.h"
 #include "report/catalog.h"
 
-static bool read_range(const struct arguments *arguments, struct time_range *range, struct error *err)
-{
-    int64_t now_ms = time_now_ms(), last_ms;
-    bool uses_local_zone;
+struct command_run {
+    struct arguments *arguments;
+    const struct report *report;
+    struct query query;
+    struct dataset dataset, base_files;
+    struct report_run run;
+    double growth_allowed;
+};
 
-    if (arguments->last && (arguments->from || arguments->to))
-        return error_set(err, ERROR_USAGE, "--last cannot go with --from or --to");
-    if (arguments->last) {
-        if (!duration_parse(arguments->last, &last_ms, err))
-            return arguments_blame("--last", err);
-        *range = (struct time_range){now_ms - last_ms, now_ms};
-        return true;
-    }
-    if (!time_parse_range(arguments->from, arguments->to, now_ms, range, &uses_local_zone, err))
-        return arguments_blame(!arguments->to ? "--from" : !arguments->from ? "--to" : "--from and --to", err);
-    if (uses_local_zone)
-        log_info("the range is %s", time_range_label(*range).text);
+static bool is_for_a_terminal(const struct arguments *arguments)
+{
+    return (!arguments->output || strcmp(arguments->output, "-") == 0) && isatty(STDOUT_FILENO);
+}
+
+static void take_format_from_file_name(struct command_run *command)
+{
+    struct arguments *arguments = command->arguments;
+    const char *extension = arguments->output ? strrchr(arguments->output, '.') : NULL;
+
+    for (const enum output_format *format = command->report->formats; *format != OUTPUT_FORMAT_COUNT; format++)
+        if (extension && !arguments->report.format && strcmp(extension + 1, output_format_names[*format]) == 0)
+            arguments->report.format = output_format_names[*format];
+}
+
+static bool parse_arguments(struct command_run *command, struct error *err)
+{
+    struct arguments *arguments = command->arguments;
+    char *end = NULL;
+
+    take_format_from_file_name(command);
+    if (!query_parse(&command->query, &arguments->report, command->report->formats, err))
+        return false;
+    command->query.view.thread_roots = arguments->threads;
+    if (arguments->fail_above)
+        command->growth_allowed = strtod(arguments->fail_above, &end) / 100;
+    if (end && (end == arguments->fail_above || strcmp(end, "%") != 0 || !(command->growth_allowed >= 0)))
+        return error_set(err, ERROR_USAGE, "--fail-above: \"%s\" is not a percentage, such as 10%%",
+                         arguments->fail_above);
+    if (command->report->option_groups & OPTIONS_DIFF && !command->query.has_base && !arguments->base.count)
+        return error_set(err, ERROR_USAGE,
+                         "say what to compare with: --base FILE, --base-from and --base-to, or --base-select");
+    if (arguments->files.count && (arguments->db || arguments->report.service))
+        return error_set(err, ERROR_USAGE, "--db and --service are for a database; leave them out, or name no files");
+    enum output_format format = command->query.output.format;
+    if ((format == AS_PPROF || format == AS_HTML) && is_for_a_terminal(arguments))
+        return error_set(err, ERROR_USAGE, "the %s file is not for a terminal; name one with -o FILE",
+                         output_format_names[format]);
+    if (arguments->report.mean && (format == AS_PPROF || command->report->option_groups & OPTIONS_DIFF))
+        log_warning("--mean has no effect on %s", command->report->name);
+    if (command->query.uses_local_zone)
+        log_info("the range is %s", time_range_label(command->query.selection.range).text);
     return true;
 }
 
-static bool read_selection(struct report *report, struct error *err)
+static bool open_files(struct command_run *command, struct dataset *dataset, struct string_list paths, int64_t after_ms,
+                       struct error *err)
 {
-    const struct arguments *arguments = report->arguments;
-    struct selection *selection = &report->selection;
-
-    report->unit = arguments->unit ? arguments->unit : "auto";
-    if (strcmp(report->unit, "auto") != 0 && !unit_find(report->unit))
-        return error_set(err, ERROR_USAGE, "--unit: \"%s\" is not auto, ns, us, ms, s, hours, B, kB, MB, GB or TB",
-                         report->unit);
-    selection->wants_time = strcmp(unit_stored(report->unit), UNIT_NS) == 0;
-    selection->event = arguments->event;
-    selection->service = arguments->service;
-    if (arguments->select && !(selection->selector = selector_parse(arguments->select, err)))
-        return arguments_blame("--select", err);
-    return read_range(arguments, &selection->range, err);
-}
-
-static bool open_dataset(struct report *report, struct error *err)
-{
-    struct arguments *arguments = report->arguments;
+    struct report_options *report = &command->arguments->report;
     struct decode_options options;
 
-    if (!read_decode_options(arguments, (struct string_list){&arguments->event, arguments->event != NULL}, &options,
+    if (!read_decode_options(command->arguments, (struct string_list){&report->event, report->event != NULL}, &options,
                              err))
         return false;
-    if (arguments->files.count && (arguments->db || arguments->service))
-        return error_set(err, ERROR_USAGE, "--db and --service are for a database; leave them out, or name no files");
-    if (arguments->files.count) {
-        options.after_ms = MAX(report->selection.range.from_ms, 0);
-        return dataset_open_files(&report->dataset, arguments->files, &options, err);
-    }
-    if (options.raw || options.strict || options.max_stack_depth || options.sample_labels.count)
-        log_warning("--raw, --strict, --max-stack-depth and --sample-label apply to files, not to a database");
-    const char *path = find_database(arguments, err);
-    return path && dataset_open_database(&report->dataset, path, err);
+    options.after_ms = MAX(after_ms, 0);
+    if (report->group_by && strcmp(report->group_by, "thread") == 0)
+        options.split_threads = true;
+    else if (report->group_by && !options.sample_labels.count)
+        options.sample_labels = (struct string_list){&report->group_by, 1};
+    return dataset_open_files(dataset, paths, &options, err);
 }
 
-static bool explain_empty(struct report *report, struct error *err)
+static bool open_datasets(struct command_run *command, struct error *err)
 {
-    const struct arguments *arguments = report->arguments;
+    const struct arguments *arguments = command->arguments;
+    struct query *query = &command->query;
+    bool has_base_range = arguments->report.base_from || arguments->report.base_to;
 
-    /* What ended before the range was not even decoded. */
-    if (arguments->files.count && report->selection.range.from_ms > 0) {
-        dataset_close(&report->dataset);
-        log_mute(true);
-        bool ok = dataset_open_files(&report->dataset, arguments->files, &(struct decode_options){0}, err);
-        log_mute(false);
-        if (!ok)
+    command->run =
+        (struct report_run){query, &command->dataset, arguments->base.count ? &command->base_files : &command->dataset};
+    if (arguments->base.count) {
+        /* What selects among the data of today says nothing about a file from before. */
+        query->base.service = NULL;
+        query->base.range = has_base_range ? query->base.range : TIME_RANGE_ALL;
+        if (!arguments->report.base_select && !arguments->files.count) {
+            selector_free(query->base.selector);
+            query->base.selector = NULL;
+        }
+        if (!open_files(command, &command->base_files, arguments->base, query->base.range.from_ms, err))
             return false;
     }
-    const struct profile *catalog = dataset_catalog(&report->dataset, TIME_RANGE_ALL, err);
-    if (!catalog)
-        return false;
-    log_warning("nothing matches that selection (%s)", time_range_label(report->selection.range).text);
-    catalog_explain_empty(catalog, stderr);
-    return true;
+    if (arguments->files.count) /* A base in the same files needs its events too. */
+        return open_files(command, &command->dataset, arguments->files,
+                          has_base_range && !arguments->base.count ? 0 : query->selection.range.from_ms, err);
+    if (!arguments->base.count &&
+        (arguments->raw || arguments->strict || arguments->max_stack_depth || arguments->sample_labels.count))
+        log_warning("--raw, --strict, --max-stack-depth and --sample-label apply to files, not to a database");
+    const char *path = find_database(arguments, err);
+    return path && dataset_open_database(&command->dataset, path, &(struct reader_limits){0}, err);
 }
 
-static bool warn_of_gaps(struct report *report, struct error *err)
+static bool copy_file(FILE *from, const char *path, struct error *err)
 {
-    gap_array gaps;
+    FILE *to = path && strcmp(path, "-") != 0 ? fopen(path, "we") : stdout;
+    char block[64 * KIB];
 
-    if (!dataset_gaps(&report->dataset, &report->scope, &gaps, err))
-        return false;
+    if (!to)
+        return error_errno(err, path);
+    rewind(from);
+    for (size_t size; (size = fread(block, 1, sizeof block, from)) > 0;)
+        fwrite(block, 1, size, to);
+    return to == stdout || !(ferror(to) | fclose(to)) || error_errno(err, path);
+}
+
+/* A report for a file is made aside first, so that one that fails leaves an existing file alone. */
+static bool write_report(struct command_run *command, struct error *err)
+{
+    struct output *output = &command->query.output;
+    bool is_drawn = output->format == AS_SVG;
+
+    if (!command->arguments->output && !is_drawn) {
+        output->out = stdout;
+        return report_make(command->report, &command->run, err);
+    }
+    FILE *made = tmpfile(), *drawn = is_drawn ? tmpfile() : made;
+    output->out = made;
+    bool ok = ((made && drawn) || error_errno(err, "create a temporary file")) &&
+              report_make(command->report, &command->run, err) &&
+              ((fflush(made) == 0 && !ferror(made)) || error_errno(err, "write a temporary file")) &&
+              (!is_drawn || graphviz_draw(made, drawn, err)) && copy_file(drawn, command->arguments->output, err);
+    if (made)
+        fclose(made);
+    if (drawn && is_drawn)
+        fclose(drawn);
+    return ok;
+}
+
+static void explain_empty(struct command_run *command)
+{
+    struct arguments *arguments = command->arguments;
+    struct dataset whole = {0}, *dataset = &command->dataset;
+    struct error ignored;
+
+    /* What ended before the range was not even decoded. */
+    if (arguments->files.count && command->query.selection.range.from_ms > 0) {
+        log_mute(true);
+        dataset = open_files(command, &whole, arguments->files, 0, &ignored) ? &whole : dataset;
+        log_mute(false);
+    }
+    const struct profile *catalog = dataset_catalog(dataset, TIME_RANGE_ALL, &ignored);
+    if (catalog)
+        catalog_explain_empty(catalog, stderr);
+    dataset_close(&whole);
+}
+
+static void warn(const struct command_run *command)
+{
+    const struct report_run *run = &command->run;
+    gap_array gaps = run->gaps;
+
+    fflush(stdout);
+    if (run->is_empty)
+        log_warning("nothing matches that selection (%s)", time_range_label(command->query.selection.range).text);
     if (gaps.count)
         log_warning("%zu gap%s in this range; the latest is %s of %s at %s. `stackwell targets` says more", gaps.count,
                     gaps.count == 1 ? "" : "s", gaps.items->reason, gaps.items->service,
                     time_label(gaps.items->end_ms).text);
-    if (*report->scope.note)
-        log_warning("%s", report->scope.note);
-    return true;
+    if (*run->scope.note)
+        log_warning("%s", run->scope.note);
 }
 
-static bool check_unit(const struct report *report, struct error *err)
+static enum exit_status apply_gate(const struct command_run *command, struct error *err)
 {
-    const struct unit *shown = unit_find(report->unit), *stored = unit_find(report->scope.unit);
+    const struct comparison *comparison = &command->run.comparison;
 
-    return !shown || (stored && stored->family == shown->family) ||
-           error_set(err, ERROR_INPUT, "--unit: %s is in %s, which cannot be shown in %s", report->scope.filter.event,
-                     report->scope.unit, report->unit);
+    if (!comparison->test_count)
+        return exit_status_of(
+            error_set(err, ERROR_INPUT, "--fail-above cannot judge: each side needs at least 3 windows"), err);
+    uint32_t frame = comparison_find_growth(comparison, command->growth_allowed);
+    if (frame == NO_ID)
+        return EXIT_DONE;
+    error_set(err, ERROR_INPUT, "%s grew by more than %s", frame ? view_label(&command->run.view, frame) : "the total",
+              command->arguments->fail_above);
+    return EXIT_GREW;
 }
 
-bool report_output(struct report *report, struct error *err)
+enum exit_status report_main(struct arguments *arguments, struct error *err)
 {
-    const char *path = report->arguments->output;
+    struct command_run command = {.arguments = arguments, .report = report_find(arguments->command)};
+    bool ok = parse_arguments(&command, err) && open_datasets(&command, err) && write_report(&command, err);
+    enum exit_status status = exit_status_of(ok, err);
 
-    report->out = !path || strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
-    return report->out || error_errno(err, path);
-}
-
-enum exit_status report_run(struct arguments *arguments, bool (*write)(struct report *report, struct error *err),
-                            struct error *err)
-{
-    struct report report = {.arguments = arguments};
-    bool is_empty = false;
-    bool ok = read_selection(&report, err) && open_dataset(&report, err) &&
-              (!arguments->sample_index ||
-               dataset_choose_column(&report.dataset, arguments->sample_index, &report.selection, err)) &&
-              dataset_resolve(&report.dataset, &report.selection, &report.scope, &is_empty, err);
-
-    if (ok && is_empty)
-        ok = explain_empty(&report, err);
-    else if (ok)
-        ok = check_unit(&report, err) && warn_of_gaps(&report, err) && write(&report, err);
-    if (report.out && report.out != stdout && (ferror(report.out) | fclose(report.out)) && ok)
-        ok = error_errno(err, arguments->output);
-    dataset_close(&report.dataset);
-    selector_free(report.selection.selector);
-    return exit_status_of(ok, err);
+    if (ok)
+        warn(&command);
+    if (command.run.is_empty)
+        explain_empty(&command);
+    if (ok && arguments->fail_above)
+        status = apply_gate(&command, err);
+    dataset_close(&command.base_files);
+    dataset_close(&command.dataset);
+    query_release(&command.query);
+    return status;
 }

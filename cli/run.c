@@ -6,16 +6,11 @@
 
 static bool load_config(struct config *config, const char *path, struct error *err)
 {
-    struct input_file input;
     struct arena scratch = {0};
     struct bytes text;
-    bool ok =
-        (input_file_open(&input, path, err) && source_read_all(input.source, CONFIG_MAX_BYTES, &scratch, &text, err)) ||
-        error_wrap(err, "%s", path);
+    bool ok = file_read_all(path, CONFIG_MAX_BYTES, &scratch, &text, err) && config_parse(config, path, text, err);
 
-    ok = ok && config_parse(config, path, text, err);
     arena_release(&scratch);
-    input_file_close(&input);
     return ok;
 }
 
@@ -24,9 +19,9 @@ static bool add_flag_targets(struct config *config, const struct arguments *argu
     struct target_config target = {.origin.service = arguments->service ? arguments->service : DEFAULT_SERVICE};
 
     if (!labels_check_name(target.origin.service, err))
-        return arguments_blame("--service", err);
+        return option_blame("--service", err);
     if (arguments->interval && !duration_parse(arguments->interval, &target.interval_ms, err))
-        return arguments_blame("--interval", err);
+        return option_blame("--interval", err);
     if (arguments->interval) /* To the configuration, 0 would mean the default. */
         target.interval_ms = MAX(target.interval_ms, 1);
     if ((arguments->service || arguments->interval) && !arguments->pprof.count && !arguments->jfr.count)
@@ -48,8 +43,6 @@ static void warn_of_idle_settings(const struct config *config)
         log_warning("retention, max_size and seal_after have no effect in this version: nothing is sealed or deleted");
     if (config->debuginfod_urls.count || config->symbol_paths.count)
         log_warning("symbols has no effect in this version: a frame with no name shows as module+0xOFFSET");
-    if (config->listen && strcmp(config->listen, "off") != 0)
-        log_warning("listen has no effect in this version: there is no web page");
 }
 
 static bool configure(struct config *config, const struct arguments *arguments, struct error *err)
@@ -61,9 +54,16 @@ static bool configure(struct config *config, const struct arguments *arguments, 
         config->database = arguments->db;
     if (arguments->listen)
         config->listen = arguments->listen;
-    return config->targets.count ||
-           error_set(err, ERROR_USAGE,
-                     "there is nothing to collect; give --pprof URL, --jfr PATH or a --config with targets");
+    if (arguments->token_file)
+        config->token_file = arguments->token_file;
+    config->allow_anonymous |= arguments->allow_anonymous;
+    if (config->targets.count)
+        return true;
+    if (!config_serves(config) || (!arguments->db && !arguments->config))
+        return error_set(err, ERROR_USAGE,
+                         "there is nothing to collect; give --pprof URL, --jfr PATH or --config FILE, or --db FILE "
+                         "alone to browse a database");
+    return true;
 }
 
 enum exit_status run_main(struct arguments *arguments, struct error *err)

@@ -47,7 +47,7 @@ enum exit_status targets_main(struct arguments *arguments, struct error *err)
 {
     struct arena *arena = &arguments->arena;
     const char *path = refuse_files(arguments, err) ? find_database(arguments, err) : NULL;
-    struct reader *reader = path ? reader_open(path, err) : NULL;
+    struct reader *reader = path ? reader_open(path, &(struct reader_limits){0}, err) : NULL;
     target_status_array targets;
     gap_array gaps;
     bool ok = reader && reader_targets(reader, arena, &targets, err) &&

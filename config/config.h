@@ -8,6 +8,7 @@
 #define CONFIG_MAX_TARGETS 10000
 #define DEFAULT_DATABASE "profiles.db"
 #define SYSTEM_DATABASE "/var/lib/stackwell/profiles.db"
+#define DEFAULT_LISTEN "127.0.0.1:4044"
 #define DEFAULT_SERVICE "default"
 #define DEFAULT_INTERVAL_MS (15 * SECOND_MS)
 
@@ -35,7 +36,10 @@ struct config {
     const char *database;
     int64_t retention_ms, max_size_bytes, seal_after_ms; /* 0 if not given. */
     int64_t memory_limit_bytes;
-    const char *listen;
+    const char *listen; /* NULL if not given. */
+    const char *token, *token_file;
+    bool allow_anonymous;
+    struct string_list allowed_hosts;
     struct string_list debuginfod_urls, symbol_paths;
     ARRAY(struct target_config) targets;
 };
@@ -49,3 +53,8 @@ bool config_parse(struct config *config, const char *name, struct bytes text, st
 bool config_add_target(struct config *config, struct target_config target, struct error *err);
 /* The instance of whatever has no URL. */
 const char *config_host_name(struct arena *arena);
+
+static inline bool config_serves(const struct config *config)
+{
+    return !config->listen || strcmp(config->listen, "off") != 0;
+}

@@ -4,6 +4,7 @@
 #include "core/labels.h"
 
 #define MAX_SYMBOL_SOURCES 32
+#define MAX_ALLOWED_HOSTS 32
 
 static bool parse_profiles(struct document *document, yaml_node_t *node, const struct key *key, void *field,
                            struct error *err)
@@ -83,10 +84,19 @@ static const struct key symbol_keys[] = {
     {0},
 };
 
+static const struct key http_keys[] = {
+    {"token", parse_text, IN_CONFIG(token)},
+    {"token_file", parse_text, IN_CONFIG(token_file)},
+    {"allow_anonymous", parse_boolean, IN_CONFIG(allow_anonymous)},
+    {"allowed_hosts", parse_list, IN_CONFIG(allowed_hosts), 0, MAX_ALLOWED_HOSTS},
+    {0},
+};
+
 static const struct key top_keys[] = {
     {"storage", parse_section, .keys = storage_keys},
     {"memory_limit", parse_size, IN_CONFIG(memory_limit_bytes), 16 * MIB},
     {"listen", parse_text, IN_CONFIG(listen)},
+    {"http", parse_section, .keys = http_keys},
     {"symbols", parse_section, .keys = symbol_keys},
     {"targets", parse_targets},
     {0},

@@ -2,6 +2,7 @@
 storage:
   path: /var/lib/stackwell/profiles.db
 memory_limit: 256MiB
+listen: 127.0.0.1:4044
 
 targets:
   - service: api

@@ -115,7 +115,7 @@ bool selector_matches(struct selector *selector, const struct origin *origin)
     if (!selector)
         return true;
 
-    json_t *labels = labels_parse(origin->labels);
+    json_t *labels = labels_parse(origin->labels ? origin->labels : LABELS_NONE);
     bool matches = true;
     if (!labels)
         selector->arena.failure = ARENA_OUT_OF_MEMORY;
@@ -123,7 +123,10 @@ bool selector_matches(struct selector *selector, const struct origin *origin)
         const struct matcher *matcher = &selector->matchers[i];
         const char *value = strcmp(matcher->key, "service") == 0    ? origin->service
                             : strcmp(matcher->key, "instance") == 0 ? origin->instance
-                                                                    : labels_get(labels, matcher->key);
+                            : origin->labels                        ? labels_get(labels, matcher->key)
+                                                                    : NULL;
+        if (!value)
+            continue;
         bool found =
             matcher->regex ? regex_matches(matcher->regex, bytes_of(value)) : strcmp(value, matcher->value) == 0;
         matches = found != matcher->negated;

@@ -23,7 +23,7 @@ bool index_grow(struct arena *arena, struct index *index)
     grown.slots = arena_resize(arena, NULL, grown.capacity * sizeof *grown.slots);
     if (!grown.slots)
         return false;
-    index_clear(&grown);
+    memset(grown.slots, 0, grown.capacity * sizeof *grown.slots);
     for (uint32_t i = 0; i < index->capacity; i++) {
         struct index_slot slot = index->slots[i];
         if (!slot.id_plus_one)
@@ -36,10 +36,4 @@ bool index_grow(struct arena *arena, struct index *index)
     arena_free(arena, index->slots);
     *index = grown;
     return true;
-}
-
-void index_clear(struct index *index)
-{
-    if (index->slots)
-        memset(index->slots, 0, index->capacity * sizeof *index->slots);
 }

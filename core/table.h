@@ -36,8 +36,6 @@ struct index {
          ? index_intern(&(table)->index, (table)->items, &(table)->count, sizeof *(table)->items, key, sizeof *(key)) \
          : NO_ID)
 
-#define table_clear(table) ((table)->count = 0, index_clear(&(table)->index))
-
 /* Random for each process, so that input cannot be prepared to collide. No result depends on it. */
 extern uint64_t hash_seed;
 
@@ -63,7 +61,6 @@ static inline uint32_t hash_key(const void *key, size_t key_size)
 }
 
 bool index_grow(struct arena *arena, struct index *index);
-void index_clear(struct index *index);
 
 /* Makes room for one item more than `count`. */
 static inline bool index_reserve(struct arena *arena, struct index *index, size_t count)

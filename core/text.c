@@ -33,8 +33,7 @@ static bool is_control(const uint8_t *at)
     return at[0] < 0x20 || at[0] == 0x7f || (at[0] == 0xc2 && at[1] < 0xa0);
 }
 
-/* Takes one character off `text`, and returns what to show for it. */
-static struct bytes take_printable(struct bytes *text)
+struct bytes text_take_printable(struct bytes *text)
 {
     const uint8_t *at = text->data;
     size_t size = character_size(at, text->size);
@@ -107,7 +106,7 @@ void text_printable(char *out, size_t out_size, struct bytes text)
     size_t length = 0;
 
     while (text.size) {
-        struct bytes character = take_printable(&text);
+        struct bytes character = text_take_printable(&text);
         if (length + character.size >= out_size)
             break;
         memcpy(out + length, character.data, character.size);
@@ -121,7 +120,7 @@ void text_print(FILE *out, const char *text, size_t width)
     size_t printed = 0;
 
     for (struct bytes rest = bytes_of(text); rest.size; printed++) {
-        struct bytes character = take_printable(&rest);
+        struct bytes character = text_take_printable(&rest);
         fwrite(character.data, 1, character.size, out);
     }
     for (; printed < width; printed++)

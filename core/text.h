@@ -17,6 +17,8 @@ void text_append_code_point(struct arena *arena, byte_array *out, uint32_t code_
 /* A frame's name as it stands in a collapsed stack: ':' for ';', and a space for a control character.
  * Returns `name` itself if that needs no change. */
 const char *text_collapsed(struct arena *arena, const char *name);
+/* Takes one character off `text`, which is not empty. Returns it, a space for a control character, or U+FFFD. */
+struct bytes text_take_printable(struct bytes *text);
 /* Copies to `out` one valid line with no control characters, cut to fit. */
 void text_printable(char *out, size_t out_size, struct bytes text);
 /* Writes `text` so that it cannot drive a terminal, then spaces up to `width` characters. */

@@ -7,7 +7,9 @@
 
 #include "core/log.h"
 #include "daemon/source.h"
+#include "daemon/web.h"
 #include "storage/lock.h"
+#include "storage/reader.h"
 
 /* After a signal to stop: when reads are cut short, and when the process ends whatever it is stuck in. */
 #define STOP_CANCEL_MS 2500
@@ -20,6 +22,8 @@ struct daemon {
     uv_loop_t loop;
     struct source_context context;
     struct source *sources;
+    struct access access;
+    struct web *web; /* NULL if nothing is served. */
     uv_signal_t signals[COUNT_OF(stop_signals)];
     uv_timer_t cancel_timer;
     bool is_stopping;
@@ -29,6 +33,7 @@ static void prepare_process(void)
 {
     struct rlimit files;
 
+    jobs_size_pool();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGIO, SIG_IGN); /* Sent if a writer opens a file in the moment that we hold a lease on it. */
@@ -100,7 +105,10 @@ static void stop(struct daemon *daemon)
     daemon->is_stopping = true;
     signal(SIGALRM, on_stop_overdue);
     alarm(STOP_EXIT_SECONDS);
-    store_hurry(daemon->context.pipeline.writer.store);
+    if (daemon->context.pipeline.writer.store)
+        store_hurry(daemon->context.pipeline.writer.store);
+    if (daemon->web)
+        web_stop(daemon->web);
     uv_timer_start(&daemon->cancel_timer, on_cancel_timer, STOP_CANCEL_MS, 0);
     uv_unref((uv_handle_t *)&daemon->cancel_timer);
     for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
@@ -114,6 +122,20 @@ static void on_stop_signal(uv_signal_t *handle, int signal_number)
 {
     log_info("stopping");
     stop(handle->data);
+}
+
+static bool start_web(struct daemon *daemon, struct error *err)
+{
+    const struct config *config = daemon->config;
+
+    if (!config_serves(config))
+        return true;
+    daemon->web = web_start(&daemon->loop, config, &daemon->access, err);
+    /* An address that nobody asked for is no reason not to collect. */
+    bool is_needed = config->listen || !config->targets.count;
+    if (!daemon->web && !is_needed)
+        log_warning("%s; there is no page. --listen names another address", err->message);
+    return daemon->web || !is_needed;
 }
 
 static bool start_sources(struct daemon *daemon, struct error *err)
@@ -134,6 +156,11 @@ static bool start_sources(struct daemon *daemon, struct error *err)
         source->next = daemon->sources;
         daemon->sources = source;
     }
+    if (config->targets.count)
+        log_info("stackwell %s: collecting from %zu target%s into %s", STACKWELL_VERSION, config->targets.count,
+                 config->targets.count == 1 ? "" : "s", config->database);
+    else
+        log_info("stackwell %s: serving %s, read-only, as there are no targets", STACKWELL_VERSION, config->database);
     return true;
 }
 
@@ -149,7 +176,9 @@ static bool run_loop(struct daemon *daemon, struct error *err)
 
     if (code != 0)
         return error_set(err, ERROR_SYSTEM, "start the event loop: %s", uv_strerror(code));
-    jobs_init(&daemon->context.jobs, &daemon->loop);
+    daemon->context.loop = &daemon->loop;
+    daemon->context.decodings = (struct job_queue){&daemon->loop, JOBS_MAX_DECODINGS};
+    daemon->context.listings = (struct job_queue){&daemon->loop, JOBS_MAX_LISTINGS};
     uv_timer_init(&daemon->loop, &daemon->cancel_timer);
     daemon->cancel_timer.data = daemon;
     daemon->context.http = http_client_open(&daemon->loop, err);
@@ -161,10 +190,7 @@ static bool run_loop(struct daemon *daemon, struct error *err)
             daemon->signals[i].data = daemon;
             uv_signal_start(&daemon->signals[i], on_stop_signal, stop_signals[i]);
         }
-        size_t count = daemon->config->targets.count;
-        log_info("stackwell %s: collecting from %zu target%s into %s", STACKWELL_VERSION, count, count == 1 ? "" : "s",
-                 daemon->config->database);
-        ok = start_sources(daemon, err);
+        ok = start_web(daemon, err) && start_sources(daemon, err);
         if (!ok)
             stop(daemon);
         uv_run(&daemon->loop, UV_RUN_DEFAULT);
@@ -182,21 +208,40 @@ static bool run_loop(struct daemon *daemon, struct error *err)
     return ok;
 }
 
-bool daemon_run(const struct config *config, struct error *err)
+static bool collect(struct daemon *daemon, struct error *err)
 {
-    struct daemon daemon = {.config = config};
-    struct writer *writer = &daemon.context.pipeline.writer;
+    const struct config *config = daemon->config;
+    struct writer *writer = &daemon->context.pipeline.writer;
     size_t quarter_bytes = (size_t)config->memory_limit_bytes / 4;
 
-    prepare_process();
-    daemon.context.pipeline.job_bytes = quarter_bytes;
+    daemon->context.pipeline.job_bytes = quarter_bytes;
     if (!writer_open(writer, config->database, quarter_bytes, err))
         return false;
     int lock = lock_take(config->database, err);
-    bool ok = lock >= 0 && writer_run(writer, register_targets, &daemon, err) && run_loop(&daemon, err);
+    bool ok = lock >= 0 && writer_run(writer, register_targets, daemon, err) && run_loop(daemon, err);
     writer_close(writer);
     if (lock >= 0)
         close(lock);
+    return ok;
+}
+
+static bool browse(struct daemon *daemon, struct error *err)
+{
+    const char *path = daemon->config->database;
+    struct reader *reader = reader_check_file(path, err) ? reader_open(path, &(struct reader_limits){0}, err) : NULL;
+    bool is_readable = reader;
+
+    reader_close(reader);
+    return is_readable && run_loop(daemon, err);
+}
+
+bool daemon_run(const struct config *config, struct error *err)
+{
+    struct daemon daemon = {.config = config};
+
+    prepare_process();
+    bool ok = (!config_serves(config) || access_init(&daemon.access, config, err)) &&
+              (config->targets.count ? collect(&daemon, err) : browse(&daemon, err));
     alarm(0);
     return ok;
 }

@@ -3,5 +3,6 @@
 
 #include "config/config.h"
 
-/* Collects until SIGTERM or SIGINT. Fails only if it cannot start. */
+/* Collects and serves until SIGTERM or SIGINT. With no targets it only reads the database. Fails only if it cannot
+ * start. */
 bool daemon_run(const struct config *config, struct error *err);

@@ -7,9 +7,10 @@
 
 #define MAX_GAPS 1000
 
-bool dataset_open_database(struct dataset *dataset, const char *path, struct error *err)
+bool dataset_open_database(struct dataset *dataset, const char *path, const struct reader_limits *limits,
+                           struct error *err)
 {
-    *dataset = (struct dataset){.reader = reader_open(path, err)};
+    *dataset = (struct dataset){.reader = reader_open(path, limits, err), .arena.limit_bytes = limits->memory_bytes};
     return dataset->reader;
 }
 
@@ -115,13 +116,6 @@ bool dataset_read(struct dataset *dataset, const struct scope *scope, struct con
     return ok && selector_check(scope->selection->selector, err);
 }
 
-bool dataset_summarize(struct dataset *dataset, const struct scope *scope, const struct view_options *view,
-                       const char *group_by, struct summary *summary, struct error *err)
-{
-    return summary_init(summary, scope, view, group_by, &dataset->arena, err) &&
-           dataset_read(dataset, scope, &summary->consumer, err) && summary_finish(summary, err);
-}
-
 static bool concerns(const struct gap *gap, const struct scope *scope)
 {
     const char *event = scope->filter.event, *service = scope->selection->service;
@@ -129,7 +123,8 @@ static bool concerns(const struct gap *gap, const struct scope *scope)
     bool is_heap_for_alloc = gap->event && strcmp(gap->event, EVENT_HEAP) == 0 && strcmp(event, EVENT_ALLOC) == 0;
 
     return (!gap->event || strcmp(gap->event, event) == 0 || is_heap_for_alloc) &&
-           (!service || strcmp(gap->service, service) == 0);
+           (!service || strcmp(gap->service, service) == 0) &&
+           selector_matches(scope->selection->selector, &(struct origin){gap->service, gap->instance, NULL});
 }
 
 bool dataset_gaps(struct dataset *dataset, const struct scope *scope, gap_array *gaps, struct error *err)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoders/options.h"
-#include "report/summary.h"
+#include "report/selection.h"
 #include "storage/reader.h"
 
 /* All zeros is closed. It must not move while it is open. */
@@ -14,7 +14,8 @@ struct dataset {
 };
 
 /* Call dataset_close() even if these fail. Files count as an import would count them: each chunk or content once. */
-bool dataset_open_database(struct dataset *dataset, const char *path, struct error *err);
+bool dataset_open_database(struct dataset *dataset, const char *path, const struct reader_limits *limits,
+                           struct error *err);
 bool dataset_open_files(struct dataset *dataset, struct string_list paths, const struct decode_options *options,
                         struct error *err);
 void dataset_close(struct dataset *dataset);
@@ -29,8 +30,5 @@ bool dataset_resolve(struct dataset *dataset, const struct selection *selection,
                      struct error *err);
 /* The parts may also hold windows that are outside the scope. */
 bool dataset_read(struct dataset *dataset, const struct scope *scope, struct consumer *consumer, struct error *err);
-/* The finished summary lives in the dataset's arena. */
-bool dataset_summarize(struct dataset *dataset, const struct scope *scope, const struct view_options *view,
-                       const char *group_by, struct summary *summary, struct error *err);
 /* The gaps that concern the scope's event and services, the latest first. Files have none. */
 bool dataset_gaps(struct dataset *dataset, const struct scope *scope, gap_array *gaps, struct error *err);

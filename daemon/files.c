@@ -161,3 +161,12 @@ bool source_read_all(const struct byte_source *source, size_t max_bytes, struct 
     *out = (struct bytes){data, source->size};
     return data ? source->read(source, 0, data, source->size, err) : arena_error(arena, err);
 }
+
+bool file_read_all(const char *path, size_t max_bytes, struct arena *arena, struct bytes *out, struct error *err)
+{
+    struct input_file input;
+    bool ok = input_file_open(&input, path, err) && source_read_all(input.source, max_bytes, arena, out, err);
+
+    input_file_close(&input);
+    return ok || error_wrap(err, "%s", path);
+}

@@ -45,3 +45,5 @@ void input_file_close(struct input_file *input);
 /* All of `source`, in `arena`. */
 bool source_read_all(const struct byte_source *source, size_t max_bytes, struct arena *arena, struct bytes *out,
                      struct error *err);
+/* The same for a file. A message starts with its path. */
+bool file_read_all(const char *path, size_t max_bytes, struct arena *arena, struct bytes *out, struct error *err);

@@ -45,7 +45,7 @@ static void request_read(struct watcher *watcher, enum read_scope scope)
         return;
     watcher->running = watcher->wanted;
     watcher->wanted = READ_NOTHING;
-    jobs_start(&watcher->context->jobs, &watcher->read_job);
+    jobs_start(&watcher->read_job);
 }
 
 static void read_files(struct job *job)
@@ -73,7 +73,7 @@ static void request_listing(struct watcher *watcher)
 {
     watcher->list_is_wanted = watcher->list_job.is_busy;
     if (!watcher->list_job.is_busy)
-        jobs_start(&watcher->context->jobs, &watcher->list_job);
+        jobs_start(&watcher->list_job);
 }
 
 static void on_list_timer(uv_timer_t *timer)
@@ -106,7 +106,7 @@ static bool add_watch(struct watcher *watcher, const char *path)
     if (!watch)
         return false;
     memcpy(watch->path, path, strlen(path) + 1);
-    uv_fs_event_init(watcher->context->jobs.loop, &watch->handle);
+    uv_fs_event_init(watcher->context->loop, &watch->handle);
     watch->handle.data = watcher;
     if (uv_fs_event_start(&watch->handle, on_folder_changed, path, 0) != 0) {
         uv_close((uv_handle_t *)&watch->handle, free_watch);
@@ -205,13 +205,13 @@ struct source *jfr_watcher_start(struct source_context *context, const struct ta
         .source = {stop, destroy},
         .context = context,
         .target = target,
-        .list_job = {list_files, on_files_listed},
-        .read_job = {read_files, on_files_read, .decodes = true},
+        .list_job = {list_files, on_files_listed, &context->listings},
+        .read_job = {read_files, on_files_read, &context->decodings},
     };
     source_init_feed(&watcher->source, context, target);
     jfr_tail_init(&watcher->tail, &watcher->source.feed);
-    uv_timer_init(context->jobs.loop, &watcher->list_timer);
-    uv_timer_init(context->jobs.loop, &watcher->read_timer);
+    uv_timer_init(context->loop, &watcher->list_timer);
+    uv_timer_init(context->loop, &watcher->read_timer);
     watcher->list_timer.data = watcher->read_timer.data = watcher;
     uv_timer_start(&watcher->read_timer, on_read_timer, (uint64_t)target->interval_ms, (uint64_t)target->interval_ms);
     request_listing(watcher);

@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 
-void jobs_init(struct jobs *jobs, uv_loop_t *loop)
+void jobs_size_pool(void)
 {
-    *jobs = (struct jobs){.loop = loop};
-    setenv("UV_THREADPOOL_SIZE", "8", true);
+    char size[16];
+
+    snprintf(size, sizeof size, "%d", JOBS_MAX_DECODINGS + JOBS_MAX_LISTINGS + JOBS_MAX_QUERIES);
+    setenv("UV_THREADPOOL_SIZE", size, true);
 }
 
 static void run_job(uv_work_t *work)
@@ -17,40 +19,38 @@ static void run_job(uv_work_t *work)
 
 static void end_job(uv_work_t *work, int status);
 
-static void launch(struct job *job)
+static void launch_next(struct job_queue *queue)
 {
-    job->jobs->decoding += job->decodes;
+    struct job *job = queue->first_waiting;
+
+    if (!job || queue->running == queue->limit)
+        return;
+    queue->first_waiting = job->next;
+    queue->running++;
     job->work.data = job;
-    uv_queue_work(job->jobs->loop, &job->work, run_job, end_job);
+    uv_queue_work(queue->loop, &job->work, run_job, end_job);
 }
 
 static void end_job(uv_work_t *work, int status)
 {
     struct job *job = work->data;
-    struct jobs *jobs = job->jobs;
-    struct job *next = jobs->first_waiting;
 
-    jobs->decoding -= job->decodes;
-    if (job->decodes && next) {
-        jobs->first_waiting = next->next;
-        launch(next);
-    }
+    job->queue->running--;
+    launch_next(job->queue);
     job->is_busy = false;
     job->done(job);
 }
 
-void jobs_start(struct jobs *jobs, struct job *job)
+void jobs_start(struct job *job)
 {
-    job->jobs = jobs;
+    struct job_queue *queue = job->queue;
+
     job->is_busy = true;
     job->next = NULL;
-    if (!job->decodes || jobs->decoding < JOBS_MAX_DECODING) {
-        launch(job);
-        return;
-    }
-    if (jobs->first_waiting)
-        jobs->last_waiting->next = job;
+    if (queue->first_waiting)
+        queue->last_waiting->next = job;
     else
-        jobs->first_waiting = job;
-    jobs->last_waiting = job;
+        queue->first_waiting = job;
+    queue->last_waiting = job;
+    launch_next(queue);
 }

@@ -4,12 +4,16 @@
 #include <stdbool.h>
 #include <uv.h>
 
-/* How many jobs may decode at once. This bounds their memory, and leaves threads for the jobs that cannot wait. */
-#define JOBS_MAX_DECODING 4
+/* How many jobs of each kind run at once. The pool has a thread for each, so no kind can hold up another. */
+#define JOBS_MAX_DECODINGS 4
+#define JOBS_MAX_LISTINGS 2
+#define JOBS_MAX_QUERIES 2
 
-struct jobs {
+/* Start with the first two members set. */
+struct job_queue {
     uv_loop_t *loop;
-    int decoding;
+    int limit;
+    int running;
     struct job *first_waiting, *last_waiting;
 };
 
@@ -17,15 +21,14 @@ struct jobs {
 struct job {
     void (*run)(struct job *job);  /* On a worker. */
     void (*done)(struct job *job); /* On the loop thread. */
-    bool decodes;
+    struct job_queue *queue;
 
     bool is_busy;
     uv_work_t work;
-    struct jobs *jobs;
     struct job *next;
 };
 
-/* Call it before anything else uses libuv's pool. */
-void jobs_init(struct jobs *jobs, uv_loop_t *loop);
-/* `job` is not busy. Jobs that decode start in order. */
-void jobs_start(struct jobs *jobs, struct job *job);
+/* Call it before anything uses libuv's pool. */
+void jobs_size_pool(void);
+/* `job` is not busy. The jobs of a queue start in order. */
+void jobs_start(struct job *job);

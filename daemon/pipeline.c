@@ -48,7 +48,7 @@ bool feed_commit(struct feed *feed, struct batch *batch, struct error *err)
         feed->first_ms = window->idle ? feed->first_ms : MIN(feed->first_ms, window->start_ms);
         feed->last_ms = window->idle ? feed->last_ms : MAX(feed->last_ms, window->end_ms);
     }
-    feed->samples += (int64_t)profile->samples.count;
+
     return true;
 }
 

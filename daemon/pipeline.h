@@ -24,8 +24,8 @@ struct feed {
     struct decode_options options;
     struct journal journal;
 
-    /* What it has added. */
-    int64_t samples, first_ms, last_ms;
+    /* Of what it has added. */
+    int64_t first_ms, last_ms;
 };
 
 /* Borrows what its arguments point to. The feed must not move until feed_release(). `source` is as in a journal. */

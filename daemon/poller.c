@@ -45,7 +45,7 @@ static void start_storing(struct poller *poller)
         if (poller->lanes[i].state == LANE_WAITING) {
             poller->storing = &poller->lanes[i];
             poller->storing->state = LANE_STORING;
-            jobs_start(&poller->context->jobs, &poller->job);
+            jobs_start(&poller->job);
         }
     }
 }
@@ -190,9 +190,9 @@ struct source *poller_start(struct source_context *context, const struct target_
     *poller = (struct poller){
         .source = {stop, destroy},
         .context = context,
-        .next_tick_ms = (int64_t)uv_now(context->jobs.loop) + delay_ms,
+        .next_tick_ms = (int64_t)uv_now(context->loop) + delay_ms,
         .lanes = {{PROFILE_CPU, PROFILE_HEAP}, {PROFILE_HEAP, PROFILE_COUNT}},
-        .job = {store_replies, on_replies_stored, .decodes = true},
+        .job = {store_replies, on_replies_stored, &context->decodings},
         .scrapes = {target, &poller->source.feed},
     };
     source_init_feed(&poller->source, context, target);
@@ -209,7 +209,7 @@ struct source *poller_start(struct source_context *context, const struct target_
             .context = &poller->fetches[i],
         };
     }
-    uv_timer_init(context->jobs.loop, &poller->timer);
+    uv_timer_init(context->loop, &poller->timer);
     poller->timer.data = poller;
     uv_timer_start(&poller->timer, on_tick, (uint64_t)delay_ms, 0);
     return &poller->source;

@@ -8,7 +8,8 @@
 
 /* What all sources share. It outlives them. */
 struct source_context {
-    struct jobs jobs;
+    uv_loop_t *loop;
+    struct job_queue decodings, listings;
     struct http_client *http;
     struct pipeline pipeline;
 };

@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
+#include "core/labels.h"
 #include "core/text.h"
 #include "core/times.h"
+#include "report/output.h"
 
 #define MAX_LINES 40
 
@@ -60,4 +62,40 @@ void catalog_explain_empty(const struct profile *catalog, FILE *out)
     if (shown < entries.count)
         fprintf(out, "  and %zu more\n", entries.count - shown);
     arena_release(&arena);
+}
+
+static void write_labels(const char *text, FILE *out)
+{
+    json_t *labels = labels_parse(text), *value;
+    const char *key;
+    size_t count = 0;
+
+    fputs(",\"labels\":{", out);
+    json_object_foreach (labels, key, value) {
+        fputs(comma(count++), out);
+        json_write_string(out, key);
+        fputc(':', out);
+        json_write_string(out, labels_get(labels, key));
+    }
+    fputc('}', out);
+    json_decref(labels);
+}
+
+void catalog_write_json(const struct profile *catalog, FILE *out)
+{
+    fputs("{\"series\":[", out);
+    for (size_t i = 0, count = 0; i < catalog->windows.count; i++) {
+        const struct window *window = &catalog->windows.items[i];
+        const struct series *series = &catalog->series.items[window->series];
+        if (window->idle)
+            continue;
+        json_write_member(out, count++ ? ",\n{" : "\n{", "service", profile_string(catalog, series->service));
+        json_write_member(out, ",", "instance", profile_string(catalog, series->instance));
+        json_write_member(out, ",", "event", profile_string(catalog, series->event));
+        json_write_member(out, ",", "kind", kind_names[series->kind]);
+        json_write_member(out, ",", "unit", profile_string(catalog, series->unit));
+        write_labels(profile_string(catalog, series->labels), out);
+        fprintf(out, ",\"from\":%s,\"to\":%s}", output_time(window->start_ms).text, output_time(window->end_ms).text);
+    }
+    fputs("]}\n", out);
 }

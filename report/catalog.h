@@ -21,3 +21,5 @@ typedef ARRAY(struct catalog_entry) catalog_entry_array;
 catalog_entry_array catalog_entries(const struct profile *catalog, struct arena *arena);
 /* Says that a selection is empty, and what could be selected. */
 void catalog_explain_empty(const struct profile *catalog, FILE *out);
+/* Every series, with its labels and times. */
+void catalog_write_json(const struct profile *catalog, FILE *out);

@@ -1,29 +1,25 @@
 #include "report/folded.h"
 
-#include <inttypes.h>
-
 #include "core/text.h"
 
-bool folded_write(const struct summary *summary, FILE *out, struct error *err)
+void folded_write(const struct summary *summary, const struct output *output)
 {
     const struct call_tree *tree = summary_tree(summary);
     const char **names = arena_array(summary->arena, tree->frames.count, sizeof *names);
     id_array stack = {0};
 
-    if (!names)
-        return arena_error(summary->arena, err);
-    for (uint32_t frame = 0; frame < tree->frames.count; frame++)
-        names[frame] = text_collapsed(summary->arena, call_tree_string(tree, tree->frames.items[frame].name));
-    for (size_t i = 0; i < summary->rows.count; i++) {
+    for (uint32_t frame = 0; names && frame < tree->frames.count; frame++)
+        names[frame] = text_collapsed(summary->arena, view_label(summary->walk.view, frame));
+    for (size_t i = 0; names && i < summary->rows.count && !ferror(output->out); i++) {
         const struct summary_row *row = &summary->rows.items[i];
-        if (!row->value)
+        if (!row->amount.value)
             continue;
         summary_stack(summary, row->key.node, &stack);
         for (size_t depth = 0; depth < stack.count; depth++) {
-            fputs_unlocked(names[stack.items[depth]], out);
-            fputc_unlocked(depth + 1 < stack.count ? ';' : ' ', out);
+            fputs_unlocked(names[stack.items[depth]], output->out);
+            fputc_unlocked(depth + 1 < stack.count ? ';' : ' ', output->out);
         }
-        fprintf(out, "%" PRId64 "\n", row->value);
+        fprintf(output->out, "%s\n",
+                output_number(output, summary->scope->unit, output_value(output, row->amount)).text);
     }
-    return arena_check(summary->arena, err);
 }

@@ -6,82 +6,104 @@
 
 #define MAX_NAMED_SERVICES 4
 
-struct time_range heading_range(const struct summary *summary)
+struct time_range heading_range(const struct scope *scope, const struct observation *observation)
 {
-    struct time_range asked = summary->scope->selection->range, data = summary->scope->extent;
-    const struct coverage *observed = &summary->coverage;
+    struct time_range asked = scope->selection->range, data = scope->extent;
 
-    if (observed->spans.count) {
-        data.from_ms = MIN(data.from_ms, observed->spans.items[0].from_ms);
-        data.to_ms = MAX(data.to_ms, observed->spans.items[observed->spans.count - 1].to_ms);
-    }
+    if (observation->observed_ms)
+        data = (struct time_range){MIN(data.from_ms, observation->extent.from_ms),
+                                   MAX(data.to_ms, observation->extent.to_ms)};
+    if (data.from_ms > data.to_ms) /* There is none. */
+        data.from_ms = data.to_ms = asked.to_ms < TIME_MAX_MS ? asked.to_ms : MAX(asked.from_ms, 0);
     return (struct time_range){asked.from_ms > TIME_MIN_MS ? asked.from_ms : data.from_ms,
                                asked.to_ms < TIME_MAX_MS ? asked.to_ms : data.to_ms};
 }
 
-const char *heading_rate(const struct summary *summary, double *rate)
+const char *heading_title(const struct scope *scope, const struct observation *observation, struct arena *arena)
 {
-    const struct scope *scope = summary->scope;
-    double seconds = (double)summary->observed_ms / 1000;
+    struct time_range range = heading_range(scope, observation);
+    const char *services = scope->service_count > MAX_NAMED_SERVICES
+                               ? arena_printf(arena, "%zu services", scope->service_count)
+                               : scope->services;
+    const char *time = range.from_ms == range.to_ms ? arena_printf(arena, "at %s %s", time_label(range.to_ms).text,
+                                                                   time_zone_label(range.to_ms).text)
+                                                    : arena_printf(arena, "%s", time_range_label(range).text);
 
-    if (scope->kind != KIND_DELTA || summary->observed_ms == 0)
+    return arena_printf(arena, "%s%s%s%s, %s", scope->filter.event, scope->selection->use_counts ? " counts" : "",
+                        *services ? " of " : "", services, time);
+}
+
+/* Returns the unit that `rate` is in for each second, or NULL if a rate makes no sense. */
+static const char *find_rate(const struct summary *summary, double *rate)
+{
+    if (summary->scope->kind != KIND_DELTA || !summary->observation.observed_ms)
         return NULL;
-    if (summary->has_time || strcmp(scope->unit, UNIT_NS) == 0) {
-        *rate = (summary->has_time ? (double)summary->total_ns : (double)summary->total) / 1e9 / seconds;
-        return strcmp(scope->filter.event, EVENT_CPU) == 0 ? "cores" : "s/s";
-    }
-    *rate = (double)summary->total / seconds;
-    return strcmp(scope->unit, UNIT_BYTES) == 0 ? "bytes/s" : "/s";
+    *rate = summary->observation.rate;
+    return scope_rate_unit(summary->scope);
 }
 
-static void write_selection(const struct summary *summary, FILE *out)
+const char *heading_total(const struct summary *summary, const struct output *output)
 {
+    static const char *const titles[KIND_COUNT] = {"Total", "Mean over time", "Total since the process started"};
     const struct scope *scope = summary->scope;
+    struct arena *arena = summary->arena;
+    struct time_range range = heading_range(scope, &summary->observation);
+    int64_t observed_ms = summary->observation.observed_ms;
+    double rate;
+    const char *rate_unit = find_rate(summary, &rate);
+    const char *line = arena_printf(arena, "%s: %s", titles[scope->kind],
+                                    output_label(output, scope->unit, summary->total.value).text);
 
-    text_print(out, scope->filter.event, 0);
-    if (scope->service_count > MAX_NAMED_SERVICES) {
-        fprintf(out, " of %zu services", scope->service_count);
-    } else if (scope->service_count) {
-        fputs(" of ", out);
-        text_print(out, scope->services, 0);
-    }
-    struct time_range range = heading_range(summary);
-    if (scope->kind != KIND_DELTA && scope->extent.to_ms - scope->extent.from_ms == 0)
-        fprintf(out, ", at %s %s\n", time_label(scope->extent.to_ms).text, time_zone_label(scope->extent.to_ms).text);
-    else
-        fprintf(out, ", %s\n", time_range_label(range).text);
+    if (!unit_find(scope->unit) && strcmp(scope->unit, "count") != 0 && scope->kind == KIND_DELTA)
+        line = arena_printf(arena, "%s %s", line, scope->unit);
+    if (scope->is_also_time)
+        line = arena_printf(arena, "%s = %s", line, unit_label(summary->total_ns, UNIT_NS, "auto").text);
+    if (rate_unit)
+        line = arena_printf(arena, "%s, %s", line, output_rate_label(scope->filter.event, rate_unit, rate).text);
+    if (output->mean)
+        line = arena_printf(arena, "%s; mean of %" PRId64 " samples: %s", line, summary->total.count,
+                            output_label(output, scope->unit, output_value(output, summary->absolute_total)).text);
+    /* A row counts whole if it ends in the range, so more than the range can have been observed. */
+    if (observed_ms)
+        line = arena_printf(arena, "%s; observed for %s (%.0f%% of the range)", line, duration_label(observed_ms).text,
+                            100.0 * (double)observed_ms / (double)MAX(range.to_ms - range.from_ms, observed_ms));
+    return line;
 }
 
-static void write_total(const struct summary *summary, const char *unit, FILE *out)
+void heading_write_text(const struct summary *summary, const struct output *output)
 {
-    static const char *const titles[KIND_COUNT] = {"Total", "Mean", "Total since the process started"};
+    text_print(output->out, heading_title(summary->scope, &summary->observation, summary->arena), 0);
+    fputc('\n', output->out);
+    text_print(output->out, heading_total(summary, output), 0);
+    fputc('\n', output->out);
+}
+
+void heading_write_scope_json(const struct scope *scope, const struct observation *observation,
+                              const struct output *output)
+{
+    struct time_range range = heading_range(scope, observation);
+
+    json_write_member(output->out, "{", "event", scope->filter.event);
+    json_write_member(output->out, ",", "kind", kind_names[scope->kind]);
+    json_write_member(output->out, ",", "unit", output_unit(output, scope->unit));
+    json_write_member(output->out, ",", "note", *scope->note ? scope->note : NULL);
+    fprintf(output->out, ",\"from\":%s,\"to\":%s,\"observed_seconds\":%s", output_time(range.from_ms).text,
+            output_time(range.to_ms).text, output_time(observation->observed_ms).text);
+}
+
+void heading_write_json(const struct summary *summary, const struct output *output)
+{
     const struct scope *scope = summary->scope;
     double rate;
-    const char *rate_unit = heading_rate(summary, &rate);
+    const char *rate_unit = find_rate(summary, &rate);
 
-    fprintf(out, "%s: %s", titles[scope->kind], unit_label((double)summary->total, scope->unit, unit).text);
-    if (!unit_find(scope->unit) && strcmp(scope->unit, "count") != 0 && scope->kind == KIND_DELTA) {
-        fputc(' ', out);
-        text_print(out, scope->unit, 0);
-    }
-    if (summary->has_time)
-        fprintf(out, " = %s", unit_label((double)summary->total_ns, UNIT_NS, "auto").text);
-    if (rate_unit && strcmp(rate_unit, "bytes/s") == 0)
-        fprintf(out, ", %s/s", unit_label(rate, UNIT_BYTES, "auto").text);
-    else if (rate_unit)
-        fprintf(out, rate < 100 ? ", %.3g%s%s" : ", %.0f%s%s", rate, *rate_unit == '/' ? "" : " ", rate_unit);
-}
-
-void heading_write(const struct summary *summary, const char *unit, FILE *out)
-{
-    struct time_range range = heading_range(summary);
-    /* A row counts whole if it ends in the range, so more than the range can have been observed. */
-    int64_t range_ms = MAX(range.to_ms - range.from_ms, summary->observed_ms);
-
-    write_selection(summary, out);
-    write_total(summary, unit, out);
-    if (summary->observed_ms)
-        fprintf(out, "; observed for %s (%.0f%% of the range)", duration_label(summary->observed_ms).text,
-                100.0 * (double)summary->observed_ms / (double)range_ms);
-    fputc('\n', out);
+    heading_write_scope_json(scope, &summary->observation, output);
+    fprintf(output->out, ",\"total\":%s,\"samples\":%" PRId64,
+            output_number(output, scope->unit, summary->total.value).text, summary->total.count);
+    if (rate_unit)
+        fprintf(output->out, ",\"rate\":%.6g", output_rate(rate_unit, rate));
+    else
+        fputs(",\"rate\":null", output->out);
+    json_write_member(output->out, ",", "rate_unit",
+                      rate_unit ? output_rate_unit(scope->filter.event, rate_unit) : NULL);
 }

@@ -4,38 +4,52 @@
 
 #include "report/tree_order.h"
 
-static int compare_ranked(const void *left, const void *right, void *tree)
-{
-    const struct ranked *a = left, *b = right;
+struct ordering {
+    const struct call_tree *tree;
+    const struct output *output;
+};
 
-    if (llabs(a->self.value) != llabs(b->self.value))
-        return COMPARE(llabs(b->self.value), llabs(a->self.value));
-    if (llabs(a->cumulative.value) != llabs(b->cumulative.value))
-        return COMPARE(llabs(b->cumulative.value), llabs(a->cumulative.value));
-    return a->key.frame != b->key.frame
-               ? frame_compare(tree, a->key.frame, b->key.frame)
-               : strcmp(call_tree_string(tree, a->key.group), call_tree_string(tree, b->key.group));
+static int64_t size_of(const struct ranked *row, size_t summary, const struct output *output)
+{
+    return llabs(output_value(output, output->by_cumulative ? row->cumulative[summary] : row->self[summary]));
 }
 
-ranked_array ranking_make(const struct summary *summary)
+static int compare_ranked(const void *left, const void *right, void *context)
 {
-    const struct call_tree *tree = summary_tree(summary);
+    const struct ranked *a = left, *b = right;
+    const struct ordering *ordering = context;
+
+    for (size_t i = 0; i < RANKING_MAX_SUMMARIES; i++) {
+        int64_t first = size_of(a, i, ordering->output), second = size_of(b, i, ordering->output);
+        if (first != second)
+            return COMPARE(second, first);
+    }
+    return a->key.frame != b->key.frame
+               ? frame_compare(ordering->tree, a->key.frame, b->key.frame)
+               : strcmp(call_tree_string(ordering->tree, a->key.group), call_tree_string(ordering->tree, b->key.group));
+}
+
+ranked_array ranking_make(const struct summary *summaries, size_t count, const struct output *output)
+{
+    const struct call_tree *tree = summary_tree(summaries);
     TABLE(struct ranked) ranking = {0};
 
-    for (size_t i = 0; i < summary->rows.count; i++) {
-        const struct summary_row *row = &summary->rows.items[i];
-        for (uint32_t node = row->key.node; node; node = tree->nodes.items[node].parent) {
-            struct ranked_key key = {tree->nodes.items[node].frame, row->key.group};
-            uint32_t id = table_intern(summary->arena, &ranking, &key);
-            if (id == NO_ID || ranking.items[id].last_row_plus_one == i + 1)
-                continue;
-            ranking.items[id].last_row_plus_one = i + 1;
-            amount_add(&ranking.items[id].cumulative, row);
-            if (node == row->key.node)
-                amount_add(&ranking.items[id].self, row);
+    for (size_t column = 0; column < count; column++) {
+        for (size_t i = 0; i < summaries[column].rows.count; i++) {
+            const struct summary_row *row = &summaries[column].rows.items[i];
+            for (uint32_t node = row->key.node; node; node = tree->nodes.items[node].parent) {
+                struct ranked_key key = {tree->nodes.items[node].frame, row->key.group};
+                uint32_t id = table_intern(summaries->arena, &ranking, &key);
+                if (id == NO_ID || ranking.items[id].last_row == row)
+                    continue;
+                ranking.items[id].last_row = row;
+                amount_add(&ranking.items[id].cumulative[column], row->amount);
+                if (node == row->key.node)
+                    amount_add(&ranking.items[id].self[column], row->amount);
+            }
         }
     }
     if (ranking.count)
-        qsort_r(ranking.items, ranking.count, sizeof *ranking.items, compare_ranked, (void *)tree);
+        qsort_r(ranking.items, ranking.count, sizeof *ranking.items, compare_ranked, &(struct ordering){tree, output});
     return (ranked_array){ranking.items, ranking.count, ranking.capacity};
 }

@@ -3,9 +3,7 @@
 
 #include "report/summary.h"
 
-struct amount {
-    int64_t value, count;
-};
+#define RANKING_MAX_SUMMARIES 2
 
 struct ranked_key {
     uint32_t frame, group;
@@ -13,17 +11,13 @@ struct ranked_key {
 
 struct ranked {
     struct ranked_key key;
-    struct amount self, cumulative; /* A recursive frame counts once for each stack. */
-    size_t last_row_plus_one;
+    /* For each summary. A recursive frame counts once for each stack. */
+    struct amount self[RANKING_MAX_SUMMARIES], cumulative[RANKING_MAX_SUMMARIES];
+    const struct summary_row *last_row;
 };
 
 typedef ARRAY(struct ranked) ranked_array;
 
-/* In the summary's arena. By the size of self, then of cumulative, largest first; then by name. */
-ranked_array ranking_make(const struct summary *summary);
-
-static inline void amount_add(struct amount *sum, const struct summary_row *row)
-{
-    sum->value = add_saturating(sum->value, row->value);
-    sum->count = add_saturating(sum->count, row->count);
-}
+/* The summaries share a view, and the result is in its arena. It is in the order that `output` asks for: the largest
+ * first, by the first summary and then the next, and then by name. */
+ranked_array ranking_make(const struct summary *summaries, size_t count, const struct output *output);

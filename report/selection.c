@@ -120,6 +120,7 @@ static bool survey(struct scope *scope, const struct profile *catalog, const boo
 {
     bool *is_named = arena_array(arena, catalog->tree.strings.strings.count, sizeof *is_named);
     id_array chosen = {0};
+    bool has_periods = true;
 
     for (uint32_t i = 0; is_named && i < catalog->windows.count; i++) {
         const struct window *window = &catalog->windows.items[i];
@@ -138,6 +139,8 @@ static bool survey(struct scope *scope, const struct profile *catalog, const boo
             snprintf(scope->note, sizeof scope->note,
                      "these are lifetime counters, added up; for snapshots of one process use `import --snapshots`");
         array_add(arena, &chosen, i);
+        scope->has_counts &= series->has_counts;
+        has_periods &= window->period_ns > 0;
         scope->extent =
             (struct time_range){MIN(scope->extent.from_ms, window->start_ms), MAX(scope->extent.to_ms, window->end_ms)};
         if (series->service && !is_named[series->service]) {
@@ -145,6 +148,11 @@ static bool survey(struct scope *scope, const struct profile *catalog, const boo
             scope->service_count++;
             text_join(scope->services, sizeof scope->services, ", ", profile_string(catalog, series->service));
         }
+    }
+    scope->is_also_time = has_periods && chosen.count && is_sample_count(scope->unit) && scope->kind == KIND_DELTA;
+    if (scope->is_also_time && scope->selection->prefers_time) {
+        scope->unit = UNIT_NS;
+        scope->is_also_time = false;
     }
     for (size_t i = 0; i < chosen.count; i++)
         if (!check_window(scope, catalog, chosen.items[i], err))
@@ -157,7 +165,8 @@ bool scope_resolve(struct scope *scope, const struct selection *selection, const
 {
     struct arena arena = {0};
 
-    *scope = (struct scope){.filter.includes = includes, .selection = selection, .extent = {TIME_MAX_MS, TIME_MIN_MS}};
+    *scope = (struct scope){
+        .filter.includes = includes, .selection = selection, .has_counts = true, .extent = {TIME_MAX_MS, TIME_MIN_MS}};
     const bool *candidates = mark_windows(scope, catalog, &arena, is_candidate);
     const struct series *best = candidates ? choose_series(catalog, candidates) : NULL;
     bool ok = arena_check(&arena, err) && selector_check(selection->selector, err);
@@ -167,6 +176,9 @@ bool scope_resolve(struct scope *scope, const struct selection *selection, const
         scope->filter.event = profile_string(catalog, best->event);
         scope->kind = best->kind;
         ok = survey(scope, catalog, candidates, &arena, err);
+    } else {
+        scope->filter.event = selection->event ? selection->event : EVENT_CPU;
+        scope->unit = UNIT_SAMPLES;
     }
     arena_release(&arena);
     return ok;

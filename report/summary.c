@@ -10,66 +10,69 @@ static uint32_t group_of_series(struct summary *summary, const struct profile *p
     if (!summary->group_by)
         return 0;
     if (strcmp(summary->group_by, "service") == 0)
-        return tree_copy_string(&summary->view.copy, series->service);
+        return tree_copy_string(&summary->walk.view->copy, series->service);
     if (strcmp(summary->group_by, "instance") == 0)
-        return tree_copy_string(&summary->view.copy, series->instance);
+        return tree_copy_string(&summary->walk.view->copy, series->instance);
 
     json_t *labels = labels_parse(profile_string(part, series->labels));
-    uint32_t group = string_table_add(&summary->view.tree.strings, labels_get(labels, summary->group_by));
+    uint32_t group = string_table_add(&summary->walk.view->tree.strings, labels_get(labels, summary->group_by));
     json_decref(labels);
     return group;
 }
 
-/* Products are limited to 63 bits, and a weight to 32, so that no number of them overflows a sum. */
-static void add_window(struct summary *summary, const struct profile *part, size_t index, size_t first, size_t end)
+static uint32_t put_under_thread(struct summary *summary, const char *thread, uint32_t node)
 {
-    const struct window *window = &part->windows.items[index];
-    const struct scope *scope = summary->scope;
-    int64_t factor = scope_factor(scope, part, index);
-    int64_t weight = scope->kind == KIND_GAUGE ? MIN(MAX(window->end_ms - window->start_ms, 0), UINT32_MAX) : 1;
-    bool by_thread = summary->group_by && strcmp(summary->group_by, "thread") == 0;
-    uint32_t group = group_of_series(summary, part, &part->series.items[window->series]);
+    struct view *view = summary->walk.view;
+    uint32_t frame = call_tree_named_frame(&view->tree, arena_printf(&view->scratch, "[thread %s]", thread));
 
-    coverage_add(&summary->coverage, summary->arena, window->observed_start_ms, window->observed_end_ms);
-    if (first < end) {
-        summary->has_time &= window->period_ns > 0;
-        summary->period_ns = !summary->has_windows || summary->period_ns == window->period_ns ? window->period_ns : 0;
-        summary->has_windows = true;
-    }
-    for (const struct sample *sample = part->samples.items + first; sample < part->samples.items + end; sample++) {
-        struct summary_key key = {view_node(&summary->view, sample->node), group};
+    summary_stack(summary, node, &summary->stack);
+    node = call_tree_child(&view->tree, 0, frame);
+    for (size_t i = 0; i < summary->stack.count; i++)
+        node = call_tree_child(&view->tree, node, summary->stack.items[i]);
+    return node;
+}
+
+static void add_window(struct walk *walk, const struct step *step)
+{
+    struct summary *summary = (struct summary *)walk;
+    const struct window *window = step->window;
+    bool by_thread = summary->group_by && strcmp(summary->group_by, "thread") == 0;
+    uint32_t group = group_of_series(summary, step->part, step->series);
+    int128_t window_value = 0;
+
+    for (size_t i = 0; i < step->sample_count; i++) {
+        const struct sample *sample = &step->samples[i];
+        struct summary_key key = {view_node(walk->view, sample->node), group};
         if (by_thread && sample->thread)
-            key.group = tree_copy_string(&summary->view.copy, sample->thread);
+            key.group = tree_copy_string(&walk->view->copy, sample->thread);
+        else if (walk->view->options->thread_roots && sample->thread && key.node)
+            key.node = put_under_thread(summary, profile_string(step->part, sample->thread), key.node);
         uint32_t id = key.node ? table_intern(summary->arena, &summary->sums, &key) : NO_ID;
         if (id == NO_ID)
             continue;
-        int64_t value = scope->selection->use_counts ? sample->count : clamp_to_int64((int128_t)sample->value * factor);
-        summary->sums.items[id].value += (int128_t)value * weight;
-        summary->sums.items[id].count += (int128_t)sample->count * weight;
-        summary->total_ns += clamp_to_int64((int128_t)value * window->period_ns);
+        int64_t value = walk_value(walk, step, sample);
+        summary->sums.items[id].value += (int128_t)value * step->weight;
+        summary->sums.items[id].count += (int128_t)sample->count * step->weight;
+        window_value += value;
     }
+    if (step->sample_count) {
+
+        summary->period_ns = !summary->has_samples || summary->period_ns == window->period_ns ? window->period_ns : 0;
+        summary->has_samples = true;
+    }
+    summary->total_ns += (double)window_value * (double)window->period_ns;
+    walk_observe(walk, step, (double)window_value, &summary->observation);
 }
 
-static bool take(struct consumer *consumer, const struct profile *part, struct error *err)
+void summary_init(struct summary *summary, const struct scope *scope, struct view *view, const char *group_by)
 {
-    struct summary *summary = (struct summary *)consumer;
-    bool ok = view_begin(&summary->view, part, err);
-    const bool *selected = ok ? scope_windows(summary->scope, part, &summary->view.scratch) : NULL;
+    *summary = (struct summary){
+        .walk = walk_make(scope, view, add_window),
+        .scope = scope,
+        .group_by = group_by,
+        .arena = view->tree.arena,
 
-    for (size_t i = 0, first = 0, end; selected && i < part->windows.count; i++, first = end) {
-        end = profile_window_end(part, i, first);
-        if (selected[i])
-            add_window(summary, part, i, first, end);
-    }
-    return view_end(&summary->view, err) && ok;
-}
-
-bool summary_init(struct summary *summary, const struct scope *scope, const struct view_options *view,
-                  const char *group_by, struct arena *arena, struct error *err)
-{
-    *summary = (struct summary){.consumer = {take}, .scope = scope, .group_by = group_by, .arena = arena};
-    summary->has_time = strcmp(scope->unit, UNIT_SAMPLES) == 0 && scope->kind == KIND_DELTA;
-    return view_init(&summary->view, view, arena, err);
+    };
 }
 
 struct ordering {
@@ -103,19 +106,18 @@ bool summary_finish(struct summary *summary, struct error *err)
 
     if (!ordering.ranks)
         return arena_error(summary->arena, err);
-    summary->observed_ms = coverage_ms(&summary->coverage);
-    int64_t divisor = summary->scope->kind == KIND_GAUGE ? MAX(summary->observed_ms, 1) : 1;
+    observation_finish(&summary->observation, summary->arena);
+
+    int64_t divisor = summary->scope->kind == KIND_GAUGE ? MAX(summary->observation.observed_ms, 1) : 1;
     if (summary->sums.count)
         qsort_r(summary->sums.items, summary->sums.count, sizeof *summary->sums.items, compare_sums, &ordering);
     for (size_t i = 0; i < summary->sums.count; i++) {
         const struct summary_sum *sum = &summary->sums.items[i];
-        struct summary_row row = {sum->key, next_share(&values, sum->value, divisor),
-                                  next_share(&counts, sum->count, divisor)};
-        if (row.value || row.count)
-            array_add(summary->arena, &summary->rows, row);
-        summary->total = add_saturating(summary->total, row.value);
-        summary->total_count = add_saturating(summary->total_count, row.count);
-        summary->absolute_total = add_saturating(summary->absolute_total, llabs(row.value));
+        struct amount amount = {next_share(&values, sum->value, divisor), next_share(&counts, sum->count, divisor)};
+        if (amount.value || amount.count)
+            array_add(summary->arena, &summary->rows, (struct summary_row){sum->key, amount});
+        amount_add(&summary->total, amount);
+        amount_add(&summary->absolute_total, (struct amount){llabs(amount.value), amount.count});
     }
     return arena_check(summary->arena, err);
 }

@@ -1,9 +1,8 @@
 /* report/summary.h: a selection added up over time, one row for each stack. Most reports are made from this. */
 #pragma once
 
-#include "report/coverage.h"
-#include "report/selection.h"
-#include "report/view.h"
+#include "report/observation.h"
+#include "report/walk.h"
 
 struct summary_key {
     uint32_t node;
@@ -12,7 +11,7 @@ struct summary_key {
 
 struct summary_row {
     struct summary_key key;
-    int64_t value, count;
+    struct amount amount;
 };
 
 struct summary_sum {
@@ -21,35 +20,32 @@ struct summary_sum {
 };
 
 struct summary {
-    struct consumer consumer; /* Give it all the parts, then call summary_finish(). */
+    struct walk walk; /* Give its consumer all the parts, then call summary_finish(). */
     const struct scope *scope;
     const char *group_by; /* "service", "instance", "thread", a label, or NULL. */
-    struct arena *arena;
-    struct view view;
+    struct arena *arena;  /* The view's. */
     TABLE(struct summary_sum) sums;
-    struct coverage coverage;
+    struct observation observation;
+    id_array stack; /* Scratch. */
 
     /* Set by summary_finish(). Rows are in the order of their stacks' names, whatever order the data came in. */
     ARRAY(struct summary_row) rows;
-    int64_t total, total_count;
-    int64_t absolute_total; /* What percentages refer to. It differs from the total only if a value is negative. */
-    int64_t observed_ms;
+    struct amount total;
+    struct amount
+        absolute_total; /* What percentages refer to. It differs from the total only if a value is negative. */
 
-    /* What the total comes to as time, if it counts samples and all their periods are known. */
-    bool has_time;
-    int128_t total_ns;
+    double total_ns; /* If the scope is also time. */
+    bool has_samples;
     int64_t period_ns; /* 0 unless all windows have the same. */
-    bool has_windows;
 };
 
-/* Borrows its arguments. `summary` must not move. */
-bool summary_init(struct summary *summary, const struct scope *scope, const struct view_options *view,
-                  const char *group_by, struct arena *arena, struct error *err);
+/* Borrows its arguments. Several summaries may share a view, and so their frames. */
+void summary_init(struct summary *summary, const struct scope *scope, struct view *view, const char *group_by);
 bool summary_finish(struct summary *summary, struct error *err);
 /* Replaces the contents of `frames` with those of a node, from the root down. */
 void summary_stack(const struct summary *summary, uint32_t node, id_array *frames);
 
 static inline const struct call_tree *summary_tree(const struct summary *summary)
 {
-    return &summary->view.tree;
+    return &summary->walk.view->tree;
 }

@@ -1,13 +1,8 @@
-/* report/top.h: the frames that cost most, as a table. */
+/* report/top.h: the frames that cost most, as text, JSON or CSV. */
 #pragma once
-
-#include <stdio.h>
 
 #include "report/summary.h"
 
-struct top_options {
-    const char *unit; /* To show values in, or "auto". */
-    size_t limit;     /* Of rows; 0 for all. */
-};
-
-bool top_write(const struct summary *summary, const struct top_options *options, FILE *out, struct error *err);
+void top_write(const struct summary *summary, const struct output *output);
+/* The four columns of a heap profile side by side. The summaries are of `heap` and of `alloc`, and share a view. */
+void top_write_heap(const struct summary summaries[2], const struct output *output);

@@ -1,10 +1,14 @@
 #include "report/view.h"
 
+#include <inttypes.h>
+
+#include "report/function_names.h"
+
 #define FRAME_HIDDEN "[hidden]"
 
 bool view_init(struct view *view, const struct view_options *options, struct arena *arena, struct error *err)
 {
-    *view = (struct view){.options = options};
+    *view = (struct view){.options = options, .scratch.limit_bytes = arena->limit_bytes};
     return call_tree_init(&view->tree, arena) || arena_error(arena, err);
 }
 
@@ -28,17 +32,25 @@ static uint32_t copy_frame(struct view *view, uint32_t id)
 {
     const struct frame *frame = &view->copy.from->frames.items[id];
     enum detail detail = view->options->detail;
+    struct frame kept = {0};
 
-    if (detail == DETAIL_ADDRESS)
-        return tree_copy_frame(&view->copy, id);
-
-    struct frame kept = {.name = tree_copy_string(&view->copy, frame->name)};
-    if (detail >= DETAIL_SOURCE)
+    if (detail == DETAIL_EVERYTHING) {
+        uint32_t whole = tree_copy_frame(&view->copy, id);
+        kept = view->tree.frames.items[whole];
+    }
+    if (view->options->short_names)
+        kept.name = string_table_add(
+            &view->tree.strings, function_short_name(call_tree_string(view->copy.from, frame->name), &view->scratch));
+    else
+        kept.name = tree_copy_string(&view->copy, frame->name);
+    if (detail >= DETAIL_LINE || view->options->by_source)
         kept.file = tree_copy_string(&view->copy, frame->file);
-    if (detail == DETAIL_SOURCE)
-        kept.flags = frame->flags & FRAME_INLINED;
-    if (detail == DETAIL_LINE)
+    if (view->options->by_source)
+        kept.flags |= frame->flags & FRAME_INLINED;
+    if (detail >= DETAIL_LINE)
         kept.line = frame->line;
+    if (detail >= DETAIL_ADDRESS)
+        kept.address = frame->address;
     return call_tree_frame(&view->tree, &kept);
 }
 
@@ -90,4 +102,17 @@ bool view_end(struct view *view, struct error *err)
 
     arena_release(&view->scratch);
     return ok;
+}
+
+const char *view_label(const struct view *view, uint32_t id)
+{
+    const struct frame *frame = &view->tree.frames.items[id];
+    const char *label = call_tree_string(&view->tree, frame->name);
+    struct arena *arena = view->tree.arena;
+
+    if (frame->file && view->options->detail >= DETAIL_LINE)
+        label = arena_printf(arena, "%s %s", label, call_tree_string(&view->tree, frame->file));
+    if (frame->line)
+        label = arena_printf(arena, "%s:%d", label, frame->line);
+    return frame->address ? arena_printf(arena, "0x%" PRIx64 " %s", frame->address, label) : label;
 }

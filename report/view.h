@@ -4,16 +4,15 @@
 #include "core/profile.h"
 #include "core/regex.h"
 
-enum detail {
-    DETAIL_FUNCTION, /* Only the name tells frames apart. */
-    DETAIL_SOURCE,   /* Also the file, and whether it was inlined. */
-    DETAIL_LINE,
-    DETAIL_ADDRESS, /* All that is known. */
-};
+/* What tells frames apart, besides their names. Each includes those before it. */
+enum detail { DETAIL_FUNCTION, DETAIL_LINE, DETAIL_ADDRESS, DETAIL_EVERYTHING };
 
 /* All zeros shows every stack by function. The expressions are matched against the names and files of frames. */
 struct view_options {
     enum detail detail;
+    bool by_source;       /* Also the file, and whether the frame was inlined. */
+    bool short_names;     /* Functions whose short names are equal become one. */
+    bool thread_roots;    /* In a summary, a stack that has a thread starts with a frame for it. */
     struct regex *focus;  /* Keep only stacks that have such a frame. */
     struct regex *ignore; /* Drop stacks that have one. */
     struct regex *hide;   /* Take such frames out of their stacks. */
@@ -41,3 +40,7 @@ bool view_begin(struct view *view, const struct profile *part, struct error *err
 /* A node of the current part, in the view's tree. 0 if the stack is filtered out. */
 uint32_t view_node(struct view *view, uint32_t node);
 bool view_end(struct view *view, struct error *err);
+
+/* A frame of the view's tree, as "name", "name file:line" or "0xADDRESS name file:line". It lasts as long as the tree.
+ */
+const char *view_label(const struct view *view, uint32_t id);

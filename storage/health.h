@@ -2,21 +2,8 @@
 #pragma once
 
 #include "core/gap.h"
+#include "core/target_status.h"
 #include "storage/store.h"
-
-#define TARGET_STARTING "starting"
-#define TARGET_WAITING "waiting"
-#define TARGET_UP "up"
-#define TARGET_DEGRADED "degraded"
-#define TARGET_DOWN "down"
-
-struct target_status {
-    const char *service, *instance, *source, *state;
-    int64_t last_success_ms; /* 0 for none; when written, that keeps the stored one. */
-    const char *last_error;  /* NULL for none. */
-};
-
-typedef ARRAY(struct target_status) target_status_array;
 
 /* True if that made a new row. */
 bool store_add_gap(struct store *store, const struct gap *gap);

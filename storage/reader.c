@@ -8,16 +8,25 @@
 #include "storage/migrations.h"
 
 #define LOCK_WAIT_MS 5000
+#define STEPS_BETWEEN_CLOCK_READS 10000
 #define PART_MAX_SAMPLES 262144
 
 struct reader {
     struct database db;
+    struct reader_limits limits;
     char path[];
 };
 
 static bool check(struct reader *reader, struct error *err)
 {
     return db_check(&reader->db, err) || error_wrap(err, "database %s", reader->path);
+}
+
+static int is_overdue(void *context)
+{
+    struct error ignored;
+
+    return !deadline_check(((struct reader *)context)->limits.deadline, &ignored);
 }
 
 static bool connect_reader(struct reader *reader, struct error *err)
@@ -29,6 +38,8 @@ static bool connect_reader(struct reader *reader, struct error *err)
         db_fail(db);
     else
         sqlite3_busy_timeout(db->connection, LOCK_WAIT_MS);
+    if (db->connection && reader->limits.deadline)
+        sqlite3_progress_handler(db->connection, STEPS_BETWEEN_CLOCK_READS, is_overdue, reader);
     db_execute(db, "BEGIN");
     if (!migrations_version(db, &store_migrations, &version, err))
         return false;
@@ -43,7 +54,7 @@ bool reader_check_file(const char *path, struct error *err)
     return migrations_check_file(path, &store_migrations, err) || error_wrap(err, "database %s", path);
 }
 
-struct reader *reader_open(const char *path, struct error *err)
+struct reader *reader_open(const char *path, const struct reader_limits *limits, struct error *err)
 {
     struct reader *reader = calloc(1, sizeof *reader + strlen(path) + 1);
 
@@ -52,6 +63,7 @@ struct reader *reader_open(const char *path, struct error *err)
         return NULL;
     }
     memcpy(reader->path, path, strlen(path) + 1);
+    reader->limits = *limits;
     if (connect_reader(reader, err))
         return reader;
     error_wrap(err, "database %s", path);
@@ -207,7 +219,7 @@ static bool read_windows(struct scan *scan, struct time_range range, const char 
 bool reader_read(struct reader *reader, struct time_range range, const struct series_filter *filter,
                  struct consumer *consumer, struct error *err)
 {
-    struct scan scan = {.db = &reader->db};
+    struct scan scan = {.db = &reader->db, .part_arena.limit_bytes = reader->limits.memory_bytes};
     bool ok = profile_init(&scan.chosen, &scan.arena, NULL, err) &&
               read_windows(&scan, range, choose_series(&scan, filter), consumer, err) && arena_check(&scan.arena, err);
 

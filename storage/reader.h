@@ -2,8 +2,14 @@
  * checkpoints meanwhile, so close it soon. Calls block: use one thread at a time, never the loop thread. */
 #pragma once
 
-#include "core/times.h"
+#include "core/deadline.h"
 #include "storage/health.h"
+
+/* All zeros sets none. */
+struct reader_limits {
+    size_t memory_bytes; /* For one segment. */
+    const struct deadline *deadline;
+};
 
 struct reader;
 
@@ -11,7 +17,7 @@ struct reader;
  * no connection to the file: it would lose its locks. */
 bool reader_check_file(const char *path, struct error *err);
 /* The caller owns the result until reader_close(). Returns NULL and sets `err` on failure. */
-struct reader *reader_open(const char *path, struct error *err);
+struct reader *reader_open(const char *path, const struct reader_limits *limits, struct error *err);
 void reader_close(struct reader *reader); /* Accepts NULL. */
 
 /* Adds to `catalog` one window without samples for each series that has any in `range`. It spans them all, is idle if

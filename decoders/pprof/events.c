@@ -139,3 +139,17 @@ const char *pprof_event_of_sample_type(const char *name, bool *is_count)
     }
     return NULL;
 }
+
+const char *pprof_sample_types_of_event(const char *event, const char **count_type)
+{
+    const char *name = is_one_of(event, EVENT_BLOCK, EVENT_PARK) ? EVENT_LOCK : event;
+
+    *count_type = "samples";
+    for (const struct known_event *known = known_events; known < known_events + COUNT_OF(known_events); known++) {
+        if (strcmp(known->name, name) == 0) {
+            *count_type = known->count_types[0] ? known->count_types[0] : *count_type;
+            return known->value_type;
+        }
+    }
+    return event;
+}

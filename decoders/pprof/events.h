@@ -35,3 +35,5 @@ size_t pprof_events_plan(const struct pprof_header *header, const struct decode_
 /* The event of a well-known sample type, or NULL. "samples" and "contentions" are in more than one: it gives the first.
  */
 const char *pprof_event_of_sample_type(const char *name, bool *is_count);
+/* The way back: the sample type of an event's values, and in `count_type` that of its counts. */
+const char *pprof_sample_types_of_event(const char *event, const char **count_type);

@@ -1,0 +1,206 @@
+#include "decoders/pprof/writer.h"
+
+#include <libdeflate.h>
+
+#include "decoders/pprof/encoder.h"
+#include "decoders/pprof/events.h"
+
+#define GZIP_LEVEL 6
+
+struct function_key {
+    uint32_t name, file;
+    int64_t start_line;
+};
+
+/* A location is a run of frames from the innermost outwards. Each link names the run so far. */
+struct link_key {
+    uint32_t inner, frame;
+};
+
+struct link {
+    struct link_key key;
+    bool is_written;
+};
+
+struct profile_writer {
+    const struct pprof_export *export;
+    struct arena *arena;
+    struct pprof_encoder encoder;
+    struct string_table strings;
+    TABLE(struct function_key) functions;
+    TABLE(struct link) links;
+    bool *mapping_is_written;
+    ARRAY(struct pprof_line) lines;
+    ARRAY(uint64_t) location_ids;
+};
+
+static int64_t text(struct profile_writer *writer, const char *string)
+{
+    return string_table_add(&writer->strings, string);
+}
+
+static int64_t tree_text(struct profile_writer *writer, uint32_t id)
+{
+    return text(writer, call_tree_string(writer->export->tree, id));
+}
+
+static void put_number(struct profile_writer *writer, enum pprof_tag tag, int64_t number)
+{
+    pprof_encode(&writer->encoder, &(struct pprof_field){tag, .number = number});
+}
+
+static void put_type(struct profile_writer *writer, enum pprof_tag tag, const char *name, const char *unit)
+{
+    struct pprof_field field = {.tag = tag};
+
+    field.value_type.type = text(writer, name);
+    field.value_type.unit = text(writer, unit);
+    pprof_encode(&writer->encoder, &field);
+}
+
+static uint64_t put_function(struct profile_writer *writer, const struct frame *frame)
+{
+    struct function_key key = {frame->name, frame->file, frame->start_line};
+    size_t known = writer->functions.count;
+    uint64_t id = table_intern(writer->arena, &writer->functions, &key) + UINT64_C(1);
+
+    if (id == known + 1) {
+        int64_t name = tree_text(writer, frame->name);
+        pprof_encode(&writer->encoder,
+                     &(struct pprof_field){PPROF_FUNCTION, .function = {.id = id,
+                                                                        .name = name,
+                                                                        .system_name = name,
+                                                                        .filename = tree_text(writer, frame->file),
+                                                                        .start_line = frame->start_line}});
+    }
+    return id;
+}
+
+/* Every frame has a name, so a reader is told not to look for any. */
+static void put_mapping(struct profile_writer *writer, uint32_t id)
+{
+    const struct mapping *mapping = &writer->export->tree->mappings.items[id];
+
+    if (!id || writer->mapping_is_written[id])
+        return;
+    writer->mapping_is_written[id] = true;
+    int64_t file = tree_text(writer, mapping->file), build_id = tree_text(writer, mapping->build_id);
+    pprof_encode(&writer->encoder, &(struct pprof_field){PPROF_MAPPING, .mapping = {.id = id,
+                                                                                    .memory_start = mapping->start,
+                                                                                    .memory_limit = mapping->limit,
+                                                                                    .file_offset = mapping->file_offset,
+                                                                                    .filename = file,
+                                                                                    .build_id = build_id,
+                                                                                    .has_functions = true,
+                                                                                    .has_filenames = true,
+                                                                                    .has_line_numbers = true,
+                                                                                    .has_inline_frames = true}});
+}
+
+/* Takes the frames that share the address of `*node` off the stack. PGO needs inlined frames in one location. */
+static uint64_t put_location(struct profile_writer *writer, uint32_t *node)
+{
+    const struct call_tree *tree = writer->export->tree;
+    const struct frame *innermost = call_tree_leaf(tree, *node), *frame;
+    uint32_t first = *node, id = 0;
+
+    do {
+        struct link_key key = {id, tree->nodes.items[*node].frame};
+        frame = call_tree_leaf(tree, *node);
+        id = table_intern(writer->arena, &writer->links, &key) + 1;
+        *node = tree->nodes.items[*node].parent;
+    } while (*node && frame->flags & FRAME_INLINED && call_tree_leaf(tree, *node)->address == innermost->address);
+    if (!id || writer->links.items[id - 1].is_written)
+        return id;
+
+    writer->links.items[id - 1].is_written = true;
+    writer->lines.count = 0;
+    for (uint32_t at = first; at != *node; at = tree->nodes.items[at].parent) {
+        frame = call_tree_leaf(tree, at);
+        array_add(writer->arena, &writer->lines,
+                  (struct pprof_line){.function_id = put_function(writer, frame), .line = frame->line});
+    }
+    put_mapping(writer, innermost->mapping);
+    pprof_encode(&writer->encoder,
+                 &(struct pprof_field){PPROF_LOCATION, .location = {id, innermost->mapping, innermost->address,
+                                                                    writer->lines.items, writer->lines.count}});
+    return id;
+}
+
+static void put_sample(struct profile_writer *writer, const struct sample *sample, bool has_counts)
+{
+    const int64_t values[] = {sample->count, sample->value};
+
+    writer->location_ids.count = 0;
+    for (uint32_t node = sample->node; node && !writer->arena->failure;) {
+        uint64_t id = put_location(writer, &node);
+        array_add(writer->arena, &writer->location_ids, id);
+    }
+    pprof_encode(&writer->encoder,
+                 &(struct pprof_field){PPROF_SAMPLE, .sample = {.location_ids = writer->location_ids.items,
+                                                                .location_count = writer->location_ids.count,
+                                                                .values = values + !has_counts,
+                                                                .value_count = 1 + (size_t)has_counts}});
+}
+
+/* Returns whether there is a column of counts before the values. */
+static bool put_header(struct profile_writer *writer)
+{
+    const struct pprof_export *export = writer->export;
+    bool is_count = strcmp(export->unit, UNIT_SAMPLES) == 0 || strcmp(export->unit, "count") == 0;
+    bool has_counts = export->has_counts && !is_count;
+    bool is_sampled_time = strcmp(export->event, EVENT_CPU) == 0 || strcmp(export->event, EVENT_WALL) == 0;
+    const char *unit = is_count ? "count" : strcmp(export->unit, UNIT_NS) == 0 ? "nanoseconds" : export->unit;
+    const char *count_type, *value_type = pprof_sample_types_of_event(export->event, &count_type);
+
+    if (is_count && is_sampled_time)
+        value_type = count_type;
+    if (has_counts)
+        put_type(writer, PPROF_SAMPLE_TYPE, count_type, "count");
+    put_type(writer, PPROF_SAMPLE_TYPE, value_type, unit);
+    put_number(writer, PPROF_DEFAULT_SAMPLE_TYPE,
+               text(writer, has_counts && export->prefers_counts ? count_type : value_type));
+    put_type(writer, PPROF_PERIOD_TYPE, is_sampled_time ? export->event : value_type,
+             is_sampled_time ? "nanoseconds" : unit);
+    put_number(writer, PPROF_PERIOD, export->period_ns);
+    /* As Go has it: a CPU profile states its start, any other its end, and only a delta has a duration. */
+    put_number(writer, PPROF_TIME_NANOS,
+               clamp_to_int64((int128_t)(is_sampled_time ? export->range.from_ms : export->range.to_ms) * NS_PER_MS));
+    put_number(writer, PPROF_DURATION_NANOS,
+               export->kind == KIND_DELTA ? clamp_to_int64((int128_t) export->observed_ms * NS_PER_MS) : 0);
+    put_number(writer, PPROF_COMMENT, text(writer, export->comment));
+    return has_counts;
+}
+
+static bool compress(struct bytes plain, struct arena *arena, struct bytes *out, struct error *err)
+{
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
+
+    if (!compressor)
+        return error_set(err, ERROR_SYSTEM, "out of memory");
+    size_t capacity = libdeflate_gzip_compress_bound(compressor, plain.size);
+    uint8_t *data = arena_resize(arena, NULL, capacity);
+    if (data)
+        *out = (struct bytes){data, libdeflate_gzip_compress(compressor, plain.data, plain.size, data, capacity)};
+    libdeflate_free_compressor(compressor);
+    return data || arena_error(arena, err);
+}
+
+bool pprof_write(const struct pprof_export *export, struct arena *arena, struct bytes *out, struct error *err)
+{
+    struct profile_writer writer = {
+        .export = export,
+        .arena = arena,
+        .encoder.arena = arena,
+        .mapping_is_written = arena_array(arena, export->tree->mappings.count, sizeof(bool)),
+    };
+
+    if (!writer.mapping_is_written || !string_table_init(&writer.strings, arena))
+        return arena_error(arena, err);
+    bool has_counts = put_header(&writer);
+    for (size_t i = 0; i < export->sample_count; i++)
+        put_sample(&writer, &export->samples[i], has_counts);
+    for (size_t i = 0; i < writer.strings.strings.count; i++)
+        pprof_encode(&writer.encoder, &(struct pprof_field){PPROF_STRING, .string = writer.strings.strings.items[i]});
+    return arena_check(arena, err) && compress(byte_array_view(&writer.encoder.out), arena, out, err);
+}

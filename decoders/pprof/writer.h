@@ -1,0 +1,22 @@
+/* decoders/pprof/writer.h: writes stacks as a gzipped profile.proto, such that pprof and Go's PGO can read it. */
+#pragma once
+
+#include "core/profile.h"
+#include "core/times.h"
+
+/* One event, with one sample for each stack. */
+struct pprof_export {
+    const struct call_tree *tree;
+    const struct sample *samples;
+    size_t sample_count;
+    const char *event, *unit;
+    enum kind kind;
+    bool has_counts, prefers_counts;
+    int64_t period_ns; /* Or 0. */
+    struct time_range range;
+    int64_t observed_ms;
+    const char *comment;
+};
+
+/* The result lives in `arena`. */
+bool pprof_write(const struct pprof_export *export, struct arena *arena, struct bytes *out, struct error *err);

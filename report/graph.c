@@ -1,0 +1,209 @@
+#include "report/graph.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/text.h"
+#include "report/function_names.h"
+#include "report/heading.h"
+#include "report/ranking.h"
+
+#define LABEL_MAX_CHARACTERS 60
+#define TOOLTIP_MAX_CHARACTERS 1000 /* Graphviz refuses very long strings. */
+
+struct edge_key {
+    uint32_t caller, callee; /* Node numbers. */
+};
+
+struct edge {
+    struct edge_key key;
+    struct amount weight;
+    bool is_direct; /* In some stack, no dropped frame lies between the two. */
+    const struct summary_row *last_row;
+};
+
+struct graph {
+    const struct summary *summary;
+    const struct output *output;
+    double total;
+    ranked_array nodes;
+    size_t dropped_nodes;
+    uint32_t *numbers; /* For each frame: its node's, from 1; or 0 if it is dropped. */
+    TABLE(struct edge) edges;
+};
+
+/* Inside quotes. Graphviz gives a meaning to backslashes and to HTML entities. */
+static void write_text(FILE *out, const char *text, size_t max_characters)
+{
+    struct bytes rest = bytes_of(text);
+
+    for (size_t i = 0; rest.size && i < max_characters; i++) {
+        struct bytes character = text_take_printable(&rest);
+        if (*character.data == '"' || *character.data == '\\')
+            fputc('\\', out);
+        fwrite(character.data, 1, character.size, out);
+        if (*character.data == '&')
+            fputs("amp;", out);
+    }
+    if (rest.size)
+        fputs("...", out);
+}
+
+static double share_of(const struct graph *graph, struct amount amount)
+{
+    return graph->total ? fabs((double)output_value(graph->output, amount)) / graph->total : 0;
+}
+
+static void choose_nodes(struct graph *graph, double fraction)
+{
+    struct output by_cumulative = *graph->output;
+    size_t kept = 0;
+
+    by_cumulative.by_cumulative = true;
+    graph->nodes = ranking_make(graph->summary, 1, &by_cumulative);
+    while (kept < output_row_count(graph->output, graph->nodes.count) &&
+           share_of(graph, graph->nodes.items[kept].cumulative[0]) >= fraction) {
+        graph->numbers[graph->nodes.items[kept].key.frame] = (uint32_t)kept + 1;
+        kept++;
+    }
+    graph->dropped_nodes = graph->nodes.count - kept;
+    graph->nodes.count = kept;
+}
+
+/* As in pprof, an edge counts once for each stack, and a function that calls itself has none. */
+static void add_edges(struct graph *graph, const struct summary_row *row)
+{
+    const struct node *nodes = summary_tree(graph->summary)->nodes.items;
+    uint32_t callee = 0;
+    bool is_direct = true;
+
+    for (uint32_t node = row->key.node; node; node = nodes[node].parent) {
+        struct edge_key key = {graph->numbers[nodes[node].frame], callee};
+        uint32_t id = key.caller && callee && key.caller != callee
+                          ? table_intern(graph->summary->arena, &graph->edges, &key)
+                          : NO_ID;
+        if (id != NO_ID) {
+            struct edge *edge = &graph->edges.items[id];
+            if (edge->last_row != row)
+                amount_add(&edge->weight, row->amount);
+            edge->last_row = row;
+            edge->is_direct |= is_direct;
+        }
+        is_direct = key.caller;
+        callee = key.caller ? key.caller : callee;
+    }
+}
+
+static int compare_edges(const void *left, const void *right)
+{
+    const struct edge *a = left, *b = right;
+
+    if (a->weight.value != b->weight.value)
+        return COMPARE(llabs(b->weight.value), llabs(a->weight.value));
+    return a->key.caller != b->key.caller ? COMPARE(a->key.caller, b->key.caller)
+                                          : COMPARE(a->key.callee, b->key.callee);
+}
+
+static void write_amount(const struct graph *graph, const char *prefix, struct amount amount)
+{
+    const struct output *output = graph->output;
+    int64_t value = output_value(output, amount);
+    struct label percentage = unit_percentage(value, output_value(output, graph->summary->absolute_total));
+
+    fprintf(output->out, "%s%s (%s)", prefix, output_label(output, graph->summary->scope->unit, value).text,
+            percentage.text + strspn(percentage.text, " "));
+}
+
+/* From grey to red, as hue, saturation and brightness. */
+static double heat(double share)
+{
+    return fmin(sqrt(share), 1);
+}
+
+static void write_node(const struct graph *graph, size_t index, double largest_self_share)
+{
+    const struct ranked *node = &graph->nodes.items[index];
+    const struct view *view = graph->summary->walk.view;
+    const char *name = view_label(view, node->key.frame);
+    const struct frame *frame = &view->tree.frames.items[node->key.frame];
+    double warmth = heat(share_of(graph, node->cumulative[0]));
+    FILE *out = graph->output->out;
+
+    fprintf(out, "N%zu [label=\"", index + 1);
+    write_text(out, function_short_name(call_tree_string(&view->tree, frame->name), graph->summary->arena),
+               LABEL_MAX_CHARACTERS);
+    if (frame->line) {
+        fputs("\\n", out);
+        write_text(out, text_base_name(call_tree_string(&view->tree, frame->file)), LABEL_MAX_CHARACTERS);
+        fprintf(out, ":%d", frame->line);
+    }
+    if (frame->address)
+        fprintf(out, "\\n0x%llx", (unsigned long long)frame->address);
+    write_amount(graph, "\\nself ", node->self[0]);
+    write_amount(graph, "\\ncum ", node->cumulative[0]);
+    fputs("\" tooltip=\"", out);
+    write_text(out, name, TOOLTIP_MAX_CHARACTERS);
+    fprintf(out, "\" fontsize=%.0f color=\"0.02 %.2f 0.65\" fillcolor=\"0.04 %.2f 0.98\"]\n",
+            10 + 14 * heat(share_of(graph, node->self[0]) / largest_self_share), warmth, 0.3 * warmth);
+}
+
+static void write_edge(const struct graph *graph, const struct edge *edge)
+{
+    double share = fmin(share_of(graph, edge->weight), 1);
+
+    fprintf(graph->output->out, "N%u -> N%u [label=\" %s\" weight=%.0f penwidth=%.1f color=\"0.02 %.2f 0.65\"%s]\n",
+            edge->key.caller, edge->key.callee,
+            output_label(graph->output, graph->summary->scope->unit, output_value(graph->output, edge->weight)).text,
+            1 + 100 * share, 1 + 5 * share, heat(share), edge->is_direct ? "" : " style=dotted");
+}
+
+static void write_legend(const struct graph *graph, struct graph_fractions fractions, size_t dropped_edges)
+{
+    const struct summary *summary = graph->summary;
+    FILE *out = graph->output->out;
+
+    fputs("labelloc=t labeljust=l fontname=\"sans-serif\" label=\"", out);
+    write_text(out, heading_title(summary->scope, &summary->observation, summary->arena), TOOLTIP_MAX_CHARACTERS);
+    fputs("\\l", out);
+    write_text(out, heading_total(summary, graph->output), TOOLTIP_MAX_CHARACTERS);
+    fprintf(out,
+            "\\lDropped %zu nodes (cum under %g%%%s) and %zu edges (under %g%%). A dotted edge passes through dropped "
+            "nodes.\\l\"\n",
+            graph->dropped_nodes, 100 * fractions.node, graph->output->limit ? ", or past the limit" : "",
+            dropped_edges, 100 * fractions.edge);
+}
+
+void graph_write(const struct summary *summary, struct graph_fractions fractions, const struct output *output)
+{
+    struct graph graph = {
+        .summary = summary,
+        .output = output,
+        .total = (double)output_value(output, summary->absolute_total),
+        .numbers = arena_array(summary->arena, summary_tree(summary)->frames.count, sizeof *graph.numbers),
+    };
+    double largest_self_share = 1e-9;
+    size_t drawn_edges = 0;
+
+    if (!graph.numbers)
+        return;
+    choose_nodes(&graph, fractions.node);
+    for (size_t i = 0; i < summary->rows.count; i++)
+        add_edges(&graph, &summary->rows.items[i]);
+    if (graph.edges.count)
+        qsort(graph.edges.items, graph.edges.count, sizeof *graph.edges.items, compare_edges);
+    for (size_t i = 0; i < graph.edges.count; i++)
+        if (share_of(&graph, graph.edges.items[i].weight) >= fractions.edge)
+            graph.edges.items[drawn_edges++] = graph.edges.items[i];
+    for (size_t i = 0; i < graph.nodes.count; i++)
+        largest_self_share = fmax(largest_self_share, share_of(&graph, graph.nodes.items[i].self[0]));
+
+    fputs("digraph profile {\n", output->out);
+    write_legend(&graph, fractions, graph.edges.count - drawn_edges);
+    fputs("node [shape=box style=filled fontname=\"sans-serif\"]\nedge [fontname=\"sans-serif\" fontsize=11]\n",
+          output->out);
+    for (size_t i = 0; i < graph.nodes.count; i++)
+        write_node(&graph, i, largest_self_share);
+    for (size_t i = 0; i < drawn_edges; i++)
+        write_edge(&graph, &graph.edges.items[i]);
+    fputs("}\n", output->out);
+}
