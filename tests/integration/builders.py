@@ -27,7 +27,7 @@ def pprof(types, samples, *, time=NOON, duration=0, period=None, drop="", keep="
 
     A stack is "root;leaf", or a list. A frame "a+b" has b inlined into a; a number is a bare address.
     """
-    strings, functions, locations, out = {"": 0}, {}, {}, b""
+    strings, functions, locations, out = {"": 0}, {}, {}, bytearray()
 
     def text(value):
         return strings.setdefault(value, len(strings))
@@ -61,7 +61,7 @@ def pprof(types, samples, *, time=NOON, duration=0, period=None, drop="", keep="
     out += field(7, text(drop)) + field(8, text(keep)) + field(9, int(time * SECOND)) + field(10, duration * SECOND)
     if period:
         out += field(11, value_type(period[0])) + field(12, period[1])
-    return out + b"".join(field(6, string) for string in strings)
+    return bytes(out) + b"".join(field(6, string) for string in strings)
 
 
 def cpu_profile(stacks, **options):

@@ -5,8 +5,10 @@ import gzip
 import json
 import os
 import pathlib
+import re
 import signal
 import subprocess
+import tempfile
 import time
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
@@ -112,11 +114,12 @@ class Daemon:
         self.start()
 
     def start(self):
-        starts = self.log.read_text().count("collecting from") if self.log.exists() else 0
+        starts = self.log.read_text().count(" stackwell 0.") if self.log.exists() else 0
         with self.log.open("a") as log:
             self.process = subprocess.Popen([BINARY, "run", "--config", self.config], stderr=log, env=ENVIRONMENT)
-        wait_for(lambda: self.log.read_text().count("collecting from") > starts or self.process.poll() is not None)
+        wait_for(lambda: self.log.read_text().count(" stackwell 0.") > starts or self.process.poll() is not None)
         assert self.process.poll() is None, self.log.read_text()
+        self.url = [None, *re.findall(r"the page is at (\S+)", self.log.read_text())][-1]
 
     def kill(self):
         self.process.kill()
@@ -133,3 +136,33 @@ class Daemon:
         for fd in pathlib.Path(f"/proc/{self.process.pid}/fd").iterdir():
             links.append(os.path.realpath(fd))
         return any(link.startswith(str(path)) for link in links)
+
+
+def report(command, *arguments, **options):
+    return json.loads(stackwell(command, "--format", "json", *arguments, **options).stdout)
+
+
+def pprof_top(source, *options):
+    """Flat and cumulative values by function, as the real `go tool pprof` gives them."""
+    command = ["go", "tool", "pprof", "-top", "-nodefraction=0", "-nodecount=100000", *options, source]
+    with tempfile.TemporaryDirectory() as folder:  # It keeps a copy of what it fetches.
+        done = subprocess.run(
+            command, capture_output=True, text=True, check=True, env={**ENVIRONMENT, "PPROF_TMPDIR": folder}
+        )
+    rows = re.findall(
+        r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+%  (.*?)(?: \((?:partial-)?inline\))?$", done.stdout, re.MULTILINE
+    )
+    return {name: (int(flat), int(cumulative)) for flat, cumulative, name in rows}
+
+
+def own_top(*arguments):
+    return {row["name"]: (row["self"], row["cum"]) for row in report("top", *arguments)["rows"] if row["cum"]}
+
+
+HOSTILE_NAMES = [
+    "</script><script>window.broken=1</script>",
+    '"a\\b"',
+    "<img src=x onerror=window.broken=1>",
+    "=cmd()",
+    "&lt;\\N\\",
+]

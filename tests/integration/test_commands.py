@@ -12,7 +12,19 @@ from harness import BINARY, DATA, ROOT, folded, stackwell
 def test_help_and_version():
     assert stackwell("--version").stdout.startswith("stackwell 0.")
     overview = stackwell("--help").stdout
-    for command in ("run", "import", "inspect", "top", "folded", "targets"):
+    for command in (
+        "run",
+        "import",
+        "inspect",
+        "top",
+        "flame",
+        "graph",
+        "timeline",
+        "diff",
+        "folded",
+        "export",
+        "targets",
+    ):
         assert f"  {command} " in overview
         assert stackwell(command, "--help").stdout.startswith(f"usage: stackwell {command}")
 
@@ -44,10 +56,10 @@ def test_top_counts_recursion_once(file):
     assert stackwell("top", file(cpu_profile({"main;rec;rec;rec": 300, "main;rec;leaf": 100}))).stdout.splitlines() == [
         "cpu, 2025-06-15 15:06:40 to 15:06:50 UTC",
         "Total: 4s, 0.4 cores; observed for 10s (100% of the range)",
-        "      self  self%   sum%        cum   cum%  function",
-        "        3s 75.00% 75.00%         4s   100%  rec",
-        "        1s 25.00%   100%         1s 25.00%  leaf",
-        "         0     0%   100%         4s   100%  main",
+        "      self   self%    sum%        cum    cum%  function",
+        "        3s  75.00%  75.00%         4s    100%  rec",
+        "        1s  25.00%    100%         1s  25.00%  leaf",
+        "         0      0%    100%         4s    100%  main",
     ]
 
 
@@ -113,7 +125,7 @@ def test_output_that_cannot_be_written_is_an_error():
 
 
 def test_every_option_is_documented():
-    manual = (ROOT / "docs/commands.md").read_text()
+    manual = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/reports.md").read_text()
     for line in stackwell("--help").stdout.splitlines():
         if line.startswith("  ") and not line.startswith("  stackwell"):
             options = [

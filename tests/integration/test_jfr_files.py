@@ -206,6 +206,14 @@ def test_a_stack_keeps_its_leaf_end(file):
     assert folded("--max-stack-depth", 2, recording) == {"[truncated];B.b;C.c": 1, "B.b;C.c": 1}
 
 
+def test_a_report_can_start_each_stack_with_its_thread(db, file):
+    recording = file(Chunk().cpu(1, "A.a;B.b", thread="io").cpu(2, "A.a;B.b", thread="ui").build())
+    db.load("--threads", recording)
+    for source in ([recording], ["--db", db]):
+        assert folded("--threads", *source) == {"[thread io];A.a;B.b": 1, "[thread ui];A.a;B.b": 1}
+        assert folded(*source) == {"A.a;B.b": 2}
+
+
 def test_threads_past_the_limit_of_an_hour_become_other(db, file):
     for start in (0, 10):
         chunk = Chunk(start)

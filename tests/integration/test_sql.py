@@ -82,7 +82,7 @@ def test_the_gauge_query_of_the_manual_agrees_with_the_commands(db, file):
 
 
 def test_every_reason_and_state_is_documented():
-    source = (ROOT / "core/gap.h").read_text() + (ROOT / "storage/health.h").read_text()
+    source = (ROOT / "core/gap.h").read_text() + (ROOT / "core/target_status.h").read_text()
     words = re.findall(r'#define (?:GAP|TARGET)_\w+ "(\w+)"', source)
     assert len(words) > 15
     assert [word for word in words if f"`{word}`" not in MANUAL] == []

@@ -56,6 +56,7 @@ wait_for "the Go service" test -s "$folder/address"
 
 cat >"$folder/stackwell.yaml" <<END
 storage: {path: $db}
+listen: 127.0.0.1:0 # Any free port.
 targets:
   - {service: api, pprof: "http://$(cat "$folder/address")", interval: 5s, profiles: [cpu, heap, goroutine, mutex]}
   - {service: orders, jfr: $folder/jfr, interval: 5s, threads: true}
@@ -75,8 +76,9 @@ show "sqlite3 -readonly -box $db \"
     WHERE event = 'cpu' AND end_time > unixepoch('now', '-15 minutes')
     GROUP BY service, frame ORDER BY seconds DESC LIMIT 8\""
 
+printf '\ndemo: %s\n' "$(grep -o 'the page is at .*' "$folder/stackwell.log")"
 if [[ -t 0 && -t 1 ]]; then
-    printf '\ndemo: still collecting. Try those commands in another terminal; Enter stops it. '
+    printf 'demo: still collecting. Open the page, or try those commands in another terminal; Enter stops it. '
     read -r
 fi
-printf '\ndemo: the profiles stay in %s\n' "$db"
+echo "demo: stopping. To see the page again: build/stackwell run --db $db"

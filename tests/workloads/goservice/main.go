@@ -22,6 +22,8 @@ import (
 const ballastBytes = 256 << 20
 
 var (
+	strictChecks = flag.Bool("strict-checks", false, "spend more time in checkFraud")
+
 	ledger   sync.Mutex
 	receipts [64][]byte
 	ballast  []byte
@@ -62,9 +64,23 @@ func warmUp() {
 	runtime.GC()
 }
 
+// checkFraud takes about 5% of the service's CPU, and about 10% with -strict-checks.
+//
+//go:noinline
+func checkFraud(score uint64) uint64 {
+	rounds := 37000
+	if *strictChecks {
+		rounds = 78000
+	}
+	for i := 0; i < rounds; i++ {
+		score = score*score + uint64(i)
+	}
+	return score
+}
+
 func serveOrders() {
 	for slot := 0; ; slot++ {
-		keepReceipt(slot + int(signOrder([]byte{byte(slot)})) + rankProducts())
+		keepReceipt(slot + int(signOrder([]byte{byte(slot)})) + rankProducts() + int(checkFraud(uint64(slot))%2))
 		time.Sleep(5 * time.Millisecond)
 	}
 }

@@ -1,0 +1,161 @@
+import base64
+import contextlib
+import http.client
+import json
+import re
+import socket
+import urllib.parse
+
+import pytest
+
+from builders import NOON, cpu_profile, heap_profile, pprof
+from harness import DATA, ROOT, own_top, pprof_top, report, stackwell, wait_for
+
+ANY_PORT = "127.0.0.1:0"
+TOKEN = "correct horse battery"
+
+
+def port_of(daemon):
+    return urllib.parse.urlsplit(daemon.url).port
+
+
+def get(daemon, path, method="GET", **headers):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port_of(daemon), timeout=90)) as connection:
+        connection.request(method, path, headers={name.replace("_", "-"): value for name, value in headers.items()})
+        response = connection.getresponse()
+        response.body = response.read()
+    return response
+
+
+@pytest.fixture
+def browsing(db, start_daemon):
+    db.load("--service", "api", "--label", "env=prod", DATA / "go126-cpu.pb.gz", DATA / "go119-cpu.pb.gz")
+    return start_daemon(listen=ANY_PORT)
+
+
+def test_routes_give_what_the_commands_give(db, browsing):
+    for route in ("top", "flame", "timeline"):
+        ours = get(browsing, f"/api/v1/{route}?service=api&short_names&select=%7Benv%3D%22prod%22%7D&focus=main")
+        assert ours.headers["Content-Type"] == "application/json"
+        assert json.loads(ours.body) == report(
+            route, "--db", db, "--service", "api", "--short-names", "--focus", "main"
+        )
+    assert get(browsing, "/api/v1/folded").body.decode() == stackwell("folded", "--db", db).stdout
+    (series,) = json.loads(get(browsing, "/api/v1/series").body)["series"]
+    assert (series["service"], series["event"], series["labels"]) == ("api", "cpu", {"env": "prod"})
+
+
+def test_every_route_of_the_manual_answers(browsing):
+    routes = re.findall(r"^\| `(/api/v1/\w+)` \|", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    assert len(routes) == 10
+    for route in routes:
+        assert get(browsing, route + "?base_service=api" * route.endswith("diff")).status == 200
+
+
+def test_go_tool_pprof_reads_a_range_from_a_url(db, file, start_daemon):
+    db.load(*(file(pprof(["cpu/ns"], [([f"f{n}", 0x1010], [n])], time=NOON + 60 * n)) for n in (1, 2, 3)))
+    url = start_daemon(listen=ANY_PORT, http={"token": "0123456789"}).url.replace("//", "//me:0123456789@")
+    fetched = pprof_top(f"{url}api/v1/export?event=cpu&from={NOON + 60}&to={NOON + 180}", "-unit=ns")
+    assert fetched == own_top("--db", db, "--from", NOON + 60) == {"app+0x210": (5, 5), "f2": (0, 2), "f3": (0, 3)}
+
+
+def test_a_copied_database_is_served_and_left_as_it_is(db, tmp_path, start_daemon):
+    db.load(DATA / "go126-cpu.pb.gz")
+    before = db.path.read_bytes()
+    daemon = start_daemon(listen=ANY_PORT)
+    assert json.loads(get(daemon, "/api/v1/top").body)["samples"] == 119
+    daemon.stop()
+    assert db.path.read_bytes() == before
+    assert "No such file" in stackwell("run", "--db", tmp_path / "none.db", "--listen", ANY_PORT, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "message"),
+    [
+        ("/api/v1/top?from=noon", 400, "is not a time"),
+        ("/api/v1/top?evnt=cpu", 400, 'unknown parameter "evnt"'),
+        ("/api/v1/top?db=/etc/passwd", 400, "unknown parameter"),
+        ("/api/v1/top?focus=(", 400, "missing closing parenthesis"),
+        ("/api/v1/timeline?from=0&step=1s", 400, "more than 20000 points"),
+        ("/api/v1/graph?format=svg", 400, "ask for dot"),
+        ("/api/v1/top?unit=MB", 422, "cannot be shown in MB"),
+        ("/api/v1/nothing", 404, "no such route"),
+        ("/../dev", 404, "no such page"),
+    ],
+)
+def test_a_bad_request_gets_its_cause(browsing, path, status, message):
+    response = get(browsing, path)
+    assert response.status == status
+    assert message in json.loads(response.body)["error"]
+
+
+def test_requests_have_limits(browsing):
+    assert get(browsing, "/api/v1/top", "POST").status == 405
+    with contextlib.suppress(ConnectionError):
+        assert get(browsing, "/api/v1/top?focus=" + "a" * 100_000).status in (413, 414, 431)
+    assert get(browsing, "/").status == 200
+
+
+def test_the_host_header_is_checked(db, start_daemon):
+    db.load(DATA / "go126-cpu.pb.gz")
+    daemon = start_daemon(listen=ANY_PORT, http={"allowed_hosts": ["profiles.example"]})
+    for host in ("localhost:9", "[::1]:4044", "127.0.0.1", "Profiles.Example:443"):
+        assert get(daemon, "/", Host=host).status == 200
+    for host in ("rebound.example", "localhost.rebound.example", "127.0.0.1.rebound.example:4044", "[::1"):
+        assert get(daemon, "/api/v1/top", Host=host).status == 403
+    assert get(daemon, "/api/v1/top", Sec_Fetch_Site="cross-site", Sec_Fetch_Mode="no-cors").status == 403
+
+
+def test_an_address_beyond_loopback_needs_a_token_or_an_opt_out(db):
+    db.load(DATA / "go126-cpu.pb.gz")
+    # Reserved for documentation, so no machine has it, and a daemon that gets past the check cannot bind it.
+    beyond = ["run", "--db", db, "--listen", "192.0.2.1:4044"]
+    assert "give a token" in stackwell(*beyond, status=2).stderr
+    assert "Cannot assign requested address" in stackwell(*beyond, "--allow-anonymous", status=1).stderr
+    assert "Cannot assign requested address" in stackwell(*beyond, "--token-file", "-", status=1, input=TOKEN).stderr
+    assert "8 to 512 bytes" in stackwell(*beyond, "--token-file", "-", status=1, input="\n").stderr
+
+
+def test_a_token_guards_every_route(db, tmp_path, start_daemon):
+    db.load(DATA / "go126-cpu.pb.gz")
+    (tmp_path / "token").write_text(TOKEN + "\n")
+    daemon = start_daemon(listen=ANY_PORT, http={"token_file": str(tmp_path / "token")})
+    basic = "Basic " + base64.b64encode(f"anyone:{TOKEN}".encode()).decode()
+    for path in ("/", "/app.js", "/api/v1/top"):
+        assert get(daemon, path).status == 401
+        for wrong in (TOKEN[:-1], TOKEN + "x", ""):
+            assert get(daemon, path, Authorization=f"Bearer {wrong}").status == 401
+        assert (
+            get(daemon, path, Authorization=f"Bearer {TOKEN}").status
+            == get(daemon, path, Authorization=basic).status
+            == 200
+        )
+    assert TOKEN not in daemon.log.read_text()
+
+
+def test_slow_clients_and_heavy_queries_hold_up_neither_collection_nor_a_stop(db, file, serve, start_daemon):
+    db.load(file(cpu_profile({";".join(f"f{(n >> shift) % 8}" for shift in range(15)): 1 for n in range(20000)})))
+    scraped = serve(lambda request: request.reply(heap_profile({"main": (10, 10)})))
+    daemon = start_daemon(
+        {"service": "api", "pprof": scraped.url, "interval": "100ms", "profiles": ["heap"]}, listen=ANY_PORT
+    )
+    with contextlib.ExitStack() as stack:
+        silent, *greedy = (
+            stack.enter_context(socket.create_connection(("127.0.0.1", port_of(daemon)), 90)) for _ in range(50)
+        )
+        silent.sendall(b"GET / HTTP/1.1\r\n")
+        for client in greedy:
+            client.sendall(b"GET /api/v1/flame HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        wait_for(lambda: db.one("SELECT count(*) FROM profiles WHERE event = 'heap'") >= 10)
+        assert {client.recv(12) for client in greedy} == {b"HTTP/1.1 200", b"HTTP/1.1 503"}
+        assert silent.recv(1) == b""  # The server hangs up on it.
+        assert get(daemon, "/api/v1/top?limit=1").status == 200
+        with socket.create_connection(("127.0.0.1", port_of(daemon))) as last:
+            last.sendall(b"GET /api/v1/flame HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            daemon.stop()
+
+
+def test_a_query_past_the_memory_limit_is_refused(db, file, start_daemon):
+    db.load(file(cpu_profile({f"f{n};a;b;c;d;e;f;g;h;i": 1 for n in range(30000)})))
+    response = get(start_daemon(listen=ANY_PORT, memory_limit="16MiB"), "/api/v1/top")
+    assert (response.status, "needs more memory than the limit" in response.body.decode()) == (422, True)
