@@ -120,8 +120,11 @@ static void stop(struct daemon *daemon)
 
 static void on_stop_signal(uv_signal_t *handle, int signal_number)
 {
-    log_info("stopping");
-    stop(handle->data);
+    struct daemon *daemon = handle->data;
+
+    if (!daemon->is_stopping)
+        log_info("stopping");
+    stop(daemon);
 }
 
 static bool start_web(struct daemon *daemon, struct error *err)

@@ -188,11 +188,11 @@ bool jfr_file_poll(struct jfr_file *file, struct feed *feed, int64_t yield_at_ms
 
     file->last_read = status;
     file->has_problem = !read_file(file, feed, &status, yield_at_ms, &cut_short, &file->problem);
-    if (file->has_problem && file->problem.kind == ERROR_INPUT) {
-        if (abandoned || !is_listed) { /* Until then it may be a copy that has only begun. */
-            report(file, feed, GAP_BAD_INPUT, modified_ms(&status));
-            settle(file);
-        }
+    file->has_had_chunks |= file->recording.chunks_read > 0;
+    /* Until it is abandoned, it may be a copy that has only begun. */
+    if (file->has_problem && file->problem.kind == ERROR_INPUT && (abandoned || !is_listed)) {
+        report(file, feed, GAP_BAD_INPUT, modified_ms(&status));
+        settle(file);
     }
     if (file->has_problem)
         return true;

@@ -16,6 +16,7 @@ struct jfr_file {
     bool is_settled; /* There is nothing to do until it changes. */
     struct stat last_read;
     bool is_compressed;
+    bool has_had_chunks; /* Readable ones, even if it has been started anew since. */
     /* Its writer makes chunks readable only as they end, and may then start the file anew: read it at each change. */
     bool is_awaited;
     struct recording recording;

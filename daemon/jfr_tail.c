@@ -176,7 +176,7 @@ struct poll_result jfr_tail_poll(struct jfr_tail *tail, bool only_awaited)
             break;
         if (file->has_problem)
             problem = file->problem;
-        good_files += file->is_listed && file->recording.chunks_read > 0;
+        good_files += file->is_listed && file->has_had_chunks;
         if (!journal_is_empty(&tail->feed->journal) && !tail->feed->journal.storage_is_failing)
             feed_flush(tail->feed);
     }

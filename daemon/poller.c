@@ -5,6 +5,8 @@
 #include "daemon/source.h"
 
 #define REPLY_MEMORY_BYTES (256 * KIB)
+/* A shorter wait costs no CPU profile, and the next snapshot covers it. */
+#define LEAST_OVERLOAD_MS SECOND_MS
 #define BACKOFF_MAX_TICKS 4
 #define BACKOFF_MAX_MS (30 * SECOND_MS)
 
@@ -133,6 +135,7 @@ static void on_replies_stored(struct job *job)
     struct poller *poller = CONTAINER_OF(job, struct poller, job);
     struct lane *lane = poller->storing;
     int64_t interval_ms = poller->scrapes.target->interval_ms;
+    int64_t waited_ms = time_monotonic_ms() - lane->fetched_at_ms;
     bool is_reachable = false;
 
     for (size_t i = lane->first; i < lane->end; i++) {
@@ -140,7 +143,7 @@ static void on_replies_stored(struct job *job)
         if (!reply->is_present)
             continue;
         reply->is_present = false;
-        reply->skipped_before = (time_monotonic_ms() - lane->fetched_at_ms) / interval_ms;
+        reply->skipped_before = waited_ms >= LEAST_OVERLOAD_MS ? waited_ms / interval_ms : 0;
         poller->fetches[i].ticks_to_skip = ticks_to_skip(poller->scrapes.endpoints[i].failures, interval_ms);
         is_reachable |= reply->request.outcome == HTTP_OK;
     }

@@ -20,7 +20,7 @@ target_compile_options(reference_codec PRIVATE -w)
 target_include_directories(reference_codec SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}/reference")
 
 add_library(test_support OBJECT unit/support.c)
-target_compile_definitions(test_support PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_compile_definitions(test_support PUBLIC TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_link_libraries(test_support PUBLIC daemon reference_codec PkgConfig::test_packages)
 target_link_options(test_support PUBLIC "LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc")
 

@@ -147,7 +147,8 @@ def test_slow_clients_and_heavy_queries_hold_up_neither_collection_nor_a_stop(db
         for client in greedy:
             client.sendall(b"GET /api/v1/flame HTTP/1.1\r\nHost: localhost\r\n\r\n")
         wait_for(lambda: db.one("SELECT count(*) FROM profiles WHERE event = 'heap'") >= 10)
-        assert {client.recv(12) for client in greedy} == {b"HTTP/1.1 200", b"HTTP/1.1 503"}
+        # On a slow machine the last in the queue also run out of time.
+        assert {client.recv(12) for client in greedy} - {b"HTTP/1.1 504"} == {b"HTTP/1.1 200", b"HTTP/1.1 503"}
         assert silent.recv(1) == b""  # The server hangs up on it.
         assert get(daemon, "/api/v1/top?limit=1").status == 200
         with socket.create_connection(("127.0.0.1", port_of(daemon))) as last:

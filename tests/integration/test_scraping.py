@@ -1,12 +1,14 @@
 import base64
+import contextlib
 import gzip
 import itertools
 import socket
+import sqlite3
 
 import pytest
 
 from builders import cpu_profile, heap_profile, pprof
-from harness import folded, stackwell, wait_for
+from harness import Daemon, Database, folded, stackwell, wait_for
 
 BALLAST_BYTES = 256 * 2**20
 HEAP = heap_profile({"main": (100, 50)})
@@ -165,6 +167,23 @@ def test_credentials_reach_the_target_and_nothing_else(db, serve, start_daemon):
     daemon.stop()
     assert server.requests[0].headers["Authorization"] == "Basic " + base64.b64encode(b"bob:hunter2").decode()
     assert b"hunter2" not in db.path.read_bytes() + daemon.log.read_bytes()
+
+
+def test_scrapes_that_are_skipped_while_the_database_is_locked_are_a_gap(db, serve, start_daemon):
+    stalled, clock = (serve(lambda request: request.reply(HEAP)) for _ in range(2))
+    start_daemon(target(stalled.url))
+    wait_for(lambda: count(db, "heap"))
+    # A daemon on another database counts out the intervals.
+    other = Daemon(Database(db.path.with_name("other.db")), [target(clock.url)], {})
+    try:
+        with contextlib.closing(sqlite3.connect(db.path, timeout=30)) as holder:
+            holder.execute("BEGIN IMMEDIATE")
+            asked_before, ticks_before = len(stalled.requests), len(clock.requests)
+            wait_for(lambda: len(clock.requests) >= ticks_before + 20)
+            assert len(stalled.requests) <= asked_before + 2
+    finally:
+        other.stop()
+    assert wait_for(db.reasons) == ["overload"]
 
 
 def test_the_time_that_the_daemon_was_not_running_is_a_gap(db, serve, start_daemon):
