@@ -10,14 +10,10 @@
 
 static bool check_sample_labels(struct string_list keys, struct error *err)
 {
-    json_t *labels = json_object();
     bool ok = keys.count <= SAMPLE_LABELS_MAX_COUNT ||
               error_set(err, ERROR_USAGE, "there can be at most %d", SAMPLE_LABELS_MAX_COUNT);
 
-    for (size_t i = 0; ok && i < keys.count; i++)
-        ok = labels_add(labels, keys.items[i], "", err);
-    json_decref(labels);
-    return ok || option_blame("--sample-label", err);
+    return (ok && labels_check_keys(keys, err)) || option_blame("--sample-label", err);
 }
 
 bool read_decode_options(const struct arguments *arguments, struct string_list events, struct decode_options *options,

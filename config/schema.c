@@ -24,14 +24,7 @@ static bool parse_profiles(struct document *document, yaml_node_t *node, const s
 static bool parse_label_names(struct document *document, yaml_node_t *node, const struct key *key, void *field,
                               struct error *err)
 {
-    const struct string_list *list = field;
-    json_t *labels = json_object();
-    bool ok = parse_list(document, node, key, field, err);
-
-    for (size_t i = 0; ok && i < list->count; i++)
-        ok = labels_add(labels, list->items[i], "", err);
-    json_decref(labels);
-    return ok;
+    return parse_list(document, node, key, field, err) && labels_check_keys(*(struct string_list *)field, err);
 }
 
 #define IN_TARGET(member) offsetof(struct target_config, member)

@@ -27,6 +27,17 @@ bool labels_add(json_t *labels, const char *key, const char *value, struct error
     return json_object_set_new(labels, key, json_string(value)) == 0 || error_set(err, ERROR_SYSTEM, "out of memory");
 }
 
+bool labels_check_keys(struct string_list keys, struct error *err)
+{
+    json_t *labels = json_object();
+    bool ok = true;
+
+    for (size_t i = 0; ok && i < keys.count; i++)
+        ok = labels_add(labels, keys.items[i], "", err);
+    json_decref(labels);
+    return ok;
+}
+
 const char *labels_format(struct arena *arena, const json_t *labels)
 {
     size_t flags = JSON_COMPACT | JSON_SORT_KEYS;

@@ -16,6 +16,8 @@
 bool labels_check_name(const char *name, struct error *err);
 /* Adds a label that a person gave. Refuses a bad or repeated one, and one too many. */
 bool labels_add(json_t *labels, const char *key, const char *value, struct error *err);
+/* Checks keys that a person gave, as labels_add() would. */
+bool labels_check_keys(struct string_list keys, struct error *err);
 /* The canonical text, in `arena`. If that fails, or `labels` is NULL, the arena says so and this is LABELS_NONE. */
 const char *labels_format(struct arena *arena, const json_t *labels);
 /* The caller owns the result, which is NULL if memory runs out. */

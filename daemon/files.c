@@ -13,6 +13,11 @@
 #define PIPE_MEMORY_BYTES (8 * MIB)
 #define PIPE_MAX_BYTES (16384 * MIB)
 
+int64_t file_modified_ms(const struct stat *status)
+{
+    return status->st_mtim.tv_sec * SECOND_MS + status->st_mtim.tv_nsec / NS_PER_MS;
+}
+
 static bool read_at(int fd, uint64_t offset, uint8_t *out, size_t size, struct error *err)
 {
     for (size_t done = 0; done < size;) {
@@ -133,7 +138,7 @@ bool input_file_open(struct input_file *input, const char *path, struct error *e
     if (S_ISREG(status.st_mode)) {
         input->file = file_source_of(fd, (uint64_t)status.st_size, NULL);
         input->source = &input->file.source;
-        input->modified_ms = status.st_mtim.tv_sec * SECOND_MS + status.st_mtim.tv_nsec / NS_PER_MS;
+        input->modified_ms = file_modified_ms(&status);
         return true;
     }
     spool_init(&input->piped, PIPE_MEMORY_BYTES);

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 #include "core/arena.h"
 #include "decoders/format.h"
+
+int64_t file_modified_ms(const struct stat *status);
 
 /* Reads by pread(), because a mapped file that is truncated kills the process. */
 struct file_source {

@@ -66,11 +66,6 @@ void jfr_file_free(struct jfr_file *file)
     free(file);
 }
 
-static int64_t modified_ms(const struct stat *status)
-{
-    return status->st_mtim.tv_sec * SECOND_MS + status->st_mtim.tv_nsec / NS_PER_MS;
-}
-
 static bool is_unchanged(const struct jfr_file *file, const struct stat *status)
 {
     return status->st_size == file->last_read.st_size && status->st_mtim.tv_sec == file->last_read.st_mtim.tv_sec &&
@@ -80,7 +75,7 @@ static bool is_unchanged(const struct jfr_file *file, const struct stat *status)
 static bool is_abandoned(const struct jfr_file *file, const struct stat *status)
 {
     const struct recording *recording = &file->recording;
-    int64_t quiet_ms = time_now_ms() - modified_ms(status);
+    int64_t quiet_ms = time_now_ms() - file_modified_ms(status);
 
     if (quiet_ms < QUIET_WITHOUT_WRITER_MS)
         return false;
@@ -124,7 +119,7 @@ static bool read_file(struct jfr_file *file, struct feed *feed, const struct sta
                       bool *cut_short, struct error *err)
 {
     struct file_source raw = file_source_of(file->fd, (uint64_t)status->st_size, &feed->pipeline->cancelled);
-    struct recording_view view = {file->path, &raw.source, modified_ms(status), 0};
+    struct recording_view view = {file->path, &raw.source, file_modified_ms(status), 0};
     struct content content = {0};
     bool ok = true;
 
@@ -144,7 +139,7 @@ static void give_up(struct jfr_file *file, struct feed *feed, const struct stat 
 {
     if (status->st_size == 0 && file->is_listed && text_ends_with(file->path, ".part")) {
         error_set(&file->problem, ERROR_INPUT, "%s: the JVM ended before it wrote this chunk", file->path);
-        report(file, feed, GAP_UNFINISHED_CHUNK, modified_ms(status));
+        report(file, feed, GAP_UNFINISHED_CHUNK, file_modified_ms(status));
         file->has_problem = false;
     }
     if (recording_give_up(&file->recording, feed, file->path, &file->problem))
@@ -191,7 +186,7 @@ bool jfr_file_poll(struct jfr_file *file, struct feed *feed, int64_t yield_at_ms
     file->has_had_chunks |= file->recording.chunks_read > 0;
     /* Until it is abandoned, it may be a copy that has only begun. */
     if (file->has_problem && file->problem.kind == ERROR_INPUT && (abandoned || !is_listed)) {
-        report(file, feed, GAP_BAD_INPUT, modified_ms(&status));
+        report(file, feed, GAP_BAD_INPUT, file_modified_ms(&status));
         settle(file);
     }
     if (file->has_problem)

@@ -70,8 +70,7 @@ static void write_text(const struct comparison *comparison, const struct output 
         columns_add(&table, &label, 1);
     }
     columns_write(&table, output->out);
-    if (shown < comparison->rows.count)
-        fprintf(output->out, "and %zu more; --limit 0 shows all\n", comparison->rows.count - shown);
+    output_write_omitted(output, comparison->rows.count);
     write_footnote(comparison, output->out);
 }
 

@@ -7,6 +7,12 @@
 
 const char *const output_format_names[OUTPUT_FORMAT_COUNT] = {"text", "json", "csv", "dot", "svg", "html", "pprof"};
 
+void output_write_omitted(const struct output *output, size_t count)
+{
+    if (output_row_count(output, count) < count)
+        fprintf(output->out, "and %zu more; --limit 0 shows all\n", count - output_row_count(output, count));
+}
+
 static bool is_scaled(const struct output *output, const char *unit)
 {
     const struct unit *wanted = unit_find(output->unit), *given = unit_find(unit);

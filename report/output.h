@@ -39,6 +39,8 @@ static inline size_t output_row_count(const struct output *output, size_t count)
     return output->limit ? MIN(output->limit, count) : count;
 }
 
+/* For people: says how many of `count` rows the limit leaves out, if any. */
+void output_write_omitted(const struct output *output, size_t count);
 /* For people: "1.50ms". */
 struct label output_label(const struct output *output, const char *unit, int64_t value);
 /* For programs: the exact integer, unless a unit was asked for. output_unit() says what it is in. */

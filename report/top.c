@@ -81,12 +81,6 @@ static void write_text_cell(const struct table *table, const struct column_spec 
             unit_percentage(value, column_total(table, column)).text);
 }
 
-static void write_omitted(const struct output *output, size_t count)
-{
-    if (output_row_count(output, count) < count)
-        fprintf(output->out, "and %zu more; --limit 0 shows all\n", count - output_row_count(output, count));
-}
-
 static void write_text_groups(const struct table *table)
 {
     static const struct column_spec value = {""};
@@ -101,7 +95,7 @@ static void write_text_groups(const struct table *table)
         text_print(out, group_name(table, table->groups.items[i].name), 0);
         fputc('\n', out);
     }
-    write_omitted(table->output, table->groups.count);
+    output_write_omitted(table->output, table->groups.count);
     fputc('\n', out);
 }
 
@@ -163,7 +157,7 @@ static void write_text(const struct table *table)
         write_text_names(table, group_name(table, row->key.group), group_width,
                          view_label(summary->walk.view, row->key.frame));
     }
-    write_omitted(output, table->rows.count);
+    output_write_omitted(output, table->rows.count);
 }
 
 /* JSON and CSV have the same numbers under the same names. With no row, this writes the names alone. */
