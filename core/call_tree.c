@@ -34,14 +34,21 @@ uint32_t call_tree_named_frame(struct call_tree *tree, const char *name)
     return call_tree_frame(tree, &(struct frame){.name = string_table_add(&tree->strings, name)});
 }
 
-uint32_t call_tree_unresolved_frame(struct call_tree *tree, uint32_t mapping, uint64_t address)
+struct bytes mapping_path(const char *file)
+{
+    return (struct bytes){(const uint8_t *)file,
+                          strlen(file) - (text_ends_with(file, MAPPING_DELETED) ? strlen(MAPPING_DELETED) : 0)};
+}
+
+uint32_t call_tree_unresolved_frame(struct call_tree *tree, uint32_t mapping, uint64_t address, uint32_t more_flags)
 {
     const struct mapping *module = &tree->mappings.items[mapping];
-    const char *module_name = text_base_name(call_tree_string(tree, module->file));
+    struct bytes module_name = mapping_path(text_base_name(call_tree_string(tree, module->file)));
     char name[320];
 
-    if (*module_name && address >= module->start)
-        snprintf(name, sizeof name, "%.255s+0x%" PRIx64, module_name, address - module->start + module->file_offset);
+    if (module_name.size && address >= module->start)
+        snprintf(name, sizeof name, "%.*s+0x%" PRIx64, (int)MIN(module_name.size, 255), module_name.data,
+                 address - module->start + module->file_offset);
     else if (address)
         snprintf(name, sizeof name, "0x%" PRIx64, address);
     else
@@ -49,7 +56,7 @@ uint32_t call_tree_unresolved_frame(struct call_tree *tree, uint32_t mapping, ui
     return call_tree_frame(tree, &(struct frame){.address = address,
                                                  .name = string_table_add(&tree->strings, name),
                                                  .mapping = mapping,
-                                                 .flags = FRAME_UNRESOLVED});
+                                                 .flags = FRAME_UNRESOLVED | more_flags});
 }
 
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t frame)
@@ -93,18 +100,21 @@ uint32_t tree_copy_string(struct tree_copy *copy, uint32_t string)
     return copy->strings[string];
 }
 
+uint32_t tree_copy_mapping(struct tree_copy *copy, struct mapping mapping)
+{
+    mapping.file = tree_copy_string(copy, mapping.file);
+    mapping.build_id = tree_copy_string(copy, mapping.build_id);
+    return call_tree_mapping(copy->to, &mapping);
+}
+
 uint32_t tree_copy_frame(struct tree_copy *copy, uint32_t frame)
 {
     if (copy->frames[frame])
         return copy->frames[frame];
 
     struct frame translated = copy->from->frames.items[frame];
-    if (translated.mapping) {
-        struct mapping mapping = copy->from->mappings.items[translated.mapping];
-        mapping.file = tree_copy_string(copy, mapping.file);
-        mapping.build_id = tree_copy_string(copy, mapping.build_id);
-        translated.mapping = call_tree_mapping(copy->to, &mapping);
-    }
+    if (translated.mapping)
+        translated.mapping = tree_copy_mapping(copy, copy->from->mappings.items[translated.mapping]);
     translated.name = tree_copy_string(copy, translated.name);
     translated.file = tree_copy_string(copy, translated.file);
     return copy->frames[frame] = call_tree_frame(copy->to, &translated);

@@ -13,15 +13,21 @@
 /* The most frames that a stack keeps, not counting FRAME_TRUNCATED. */
 #define STACK_MAX_DEPTH 4096
 
+/* The kernel adds this to a path when a deploy replaces the file under a process that runs on. */
+#define MAPPING_DELETED " (deleted)"
+
 /* Part of a binary, as one process had it in memory. */
 struct mapping {
     uint64_t start, limit, file_offset;
+    uint64_t process; /* Unless 0, the profile gave no build id, and names hold for this run of a process alone. */
     uint32_t file, build_id;
 };
 
 enum frame_flag {
     FRAME_INLINED = 1,    /* Into its caller, whose address it shares. */
     FRAME_UNRESOLVED = 2, /* The name was made from the address. */
+    FRAME_NAME_ONLY = 4,  /* A resolver gave its name, but no lines. Another may yet give more. */
+    FRAME_ALLOCATING = 8, /* With either of those two, in the stack of an allocation: it may be the allocator's. */
 };
 
 struct frame {
@@ -50,7 +56,7 @@ uint32_t call_tree_frame(struct call_tree *tree, const struct frame *frame);
 /* A frame that has only a name. */
 uint32_t call_tree_named_frame(struct call_tree *tree, const char *name);
 /* A frame with no symbol, named "module+0xOFFSET", or "0xADDRESS" if there is no module. */
-uint32_t call_tree_unresolved_frame(struct call_tree *tree, uint32_t mapping, uint64_t address);
+uint32_t call_tree_unresolved_frame(struct call_tree *tree, uint32_t mapping, uint64_t address, uint32_t more_flags);
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t frame);
 /* The node of a stack that is given leaf first. Keeps `max_depth` frames at the leaf end (0 means STACK_MAX_DEPTH),
  * under FRAME_TRUNCATED if any were cut, here or before. An empty stack is FRAME_NO_STACK. */
@@ -67,6 +73,9 @@ static inline const struct frame *call_tree_leaf(const struct call_tree *tree, u
     return &tree->frames.items[tree->nodes.items[node].frame];
 }
 
+/* The path of a mapping's file, without MAPPING_DELETED. */
+struct bytes mapping_path(const char *file);
+
 /* Translates the ids of one tree into those of another, adding only what is asked for. */
 struct tree_copy {
     const struct call_tree *from; /* Must not grow meanwhile. */
@@ -78,5 +87,6 @@ struct tree_copy {
 
 bool tree_copy_init(struct tree_copy *copy, const struct call_tree *from, struct call_tree *to, struct arena *scratch);
 uint32_t tree_copy_string(struct tree_copy *copy, uint32_t string);
+uint32_t tree_copy_mapping(struct tree_copy *copy, struct mapping mapping);
 uint32_t tree_copy_frame(struct tree_copy *copy, uint32_t frame);
 uint32_t tree_copy_node(struct tree_copy *copy, uint32_t node);

@@ -13,6 +13,7 @@
 #define EVENT_PARK "park"
 #define EVENT_BLOCK "block"
 #define EVENT_HEAP "heap"
+#define EVENT_GROWTH "growth"
 #define EVENT_GOROUTINE "goroutine"
 
 #define UNIT_NS "ns"

@@ -11,7 +11,7 @@
 /* It must not move while it is open. */
 struct content {
     const struct byte_source *source;
-    enum format format;      /* FORMAT_JFR or FORMAT_PPROF. */
+    enum format format;      /* Not that of a compression. */
     const char *compression; /* The outermost, or NULL. */
     bool cut_short;          /* The compressed data ends early. */
     size_t limit_bytes;

@@ -54,7 +54,7 @@ bool baseline_take(struct baseline *baseline, const struct snapshot *snapshot, s
     const struct profile *profile = &snapshot->profile;
     const uint64_t *rows = hash_rows(profile);
 
-    *baseline = (struct baseline){.exists = true, .end_ms = snapshot->end_ms, .period = snapshot->period};
+    *baseline = (struct baseline){.exists = true, .counts_are_estimates = snapshot->counts_are_estimates, .end_ms = snapshot->end_ms, .period = snapshot->period};
     if (!rows)
         return arena_error(profile->arena, err);
     for (size_t i = 0; i < snapshot->mapping_hashes.count; i++)
@@ -96,7 +96,8 @@ const char *baseline_reset_cause(const struct baseline *previous, const struct b
         uint32_t id = table_find(&current->counters, &before->row_hash);
         if (id == NO_ID)
             return "a counter vanished";
-        if (current->counters.items[id].count < before->count || current->counters.items[id].value < before->value)
+        const struct counter *now = &current->counters.items[id];
+        if ((now->count < before->count && !current->counts_are_estimates) || now->value < before->value)
             return "a counter fell";
     }
     return NULL;
@@ -126,7 +127,7 @@ static void subtract(struct profile *profile, const struct baseline *previous)
         if (id == NO_ID || subtracted[id])
             continue;
         subtracted[id] = true;
-        sample->count -= previous->counters.items[id].count;
+        sample->count = MAX(sample->count - previous->counters.items[id].count, 0);
         sample->value -= previous->counters.items[id].value;
     }
     for (size_t i = 0; i < profile->windows.count; i++) {

@@ -11,7 +11,7 @@ struct counter {
 /* What the next snapshot is compared with. Stacks are kept only as hashes. All zeros means that there is none. */
 struct baseline {
     struct arena arena;
-    bool exists;
+    bool exists, counts_are_estimates;
     int64_t end_ms, period;
     TABLE(uint64_t) mapping_hashes;
     TABLE(struct counter) counters;

@@ -3,8 +3,10 @@
 #include <ctype.h>
 
 #include "core/text.h"
+#include "decoders/legacy/legacy.h"
 
-#define SNIFF_BYTES 64
+/* If this much has no control character, it is no protocol buffer. */
+#define TEXT_BYTES 64
 
 static const struct {
     const char *start;
@@ -24,7 +26,7 @@ static const struct {
 
 static bool is_text(struct bytes start)
 {
-    for (size_t i = 0; i < start.size; i++)
+    for (size_t i = 0; i < MIN(start.size, TEXT_BYTES); i++)
         if (start.data[i] < ' ' && !isspace(start.data[i]))
             return false;
     return true;
@@ -43,7 +45,7 @@ static bool refuse_text(struct bytes start, struct error *err)
 
 bool format_detect(const struct byte_source *source, enum format *format, struct error *err)
 {
-    uint8_t buffer[SNIFF_BYTES];
+    uint8_t buffer[LEGACY_SIGNATURE_BYTES];
     struct bytes start = {buffer, MIN(source->size, sizeof buffer)};
 
     if (source->size == 0)
@@ -63,6 +65,6 @@ bool format_detect(const struct byte_source *source, enum format *format, struct
         if (bytes_start_with(start, foreign_signatures[i].start))
             return error_set(err, ERROR_INPUT, "offset 0: not a JFR recording or a pprof profile, but %s",
                              foreign_signatures[i].description);
-    *format = FORMAT_PPROF;
-    return !is_text(start) || refuse_text(start, err);
+    *format = legacy_describe(start) ? FORMAT_LEGACY : FORMAT_PPROF;
+    return *format == FORMAT_LEGACY || !is_text(start) || refuse_text(start, err);
 }

@@ -3,7 +3,7 @@
 
 #include "decoders/byte_source.h"
 
-enum format { FORMAT_GZIP, FORMAT_ZSTD, FORMAT_JFR, FORMAT_PPROF };
+enum format { FORMAT_GZIP, FORMAT_ZSTD, FORMAT_JFR, FORMAT_LEGACY, FORMAT_PPROF };
 
 /* Refuses input that is empty or foreign, and says what it looks like. pprof has no signature, so FORMAT_PPROF only
  * means that it may be one. */

@@ -16,4 +16,5 @@ struct decode_options {
     /* pprof */
     struct string_list sample_labels; /* Keys whose values become labels of the series. */
     bool contention_is_block;         /* Nothing in a file tells a block profile from a mutex profile. */
+    int64_t contention_duration_ms;   /* Unless 0, contention text holds this long a time, not the process's life. */
 };

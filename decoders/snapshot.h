@@ -9,6 +9,10 @@ struct snapshot {
     int64_t duration_ms;    /* 0 for an instant. */
     int64_t period;         /* In the producer's unit. */
     ARRAY(uint64_t) mapping_hashes;
+    /* Of the few mappings that stay as they are while a process lives. */
+    uint64_t process_hash;
+    bool has_random_addresses; /* So no other process has that hash. */
+    bool counts_are_estimates; /* From the mean size of the objects. Such a counter can fall while its bytes grow. */
     bool skipped_gauges; /* The producer had subtracted one state from another, which leaves no state. */
 };
 

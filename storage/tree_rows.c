@@ -23,7 +23,7 @@ static uint32_t load_string(struct call_tree *tree, sqlite3_stmt *row)
 static uint32_t load_mapping(struct call_tree *tree, sqlite3_stmt *row)
 {
     struct mapping mapping = {(uint64_t)sqlite3_column_int64(row, 1), (uint64_t)sqlite3_column_int64(row, 2),
-                              (uint64_t)sqlite3_column_int64(row, 3), id_at(row, 4), id_at(row, 5)};
+                              (uint64_t)sqlite3_column_int64(row, 3), (uint64_t)sqlite3_column_int64(row, 4), id_at(row, 5), id_at(row, 6)};
 
     return MAX(mapping.file, mapping.build_id) < tree->strings.strings.count ? call_tree_mapping(tree, &mapping) : 0;
 }
@@ -82,7 +82,7 @@ void tree_rows_save(struct database *db, int64_t segment_id, const struct call_t
     for (uint32_t id = (uint32_t)stored.mappings; id < size.mappings; id++) {
         const struct mapping *mapping = &tree->mappings.items[id];
         DB_INSERT_INTEGERS(db, sql_add_mapping, segment_id, id, (int64_t)mapping->start, (int64_t)mapping->limit,
-                           (int64_t)mapping->file_offset, mapping->file, mapping->build_id);
+                           (int64_t)mapping->file_offset, (int64_t)mapping->process, mapping->file, mapping->build_id);
     }
     for (uint32_t id = (uint32_t)stored.frames; id < size.frames; id++) {
         const struct frame *frame = &tree->frames.items[id];

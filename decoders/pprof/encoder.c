@@ -134,3 +134,24 @@ void pprof_encode(struct pprof_encoder *encoder, const struct pprof_field *field
         put_number(encoder, field->tag, (uint64_t)field->number);
     }
 }
+
+void pprof_encode_number(struct pprof_encoder *encoder, enum pprof_tag tag, int64_t number)
+{
+    pprof_encode(encoder, &(struct pprof_field){tag, .number = number});
+}
+
+void pprof_encode_type(struct pprof_encoder *encoder, enum pprof_tag tag, struct string_table *strings,
+                       const char *name, const char *unit)
+{
+    struct pprof_field field = {.tag = tag};
+
+    field.value_type.type = string_table_add(strings, name);
+    field.value_type.unit = string_table_add(strings, unit);
+    pprof_encode(encoder, &field);
+}
+
+void pprof_encode_strings(struct pprof_encoder *encoder, const struct string_table *strings)
+{
+    for (size_t i = 0; i < strings->strings.count; i++)
+        pprof_encode(encoder, &(struct pprof_field){PPROF_STRING, .string = strings->strings.items[i]});
+}

@@ -1,7 +1,7 @@
 /* decoders/pprof/encoder.h: writes profile.proto one top-level field at a time, in any order. */
 #pragma once
 
-#include "core/arena.h"
+#include "core/string_table.h"
 #include "decoders/pprof/fields.h"
 
 /* Start with {.arena = arena}, and ask arena_check() at the end. Between fields the caller may take the bytes of `out`
@@ -13,3 +13,8 @@ struct pprof_encoder {
 
 /* A PPROF_FAST_LOCATION is written from its raw bytes, unchanged. */
 void pprof_encode(struct pprof_encoder *encoder, const struct pprof_field *field);
+void pprof_encode_number(struct pprof_encoder *encoder, enum pprof_tag tag, int64_t number);
+/* For a profile whose string table is `strings`. That is written last. */
+void pprof_encode_type(struct pprof_encoder *encoder, enum pprof_tag tag, struct string_table *strings,
+                       const char *name, const char *unit);
+void pprof_encode_strings(struct pprof_encoder *encoder, const struct string_table *strings);

@@ -16,6 +16,7 @@ static const struct known_event {
     {EVENT_LOCK, KIND_CUMULATIVE, "delay", {"contentions"}},
     {EVENT_HEAP, KIND_GAUGE, "inuse_space", {"inuse_objects"}},
     {EVENT_HEAP, KIND_GAUGE, "space", {"objects"}},
+    {EVENT_GROWTH, KIND_GAUGE, "growth_space", {"growth_objects"}},
     {EVENT_GOROUTINE, KIND_GAUGE, "goroutine", {0}},
 };
 

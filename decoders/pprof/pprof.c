@@ -95,18 +95,36 @@ static void read_header(struct reader *reader)
     snapshot->duration_ms = divide_up(duration_ns, NS_PER_MS);
     snapshot->end_ms = time_ns > 0 ? time_ns / NS_PER_MS + (states_end ? 0 : snapshot->duration_ms) : 0;
     snapshot->period = header.period;
+    reader->stacks.drops_allocator =
+        !reader->options->raw && (reader->alloc || reader->heap || find_event(reader, EVENT_GROWTH));
+}
 
-    for (size_t i = 0; i < index->mappings.count; i++) {
-        const struct pprof_mapping *mapping = &index->mappings.items[i];
-        struct bytes build_id = index->strings.items[mapping->build_id];
-        struct bytes file = index->strings.items[mapping->filename];
-        /* The kernel adds this to the path when a deploy replaces the file under a process that runs on. */
-        if (text_ends_with(string_at(reader, mapping->filename), " (deleted)"))
-            file.size -= MIN(file.size, strlen(" (deleted)"));
-        uint64_t hash = XXH3_64bits_withSeed(file.data, file.size, mapping->memory_start);
-        array_add(reader->profile->arena, &snapshot->mapping_hashes,
-                  XXH3_64bits_withSeed(build_id.data, build_id.size, hash));
+/* With ASLR off, the kernel puts the vDSO at the very top of a 64-bit address space. A 32-bit one has too few places. */
+static bool is_random_address(uint64_t vdso_start)
+{
+    return vdso_start >> 32 && (uint16_t)(vdso_start >> 28) != UINT16_MAX;
+}
+
+/* The program, which comes first, and the vDSO stay where they are, whatever libraries are loaded later. */
+static void read_mappings(struct reader *reader)
+{
+    struct snapshot *snapshot = reader->snapshot;
+    uint64_t all_hashes = 0, vdso_hash = 0;
+
+    for (size_t i = 0; i < reader->index.mappings.count; i++) {
+        const struct pprof_mapping *mapping = &reader->index.mappings.items[i];
+        struct bytes build_id = reader->index.strings.items[mapping->build_id];
+        struct bytes file = mapping_path(string_at(reader, mapping->filename));
+        uint64_t hash = XXH3_64bits_withSeed(build_id.data, build_id.size,
+                                             XXH3_64bits_withSeed(file.data, file.size, mapping->memory_start));
+        array_add(reader->profile->arena, &snapshot->mapping_hashes, hash);
+        pprof_stacks_mapping(&reader->stacks, mapping->id); /* An earlier profile may have addresses in it to name. */
+        all_hashes += hash;
+        if (bytes_equal(file, bytes_of("[vdso]")) && is_random_address(mapping->memory_start))
+            vdso_hash = hash;
     }
+    snapshot->has_random_addresses = vdso_hash && snapshot->mapping_hashes.count;
+    snapshot->process_hash = snapshot->has_random_addresses ? snapshot->mapping_hashes.items[0] + vdso_hash : all_hashes;
 }
 
 /* A label of the target wins over one of the sample. */
@@ -253,6 +271,7 @@ bool pprof_read(struct bytes input, const struct decode_options *options, const 
               pprof_stacks_init(&reader.stacks, &reader.index, options, &reader.profile->tree, &reader.scratch, err);
     if (ok) {
         read_header(&reader);
+        read_mappings(&reader);
         ok = read_samples(&reader, input, err);
     }
     pprof_stacks_release(&reader.stacks);

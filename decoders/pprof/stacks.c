@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+#include "core/allocators.h"
+#include "core/demangle.h"
+
 uint32_t pprof_stacks_string(struct pprof_stacks *stacks, int64_t string)
 {
     if (!stacks->strings[string])
@@ -43,7 +46,7 @@ void pprof_stacks_release(struct pprof_stacks *stacks)
     regex_free(stacks->keep_frames);
 }
 
-static uint32_t add_mapping(struct pprof_stacks *stacks, uint64_t id)
+uint32_t pprof_stacks_mapping(struct pprof_stacks *stacks, uint64_t id)
 {
     uint32_t position = id ? pprof_index_find(&stacks->index->mappings, id) : NO_ID;
 
@@ -64,6 +67,14 @@ static int32_t line_number(int64_t line)
     return line > 0 && line <= INT32_MAX ? (int32_t)line : 0;
 }
 
+static uint32_t demangled_name(struct call_tree *tree, uint32_t name)
+{
+    struct demangled buffer;
+
+    return demangle(call_tree_string(tree, name), &buffer) == buffer.text ? string_table_add(&tree->strings, buffer.text)
+                                                                          : name;
+}
+
 /* `frame` has the location's part filled in. */
 static uint32_t add_line(struct pprof_stacks *stacks, struct frame frame, const struct pprof_line *line)
 {
@@ -73,6 +84,8 @@ static uint32_t add_line(struct pprof_stacks *stacks, struct frame frame, const 
         frame.name = pprof_stacks_string(stacks, function->name);
         if (!frame.name && !stacks->options->raw)
             frame.name = pprof_stacks_string(stacks, function->system_name);
+        if (!stacks->options->raw)
+            frame.name = demangled_name(stacks->tree, frame.name);
         frame.file = pprof_stacks_string(stacks, function->filename);
         frame.start_line = line_number(function->start_line);
     }
@@ -84,12 +97,14 @@ static uint32_t add_line(struct pprof_stacks *stacks, struct frame frame, const 
 
 static struct frame_span add_location(struct pprof_stacks *stacks, const struct indexed_location *location)
 {
-    struct frame frame = {.address = location->address, .mapping = add_mapping(stacks, location->mapping_id)};
+    struct frame frame = {.address = location->address, .mapping = pprof_stacks_mapping(stacks, location->mapping_id)};
     id_array *frames = &stacks->location_frames;
     size_t first = frames->count;
 
+    stacks->has_bare_address |= !location->line_count;
     if (!location->line_count)
-        array_add(stacks->scratch, frames, call_tree_unresolved_frame(stacks->tree, frame.mapping, frame.address));
+        array_add(stacks->scratch, frames, call_tree_unresolved_frame(stacks->tree, frame.mapping, frame.address,
+ stacks->drops_allocator ? FRAME_ALLOCATING : 0));
     for (uint32_t i = 0; i < location->line_count; i++) {
         frame.flags = i + 1 < location->line_count ? FRAME_INLINED : 0;
         array_add(stacks->scratch, frames,
@@ -129,8 +144,11 @@ static bool is_dropped(struct pprof_stacks *stacks, uint32_t frame_id)
     if (verdicts->items[frame_id] == UNDECIDED) {
         const struct frame *frame = &stacks->tree->frames.items[frame_id];
         struct bytes name = name_without_arguments(call_tree_string(stacks->tree, frame->name));
-        bool dropped = !(frame->flags & FRAME_UNRESOLVED) && regex_matches(stacks->drop_frames, name) &&
-                       !(stacks->keep_frames && regex_matches(stacks->keep_frames, name));
+        const char *module = call_tree_string(stacks->tree, stacks->tree->mappings.items[frame->mapping].file);
+        bool dropped = frame->flags & FRAME_UNRESOLVED
+                           ? stacks->drops_allocator && allocator_is_library(module)
+                           : stacks->drop_frames && regex_matches(stacks->drop_frames, name) &&
+                                 !(stacks->keep_frames && regex_matches(stacks->keep_frames, name));
         verdicts->items[frame_id] = dropped ? DROPPED : KEPT;
     }
     return verdicts->items[frame_id] == DROPPED;
@@ -172,7 +190,8 @@ bool pprof_stacks_node(struct pprof_stacks *stacks, const struct pprof_sample *s
             stack->items[stack->count++] = stacks->location_frames.items[span->first + j];
     }
 
-    size_t dropped = stacks->drop_frames ? count_dropped(stacks) : 0;
+    bool may_drop = stacks->drop_frames || (stacks->drops_allocator && stacks->has_bare_address);
+    size_t dropped = may_drop ? count_dropped(stacks) : 0;
     *node = call_tree_stack(stacks->tree, dropped ? stack->items + dropped : stack->items, stack->count - dropped,
                             stacks->options->max_stack_depth, false);
     return regex_check(stacks->drop_frames, err) && regex_check(stacks->keep_frames, err);

@@ -22,6 +22,8 @@ struct pprof_stacks {
     id_array location_frames;
     byte_array drop_verdicts; /* For each frame of the tree. */
     id_array stack;
+    bool drops_allocator; /* Set by the caller, for the stacks of allocations. */
+    bool has_bare_address;
 };
 
 /* Borrows its arguments. Call pprof_stacks_release() even if this fails. */
@@ -31,5 +33,7 @@ bool pprof_stacks_init(struct pprof_stacks *stacks, const struct pprof_index *in
 void pprof_stacks_release(struct pprof_stacks *stacks);
 /* `string` is an index that is in range. */
 uint32_t pprof_stacks_string(struct pprof_stacks *stacks, int64_t string);
+/* The tree's id for the mapping with this id in the profile, or 0. */
+uint32_t pprof_stacks_mapping(struct pprof_stacks *stacks, uint64_t id);
 bool pprof_stacks_node(struct pprof_stacks *stacks, const struct pprof_sample *sample, uint32_t *node,
                        struct error *err);

@@ -44,18 +44,9 @@ static int64_t tree_text(struct profile_writer *writer, uint32_t id)
     return text(writer, call_tree_string(writer->export->tree, id));
 }
 
-static void put_number(struct profile_writer *writer, enum pprof_tag tag, int64_t number)
-{
-    pprof_encode(&writer->encoder, &(struct pprof_field){tag, .number = number});
-}
-
 static void put_type(struct profile_writer *writer, enum pprof_tag tag, const char *name, const char *unit)
 {
-    struct pprof_field field = {.tag = tag};
-
-    field.value_type.type = text(writer, name);
-    field.value_type.unit = text(writer, unit);
-    pprof_encode(&writer->encoder, &field);
+    pprof_encode_type(&writer->encoder, tag, &writer->strings, name, unit);
 }
 
 static uint64_t put_function(struct profile_writer *writer, const struct frame *frame)
@@ -158,17 +149,17 @@ static bool put_header(struct profile_writer *writer)
     if (has_counts)
         put_type(writer, PPROF_SAMPLE_TYPE, count_type, "count");
     put_type(writer, PPROF_SAMPLE_TYPE, value_type, unit);
-    put_number(writer, PPROF_DEFAULT_SAMPLE_TYPE,
+    pprof_encode_number(&writer->encoder, PPROF_DEFAULT_SAMPLE_TYPE,
                text(writer, has_counts && export->prefers_counts ? count_type : value_type));
     put_type(writer, PPROF_PERIOD_TYPE, is_sampled_time ? export->event : value_type,
              is_sampled_time ? "nanoseconds" : unit);
-    put_number(writer, PPROF_PERIOD, export->period_ns);
+    pprof_encode_number(&writer->encoder, PPROF_PERIOD, export->period_ns);
     /* As Go has it: a CPU profile states its start, any other its end, and only a delta has a duration. */
-    put_number(writer, PPROF_TIME_NANOS,
+    pprof_encode_number(&writer->encoder, PPROF_TIME_NANOS,
                clamp_to_int64((int128_t)(is_sampled_time ? export->range.from_ms : export->range.to_ms) * NS_PER_MS));
-    put_number(writer, PPROF_DURATION_NANOS,
+    pprof_encode_number(&writer->encoder, PPROF_DURATION_NANOS,
                export->kind == KIND_DELTA ? clamp_to_int64((int128_t) export->observed_ms * NS_PER_MS) : 0);
-    put_number(writer, PPROF_COMMENT, text(writer, export->comment));
+    pprof_encode_number(&writer->encoder, PPROF_COMMENT, text(writer, export->comment));
     return has_counts;
 }
 
@@ -200,7 +191,6 @@ bool pprof_write(const struct pprof_export *export, struct arena *arena, struct 
     bool has_counts = put_header(&writer);
     for (size_t i = 0; i < export->sample_count; i++)
         put_sample(&writer, &export->samples[i], has_counts);
-    for (size_t i = 0; i < writer.strings.strings.count; i++)
-        pprof_encode(&writer.encoder, &(struct pprof_field){PPROF_STRING, .string = writer.strings.strings.items[i]});
+    pprof_encode_strings(&writer.encoder, &writer.strings);
     return arena_check(arena, err) && compress(byte_array_view(&writer.encoder.out), arena, out, err);
 }

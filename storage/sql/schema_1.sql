@@ -37,6 +37,7 @@ CREATE TABLE _mapping (
     memory_start INTEGER NOT NULL,
     memory_limit INTEGER NOT NULL,
     file_offset INTEGER NOT NULL,
+    process INTEGER NOT NULL,
     file INTEGER NOT NULL, -- _string
     build_id INTEGER NOT NULL, -- _string
     PRIMARY KEY (segment_id, id)
@@ -51,7 +52,7 @@ CREATE TABLE _frame (
     mapping INTEGER NOT NULL,
     line INTEGER NOT NULL,
     start_line INTEGER NOT NULL,
-    flags INTEGER NOT NULL, -- 1: inlined into its caller. 2: named after its address.
+    flags INTEGER NOT NULL, -- enum frame_flag
     PRIMARY KEY (segment_id, id)
 ) WITHOUT ROWID;
 
