@@ -63,7 +63,7 @@ add_folder(core USES m Threads::Threads "${DEMANGLER}" PACKAGES jansson libpcre2
 add_folder(decoders USES core PACKAGES libdeflate libzstd zlib)
 add_folder(storage USES core PACKAGES sqlite3>=3.37)
 embed_files(storage storage/sql sql_ "storage/sql/*.sql")
-add_folder(remote USES core PACKAGES libuv libcurl>=7.87)
+add_folder(remote USES core PACKAGES libuv libcurl>=7.87 libdw libelf libdeflate)
 add_folder(config USES core PACKAGES yaml-0.1 libcurl>=7.87)
 add_folder(report USES core PACKAGES libmd)
 embed_files(report report/web_files web_ "report/web/*")

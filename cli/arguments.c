@@ -4,7 +4,7 @@
 static const struct option options[] = {
     {OPTIONS_RUN, "--config", "FILE", OPTION_TEXT, AT(config), "YAML file with the targets and settings"},
     {OPTIONS_RUN, "--db", "FILE", OPTION_TEXT, AT(db), "database to write (default: the config's, else profiles.db)"},
-    {OPTIONS_RUN, "--pprof", "URL", OPTION_LIST, AT(pprof), "scrape this Go service; may be repeated"},
+    {OPTIONS_RUN, "--pprof", "URL", OPTION_LIST, AT(pprof), "scrape this Go or native service; may be repeated"},
     {OPTIONS_RUN, "--jfr", "PATH", OPTION_LIST, AT(jfr),
      "tail this JVM repository, directory, file, glob or URL; may be repeated"},
     {OPTIONS_RUN, "--service", "NAME", OPTION_TEXT, AT(service),
@@ -45,6 +45,12 @@ static const struct option options[] = {
      "keep this many frames at the leaf end (default: 4096)"},
     {OPTIONS_DECODING, "--sample-label", "KEY", OPTION_LIST, AT(sample_labels),
      "keep this label of pprof samples; may be repeated"},
+    {OPTIONS_DECODING | OPTIONS_RUN, "--binary", "PATH", OPTION_LIST, AT(binaries),
+     "name native addresses from this ELF file, or a folder of them; may be repeated"},
+    {OPTIONS_DECODING | OPTIONS_RUN, "--debuginfod", "URL", OPTION_LIST, AT(debuginfod),
+     "fetch debug files from this server; may be repeated (default: DEBUGINFOD_URLS)"},
+    {OPTIONS_DECODING | OPTIONS_RUN, "--symbols", "URL", OPTION_TEXT, AT(symbols),
+     "ask the profiled process's symbol endpoint"},
     {0},
 };
 

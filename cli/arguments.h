@@ -19,7 +19,8 @@ struct arguments {
     bool allow_anonymous, snapshots;
 
     bool raw, strict, threads;
-    const char *max_stack_depth;
+    const char *max_stack_depth, *symbols;
+    struct string_list binaries, debuginfod;
 
     const char *output, *fail_above;
     struct string_list base;

@@ -1,6 +1,7 @@
 #include "daemon/import.h"
 
 #include "cli/commands.h"
+#include "cli/symbol_options.h"
 #include "config/config.h"
 #include "core/labels.h"
 #include "core/log.h"
@@ -84,7 +85,8 @@ static bool import_all(struct import *import, const struct arguments *arguments)
 enum exit_status import_main(struct arguments *arguments, struct error *err)
 {
     struct pipeline pipeline = {.job_bytes = INTERACTIVE_JOB_BYTES};
-    struct import import = {.snapshots = arguments->snapshots};
+    struct command_names names = {0};
+    struct import import = {.names = &names.names, .snapshots = arguments->snapshots};
     struct decode_options options;
     struct origin origin;
 
@@ -92,12 +94,14 @@ enum exit_status import_main(struct arguments *arguments, struct error *err)
               (arguments->files.count || error_set(err, ERROR_USAGE, "name at least one file to import")) &&
               read_origin(arguments, &origin, err) && read_time(arguments, &import.time_ms, err) &&
               read_decode_options(arguments, arguments->events, &options, err) &&
+              command_names_open(&names, arguments, err) &&
               writer_open(&pipeline.writer, arguments->db, TREE_CACHE_BYTES, err);
     if (!ok)
         return exit_status_of(false, err);
     feed_init(&import.feed, &pipeline, &origin, &options, NULL);
     ok = import_all(&import, arguments);
     import_release(&import);
+    file_names_close(&names.names);
     writer_close(&pipeline.writer);
     return ok ? EXIT_DONE : EXIT_FAILED;
 }

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "core/log.h"
 #include "daemon/reports.h"
+#include "remote/symbols/elf_lookup.h"
 
 #define REPORT_OPTIONS (OPTIONS_DATABASE | OPTIONS_FILES | OPTIONS_DECODING)
 
@@ -30,7 +31,7 @@ static const struct command {
 
 static void write_overview(FILE *out)
 {
-    fputs("Stackwell collects profiles from JVMs and Go services into one SQLite file.\n\n"
+    fputs("Stackwell collects profiles from JVMs, Go and native services into one SQLite file.\n\n"
           "usage: stackwell COMMAND [OPTION]...\n\n",
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
@@ -119,6 +120,8 @@ static enum exit_status dispatch(int count, char **words)
 
 int main(int argc, char **argv)
 {
+    if (argc == 2 && strcmp(argv[1], ELF_HELPER_ARGUMENT) == 0)
+        return elf_helper_main();
     tzset();
     enum exit_status status = dispatch(argc - 1, argv + 1);
 

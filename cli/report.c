@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/graphviz.h"
+#include "cli/symbol_options.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "daemon/reports.h"
@@ -14,6 +15,7 @@ struct command_run {
     const struct report *report;
     struct query query;
     struct dataset dataset, base_files;
+    struct command_names names;
     struct report_run run;
     double growth_allowed;
 };
@@ -77,7 +79,7 @@ static bool open_files(struct command_run *command, struct dataset *dataset, str
         options.split_threads = true;
     else if (report->group_by && !options.sample_labels.count)
         options.sample_labels = (struct string_list){&report->group_by, 1};
-    return dataset_open_files(dataset, paths, &options, err);
+    return dataset_open_files(dataset, paths, &options, &command->names.names, err);
 }
 
 static bool open_datasets(struct command_run *command, struct error *err)
@@ -106,7 +108,9 @@ static bool open_datasets(struct command_run *command, struct error *err)
         (arguments->raw || arguments->strict || arguments->max_stack_depth || arguments->sample_labels.count))
         log_warning("--raw, --strict, --max-stack-depth and --sample-label apply to files, not to a database");
     const char *path = find_database(arguments, err);
-    return path && dataset_open_database(&command->dataset, path, &(struct reader_limits){0}, err);
+    bool ok = path && dataset_open_database(&command->dataset, path, &(struct reader_limits){0}, err);
+    command->dataset.names = has_symbol_options(arguments) ? &command->names.names : NULL;
+    return ok;
 }
 
 static bool copy_file(FILE *from, const char *path, struct error *err)
@@ -197,7 +201,8 @@ static enum exit_status apply_gate(const struct command_run *command, struct err
 enum exit_status report_main(struct arguments *arguments, struct error *err)
 {
     struct command_run command = {.arguments = arguments, .report = report_find(arguments->command)};
-    bool ok = parse_arguments(&command, err) && open_datasets(&command, err) && write_report(&command, err);
+    bool ok = parse_arguments(&command, err) && command_names_open(&command.names, arguments, err) &&
+              open_datasets(&command, err) && write_report(&command, err);
     enum exit_status status = exit_status_of(ok, err);
 
     if (ok)
@@ -206,6 +211,7 @@ enum exit_status report_main(struct arguments *arguments, struct error *err)
         explain_empty(&command);
     if (ok && arguments->fail_above)
         status = apply_gate(&command, err);
+    file_names_close(&command.names.names);
     dataset_close(&command.base_files);
     dataset_close(&command.dataset);
     query_release(&command.query);

@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/symbol_options.h"
 #include "core/labels.h"
 #include "core/log.h"
 #include "daemon/daemon.h"
@@ -26,8 +27,11 @@ static bool add_flag_targets(struct config *config, const struct arguments *argu
         target.interval_ms = MAX(target.interval_ms, 1);
     if ((arguments->service || arguments->interval) && !arguments->pprof.count && !arguments->jfr.count)
         return error_set(err, ERROR_USAGE, "--service and --interval are for targets given by --pprof or --jfr");
+    if (arguments->symbols && arguments->pprof.count != 1)
+        return error_set(err, ERROR_USAGE, "--symbols is the endpoint of one process; give it with one --pprof");
     for (size_t i = 0; i < arguments->pprof.count + arguments->jfr.count; i++) {
         target.pprof = i < arguments->pprof.count ? arguments->pprof.items[i] : NULL;
+        target.symbols = target.pprof ? arguments->symbols : NULL;
         target.jfr = target.pprof ? NULL : arguments->jfr.items[i - arguments->pprof.count];
         if (!config_add_target(config, target, err)) {
             err->kind = ERROR_USAGE;
@@ -41,8 +45,6 @@ static void warn_of_idle_settings(const struct config *config)
 {
     if (config->retention_ms || config->max_size_bytes || config->seal_after_ms)
         log_warning("retention, max_size and seal_after have no effect in this version: nothing is sealed or deleted");
-    if (config->debuginfod_urls.count || config->symbol_paths.count)
-        log_warning("symbols has no effect in this version: a frame with no name shows as module+0xOFFSET");
 }
 
 static bool configure(struct config *config, const struct arguments *arguments, struct error *err)
@@ -57,6 +59,12 @@ static bool configure(struct config *config, const struct arguments *arguments, 
     if (arguments->token_file)
         config->token_file = arguments->token_file;
     config->allow_anonymous |= arguments->allow_anonymous;
+    if (arguments->binaries.count)
+        config->symbols.paths = arguments->binaries;
+    if (arguments->debuginfod.count)
+        config->symbols.debuginfod_urls = arguments->debuginfod;
+    if (!check_binaries(arguments->binaries, err) || !config_complete(config, err))
+        return false;
     if (config->targets.count)
         return true;
     if (!config_serves(config) || (!arguments->db && !arguments->config))

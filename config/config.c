@@ -3,18 +3,28 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "config/url.h"
+#include "config/symbols.h"
 #include "core/labels.h"
+#include "core/scanner.h"
 #include "core/text.h"
 
 #define DEFAULT_CPU_DURATION_MS (10 * SECOND_MS)
 #define SHORTEST_INTERVAL_MS 100
 
-const char *const pprof_profile_names[PROFILE_COUNT] = {"cpu", "heap", "goroutine", "mutex", "block"};
+const char *const pprof_profile_names[PROFILE_COUNT] = {"cpu",   "heap",   "goroutine", "mutex",
+                                                        "block", "growth", "contention"};
 
 void config_init(struct config *config)
 {
-    *config = (struct config){.database = DEFAULT_DATABASE, .memory_limit_bytes = 256 * MIB};
+    *config = (struct config){
+        .database = DEFAULT_DATABASE, .memory_limit_bytes = 256 * MIB, .symbols = SYMBOL_SETTINGS_DEFAULT};
+}
+
+bool config_complete(struct config *config, struct error *err)
+{
+    if (!config->symbols.cache_path)
+        config->symbols.cache_path = arena_printf(&config->arena, "%s.symbols", config->database);
+    return symbol_settings_complete(&config->symbols, true, &config->arena, err);
 }
 
 void config_release(struct config *config)
@@ -49,27 +59,72 @@ static bool complete_cpu_duration(struct target_config *target, struct error *er
     return true;
 }
 
+/* What "seconds=N" in the query of `path` says, or 0. */
+static int64_t stated_duration_ms(const char *path)
+{
+    struct bytes query = bytes_of(path ? path : "");
+    int64_t seconds;
+
+    for (scan_until(&query, '?'); query.size; scan_until(&query, '&'))
+        if (scan_literal(&query, "seconds=") && scan_decimal(&query, &seconds))
+            return MIN(seconds, DAY_MS) * SECOND_MS;
+    return 0;
+}
+
+/* `base` ends in a slash. */
+static bool complete_profile(struct target_config *target, enum pprof_profile profile, const struct url *url,
+                             const char *base, struct arena *arena, struct error *err)
+{
+    const char *given = target->paths[profile] ? target->paths[profile] : endpoint_name(profile);
+    const char *path = arena_printf(arena, "%s%.*s", *given == '/' ? "" : base, (int)strcspn(given, "?"), given);
+    const char *query = strchr(given, '?') ? strchr(given, '?') + 1 : NULL;
+    int64_t *duration_ms = &target->durations_ms[profile];
+
+    *duration_ms = stated_duration_ms(given);
+    if (profile == PROFILE_CPU && !*duration_ms) {
+        *duration_ms = target->cpu_duration_ms;
+        query =
+            arena_printf(arena, "%s%sseconds=%" PRId64, query ? query : "", query ? "&" : "", *duration_ms / SECOND_MS);
+    }
+    if (profile == PROFILE_CPU && *duration_ms != target->cpu_duration_ms)
+        return error_set(err, ERROR_INPUT, "paths: cpu: its seconds differ from cpu_duration; give only one of them");
+    if (*duration_ms > MAX(target->interval_ms, SECOND_MS))
+        return error_set(err, ERROR_INPUT, "paths: %s: its seconds are more than the interval",
+                         pprof_profile_names[profile]);
+    target->profile_urls[profile] = url_derive(url, path, query, arena);
+    if (!target->symbols && !target->symbol_endpoint.url)
+        target->symbol_endpoint = symbol_endpoint_beside(url, path, arena);
+    return true;
+}
+
 static bool complete_pprof(struct target_config *target, const struct url *url, struct arena *arena, struct error *err)
 {
     static const char *default_profiles[] = {"cpu", "heap", "goroutine"};
-    const char *base = strcmp(url->path, "/") == 0 ? "/debug/pprof/" : url->path;
+    const char *base = strcmp(url->path, "/") == 0
+                           ? "/debug/pprof/"
+                           : arena_printf(arena, "%s%s", url->path, text_ends_with(url->path, "/") ? "" : "/");
+    bool is_native = strcmp(base, "/pprof/") == 0; /* Where gperftools has them. */
+    bool lists_profiles = target->profiles.count;
 
     if (target->threads || target->extra_events.count)
         return error_set(err, ERROR_INPUT, "threads and extra_events are for jfr targets");
+    if (!target->cpu_duration_ms)
+        target->cpu_duration_ms = stated_duration_ms(target->paths[PROFILE_CPU]);
     if (!complete_cpu_duration(target, err))
         return false;
-    if (!target->profiles.count)
-        target->profiles = (struct string_list){default_profiles, COUNT_OF(default_profiles)};
+    if (!lists_profiles)
+        target->profiles = (struct string_list){default_profiles, COUNT_OF(default_profiles) - is_native};
     for (enum pprof_profile profile = 0; profile < PROFILE_COUNT; profile++) {
-        if (text_ends_with(base, arena_printf(arena, "/pprof/%s", endpoint_name(profile))))
+        bool is_scraped = string_list_has(target->profiles, pprof_profile_names[profile]) ||
+                          (!lists_profiles && target->paths[profile]);
+        if (text_ends_with(base, arena_printf(arena, "/pprof/%s/", endpoint_name(profile))))
             return error_set(err, ERROR_INPUT, "pprof: the URL names one profile; end it at /pprof/");
-        if (!string_list_has(target->profiles, pprof_profile_names[profile]))
-            continue;
-        const char *path =
-            arena_printf(arena, "%s%s%s", base, text_ends_with(base, "/") ? "" : "/", endpoint_name(profile));
-        const char *seconds = arena_printf(arena, "seconds=%" PRId64, target->cpu_duration_ms / SECOND_MS);
-        target->profile_urls[profile] = url_derive(url, path, profile == PROFILE_CPU ? seconds : NULL, arena);
+        if (is_scraped && !complete_profile(target, profile, url, base, arena, err))
+            return false;
     }
+    if (target->symbols && strcmp(target->symbols, "off") != 0 &&
+        !symbol_endpoint_parse(target->symbols, arena, &target->symbol_endpoint, err))
+        return error_wrap(err, "symbols");
     if (!target->timeout_ms)
         target->timeout_ms = MIN(MAX(target->interval_ms, 5 * SECOND_MS), 10 * SECOND_MS);
     if (!target->max_response_bytes)
@@ -79,8 +134,14 @@ static bool complete_pprof(struct target_config *target, const struct url *url, 
 
 static bool complete_jfr(struct target_config *target, const struct url *url, struct error *err)
 {
-    if (target->profiles.count || target->sample_labels.count || target->cpu_duration_ms)
-        return error_set(err, ERROR_INPUT, "profiles, cpu_duration and sample_labels are for pprof targets");
+    bool has_paths = false;
+
+    for (size_t i = 0; i < PROFILE_COUNT; i++)
+        has_paths |= target->paths[i] != NULL;
+    if (target->profiles.count || target->sample_labels.count || target->cpu_duration_ms || target->symbols ||
+        has_paths)
+        return error_set(err, ERROR_INPUT,
+                         "profiles, paths, symbols, cpu_duration and sample_labels are for pprof targets");
     target->jfr_url = url->whole;
     if (!target->timeout_ms)
         target->timeout_ms = MIN(MAX(4 * target->interval_ms, 5 * SECOND_MS), MINUTE_MS);

@@ -1,9 +1,9 @@
 /* The keys of the configuration file. */
 #include "config/config.h"
 #include "config/document.h"
+#include "config/url.h"
 #include "core/labels.h"
 
-#define MAX_SYMBOL_SOURCES 32
 #define MAX_ALLOWED_HOSTS 32
 
 static bool parse_profiles(struct document *document, yaml_node_t *node, const struct key *key, void *field,
@@ -16,7 +16,8 @@ static bool parse_profiles(struct document *document, yaml_node_t *node, const s
     for (size_t i = 0; i < list->count; i++)
         if (!string_list_has(known, list->items[i]))
             return error_set(err, ERROR_INPUT,
-                             "\"%s\" is not one of cpu, heap, goroutine, mutex and block (heap also gives alloc)",
+                             "\"%s\" is not one of cpu, heap, goroutine, mutex, block, growth and contention (heap "
+                             "also gives alloc)",
                              list->items[i]);
     return true;
 }
@@ -27,7 +28,30 @@ static bool parse_label_names(struct document *document, yaml_node_t *node, cons
     return parse_list(document, node, key, field, err) && labels_check_keys(*(struct string_list *)field, err);
 }
 
+static bool parse_urls(struct document *document, yaml_node_t *node, const struct key *key, void *field,
+                       struct error *err)
+{
+    const struct string_list *list = field;
+    bool ok = parse_list(document, node, key, field, err);
+
+    for (size_t i = 0; ok && i < list->count; i++)
+        ok = url_parse(list->items[i], document->arena, &(struct url){0}, err);
+    return ok;
+}
+
 #define IN_TARGET(member) offsetof(struct target_config, member)
+#define PATH_OF(profile) ((profile) * sizeof(const char *))
+static const struct key path_keys[] = {
+    {"cpu", parse_text, PATH_OF(PROFILE_CPU)},
+    {"heap", parse_text, PATH_OF(PROFILE_HEAP)},
+    {"goroutine", parse_text, PATH_OF(PROFILE_GOROUTINE)},
+    {"mutex", parse_text, PATH_OF(PROFILE_MUTEX)},
+    {"block", parse_text, PATH_OF(PROFILE_BLOCK)},
+    {"growth", parse_text, PATH_OF(PROFILE_GROWTH)},
+    {"contention", parse_text, PATH_OF(PROFILE_CONTENTION)},
+    {0},
+};
+
 static const struct key target_keys[] = {
     {"service", parse_name, IN_TARGET(origin.service)},
     {"instance", parse_name, IN_TARGET(origin.instance)},
@@ -39,6 +63,8 @@ static const struct key target_keys[] = {
     {"max_response_size", parse_size, IN_TARGET(max_response_bytes), KIB},
     {"max_stack_depth", parse_integer, IN_TARGET(max_stack_depth), 1, STACK_MAX_DEPTH},
     {"profiles", parse_profiles, IN_TARGET(profiles), 1, PROFILE_COUNT},
+    {"paths", parse_section, IN_TARGET(paths), .keys = path_keys},
+    {"symbols", parse_text, IN_TARGET(symbols)},
     {"cpu_duration", parse_duration, IN_TARGET(cpu_duration_ms)},
     {"sample_labels", parse_label_names, IN_TARGET(sample_labels), 0, SAMPLE_LABELS_MAX_COUNT},
     {"threads", parse_boolean, IN_TARGET(threads)},
@@ -72,8 +98,13 @@ static const struct key storage_keys[] = {
 };
 
 static const struct key symbol_keys[] = {
-    {"debuginfod", parse_list, IN_CONFIG(debuginfod_urls), 0, MAX_SYMBOL_SOURCES},
-    {"paths", parse_list, IN_CONFIG(symbol_paths), 0, MAX_SYMBOL_SOURCES},
+    {"debuginfod", parse_urls, IN_CONFIG(symbols.debuginfod_urls), 0, SYMBOL_SOURCES_MAX_COUNT},
+    {"paths", parse_list, IN_CONFIG(symbols.paths), 0, SYMBOL_SOURCES_MAX_COUNT},
+    {"timeout", parse_duration, IN_CONFIG(symbols.timeout_ms)},
+    {"miss_expiry", parse_duration, IN_CONFIG(symbols.miss_expiry_ms)},
+    {"cache_path", parse_text, IN_CONFIG(symbols.cache_path)},
+    {"cache_size", parse_size, IN_CONFIG(symbols.cache_bytes), MIB},
+    {"max_file_size", parse_size, IN_CONFIG(symbols.max_file_bytes), KIB},
     {0},
 };
 

@@ -57,3 +57,10 @@ const char *url_derive(const struct url *url, const char *path, const char *para
     curl_url_cleanup(handle);
     return derived;
 }
+
+const char *url_without_query(const struct url *url, const char *path, struct arena *arena)
+{
+    const char *derived = url_derive(url, path, NULL, arena);
+
+    return arena_printf(arena, "%.*s", (int)strcspn(derived, "?#"), derived);
+}

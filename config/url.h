@@ -15,3 +15,5 @@ bool url_is_one(const char *text);
 bool url_parse(const char *text, struct arena *arena, struct url *url, struct error *err);
 /* `url` with another path and, unless it is NULL, one more query parameter. */
 const char *url_derive(const struct url *url, const char *path, const char *parameter, struct arena *arena);
+/* `url` with another path, and no query. */
+const char *url_without_query(const struct url *url, const char *path, struct arena *arena);

@@ -23,11 +23,11 @@ bool allocator_is_library(const char *path)
 bool allocator_is_function(const char *name)
 {
     static const char *const patterns[] = {
-        "malloc",           "calloc",          "realloc",          "aligned_alloc",  "memalign",
-        "posix_memalign",   "valloc",          "pvalloc",          "mallocx",        "rallocx",
-        "operator new(*",   "operator new?](*", "tc_malloc*",      "tc_calloc",      "tc_realloc",
-        "tc_new*",          "tc_*memalign",    "tcmalloc::*",      "malloc_default", "prof_backtrace*",
-        "je_*alloc*",       "je_prof_*",       "_rjem_*",          "__rust_*alloc*", "__rustc*::__rust_*alloc*",
+        "malloc",         "calloc",           "realloc",     "aligned_alloc",  "memalign",
+        "posix_memalign", "valloc",           "pvalloc",     "mallocx",        "rallocx",
+        "operator new(*", "operator new?](*", "tc_malloc*",  "tc_calloc",      "tc_realloc",
+        "tc_new*",        "tc_*memalign",     "tcmalloc::*", "malloc_default", "prof_backtrace*",
+        "je_*alloc*",     "je_prof_*",        "_rjem_*",     "__rust_*alloc*", "__rustc*::__rust_*alloc*",
     };
 
     return matches_any(name, patterns, COUNT_OF(patterns));

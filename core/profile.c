@@ -129,6 +129,16 @@ static void merge_columns(struct profile *into, const struct profile *from, stru
     }
 }
 
+void profile_copy_windows(struct profile *into, const struct profile *from, struct tree_copy *copy)
+{
+    merge_columns(into, from, copy);
+    for (size_t i = 0; i < from->windows.count; i++) {
+        struct window window = from->windows.items[i];
+        window.series = profile_copy_series(into, from, from->series.items[window.series]);
+        profile_add_window(into, &window);
+    }
+}
+
 bool profile_merge(struct profile *into, const struct profile *from, struct error *err)
 {
     struct arena scratch = {0};
@@ -136,12 +146,7 @@ bool profile_merge(struct profile *into, const struct profile *from, struct erro
     uint32_t first_window = (uint32_t)into->windows.count;
 
     if (tree_copy_init(&copy, &from->tree, &into->tree, &scratch)) {
-        merge_columns(into, from, &copy);
-        for (size_t i = 0; i < from->windows.count; i++) {
-            struct window window = from->windows.items[i];
-            window.series = profile_copy_series(into, from, from->series.items[window.series]);
-            profile_add_window(into, &window);
-        }
+        profile_copy_windows(into, from, &copy);
         for (size_t i = 0; i < from->samples.count; i++) {
             struct sample sample = from->samples.items[i];
             sample.window += first_window;

@@ -93,6 +93,8 @@ uint32_t profile_add_window(struct profile *profile, const struct window *window
 bool profile_normalize(struct profile *profile, struct error *err);
 /* Removes the windows for which `drop` is true, with their samples. */
 void profile_drop_windows(struct profile *profile, const bool *drop);
+/* Appends the windows of `from`, without their samples. `copy` is from its tree to that of `into`. */
+void profile_copy_windows(struct profile *into, const struct profile *from, struct tree_copy *copy);
 /* Appends the windows and samples of `from`. */
 bool profile_merge(struct profile *into, const struct profile *from, struct error *err);
 /* Shortens gauge windows so that none starts before the previous snapshot of its series. */

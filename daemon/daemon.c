@@ -107,6 +107,8 @@ static void stop(struct daemon *daemon)
     alarm(STOP_EXIT_SECONDS);
     if (daemon->context.pipeline.writer.store)
         store_hurry(daemon->context.pipeline.writer.store);
+    daemon->context.symbolizer.cancelled = true;
+    chore_stop(&daemon->context.late_names.chore);
     if (daemon->web)
         web_stop(daemon->web);
     uv_timer_start(&daemon->cancel_timer, on_cancel_timer, STOP_CANCEL_MS, 0);
@@ -146,6 +148,9 @@ static bool start_sources(struct daemon *daemon, struct error *err)
     const struct config *config = daemon->config;
     int64_t http_targets = 0, position = 0;
 
+    if (config->targets.count)
+        late_names_start(&daemon->context.late_names, &daemon->context.chores, &daemon->context.pipeline,
+                         &daemon->context.symbolizer);
     for (size_t i = 0; i < config->targets.count; i++)
         http_targets += config->targets.items[i].pprof || config->targets.items[i].jfr_url;
     for (size_t i = 0; i < config->targets.count; i++) {
@@ -182,6 +187,8 @@ static bool run_loop(struct daemon *daemon, struct error *err)
     daemon->context.loop = &daemon->loop;
     daemon->context.decodings = (struct job_queue){&daemon->loop, JOBS_MAX_DECODINGS};
     daemon->context.listings = (struct job_queue){&daemon->loop, JOBS_MAX_LISTINGS};
+    daemon->context.resolutions = (struct job_queue){&daemon->loop, JOBS_MAX_RESOLUTIONS};
+    daemon->context.chores = (struct job_queue){&daemon->loop, JOBS_MAX_CHORES};
     uv_timer_init(&daemon->loop, &daemon->cancel_timer);
     daemon->cancel_timer.data = daemon;
     daemon->context.http = http_client_open(&daemon->loop, err);
@@ -221,7 +228,9 @@ static bool collect(struct daemon *daemon, struct error *err)
     if (!writer_open(writer, config->database, quarter_bytes, err))
         return false;
     int lock = lock_take(config->database, err);
+    symbolizer_init(&daemon->context.symbolizer, &config->symbols, true);
     bool ok = lock >= 0 && writer_run(writer, register_targets, daemon, err) && run_loop(daemon, err);
+    symbolizer_close(&daemon->context.symbolizer);
     writer_close(writer);
     if (lock >= 0)
         close(lock);

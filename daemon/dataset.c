@@ -20,10 +20,10 @@ static bool collect(struct consumer *consumer, const struct profile *part, struc
 }
 
 bool dataset_open_files(struct dataset *dataset, struct string_list paths, const struct decode_options *options,
-                        struct error *err)
+                        struct file_names *names, struct error *err)
 {
     struct pipeline pipeline = {.consumer = &dataset->collector, .job_bytes = INTERACTIVE_JOB_BYTES};
-    struct import import = {0};
+    struct import import = {.names = names};
     bool ok = true;
 
     *dataset = (struct dataset){.collector = {collect}};
@@ -108,9 +108,28 @@ bool dataset_resolve(struct dataset *dataset, const struct selection *selection,
     return catalog && scope_resolve(scope, selection, catalog, is_empty, err);
 }
 
+struct naming_consumer {
+    struct consumer consumer;
+    struct file_names *names;
+    struct consumer *next;
+};
+
+static bool name_part(struct consumer *consumer, const struct profile *part, struct error *err)
+{
+    struct naming_consumer *naming = (struct naming_consumer *)consumer;
+    struct arena arena = {0};
+    bool ok =
+        file_names_apply(naming->names, &part, 0, &arena, NULL, err) && naming->next->take(naming->next, part, err);
+
+    arena_release(&arena);
+    return ok;
+}
+
 bool dataset_read(struct dataset *dataset, const struct scope *scope, struct consumer *consumer, struct error *err)
 {
-    bool ok = dataset->reader ? reader_read(dataset->reader, scope->selection->range, &scope->filter, consumer, err)
+    struct naming_consumer naming = {{name_part}, dataset->names, consumer};
+    bool ok = dataset->reader ? reader_read(dataset->reader, scope->selection->range, &scope->filter,
+                                            dataset->names ? &naming.consumer : consumer, err)
                               : consumer->take(consumer, &dataset->files, err);
 
     return ok && selector_check(scope->selection->selector, err);

@@ -180,9 +180,13 @@ static bool import_snapshot(struct arrival *arrival, struct error *err)
                     "were skipped; --raw keeps them",
                     arrival->path);
 
+    const struct profile *profile = &arrival->snapshot.profile;
+    if ((import->snapshots && !subtract_previous(arrival, err)) ||
+        !file_names_apply(import->names, &profile, feed->options.max_stack_depth, &arrival->arena, &feed->journal, err))
+        return false;
     arrival->batch =
-        (struct batch){.profile = &arrival->snapshot.profile, .may_overlap = true, .prepare = drop_what_is_stored};
-    if ((import->snapshots && !subtract_previous(arrival, err)) || !feed_commit(feed, &arrival->batch, err))
+        (struct batch){.profile = (struct profile *)profile, .may_overlap = true, .prepare = drop_what_is_stored};
+    if (!feed_commit(feed, &arrival->batch, err))
         return false;
     if (arrival->overlaps)
         log_warning("%s: skipped its counters: the database has them for some of that time already", arrival->path);

@@ -1,6 +1,7 @@
 /* daemon/import.h: sends files through the pipeline, for `import` and for reports on files. Calls block. */
 #pragma once
 
+#include "daemon/file_names.h"
 #include "daemon/pipeline.h"
 #include "decoders/delta.h"
 
@@ -13,6 +14,7 @@ struct counter_series {
 /* Start with the feed and the options set, and the rest zero. */
 struct import {
     struct feed feed;
+    struct file_names *names;
     int64_t time_ms; /* When each file ends; 0 to go by the file. */
     bool snapshots;  /* The files are successive scrapes of one process, in order. */
 

@@ -6,7 +6,8 @@ void jobs_size_pool(void)
 {
     char size[16];
 
-    snprintf(size, sizeof size, "%d", JOBS_MAX_DECODINGS + JOBS_MAX_LISTINGS + JOBS_MAX_QUERIES);
+    snprintf(size, sizeof size, "%d",
+             JOBS_MAX_DECODINGS + JOBS_MAX_LISTINGS + JOBS_MAX_QUERIES + JOBS_MAX_RESOLUTIONS + JOBS_MAX_CHORES);
     setenv("UV_THREADPOOL_SIZE", size, true);
 }
 

@@ -8,6 +8,8 @@
 #define JOBS_MAX_DECODINGS 4
 #define JOBS_MAX_LISTINGS 2
 #define JOBS_MAX_QUERIES 2
+#define JOBS_MAX_RESOLUTIONS 8 /* These mostly wait for a server. */
+#define JOBS_MAX_CHORES 1
 
 /* Start with the first two members set. */
 struct job_queue {

@@ -7,6 +7,8 @@
 #define REPLY_MEMORY_BYTES (256 * KIB)
 /* A shorter wait costs no CPU profile, and the next snapshot covers it. */
 #define LEAST_OVERLOAD_MS SECOND_MS
+/* A scrape waits for its names until the next is due, but at least so long. */
+#define LEAST_NAMING_MS 500
 #define BACKOFF_MAX_TICKS 4
 #define BACKOFF_MAX_MS (30 * SECOND_MS)
 
@@ -37,16 +39,21 @@ struct poller {
     struct fetch fetches[PROFILE_COUNT];
     struct reply replies[PROFILE_COUNT];
     struct job job;
-    struct lane *storing;
+    struct lane *storing; /* Until its replies are stored; NULL for none. */
+    bool may_ask, awaits_names;
+    struct job resolving;
+    bool has_late_names;
+    uv_timer_t names_timer;
     struct scrapes scrapes;
 };
 
 static void start_storing(struct poller *poller)
 {
-    for (size_t i = 0; i < COUNT_OF(poller->lanes) && !poller->job.is_busy; i++) {
+    for (size_t i = 0; i < COUNT_OF(poller->lanes) && !poller->storing; i++) {
         if (poller->lanes[i].state == LANE_WAITING) {
             poller->storing = &poller->lanes[i];
             poller->storing->state = LANE_STORING;
+            poller->may_ask = !poller->resolving.is_busy && !poller->is_stopping;
             jobs_start(&poller->job);
         }
     }
@@ -117,9 +124,55 @@ static void store_replies(struct job *job)
     struct poller *poller = CONTAINER_OF(job, struct poller, job);
     const struct lane *lane = poller->storing;
 
-    scrapes_take(&poller->scrapes, poller->replies, lane->first, lane->end);
+    poller->awaits_names = !poller->awaits_names &&
+                           scrapes_decode(&poller->scrapes, poller->replies, lane->first, lane->end, poller->may_ask);
     for (size_t i = lane->first; i < lane->end; i++)
         spool_release(&poller->replies[i].body);
+    if (!poller->awaits_names)
+        scrapes_store(&poller->scrapes, poller->replies);
+}
+
+/* Does nothing unless a scrape is waiting for its names. */
+static void stop_waiting(struct poller *poller)
+{
+    if (!uv_is_active((uv_handle_t *)&poller->names_timer))
+        return;
+    uv_timer_stop(&poller->names_timer);
+    jobs_start(&poller->job);
+}
+
+static void on_names_overdue(uv_timer_t *timer)
+{
+    jobs_start(&((struct poller *)timer->data)->job);
+}
+
+static void resolve(struct job *job)
+{
+    struct poller *poller = CONTAINER_OF(job, struct poller, resolving);
+
+    poller->has_late_names = target_names_resolve(&poller->scrapes.names);
+}
+
+static void on_resolved(struct job *job)
+{
+    struct poller *poller = CONTAINER_OF(job, struct poller, resolving);
+
+    stop_waiting(poller);
+    if (poller->has_late_names)
+        chore_wake(&poller->context->late_names.chore);
+}
+
+static void wait_for_names(struct poller *poller)
+{
+    int64_t spare_ms = poller->storing->is_due ? 0 : poller->next_tick_ms - (int64_t)uv_now(poller->context->loop);
+    int64_t wait_ms = MIN(MAX(spare_ms, LEAST_NAMING_MS), poller->context->symbolizer.settings->timeout_ms);
+
+    if (poller->is_stopping) {
+        jobs_start(&poller->job);
+        return;
+    }
+    jobs_start(&poller->resolving);
+    uv_timer_start(&poller->names_timer, on_names_overdue, (uint64_t)wait_ms, 0);
 }
 
 /* The wait doubles with each failure in a row. */
@@ -138,6 +191,10 @@ static void on_replies_stored(struct job *job)
     int64_t waited_ms = time_monotonic_ms() - lane->fetched_at_ms;
     bool is_reachable = false;
 
+    if (poller->awaits_names) {
+        wait_for_names(poller);
+        return;
+    }
     for (size_t i = lane->first; i < lane->end; i++) {
         struct reply *reply = &poller->replies[i];
         if (!reply->is_present)
@@ -153,6 +210,7 @@ static void on_replies_stored(struct job *job)
             poller->fetches[i].ticks_to_skip = 0;
     }
     lane->state = LANE_IDLE;
+    poller->storing = NULL;
     start_storing(poller);
     if (lane->is_due && !poller->is_stopping)
         start_fetching(poller, lane);
@@ -163,7 +221,9 @@ static void stop(struct source *source)
     struct poller *poller = (struct poller *)source;
 
     poller->is_stopping = true;
+    stop_waiting(poller);
     uv_close((uv_handle_t *)&poller->timer, NULL);
+    uv_close((uv_handle_t *)&poller->names_timer, NULL);
     for (struct lane *lane = poller->lanes; lane < poller->lanes + COUNT_OF(poller->lanes); lane++) {
         if (lane->state != LANE_FETCHING)
             continue;
@@ -196,24 +256,28 @@ struct source *poller_start(struct source_context *context, const struct target_
         .next_tick_ms = (int64_t)uv_now(context->loop) + delay_ms,
         .lanes = {{PROFILE_CPU, PROFILE_HEAP}, {PROFILE_HEAP, PROFILE_COUNT}},
         .job = {store_replies, on_replies_stored, &context->decodings},
+        .resolving = {resolve, on_resolved, &context->resolutions},
         .scrapes = {target, &poller->source.feed},
     };
     source_init_feed(&poller->source, context, target);
+    target_names_init(&poller->scrapes.names, target, &context->symbolizer, &context->pipeline);
     for (size_t i = 0; i < PROFILE_COUNT; i++) {
         struct reply *reply = &poller->replies[i];
         poller->fetches[i] = (struct fetch){poller, &poller->lanes[i != PROFILE_CPU]};
         spool_init(&reply->body, REPLY_MEMORY_BYTES);
         reply->request = (struct http_request){
             .url = i == 0 && target->jfr_url ? target->jfr_url : target->profile_urls[i],
-            .timeout_ms = target->timeout_ms + (i == PROFILE_CPU ? target->cpu_duration_ms : 0),
+            .timeout_ms = target->timeout_ms + target->durations_ms[i],
             .max_bytes = target->max_response_bytes,
+            .limit_name = "max_response_size",
             .body = &reply->body.sink,
             .on_done = on_reply,
             .context = &poller->fetches[i],
         };
     }
     uv_timer_init(context->loop, &poller->timer);
-    poller->timer.data = poller;
+    uv_timer_init(context->loop, &poller->names_timer);
+    poller->timer.data = poller->names_timer.data = poller;
     uv_timer_start(&poller->timer, on_tick, (uint64_t)delay_ms, 0);
     return &poller->source;
 }

@@ -1,21 +1,15 @@
 #include "daemon/scrapes.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "daemon/content.h"
-
-/* A reply on its way to the store. */
-struct scrape {
-    bool is_decoded;
-    struct arena arena;
-    struct snapshot snapshot;
-    struct baseline baseline;
-};
 
 /* NULL where a failure concerns more than one event. */
 static const char *event_of_failure(const struct scrapes *scrapes, size_t profile, const char *reason)
 {
-    static const char *const events[PROFILE_COUNT] = {EVENT_CPU, EVENT_HEAP, EVENT_GOROUTINE, EVENT_LOCK, EVENT_BLOCK};
+    static const char *const events[PROFILE_COUNT] = {EVENT_CPU,   EVENT_HEAP,   EVENT_GOROUTINE, EVENT_LOCK,
+                                                      EVENT_BLOCK, EVENT_GROWTH, EVENT_LOCK};
 
     return scrapes->target->jfr_url || strcmp(reason, GAP_UNREACHABLE) == 0 ? NULL : events[profile];
 }
@@ -26,6 +20,8 @@ static void note_failure(struct scrapes *scrapes, size_t profile, struct reply *
     struct endpoint *endpoint = &scrapes->endpoints[profile];
     const char *event = event_of_failure(scrapes, profile, reason);
 
+    if (strcmp(reason, GAP_UNREACHABLE) == 0)
+        target_names_note_absence(&scrapes->names);
     if (event)
         error_wrap(&cause, "%s", pprof_profile_names[profile]);
     journal_add_gap(&scrapes->feed->journal,
@@ -119,6 +115,7 @@ static bool decode(const struct scrapes *scrapes, size_t profile, const struct r
     struct content content;
 
     options.contention_is_block = profile == PROFILE_BLOCK;
+    options.contention_duration_ms = scrapes->target->durations_ms[profile];
     scrape->arena.limit_bytes = scrapes->feed->pipeline->job_bytes;
     bool ok =
         content_open(&content, &reply->body.source, scrape->arena.limit_bytes, err) &&
@@ -134,11 +131,12 @@ static bool decode(const struct scrapes *scrapes, size_t profile, const struct r
 }
 
 /* A restart that shows in one profile has reset the counters of all. */
-static void detect_restart(struct scrapes *scrapes, const struct scrape *round)
+static void detect_restart(struct scrapes *scrapes)
 {
     for (size_t profile = 0; profile < PROFILE_COUNT; profile++) {
-        const struct baseline *previous = &scrapes->endpoints[profile].baseline, *current = &round[profile].baseline;
-        const char *cause = round[profile].is_decoded ? baseline_reset_cause(previous, current) : NULL;
+        const struct baseline *previous = &scrapes->endpoints[profile].baseline;
+        const struct baseline *current = scrapes->round[profile] ? &scrapes->round[profile]->baseline : NULL;
+        const char *cause = current ? baseline_reset_cause(previous, current) : NULL;
         if (!cause)
             continue;
         char detail[160];
@@ -150,6 +148,7 @@ static void detect_restart(struct scrapes *scrapes, const struct scrape *round)
                                                               .detail = detail});
         for (size_t i = 0; i < PROFILE_COUNT; i++)
             baseline_release(&scrapes->endpoints[i].baseline);
+        target_names_note_restart(&scrapes->names);
     }
 }
 
@@ -157,12 +156,16 @@ static void commit(struct scrapes *scrapes, size_t profile, struct reply *reply,
 {
     struct endpoint *endpoint = &scrapes->endpoints[profile];
     bool follows_gap = !endpoint->baseline.exists || endpoint->failures || reply->skipped_before;
-    struct batch batch = {.profile = &scrape->snapshot.profile, .may_overlap = follows_gap};
+    struct batch batch = {.may_overlap = follows_gap};
+    struct profile named;
     struct error err;
 
     snapshot_place(&scrape->snapshot, reply->answered_ms,
                    follows_gap ? reply->answered_ms - scrapes->target->interval_ms : endpoint->baseline.end_ms);
-    if (!delta_apply(&scrape->snapshot, &endpoint->baseline, &err) || !feed_commit(scrapes->feed, &batch, &err)) {
+    /* Names come last: counters are matched by address, as a stack's names can change between two scrapes. */
+    if (delta_apply(&scrape->snapshot, &endpoint->baseline, &err))
+        batch.profile = target_names_apply(&scrapes->names, &scrape->wanted, &scrape->snapshot.profile, &named);
+    if (!batch.profile || !feed_commit(scrapes->feed, &batch, &err)) {
         /* The old baseline stays, so the next difference makes up for this one. */
         note_failure(scrapes, profile, reply, reason_of_error(&err), err);
         return;
@@ -173,25 +176,48 @@ static void commit(struct scrapes *scrapes, size_t profile, struct reply *reply,
     scrape->baseline = (struct baseline){0};
 }
 
-static void take_profiles(struct scrapes *scrapes, struct reply *replies, size_t first, size_t end)
+static void free_scrape(struct scrape *scrape)
 {
-    struct scrape round[PROFILE_COUNT] = {0};
+    if (!scrape)
+        return;
+    baseline_release(&scrape->baseline);
+    arena_release(&scrape->arena);
+    arena_release(&scrape->wanted.arena);
+    free(scrape);
+}
+
+static void take_profile(struct scrapes *scrapes, size_t profile, struct reply *reply)
+{
+    struct scrape *scrape = calloc(1, sizeof *scrape);
     struct error err;
 
-    for (size_t profile = first; profile < MIN(end, PROFILE_COUNT); profile++) {
-        if (!replies[profile].is_present || !check_transfer(scrapes, profile, &replies[profile]))
-            continue;
-        round[profile].is_decoded = decode(scrapes, profile, &replies[profile], &round[profile], &err);
-        if (!round[profile].is_decoded)
-            note_failure(scrapes, profile, &replies[profile], reason_of_error(&err), err);
+    if ((scrape || error_errno(&err, "decode")) && decode(scrapes, profile, reply, scrape, &err)) {
+        scrapes->round[profile] = scrape;
+        return;
     }
-    detect_restart(scrapes, round);
+    note_failure(scrapes, profile, reply, reason_of_error(&err), err);
+    free_scrape(scrape);
+}
+
+bool scrapes_decode(struct scrapes *scrapes, struct reply *replies, size_t first, size_t end, bool may_ask)
+{
+    bool has_asked = false;
+
+    if (scrapes->target->jfr_url) {
+        take_recording(scrapes, replies);
+        return false;
+    }
+    for (size_t profile = first; profile < MIN(end, PROFILE_COUNT); profile++)
+        if (replies[profile].is_present && check_transfer(scrapes, profile, &replies[profile]))
+            take_profile(scrapes, profile, &replies[profile]);
+    detect_restart(scrapes);
     for (size_t profile = 0; profile < PROFILE_COUNT; profile++) {
-        if (round[profile].is_decoded)
-            commit(scrapes, profile, &replies[profile], &round[profile]);
-        baseline_release(&round[profile].baseline);
-        arena_release(&round[profile].arena);
+        struct scrape *scrape = scrapes->round[profile];
+        if (scrape)
+            target_names_want(&scrapes->names, &scrape->snapshot, may_ask, &scrape->wanted);
+        has_asked |= scrape && scrape->wanted.was_asked_for;
     }
+    return has_asked;
 }
 
 static void update_state(struct scrapes *scrapes)
@@ -214,12 +240,14 @@ static void update_state(struct scrapes *scrapes)
         journal_set_state(&scrapes->feed->journal, TARGET_UP, NULL);
 }
 
-void scrapes_take(struct scrapes *scrapes, struct reply *replies, size_t first, size_t end)
+void scrapes_store(struct scrapes *scrapes, struct reply *replies)
 {
-    if (scrapes->target->jfr_url)
-        take_recording(scrapes, replies);
-    else
-        take_profiles(scrapes, replies, first, end);
+    for (size_t profile = 0; profile < PROFILE_COUNT; profile++) {
+        if (scrapes->round[profile])
+            commit(scrapes, profile, &replies[profile], scrapes->round[profile]);
+        free_scrape(scrapes->round[profile]);
+        scrapes->round[profile] = NULL;
+    }
     update_state(scrapes);
     feed_flush(scrapes->feed);
 }
@@ -229,4 +257,5 @@ void scrapes_release(struct scrapes *scrapes)
     for (size_t i = 0; i < PROFILE_COUNT; i++)
         baseline_release(&scrapes->endpoints[i].baseline);
     recording_release(&scrapes->recording);
+    target_names_release(&scrapes->names);
 }

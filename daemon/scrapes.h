@@ -4,6 +4,7 @@
 #include "config/config.h"
 #include "daemon/files.h"
 #include "daemon/recording.h"
+#include "daemon/target_names.h"
 #include "decoders/delta.h"
 #include "remote/http_client.h"
 
@@ -25,14 +26,28 @@ struct endpoint {
     struct baseline baseline;
 };
 
-/* Start with the first two members set. Arrays are indexed by enum pprof_profile; a JFR URL uses the first place. */
+/* A reply on its way to the store. */
+struct scrape {
+    struct arena arena;
+    struct snapshot snapshot;
+    struct baseline baseline;
+    struct wanted_names wanted;
+};
+
+/* Start with the first two members set, and `names` made ready. Arrays are indexed by enum pprof_profile; a JFR URL
+ * uses the first place. */
 struct scrapes {
     const struct target_config *target;
     struct feed *feed;
     struct endpoint endpoints[PROFILE_COUNT];
     struct recording recording;
+    struct target_names names;
+    struct scrape *round[PROFILE_COUNT]; /* Those that are decoded and not yet stored. */
 };
 
-/* Takes the replies that are present among those from `first` up to `end`. They were asked for together. */
-void scrapes_take(struct scrapes *scrapes, struct reply *replies, size_t first, size_t end);
+/* Takes the replies that are present among those from `first` up to `end`. They were asked for together. Returns
+ * whether the resolving job has work, which it can only if `may_ask`. */
+bool scrapes_decode(struct scrapes *scrapes, struct reply *replies, size_t first, size_t end, bool may_ask);
+/* Follows each scrapes_decode(), with the names that are known by then. It needs no reply's body. */
+void scrapes_store(struct scrapes *scrapes, struct reply *replies);
 void scrapes_release(struct scrapes *scrapes);

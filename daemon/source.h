@@ -3,15 +3,18 @@
 
 #include "config/config.h"
 #include "daemon/jobs.h"
+#include "daemon/late_names.h"
 #include "daemon/pipeline.h"
 #include "remote/http_client.h"
 
 /* What all sources share. It outlives them. */
 struct source_context {
     uv_loop_t *loop;
-    struct job_queue decodings, listings;
+    struct job_queue decodings, listings, resolutions, chores;
     struct http_client *http;
     struct pipeline pipeline;
+    struct symbolizer symbolizer;
+    struct late_names late_names;
 };
 
 struct source {

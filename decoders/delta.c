@@ -54,7 +54,10 @@ bool baseline_take(struct baseline *baseline, const struct snapshot *snapshot, s
     const struct profile *profile = &snapshot->profile;
     const uint64_t *rows = hash_rows(profile);
 
-    *baseline = (struct baseline){.exists = true, .counts_are_estimates = snapshot->counts_are_estimates, .end_ms = snapshot->end_ms, .period = snapshot->period};
+    *baseline = (struct baseline){.exists = true,
+                                  .counts_are_estimates = snapshot->counts_are_estimates,
+                                  .end_ms = snapshot->end_ms,
+                                  .period = snapshot->period};
     if (!rows)
         return arena_error(profile->arena, err);
     for (size_t i = 0; i < snapshot->mapping_hashes.count; i++)

@@ -13,7 +13,7 @@ struct snapshot {
     uint64_t process_hash;
     bool has_random_addresses; /* So no other process has that hash. */
     bool counts_are_estimates; /* From the mean size of the objects. Such a counter can fall while its bytes grow. */
-    bool skipped_gauges; /* The producer had subtracted one state from another, which leaves no state. */
+    bool skipped_gauges;       /* The producer had subtracted one state from another, which leaves no state. */
 };
 
 /* Gives every window its times. A gauge stands for the time since `previous_ms`. */

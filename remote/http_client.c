@@ -5,9 +5,11 @@
 #include "remote/curl_loop.h"
 
 #define STATUS_NOT_MODIFIED 304
+#define STALL_BYTES_PER_SECOND 16384L
+#define CANCEL_POLL_MS 100
 
 struct transfer {
-    struct http_client *client;
+    CURLM *multi;
     struct http_request *request;
     CURL *easy;
     struct curl_slist *headers;
@@ -42,7 +44,8 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
     curl_easy_getinfo(transfer->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced_bytes);
     if (MAX(transfer->received_bytes, announced_bytes) > request->max_bytes) {
         request->outcome = HTTP_TOO_LARGE;
-        error_set(&request->error, ERROR_INPUT, "the reply is larger than max_response_size, %s",
+        error_set(&request->error, ERROR_INPUT, "the reply is larger than %s, %s",
+                  request->limit_name ? request->limit_name : "the limit",
                   unit_label((double)request->max_bytes, "bytes", "auto").text);
     } else if (!request->body->write(request->body, (struct bytes){(const uint8_t *)data, size}, &request->error)) {
         request->outcome = HTTP_SINK_FAILED;
@@ -80,7 +83,12 @@ static enum http_outcome judge(struct transfer *transfer, CURLcode code)
         return HTTP_OK;
     }
     if (code == CURLE_OPERATION_TIMEDOUT) {
-        error_set(&request->error, ERROR_SYSTEM, "timed out after %s", duration_label(request->timeout_ms).text);
+        curl_off_t spent_us = 0;
+        curl_easy_getinfo(transfer->easy, CURLINFO_TOTAL_TIME_T, &spent_us);
+        bool has_stalled = request->stall_ms && spent_us / 1000 < request->timeout_ms;
+        error_set(&request->error, ERROR_SYSTEM,
+                  has_stalled ? "timed out: next to nothing came for %s" : "timed out after %s",
+                  duration_label(has_stalled ? request->stall_ms : request->timeout_ms).text);
         return HTTP_TIMEOUT;
     }
     curl_easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &system_code);
@@ -93,15 +101,21 @@ static enum http_outcome judge(struct transfer *transfer, CURLcode code)
     return code == CURLE_TOO_MANY_REDIRECTS ? HTTP_BAD_STATUS : HTTP_UNREACHABLE;
 }
 
+static void finish(struct http_request *request, CURLcode code)
+{
+    request->status = status_of(request->transfer);
+    if (request->outcome == HTTP_OK)
+        request->outcome = judge(request->transfer, code);
+    http_cancel(request);
+}
+
 static void on_transfer_done(CURL *easy, CURLcode code)
 {
     char *context = NULL;
 
     curl_easy_getinfo(easy, CURLINFO_PRIVATE, &context);
     struct http_request *request = (struct http_request *)context;
-    if (request->outcome == HTTP_OK)
-        request->outcome = judge(request->transfer, code);
-    http_cancel(request);
+    finish(request, code);
     request->on_done(request);
 }
 
@@ -114,6 +128,27 @@ struct http_client *http_client_open(uv_loop_t *loop, struct error *err)
     return client;
 }
 
+static bool is_loopback(const char *url)
+{
+    CURLU *handle = curl_url();
+    char *host = NULL;
+
+    curl_url_set(handle, CURLUPART_URL, url, 0);
+    curl_url_get(handle, CURLUPART_HOST, &host, 0);
+    bool is_one = host && (bytes_start_with(bytes_of(host), "127.") || strcmp(host, "localhost") == 0 ||
+                           strcmp(host, "[::1]") == 0);
+    curl_free(host);
+    curl_url_cleanup(handle);
+    return is_one;
+}
+
+static void add_header(struct transfer *transfer, const char *header)
+{
+    struct curl_slist *longer = curl_slist_append(transfer->headers, header);
+
+    transfer->headers = longer ? longer : transfer->headers;
+}
+
 static void configure(struct transfer *transfer)
 {
     struct http_request *request = transfer->request;
@@ -122,7 +157,20 @@ static void configure(struct transfer *transfer)
     if (*request->etag) {
         char header[sizeof request->etag + 32];
         snprintf(header, sizeof header, "If-None-Match: %s", request->etag);
-        transfer->headers = curl_slist_append(NULL, header);
+        add_header(transfer, header);
+    }
+    if (request->header)
+        add_header(transfer, request->header);
+    if (request->post) {
+        add_header(transfer, "Content-Type: application/octet-stream");
+        add_header(transfer, "Expect:");
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->post);
+        curl_easy_setopt(easy, CURLOPT_POSTREDIR, (long)(CURL_REDIR_POST_301 | CURL_REDIR_POST_302));
+    }
+    if (request->stall_ms) {
+        curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)request->stall_ms);
+        curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, (long)divide_up(request->stall_ms, SECOND_MS));
+        curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, STALL_BYTES_PER_SECOND);
     }
     curl_easy_setopt(easy, CURLOPT_URL, request->url);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
@@ -131,8 +179,8 @@ static void configure(struct transfer *transfer)
     curl_easy_setopt(easy, CURLOPT_REDIR_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 1L);
     curl_easy_setopt(easy, CURLOPT_MAXREDIRS, (long)HTTP_MAX_REDIRECTS);
-    /* A proxy in the environment is meant for the way out, and targets are usually near. */
-    curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    if (!request->may_use_proxy || is_loopback(request->url))
+        curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     /* Otherwise a timeout or a cancellation waits, on the loop thread, for a slow name server. */
@@ -143,21 +191,41 @@ static void configure(struct transfer *transfer)
     curl_easy_setopt(easy, CURLOPT_PRIVATE, request);
 }
 
-bool http_start(struct http_client *client, struct http_request *request)
+static bool start(CURLM *multi, struct http_request *request)
 {
     struct transfer *transfer = calloc(1, sizeof *transfer);
 
     request->outcome = HTTP_OK;
+    request->status = 0;
     request->transfer = transfer;
     if (transfer) {
-        *transfer = (struct transfer){.client = client, .request = request, .easy = curl_easy_init()};
+        *transfer = (struct transfer){.multi = multi, .request = request, .easy = curl_easy_init()};
         configure(transfer);
-        if (curl_multi_add_handle(client->multi, transfer->easy) == CURLM_OK)
+        if (curl_multi_add_handle(multi, transfer->easy) == CURLM_OK)
             return true;
     }
     http_cancel(request);
     request->outcome = HTTP_SINK_FAILED;
     return error_set(&request->error, ERROR_SYSTEM, "out of memory");
+}
+
+bool http_start(struct http_client *client, struct http_request *request)
+{
+    return start(client->multi, request);
+}
+
+void http_perform(struct http_request *request, const atomic_bool *cancelled)
+{
+    CURLM *multi = curl_multi_init();
+    int count;
+
+    if (start(multi, request)) {
+        while (curl_multi_perform(multi, &count) == CURLM_OK && count && !*cancelled)
+            curl_multi_poll(multi, NULL, 0, CANCEL_POLL_MS, NULL);
+        CURLMsg *message = curl_multi_info_read(multi, &count);
+        finish(request, message ? message->data.result : CURLE_ABORTED_BY_CALLBACK);
+    }
+    curl_multi_cleanup(multi);
 }
 
 void http_cancel(struct http_request *request)
@@ -166,7 +234,7 @@ void http_cancel(struct http_request *request)
 
     if (!transfer)
         return;
-    curl_multi_remove_handle(transfer->client->multi, transfer->easy);
+    curl_multi_remove_handle(transfer->multi, transfer->easy);
     curl_easy_cleanup(transfer->easy);
     curl_slist_free_all(transfer->headers);
     free(transfer);

@@ -1,6 +1,7 @@
-/* remote/http_client.h: outgoing HTTP, by libcurl on a libuv loop. Loop thread only. */
+/* remote/http_client.h: outgoing HTTP, by libcurl on a libuv loop. Loop thread only, but for http_perform(). */
 #pragma once
 
+#include <stdatomic.h>
 #include <uv.h>
 
 #include "core/bytes.h"
@@ -21,13 +22,19 @@ enum http_outcome {
 /* The caller fills in the first part, and keeps the request alive until `on_done` or http_cancel(). */
 struct http_request {
     const char *url;
+    const char *post;   /* The body to send, or NULL for a GET. */
+    const char *header; /* One more, or NULL. */
     int64_t timeout_ms, max_bytes;
+    int64_t stall_ms;       /* Unless 0, it also times out if so long brings next to nothing. */
+    const char *limit_name; /* The setting behind `max_bytes`, or NULL. */
+    bool may_use_proxy;     /* That of the environment. It is meant for the way out, and targets are usually near. */
     struct byte_sink *body; /* Gets the body of a successful reply only. */
     void (*on_done)(struct http_request *request);
     void *context;
     char etag[128]; /* Unless empty, a reply with this tag is not sent again. Set from each successful reply. */
 
     enum http_outcome outcome;
+    long status;        /* 0 if no reply came. */
     struct error error; /* Unless the outcome is one of the first two. It holds no credentials. */
     struct transfer *transfer;
 };
@@ -42,3 +49,5 @@ void http_client_close(struct http_client *client);
 bool http_start(struct http_client *client, struct http_request *request);
 /* Does nothing to a request that is not under way. `on_done` is not called. */
 void http_cancel(struct http_request *request);
+/* Blocks until the outcome is set, on any thread but the loop's. `on_done` is not called. */
+void http_perform(struct http_request *request, const atomic_bool *cancelled);

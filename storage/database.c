@@ -12,6 +12,7 @@ void db_fail(struct database *db)
     if (db->failed)
         return;
     db->failed = true;
+    db->code = code;
     if (system_code && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
         error_set(&db->failure, ERROR_SYSTEM, "%s: %s", sqlite3_errmsg(db->connection),
                   strerror_r(system_code, buffer, sizeof buffer));

@@ -17,6 +17,7 @@ struct database {
     struct arena arena;
     TABLE(struct prepared) statements;
     bool failed;
+    int code; /* SQLite's, of the latest failure. */
     struct error failure;
 };
 

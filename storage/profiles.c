@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "storage/internal.h"
+#include "storage/window_rows.h"
 
 /* A window with the place of its samples in the profile. */
 struct placed_window {
@@ -18,29 +19,9 @@ struct profile_writer {
     ARRAY(struct sample) translated;
 };
 
-/* Returns 0 if there is none and `add` is false. */
-static int64_t find_series(struct database *db, const struct profile *profile, const struct series *series, bool add)
-{
-    const struct parameter key[] = {
-        TEXT(":service", profile_string(profile, series->service)),
-        TEXT(":instance", profile_string(profile, series->instance)),
-        TEXT(":labels", profile_string(profile, series->labels)),
-        TEXT(":event", profile_string(profile, series->event)),
-        TEXT(":kind", kind_names[series->kind]),
-        TEXT(":unit", profile_string(profile, series->unit)),
-        INTEGER(":has_counts", series->has_counts),
-        {0},
-    };
-    sqlite3_stmt *row = db_start(db, sql_find_series, key);
-
-    if (db_step(db, row))
-        return sqlite3_column_int64(row, 0);
-    return add && db_run(db, sql_add_series, key) ? sqlite3_last_insert_rowid(db->connection) : 0;
-}
-
 bool store_overlaps(struct store *store, const struct profile *profile, size_t window)
 {
-    int64_t series_id = find_series(&store->db, profile, profile_window_series(profile, window), false);
+    int64_t series_id = series_row_find(&store->db, profile, profile_window_series(profile, window), false);
 
     return series_id &&
            db_step(&store->db, DB_QUERY(&store->db, sql_find_overlapping_window, INTEGER(":series_id", series_id),
@@ -70,23 +51,17 @@ static int compare_thread_then_node(const void *left, const void *right)
 }
 
 /* Leaves the samples with the segment's ids, in the order of their key, so that the rows are appended. */
-static struct sample translate_samples(struct profile_writer *writer, const struct placed_window *placed,
-                                       struct tree_copy *copy)
+static void translate_samples(struct profile_writer *writer, const struct placed_window *placed, struct tree_copy *copy)
 {
-    struct sample total = {0};
-
     writer->translated.count = 0;
     for (size_t i = 0; i < placed->sample_count; i++) {
         struct sample sample = writer->profile->samples.items[placed->first_sample + i];
         sample.thread = tree_copy_string(copy, sample.thread);
         sample.node = tree_copy_node(copy, sample.node);
         array_add(&writer->scratch, &writer->translated, sample);
-        total.count += sample.count;
-        total.value += sample.value;
     }
     if (writer->translated.count)
         qsort(writer->translated.items, writer->translated.count, sizeof(struct sample), compare_thread_then_node);
-    return total;
 }
 
 static void write_window(struct profile_writer *writer, const struct placed_window *placed, int64_t segment_id,
@@ -98,21 +73,12 @@ static void write_window(struct profile_writer *writer, const struct placed_wind
     int64_t *series_id = &writer->series_ids[window.series];
 
     if (!*series_id)
-        *series_id = find_series(db, writer->profile, series, true);
+        *series_id = series_row_find(db, writer->profile, series, true);
     if (series->kind == KIND_GAUGE && writer->options->may_overlap)
         fit_gauge(db, *series_id, &window);
 
-    struct sample total = translate_samples(writer, placed, copy);
-    DB_RUN(db, sql_add_window, INTEGER(":segment_id", segment_id), INTEGER(":series_id", *series_id),
-           TIME(":start_time", window.start_ms), TIME(":end_time", window.end_ms),
-           INTEGER(":observed_start_offset", window.observed_start_ms - window.start_ms),
-           INTEGER(":observed_end_offset", window.observed_end_ms - window.end_ms), INTEGER(":idle", window.idle),
-           INTEGER(":period_ns", window.period_ns), INTEGER(":samples", total.count), INTEGER(":value", total.value));
-    int64_t window_id = sqlite3_last_insert_rowid(db->connection);
-    for (size_t i = 0; i < writer->translated.count; i++) {
-        const struct sample *sample = &writer->translated.items[i];
-        DB_INSERT_INTEGERS(db, sql_add_sample, window_id, sample->thread, sample->node, sample->count, sample->value);
-    }
+    translate_samples(writer, placed, copy);
+    window_rows_save(db, segment_id, *series_id, &window, writer->translated.items, writer->translated.count);
 }
 
 static bool write_hour(struct profile_writer *writer, struct segment_cache *cache, const struct placed_window *windows,
@@ -121,13 +87,16 @@ static bool write_hour(struct profile_writer *writer, struct segment_cache *cach
     struct segment *segment = segments_take(cache, writer->db, writer->profile->origin.service, windows->hour_end, err);
     struct arena scratch = {0};
     struct tree_copy copy;
+    size_t sample_count = 0;
 
     if (!segment)
         return false;
-    if (tree_copy_init(&copy, &writer->profile->tree, &segment->tree, &scratch))
-        for (size_t i = 0; i < count; i++)
-            write_window(writer, &windows[i], segment->id, &copy);
-    bool ok = arena_check(&scratch, err) && segments_put(cache, writer->db, segment, err);
+    bool can_copy = tree_copy_init(&copy, &writer->profile->tree, &segment->tree, &scratch);
+    for (size_t i = 0; can_copy && i < count; i++) {
+        write_window(writer, &windows[i], segment->id, &copy);
+        sample_count += windows[i].sample_count + 1;
+    }
+    bool ok = arena_check(&scratch, err) && segments_put(cache, writer->db, segment, sample_count, err);
     arena_release(&scratch);
     return ok;
 }

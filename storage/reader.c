@@ -6,6 +6,7 @@
 
 #include "storage/internal.h"
 #include "storage/migrations.h"
+#include "storage/window_rows.h"
 
 #define LOCK_WAIT_MS 5000
 #define STEPS_BETWEEN_CLOCK_READS 10000
@@ -79,27 +80,13 @@ void reader_close(struct reader *reader)
     free(reader);
 }
 
-/* From columns 1 to 7. */
-static struct series read_series(sqlite3_stmt *row, struct profile *profile)
-{
-    struct series series = {.has_counts = sqlite3_column_int(row, 7) != 0};
-    uint32_t *texts[] = {&series.service, &series.instance, &series.labels, &series.event, &series.unit};
-
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = string_table_add(&profile->tree.strings, db_text(row, (int)i + 1));
-    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        if (strcmp(db_text(row, 6), kind_names[kind]) == 0)
-            series.kind = kind;
-    return series;
-}
-
 bool reader_catalog(struct reader *reader, struct time_range range, struct profile *catalog, struct error *err)
 {
     sqlite3_stmt *row =
         DB_QUERY(&reader->db, sql_read_catalog, TIME(":from_time", range.from_ms), TIME(":to_time", range.to_ms));
 
     while (db_step(&reader->db, row)) {
-        struct series series = read_series(row, catalog);
+        struct series series = series_row_read(row, catalog);
         bool needs_no_period = sqlite3_column_type(row, 11) == SQLITE_NULL;
         profile_add_window(catalog, &(struct window){.series = profile_intern_series(catalog, &series),
                                                      .start_ms = db_time_ms(row, 8),
@@ -135,7 +122,7 @@ static const char *choose_series(struct scan *scan, const struct series_filter *
     byte_array_append(&scan->arena, &ids, "[0", 2);
     for (sqlite3_stmt *row = DB_QUERY(scan->db, sql_read_series, TEXT(":event", filter->event));
          db_step(scan->db, row);) {
-        struct chosen_series found = {sqlite3_column_int64(row, 0), read_series(row, &scan->chosen)};
+        struct chosen_series found = {sqlite3_column_int64(row, 0), series_row_read(row, &scan->chosen)};
         if (!filter->includes(filter, &scan->chosen, &found.series))
             continue;
         uint32_t index = table_intern(&scan->arena, &scan->by_id, &found.id);
@@ -165,28 +152,9 @@ static void read_window(struct scan *scan, sqlite3_stmt *row)
     int64_t series_id = sqlite3_column_int64(row, 2);
     uint32_t chosen = table_find(&scan->by_id, &series_id);
 
-    if (chosen == NO_ID)
-        return;
-    struct window window = {.series = profile_copy_series(part, &scan->chosen, scan->by_id.items[chosen].series),
-                            .start_ms = db_time_ms(row, 3),
-                            .end_ms = db_time_ms(row, 4),
-                            .idle = sqlite3_column_int(row, 7),
-                            .period_ns = sqlite3_column_int64(row, 8)};
-    window.observed_start_ms = window.start_ms + sqlite3_column_int(row, 5);
-    window.observed_end_ms = window.end_ms + sqlite3_column_int(row, 6);
-    uint32_t index = profile_add_window(part, &window);
-    if (index == NO_ID || window.idle)
-        return;
-
-    sqlite3_stmt *sample = DB_QUERY(scan->db, sql_read_samples, INTEGER(":window_id", sqlite3_column_int64(row, 0)));
-    while (db_step(scan->db, sample)) {
-        uint32_t thread = (uint32_t)sqlite3_column_int(sample, 0), node = (uint32_t)sqlite3_column_int(sample, 1);
-        if (thread >= scan->stored.strings || !node || node >= scan->stored.nodes)
-            db_fail_damaged(scan->db, "a sample refers to a stack that is missing");
-        array_add(
-            part->arena, &part->samples,
-            (struct sample){index, thread, node, sqlite3_column_int64(sample, 2), sqlite3_column_int64(sample, 3)});
-    }
+    if (chosen != NO_ID)
+        window_rows_load(scan->db, row, profile_copy_series(part, &scan->chosen, scan->by_id.items[chosen].series),
+                         scan->stored, part);
 }
 
 static bool hand_over(struct scan *scan, struct consumer *consumer, struct error *err)

@@ -2,11 +2,14 @@
 
 #include <stdlib.h>
 
-#include "core/times.h"
+#include "core/symbols.h"
 #include "storage/sql.h"
 
 /* A query loads whole trees, and so does a writer that takes over an open segment. */
 #define SEGMENT_MAX_BYTES (16 * MIB)
+/* To seal or to name a segment takes all of it into memory, and holds the writer meanwhile. */
+#define SEGMENT_MAX_SAMPLES 262144
+#define FIRST_NAMING_MS (10 * SECOND_MS)
 #define FORGET_AFTER_MS (5 * MINUTE_MS)
 
 static void remove_segment(struct segment **link)
@@ -73,13 +76,22 @@ static struct segment **find_segment_to_close(struct segment_cache *cache, int64
                                                                                                              : NULL;
 }
 
-bool segments_put(struct segment_cache *cache, struct database *db, struct segment *segment, struct error *err)
+bool segments_put(struct segment_cache *cache, struct database *db, struct segment *segment, size_t added_samples,
+                  struct error *err)
 {
     int64_t now_ms = segment->last_used_ms;
 
     tree_rows_save(db, segment->id, &segment->tree, segment->stored);
     if (!arena_check(&segment->arena, err))
         return false;
+    if (tree_is_improvable(&segment->tree, segment->stored.frames))
+        DB_RUN(db, sql_mark_unnamed, INTEGER(":id", segment->id), INTEGER(":now_ms", time_now_ms()),
+               INTEGER(":retry_ms", time_now_ms() + FIRST_NAMING_MS));
+    sqlite3_stmt *row = DB_QUERY(db, sql_count_samples, INTEGER(":id", segment->id), INTEGER(":count", added_samples));
+    if (db_step(db, row) && sqlite3_column_int64(row, 0) >= SEGMENT_MAX_SAMPLES) {
+        DB_RUN(db, sql_close_segment, INTEGER(":id", segment->id));
+        segments_forget_one(cache, segment->id);
+    }
     for (struct segment **link; (link = find_segment_to_close(cache, now_ms));) {
         DB_RUN(db, sql_close_segment, INTEGER(":id", (*link)->id));
         remove_segment(link);
@@ -91,4 +103,14 @@ void segments_forget(struct segment_cache *cache)
 {
     while (cache->first)
         remove_segment(&cache->first);
+}
+
+void segments_forget_one(struct segment_cache *cache, int64_t id)
+{
+    struct segment **link = &cache->first;
+
+    while (*link && (*link)->id != id)
+        link = &(*link)->next;
+    if (*link)
+        remove_segment(link);
 }

@@ -24,6 +24,8 @@ struct segment_cache {
 struct segment *segments_take(struct segment_cache *cache, struct database *db, const char *service, int64_t hour_end,
                               struct error *err);
 /* Writes what the tree has gained. Then closes segments until the cache is within its limit, perhaps this one. */
-bool segments_put(struct segment_cache *cache, struct database *db, struct segment *segment, struct error *err);
+bool segments_put(struct segment_cache *cache, struct database *db, struct segment *segment, size_t added_samples,
+                  struct error *err);
+void segments_forget_one(struct segment_cache *cache, int64_t id);
 /* Empties the cache. The segments stay open. */
 void segments_forget(struct segment_cache *cache);

@@ -22,8 +22,12 @@ static uint32_t load_string(struct call_tree *tree, sqlite3_stmt *row)
 
 static uint32_t load_mapping(struct call_tree *tree, sqlite3_stmt *row)
 {
-    struct mapping mapping = {(uint64_t)sqlite3_column_int64(row, 1), (uint64_t)sqlite3_column_int64(row, 2),
-                              (uint64_t)sqlite3_column_int64(row, 3), (uint64_t)sqlite3_column_int64(row, 4), id_at(row, 5), id_at(row, 6)};
+    struct mapping mapping = {(uint64_t)sqlite3_column_int64(row, 1),
+                              (uint64_t)sqlite3_column_int64(row, 2),
+                              (uint64_t)sqlite3_column_int64(row, 3),
+                              (uint64_t)sqlite3_column_int64(row, 4),
+                              id_at(row, 5),
+                              id_at(row, 6)};
 
     return MAX(mapping.file, mapping.build_id) < tree->strings.strings.count ? call_tree_mapping(tree, &mapping) : 0;
 }

@@ -74,7 +74,8 @@ static uint64_t lone_system_frame(const struct legacy *legacy, const struct lega
     const uint64_t *stack = record->depth > 2 ? &legacy->addresses.items[record->first_address] : NULL;
     const struct legacy_mapping *mapping = stack ? legacy_find_mapping(legacy, stack[1]) : NULL;
 
-    if (!mapping || mapping == legacy_find_mapping(legacy, stack[0]) || mapping == legacy_find_mapping(legacy, stack[2]))
+    if (!mapping || mapping == legacy_find_mapping(legacy, stack[0]) ||
+        mapping == legacy_find_mapping(legacy, stack[2]))
         return 0;
     for (size_t i = 0; i < COUNT_OF(libraries); i++)
         if (memmem(mapping->file.data, mapping->file.size, libraries[i], strlen(libraries[i])))
@@ -121,7 +122,8 @@ bool legacy_parse_cpu(struct legacy *legacy, struct error *err)
     size_t at = HEADER_WORDS, end = words.input.size / words.word_bytes;
     for (bool is_last = false; !is_last; at += 2 + word_at(&words, at + 1)) {
         if (end - at < 2 || word_at(&words, at + 1) > end - at - 2)
-            return error_set(err, ERROR_INPUT, "offset %zu: it is cut short; the program must call ProfilerStop or exit",
+            return error_set(err, ERROR_INPUT,
+                             "offset %zu: it is cut short; the program must call ProfilerStop or exit",
                              at * words.word_bytes);
         is_last = word_at(&words, at) == 0 && word_at(&words, at + 1) == 1 && word_at(&words, at + 2) == 0;
         if (!is_last && !add_record(legacy, &words, at, err))

@@ -12,8 +12,8 @@ enum { IN_USE_OBJECTS, IN_USE_BYTES, ALLOCATED_OBJECTS, ALLOCATED_BYTES };
 /* What follows the "@" of a header. A name comes before any that it starts with. */
 static const struct heap_style {
     const char *name;
-    int64_t rate_divisor;     /* 0 if every allocation is counted. */
-    bool counts_allocations;  /* Otherwise the bracket may only repeat what is in use. */
+    int64_t rate_divisor;    /* 0 if every allocation is counted. */
+    bool counts_allocations; /* Otherwise the bracket may only repeat what is in use. */
     const char *objects_type, *bytes_type;
 } styles[] = {
     {"heapprofile", 0, true},

@@ -64,8 +64,9 @@ static uint64_t put_function(struct translator *translator, const struct legacy_
     key.file = string_table_intern(&translator->strings, frame->file);
     uint64_t id = table_intern(translator->arena, &translator->functions, &key) + UINT64_C(1);
     if (id == known + 1)
-        pprof_encode(&translator->encoder,
-                     &(struct pprof_field){PPROF_FUNCTION, .function = {.id = id, .name = key.name, .filename = key.file}});
+        pprof_encode(
+            &translator->encoder,
+            &(struct pprof_field){PPROF_FUNCTION, .function = {.id = id, .name = key.name, .filename = key.file}});
     return id;
 }
 
@@ -134,10 +135,9 @@ static void put_sample(struct translator *translator, const struct legacy_record
         push_location(translator, legacy->addresses.items[record->first_address + i], NULL, 0);
     collect_labels(translator, record->labels);
     pprof_encode(&translator->encoder,
-                 &(struct pprof_field){PPROF_SAMPLE,
-                                       .sample = {translator->stack.items, record->values, translator->labels.items,
-                                                  translator->stack.count, legacy->type_count,
-                                                  translator->labels.count}});
+                 &(struct pprof_field){PPROF_SAMPLE, .sample = {translator->stack.items, record->values,
+                                                                translator->labels.items, translator->stack.count,
+                                                                legacy->type_count, translator->labels.count}});
 }
 
 bool legacy_translate(const struct legacy *legacy, struct bytes *proto, struct error *err)

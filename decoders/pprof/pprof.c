@@ -99,7 +99,8 @@ static void read_header(struct reader *reader)
         !reader->options->raw && (reader->alloc || reader->heap || find_event(reader, EVENT_GROWTH));
 }
 
-/* With ASLR off, the kernel puts the vDSO at the very top of a 64-bit address space. A 32-bit one has too few places. */
+/* With ASLR off, the kernel puts the vDSO at the very top of a 64-bit address space. A 32-bit one has too few places.
+ */
 static bool is_random_address(uint64_t vdso_start)
 {
     return vdso_start >> 32 && (uint16_t)(vdso_start >> 28) != UINT16_MAX;
@@ -124,7 +125,8 @@ static void read_mappings(struct reader *reader)
             vdso_hash = hash;
     }
     snapshot->has_random_addresses = vdso_hash && snapshot->mapping_hashes.count;
-    snapshot->process_hash = snapshot->has_random_addresses ? snapshot->mapping_hashes.items[0] + vdso_hash : all_hashes;
+    snapshot->process_hash =
+        snapshot->has_random_addresses ? snapshot->mapping_hashes.items[0] + vdso_hash : all_hashes;
 }
 
 /* A label of the target wins over one of the sample. */

@@ -71,8 +71,9 @@ static uint32_t demangled_name(struct call_tree *tree, uint32_t name)
 {
     struct demangled buffer;
 
-    return demangle(call_tree_string(tree, name), &buffer) == buffer.text ? string_table_add(&tree->strings, buffer.text)
-                                                                          : name;
+    return demangle(call_tree_string(tree, name), &buffer) == buffer.text
+               ? string_table_add(&tree->strings, buffer.text)
+               : name;
 }
 
 /* `frame` has the location's part filled in. */
@@ -103,8 +104,9 @@ static struct frame_span add_location(struct pprof_stacks *stacks, const struct 
 
     stacks->has_bare_address |= !location->line_count;
     if (!location->line_count)
-        array_add(stacks->scratch, frames, call_tree_unresolved_frame(stacks->tree, frame.mapping, frame.address,
- stacks->drops_allocator ? FRAME_ALLOCATING : 0));
+        array_add(stacks->scratch, frames,
+                  call_tree_unresolved_frame(stacks->tree, frame.mapping, frame.address,
+                                             stacks->drops_allocator ? FRAME_ALLOCATING : 0));
     for (uint32_t i = 0; i < location->line_count; i++) {
         frame.flags = i + 1 < location->line_count ? FRAME_INLINED : 0;
         array_add(stacks->scratch, frames,

@@ -150,15 +150,16 @@ static bool put_header(struct profile_writer *writer)
         put_type(writer, PPROF_SAMPLE_TYPE, count_type, "count");
     put_type(writer, PPROF_SAMPLE_TYPE, value_type, unit);
     pprof_encode_number(&writer->encoder, PPROF_DEFAULT_SAMPLE_TYPE,
-               text(writer, has_counts && export->prefers_counts ? count_type : value_type));
+                        text(writer, has_counts && export->prefers_counts ? count_type : value_type));
     put_type(writer, PPROF_PERIOD_TYPE, is_sampled_time ? export->event : value_type,
              is_sampled_time ? "nanoseconds" : unit);
     pprof_encode_number(&writer->encoder, PPROF_PERIOD, export->period_ns);
     /* As Go has it: a CPU profile states its start, any other its end, and only a delta has a duration. */
-    pprof_encode_number(&writer->encoder, PPROF_TIME_NANOS,
-               clamp_to_int64((int128_t)(is_sampled_time ? export->range.from_ms : export->range.to_ms) * NS_PER_MS));
+    pprof_encode_number(
+        &writer->encoder, PPROF_TIME_NANOS,
+        clamp_to_int64((int128_t)(is_sampled_time ? export->range.from_ms : export->range.to_ms) * NS_PER_MS));
     pprof_encode_number(&writer->encoder, PPROF_DURATION_NANOS,
-               export->kind == KIND_DELTA ? clamp_to_int64((int128_t) export->observed_ms * NS_PER_MS) : 0);
+                        export->kind == KIND_DELTA ? clamp_to_int64((int128_t) export->observed_ms * NS_PER_MS) : 0);
     pprof_encode_number(&writer->encoder, PPROF_COMMENT, text(writer, export->comment));
     return has_counts;
 }

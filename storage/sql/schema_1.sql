@@ -19,8 +19,13 @@ CREATE TABLE _segment (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     service TEXT NOT NULL,
     hour_end INTEGER NOT NULL,
-    state TEXT NOT NULL CHECK (state IN ('open', 'closed', 'sealed'))
+    state TEXT NOT NULL CHECK (state IN ('open', 'closed', 'sealed')),
+    sample_count INTEGER NOT NULL DEFAULT 0,
+    -- NULL unless some frames may yet get a name: since when, and when to try next, in Unix milliseconds.
+    unnamed_since_ms INTEGER,
+    retry_ms INTEGER
 );
+CREATE INDEX _unnamed_segment ON _segment (retry_ms) WHERE retry_ms IS NOT NULL;
 CREATE UNIQUE INDEX _open_segment ON _segment (service, hour_end) WHERE state = 'open';
 
 CREATE TABLE _string (

@@ -4,7 +4,8 @@ import threading
 
 import pytest
 
-from harness import ROOT, Daemon, Database
+import native
+from harness import ENVIRONMENT, ROOT, Daemon, Database
 
 
 @pytest.fixture
@@ -56,10 +57,31 @@ def java_classes(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    """A folder with the C++ service in three builds, and its library."""
+    folder = tmp_path_factory.mktemp("shop")
+    # Its addresses differ from its offsets, so that a reader which confuses them fails.
+    native.compile_library(folder / "libpricing.so", "-Wl,-Ttext-segment=0x230000")
+    native.compile_shop(folder / "shop-pie", "-ltcmalloc")
+    native.compile_shop(folder / "shop-fixed", "-no-pie", "-gdwarf-4", "-l:libtcmalloc.a", "-lunwind")
+    native.compile_shop(folder / "shop-jemalloc", "-DUSE_JEMALLOC", "-ljemalloc")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    monkeypatch.setitem(ENVIRONMENT, "XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self)
         self.server.answer(self)
+
+    def do_POST(self):
+        self.body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.do_GET()
 
     def reply(self, body, status=200, **headers):
         self.send_response(status)

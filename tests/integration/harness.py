@@ -15,6 +15,7 @@ ROOT = pathlib.Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests/data"
 BINARY = pathlib.Path(os.environ.get("STACKWELL", ROOT / "build/stackwell")).resolve()
 ENVIRONMENT = {**os.environ, "TZ": "UTC", "ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
+ENVIRONMENT.pop("DEBUGINFOD_URLS", None)
 PATIENCE_SECONDS = 90
 
 

@@ -1,0 +1,54 @@
+#include "cli/symbol_options.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "config/symbols.h"
+#include "core/text.h"
+
+bool check_binaries(struct string_list paths, struct error *err)
+{
+    for (size_t i = 0; i < paths.count; i++) {
+        struct stat status;
+        struct elf_file file;
+        if (stat(paths.items[i], &status) == 0 && S_ISDIR(status.st_mode))
+            continue;
+        if (!elf_file_open(&file, paths.items[i], err))
+            return error_wrap(err, "--binary %s", paths.items[i]);
+        elf_file_close(&file);
+    }
+    return true;
+}
+
+static const char *user_cache_path(struct arena *arena)
+{
+    const char *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+
+    if (caches && *caches)
+        return arena_printf(arena, "%s/stackwell", caches);
+    return home && *home ? arena_printf(arena, "%s/.cache/stackwell", home) : ".stackwell-cache";
+}
+
+bool command_names_open(struct command_names *command, struct arguments *arguments, struct error *err)
+{
+    struct symbol_settings *settings = &command->settings;
+    const char *patience = getenv("DEBUGINFOD_TIMEOUT");
+    int64_t seconds;
+
+    *settings = SYMBOL_SETTINGS_DEFAULT;
+    settings->debuginfod_urls = arguments->debuginfod;
+    settings->paths = arguments->binaries;
+    settings->paths_are_for_these_profiles = true;
+    settings->cache_path = user_cache_path(&arguments->arena);
+    if (patience && text_parse_integer(patience, 1, 3600, &seconds, err))
+        settings->timeout_ms = seconds * SECOND_MS;
+    *err = (struct error){0};
+    if (!symbol_settings_complete(settings, true, &arguments->arena, err)) {
+        err->kind = ERROR_USAGE;
+        return false;
+    }
+    if (arguments->symbols && !symbol_endpoint_parse(arguments->symbols, &arguments->arena, &command->endpoint, err))
+        return option_blame("--symbols", err);
+    file_names_init(&command->names, settings, &command->endpoint);
+    return check_binaries(settings->paths, err);
+}

@@ -1,0 +1,217 @@
+#include "remote/symbols/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* libelf reads such sections whole, and this is the daemon's own memory. */
+#define MAX_SECTIONS 65536
+#define SMALL_SECTIONS_MAX_BYTES (8 * MIB)
+
+static const uint64_t page_sizes[] = {4 * KIB, 16 * KIB, 64 * KIB};
+
+bool build_id_is_valid(const char *text)
+{
+    size_t length = strspn(text, "0123456789abcdef");
+
+    return !text[length] && length >= 4 && length <= 2 * BUILD_ID_MAX_BYTES && length % 2 == 0;
+}
+
+static void set_build_id(struct build_id *id, const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; size <= BUILD_ID_MAX_BYTES && i < size; i++)
+        snprintf(id->text + 2 * i, 3, "%02x", bytes[i]);
+}
+
+/* The section holds a path, a NUL and the build id. */
+static void read_shared_debug_id(struct elf_file *file, Elf_Scn *section)
+{
+    Elf_Data *data = elf_getdata(section, NULL);
+    const uint8_t *start = data ? data->d_buf : NULL, *end_of_path = start ? memchr(start, 0, data->d_size) : NULL;
+
+    if (end_of_path)
+        set_build_id(&file->shared_debug_id, end_of_path + 1, data->d_size - (size_t)(end_of_path + 1 - start));
+}
+
+static bool read_sections(struct elf_file *file, Elf *elf)
+{
+    size_t count, names_index;
+    uint64_t small_bytes = 0;
+    GElf_Shdr header;
+
+    if (elf_getshdrnum(elf, &count) != 0 || count > MAX_SECTIONS || elf_getshdrstrndx(elf, &names_index) != 0)
+        return false;
+    if (gelf_getshdr(elf_getscn(elf, names_index), &header) &&
+        (header.sh_size > SMALL_SECTIONS_MAX_BYTES || header.sh_flags & SHF_COMPRESSED))
+        return false;
+    file->has_code = count == 0;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names_index, header.sh_name) : NULL;
+        if (!name || header.sh_type == SHT_NOBITS)
+            continue;
+        if (header.sh_type == SHT_NOTE || bytes_start_with(bytes_of(name), ".gnu_debuglink") ||
+            strcmp(name, ".gnu_debugaltlink") == 0)
+            small_bytes += MIN(header.sh_size, SMALL_SECTIONS_MAX_BYTES + 1);
+        if (small_bytes > SMALL_SECTIONS_MAX_BYTES)
+            return false;
+        file->has_code |= (header.sh_flags & SHF_EXECINSTR) != 0;
+        if (strcmp(name, ".debug_info") == 0 || strcmp(name, ".zdebug_info") == 0)
+            file->detail = ELF_DWARF;
+        else if (header.sh_type == SHT_SYMTAB && file->detail < ELF_SYMBOLS)
+            file->detail = ELF_SYMBOLS;
+        else if (strcmp(name, ".gnu_debugaltlink") == 0)
+            read_shared_debug_id(file, section);
+    }
+    return true;
+}
+
+static void read_segments(struct elf_file *file, Elf *elf, size_t count)
+{
+    GElf_Phdr header;
+
+    for (size_t i = 0; i < count && file->segment_count < ELF_MAX_CODE_SEGMENTS; i++)
+        if (gelf_getphdr(elf, (int)i, &header) && header.p_type == PT_LOAD && header.p_flags & PF_X)
+            file->segments[file->segment_count++] =
+                (struct code_segment){header.p_offset, header.p_vaddr, header.p_memsz};
+}
+
+static bool read_headers(struct elf_file *file, Elf *elf, struct error *err)
+{
+    GElf_Ehdr header;
+    const void *id;
+
+    if (!elf || elf_kind(elf) != ELF_K_ELF || !gelf_getehdr(elf, &header))
+        return error_set(err, ERROR_INPUT, "it is not an ELF file");
+    if (header.e_phnum == PN_XNUM || !read_sections(file, elf))
+        return error_set(err, ERROR_INPUT, "its ELF headers are damaged");
+    file->is_fixed = header.e_type == ET_EXEC;
+    read_segments(file, elf, header.e_phnum);
+
+    ssize_t id_size = dwelf_elf_gnu_build_id(elf, &id);
+    if (id_size > 0)
+        set_build_id(&file->build_id, id, (size_t)id_size);
+    const char *link = dwelf_elf_gnu_debuglink(elf, &file->debug_link_crc);
+    if (link && !strchr(link, '/'))
+        snprintf(file->debug_link, sizeof file->debug_link, "%s", link);
+    return true;
+}
+
+bool elf_file_open(struct elf_file *file, const char *path, struct error *err)
+{
+    struct stat status;
+
+    *file = (struct elf_file){0};
+    if (stat(path, &status) != 0)
+        return error_errno(err, "open");
+    if (!S_ISREG(status.st_mode))
+        return error_set(err, ERROR_INPUT, "it is not a regular file");
+    file->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (file->fd < 0)
+        return error_errno(err, "open");
+    file->is_open = true;
+
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(file->fd, ELF_C_READ, NULL); /* A mapped file that is truncated kills the process. */
+    bool ok = read_headers(file, elf, err);
+    elf_end(elf);
+    if (!ok)
+        elf_file_close(file);
+    return ok;
+}
+
+void elf_file_close(struct elf_file *file)
+{
+    if (file->is_open)
+        close(file->fd);
+    *file = (struct elf_file){0};
+}
+
+/* Where the mapping of `segment` starts, in the file's addresses, if this is it. */
+static bool place_segment(const struct elf_file *file, const struct code_segment *segment, const struct module *module,
+                          uint64_t *start)
+{
+    for (size_t i = 0; i < COUNT_OF(page_sizes); i++) {
+        uint64_t mask = ~(page_sizes[i] - 1), end = (segment->address + segment->size + ~mask) & mask;
+        *start = segment->address & mask;
+        /* Some tools join a mapping to the one before it, so its end is the more to be trusted. */
+        uint64_t mapped_end = module->limit - module->start + module->file_offset;
+        if (file->is_fixed   ? module->limit == end
+            : file->has_code ? mapped_end - segment->file_offset == end - segment->address
+                             : module->limit - module->start == end - *start)
+            return true;
+    }
+    return false;
+}
+
+bool elf_file_fits(const struct elf_file *file, const struct module *module)
+{
+    for (size_t i = 0; i < file->segment_count; i++)
+        if (place_segment(file, &file->segments[i], module, &(uint64_t){0}))
+            return true;
+    return false;
+}
+
+void module_files_add(struct module_files *files, struct elf_file *file)
+{
+    struct elf_file *slot = file->has_code ? &files->binary : &files->debug;
+
+    if (!slot->is_open || file->detail > slot->detail) {
+        elf_file_close(slot);
+        *slot = *file;
+        *file = (struct elf_file){0};
+    }
+    elf_file_close(file);
+}
+
+const struct elf_file *module_files_best(const struct module_files *files)
+{
+    return !files->binary.is_open || files->debug.detail > files->binary.detail ? &files->debug : &files->binary;
+}
+
+/* With no file offsets to go by, the mapping's size must single out a segment. Failing that, most linkers give the
+ * first code the same address as offset. */
+static bool address_by_debug_file(const struct elf_file *file, const struct module *module, uint64_t offset,
+                                  uint64_t *address)
+{
+    size_t fitting = 0;
+
+    for (size_t i = 0; i < file->segment_count; i++) {
+        uint64_t start;
+        if (place_segment(file, &file->segments[i], module, &start) && fitting++ == 0)
+            *address = start + offset - module->file_offset;
+    }
+    if (fitting || file->segment_count != 1)
+        return fitting == 1;
+    *address = offset;
+    return module->file_offset == file->segments->address ||
+           (!module->file_offset && file->segments->address % page_sizes[0] == 0);
+}
+
+bool module_files_address(const struct module_files *files, const struct module *module, uint64_t offset,
+                          uint64_t *address)
+{
+    const struct elf_file *binary = &files->binary;
+
+    *address = module_address(module, offset);
+    if (module_files_best(files)->is_fixed)
+        return true;
+    if (!binary->is_open)
+        return address_by_debug_file(&files->debug, module, offset, address);
+    for (const struct code_segment *segment = binary->segments; segment < binary->segments + binary->segment_count;
+         segment++) {
+        *address = offset - segment->file_offset + segment->address;
+        if (offset - segment->file_offset < segment->size)
+            return true;
+    }
+    return false;
+}
+
+void module_files_close(struct module_files *files)
+{
+    elf_file_close(&files->binary);
+    elf_file_close(&files->debug);
+    elf_file_close(&files->shared_debug);
+}

@@ -1,0 +1,203 @@
+/* The process that elf_lookup() starts. */
+#include <dwarf.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "core/demangle.h"
+#include "remote/symbols/dwarf_scopes.h"
+#include "remote/symbols/elf_lookup.h"
+#include "remote/symbols/symbol_table.h"
+
+#define HEAP_MAX_BYTES (4096 * MIB)
+#define OUTPUT_MAX_BYTES (512 * MIB)
+
+/* A name or a path, made ready once for each string of the file. */
+struct known_text {
+    struct text_key {
+        const char *text, *folder;
+    } key;
+    const char *shown;
+};
+
+struct helper {
+    struct arena arena;
+    symbol_table symbols;
+    struct dwarf_scopes found;
+    TABLE(struct known_text) texts;
+};
+
+struct source_line {
+    const char *file;
+    int line;
+};
+
+static const char *make_printable(struct arena *arena, const char *text)
+{
+    struct demangled printable;
+
+    text_printable(printable.text, sizeof printable.text, bytes_of(text));
+    return arena_printf(arena, "%s", printable.text);
+}
+
+/* A path has a folder, which may be empty, and a name has none. */
+static const char *show(struct helper *helper, const char *text, const char *folder)
+{
+    struct text_key key = {text, folder};
+    uint32_t id = text ? table_intern(&helper->arena, &helper->texts, &key) : NO_ID;
+    struct demangled demangled;
+
+    if (id == NO_ID)
+        return "";
+    const char **shown = &helper->texts.items[id].shown;
+    if (*shown)
+        return *shown;
+    if (!folder) /* A symbol may end in its version. */
+        text = demangle(arena_printf(&helper->arena, "%.*s", (int)strcspn(text, *text == '_' ? "@" : ""), text),
+                        &demangled);
+    else if (*folder && *text != '/' && !bytes_start_with(bytes_of(text), folder))
+        text = arena_printf(&helper->arena, "%s/%s", folder, text);
+    return *shown = make_printable(&helper->arena, text);
+}
+
+static const char *text_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static int number_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) == 0 && number <= INT_MAX ? (int)number : 0;
+}
+
+/* A C++ function with no linkage name, such as a static one or a lambda, has its scope and types only in its symbol. */
+static void name_scope(struct helper *helper, struct scope *scope, uint64_t address)
+{
+    const char *name = text_attribute(&scope->die, DW_AT_linkage_name);
+    const char *symbol = scope->caller ? NULL : symbol_table_find(&helper->symbols, address);
+
+    name = name ? name : text_attribute(&scope->die, DW_AT_MIPS_linkage_name);
+    name = name || !symbol || !bytes_start_with(bytes_of(symbol), "_Z") ? name : symbol;
+    name = name ? name : text_attribute(&scope->die, DW_AT_name);
+    scope->name = show(helper, name ? name : symbol, NULL);
+    if (dwarf_decl_line(&scope->die, &scope->first_line) != 0)
+        scope->first_line = 0;
+}
+
+static struct source_line call_site_of(Dwarf_Die *die)
+{
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    struct source_line site = {NULL, number_attribute(die, DW_AT_call_line)};
+
+    if (dwarf_diecu(die, &unit, NULL, NULL) && dwarf_getsrcfiles(&unit, &files, NULL) == 0)
+        site.file = dwarf_filesrc(files, (size_t)number_attribute(die, DW_AT_call_file), NULL, NULL);
+    return site;
+}
+
+static void write_place(struct helper *helper, const struct place *place)
+{
+    struct scope *scopes = helper->found.scopes.items;
+    Dwarf_Die *unit = place->unit ? &scopes[place->unit].die : NULL;
+    Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, place->address) : NULL;
+    const char *folder = unit ? text_attribute(unit, DW_AT_comp_dir) : NULL;
+    struct source_line at = {0};
+
+    folder = folder ? folder : "";
+    if (row && dwarf_lineno(row, &at.line) == 0)
+        at.file = dwarf_linesrc(row, NULL, NULL);
+    const char *symbol = place->scope ? NULL : symbol_table_find(&helper->symbols, place->address);
+    if (symbol)
+        printf("%s\t%s\t%d\t0\n", show(helper, symbol, NULL), show(helper, at.file, folder), MAX(at.line, 0));
+
+    uint32_t id = place->scope;
+    for (size_t count = 0; id && count < SYMBOL_MAX_FRAMES; count++, id = scopes[id].caller) {
+        struct scope *scope = &scopes[id];
+        if (!scope->name)
+            name_scope(helper, scope, place->address);
+        printf("%s\t%s\t%d\t%d\n", *scope->name ? scope->name : FRAME_UNKNOWN, show(helper, at.file, folder),
+               MAX(at.line, 0), MAX(scope->first_line, 0));
+        if (scope->caller)
+            at = call_site_of(&scope->die);
+    }
+    putchar('\0');
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    return COMPARE(((const struct place *)left)->address, ((const struct place *)right)->address);
+}
+
+static int compare_indexes(const void *left, const void *right)
+{
+    return COMPARE(((const struct place *)left)->index, ((const struct place *)right)->index);
+}
+
+static void answer(struct helper *helper, Dwarf *dwarf)
+{
+    ARRAY(struct place) places = {0};
+
+    for (uint64_t address; fread(&address, sizeof address, 1, stdin) == 1;) {
+        struct place place = {address, (uint32_t)places.count};
+        array_add(&helper->arena, &places, place);
+    }
+    if (!places.count)
+        return;
+    qsort(places.items, places.count, sizeof *places.items, compare_addresses);
+    helper->found = (struct dwarf_scopes){&helper->arena, places.items, places.count};
+    dwarf_scopes_find(&helper->found, dwarf);
+    qsort(places.items, places.count, sizeof *places.items, compare_indexes);
+    for (size_t i = 0; i < places.count && !helper->arena.failure; i++)
+        write_place(helper, &places.items[i]);
+}
+
+static void confine(void)
+{
+    int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+    if (score >= 0) { /* If memory runs out, this process is to go and not the daemon. */
+        dprintf(score, "1000");
+        close(score);
+    }
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){OUTPUT_MAX_BYTES, OUTPUT_MAX_BYTES});
+#ifndef __SANITIZE_ADDRESS__
+    setrlimit(RLIMIT_DATA, &(struct rlimit){HEAP_MAX_BYTES, HEAP_MAX_BYTES});
+#endif
+}
+
+int elf_helper_main(void)
+{
+    struct helper helper = {0};
+    struct error err;
+
+    confine();
+    elf_version(EV_CURRENT);
+    Elf *best = elf_begin(ELF_HELPER_BEST_FD, ELF_C_READ_MMAP, NULL);
+    Elf *binary = elf_begin(ELF_HELPER_BINARY_FD, ELF_C_READ_MMAP, NULL);
+    Dwarf *dwarf = dwarf_begin_elf(best, DWARF_C_READ, NULL), *shared = dwarf_begin(ELF_HELPER_SHARED_FD, DWARF_C_READ);
+    if (dwarf && shared)
+        dwarf_setalt(dwarf, shared);
+    helper.symbols = symbol_table_read(best, binary, &helper.arena);
+    answer(&helper, dwarf);
+
+    bool ok = arena_check(&helper.arena, &err) &&
+              ((fflush(stdout) == 0 && !ferror(stdout)) || error_errno(&err, "write the names"));
+    if (!ok)
+        fputs(err.message, stderr);
+    arena_release(&helper.arena);
+    dwarf_end(dwarf);
+    dwarf_end(shared);
+    elf_end(binary);
+    elf_end(best);
+    return !ok;
+}

@@ -1,0 +1,192 @@
+#include "remote/symbols/endpoint.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "core/demangle.h"
+#include "core/gap.h"
+#include "core/scanner.h"
+#include "remote/http_client.h"
+
+#define POST_ADDRESSES 4096
+#define GET_ADDRESSES 256 /* Servers commonly allow a request line 8 kB. */
+#define REPLY_MAX_BYTES (16 * MIB)
+
+/* One request: for the offsets from `first` up to `end`. */
+struct exchange {
+    struct byte_sink sink;
+    struct inquiry *inquiry;
+    size_t first, end;
+    struct arena arena;
+    byte_array reply;
+    struct http_request request;
+};
+
+static bool keep_reply(struct byte_sink *sink, struct bytes bytes, struct error *err)
+{
+    struct exchange *exchange = (struct exchange *)sink;
+
+    byte_array_append(&exchange->arena, &exchange->reply, bytes.data, bytes.size);
+    return arena_check(&exchange->arena, err);
+}
+
+/* Go takes only "+" between addresses, and nothing after the last. */
+static const char *list_addresses(struct exchange *exchange)
+{
+    const struct inquiry *inquiry = exchange->inquiry;
+    byte_array list = {0};
+
+    for (size_t i = exchange->first; i < exchange->end; i++) {
+        char address[24];
+        int size = snprintf(address, sizeof address, "%s0x%" PRIx64, list.count ? "+" : "",
+                            module_address(inquiry->module, inquiry->offsets[i]));
+        byte_array_append(&exchange->arena, &list, address, (size_t)size);
+    }
+    byte_array_append(&exchange->arena, &list, "", 1);
+    return exchange->arena.failure ? "" : (const char *)list.items;
+}
+
+/* Where jeprof's "--" stands before the last of several inlined frames, or NULL. */
+static const uint8_t *find_last_joint(struct bytes names)
+{
+    for (size_t at = names.size; at-- > 3;) {
+        bool is_operator = at >= 10 && memcmp(names.data + at - 10, "operator", 8) == 0;
+        if (memcmp(names.data + at - 2, "--", 2) == 0 && !is_operator)
+            return names.data + at - 2;
+    }
+    return NULL;
+}
+
+static const char *frames_of(struct bytes names, struct arena *arena)
+{
+    const char *frames = "";
+
+    for (size_t count = 0; names.size && count < SYMBOL_MAX_FRAMES; count++) {
+        const uint8_t *joint = find_last_joint(names), *start = joint ? joint + 2 : names.data;
+        struct demangled name, demangled;
+        text_printable(name.text, sizeof name.text, (struct bytes){start, (size_t)(names.data + names.size - start)});
+        frames = arena_printf(arena, "%s%s\t\t0\t0\n", frames, demangle(name.text, &demangled));
+        names.size = joint ? (size_t)(joint - names.data) : 0;
+    }
+    return frames;
+}
+
+static int compare_offsets(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static void take_answer(struct exchange *exchange, uint64_t address, struct bytes name)
+{
+    struct inquiry *inquiry = exchange->inquiry;
+    uint64_t offset = address - module_address(inquiry->module, 0);
+    const uint64_t *asked = bsearch(&offset, inquiry->offsets + exchange->first, exchange->end - exchange->first,
+                                    sizeof offset, compare_offsets);
+
+    /* Some servers answer an unknown address with itself. */
+    if (asked && !bytes_start_with(name, "0x") && !bytes_start_with(name, "??"))
+        inquiry->answers[asked - inquiry->offsets] = frames_of(name, inquiry->arena);
+}
+
+/* Nothing is believed of a reply that is partly something else. */
+static bool parse_reply(struct exchange *exchange, struct error *err)
+{
+    struct bytes text = byte_array_view(&exchange->reply);
+
+    for (struct bytes line; scan_line(&text, &line);) {
+        struct bytes name = line, number = scan_word(&name);
+        uint64_t address;
+        if (!line.size || bytes_start_with(line, "num_symbols:"))
+            continue;
+        if (bytes_start_with(number, "0x") && scan_hex(&number, &address) && !number.size) {
+            scan_end(&name);
+            take_answer(exchange, address, name);
+            continue;
+        }
+        char shown[48];
+        text_printable(shown, sizeof shown, line);
+        memset(exchange->inquiry->answers + exchange->first, 0, (exchange->end - exchange->first) * sizeof(char *));
+        return error_set(err, ERROR_INPUT, "its reply is not a list of symbols: \"%s\"", shown);
+    }
+    return arena_check(exchange->inquiry->arena, err);
+}
+
+static void send_request(const struct endpoint_resolver *endpoint, struct exchange *exchange)
+{
+    const char *addresses = list_addresses(exchange), *url = endpoint->address->url;
+
+    exchange->request = (struct http_request){
+        .url = endpoint->uses_get ? arena_printf(&exchange->arena, "%s?%s", url, addresses) : url,
+        .post = endpoint->uses_get ? NULL : addresses,
+        .timeout_ms = endpoint->settings->timeout_ms,
+        .max_bytes = REPLY_MAX_BYTES,
+        .body = &exchange->sink,
+    };
+    http_perform(&exchange->request, exchange->inquiry->cancelled);
+}
+
+/* Returns whether the same addresses are worth asking for in another way. */
+static bool adapt(struct endpoint_resolver *endpoint, long status, size_t asked_count)
+{
+    bool is_too_large = status == 413 || status == 414 || status == 431;
+
+    if (status == 405 && !endpoint->uses_get) {
+        endpoint->uses_get = true;
+        endpoint->batch_count = GET_ADDRESSES;
+        return true;
+    }
+    if (is_too_large && asked_count > 1)
+        endpoint->batch_count = asked_count / 2;
+    return is_too_large && asked_count > 1;
+}
+
+/* `status` is that of the last reply. */
+static bool ask_for_all(struct endpoint_resolver *endpoint, struct inquiry *inquiry, long *status, struct error *err)
+{
+    bool ok = true;
+
+    for (size_t first = 0; ok && first < inquiry->count;) {
+        struct exchange exchange = {{keep_reply}, inquiry, first, MIN(first + endpoint->batch_count, inquiry->count)};
+        send_request(endpoint, &exchange);
+        *status = exchange.request.status;
+        if (exchange.request.outcome == HTTP_OK) {
+            ok = parse_reply(&exchange, err);
+            first = exchange.end;
+        } else if (!adapt(endpoint, *status, exchange.end - first)) {
+            *err = exchange.request.error;
+            ok = false;
+        }
+        arena_release(&exchange.arena);
+    }
+    return ok;
+}
+
+static bool prepare(struct resolver *resolver, struct inquiry *inquiry, struct error *err)
+{
+    struct endpoint_resolver *endpoint = (struct endpoint_resolver *)resolver;
+    int64_t expiry_ms = endpoint->settings->miss_expiry_ms;
+    long status = 0;
+
+    inquiry->due_ms = endpoint->backoff.due_ms;
+    if (!backoff_is_due(&endpoint->backoff))
+        return true;
+    if (ask_for_all(endpoint, inquiry, &status, err)) {
+        endpoint->backoff = (struct backoff){0};
+        inquiry->due_ms = time_now_ms() + expiry_ms;
+        return true;
+    }
+    endpoint->uses_get = false; /* What answers next may be another server. */
+    endpoint->batch_count = POST_ADDRESSES;
+    if (endpoint->address->is_guess && (status == 404 || status == 501)) { /* Many services have none. */
+        inquiry->due_ms = backoff_fail(&endpoint->backoff, RETRY_FIRST_MS, expiry_ms);
+        return true;
+    }
+    inquiry->due_ms = backoff_fail(&endpoint->backoff, RETRY_FIRST_MS, RETRY_LONGEST_MS);
+    return error_wrap(err, "symbol endpoint %s", endpoint->address->shown);
+}
+
+struct endpoint_resolver endpoint_resolver_make(const struct symbol_endpoint *address,
+                                                const struct symbol_settings *settings)
+{
+    return (struct endpoint_resolver){{prepare, GAP_SYMBOL_ENDPOINT}, address, settings, .batch_count = POST_ADDRESSES};
+}

@@ -1,0 +1,53 @@
+/* remote/symbols/resolver.h: what every source of names looks like. Calls block: never use the loop thread. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "core/symbols.h"
+
+/* A batch of addresses in one module. */
+struct inquiry {
+    struct module *module; /* A resolver that finds its build id in a local file sets that. */
+    const uint64_t *offsets;
+    size_t count;                  /* At least 1. The offsets ascend. */
+    struct arena *arena, *lasting; /* For the answers, and for the build id. */
+    const atomic_bool *cancelled;
+
+    const char **answers; /* As in struct symbol; NULL for none. */
+    int64_t due_ms;       /* When to ask again for what is missing. 0 leaves that to the caller. */
+};
+
+struct resolver {
+    /* Does the slow work for a whole batch. What it has answered holds even if it fails. One that is waiting to try a
+     * server again only sets `due_ms`. */
+    bool (*prepare)(struct resolver *resolver, struct inquiry *inquiry, struct error *err);
+    const char *gap_reason;
+};
+
+/* The frames at one offset of a prepared batch, or "". */
+static inline const char *inquiry_resolve(const struct inquiry *inquiry, size_t index)
+{
+    return inquiry->answers[index] ? inquiry->answers[index] : "";
+}
+
+/* The wait before something is tried again doubles with each failure in a row. All zeros is due. */
+struct backoff {
+    int64_t due_ms, wait_ms;
+};
+
+#define RETRY_FIRST_MS SECOND_MS
+#define RETRY_LONGEST_MS MINUTE_MS
+
+static inline int64_t backoff_fail(struct backoff *backoff, int64_t first_ms, int64_t longest_ms)
+{
+    backoff->wait_ms = MIN(MAX(2 * backoff->wait_ms, first_ms), longest_ms);
+    return backoff->due_ms = time_now_ms() + backoff->wait_ms;
+}
+
+/* A clock that was set back does not lengthen the wait. */
+static inline bool backoff_is_due(const struct backoff *backoff)
+{
+    int64_t left_ms = backoff->due_ms - time_now_ms();
+
+    return left_ms <= 0 || left_ms > backoff->wait_ms;
+}

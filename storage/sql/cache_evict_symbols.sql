@@ -1,0 +1,1 @@
+DELETE FROM symbol_1 WHERE module = :module;

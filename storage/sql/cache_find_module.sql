@@ -1,0 +1,1 @@
+SELECT build_id FROM module_1 WHERE key = :module;

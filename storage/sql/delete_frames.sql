@@ -1,0 +1,1 @@
+DELETE FROM _frame WHERE segment_id = :segment_id;

@@ -1,0 +1,1 @@
+DELETE FROM _mapping WHERE segment_id = :segment_id;

@@ -1,0 +1,1 @@
+DELETE FROM _node WHERE segment_id = :segment_id;

@@ -1,0 +1,1 @@
+DELETE FROM _string WHERE segment_id = :segment_id;

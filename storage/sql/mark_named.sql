@@ -1,0 +1,1 @@
+UPDATE _segment SET unnamed_since_ms = NULL, retry_ms = NULL WHERE id = :id;

@@ -1,0 +1,8 @@
+#pragma once
+
+#include <cstdint>
+
+namespace pricing
+{
+uint64_t quote(uint64_t seed);
+}
