@@ -1,3 +1,6 @@
+# The tests build their own copy. This one is for the warnings and the linter.
+add_library(loopback_only OBJECT workloads/loopback_only.c)
+
 add_executable(jfr_decode bench/jfr_decode.c)
 target_link_libraries(jfr_decode PRIVATE daemon)
 

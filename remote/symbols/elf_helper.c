@@ -144,17 +144,19 @@ static int compare_indexes(const void *left, const void *right)
 static void answer(struct helper *helper, Dwarf *dwarf)
 {
     ARRAY(struct place) places = {0};
+    bool is_in_order = true;
 
     for (uint64_t address; fread(&address, sizeof address, 1, stdin) == 1;) {
         struct place place = {address, (uint32_t)places.count};
+        is_in_order &= !places.count || places.items[places.count - 1].address <= address;
         array_add(&helper->arena, &places, place);
     }
-    if (!places.count)
-        return;
-    qsort(places.items, places.count, sizeof *places.items, compare_addresses);
+    if (!is_in_order)
+        qsort(places.items, places.count, sizeof *places.items, compare_addresses);
     helper->found = (struct dwarf_scopes){&helper->arena, places.items, places.count};
     dwarf_scopes_find(&helper->found, dwarf);
-    qsort(places.items, places.count, sizeof *places.items, compare_indexes);
+    if (!is_in_order)
+        qsort(places.items, places.count, sizeof *places.items, compare_indexes);
     for (size_t i = 0; i < places.count && !helper->arena.failure; i++)
         write_place(helper, &places.items[i]);
 }

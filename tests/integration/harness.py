@@ -16,7 +16,7 @@ DATA = ROOT / "tests/data"
 BINARY = pathlib.Path(os.environ.get("STACKWELL", ROOT / "build/stackwell")).resolve()
 ENVIRONMENT = {**os.environ, "TZ": "UTC", "ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
 ENVIRONMENT.pop("DEBUGINFOD_URLS", None)
-PATIENCE_SECONDS = 90
+PATIENCE_SECONDS = int(os.environ.get("PATIENCE_SECONDS", "90"))
 
 
 def stackwell(*arguments, status=0, env=None, **options):

@@ -109,7 +109,8 @@ void answer(int client)
 
 int main(int argc, char **argv)
 {
-    sockaddr_in address = {AF_INET, htons(static_cast<uint16_t>(argc > 1 ? atoi(argv[1]) : 0)), {htonl(INADDR_LOOPBACK)}, {}};
+    sockaddr_in address = {
+        AF_INET, htons(static_cast<uint16_t>(argc > 1 ? atoi(argv[1]) : 0)), {htonl(INADDR_LOOPBACK)}, {}};
     socklen_t size = sizeof address;
     int listener = socket(AF_INET, SOCK_STREAM, 0), on = 1;
 
