@@ -19,6 +19,12 @@ bool call_tree_init(struct call_tree *tree, struct arena *arena)
     return !arena->failure;
 }
 
+void call_tree_expect(struct call_tree *tree, size_t frame_count, size_t node_count)
+{
+    table_expect(tree->arena, &tree->frames, frame_count);
+    table_expect(tree->arena, &tree->nodes, node_count);
+}
+
 uint32_t call_tree_mapping(struct call_tree *tree, const struct mapping *mapping)
 {
     return or_none(table_intern(tree->arena, &tree->mappings, mapping));

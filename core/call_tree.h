@@ -51,6 +51,8 @@ struct call_tree {
 
 /* Everything lives in `arena`. False if that fails. */
 bool call_tree_init(struct call_tree *tree, struct arena *arena);
+/* For a tree that is about to take in all of another. */
+void call_tree_expect(struct call_tree *tree, size_t frame_count, size_t node_count);
 uint32_t call_tree_mapping(struct call_tree *tree, const struct mapping *mapping);
 uint32_t call_tree_frame(struct call_tree *tree, const struct frame *frame);
 /* A frame that has only a name. */

@@ -15,6 +15,12 @@ struct named_node {
     bool is_known, is_ended;
 };
 
+/* What one mapping comes to, worked out once. */
+struct placed_module {
+    struct module module;
+    uint32_t copies[2]; /* Its id in the new tree for a frame that is finished, and for one that is not. */
+};
+
 struct namer {
     const struct symbols *symbols;
     const struct call_tree *from;
@@ -23,6 +29,7 @@ struct namer {
     size_t max_depth;
     struct arena scratch;
     struct tree_copy copy;
+    struct placed_module *modules;
     struct expansion *expansions;
     struct named_node *nodes;
     id_array frames, path;
@@ -46,8 +53,12 @@ bool naming_improves(const struct symbols *symbols, const struct call_tree *tree
 }
 
 /* A frame that may be named later must say which build or process it is of. */
-static uint32_t copy_mapping(struct namer *namer, const struct module *module, bool is_improvable)
+static uint32_t copy_mapping(struct namer *namer, struct placed_module *placed, bool is_improvable)
 {
+    const struct module *module = &placed->module;
+
+    if (placed->copies[is_improvable])
+        return placed->copies[is_improvable];
     uint32_t known = table_find(&namer->symbols->modules, &module->key);
     struct mapping mapping = {module->start, module->limit, module->file_offset, is_improvable ? module->process : 0};
 
@@ -55,7 +66,7 @@ static uint32_t copy_mapping(struct namer *namer, const struct module *module, b
     mapping.build_id = string_table_add(&namer->to->strings, *module->build_id || known == NO_ID
                                                                  ? module->build_id
                                                                  : namer->symbols->modules.items[known].build_id);
-    return call_tree_mapping(namer->to, &mapping);
+    return placed->copies[is_improvable] = call_tree_mapping(namer->to, &mapping);
 }
 
 static int32_t scan_line_number(struct bytes *line)
@@ -93,24 +104,21 @@ static struct expansion expand(struct namer *namer, uint32_t id)
 {
     struct frame frame = namer->from->frames.items[id];
     struct expansion expansion = {.first = (uint32_t)namer->frames.count, .is_known = true};
-    struct module module = {0};
-    const struct symbol *symbol = NULL;
+    struct placed_module *placed = &namer->modules[frame.mapping];
+    const struct symbol *symbol =
+        frame.flags & FRAME_IMPROVABLE ? symbols_find(namer->symbols, &placed->module, frame.address) : NULL;
 
-    if (frame.flags & FRAME_IMPROVABLE) {
-        module = module_of(namer->from, frame.mapping, namer->process);
-        symbol = symbols_find(namer->symbols, &module, frame.address);
-    }
     if (says_more(symbol, &frame)) {
         /* The names of an endpoint that gave inlined frames stay: only the outermost could be told apart later. */
         bool is_improvable = symbol->quality == SYMBOL_NAME && !strchr(symbol->frames, '\n')[1];
         bool is_allocating = frame.flags & FRAME_ALLOCATING;
         frame.flags = is_improvable ? FRAME_NAME_ONLY | (frame.flags & FRAME_ALLOCATING) : 0;
-        frame.mapping = copy_mapping(namer, &module, is_improvable);
+        frame.mapping = copy_mapping(namer, placed, is_improvable);
         expansion.ends_stack = add_named_frames(namer, symbol->frames, frame, is_allocating);
     } else if (frame.flags & FRAME_IMPROVABLE) {
         frame.name = tree_copy_string(&namer->copy, frame.name);
         frame.file = 0;
-        frame.mapping = copy_mapping(namer, &module, true);
+        frame.mapping = copy_mapping(namer, placed, true);
         array_add(&namer->scratch, &namer->frames, call_tree_frame(namer->to, &frame));
     } else {
         array_add(&namer->scratch, &namer->frames, tree_copy_frame(&namer->copy, id));
@@ -173,7 +181,12 @@ bool naming_apply(const struct symbols *symbols, const struct profile *profile, 
         return false;
     namer.expansions = arena_array(&namer.scratch, profile->tree.frames.count, sizeof *namer.expansions);
     namer.nodes = arena_array(&namer.scratch, profile->tree.nodes.count, sizeof *namer.nodes);
-    if (namer.expansions && namer.nodes && tree_copy_init(&namer.copy, namer.from, namer.to, &namer.scratch)) {
+    namer.modules = arena_array(&namer.scratch, profile->tree.mappings.count, sizeof *namer.modules);
+    if (namer.expansions && namer.nodes && namer.modules &&
+        tree_copy_init(&namer.copy, namer.from, namer.to, &namer.scratch)) {
+        call_tree_expect(namer.to, namer.from->frames.count, namer.from->nodes.count);
+        for (uint32_t i = 0; i < profile->tree.mappings.count; i++)
+            namer.modules[i].module = module_of(namer.from, i, process);
         namer.nodes[0].is_known = true;
         profile_copy_windows(named, profile, &namer.copy);
         for (size_t i = 0; i < profile->samples.count; i++) {

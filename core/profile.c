@@ -56,6 +56,14 @@ static int compare_samples(const void *left, const void *right)
     return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->node, b->node);
 }
 
+static bool is_in_order(const struct sample *samples, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (compare_samples(&samples[i - 1], &samples[i]) > 0)
+            return false;
+    return true;
+}
+
 static int128_t magnitude(int64_t value)
 {
     return value < 0 ? -(int128_t)value : value;
@@ -70,7 +78,7 @@ bool profile_normalize(struct profile *profile, struct error *err)
 
     if (!arena_check(profile->arena, err))
         return false;
-    if (count)
+    if (!is_in_order(samples, count))
         qsort(samples, count, sizeof *samples, compare_samples);
     for (size_t i = 0; i < count;) {
         struct sample sum = {.window = samples[i].window, .thread = samples[i].thread, .node = samples[i].node};
@@ -146,6 +154,8 @@ bool profile_merge(struct profile *into, const struct profile *from, struct erro
     uint32_t first_window = (uint32_t)into->windows.count;
 
     if (tree_copy_init(&copy, &from->tree, &into->tree, &scratch)) {
+        if (!first_window)
+            call_tree_expect(&into->tree, from->tree.frames.count, from->tree.nodes.count);
         profile_copy_windows(into, from, &copy);
         for (size_t i = 0; i < from->samples.count; i++) {
             struct sample sample = from->samples.items[i];

@@ -77,6 +77,8 @@ void symbols_collect(struct symbols *symbols, const struct call_tree *tree, uint
 
     if (!modules)
         return;
+    if (!symbols->all.count)
+        table_expect(symbols->arena, &symbols->all, tree->frames.count);
     for (uint32_t i = 0; i < tree->mappings.count; i++) {
         modules[i] = module_of(tree, i, process);
         symbols_add_module(symbols, &modules[i]);

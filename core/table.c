@@ -12,14 +12,16 @@ __attribute__((constructor)) static void choose_hash_seed(void)
         hash_seed = seed;
 }
 
-bool index_grow(struct arena *arena, struct index *index)
+bool index_grow(struct arena *arena, struct index *index, size_t count)
 {
-    if (index->capacity > UINT32_MAX / 2)
+    if (count > UINT32_MAX / 4)
         arena->failure = ARENA_OVER_LIMIT;
     if (arena->failure)
         return false;
 
-    struct index grown = {.capacity = index->capacity ? 2 * index->capacity : 32};
+    struct index grown = {.capacity = 32};
+    while (count > grown.capacity / 2 + grown.capacity / 8)
+        grown.capacity *= 2;
     grown.slots = arena_resize(arena, NULL, grown.capacity * sizeof *grown.slots);
     if (!grown.slots)
         return false;

@@ -60,12 +60,17 @@ static inline uint32_t hash_key(const void *key, size_t key_size)
     return (uint32_t)((sum * multiplier) >> 32);
 }
 
-bool index_grow(struct arena *arena, struct index *index);
+/* Makes room for `count` items in all. */
+bool index_grow(struct arena *arena, struct index *index, size_t count);
+
+/* For a table that is about to gain about so many items: it then grows once. */
+#define table_expect(arena, table, extra) \
+    ((void)(array_reserve(arena, table, extra) && index_reserve(arena, &(table)->index, (table)->count + (extra))))
 
 /* Makes room for one item more than `count`. */
 static inline bool index_reserve(struct arena *arena, struct index *index, size_t count)
 {
-    return count < index->capacity / 2 + index->capacity / 8 || index_grow(arena, index);
+    return count < index->capacity / 2 + index->capacity / 8 || index_grow(arena, index, count + 1);
 }
 
 /* The slot that holds `key`, or the free one where it belongs. */

@@ -128,9 +128,9 @@ static bool name_part(struct consumer *consumer, const struct profile *part, str
 bool dataset_read(struct dataset *dataset, const struct scope *scope, struct consumer *consumer, struct error *err)
 {
     struct naming_consumer naming = {{name_part}, dataset->names, consumer};
-    bool ok = dataset->reader ? reader_read(dataset->reader, scope->selection->range, &scope->filter,
-                                            dataset->names ? &naming.consumer : consumer, err)
-                              : consumer->take(consumer, &dataset->files, err);
+    bool ok = dataset->reader
+                  ? reader_read(dataset->reader, scope->selection->range, &scope->filter, &naming.consumer, err)
+                  : consumer->take(consumer, &dataset->files, err);
 
     return ok && selector_check(scope->selection->selector, err);
 }

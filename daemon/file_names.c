@@ -62,10 +62,10 @@ bool file_names_apply(struct file_names *names, const struct profile **profile, 
                       struct journal *journal, struct error *err)
 {
     const struct profile *given = *profile;
-    struct resolution resolution = {&names->symbols, endpoint_of(names)};
 
-    if (!tree_is_improvable(&given->tree, 0))
+    if (!names || !tree_is_improvable(&given->tree, 0))
         return true;
+    struct resolution resolution = {&names->symbols, endpoint_of(names)};
     symbols_collect(&names->symbols, &given->tree, 0);
     for (size_t i = 1; i < given->tree.frames.count; i++)
         names->named_frame_count += !(given->tree.frames.items[i].flags & FRAME_UNRESOLVED);

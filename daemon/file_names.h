@@ -19,7 +19,7 @@ void file_names_init(struct file_names *names, const struct symbol_settings *set
                      const struct symbol_endpoint *endpoint);
 /* Warns if most addresses were left without a name. Accepts one that is all zeros. */
 void file_names_close(struct file_names *names);
-/* Leaves `*profile` alone if there is nothing to name, and otherwise points it to a copy in `arena`. A resolver that
- * fails is a gap in `journal`, or only a warning if that is NULL. */
+/* Leaves `*profile` alone if there is nothing to name or `names` is NULL, and otherwise points it to a copy in `arena`.
+ * A resolver that fails is a gap in `journal`, or only a warning if that is NULL. */
 bool file_names_apply(struct file_names *names, const struct profile **profile, size_t max_depth, struct arena *arena,
                       struct journal *journal, struct error *err);

@@ -8,6 +8,12 @@
 /* A miss is tried again after as long as it has lasted, from this up to the expiry. */
 #define FIRST_MISS_MS (5 * SECOND_MS)
 
+/* The key stands here too, so that to sort many does not take a cache miss for each comparison. */
+struct due_symbol {
+    struct symbol_key key;
+    struct symbol *symbol;
+};
+
 void symbolizer_init(struct symbolizer *symbolizer, const struct symbol_settings *settings, bool uses_cache)
 {
     *symbolizer =
@@ -49,18 +55,18 @@ int64_t symbolizer_due_ms(const struct symbolizer *symbolizer, const struct reso
 
 static int compare_keys(const void *left, const void *right)
 {
-    const struct symbol_key *a = &(*(struct symbol *const *)left)->key, *b = &(*(struct symbol *const *)right)->key;
+    const struct symbol_key *a = left, *b = right;
 
     return a->module != b->module ? COMPARE(a->module, b->module) : COMPARE(a->offset, b->offset);
 }
 
 static void take_answers(const struct symbolizer *symbolizer, const struct inquiry *inquiry, enum resolver_id id,
-                         struct symbol **symbols)
+                         const struct due_symbol *symbols)
 {
     int64_t now_ms = time_now_ms();
 
     for (size_t i = 0; i < inquiry->count; i++) {
-        struct symbol *symbol = symbols[i];
+        struct symbol *symbol = symbols[i].symbol;
         enum symbol_quality before = symbol->quality;
         int64_t wait_ms =
             MIN(MAX(now_ms - symbol->wanted_since_ms, FIRST_MISS_MS), symbolizer->settings->miss_expiry_ms);
@@ -73,13 +79,13 @@ static void take_answers(const struct symbolizer *symbolizer, const struct inqui
 
 /* `symbols` are of one module, in order. */
 static void inquire(struct symbolizer *symbolizer, struct resolution *resolution, enum resolver_id id,
-                    struct symbol **symbols, size_t count)
+                    const struct due_symbol *symbols, size_t count)
 {
     struct resolver *resolvers[RESOLVER_COUNT] = {resolution->endpoint, &symbolizer->debuginfod.resolver,
                                                   &symbolizer->files.resolver};
     struct arena *lasting = resolution->symbols->arena, arena = {.limit_bytes = lasting->limit_bytes};
     uint64_t *offsets = arena_array(&arena, count, sizeof *offsets);
-    struct inquiry inquiry = {&resolution->symbols->modules.items[symbols[0]->key.module],
+    struct inquiry inquiry = {&resolution->symbols->modules.items[symbols[0].key.module],
                               offsets,
                               count,
                               &arena,
@@ -90,7 +96,7 @@ static void inquire(struct symbolizer *symbolizer, struct resolution *resolution
 
     if (offsets && inquiry.answers) {
         for (size_t i = 0; i < count; i++)
-            offsets[i] = symbols[i]->key.offset;
+            offsets[i] = symbols[i].key.offset;
         bool ok = resolvers[id]->prepare(resolvers[id], &inquiry, &err);
         if (!ok && !symbolizer->cancelled)
             resolution->failures[id] = (struct resolver_failure){resolvers[id]->gap_reason, err};
@@ -103,17 +109,17 @@ static void inquire(struct symbolizer *symbolizer, struct resolution *resolution
 static void run_resolver(struct symbolizer *symbolizer, struct resolution *resolution, enum resolver_id id)
 {
     struct symbols *symbols = resolution->symbols;
-    ARRAY(struct symbol *) due = {0};
+    ARRAY(struct due_symbol) due = {0};
     int64_t now_ms = time_now_ms();
 
     for (size_t i = 0; i < symbols->all.count; i++)
         if (due_ms_of(resolution, &symbols->all.items[i], RESOLVER_BIT(id)) <= now_ms)
-            array_add(symbols->arena, &due, &symbols->all.items[i]);
+            array_add(symbols->arena, &due, (struct due_symbol){symbols->all.items[i].key, &symbols->all.items[i]});
     if (!due.count)
         return;
     qsort(due.items, due.count, sizeof *due.items, compare_keys);
     for (size_t first = 0, end = 0; first < due.count && !symbolizer->cancelled; first = end) {
-        while (end < due.count && due.items[end]->key.module == due.items[first]->key.module)
+        while (end < due.count && due.items[end].key.module == due.items[first].key.module)
             end++;
         inquire(symbolizer, resolution, id, due.items + first, end - first);
         if (symbolizer->uses_cache)

@@ -36,6 +36,7 @@ bool pprof_stacks_init(struct pprof_stacks *stacks, const struct pprof_index *in
     };
     if (!stacks->strings || !stacks->spans)
         return arena_error(scratch, err);
+    call_tree_expect(tree, index->locations.count, index->locations.count);
     return compile_filter(stacks, PPROF_DROP_FRAMES, &stacks->drop_frames, err) &&
            compile_filter(stacks, PPROF_KEEP_FRAMES, &stacks->keep_frames, err);
 }

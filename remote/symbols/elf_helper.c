@@ -103,6 +103,27 @@ static struct source_line call_site_of(Dwarf_Die *die)
     return site;
 }
 
+/* printf() would take a third of this process's time. */
+static void write_number(int number, char follower)
+{
+    char digits[16], *at = digits + sizeof digits;
+
+    *--at = follower;
+    for (number = MAX(number, 0); at == digits + sizeof digits - 1 || number; number /= 10)
+        *--at = (char)('0' + number % 10);
+    fwrite_unlocked(at, 1, (size_t)(digits + sizeof digits - at), stdout);
+}
+
+static void write_frame(const char *name, const char *file, int line, int first_line)
+{
+    fputs_unlocked(*name ? name : FRAME_UNKNOWN, stdout);
+    putchar_unlocked('\t');
+    fputs_unlocked(file, stdout);
+    putchar_unlocked('\t');
+    write_number(line, '\t');
+    write_number(first_line, '\n');
+}
+
 static void write_place(struct helper *helper, const struct place *place)
 {
     struct scope *scopes = helper->found.scopes.items;
@@ -116,19 +137,18 @@ static void write_place(struct helper *helper, const struct place *place)
         at.file = dwarf_linesrc(row, NULL, NULL);
     const char *symbol = place->scope ? NULL : symbol_table_find(&helper->symbols, place->address);
     if (symbol)
-        printf("%s\t%s\t%d\t0\n", show(helper, symbol, NULL), show(helper, at.file, folder), MAX(at.line, 0));
+        write_frame(show(helper, symbol, NULL), show(helper, at.file, folder), at.line, 0);
 
     uint32_t id = place->scope;
     for (size_t count = 0; id && count < SYMBOL_MAX_FRAMES; count++, id = scopes[id].caller) {
         struct scope *scope = &scopes[id];
         if (!scope->name)
             name_scope(helper, scope, place->address);
-        printf("%s\t%s\t%d\t%d\n", *scope->name ? scope->name : FRAME_UNKNOWN, show(helper, at.file, folder),
-               MAX(at.line, 0), MAX(scope->first_line, 0));
+        write_frame(scope->name, show(helper, at.file, folder), at.line, scope->first_line);
         if (scope->caller)
             at = call_site_of(&scope->die);
     }
-    putchar('\0');
+    putchar_unlocked('\0');
 }
 
 static int compare_addresses(const void *left, const void *right)

@@ -43,9 +43,10 @@ def measure(binary: pathlib.Path) -> None:
     listed = "\n".join(map(hex, addresses))
     theirs = cpu_seconds(lambda: native.run("addr2line", "-f", "-i", "-C", "-e", binary, input=listed))
     ours = cpu_seconds(lambda: stackwell("folded", "--by", "line", profile, "--binary", binary))
+    unnamed = cpu_seconds(lambda: stackwell("folded", "--by", "line", profile))
     print(
-        f"{binary.name}: {len(addresses)} addresses; stackwell {ours:.2f} s, addr2line {theirs:.2f} s, "
-        f"{theirs / ours:.1f} times; {sum(a != b for a, b in pairs)} of its {len(pairs)} answers with a line differ"
+        f"{binary.name}: {len(addresses)} addresses. addr2line {theirs:.2f} s; the whole of `folded` {ours:.2f} s, "
+        f"and {unnamed:.2f} s with no --binary. {sum(a != b for a, b in pairs)} of {len(pairs)} answers differ"
     )
 
 
