@@ -32,6 +32,12 @@ static const struct option options[] = {
 
     {OPTIONS_DATABASE, "--db", "FILE", OPTION_TEXT, AT(db),
      "database to read (default: profiles.db, else /var/lib/stackwell/profiles.db)"},
+    {OPTIONS_COMPACT, "--seal-after", "DURATION", OPTION_TEXT, AT(seal_after),
+     "seal the hours older than this; 0s for all (default: the daemon's, else 24h)"},
+    {OPTIONS_COMPACT, "--retention", "DURATION", OPTION_TEXT, AT(retention),
+     "delete the hours older than this (default: the daemon's, else none)"},
+    {OPTIONS_COMPACT, "--max-size", "SIZE", OPTION_TEXT, AT(max_size),
+     "seal, and then delete, the oldest until it fits (default: the daemon's, else none)"},
     {OPTIONS_DIFF_FILES, "--base", "FILE", OPTION_LIST, AT(base), "compare with this file; may be repeated"},
     {OPTIONS_DIFF_FILES, "--fail-above", "PERCENT", OPTION_TEXT, AT(fail_above),
      "exit with status 3 if a marked change is a growth by more than this"},

@@ -6,6 +6,7 @@
 #include "config/config.h"
 #include "core/labels.h"
 #include "core/text.h"
+#include "storage/lock.h"
 #include "storage/reader.h"
 
 static bool check_sample_labels(struct string_list keys, struct error *err)
@@ -61,4 +62,15 @@ bool refuse_files(const struct arguments *arguments, struct error *err)
     return !arguments->files.count ||
            error_set(err, ERROR_USAGE, "\"%s\" is not an option, and this command takes no files",
                      arguments->files.items[0]);
+}
+
+void write_storage_trouble(const char *path)
+{
+    struct error trouble;
+
+    if (!lock_read_note(path, &trouble))
+        return;
+    fputs("The daemon is not storing: ", stdout);
+    text_print(stdout, trouble.message, 0);
+    putchar('\n');
 }

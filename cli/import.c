@@ -57,6 +57,10 @@ static void write_outcome(const struct import *import, size_t good_files, const 
     else if (good_files)
         log_info("read %zu file%s and found nothing new for service %s; `stackwell inspect` says what a file holds",
                  good_files, plural, feed->origin.service);
+    int64_t retention_ms = store_policy(feed->pipeline->writer.store).retention_ms;
+    if (feed->first_ms <= feed->last_ms && feed->first_ms < time_now_ms() - retention_ms)
+        log_warning("some of it is older than the retention of %s, so a daemon that collects into %s will delete it",
+                    duration_label(retention_ms).text, database);
     if (import->stored_cumulative && good_files > 1)
         log_info("lifetime counters were stored as cumulative; for scrapes of one process, --snapshots stores their "
                  "differences");

@@ -1,5 +1,6 @@
 /* All report commands: from the arguments to datasets, and from a report to its file. */
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -7,12 +8,14 @@
 #include "cli/symbol_options.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "daemon/export_db.h"
 #include "daemon/reports.h"
 #include "report/catalog.h"
 
 struct command_run {
     struct arguments *arguments;
     const struct report *report;
+    const char *database; /* NULL for files. */
     struct query query;
     struct dataset dataset, base_files;
     struct command_names names;
@@ -107,8 +110,8 @@ static bool open_datasets(struct command_run *command, struct error *err)
     if (!arguments->base.count &&
         (arguments->raw || arguments->strict || arguments->max_stack_depth || arguments->sample_labels.count))
         log_warning("--raw, --strict, --max-stack-depth and --sample-label apply to files, not to a database");
-    const char *path = find_database(arguments, err);
-    bool ok = path && dataset_open_database(&command->dataset, path, &(struct reader_limits){0}, err);
+    const char *path = command->database = find_database(arguments, err);
+    bool ok = path && dataset_open_database(&command->dataset, path, &(struct reader_limits){.logs_damage = true}, err);
     command->dataset.names = has_symbol_options(arguments) ? &command->names.names : NULL;
     return ok;
 }
@@ -126,12 +129,41 @@ static bool copy_file(FILE *from, const char *path, struct error *err)
     return to == stdout || !(ferror(to) | fclose(to)) || error_errno(err, path);
 }
 
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static bool write_database(struct command_run *command, struct error *err)
+{
+    const struct arguments *arguments = command->arguments;
+    const struct report_options *options = &arguments->report;
+    size_t window_count;
+
+    if (!arguments->output || strcmp(arguments->output, "-") == 0)
+        return error_set(err, ERROR_USAGE, "name the database to write with -o FILE");
+    if (arguments->files.count)
+        return error_set(err, ERROR_USAGE, "`stackwell import` makes a database of files");
+    if (options->focus || options->ignore || options->hide || options->by || options->short_names || options->sample_index)
+        return error_set(err, ERROR_USAGE, "a database keeps whole profiles; select by time, service, labels and event");
+    if (!export_database(&command->dataset, &command->query.selection, arguments->output, &window_count, err))
+        return false;
+    command->run.is_empty = !window_count;
+    return true;
+}
+
 /* A report for a file is made aside first, so that one that fails leaves an existing file alone. */
 static bool write_report(struct command_run *command, struct error *err)
 {
     struct output *output = &command->query.output;
     bool is_drawn = output->format == AS_SVG;
 
+    if (command->database && command->arguments->output && is_same_file(command->database, command->arguments->output))
+        return error_set(err, ERROR_USAGE, "-o names the database that is being read");
+    if (output->format == AS_DB)
+        return write_database(command, err);
     if (!command->arguments->output && !is_drawn) {
         output->out = stdout;
         return report_make(command->report, &command->run, err);

@@ -41,12 +41,6 @@ static bool add_flag_targets(struct config *config, const struct arguments *argu
     return true;
 }
 
-static void warn_of_idle_settings(const struct config *config)
-{
-    if (config->retention_ms || config->max_size_bytes || config->seal_after_ms)
-        log_warning("retention, max_size and seal_after have no effect in this version: nothing is sealed or deleted");
-}
-
 static bool configure(struct config *config, const struct arguments *arguments, struct error *err)
 {
     if (!refuse_files(arguments, err) || (arguments->config && !load_config(config, arguments->config, err)) ||
@@ -82,7 +76,6 @@ enum exit_status run_main(struct arguments *arguments, struct error *err)
     bool ok = configure(&config, arguments, err);
     if (ok) {
         log_show_times();
-        warn_of_idle_settings(&config);
         ok = daemon_run(&config, err);
     }
     config_release(&config);

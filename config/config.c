@@ -17,7 +17,7 @@ const char *const pprof_profile_names[PROFILE_COUNT] = {"cpu",   "heap",   "goro
 void config_init(struct config *config)
 {
     *config = (struct config){
-        .database = DEFAULT_DATABASE, .memory_limit_bytes = 256 * MIB, .symbols = SYMBOL_SETTINGS_DEFAULT};
+        .database = DEFAULT_DATABASE, .policy = STORAGE_POLICY_DEFAULT, .symbols = SYMBOL_SETTINGS_DEFAULT};
 }
 
 bool config_complete(struct config *config, struct error *err)

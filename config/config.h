@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/profile.h"
+#include "core/storage_policy.h"
 #include "core/symbol_settings.h"
 
 #define CONFIG_MAX_BYTES (4 * MIB)
@@ -47,8 +48,7 @@ struct target_config {
 struct config {
     struct arena arena; /* Owns all that the rest points to. */
     const char *database;
-    int64_t retention_ms, max_size_bytes, seal_after_ms; /* 0 if not given. */
-    int64_t memory_limit_bytes;
+    struct storage_policy policy;
     const char *listen; /* NULL if not given. */
     const char *token, *token_file;
     bool allow_anonymous;

@@ -91,9 +91,9 @@ static bool parse_targets(struct document *document, yaml_node_t *node, const st
 #define IN_CONFIG(member) offsetof(struct config, member)
 static const struct key storage_keys[] = {
     {"path", parse_text, IN_CONFIG(database)},
-    {"retention", parse_duration, IN_CONFIG(retention_ms)},
-    {"max_size", parse_size, IN_CONFIG(max_size_bytes), MIB},
-    {"seal_after", parse_duration, IN_CONFIG(seal_after_ms)},
+    {"retention", parse_duration, IN_CONFIG(policy.retention_ms)},
+    {"max_size", parse_size, IN_CONFIG(policy.max_size_bytes), MIB},
+    {"seal_after", parse_duration, IN_CONFIG(policy.seal_after_ms)},
     {0},
 };
 
@@ -118,7 +118,7 @@ static const struct key http_keys[] = {
 
 static const struct key top_keys[] = {
     {"storage", parse_section, .keys = storage_keys},
-    {"memory_limit", parse_size, IN_CONFIG(memory_limit_bytes), 16 * MIB},
+    {"memory_limit", parse_size, IN_CONFIG(policy.memory_limit_bytes), 16 * MIB},
     {"listen", parse_text, IN_CONFIG(listen)},
     {"http", parse_section, .keys = http_keys},
     {"symbols", parse_section, .keys = symbol_keys},

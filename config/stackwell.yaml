@@ -1,6 +1,9 @@
 # An example for `stackwell run --config`. docs/configuration.md lists every key.
 storage:
   path: /var/lib/stackwell/profiles.db
+  retention: 30d
+  max_size: 2GiB
+  seal_after: 24h
 memory_limit: 256MiB
 listen: 127.0.0.1:4044
 

@@ -44,7 +44,7 @@ bool symbol_settings_complete(struct symbol_settings *settings, bool reads_envir
         return arena_error(arena, err);
     settings->debuginfod_urls = (struct string_list){urls, given.count};
     settings->debuginfod_shown = (struct string_list){urls + given.count, given.count};
-    for (size_t i = 0; i < given.count; i++) {
+    for (size_t i = 0; given.items && i < given.count; i++) {
         struct url url;
         if (!url_parse(given.items[i], arena, &url, err))
             return error_wrap(err, "%s", is_from_environment ? "DEBUGINFOD_URLS" : "debuginfod");

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/memory.h"
+
 /* Small requests share a block of this size. Under ASan each has its own, so that overruns are caught. */
 #ifdef __SANITIZE_ADDRESS__
 #define SHARED_BLOCK_BYTES ((size_t)1)
@@ -31,6 +33,7 @@ static void link_block(struct arena *arena, struct arena_block *block)
         block->next->previous = block;
     arena->blocks = block;
     arena->used_bytes += block->size;
+    memory_count((ptrdiff_t)block->size);
 }
 
 static void unlink_block(struct arena *arena, struct arena_block *block)
@@ -42,6 +45,7 @@ static void unlink_block(struct arena *arena, struct arena_block *block)
     if (block->next)
         block->next->previous = block->previous;
     arena->used_bytes -= block->size;
+    memory_count(-(ptrdiff_t)block->size);
 }
 
 void *arena_resize(struct arena *arena, void *block, size_t bytes)
@@ -51,6 +55,10 @@ void *arena_resize(struct arena *arena, void *block, size_t bytes)
 
     if (bytes > SIZE_MAX / 4 || (arena->limit_bytes && others + bytes > arena->limit_bytes)) {
         arena->failure = ARENA_OVER_LIMIT;
+        return NULL;
+    }
+    if (arena->limit_bytes && !memory_allows(others + bytes - MIN(arena->used_bytes, others + bytes))) {
+        arena->failure = ARENA_OVER_BUDGET;
         return NULL;
     }
     if (old)
@@ -142,6 +150,12 @@ bool arena_check(const struct arena *arena, struct error *err)
 {
     if (arena->failure == ARENA_OUT_OF_MEMORY)
         return error_set(err, ERROR_SYSTEM, "out of memory");
+    if (arena->failure >= ARENA_OVER_LIMIT && memory_claim() == MEMORY_FOR_QUERY)
+        return error_set(err, arena->failure == ARENA_OVER_LIMIT ? ERROR_INPUT : ERROR_MEMORY,
+                         "the query needs more memory than memory_limit leaves for it; select less, or use the command "
+                         "line, which has no limit");
+    if (arena->failure == ARENA_OVER_BUDGET)
+        return error_set(err, ERROR_MEMORY, "other work has taken all of memory_limit");
     if (arena->failure == ARENA_OVER_LIMIT)
         return error_set(err, ERROR_INPUT, "needs more memory than the limit of %zu MiB", arena->limit_bytes / MIB);
     return true;
@@ -153,6 +167,7 @@ void arena_release(struct arena *arena)
         next = block->next;
         free(block);
     }
+    memory_count(-(ptrdiff_t)arena->used_bytes);
     *arena = (struct arena){.limit_bytes = arena->limit_bytes};
 }
 

@@ -8,9 +8,9 @@
 #include "core/error.h"
 
 struct arena {
-    size_t limit_bytes; /* 0 means none. */
+    size_t limit_bytes; /* 0 means none. Otherwise the process's budget applies too. */
     size_t used_bytes;
-    enum { ARENA_OK, ARENA_OVER_LIMIT, ARENA_OUT_OF_MEMORY } failure;
+    enum { ARENA_OK, ARENA_OVER_LIMIT, ARENA_OVER_BUDGET, ARENA_OUT_OF_MEMORY } failure;
     struct arena_block *blocks;
     uint8_t *spare;
     size_t spare_bytes;

@@ -7,7 +7,9 @@
 
 enum error_kind {
     ERROR_INPUT = 1,
-    ERROR_SYSTEM, /* The only kind that is worth a retry. */
+    ERROR_SYSTEM, /* Worth a retry. */
+    ERROR_MEMORY, /* Likewise: other work has taken the memory budget. */
+    ERROR_DAMAGE, /* In the database. */
     ERROR_USAGE,  /* The command line is wrong. */
 };
 

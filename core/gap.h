@@ -18,6 +18,7 @@
 #define GAP_CHANGED_CHUNK "changed_chunk"
 #define GAP_UNDEFINED_REFERENCE "undefined_reference"
 #define GAP_PRODUCER_LOSS "producer_loss"
+#define GAP_DAMAGED_SEGMENT "damaged_segment"
 #define GAP_SYMBOL_ENDPOINT "symbol_endpoint"
 #define GAP_SYMBOL_SERVER "symbol_server"
 #define GAP_SYMBOL_FILE "symbol_file"

@@ -56,12 +56,14 @@ static int compare_samples(const void *left, const void *right)
     return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->node, b->node);
 }
 
-static bool is_in_order(const struct sample *samples, size_t count)
+void samples_sort(struct sample *samples, size_t count)
 {
-    for (size_t i = 1; i < count; i++)
-        if (compare_samples(&samples[i - 1], &samples[i]) > 0)
-            return false;
-    return true;
+    size_t sorted = 1;
+
+    while (sorted < count && compare_samples(&samples[sorted - 1], &samples[sorted]) <= 0)
+        sorted++;
+    if (sorted < count)
+        qsort(samples, count, sizeof *samples, compare_samples);
 }
 
 static int128_t magnitude(int64_t value)
@@ -78,8 +80,7 @@ bool profile_normalize(struct profile *profile, struct error *err)
 
     if (!arena_check(profile->arena, err))
         return false;
-    if (!is_in_order(samples, count))
-        qsort(samples, count, sizeof *samples, compare_samples);
+    samples_sort(samples, count);
     for (size_t i = 0; i < count;) {
         struct sample sum = {.window = samples[i].window, .thread = samples[i].thread, .node = samples[i].node};
         if (sum.window != window)

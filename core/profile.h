@@ -88,6 +88,8 @@ uint32_t profile_copy_series(struct profile *into, const struct profile *from, s
 uint32_t profile_intern_series(struct profile *profile, const struct series *series);
 uint32_t profile_add_window(struct profile *profile, const struct window *window);
 
+/* By window, thread and node. */
+void samples_sort(struct sample *samples, size_t count);
 /* Sorts the samples by window, thread and node, adds up equal ones and drops those that are zero. Fails if the arena
  * has, or if a window's total does not fit in 63 bits. */
 bool profile_normalize(struct profile *profile, struct error *err);
@@ -126,5 +128,6 @@ struct consumer {
 /* Says which series to read. */
 struct series_filter {
     const char *event;
+    const char *service; /* Unless NULL, it includes no other. */
     bool (*includes)(const struct series_filter *filter, const struct profile *profile, const struct series *series);
 };

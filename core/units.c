@@ -161,3 +161,8 @@ bool unit_parse_size(const char *text, int64_t *bytes, struct error *err)
     }
     return error_set(err, ERROR_INPUT, "\"%s\" is not a size; write it like 256MiB or 2GiB", text);
 }
+
+struct label size_label(int64_t bytes)
+{
+    return unit_label((double)bytes, "bytes", "auto");
+}

@@ -31,6 +31,7 @@ const char *unit_stored(const char *name);
 double unit_scale(double value, const char *from, const char *to, const char **label);
 /* Such as "1.50kB". */
 struct label unit_label(double value, const char *from, const char *to);
+struct label size_label(int64_t bytes);
 /* Six characters, such as "33.33%". */
 struct label unit_percentage(int64_t value, int64_t total);
 

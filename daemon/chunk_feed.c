@@ -3,8 +3,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "core/log.h"
+#include "core/memory.h"
+#include "daemon/spent_marks.h"
 #include "storage/watermarks.h"
 
 /* The JDK starts a chunk exactly where the last one ended, to its clock's millisecond. async-profiler's loop does not.
@@ -231,8 +234,12 @@ static bool store_new_bytes(struct attempt *attempt, struct error *err)
         .from_jdk = jfr_chunk_is_from_jdk(chunks->reader),
         .carry = jfr_chunk_carry(chunks->reader, &attempt->arena),
         .source = attempt->feed->journal.source,
-        .path = attempt->place->path,
+        .path = path_to_remember(attempt->place->path, &attempt->arena),
+        .offset = header->offset,
+        .last_window_ms = MAX(attempt->stored.last_window_ms, chunk_start_ms(attempt->place)),
     };
+    for (size_t i = 0; i < attempt->profile.windows.count; i++)
+        attempt->next.last_window_ms = MAX(attempt->next.last_window_ms, attempt->profile.windows.items[i].end_ms);
     note_losses(attempt, &result);
     attempt->batch = (struct batch){.profile = &attempt->profile, .prepare = move_watermark};
     if (!feed_commit(attempt->feed, &attempt->batch, err))
@@ -269,6 +276,24 @@ static bool compare_with_stored(struct attempt *attempt, enum copy *copy, struct
     return *copy != COPY_DIFFERS || check_still_there(attempt->place, err);
 }
 
+static bool note_new_place(struct store *store, void *context, struct error *err)
+{
+    struct attempt *attempt = context;
+    struct chunk_mark mark = find_mark(store, attempt->feed, &attempt->place->header, &attempt->arena);
+
+    mark.path = path_to_remember(attempt->place->path, &attempt->arena);
+    mark.offset = attempt->place->header.offset;
+    if (mark.bytes)
+        store_put_chunk(store, attempt->feed->origin.service, &mark);
+    return arena_check(&attempt->arena, err);
+}
+
+/* A watermark lasts as long as the file that it names, so it follows one that is renamed. */
+static bool has_moved(const struct attempt *attempt)
+{
+    return *attempt->stored.path == '/' && access(attempt->stored.path, F_OK) != 0 && access(attempt->place->path, F_OK) == 0;
+}
+
 static bool try_chunk(struct attempt *attempt, struct error *err)
 {
     const struct chunk_place *place = attempt->place;
@@ -291,7 +316,7 @@ static bool try_chunk(struct attempt *attempt, struct error *err)
                                                             "%s: offset %" PRIu64 ": skipped a chunk that was read "
                                                             "before with other bytes, as `jfr scrub` leaves them",
                                                             place->path, place->header.offset)});
-    return true;
+    return !has_moved(attempt) || writer_run(&attempt->feed->pipeline->writer, note_new_place, attempt, err);
 }
 
 bool chunk_feed_add(struct chunk_feed *chunks, struct feed *feed, const struct chunk_place *place, struct error *err)
@@ -302,7 +327,7 @@ bool chunk_feed_add(struct chunk_feed *chunks, struct feed *feed, const struct c
         bool ok = try_chunk(&attempt, err);
 
         arena_release(&attempt.arena);
-        if (!ok || attempt.lost_race || place->header.state == JFR_FINISHED)
+        if (!ok || attempt.lost_race || place->header.state == JFR_FINISHED || memory_is_tight())
             chunk_feed_drop_reader(chunks);
         if (!ok && err->kind == ERROR_INPUT)
             chunks->refused_end_ns = add_saturating(place->header.start_ns, place->header.duration_ns);

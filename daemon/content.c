@@ -75,7 +75,7 @@ bool content_read_snapshot(const struct content *content, const struct decode_op
                            const struct origin *origin, struct arena *arena, struct snapshot *snapshot,
                            char hash[CONTENT_HASH_BYTES], struct error *err)
 {
-    struct arena scratch = {0};
+    struct arena scratch = {.limit_bytes = content->limit_bytes};
     struct bytes bytes;
 
     if (content->format == FORMAT_JFR)

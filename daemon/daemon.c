@@ -1,19 +1,22 @@
 #include "daemon/daemon.h"
 
-#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "core/log.h"
+#include "daemon/budget.h"
 #include "daemon/source.h"
+#include "daemon/upkeep.h"
 #include "daemon/web.h"
-#include "storage/lock.h"
 #include "storage/reader.h"
 
 /* After a signal to stop: when reads are cut short, and when the process ends whatever it is stuck in. */
 #define STOP_CANCEL_MS 2500
 #define STOP_EXIT_SECONDS 4
+
+#define UPKEEP_EVERY_MS SECOND_MS
+#define TRIM_EVERY_MS (10 * SECOND_MS)
 
 static const int stop_signals[] = {SIGTERM, SIGINT};
 
@@ -22,6 +25,10 @@ struct daemon {
     uv_loop_t loop;
     struct source_context context;
     struct source *sources;
+    int64_t started_ms;
+    struct chore upkeep_chore;
+    struct upkeep upkeep;
+    int64_t trim_due_ms; /* Monotonic. */
     struct access access;
     struct web *web; /* NULL if nothing is served. */
     uv_signal_t signals[COUNT_OF(stop_signals)];
@@ -29,10 +36,11 @@ struct daemon {
     bool is_stopping;
 };
 
-static void prepare_process(void)
+static void prepare_process(const struct config *config)
 {
     struct rlimit files;
 
+    budget_apply(config->policy.memory_limit_bytes);
     jobs_size_pool();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -41,11 +49,6 @@ static void prepare_process(void)
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
-#ifdef M_ARENA_MAX
-    /* Otherwise each worker keeps a heap as large as its largest job. */
-    mallopt(M_ARENA_MAX, 1);
-    mallopt(M_MMAP_THRESHOLD, 256 * KIB);
-#endif
 }
 
 static const struct target_config *find_target(const struct config *config, const struct target_status *status)
@@ -61,7 +64,8 @@ static const struct target_config *find_target(const struct config *config, cons
 
 static bool register_targets(struct store *store, void *context, struct error *err)
 {
-    const struct config *config = ((struct daemon *)context)->config;
+    const struct daemon *daemon = context;
+    const struct config *config = daemon->config;
     struct arena arena = {0};
     target_status_array known = store_find_targets(store, &arena);
 
@@ -72,7 +76,7 @@ static bool register_targets(struct store *store, void *context, struct error *e
             store_delete_target(store, status);
         else if (target->pprof && status->last_success_ms) /* A recording, in contrast, waits on disk. */
             store_add_gap(store,
-                          &(struct gap){status->last_success_ms, time_now_ms(), status->service, status->instance, NULL,
+                          &(struct gap){status->last_success_ms, daemon->started_ms, status->service, status->instance, NULL,
                                         GAP_NOT_RUNNING, 1, "Stackwell was not running"});
     }
     for (size_t i = 0; i < config->targets.count; i++) {
@@ -80,9 +84,25 @@ static bool register_targets(struct store *store, void *context, struct error *e
         store_put_target(store, &(struct target_status){target->origin.service, target->origin.instance, target->source,
                                                         TARGET_STARTING});
     }
+    store_put_policy(store);
     bool ok = arena_check(&arena, err);
     arena_release(&arena);
     return ok;
+}
+
+/* The store has said why, if it cannot be written. */
+static int64_t keep_up(struct chore *chore)
+{
+    struct daemon *daemon = CONTAINER_OF(chore, struct daemon, upkeep_chore);
+    struct error ignored;
+    bool has_more;
+
+    upkeep_step(&daemon->upkeep, time_now_ms(), &has_more, &ignored);
+    if (time_monotonic_ms() >= daemon->trim_due_ms) {
+        budget_trim();
+        daemon->trim_due_ms = time_monotonic_ms() + TRIM_EVERY_MS;
+    }
+    return has_more ? 0 : UPKEEP_EVERY_MS;
 }
 
 static void on_cancel_timer(uv_timer_t *timer)
@@ -108,6 +128,7 @@ static void stop(struct daemon *daemon)
     if (daemon->context.pipeline.writer.store)
         store_hurry(daemon->context.pipeline.writer.store);
     daemon->context.symbolizer.cancelled = true;
+    chore_stop(&daemon->upkeep_chore);
     chore_stop(&daemon->context.late_names.chore);
     if (daemon->web)
         web_stop(daemon->web);
@@ -148,9 +169,11 @@ static bool start_sources(struct daemon *daemon, struct error *err)
     const struct config *config = daemon->config;
     int64_t http_targets = 0, position = 0;
 
-    if (config->targets.count)
+    if (config->targets.count) {
+        chore_start(&daemon->upkeep_chore, &daemon->context.chores, keep_up);
         late_names_start(&daemon->context.late_names, &daemon->context.chores, &daemon->context.pipeline,
                          &daemon->context.symbolizer);
+    }
     for (size_t i = 0; i < config->targets.count; i++)
         http_targets += config->targets.items[i].pprof || config->targets.items[i].jfr_url;
     for (size_t i = 0; i < config->targets.count; i++) {
@@ -188,7 +211,7 @@ static bool run_loop(struct daemon *daemon, struct error *err)
     daemon->context.decodings = (struct job_queue){&daemon->loop, JOBS_MAX_DECODINGS};
     daemon->context.listings = (struct job_queue){&daemon->loop, JOBS_MAX_LISTINGS};
     daemon->context.resolutions = (struct job_queue){&daemon->loop, JOBS_MAX_RESOLUTIONS};
-    daemon->context.chores = (struct job_queue){&daemon->loop, JOBS_MAX_CHORES};
+    daemon->context.chores = (struct job_queue){&daemon->loop, JOBS_MAX_CHORES, MEMORY_FOR_UPKEEP};
     uv_timer_init(&daemon->loop, &daemon->cancel_timer);
     daemon->cancel_timer.data = daemon;
     daemon->context.http = http_client_open(&daemon->loop, err);
@@ -222,18 +245,20 @@ static bool collect(struct daemon *daemon, struct error *err)
 {
     const struct config *config = daemon->config;
     struct writer *writer = &daemon->context.pipeline.writer;
-    size_t quarter_bytes = (size_t)config->memory_limit_bytes / 4;
+    struct budget budget = budget_of(config->policy.memory_limit_bytes);
+    struct store_task registration = {register_targets, daemon};
 
-    daemon->context.pipeline.job_bytes = quarter_bytes;
-    if (!writer_open(writer, config->database, quarter_bytes, err))
+    daemon->started_ms = time_now_ms();
+    daemon->context.pipeline.job_bytes = budget.job_bytes;
+    daemon->context.pipeline.baseline_limit_bytes = budget.baseline_bytes;
+    daemon->upkeep = (struct upkeep){writer, config->database};
+    if (!writer_init(writer, store_open_keeper(config->database, budget.tree_bytes, &config->policy, &registration, err)))
         return false;
-    int lock = lock_take(config->database, err);
     symbolizer_init(&daemon->context.symbolizer, &config->symbols, true);
-    bool ok = lock >= 0 && writer_run(writer, register_targets, daemon, err) && run_loop(daemon, err);
+    bool ok = run_loop(daemon, err);
     symbolizer_close(&daemon->context.symbolizer);
+    upkeep_release(&daemon->upkeep);
     writer_close(writer);
-    if (lock >= 0)
-        close(lock);
     return ok;
 }
 
@@ -251,7 +276,7 @@ bool daemon_run(const struct config *config, struct error *err)
 {
     struct daemon daemon = {.config = config};
 
-    prepare_process();
+    prepare_process(config);
     bool ok = (!config_serves(config) || access_init(&daemon.access, config, err)) &&
               (config->targets.count ? collect(&daemon, err) : browse(&daemon, err));
     alarm(0);

@@ -5,8 +5,6 @@
 #include "daemon/import.h"
 #include "decoders/pprof/events.h"
 
-#define MAX_GAPS 1000
-
 bool dataset_open_database(struct dataset *dataset, const char *path, const struct reader_limits *limits,
                            struct error *err)
 {
@@ -139,19 +137,19 @@ static bool concerns(const struct gap *gap, const struct scope *scope)
 {
     const char *event = scope->filter.event, *service = scope->selection->service;
     /* One request gives both, and is named after the heap. */
-    bool is_heap_for_alloc = gap->event && strcmp(gap->event, EVENT_HEAP) == 0 && strcmp(event, EVENT_ALLOC) == 0;
+    bool is_heap_for_alloc = event && gap->event && strcmp(gap->event, EVENT_HEAP) == 0 && strcmp(event, EVENT_ALLOC) == 0;
 
-    return (!gap->event || strcmp(gap->event, event) == 0 || is_heap_for_alloc) &&
+    return (!event || !gap->event || strcmp(gap->event, event) == 0 || is_heap_for_alloc) &&
            (!service || strcmp(gap->service, service) == 0) &&
-           selector_matches(scope->selection->selector, &(struct origin){gap->service, gap->instance, NULL});
+           (!*gap->instance || selector_matches(scope->selection->selector, &(struct origin){gap->service, gap->instance, NULL}));
 }
 
-bool dataset_gaps(struct dataset *dataset, const struct scope *scope, gap_array *gaps, struct error *err)
+bool dataset_gaps(struct dataset *dataset, const struct scope *scope, size_t limit, gap_array *gaps, struct error *err)
 {
     size_t kept = 0;
 
     *gaps = (gap_array){0};
-    if (dataset->reader && !reader_gaps(dataset->reader, scope->selection->range, MAX_GAPS, &dataset->arena, gaps, err))
+    if (dataset->reader && !reader_gaps(dataset->reader, scope->selection->range, limit, &dataset->arena, gaps, err))
         return false;
     for (size_t i = 0; i < gaps->count; i++)
         if (concerns(&gaps->items[i], scope))

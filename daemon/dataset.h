@@ -33,4 +33,4 @@ bool dataset_resolve(struct dataset *dataset, const struct selection *selection,
 /* The parts may also hold windows that are outside the scope. */
 bool dataset_read(struct dataset *dataset, const struct scope *scope, struct consumer *consumer, struct error *err);
 /* The gaps that concern the scope's event and services, the latest first. Files have none. */
-bool dataset_gaps(struct dataset *dataset, const struct scope *scope, gap_array *gaps, struct error *err);
+bool dataset_gaps(struct dataset *dataset, const struct scope *scope, size_t limit, gap_array *gaps, struct error *err);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/memory.h"
 #include "core/times.h"
 
 #define PIPE_MEMORY_BYTES (8 * MIB)
@@ -89,7 +90,7 @@ static bool write_spool(struct byte_sink *sink, struct bytes bytes, struct error
     struct spool *spool = CONTAINER_OF(sink, struct spool, sink);
 
     spool->source.size += bytes.size;
-    if (!spool->is_on_disk && spool->source.size > spool->memory_bytes && !move_to_disk(spool, err))
+    if (!spool->is_on_disk && (spool->source.size > spool->memory_bytes || !memory_allows(bytes.size + spool->source.size)) && !move_to_disk(spool, err))
         return false;
     if (spool->is_on_disk)
         return write_all(spool->fd, bytes, err);

@@ -8,6 +8,7 @@
 #include "core/log.h"
 #include "daemon/content.h"
 #include "daemon/recording.h"
+#include "daemon/spent_marks.h"
 #include "storage/watermarks.h"
 
 #define PROGRESS_FROM_BYTES (32 * MIB)
@@ -98,15 +99,16 @@ static bool drop_what_is_stored(struct store *store, struct batch *batch, struct
     struct profile *profile = batch->profile;
     bool *drop = arena_array(profile->arena, profile->windows.count, sizeof *drop);
     bool is_claimed[KIND_COUNT] = {0}, is_new[KIND_COUNT] = {0};
+    struct content_mark mark = {arrival->hash, .end_ms = arrival->snapshot.end_ms, .path = path_to_remember(arrival->path, profile->arena), .modified_ms = arrival->input.modified_ms};
 
     if (!drop)
         return arena_error(profile->arena, err);
     arrival->is_known = profile->windows.count > 0;
     for (size_t i = 0; i < profile->windows.count; i++) {
         enum kind kind = profile_window_series(profile, i)->kind;
+        mark.kind = kind;
         if (!is_claimed[kind])
-            is_new[kind] =
-                store_claim_content(store, profile->origin.service, arrival->hash, kind, arrival->snapshot.end_ms);
+            is_new[kind] = store_claim_content(store, profile->origin.service, &mark);
         is_claimed[kind] = true;
         bool is_difference = kind == KIND_DELTA && arrival->import->snapshots && !arrival->snapshot.duration_ms;
         bool overlaps = is_new[kind] && is_difference && store_overlaps(store, profile, i);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/memory.h"
 #include "core/text.h"
 #include "daemon/content.h"
 
@@ -48,6 +49,7 @@ struct jfr_file *jfr_file_new(const struct listed_file *listed, bool hold)
 
     if (!file)
         return NULL;
+    memory_count((ptrdiff_t)(sizeof *file + path_size));
     memcpy(file->path, listed->path, path_size);
     file->is_listed = true;
     file->is_in_repository = listed->is_in_repository;
@@ -63,6 +65,7 @@ void jfr_file_free(struct jfr_file *file)
 {
     settle(file);
     recording_release(&file->recording);
+    memory_count(-(ptrdiff_t)(sizeof *file + strlen(file->path) + 1));
     free(file);
 }
 

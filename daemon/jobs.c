@@ -15,6 +15,7 @@ static void run_job(uv_work_t *work)
 {
     struct job *job = work->data;
 
+    memory_set_claim(job->queue->claim);
     job->run(job);
 }
 

@@ -4,17 +4,20 @@
 #include <stdbool.h>
 #include <uv.h>
 
+#include "core/memory.h"
+
 /* How many jobs of each kind run at once. The pool has a thread for each, so no kind can hold up another. */
 #define JOBS_MAX_DECODINGS 4
 #define JOBS_MAX_LISTINGS 2
 #define JOBS_MAX_QUERIES 2
 #define JOBS_MAX_RESOLUTIONS 8 /* These mostly wait for a server. */
-#define JOBS_MAX_CHORES 1
+#define JOBS_MAX_CHORES 2
 
-/* Start with the first two members set. */
+/* Start with the first three members set. */
 struct job_queue {
     uv_loop_t *loop;
     int limit;
+    enum memory_claim claim; /* Of its jobs. */
     int running;
     struct job *first_waiting, *last_waiting;
 };

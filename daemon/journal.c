@@ -92,12 +92,7 @@ void journal_write(struct journal *journal, struct store *store)
 
 void journal_settle(struct journal *journal, const struct error *failure)
 {
-    bool is_failing = failure && failure->kind == ERROR_SYSTEM;
-
-    if (journal->source && is_failing && !journal->storage_is_failing)
-        log_error("target %s (%s): nothing can be stored: %s", journal->origin->service, journal->source,
-                  failure->message);
-    journal->storage_is_failing = is_failing;
+    journal->storage_is_failing = failure && failure->kind != ERROR_INPUT;
     if (failure)
         return;
     for (size_t i = 0; journal->source && i < journal->entries.count; i++) {

@@ -37,10 +37,10 @@ static bool conclude(struct store *store, void *context, struct error *err)
     int64_t wait_ms = MIN(MAX((now_ms - segment->since_ms) / PATIENCE_DIVISOR, RETRY_FIRST_MS), LONGEST_WAIT_MS);
 
     if (naming_improves(&attempt->symbols, &segment->stacks.tree) &&
-        !store_name_segment(store, segment, &attempt->symbols, attempt->arena.limit_bytes, err))
+        !store_name_segment(store, segment, &attempt->symbols, err))
         return false;
     store_put_off_unnamed(store, segment, MAX(symbolizer_due_ms(symbolizer, &attempt->resolution), now_ms + wait_ms));
-    symbolizer_write_gaps(symbolizer, &attempt->resolution, &(struct origin){segment->service, segment->instance},
+    symbolizer_write_gaps(symbolizer, &attempt->resolution, &(struct origin){segment->entry.service, segment->instance},
                           store);
     attempt->writing_ms = time_monotonic_ms() - began_ms;
     return true;
@@ -57,7 +57,7 @@ static void try_segment(struct attempt *attempt)
     symbol_cache_load(&symbolizer->cache, &attempt->symbols);
     symbolizer_resolve(symbolizer, &attempt->resolution);
     if (!symbolizer->cancelled && !writer_run(&attempt->late->pipeline->writer, conclude, attempt, &err))
-        log_warning("service %s: stored frames could not be named: %s", attempt->segment.service, err.message);
+        log_warning("service %s: stored frames could not be named: %s", attempt->segment.entry.service, err.message);
 }
 
 static int64_t step(struct chore *chore)
@@ -68,11 +68,11 @@ static int64_t step(struct chore *chore)
     bool ok = writer_run(&late->pipeline->writer, claim, &attempt, &err);
 
     late->has_begun |= ok;
-    if (ok && attempt.segment.id)
+    if (ok && attempt.segment.entry.id)
         try_segment(&attempt);
     arena_release(&attempt.arena);
     /* Collection gets the writer for most of the time. */
-    return ok && attempt.segment.id ? 4 * attempt.writing_ms : IDLE_MS;
+    return ok && attempt.segment.entry.id ? 4 * attempt.writing_ms : IDLE_MS;
 }
 
 void late_names_start(struct late_names *late, struct job_queue *queue, struct pipeline *pipeline,

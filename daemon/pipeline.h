@@ -14,6 +14,8 @@ struct pipeline {
     struct writer writer;
     struct consumer *consumer; /* If set, it gets the profiles, and the store only their watermarks. */
     size_t job_bytes;
+    size_t baseline_limit_bytes; /* For the previous scrapes of all targets together. */
+    atomic_size_t baseline_bytes;
     atomic_bool cancelled;
 };
 

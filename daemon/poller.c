@@ -241,6 +241,7 @@ static void destroy(struct source *source)
         spool_release(&poller->replies[i].body);
     scrapes_release(&poller->scrapes);
     feed_release(&source->feed);
+    memory_count(-(ptrdiff_t)sizeof *poller);
     free(poller);
 }
 
@@ -250,6 +251,7 @@ struct source *poller_start(struct source_context *context, const struct target_
 
     if (!poller)
         return NULL;
+    memory_count(sizeof *poller);
     *poller = (struct poller){
         .source = {stop, destroy},
         .context = context,

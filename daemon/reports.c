@@ -12,11 +12,24 @@
 
 #define TERMINAL_POINTS 40
 #define CHART_POINTS 240
+#define MAX_GAPS 1000
+
+static bool read_scope(struct report_run *run, struct dataset *dataset, const struct scope *scope, struct walk *walk,
+                       struct error *err)
+{
+    bool ok = dataset_read(dataset, scope, &walk->consumer, err);
+    size_t damaged_count = dataset->reader ? reader_damaged_count(dataset->reader) : 0;
+
+    if (damaged_count)
+        snprintf(run->scope.note, sizeof run->scope.note, "data is missing from this: %zu segment%s damaged", damaged_count,
+                 damaged_count == 1 ? " is" : "s are");
+    return ok;
+}
 
 static bool summarize(struct report_run *run, const struct scope *scope, struct summary *summary, struct error *err)
 {
     summary_init(summary, scope, &run->view, run->query->options->group_by);
-    return dataset_read(run->dataset, scope, &summary->walk.consumer, err) && summary_finish(summary, err);
+    return read_scope(run, run->dataset, scope, &summary->walk, err) && summary_finish(summary, err);
 }
 
 static bool write_summary(struct report_run *run, void (*write)(const struct summary *, const struct output *),
@@ -79,7 +92,7 @@ static bool write_timeline(struct report_run *run, struct error *err)
 
     if (!timeline_init(&timeline, &run->scope, &run->view, query->options->function, query->step_ms,
                        query->output.format == AS_TEXT ? TERMINAL_POINTS : CHART_POINTS, err) ||
-        !dataset_read(run->dataset, &run->scope, &timeline.walk.consumer, err))
+        !read_scope(run, run->dataset, &run->scope, &timeline.walk, err))
         return false;
     if (query->options->function && !timeline.whole.value && !timeline.whole.count)
         snprintf(run->scope.note, sizeof run->scope.note,
@@ -131,8 +144,8 @@ static bool write_diff(struct report_run *run, struct error *err)
     struct comparison *comparison = &run->comparison;
 
     comparison_init(comparison, &run->other_scope, &run->scope, &run->view);
-    if (!dataset_read(run->base_dataset, &run->other_scope, &comparison->base.walk.consumer, err) ||
-        !dataset_read(run->dataset, &run->scope, &comparison->now.walk.consumer, err) ||
+    if (!read_scope(run, run->base_dataset, &run->other_scope, &comparison->base.walk, err) ||
+        !read_scope(run, run->dataset, &run->scope, &comparison->now.walk, err) ||
         !comparison_finish(comparison, run->query->output.by_cumulative ? MEASURE_CUMULATIVE : MEASURE_SELF, err))
         return false;
     diff_write(comparison, &run->query->output);
@@ -147,7 +160,7 @@ static const struct report reports[] = {
     {"tree", OPTIONS_REPORT, {AS_JSON, END}, write_tree, .prefers_time = true},
     {"graph", OPTIONS_REPORT | OPTIONS_GRAPH, {AS_DOT, AS_SVG, END}, write_graph},
     {"timeline", OPTIONS_REPORT | OPTIONS_TIMELINE, {AS_TEXT, AS_JSON, AS_CSV, END}, write_timeline},
-    {"export", OPTIONS_REPORT, {AS_PPROF, END}, write_export, .prefers_time = true},
+    {"export", OPTIONS_REPORT, {AS_PPROF, AS_DB, END}, write_export, .prefers_time = true, .takes_values = true},
     {"diff", OPTIONS_REPORT | OPTIONS_DIFF, {AS_TEXT, AS_JSON, AS_CSV, END}, write_diff, .prefers_time = true},
 };
 
@@ -214,14 +227,14 @@ static bool resolve(const struct report *report, struct report_run *run, struct 
         return false;
     selection->prefers_time = report->prefers_time;
     run->wanted_counts = selection->use_counts;
-    if (options->heap_columns || report->write == write_export)
+    if (options->heap_columns || report->takes_values)
         selection->use_counts = false;
     if (options->heap_columns)
         selection->event = EVENT_HEAP;
     return dataset_resolve(run->dataset, selection, &run->scope, &run->is_empty, err) &&
            (!options->heap_columns || resolve_allocations(run, err)) &&
-           (report->write != write_diff || resolve_base(run, err)) && check_unit(run, err) &&
-           dataset_gaps(run->dataset, &run->scope, &run->gaps, err);
+           (!(report->option_groups & OPTIONS_DIFF) || resolve_base(run, err)) && check_unit(run, err) &&
+           dataset_gaps(run->dataset, &run->scope, MAX_GAPS, &run->gaps, err);
 }
 
 bool report_make(const struct report *report, struct report_run *run, struct error *err)

@@ -28,6 +28,7 @@ struct report {
     enum output_format formats[4]; /* As query_parse() takes them. */
     bool (*write)(struct report_run *run, struct error *err);
     bool prefers_time; /* Counts of samples become time if they can. */
+    bool takes_values; /* Even if counts are asked for: it writes both. */
 };
 
 /* NULL if there is none of that name. */

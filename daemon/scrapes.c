@@ -62,7 +62,7 @@ static void note_success(struct scrapes *scrapes, size_t profile, const struct r
 
 static const char *reason_of_error(const struct error *err)
 {
-    return err->kind == ERROR_INPUT ? GAP_BAD_INPUT : GAP_STORAGE_ERROR;
+    return err->kind == ERROR_INPUT ? GAP_BAD_INPUT : err->kind == ERROR_MEMORY ? GAP_OVERLOAD : GAP_STORAGE_ERROR;
 }
 
 /* False, with the failure noted, if the request got no body. */
@@ -130,6 +130,34 @@ static bool decode(const struct scrapes *scrapes, size_t profile, const struct r
     return profile == PROFILE_CPU || baseline_take(&scrape->baseline, &scrape->snapshot, err);
 }
 
+static void drop_baseline(struct scrapes *scrapes, size_t profile)
+{
+    struct baseline *baseline = &scrapes->endpoints[profile].baseline;
+
+    scrapes->feed->pipeline->baseline_bytes -= baseline->arena.used_bytes;
+    baseline_release(baseline);
+}
+
+/* With no room for it, the next scrape's counters have nothing to be compared with. Its gauges are stored all the same. */
+static void keep_baseline(struct scrapes *scrapes, size_t profile, struct baseline *baseline)
+{
+    struct pipeline *pipeline = scrapes->feed->pipeline;
+    bool has_room = !baseline->counters.count;
+
+    drop_baseline(scrapes, profile);
+    has_room |= (pipeline->baseline_bytes += baseline->arena.used_bytes) <= pipeline->baseline_limit_bytes;
+    scrapes->endpoints[profile].baseline = *baseline;
+    if (!has_room) {
+        drop_baseline(scrapes, profile);
+        journal_add_gap(&scrapes->feed->journal,
+                        (struct gap){baseline->end_ms, baseline->end_ms + scrapes->target->interval_ms,
+                                     .event = profile == PROFILE_HEAP ? EVENT_ALLOC : event_of_failure(scrapes, profile, GAP_OVERLOAD),
+                                     .reason = GAP_OVERLOAD, .count = 1, .slack_ms = scrapes->target->interval_ms,
+                                     .detail = "memory_limit leaves no room to remember its counters until the next scrape"});
+    }
+    *baseline = (struct baseline){0};
+}
+
 /* A restart that shows in one profile has reset the counters of all. */
 static void detect_restart(struct scrapes *scrapes)
 {
@@ -147,7 +175,7 @@ static void detect_restart(struct scrapes *scrapes)
                                                               .count = 1,
                                                               .detail = detail});
         for (size_t i = 0; i < PROFILE_COUNT; i++)
-            baseline_release(&scrapes->endpoints[i].baseline);
+            drop_baseline(scrapes, i);
         target_names_note_restart(&scrapes->names);
     }
 }
@@ -171,9 +199,7 @@ static void commit(struct scrapes *scrapes, size_t profile, struct reply *reply,
         return;
     }
     note_success(scrapes, profile, reply);
-    baseline_release(&endpoint->baseline);
-    endpoint->baseline = scrape->baseline;
-    scrape->baseline = (struct baseline){0};
+    keep_baseline(scrapes, profile, &scrape->baseline);
 }
 
 static void free_scrape(struct scrape *scrape)
@@ -255,7 +281,7 @@ void scrapes_store(struct scrapes *scrapes, struct reply *replies)
 void scrapes_release(struct scrapes *scrapes)
 {
     for (size_t i = 0; i < PROFILE_COUNT; i++)
-        baseline_release(&scrapes->endpoints[i].baseline);
+        drop_baseline(scrapes, i);
     recording_release(&scrapes->recording);
     target_names_release(&scrapes->names);
 }

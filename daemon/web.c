@@ -222,8 +222,8 @@ struct web *web_start(uv_loop_t *loop, const struct config *config, struct acces
     *web = (struct web){
         .handler = {handle, release_exchange},
         .access = access,
-        .limits = {config->database, (size_t)config->memory_limit_bytes / JOBS_MAX_QUERIES, &web->is_stopping},
-        .queue = {loop, JOBS_MAX_QUERIES},
+        .limits = {config->database, (size_t)config->policy.memory_limit_bytes / JOBS_MAX_QUERIES, &web->is_stopping},
+        .queue = {loop, JOBS_MAX_QUERIES, MEMORY_FOR_QUERY},
     };
     web->server = http_server_open(loop, &access->address, &web->handler, err);
     if (!web->server) {

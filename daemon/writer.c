@@ -1,11 +1,16 @@
 #include "daemon/writer.h"
 
-bool writer_open(struct writer *writer, const char *path, size_t cache_bytes, struct error *err)
+bool writer_init(struct writer *writer, struct store *store)
 {
-    *writer = (struct writer){.store = store_open(path, cache_bytes, err),
+    *writer = (struct writer){.store = store,
                               .mutex = PTHREAD_MUTEX_INITIALIZER,
                               .round_ended = PTHREAD_COND_INITIALIZER};
     return writer->store;
+}
+
+bool writer_open(struct writer *writer, const char *path, size_t cache_bytes, struct error *err)
+{
+    return writer_init(writer, store_open(path, cache_bytes, err));
 }
 
 void writer_close(struct writer *writer)

@@ -15,7 +15,9 @@ struct writer {
     uint64_t rounds_begun, rounds_ended;
 };
 
-/* As store_open(). Call writer_close() only if this succeeds. */
+/* Takes `store` over, and is false if that is NULL. Call writer_close() only if this succeeds. */
+bool writer_init(struct writer *writer, struct store *store);
+/* As store_open(). */
 bool writer_open(struct writer *writer, const char *path, size_t cache_bytes, struct error *err);
 void writer_close(struct writer *writer);
 /* Returns when the task is committed or has failed. It may run on another thread. */

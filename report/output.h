@@ -5,7 +5,7 @@
 
 #include "report/selection.h"
 
-enum output_format { AS_TEXT, AS_JSON, AS_CSV, AS_DOT, AS_SVG, AS_HTML, AS_PPROF, OUTPUT_FORMAT_COUNT };
+enum output_format { AS_TEXT, AS_JSON, AS_CSV, AS_DOT, AS_SVG, AS_HTML, AS_PPROF, AS_DB, OUTPUT_FORMAT_COUNT };
 
 extern const char *const output_format_names[OUTPUT_FORMAT_COUNT];
 

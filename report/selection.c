@@ -51,6 +51,11 @@ static bool is_candidate(const struct series_filter *filter, const struct profil
            origin_is_selected(selection, profile, series);
 }
 
+struct scope scope_of_everything(const struct selection *selection)
+{
+    return (struct scope){{selection->event, selection->service, is_candidate}, selection};
+}
+
 /* Lower is better. The file's own choice comes first, then what people most often mean. */
 static size_t rank_event(const struct profile *catalog, uint32_t event)
 {
@@ -166,7 +171,7 @@ bool scope_resolve(struct scope *scope, const struct selection *selection, const
     struct arena arena = {0};
 
     *scope = (struct scope){
-        .filter.includes = includes, .selection = selection, .has_counts = true, .extent = {TIME_MAX_MS, TIME_MIN_MS}};
+        .filter = {.service = selection->service, .includes = includes}, .selection = selection, .has_counts = true, .extent = {TIME_MAX_MS, TIME_MIN_MS}};
     const bool *candidates = mark_windows(scope, catalog, &arena, is_candidate);
     const struct series *best = candidates ? choose_series(catalog, candidates) : NULL;
     bool ok = arena_check(&arena, err) && selector_check(selection->selector, err);

@@ -35,6 +35,9 @@ struct scope {
 bool scope_resolve(struct scope *scope, const struct selection *selection, const struct profile *catalog,
                    bool *is_empty, struct error *err);
 
+/* For a copy: whatever the selection names, of any kind and unit. Only its filter and selection may be used. */
+struct scope scope_of_everything(const struct selection *selection);
+
 static inline bool scope_has_time(const struct scope *scope, const struct window *window)
 {
     return window->end_ms > scope->selection->range.from_ms && window->end_ms <= scope->selection->range.to_ms;

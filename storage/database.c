@@ -4,6 +4,8 @@
 
 #include "core/times.h"
 
+#define READER_LOCK_WAIT_MS 5000
+
 void db_fail(struct database *db)
 {
     int code = sqlite3_errcode(db->connection), system_code = sqlite3_system_errno(db->connection);
@@ -17,14 +19,23 @@ void db_fail(struct database *db)
         error_set(&db->failure, ERROR_SYSTEM, "%s: %s", sqlite3_errmsg(db->connection),
                   strerror_r(system_code, buffer, sizeof buffer));
     else
-        error_set(&db->failure, ERROR_SYSTEM, "%s", sqlite3_errmsg(db->connection));
+        error_set(&db->failure, code == SQLITE_CORRUPT ? ERROR_DAMAGE : ERROR_SYSTEM, "%s", sqlite3_errmsg(db->connection));
 }
 
 void db_fail_damaged(struct database *db, const char *what)
 {
     if (!db->failed)
-        error_set(&db->failure, ERROR_SYSTEM, "the database is damaged: %s", what);
+        error_set(&db->failure, ERROR_DAMAGE, "%s", what);
     db->failed = true;
+}
+
+void db_connect_reader(struct database *db, const char *path)
+{
+    if (sqlite3_open_v2(path, &db->connection, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+        db_fail(db);
+    else
+        sqlite3_busy_timeout(db->connection, READER_LOCK_WAIT_MS);
+    db_execute(db, "PRAGMA cache_size = -512; BEGIN"); /* Rows are read in order, and once. */
 }
 
 static sqlite3_stmt *prepare(struct database *db, const char *sql)
@@ -49,6 +60,8 @@ static int bind(sqlite3_stmt *statement, const struct parameter *parameter)
 
     if (!index)
         return SQLITE_OK;
+    if (parameter->type == SQLITE_BLOB)
+        return sqlite3_bind_blob64(statement, index, parameter->blob.data, parameter->blob.size, SQLITE_STATIC);
     if (parameter->type == SQLITE_TEXT)
         return sqlite3_bind_text(statement, index, parameter->text, -1, SQLITE_STATIC);
     return parameter->type == SQLITE_FLOAT ? sqlite3_bind_double(statement, index, parameter->real)
@@ -80,6 +93,15 @@ int64_t db_run(struct database *db, const char *sql, const struct parameter *par
 {
     db_step(db, db_start(db, sql, parameters));
     return db->failed ? 0 : sqlite3_changes(db->connection);
+}
+
+int64_t db_integer(struct database *db, const char *sql, const struct parameter *parameters)
+{
+    sqlite3_stmt *row = db_start(db, sql, parameters);
+    int64_t number = db_step(db, row) ? sqlite3_column_int64(row, 0) : 0;
+
+    sqlite3_reset(row);
+    return number;
 }
 
 void db_insert_integers(struct database *db, const char *sql, const int64_t *values, size_t count)
@@ -127,11 +149,18 @@ bool db_check(struct database *db, struct error *err)
     return !failed;
 }
 
-void db_close(struct database *db)
+void db_let_go(struct database *db)
 {
     for (size_t i = 0; i < db->statements.count; i++)
         sqlite3_finalize(db->statements.items[i].statement);
-    sqlite3_close(db->connection);
     arena_release(&db->arena);
     *db = (struct database){0};
+}
+
+void db_close(struct database *db)
+{
+    sqlite3 *connection = db->connection;
+
+    db_let_go(db);
+    sqlite3_close(connection);
 }

@@ -3,7 +3,13 @@
  * Failure sticks: after one, statements do nothing and give no rows until db_check() has reported it. */
 #pragma once
 
+/* The extension must call the SQLite of the program that has loaded it. */
+#ifdef STACKWELL_EXTENSION
+#include <sqlite3ext.h>
+SQLITE_EXTENSION_INIT3
+#else
 #include <sqlite3.h>
+#endif
 
 #include "core/table.h"
 
@@ -28,6 +34,7 @@ struct parameter {
         int64_t integer;
         double real;
         const char *text; /* Borrowed until the statement's last step. NULL binds NULL. */
+        struct bytes blob; /* Likewise borrowed. */
     };
 };
 
@@ -43,20 +50,26 @@ struct parameter {
     {                                      \
         name, SQLITE_TEXT, .text = (value) \
     }
+#define BLOB(name, value) {name, SQLITE_BLOB, .blob = (value)}
 #define TIME(name, time_ms) REAL(name, (double)(time_ms) / 1000)
 
+/* Opens `path` read-only, in a transaction. */
+void db_connect_reader(struct database *db, const char *path);
 /* `sql` lasts as long as the connection. A parameter that it does not name is ignored. Returns NULL after a failure. */
 sqlite3_stmt *db_start(struct database *db, const char *sql, const struct parameter *parameters);
 /* True if there is a row. Accepts NULL. */
 bool db_step(struct database *db, sqlite3_stmt *statement);
 /* Returns the number of rows changed. */
 int64_t db_run(struct database *db, const char *sql, const struct parameter *parameters);
+/* The first column of the first row, or 0. The query is ended. */
+int64_t db_integer(struct database *db, const char *sql, const struct parameter *parameters);
 /* For the tables that take most rows: binds integers by position. */
 void db_insert_integers(struct database *db, const char *sql, const int64_t *values, size_t count);
 /* For scripts and pragmas. */
 void db_execute(struct database *db, const char *sql);
 
 #define DB_QUERY(db, sql, ...) db_start(db, sql, (const struct parameter[]){__VA_ARGS__, {0}})
+#define DB_INTEGER(db, sql, ...) db_integer(db, sql, (const struct parameter[]){__VA_ARGS__, {0}})
 #define DB_RUN(db, sql, ...) db_run(db, sql, (const struct parameter[]){__VA_ARGS__, {0}})
 #define DB_INSERT_INTEGERS(db, sql, ...) \
     db_insert_integers(db, sql, (const int64_t[]){__VA_ARGS__}, COUNT_OF(((const int64_t[]){__VA_ARGS__})))
@@ -73,4 +86,6 @@ void db_fail(struct database *db);
 void db_fail_damaged(struct database *db, const char *what);
 /* Reports a failure and forgets it. Also ends queries that were not read to their end, as they hold a lock. */
 bool db_check(struct database *db, struct error *err);
+/* Frees all but the connection, which is another's. */
+void db_let_go(struct database *db);
 void db_close(struct database *db);

@@ -15,6 +15,18 @@ struct store {
     struct segment_cache segments;
     atomic_int lock_wait_ms;
     bool in_memory, uses_wal;
+    struct storage_policy policy;
+    struct store_task *prelude; /* Until it is committed. */
+
+    /* Of the one store that seals, deletes and obeys the policy. */
+    bool is_keeper, is_daemon;
+    int lock;
+    bool is_in_trouble, has_added_profile; /* The latter in this round. */
+    int64_t refused_bytes; /* The most that a profile wanted which found no room. */
+
+    enum { LOG_FREE, LOG_TAKES_NOTES, LOG_FULL } log_state; /* Gaps and states are written for longer than profiles. */
+    bool wants_checkpoint;
+    int checkpoint_wait_ms, checkpoint_code;
     char name[]; /* For messages. */
 };
 
@@ -29,3 +41,13 @@ bool cardinality_limit(struct database *db, struct profile *profile, struct stri
                        struct error *err);
 
 target_status_array health_read_targets(struct database *db, struct arena *arena);
+
+/* Two snapshots that stood for the same time would both count in a mean, as if they came from two processes. So this
+ * shortens `window`, a gauge of `profile`, and the stored one that follows it. */
+bool overlaps_fit_gauge(struct store *store, const struct profile *profile, struct window *window, struct error *err);
+
+void wal_configure(struct store *store);
+/* Outside a transaction: checkpoints if need be, and sets `log_state`. */
+void wal_tend(struct store *store);
+/* False, with the reason why the log is not free. */
+bool wal_refuse(const struct store *store, struct error *err);

@@ -21,13 +21,14 @@ int lock_take(const char *database_path, struct error *err)
     struct flock whole_file = {.l_type = F_WRLCK};
     int fd = open_lock_file(database_path, O_RDWR | O_CREAT);
 
-    if (fd >= 0 && fcntl(fd, F_OFD_SETLK, &whole_file) == 0)
+    if (fd >= 0 && fcntl(fd, F_OFD_SETLK, &whole_file) == 0) {
+        lock_leave_note(fd, ""); /* So the file has its block before the disk is full. */
         return fd;
+    }
     if (fd >= 0 && (errno == EAGAIN || errno == EACCES))
-        error_set(err, ERROR_SYSTEM, "another `stackwell run` is using it");
+        error_set(err, ERROR_INPUT, "another `stackwell run` or `stackwell compact` is using it");
     else
         error_errno(err, "create its lock file");
-    error_wrap(err, "database %s", database_path);
     if (fd >= 0)
         close(fd);
     return -1;
@@ -43,4 +44,24 @@ bool lock_is_held(const char *database_path)
     bool is_held = fcntl(fd, F_OFD_GETLK, &whole_file) == 0 && whole_file.l_type != F_UNLCK;
     close(fd);
     return is_held;
+}
+
+void lock_leave_note(int lock, const char *note)
+{
+    char padded[sizeof((struct error *)0)->message] = "";
+
+    snprintf(padded, sizeof padded, "%s", note);
+    (void)!pwrite(lock, padded, sizeof padded, 0);
+}
+
+bool lock_read_note(const char *database_path, struct error *note)
+{
+    int fd = lock_is_held(database_path) ? open_lock_file(database_path, O_RDONLY) : -1;
+
+    *note = (struct error){ERROR_SYSTEM};
+    if (fd < 0)
+        return false;
+    bool has_note = read(fd, note->message, sizeof note->message - 1) > 0 && *note->message;
+    close(fd);
+    return has_note;
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "storage/internal.h"
+#include "storage/usage.h"
 #include "storage/window_rows.h"
 
 /* A window with the place of its samples in the profile. */
@@ -12,43 +13,12 @@ struct placed_window {
 
 struct profile_writer {
     struct database *db;
-    struct profile *profile;
-    const struct store_options *options;
+    const struct profile *profile;
+    const char *service;
     struct arena scratch;
     int64_t *series_ids; /* 0 until needed. */
     ARRAY(struct sample) translated;
 };
-
-bool store_overlaps(struct store *store, const struct profile *profile, size_t window)
-{
-    int64_t series_id = series_row_find(&store->db, profile, profile_window_series(profile, window), false);
-
-    return series_id &&
-           db_step(&store->db, DB_QUERY(&store->db, sql_find_overlapping_window, INTEGER(":series_id", series_id),
-                                        TIME(":start_time", profile->windows.items[window].start_ms),
-                                        TIME(":end_time", profile->windows.items[window].end_ms)));
-}
-
-/* Two snapshots that stood for the same time would both count in the mean, as if they came from two processes. */
-static void fit_gauge(struct database *db, int64_t series_id, struct window *window)
-{
-    const struct parameter span[] = {INTEGER(":series_id", series_id),
-                                     TIME(":start_time", window->start_ms),
-                                     TIME(":end_time", window->end_ms),
-                                     {0}};
-    sqlite3_stmt *row = db_start(db, sql_find_previous_gauge, span);
-
-    if (db_step(db, row))
-        window->start_ms = window->observed_start_ms = db_time_ms(row, 0);
-    db_run(db, sql_trim_next_gauge, span);
-}
-
-static int compare_thread_then_node(const void *left, const void *right)
-{
-    const struct sample *a = left, *b = right;
-
-    return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->node, b->node);
-}
 
 /* Leaves the samples with the segment's ids, in the order of their key, so that the rows are appended. */
 static void translate_samples(struct profile_writer *writer, const struct placed_window *placed, struct tree_copy *copy)
@@ -60,8 +30,7 @@ static void translate_samples(struct profile_writer *writer, const struct placed
         sample.node = tree_copy_node(copy, sample.node);
         array_add(&writer->scratch, &writer->translated, sample);
     }
-    if (writer->translated.count)
-        qsort(writer->translated.items, writer->translated.count, sizeof(struct sample), compare_thread_then_node);
+    samples_sort(writer->translated.items, writer->translated.count);
 }
 
 static void write_window(struct profile_writer *writer, const struct placed_window *placed, int64_t segment_id,
@@ -74,8 +43,6 @@ static void write_window(struct profile_writer *writer, const struct placed_wind
 
     if (!*series_id)
         *series_id = series_row_find(db, writer->profile, series, true);
-    if (series->kind == KIND_GAUGE && writer->options->may_overlap)
-        fit_gauge(db, *series_id, &window);
 
     translate_samples(writer, placed, copy);
     window_rows_save(db, segment_id, *series_id, &window, writer->translated.items, writer->translated.count);
@@ -84,7 +51,7 @@ static void write_window(struct profile_writer *writer, const struct placed_wind
 static bool write_hour(struct profile_writer *writer, struct segment_cache *cache, const struct placed_window *windows,
                        size_t count, struct error *err)
 {
-    struct segment *segment = segments_take(cache, writer->db, writer->profile->origin.service, windows->hour_end, err);
+    struct segment *segment = segments_take(cache, writer->db, writer->service, windows->hour_end, err);
     struct arena scratch = {0};
     struct tree_copy copy;
     size_t sample_count = 0;
@@ -122,21 +89,57 @@ static bool write_hours(struct profile_writer *writer, struct segment_cache *cac
                                             profile_window_end(profile, i, first) - first};
     qsort(windows, count, sizeof *windows, compare_hours);
     for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && windows[end].hour_end == windows[first].hour_end)
-            end++;
+        /* A long recording comes in parts, so that a segment that is full can close between them. */
+        for (size_t rows = 0; end < count && windows[end].hour_end == windows[first].hour_end &&
+                              (rows < (size_t)cache->max_rows / 16 || !rows);)
+            rows += windows[end++].sample_count + 1;
         if (!write_hour(writer, cache, windows + first, end - first, err))
             return false;
     }
     return arena_check(&writer->scratch, err);
 }
 
+bool store_copy_windows(struct store *store, const struct profile *profile, const char *service, struct error *err)
+{
+    struct profile_writer writer = {.db = &store->db, .profile = profile, .service = service};
+    bool ok = write_hours(&writer, &store->segments, err);
+
+    arena_release(&writer.scratch);
+    return ok;
+}
+
+static bool fit_gauges(struct store *store, struct profile *profile, struct error *err)
+{
+    for (size_t i = 0; i < profile->windows.count; i++)
+        if (profile_window_series(profile, i)->kind == KIND_GAUGE &&
+            !overlaps_fit_gauge(store, profile, &profile->windows.items[i], err))
+            return false;
+    return true;
+}
+
+/* Upkeep keeps some room free, so only a burst or a very large profile meets this. */
+static bool check_room(struct store *store, int64_t before_bytes, struct error *err)
+{
+    int64_t bytes = usage_used_bytes(&store->db), limit_bytes = policy_file_bytes(&store->policy);
+
+    if (bytes <= MAX(limit_bytes, before_bytes))
+        return true;
+    if (bytes - before_bytes > limit_bytes / 2)
+        return error_set(err, ERROR_INPUT, "it would take %s, which is too much of max_size",
+                         unit_label((double)(bytes - before_bytes), UNIT_BYTES, "auto").text);
+    store->refused_bytes = MAX(store->refused_bytes, bytes - before_bytes);
+    return error_set(err, ERROR_SYSTEM, "database %s: it has reached max_size; room is being made", store->name);
+}
+
 bool store_add_profile(struct store *store, struct profile *profile, const struct store_options *options,
                        struct error *err)
 {
-    struct profile_writer writer = {.db = &store->db, .profile = profile, .options = options};
-    bool ok = cardinality_limit(&store->db, profile, options->sample_labels, err) &&
-              write_hours(&writer, &store->segments, err);
+    int64_t before_bytes = store->is_keeper ? usage_used_bytes(&store->db) : 0;
+    bool ok = store_has_room_in_log(store, err) && cardinality_limit(&store->db, profile, options->sample_labels, err) &&
+           (!options->may_overlap || fit_gauges(store, profile, err)) &&
+           store_copy_windows(store, profile, profile->origin.service, err) &&
+           (!store->is_keeper || check_room(store, before_bytes, err));
 
-    arena_release(&writer.scratch);
+    store->has_added_profile |= ok && !store->db.failed;
     return ok;
 }

@@ -1,20 +1,18 @@
 #include "storage/reader.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "core/log.h"
 #include "storage/internal.h"
 #include "storage/migrations.h"
-#include "storage/window_rows.h"
+#include "storage/segment_reader.h"
 
-#define LOCK_WAIT_MS 5000
 #define STEPS_BETWEEN_CLOCK_READS 10000
-#define PART_MAX_SAMPLES 262144
 
 struct reader {
     struct database db;
     struct reader_limits limits;
+    TABLE(int64_t) damaged;
     char path[];
 };
 
@@ -35,13 +33,9 @@ static bool connect_reader(struct reader *reader, struct error *err)
     struct database *db = &reader->db;
     int version;
 
-    if (sqlite3_open_v2(reader->path, &db->connection, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
-        db_fail(db);
-    else
-        sqlite3_busy_timeout(db->connection, LOCK_WAIT_MS);
+    db_connect_reader(db, reader->path);
     if (db->connection && reader->limits.deadline)
         sqlite3_progress_handler(db->connection, STEPS_BETWEEN_CLOCK_READS, is_overdue, reader);
-    db_execute(db, "BEGIN");
     if (!migrations_version(db, &store_migrations, &version, err))
         return false;
     if (version == 0)
@@ -80,120 +74,137 @@ void reader_close(struct reader *reader)
     free(reader);
 }
 
-bool reader_catalog(struct reader *reader, struct time_range range, struct profile *catalog, struct error *err)
+/* A damaged segment is no reason to refuse the others. */
+static bool pass_over_damage(struct reader *reader, const struct segment_entry *segment, struct error *err)
 {
-    sqlite3_stmt *row =
-        DB_QUERY(&reader->db, sql_read_catalog, TIME(":from_time", range.from_ms), TIME(":to_time", range.to_ms));
+    if (err->kind != ERROR_DAMAGE)
+        return err->kind == ERROR_SYSTEM && error_wrap(err, "database %s", reader->path);
 
-    while (db_step(&reader->db, row)) {
-        struct series series = series_row_read(row, catalog);
-        bool needs_no_period = sqlite3_column_type(row, 11) == SQLITE_NULL;
-        profile_add_window(catalog, &(struct window){.series = profile_intern_series(catalog, &series),
-                                                     .start_ms = db_time_ms(row, 8),
-                                                     .end_ms = db_time_ms(row, 9),
-                                                     .idle = sqlite3_column_int(row, 10),
-                                                     .period_ns = needs_no_period ? 1 : sqlite3_column_int64(row, 11)});
+    size_t known = reader->damaged.count;
+    if (table_intern(&reader->db.arena, &reader->damaged, &segment->id) == known && reader->limits.logs_damage)
+        log_warning("database %s: %s; it is left out", reader->path, err->message);
+    return true;
+}
+
+size_t reader_damaged_count(const struct reader *reader)
+{
+    return reader->damaged.count;
+}
+
+static bool read_segments(struct reader *reader, const struct segment_request *request, struct consumer *consumer,
+                          struct error *err)
+{
+    struct arena list_arena = {0}, arena = {.limit_bytes = reader->limits.memory_bytes};
+    segment_entry_array segments =
+        segments_list(&reader->db, request->range, request->filter ? request->filter->service : NULL, &list_arena);
+    bool ok = check(reader, err) && arena_check(&list_arena, err);
+
+    for (size_t i = 0; ok && i < segments.count; i++) {
+        struct profile part;
+        if (!deadline_check(reader->limits.deadline, err))
+            ok = false;
+        else if (segment_read(&reader->db, &segments.items[i], request, &arena, &part, err))
+            ok = !part.windows.count || consumer->take(consumer, &part, err);
+        else
+            ok = pass_over_damage(reader, &segments.items[i], err);
+        arena_release(&arena);
     }
-    return check(reader, err) && arena_check(catalog->arena, err);
-}
-
-struct chosen_series {
-    int64_t id;
-    struct series series;
-};
-
-struct scan {
-    struct database *db;
-    struct arena arena;
-    struct profile chosen; /* Only its series are used. */
-    TABLE(struct chosen_series) by_id;
-
-    int64_t segment_id;
-    struct arena part_arena;
-    struct profile part;
-    struct tree_size stored;
-};
-
-/* Returns their ids as a JSON array. */
-static const char *choose_series(struct scan *scan, const struct series_filter *filter)
-{
-    byte_array ids = {0};
-
-    byte_array_append(&scan->arena, &ids, "[0", 2);
-    for (sqlite3_stmt *row = DB_QUERY(scan->db, sql_read_series, TEXT(":event", filter->event));
-         db_step(scan->db, row);) {
-        struct chosen_series found = {sqlite3_column_int64(row, 0), series_row_read(row, &scan->chosen)};
-        if (!filter->includes(filter, &scan->chosen, &found.series))
-            continue;
-        uint32_t index = table_intern(&scan->arena, &scan->by_id, &found.id);
-        if (index != NO_ID)
-            scan->by_id.items[index] = found;
-        char id[32];
-        byte_array_append(&scan->arena, &ids, id, (size_t)snprintf(id, sizeof id, ",%" PRId64, found.id));
-    }
-    byte_array_append(&scan->arena, &ids, "]", 2);
-    return scan->arena.failure ? "[]" : (const char *)ids.items;
-}
-
-static bool begin_segment(struct scan *scan, int64_t segment_id, struct error *err)
-{
-    arena_release(&scan->part_arena);
-    if (!profile_init(&scan->part, &scan->part_arena, NULL, err))
-        return false;
-    scan->segment_id = segment_id;
-    tree_rows_load(scan->db, segment_id, &scan->part.tree);
-    scan->stored = tree_size_of(&scan->part.tree);
-    return arena_check(&scan->part_arena, err);
-}
-
-static void read_window(struct scan *scan, sqlite3_stmt *row)
-{
-    struct profile *part = &scan->part;
-    int64_t series_id = sqlite3_column_int64(row, 2);
-    uint32_t chosen = table_find(&scan->by_id, &series_id);
-
-    if (chosen != NO_ID)
-        window_rows_load(scan->db, row, profile_copy_series(part, &scan->chosen, scan->by_id.items[chosen].series),
-                         scan->stored, part);
-}
-
-static bool hand_over(struct scan *scan, struct consumer *consumer, struct error *err)
-{
-    if (!scan->part.windows.count || scan->db->failed)
-        return true;
-    bool ok = arena_check(&scan->part_arena, err) && consumer->take(consumer, &scan->part, err);
-    scan->part.windows.count = scan->part.samples.count = 0;
+    arena_release(&list_arena);
     return ok;
 }
 
-static bool read_windows(struct scan *scan, struct time_range range, const char *series_ids, struct consumer *consumer,
-                         struct error *err)
-{
-    sqlite3_stmt *row = DB_QUERY(scan->db, sql_read_windows, TIME(":from_time", range.from_ms),
-                                 TIME(":to_time", range.to_ms), TEXT(":series_ids", series_ids));
+struct cataloguer {
+    struct consumer consumer;
+    struct profile *catalog; /* Its nth window is of its nth series. */
+};
 
-    while (db_step(scan->db, row)) {
-        int64_t segment_id = sqlite3_column_int64(row, 1);
-        bool is_new_segment = segment_id != scan->segment_id || !scan->part.arena;
-        if ((is_new_segment || scan->part.samples.count >= PART_MAX_SAMPLES) && !hand_over(scan, consumer, err))
-            return false;
-        if (is_new_segment && !begin_segment(scan, segment_id, err))
-            return false;
-        read_window(scan, row);
+/* A period of -1 stands for none yet. */
+static void widen(struct window *span, const struct window *window, int64_t value)
+{
+    if (span->idle && !window->idle) {
+        span->start_ms = window->start_ms;
+        span->end_ms = window->end_ms;
+        span->idle = false;
+    } else if (span->idle == window->idle) {
+        span->start_ms = MIN(span->start_ms, window->start_ms);
+        span->end_ms = MAX(span->end_ms, window->end_ms);
     }
-    return hand_over(scan, consumer, err) && arena_check(&scan->part_arena, err);
+    if (value)
+        span->period_ns = span->period_ns < 0 ? window->period_ns : MIN(span->period_ns, window->period_ns);
+}
+
+static bool add_to_catalog(struct consumer *consumer, const struct profile *part, struct error *err)
+{
+    struct profile *catalog = ((struct cataloguer *)consumer)->catalog;
+    uint32_t *ids = arena_array(part->arena, part->series.count, sizeof *ids); /* Plus 1. */
+
+    for (size_t i = 0; ids && i < part->windows.count && !catalog->arena->failure; i++) {
+        const struct window *window = &part->windows.items[i];
+        uint32_t *id = &ids[window->series];
+        if (!*id)
+            *id = profile_copy_series(catalog, part, part->series.items[window->series]) + 1;
+        if (*id > catalog->windows.count)
+            profile_add_window(catalog, &(struct window){*id - 1, true, window->start_ms, window->end_ms, .period_ns = -1});
+        if (!catalog->arena->failure)
+            widen(&catalog->windows.items[*id - 1], window, part->samples.items[i].value);
+    }
+    return arena_check(part->arena, err) && arena_check(catalog->arena, err);
+}
+
+static int compare_series(const void *left, const void *right, void *context)
+{
+    const struct profile *catalog = context;
+    const struct series *a = &catalog->series.items[((const struct window *)left)->series];
+    const struct series *b = &catalog->series.items[((const struct window *)right)->series];
+    const uint32_t pairs[][2] = {{a->service, b->service}, {a->instance, b->instance}, {a->labels, b->labels}, {a->event, b->event}, {a->unit, b->unit}};
+
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        if (pairs[i][0] != pairs[i][1])
+            return strcmp(profile_string(catalog, pairs[i][0]), profile_string(catalog, pairs[i][1]));
+    return COMPARE(a, b);
+}
+
+bool reader_catalog(struct reader *reader, struct time_range range, struct profile *catalog, struct error *err)
+{
+    struct cataloguer cataloguer = {{add_to_catalog}, catalog};
+
+    if (!read_segments(reader, &(struct segment_request){READ_TOTALS, range}, &cataloguer.consumer, err))
+        return false;
+    for (size_t i = 0; i < catalog->windows.count; i++) /* A series with no value needs no period. */
+        catalog->windows.items[i].period_ns = llabs(catalog->windows.items[i].period_ns);
+    if (catalog->windows.count)
+        qsort_r(catalog->windows.items, catalog->windows.count, sizeof(struct window), compare_series, catalog);
+    return true;
 }
 
 bool reader_read(struct reader *reader, struct time_range range, const struct series_filter *filter,
                  struct consumer *consumer, struct error *err)
 {
-    struct scan scan = {.db = &reader->db, .part_arena.limit_bytes = reader->limits.memory_bytes};
-    bool ok = profile_init(&scan.chosen, &scan.arena, NULL, err) &&
-              read_windows(&scan, range, choose_series(&scan, filter), consumer, err) && arena_check(&scan.arena, err);
+    return read_segments(reader, &(struct segment_request){READ_SAMPLES, range, filter}, consumer, err);
+}
 
-    ok &= check(reader, err);
-    arena_release(&scan.part_arena);
-    arena_release(&scan.arena);
+bool reader_policy(struct reader *reader, struct storage_policy *policy, bool *is_stored, struct error *err)
+{
+    *is_stored = usage_read_policy(&reader->db, policy);
+    return check(reader, err);
+}
+
+bool reader_usage(struct reader *reader, struct arena *arena, struct usage *usage, struct error *err)
+{
+    usage_read(&reader->db, arena, usage);
+    return check(reader, err) && arena_check(arena, err);
+}
+
+bool reader_check_blocks(struct reader *reader, struct error *err)
+{
+    struct arena arena = {0};
+    segment_entry_array segments = segments_list(&reader->db, TIME_RANGE_ALL, NULL, &arena);
+    bool ok = check(reader, err) && arena_check(&arena, err);
+
+    for (size_t i = 0; ok && i < segments.count; i++)
+        ok = !segments.items[i].is_sealed || segment_check(&reader->db, &segments.items[i], err) ||
+             pass_over_damage(reader, &segments.items[i], err);
+    arena_release(&arena);
     return ok;
 }
 

@@ -4,11 +4,13 @@
 
 #include "core/deadline.h"
 #include "storage/health.h"
+#include "storage/usage.h"
 
 /* All zeros sets none. */
 struct reader_limits {
     size_t memory_bytes; /* For one segment. */
     const struct deadline *deadline;
+    bool logs_damage;
 };
 
 struct reader;
@@ -23,11 +25,17 @@ void reader_close(struct reader *reader); /* Accepts NULL. */
 /* Adds to `catalog` one window without samples for each series that has any in `range`. It spans them all, is idle if
  * all are, and has a period unless some value lacks one. */
 bool reader_catalog(struct reader *reader, struct time_range range, struct profile *catalog, struct error *err);
-/* Hands over the windows that end in `range`, in no order, a part of one segment at a time. */
+/* Hands over the windows that end in `range`, one segment at a time, from either tier. `filter` may be NULL. */
 bool reader_read(struct reader *reader, struct time_range range, const struct series_filter *filter,
                  struct consumer *consumer, struct error *err);
+/* Segments that are damaged are passed over. This is how many the reader has met. */
+size_t reader_damaged_count(const struct reader *reader);
+/* Meets all the sealed ones that are. */
+bool reader_check_blocks(struct reader *reader, struct error *err);
 
 /* The results live in `arena`. Gaps are those that touch `range`, the latest first. */
 bool reader_targets(struct reader *reader, struct arena *arena, target_status_array *targets, struct error *err);
+bool reader_policy(struct reader *reader, struct storage_policy *policy, bool *is_stored, struct error *err);
+bool reader_usage(struct reader *reader, struct arena *arena, struct usage *usage, struct error *err);
 bool reader_gaps(struct reader *reader, struct time_range range, size_t limit, struct arena *arena, gap_array *gaps,
                  struct error *err);

@@ -2,13 +2,10 @@
 
 #include <stdlib.h>
 
+#include "core/memory.h"
 #include "core/symbols.h"
 #include "storage/sql.h"
 
-/* A query loads whole trees, and so does a writer that takes over an open segment. */
-#define SEGMENT_MAX_BYTES (16 * MIB)
-/* To seal or to name a segment takes all of it into memory, and holds the writer meanwhile. */
-#define SEGMENT_MAX_SAMPLES 262144
 #define FIRST_NAMING_MS (10 * SECOND_MS)
 #define FORGET_AFTER_MS (5 * MINUTE_MS)
 
@@ -21,21 +18,18 @@ static void remove_segment(struct segment **link)
     free(segment);
 }
 
-static int64_t find_or_add_row(struct database *db, const char *service, int64_t hour_end)
+int64_t segment_row_of_hour(struct database *db, const char *service, int64_t hour_end, const char *state)
 {
-    const struct parameter key[] = {TEXT(":service", service), INTEGER(":hour_end", hour_end), {0}};
-    sqlite3_stmt *row = db_start(db, sql_find_open_segment, key);
+    const struct parameter key[] = {TEXT(":service", service), INTEGER(":hour_end", hour_end), TEXT(":state", state), {0}};
+    int64_t id = db_integer(db, sql_find_segment_of_hour, key);
 
-    if (db_step(db, row))
-        return sqlite3_column_int64(row, 0);
-    db_run(db, sql_add_segment, key);
-    return sqlite3_last_insert_rowid(db->connection);
+    return id || !db_run(db, sql_add_segment, key) ? id : sqlite3_last_insert_rowid(db->connection);
 }
 
 struct segment *segments_take(struct segment_cache *cache, struct database *db, const char *service, int64_t hour_end,
                               struct error *err)
 {
-    int64_t id = find_or_add_row(db, service, hour_end);
+    int64_t id = segment_row_of_hour(db, service, hour_end, "open");
     struct segment *segment = cache->first;
 
     while (segment && segment->id != id)
@@ -50,7 +44,7 @@ struct segment *segments_take(struct segment_cache *cache, struct database *db, 
         cache->first = segment;
         call_tree_init(&segment->tree, &segment->arena);
     }
-    tree_rows_load(db, id, &segment->tree);
+    tree_rows_load(db, id, &segment->tree, TREE_TO_GROW);
     segment->stored = tree_size_of(&segment->tree);
     segment->last_used_ms = time_monotonic_ms();
     return arena_check(&segment->arena, err) ? segment : NULL;
@@ -72,14 +66,31 @@ static struct segment **find_segment_to_close(struct segment_cache *cache, int64
             largest = link;
         link = &(*link)->next;
     }
-    return largest && (total_bytes > cache->limit_bytes || (*largest)->arena.used_bytes > SEGMENT_MAX_BYTES) ? largest
-                                                                                                             : NULL;
+    return total_bytes > cache->limit_bytes / (memory_is_tight() ? 4 : 1) ? largest : NULL;
+}
+
+void segments_shrink(struct segment_cache *cache, struct database *db)
+{
+    for (struct segment **link; (link = find_segment_to_close(cache, time_monotonic_ms()));) {
+        DB_RUN(db, sql_close_segment, INTEGER(":id", (*link)->id));
+        remove_segment(link);
+    }
+}
+
+bool segments_was_used_within(const struct segment_cache *cache, int64_t id, int64_t time_ms)
+{
+    for (const struct segment *segment = cache->first; segment; segment = segment->next)
+        if (segment->id == id)
+            return time_monotonic_ms() - segment->last_used_ms < time_ms;
+    return false;
 }
 
 bool segments_put(struct segment_cache *cache, struct database *db, struct segment *segment, size_t added_samples,
                   struct error *err)
 {
-    int64_t now_ms = segment->last_used_ms;
+    struct tree_size size = tree_size_of(&segment->tree), stored = segment->stored;
+    /* Strings and frames take several times the room of a node. */
+    size_t added_rows = added_samples + size.nodes - stored.nodes + 4 * (size.strings - stored.strings + size.frames - stored.frames);
 
     tree_rows_save(db, segment->id, &segment->tree, segment->stored);
     if (!arena_check(&segment->arena, err))
@@ -87,15 +98,11 @@ bool segments_put(struct segment_cache *cache, struct database *db, struct segme
     if (tree_is_improvable(&segment->tree, segment->stored.frames))
         DB_RUN(db, sql_mark_unnamed, INTEGER(":id", segment->id), INTEGER(":now_ms", time_now_ms()),
                INTEGER(":retry_ms", time_now_ms() + FIRST_NAMING_MS));
-    sqlite3_stmt *row = DB_QUERY(db, sql_count_samples, INTEGER(":id", segment->id), INTEGER(":count", added_samples));
-    if (db_step(db, row) && sqlite3_column_int64(row, 0) >= SEGMENT_MAX_SAMPLES) {
+    if (DB_INTEGER(db, sql_count_rows, INTEGER(":id", segment->id), INTEGER(":count", added_rows)) >= cache->max_rows) {
         DB_RUN(db, sql_close_segment, INTEGER(":id", segment->id));
         segments_forget_one(cache, segment->id);
     }
-    for (struct segment **link; (link = find_segment_to_close(cache, now_ms));) {
-        DB_RUN(db, sql_close_segment, INTEGER(":id", (*link)->id));
-        remove_segment(link);
-    }
+    segments_shrink(cache, db);
     return true;
 }
 

@@ -1,18 +1,28 @@
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "core/log.h"
 #include "storage/internal.h"
+#include "storage/lock.h"
 #include "storage/migrations.h"
+#include "storage/usage.h"
 
 #define LOCK_WAIT_MS 30000
 #define HURRIED_LOCK_WAIT_MS 500
 #define LOCK_POLL_MS 5
 
+/* To seal or rewrite a segment takes all of it into memory, and all of it through the log. */
+#define SEGMENT_MAX_ROWS 1000000
+#define ROW_MEMORY_BYTES 32
+#define ROW_DISK_BYTES 16
+
 static int wait_for_lock(void *context, int tries)
 {
     struct store *store = context;
 
-    if (tries * LOCK_POLL_MS >= store->lock_wait_ms)
+    if (tries * LOCK_POLL_MS >= (store->checkpoint_wait_ms ? store->checkpoint_wait_ms - 1 : store->lock_wait_ms))
         return false;
     sqlite3_sleep(LOCK_POLL_MS);
     return true;
@@ -31,19 +41,28 @@ static void try_wal(struct store *store)
     sqlite3_busy_handler(store->db.connection, wait_for_lock, store);
 }
 
-static bool connect_store(struct store *store, const char *path, struct error *err)
+static void apply_policy(struct store *store)
+{
+    int64_t by_memory = store->policy.memory_limit_bytes / 8 / ROW_MEMORY_BYTES;
+
+    store->segments.max_rows = MIN(MIN(by_memory ? by_memory : SEGMENT_MAX_ROWS, SEGMENT_MAX_ROWS),
+                                   policy_log_bytes(&store->policy) / 4 / ROW_DISK_BYTES);
+    wal_configure(store);
+}
+
+static bool connect_store(struct store *store, struct error *err)
 {
     struct database *db = &store->db;
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, persist = true;
 
-    if (path && !migrations_check_file(path, &store_migrations, err))
-        return false;
-    if (sqlite3_open_v2(path ? path : ":memory:", &db->connection, flags, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(store->in_memory ? ":memory:" : store->name, &db->connection, flags, NULL) != SQLITE_OK)
         db_fail(db);
     if (!db_check(db, err))
         return false;
     if (sqlite3_db_readonly(db->connection, "main"))
-        return error_set(err, ERROR_SYSTEM, "it cannot be written; check its owner and mode");
+        return error_set(err, ERROR_INPUT, "it cannot be written; check its owner and mode");
+    if (store->is_keeper && store->lock < 0 && (store->lock = lock_take(store->name, err)) < 0)
+        return false;
     sqlite3_busy_handler(db->connection, wait_for_lock, store);
     /* The log may hold a newer version than the header shows. If so, closing must not write it back. */
     sqlite3_db_config(db->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true, NULL);
@@ -53,14 +72,26 @@ static bool connect_store(struct store *store, const char *path, struct error *e
     /* A user who cannot write to the folder can read a database in WAL mode only while its two side files exist. */
     sqlite3_file_control(db->connection, "main", SQLITE_FCNTL_PERSIST_WAL, &persist);
     db_execute(db, sql_configure_writer);
+    if (!store->is_keeper)
+        usage_read_policy(db, &store->policy);
+    apply_policy(store);
     if (!db_check(db, err))
         return false;
-    if (path)
+    if (!store->in_memory)
         try_wal(store);
     return true;
 }
 
-struct store *store_open(const char *path, size_t cache_bytes, struct error *err)
+/* Whether a failure to connect can pass by itself, as against a wrong path or a foreign file. */
+static bool may_pass(const struct store *store, const struct error *err)
+{
+    int code = store->db.code;
+
+    return err->kind == ERROR_SYSTEM && (code == SQLITE_FULL || code == SQLITE_IOERR || code == SQLITE_BUSY ||
+                                         strstr(err->message, strerror(ENOSPC)) || strstr(err->message, strerror(EDQUOT)));
+}
+
+static struct store *make_store(const char *path, size_t cache_bytes, struct error *err)
 {
     const char *name = path ? path : "in memory";
     struct store *store = calloc(1, sizeof *store + strlen(name) + 1);
@@ -73,15 +104,79 @@ struct store *store_open(const char *path, size_t cache_bytes, struct error *err
     store->segments.limit_bytes = cache_bytes;
     store->lock_wait_ms = LOCK_WAIT_MS;
     store->in_memory = !path;
-    if (connect_store(store, path, err))
+    store->lock = -1;
+    return store;
+}
+
+/* Frees the store if that fails. */
+static struct store *open_store(struct store *store, struct error *err)
+{
+    bool is_ours = store->in_memory || migrations_check_file(store->name, &store_migrations, err);
+
+    if (is_ours && connect_store(store, err))
         return store;
-    error_wrap(err, "database %s", name);
+    if (is_ours && store->prelude && may_pass(store, err)) {
+        db_close(&store->db);
+        return store;
+    }
+    error_wrap(err, "database %s", store->name);
     store_close(store);
     return NULL;
 }
 
+struct store *store_open(const char *path, size_t cache_bytes, struct error *err)
+{
+    struct store *store = make_store(path, cache_bytes, err);
+
+    return store ? open_store(store, err) : NULL;
+}
+
+struct store *store_open_keeper(const char *path, size_t cache_bytes, const struct storage_policy *policy,
+                                struct store_task *prelude, struct error *err)
+{
+    struct store *store = make_store(path, cache_bytes, err);
+
+    if (!store)
+        return NULL;
+    store->is_keeper = true;
+    store->policy = *policy;
+    store->prelude = prelude;
+    store->is_daemon = prelude;
+    store->lock_wait_ms = prelude ? HURRIED_LOCK_WAIT_MS : LOCK_WAIT_MS; /* A daemon's start waits for nobody. */
+    store = open_store(store, err);
+    if (store && prelude)
+        store_run(store, NULL);
+    if (store)
+        store->lock_wait_ms = LOCK_WAIT_MS;
+    return store;
+}
+
+struct storage_policy store_policy(const struct store *store)
+{
+    return store->policy;
+}
+
+void store_put_policy(struct store *store)
+{
+    const struct storage_policy *policy = &store->policy;
+
+    DB_RUN(&store->db, sql_put_policy, INTEGER(":retention_ms", policy->retention_ms),
+           INTEGER(":max_size_bytes", policy->max_size_bytes), INTEGER(":seal_after_ms", policy->seal_after_ms),
+           INTEGER(":memory_limit_bytes", policy->memory_limit_bytes));
+}
+
+bool store_has_room_in_log(const struct store *store, struct error *err)
+{
+    return store->log_state == LOG_FREE || wal_refuse(store, err);
+}
+
+void store_shrink_cache(struct store *store)
+{
+    segments_shrink(&store->segments, &store->db);
+}
+
 /* Alone, it leaves one plain file that anyone can read or copy. Beside another connection the side files stay. */
-static void leave_wal(struct store *store)
+static bool leave_wal(struct store *store)
 {
     int persist = false;
 
@@ -89,17 +184,20 @@ static void leave_wal(struct store *store)
     sqlite3_file_control(store->db.connection, "main", SQLITE_FCNTL_PERSIST_WAL, &persist);
     persist = sqlite3_exec(store->db.connection, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL) != SQLITE_OK;
     sqlite3_file_control(store->db.connection, "main", SQLITE_FCNTL_PERSIST_WAL, &persist);
+    return !persist;
 }
 
-void store_close(struct store *store)
+bool store_close(struct store *store)
 {
     if (!store)
-        return;
-    if (store->uses_wal)
-        leave_wal(store);
+        return false;
+    bool is_whole = !store->uses_wal || leave_wal(store);
     segments_forget(&store->segments);
     db_close(&store->db);
+    if (store->lock >= 0)
+        close(store->lock);
     free(store);
+    return is_whole;
 }
 
 void store_hurry(struct store *store)
@@ -134,21 +232,59 @@ static bool run_task(struct store *store, struct store_task *task, struct error 
     return run_statement(store, "RELEASE task", err);
 }
 
+static bool begin(struct store *store, struct error *err)
+{
+    if (!store->db.connection && !connect_store(store, err)) {
+        db_close(&store->db);
+        return error_wrap(err, "database %s", store->name);
+    }
+    if (!store->uses_wal && !store->in_memory)
+        try_wal(store);
+    if (store->log_state != LOG_FREE)
+        wal_tend(store);
+    /* A deferred transaction would fail at once if another process wrote after its first read. */
+    return (store->log_state != LOG_FULL || wal_refuse(store, err)) && run_statement(store, "BEGIN IMMEDIATE", err);
+}
+
+/* Says once that nothing can be stored, and once that it can again. Only a profile proves that: a note may fit where none does. */
+static void note_outcome(struct store *store, bool ok, bool has_written, const struct error *err)
+{
+    if (!store->is_daemon || ok != store->is_in_trouble || (ok && !has_written))
+        return;
+    store->is_in_trouble = !ok;
+    lock_leave_note(store->lock, ok ? "" : err->message);
+    if (ok)
+        log_info("database %s: storing again", store->name);
+    else
+        log_error("nothing can be stored: %s; it is tried again with each profile", err->message);
+}
+
 void store_run(struct store *store, struct store_task *tasks)
 {
     struct error err;
+    bool ok = begin(store, &err);
+    bool has_written = ok && store->prelude;
 
-    if (!store->uses_wal && !store->in_memory)
-        try_wal(store);
-    /* A deferred transaction would fail at once if another process wrote after its first read. */
-    bool ok = run_statement(store, "BEGIN IMMEDIATE", &err);
+    if (ok && store->prelude) {
+        store->prelude->err = &err;
+        ok = run_task(store, store->prelude, &err) && store->prelude->ok;
+    }
+    store->has_added_profile = false;
     for (struct store_task *task = tasks; ok && task; task = task->next)
         ok = run_task(store, task, &err);
-    if (ok && run_statement(store, "COMMIT", &err))
+    if (ok && run_statement(store, "COMMIT", &err)) {
+        store->prelude = NULL;
+        wal_tend(store);
+        note_outcome(store, store_has_room_in_log(store, &err), has_written || store->has_added_profile, &err);
         return;
-
-    sqlite3_exec(store->db.connection, "ROLLBACK", NULL, NULL, NULL);
+    }
+    if (store->db.connection) {
+        sqlite3_exec(store->db.connection, "ROLLBACK", NULL, NULL, NULL);
+        store->wants_checkpoint = true; /* On a full disk, that may free the room that is needed. */
+        wal_tend(store);
+    }
     segments_forget(&store->segments);
+    note_outcome(store, false, false, &err);
     for (struct store_task *task = tasks; task; task = task->next) {
         task->ok = false;
         *task->err = err;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/profile.h"
+#include "core/storage_policy.h"
 
 #define STORE_IN_MEMORY NULL
 #define STORE_MAX_THREAD_NAMES 1000
@@ -24,7 +25,13 @@ struct store_task {
 /* The caller owns the result until store_close(). Creates the file if there is none, and leaves one that it refuses
  * untouched. `cache_bytes` bounds the call trees that stay in memory. Returns NULL and sets `err` on failure. */
 struct store *store_open(const char *path, size_t cache_bytes, struct error *err);
-void store_close(struct store *store); /* Accepts NULL. */
+/* The same for `run` and `compact`, of which there is one at a time. A daemon's store opens even if the disk is full or
+ * failing, or the file is locked: it then tries again with each task. Its `prelude`, which may be NULL, runs before the
+ * first task that is committed. */
+struct store *store_open_keeper(const char *path, size_t cache_bytes, const struct storage_policy *policy,
+                                struct store_task *prelude, struct error *err);
+/* Accepts NULL. Returns whether the main file now holds everything. */
+bool store_close(struct store *store);
 /* Runs a list of tasks in one commit. Each takes effect whole or not at all, whatever the others do. */
 void store_run(struct store *store, struct store_task *tasks);
 /* From any thread: from now on, wait only briefly for another process's lock. */
@@ -40,3 +47,13 @@ bool store_add_profile(struct store *store, struct profile *profile, const struc
                        struct error *err);
 /* Whether the store has data of this window's series for any of its time. */
 bool store_overlaps(struct store *store, const struct profile *profile, size_t window);
+/* Adds windows that come from another database, and are of one service, just as they are. */
+bool store_copy_windows(struct store *store, const struct profile *profile, const char *service, struct error *err);
+/* Fails while a reader keeps the write-ahead log from being emptied. */
+bool store_has_room_in_log(const struct store *store, struct error *err);
+/* Closes the open segments for which there is no memory. */
+void store_shrink_cache(struct store *store);
+
+/* That of the daemon which has last run on the file, else the default. Callable outside a task. */
+struct storage_policy store_policy(const struct store *store);
+void store_put_policy(struct store *store);

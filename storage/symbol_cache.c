@@ -1,11 +1,10 @@
 #include "storage/symbol_cache.h"
 
-#include <limits.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "core/folders.h"
 #include "core/log.h"
+#include "storage/files.h"
 #include "storage/sql.h"
 
 #define FILE_NAME "names.db"
@@ -16,6 +15,7 @@
 void symbol_cache_init(struct symbol_cache *cache, const struct symbol_settings *settings)
 {
     *cache = (struct symbol_cache){settings, PTHREAD_MUTEX_INITIALIZER};
+    snprintf(cache->path, sizeof cache->path, "%s/" FILE_NAME, settings->cache_path);
 }
 
 void symbol_cache_close(struct symbol_cache *cache)
@@ -25,7 +25,6 @@ void symbol_cache_close(struct symbol_cache *cache)
 
 static void connect_cache(struct symbol_cache *cache)
 {
-    char path[PATH_MAX];
     struct database *db = &cache->db;
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
 
@@ -35,24 +34,12 @@ static void connect_cache(struct symbol_cache *cache)
     }
     if (db->connection)
         return;
-    snprintf(path, sizeof path, "%s/" FILE_NAME, cache->settings->cache_path);
     db->failed = !cache->in_memory_until_ms && !folder_make(cache->settings->cache_path, &db->failure);
-    if (sqlite3_open_v2(cache->in_memory_until_ms ? ":memory:" : path, &db->connection, flags, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(cache->in_memory_until_ms ? ":memory:" : cache->path, &db->connection, flags, NULL) != SQLITE_OK)
         db_fail(db);
     else
         sqlite3_busy_timeout(db->connection, LOCK_WAIT_MS);
     db_execute(db, sql_cache_schema);
-}
-
-static void delete_files(const struct symbol_cache *cache)
-{
-    static const char *const endings[] = {"-wal", "-shm", ""};
-    char path[PATH_MAX];
-
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        snprintf(path, sizeof path, "%s/" FILE_NAME "%s", cache->settings->cache_path, endings[i]);
-        unlink(path);
-    }
 }
 
 /* Runs `work` in a transaction: on the file, else on a new one if that is damaged, else in memory. */
@@ -76,7 +63,7 @@ static void transact(struct symbol_cache *cache, struct symbols *symbols, unsign
         log_warning("symbol cache %s: %s; %s", cache->settings->cache_path, err.message,
                     is_damaged ? "starting it anew" : "keeping names in memory for now");
         if (is_damaged)
-            delete_files(cache);
+            database_delete_files(cache->path);
         else
             cache->in_memory_until_ms = time_monotonic_ms() + IN_MEMORY_MS;
     }

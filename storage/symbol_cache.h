@@ -2,6 +2,7 @@
  * loop's. Nothing here fails: a file that cannot be used is made anew, or memory stands in for it. */
 #pragma once
 
+#include <limits.h>
 #include <pthread.h>
 
 #include "core/symbol_settings.h"
@@ -14,6 +15,7 @@
 struct symbol_cache {
     const struct symbol_settings *settings;
     pthread_mutex_t mutex;
+    char path[PATH_MAX];
     struct database db;
     int64_t in_memory_until_ms; /* Monotonic; 0 while the file is in use. */
 };

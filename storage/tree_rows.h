@@ -8,8 +8,10 @@ struct tree_size {
     size_t strings, mappings, frames, nodes;
 };
 
+enum tree_use { TREE_TO_GROW, TREE_TO_READ, TREE_FRAMES_ONLY };
+
 struct tree_size tree_size_of(const struct call_tree *tree);
 /* Adds the rows that `tree` does not have yet. It must hold nothing but earlier rows of this segment. */
-void tree_rows_load(struct database *db, int64_t segment_id, struct call_tree *tree);
+void tree_rows_load(struct database *db, int64_t segment_id, struct call_tree *tree, enum tree_use use);
 /* Writes what `tree` has gained since it had the size `stored`. */
 void tree_rows_save(struct database *db, int64_t segment_id, const struct call_tree *tree, struct tree_size stored);

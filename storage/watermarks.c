@@ -2,6 +2,8 @@
 
 #include "storage/internal.h"
 
+#define SPENT_MARKS_AT_ONCE 1024
+
 static struct chunk_mark read_mark(struct database *db, sqlite3_stmt *row, struct arena *arena)
 {
     if (!db_step(db, row))
@@ -17,6 +19,8 @@ static struct chunk_mark read_mark(struct database *db, sqlite3_stmt *row, struc
         .carry = db_copy_text(row, 7, arena),
         .source = db_copy_text(row, 8, arena),
         .path = db_copy_text(row, 9, arena),
+        .offset = (uint64_t)sqlite3_column_int64(row, 10),
+        .last_window_ms = db_time_ms(row, 11),
     };
 }
 
@@ -56,11 +60,36 @@ void store_put_chunk(struct store *store, const char *service, const struct chun
     DB_RUN(&store->db, sql_put_chunk, TEXT(":service", service), INTEGER(":start_ns", mark->start_ns),
            INTEGER(":start_ticks", mark->start_ticks), INTEGER(":end_ns", mark->end_ns), INTEGER(":bytes", mark->bytes),
            INTEGER(":hash", mark->hash), INTEGER(":finished", mark->finished), INTEGER(":from_jdk", mark->from_jdk),
-           TEXT(":carry", mark->carry), TEXT(":source", mark->source), TEXT(":path", mark->path));
+           TEXT(":carry", mark->carry), TEXT(":source", mark->source), TEXT(":path", mark->path), INTEGER(":offset", mark->offset), TIME(":end_time", mark->last_window_ms));
 }
 
-bool store_claim_content(struct store *store, const char *service, const char *hash, enum kind kind, int64_t end_ms)
+bool store_claim_content(struct store *store, const char *service, const struct content_mark *mark)
 {
-    return DB_RUN(&store->db, sql_add_content, TEXT(":service", service), TEXT(":hash", hash),
-                  TEXT(":kind", kind_names[kind]), TIME(":end_time", end_ms));
+    return DB_RUN(&store->db, sql_add_content, TEXT(":service", service), TEXT(":hash", mark->hash),
+                  TEXT(":kind", kind_names[mark->kind]), TIME(":end_time", mark->end_ms), TEXT(":path", mark->path),
+                  INTEGER(":modified_ms", mark->modified_ms));
+}
+
+spent_mark_array store_find_spent_marks(struct store *store, int64_t until_ms, int64_t after, struct arena *arena)
+{
+    sqlite3_stmt *row = DB_QUERY(&store->db, sql_find_spent_marks, TIME(":until", until_ms), INTEGER(":after", after),
+                                 INTEGER(":limit", SPENT_MARKS_AT_ONCE));
+    spent_mark_array marks = {0};
+
+    while (db_step(&store->db, row))
+        array_add(arena, &marks,
+                  (struct spent_mark){.id = sqlite3_column_int64(row, 0),
+                                      .path = arena_printf(arena, "%s", db_text(row, 1)),
+                                      .is_chunk = sqlite3_column_int64(row, 0) > 0,
+                                      .offset = sqlite3_column_int64(row, 2),
+                                      .start_ns = sqlite3_column_int64(row, 3),
+                                      .start_ticks = sqlite3_column_int64(row, 4),
+                                      .modified_ms = sqlite3_column_int64(row, 3),
+                                      .is_latest_of_target = sqlite3_column_int(row, 5)});
+    return marks;
+}
+
+void store_delete_spent_mark(struct store *store, const struct spent_mark *mark)
+{
+    DB_RUN(&store->db, mark->is_chunk ? sql_delete_chunk : sql_delete_content, INTEGER(":id", mark->id));
 }

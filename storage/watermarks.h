@@ -10,7 +10,9 @@ struct chunk_mark {
     bool finished, from_jdk;
     const char *carry;
     const char *source; /* The target's, or NULL for an import. */
-    const char *path;
+    const char *path; /* Where it was last seen. */
+    uint64_t offset;
+    int64_t last_window_ms;
 };
 
 typedef ARRAY(struct chunk_mark) chunk_mark_array;
@@ -25,5 +27,29 @@ chunk_mark_array store_find_unfinished_chunks(struct store *store, const char *s
                                               struct arena *arena);
 void store_put_chunk(struct store *store, const char *service, const struct chunk_mark *mark);
 
+struct content_mark {
+    const char *hash;
+    enum kind kind;
+    int64_t end_ms;
+    const char *path;
+    int64_t modified_ms;
+};
+
 /* Marks the series of one kind in a profile with this content as stored. False if they were already. */
-bool store_claim_content(struct store *store, const char *service, const char *hash, enum kind kind, int64_t end_ms);
+bool store_claim_content(struct store *store, const char *service, const struct content_mark *mark);
+
+/* A watermark whose samples are gone. It is needed only while its source could be read again. */
+struct spent_mark {
+    int64_t id;
+    const char *path;
+    bool is_chunk;
+    int64_t offset, start_ns, start_ticks; /* Of a chunk. */
+    int64_t modified_ms;                   /* Of other content. */
+    bool is_latest_of_target;              /* Its target is still there, and has had nothing since. */
+};
+
+typedef ARRAY(struct spent_mark) spent_mark_array;
+
+/* Some of those up to `until_ms` whose id is above `after`, in order. They live in `arena`. */
+spent_mark_array store_find_spent_marks(struct store *store, int64_t until_ms, int64_t after, struct arena *arena);
+void store_delete_spent_mark(struct store *store, const struct spent_mark *mark);

@@ -34,25 +34,28 @@ int64_t series_row_find(struct database *db, const struct profile *profile, cons
     return add && db_run(db, sql_add_series, key) ? sqlite3_last_insert_rowid(db->connection) : 0;
 }
 
-void window_rows_load(struct database *db, sqlite3_stmt *row, uint32_t series, struct tree_size stored,
+void window_rows_load(struct database *db, sqlite3_stmt *row, uint32_t series, const struct tree_size *stored,
                       struct profile *profile)
 {
     struct window window = {.series = series,
-                            .start_ms = db_time_ms(row, 3),
-                            .end_ms = db_time_ms(row, 4),
-                            .idle = sqlite3_column_int(row, 7),
-                            .period_ns = sqlite3_column_int64(row, 8)};
+                            .start_ms = db_time_ms(row, 2),
+                            .end_ms = db_time_ms(row, 3),
+                            .idle = sqlite3_column_int(row, 6),
+                            .period_ns = sqlite3_column_int64(row, 7)};
 
-    window.observed_start_ms = window.start_ms + sqlite3_column_int(row, 5);
-    window.observed_end_ms = window.end_ms + sqlite3_column_int(row, 6);
+    window.observed_start_ms = window.start_ms + sqlite3_column_int(row, 4);
+    window.observed_end_ms = window.end_ms + sqlite3_column_int(row, 5);
     uint32_t index = profile_add_window(profile, &window);
-    if (index == NO_ID || window.idle)
+    if (index != NO_ID && !stored)
+        array_add(profile->arena, &profile->samples,
+                  (struct sample){index, 0, 0, sqlite3_column_int64(row, 8), sqlite3_column_int64(row, 9)});
+    if (index == NO_ID || window.idle || !stored)
         return;
 
     sqlite3_stmt *sample = DB_QUERY(db, sql_read_samples, INTEGER(":window_id", sqlite3_column_int64(row, 0)));
     while (db_step(db, sample)) {
         uint32_t thread = (uint32_t)sqlite3_column_int(sample, 0), node = (uint32_t)sqlite3_column_int(sample, 1);
-        if (thread >= stored.strings || !node || node >= stored.nodes)
+        if (thread >= stored->strings || !node || node >= stored->nodes)
             db_fail_damaged(db, "a sample refers to a stack that is missing");
         array_add(
             profile->arena, &profile->samples,
@@ -60,7 +63,7 @@ void window_rows_load(struct database *db, sqlite3_stmt *row, uint32_t series, s
     }
 }
 
-void window_rows_save(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
+int64_t window_rows_save(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
                       const struct sample *samples, size_t sample_count)
 {
     struct sample total = {0};
@@ -78,24 +81,7 @@ void window_rows_save(struct database *db, int64_t segment_id, int64_t series_id
     for (size_t i = 0; i < sample_count; i++)
         DB_INSERT_INTEGERS(db, sql_add_sample, window_id, samples[i].thread, samples[i].node, samples[i].count,
                            samples[i].value);
-}
-
-bool segment_rows_load(struct database *db, int64_t segment_id, struct profile *profile, struct error *err)
-{
-    tree_rows_load(db, segment_id, &profile->tree);
-    struct tree_size stored = tree_size_of(&profile->tree);
-
-    for (sqlite3_stmt *row = DB_QUERY(db, sql_read_segment_windows, INTEGER(":segment_id", segment_id));
-         !profile->arena->failure && db_step(db, row);) {
-        sqlite3_stmt *series_row = DB_QUERY(db, sql_read_one_series, INTEGER(":id", sqlite3_column_int64(row, 2)));
-        if (!db_step(db, series_row)) {
-            db_fail_damaged(db, "a window refers to a series that is missing");
-            break;
-        }
-        struct series series = series_row_read(series_row, profile);
-        window_rows_load(db, row, profile_intern_series(profile, &series), stored, profile);
-    }
-    return db_check(db, err) && arena_check(profile->arena, err);
+    return window_id;
 }
 
 void segment_rows_save(struct database *db, int64_t segment_id, const struct profile *profile)
@@ -111,7 +97,7 @@ void segment_rows_save(struct database *db, int64_t segment_id, const struct pro
 void segment_rows_delete(struct database *db, int64_t segment_id)
 {
     static const char *const statements[] = {sql_delete_samples, sql_delete_windows,  sql_delete_nodes,
-                                             sql_delete_frames,  sql_delete_mappings, sql_delete_strings};
+                                             sql_delete_frames,  sql_delete_mappings, sql_delete_strings, sql_delete_block};
 
     for (size_t i = 0; i < COUNT_OF(statements); i++)
         DB_RUN(db, statements[i], INTEGER(":segment_id", segment_id));

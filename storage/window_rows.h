@@ -9,15 +9,14 @@ struct series series_row_read(sqlite3_stmt *row, struct profile *profile);
 /* Returns 0 if there is none and `add` is false. */
 int64_t series_row_find(struct database *db, const struct profile *profile, const struct series *series, bool add);
 
-/* Adds the window in `row` to `profile`, with its samples. The tree is the segment's, and had the size `stored`. */
-void window_rows_load(struct database *db, sqlite3_stmt *row, uint32_t series, struct tree_size stored,
+/* Adds the window in `row` to `profile` with its samples, unless `series` is NO_ID. The tree is the segment's, and had
+ * the size `stored`. If that is NULL, one sample of node 0 holds the window's totals. */
+void window_rows_load(struct database *db, sqlite3_stmt *row, uint32_t series, const struct tree_size *stored,
                       struct profile *profile);
-/* The samples have the segment's ids, and are in order of thread and node. */
-void window_rows_save(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
+/* The samples have the segment's ids, and are in order of thread and node. Returns the window's id. */
+int64_t window_rows_save(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
                       const struct sample *samples, size_t sample_count);
 
-/* A whole plain segment. `profile` is empty at first. */
-bool segment_rows_load(struct database *db, int64_t segment_id, struct profile *profile, struct error *err);
 /* The segment has no rows yet. `profile` is normalized. */
 void segment_rows_save(struct database *db, int64_t segment_id, const struct profile *profile);
 /* All but its own row. */

@@ -177,7 +177,7 @@ static void answer(struct helper *helper, Dwarf *dwarf)
     dwarf_scopes_find(&helper->found, dwarf);
     if (!is_in_order)
         qsort(places.items, places.count, sizeof *places.items, compare_indexes);
-    for (size_t i = 0; i < places.count && !helper->arena.failure; i++)
+    for (size_t i = 0; i < places.count && helper->found.scopes.items && !helper->arena.failure; i++)
         write_place(helper, &places.items[i]);
 }
 

@@ -1,1 +1,2 @@
-INSERT OR IGNORE INTO _content (service, hash, kind, end_time) VALUES (:service, :hash, :kind, :end_time);
+INSERT OR IGNORE INTO _content (service, hash, kind, end_time, path, modified_ms)
+VALUES (:service, :hash, :kind, :end_time, :path, :modified_ms);

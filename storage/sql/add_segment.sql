@@ -1,1 +1,1 @@
-INSERT INTO _segment (service, hour_end, state) VALUES (:service, :hour_end, 'open');
+INSERT INTO _segment (service, hour_end, state) VALUES (:service, :hour_end, :state);

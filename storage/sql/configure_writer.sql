@@ -2,4 +2,3 @@
 PRAGMA synchronous = NORMAL;
 -- Debian's default overwrites every freed page, which multiplies what a deletion writes.
 PRAGMA secure_delete = FAST;
-PRAGMA journal_size_limit = 8388608;

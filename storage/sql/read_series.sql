@@ -1,1 +1,1 @@
-SELECT id, service, instance, labels, event, unit, kind, has_counts FROM _series WHERE event = :event;
+SELECT id, service, instance, labels, event, unit, kind, has_counts FROM _series WHERE id = :id;

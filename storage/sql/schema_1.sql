@@ -15,18 +15,35 @@ CREATE TABLE _series (
 
 -- A segment holds windows of one service that end in one hour, and owns their call tree. Ids in the tree are local to
 -- the segment and count from 1; 0 means none. No id of a segment is used twice, so a cached tree cannot go stale.
+-- An open one grows, a closed one is plain rows too, and a sealed one is a _block. Each service and hour with sealed
+-- segments also has a summary, in plain rows.
 CREATE TABLE _segment (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     service TEXT NOT NULL,
     hour_end INTEGER NOT NULL,
-    state TEXT NOT NULL CHECK (state IN ('open', 'closed', 'sealed')),
-    sample_count INTEGER NOT NULL DEFAULT 0,
+    state TEXT NOT NULL CHECK (state IN ('open', 'closed', 'sealed', 'summary')),
+    row_count INTEGER NOT NULL DEFAULT 0,
     -- NULL unless some frames may yet get a name: since when, and when to try next, in Unix milliseconds.
     unnamed_since_ms INTEGER,
     retry_ms INTEGER
 );
 CREATE INDEX _unnamed_segment ON _segment (retry_ms) WHERE retry_ms IS NOT NULL;
-CREATE UNIQUE INDEX _open_segment ON _segment (service, hour_end) WHERE state = 'open';
+CREATE INDEX _segment_hour ON _segment (hour_end, service);
+CREATE INDEX _plain_segment ON _segment (hour_end) WHERE state IN ('open', 'closed');
+
+CREATE TABLE _block (
+    segment_id INTEGER PRIMARY KEY,
+    head BLOB NOT NULL,
+    body BLOB NOT NULL
+);
+
+-- The settings of the daemon's latest run, for the commands.
+CREATE TABLE _policy (
+    retention_ms INTEGER NOT NULL,
+    max_size_bytes INTEGER NOT NULL,
+    seal_after_ms INTEGER NOT NULL,
+    memory_limit_bytes INTEGER NOT NULL
+);
 
 CREATE TABLE _string (
     segment_id INTEGER NOT NULL,
@@ -81,9 +98,12 @@ CREATE TABLE _window (
     idle INTEGER NOT NULL, -- It says only that its time was observed.
     period_ns INTEGER,
     samples INTEGER NOT NULL,
-    value INTEGER NOT NULL
+    value INTEGER NOT NULL,
+    covered_ms INTEGER, -- Only in a summary: the length of the windows that it stands for.
+    mean_over_ms INTEGER -- Only for a gauge there, whose numbers are multiplied by milliseconds: what to divide by.
 );
 CREATE INDEX _window_end_time ON _window (end_time);
+CREATE INDEX _window_segment ON _window (segment_id);
 
 CREATE TABLE _sample (
     window_id INTEGER NOT NULL,
@@ -116,7 +136,9 @@ CREATE TABLE _chunk (
     from_jdk INTEGER NOT NULL,
     carry TEXT NOT NULL, -- What the next chunk needs to know, as JSON.
     source TEXT, -- The target's; NULL if it was imported.
-    path TEXT NOT NULL,
+    path TEXT NOT NULL, -- Where it was last seen, and at what offset.
+    offset INTEGER NOT NULL,
+    end_time REAL NOT NULL, -- Of its latest window.
     UNIQUE (service, start_ns, start_ticks)
 );
 CREATE INDEX _chunk_end ON _chunk (service, end_ns);
@@ -127,8 +149,10 @@ CREATE TABLE _content (
     hash TEXT NOT NULL,
     kind TEXT NOT NULL,
     end_time REAL NOT NULL,
-    PRIMARY KEY (service, hash, kind)
-) WITHOUT ROWID;
+    path TEXT NOT NULL,
+    modified_ms INTEGER NOT NULL,
+    UNIQUE (service, hash, kind)
+);
 
 CREATE TABLE _gap (
     id INTEGER PRIMARY KEY,
@@ -158,13 +182,13 @@ CREATE TABLE _target (
 CREATE VIEW profiles AS
 SELECT w.start_time, w.end_time, datetime(w.end_time, 'unixepoch') AS at,
     r.service, r.instance, r.labels, r.event, r.kind,
-    CASE WHEN r.has_counts THEN w.samples END AS samples,
-    w.value, r.unit, w.period_ns,
-    CASE r.unit WHEN 'ns' THEN w.value WHEN 'samples' THEN w.value * w.period_ns END AS value_ns,
-    g.state = 'sealed' AS sealed
+    CASE WHEN r.has_counts THEN coalesce(1.0 * w.samples / w.mean_over_ms, w.samples) END AS samples,
+    coalesce(1.0 * w.value / w.mean_over_ms, w.value) AS value, r.unit, w.period_ns,
+    coalesce(1.0 * w.value / w.mean_over_ms, w.value)
+        * CASE r.unit WHEN 'ns' THEN 1 WHEN 'samples' THEN w.period_ns END AS value_ns,
+    w.covered_ms IS NOT NULL AS sealed
 FROM _window AS w
 CROSS JOIN _series AS r ON r.id = w.series_id
-CROSS JOIN _segment AS g ON g.id = w.segment_id
 WHERE NOT w.idle;
 
 -- Names are subqueries, so that SQLite works out only those that a query uses. CROSS JOIN fixes the order: a window is
@@ -172,37 +196,38 @@ WHERE NOT w.idle;
 CREATE VIEW samples AS
 SELECT w.start_time, w.end_time, datetime(w.end_time, 'unixepoch') AS at,
     r.service, r.instance, r.labels, r.event, r.kind,
-    CASE WHEN r.has_counts THEN s.samples END AS samples,
-    s.value, r.unit, w.period_ns,
-    CASE r.unit WHEN 'ns' THEN s.value WHEN 'samples' THEN s.value * w.period_ns END AS value_ns,
-    g.state = 'sealed' AS sealed,
-    (SELECT t.text FROM _string AS t WHERE t.segment_id = g.id AND t.id = s.thread) AS thread,
+    CASE WHEN r.has_counts THEN coalesce(1.0 * s.samples / w.mean_over_ms, s.samples) END AS samples,
+    coalesce(1.0 * s.value / w.mean_over_ms, s.value) AS value, r.unit, w.period_ns,
+    coalesce(1.0 * s.value / w.mean_over_ms, s.value)
+        * CASE r.unit WHEN 'ns' THEN 1 WHEN 'samples' THEN w.period_ns END AS value_ns,
+    w.covered_ms IS NOT NULL AS sealed,
+    (SELECT t.text FROM _string AS t WHERE t.segment_id = w.segment_id AND t.id = s.thread) AS thread,
     (
         SELECT coalesce(t.collapsed, t.text)
         FROM _node AS n
-        CROSS JOIN _frame AS f ON f.segment_id = g.id AND f.id = n.frame
-        CROSS JOIN _string AS t ON t.segment_id = g.id AND t.id = f.name
-        WHERE n.segment_id = g.id AND n.id = s.node
+        CROSS JOIN _frame AS f ON f.segment_id = w.segment_id AND f.id = n.frame
+        CROSS JOIN _string AS t ON t.segment_id = w.segment_id AND t.id = f.name
+        WHERE n.segment_id = w.segment_id AND n.id = s.node
     ) AS frame,
     (
         WITH RECURSIVE path (id, parent, frame) AS (
-            SELECT n.id, n.parent, n.frame FROM _node AS n WHERE n.segment_id = g.id AND n.id = s.node
+            SELECT n.id, n.parent, n.frame FROM _node AS n WHERE n.segment_id = w.segment_id AND n.id = s.node
             UNION ALL
-            SELECT n.id, n.parent, n.frame FROM path CROSS JOIN _node AS n ON n.segment_id = g.id AND n.id = path.parent
+            SELECT n.id, n.parent, n.frame FROM path
+            CROSS JOIN _node AS n ON n.segment_id = w.segment_id AND n.id = path.parent
             WHERE n.id < path.id
         )
         SELECT group_concat(name, ';')
         FROM (
             SELECT coalesce(t.collapsed, t.text) AS name
             FROM path
-            CROSS JOIN _frame AS f ON f.segment_id = g.id AND f.id = path.frame
-            CROSS JOIN _string AS t ON t.segment_id = g.id AND t.id = f.name
+            CROSS JOIN _frame AS f ON f.segment_id = w.segment_id AND f.id = path.frame
+            CROSS JOIN _string AS t ON t.segment_id = w.segment_id AND t.id = f.name
             ORDER BY path.id
         )
     ) AS stack
 FROM _window AS w
 CROSS JOIN _series AS r ON r.id = w.series_id
-CROSS JOIN _segment AS g ON g.id = w.segment_id
 CROSS JOIN _sample AS s ON s.window_id = w.id;
 
 CREATE VIEW targets AS

@@ -108,9 +108,11 @@ class Daemon:
         self.db = db
         self.log = db.path.with_suffix(".log")
         self.config = db.path.with_suffix(".yaml")
+        # Most test data is old.
+        storage = {"path": str(db), "retention": "9000d", "seal_after": "9000d", **settings.pop("storage", {})}
         # JSON is YAML.
         self.config.write_text(
-            json.dumps({"storage": {"path": str(db)}, "listen": "off", "targets": targets, **settings})
+            json.dumps({"storage": storage, "listen": "off", "targets": targets, **settings})
         )
         self.start()
 

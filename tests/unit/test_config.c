@@ -21,8 +21,8 @@ static void the_whole_schema_is_read(void **state)
     config_init(&config);
     assert_true(config_parse(&config, "s.yaml", bytes_of(text), &err));
     assert_string_equal(config.database, "/data/p.db");
-    assert_int_equal(config.retention_ms, 30 * DAY_MS);
-    assert_int_equal(config.memory_limit_bytes, 64 * MIB);
+    assert_int_equal(config.policy.retention_ms, 30 * DAY_MS);
+    assert_int_equal(config.policy.memory_limit_bytes, 64 * MIB);
     assert_int_equal(config.targets.count, 3);
 
     const struct target_config *target = config.targets.items;

@@ -1,0 +1,120 @@
+#include <inttypes.h>
+#include <sys/statvfs.h>
+
+#include "cli/commands.h"
+#include "core/text.h"
+#include "report/columns.h"
+#include "storage/files.h"
+#include "storage/lock.h"
+#include "storage/reader.h"
+
+/* What sealing leaves of plain rows, until some are sealed and it can be measured. */
+#define ASSUMED_SEALED_SHARE 0.1
+
+static const char *size_text(struct arena *arena, int64_t bytes)
+{
+    return arena_printf(arena, "%s", size_label(bytes).text);
+}
+
+static void add_row(struct columns *table, const struct service_usage *usage)
+{
+    struct arena *arena = table->arena;
+
+    COLUMNS_ADD(table, usage->service, size_text(arena, usage->plain_bytes),
+                arena_printf(arena, "%" PRId64, usage->plain_hours), size_text(arena, usage->block_bytes),
+                size_text(arena, usage->summary_bytes), arena_printf(arena, "%" PRId64, usage->sealed_hours),
+                arena_printf(arena, "%s", time_label(usage->span.from_ms).text),
+                arena_printf(arena, "%s", time_label(usage->span.to_ms).text));
+}
+
+/* In bytes an hour, of the services that are still being collected. */
+struct growth {
+    double plain, sealed;
+    bool is_assumed;
+};
+
+static struct growth growth_of(const struct usage *usage, int64_t last_ms)
+{
+    struct growth growth = {0};
+
+    for (const struct service_usage *service = usage->services.items;
+         service < usage->services.items + usage->services.count; service++) {
+        double span_hours = (double)MAX(service->span.to_ms - service->span.from_ms, SECOND_MS) / HOUR_MS;
+        double sealed = (double)(service->block_bytes + service->summary_bytes) / MIN((double)MAX(service->sealed_hours, 1), span_hours);
+        double plain = (double)service->plain_bytes / MIN((double)MAX(service->plain_hours, 1), span_hours);
+        if (service->span.to_ms < last_ms - DAY_MS)
+            continue;
+        growth.plain += service->plain_hours ? plain : sealed / ASSUMED_SEALED_SHARE;
+        growth.sealed += service->sealed_hours ? sealed : plain * ASSUMED_SEALED_SHARE;
+        growth.is_assumed |= !service->sealed_hours;
+    }
+    return growth;
+}
+
+/* When room is short, all is sealed before anything is deleted. */
+static void write_outlook(const struct usage *usage, const char *path, int64_t last_ms)
+{
+    struct growth growth = growth_of(usage, last_ms);
+    double daily_bytes = MAX(24 * growth.sealed, 1), room_bytes = (double)policy_full_bytes(&usage->policy);
+    double kept_days = (double)usage->policy.retention_ms / DAY_MS, sealed_bytes = 0;
+    struct statvfs disk;
+    bool is_disk_smaller = statvfs(path, &disk) == 0 &&
+                           (double)disk.f_bavail * (double)disk.f_frsize + (double)usage->used_bytes < room_bytes;
+
+    for (size_t i = 0; i < usage->services.count; i++)
+        sealed_bytes += (double)(usage->services.items[i].block_bytes + usage->services.items[i].summary_bytes) +
+                        (double)usage->services.items[i].plain_bytes * growth.sealed / MAX(growth.plain, 1);
+    printf("\nAt this rate a day takes %s plain, and %s sealed%s.\n", size_label((int64_t)(24 * growth.plain)).text,
+           size_label((int64_t)daily_bytes).text, growth.is_assumed ? " (a guess, until an hour of each service is)" : "");
+    printf("Days left until max_size: %.1f. It holds %.1f days, %s the retention of %g.\n",
+           MAX(room_bytes - sealed_bytes, 0) / daily_bytes, room_bytes / daily_bytes,
+           room_bytes / daily_bytes >= kept_days ? "enough for" : "LESS than", kept_days);
+    if (is_disk_smaller)
+        printf("The disk has only %s free, so it will be full before max_size is reached.\n",
+               size_label((int64_t)(disk.f_bavail * disk.f_frsize)).text);
+}
+
+static void write_usage(const struct usage *usage, const char *path, struct arena *arena)
+{
+    struct columns table = {.arena = arena, .alignments = "lrrrrrll"};
+    struct time_range span = {TIME_MAX_MS, TIME_MIN_MS};
+
+    text_print(stdout, path, 0);
+    printf(": %s with its log, of max_size %s; retention %s, seal_after %s%s\n", size_label(database_file_bytes(path)).text,
+           size_label(usage->policy.max_size_bytes).text, duration_label(usage->policy.retention_ms).text,
+           duration_label(usage->policy.seal_after_ms).text, usage->has_policy ? "" : " (the defaults)");
+    puts(lock_is_held(path) ? "The daemon is running." : "The daemon is not running.");
+    COLUMNS_ADD(&table, "service", "plain", "hours", "sealed", "summary", "hours", "from", "to");
+    for (size_t i = 0; i < usage->services.count; i++) {
+        const struct service_usage *service = &usage->services.items[i];
+        add_row(&table, service);
+        span = (struct time_range){MIN(span.from_ms, service->span.from_ms), MAX(span.to_ms, service->span.to_ms)};
+    }
+    if (!usage->services.count) {
+        puts("There is no profile data.");
+        return;
+    }
+    printf("History: %s (%s)\n\n", time_range_label(span).text, duration_label(span.to_ms - span.from_ms).text);
+    columns_write(&table, stdout);
+    write_outlook(usage, path, span.to_ms);
+}
+
+enum exit_status status_main(struct arguments *arguments, struct error *err)
+{
+    const char *path = refuse_files(arguments, err) ? find_database(arguments, err) : NULL;
+    struct reader *reader = path ? reader_open(path, &(struct reader_limits){.logs_damage = true}, err) : NULL;
+    struct usage usage;
+
+    if (path)
+        write_storage_trouble(path); /* First, as that may also be why it cannot be read. */
+    bool ok = reader && reader_usage(reader, &arguments->arena, &usage, err) && reader_check_blocks(reader, err);
+    size_t damaged_count = ok ? reader_damaged_count(reader) : 0;
+
+    reader_close(reader);
+    if (!ok)
+        return exit_status_of(false, err);
+    write_usage(&usage, path, &arguments->arena);
+    if (damaged_count)
+        printf("Damaged segments: %zu. Reports leave them out; SQL still has their summaries.\n", damaged_count);
+    return exit_status_of(arena_check(&arguments->arena, err), err);
+}

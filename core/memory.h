@@ -1,0 +1,26 @@
+/* core/memory.h: one budget for all that the process keeps in arenas. Callable from any thread.
+ *
+ * Every arena counts. Only one with a limit of its own is ever refused: the others hold what must not fail. */
+#pragma once
+
+#include "core/bytes.h"
+
+/* How much of the budget may be in use for the calling thread to get more. */
+enum memory_claim {
+    MEMORY_FOR_COLLECTION, /* All of it. */
+    MEMORY_FOR_QUERY,      /* So that a query cannot starve collection. */
+    MEMORY_FOR_UPKEEP,     /* More than all: what it takes is bounded, and it is what frees the disk. */
+};
+
+/* 0, the default, means none. Call it before any thread starts. */
+void memory_set_budget(size_t bytes);
+/* For the calling thread, until it is set again. */
+void memory_set_claim(enum memory_claim claim);
+enum memory_claim memory_claim(void);
+
+bool memory_allows(size_t more_bytes);
+/* Negative for what is freed. */
+void memory_count(ptrdiff_t bytes);
+size_t memory_used_bytes(void);
+/* Whether what can be rebuilt should go. */
+bool memory_is_tight(void);

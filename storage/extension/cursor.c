@@ -1,0 +1,204 @@
+#include "storage/extension/cursor.h"
+
+#include <time.h>
+
+#include "core/log.h"
+#include "core/text.h"
+
+/* A segment has fewer rows. */
+#define ROW_ID_BITS 28
+
+static void end_scan(struct cursor *cursor)
+{
+    sqlite3_finalize(cursor->snapshot);
+    arena_release(&cursor->scan_arena);
+    arena_release(&cursor->arena);
+    *cursor = (struct cursor){cursor->base, cursor->db, cursor->has_stacks};
+}
+
+void cursor_release(struct cursor *cursor)
+{
+    end_scan(cursor);
+    db_let_go(&cursor->db);
+}
+
+static const struct window *window_of(const struct cursor *cursor)
+{
+    return &cursor->profile.windows.items[cursor->profile.samples.items[cursor->row].window];
+}
+
+/* Moves on to a row that the views would show, within the bounds. False if the segment has no more. */
+static bool settle(struct cursor *cursor)
+{
+    const struct profile *profile = &cursor->profile;
+    const struct cursor_bounds *bounds = &cursor->bounds;
+
+    while (cursor->row < profile->samples.count) {
+        const struct window *window = window_of(cursor);
+        if (!window->idle && window->end_ms > bounds->range.from_ms && window->end_ms <= bounds->range.to_ms &&
+            (!bounds->event ||
+             strcmp(bounds->event, profile_string(profile, profile->series.items[window->series].event)) == 0))
+            return true;
+        cursor->row = profile_window_end(profile, profile->samples.items[cursor->row].window, cursor->row);
+    }
+    return false;
+}
+
+/* It is read whole, so that a row's place in it does not depend on the bounds. */
+static bool load_segment(struct cursor *cursor, const struct segment_entry *segment, struct error *err)
+{
+    struct segment_request request = {cursor->has_stacks ? READ_SAMPLES : READ_TOTALS, TIME_RANGE_ALL};
+
+    arena_release(&cursor->arena);
+    cursor->row = 0;
+    cursor->path = (id_array){0};
+    cursor->stack = (byte_array){0};
+    cursor->segment_id = segment->id;
+    if (segment_read(&cursor->db, segment, &request, &cursor->arena, &cursor->profile, err)) {
+        cursor->collapsed = arena_array(&cursor->arena, cursor->profile.tree.strings.strings.count, sizeof(struct bytes));
+        return arena_check(&cursor->arena, err);
+    }
+    cursor->profile.samples.count = 0;
+    if (err->kind == ERROR_DAMAGE)
+        log_warning("stackwell: %s; it is left out", err->message);
+    return err->kind == ERROR_DAMAGE;
+}
+
+static bool find_row(struct cursor *cursor, struct error *err)
+{
+    while (!settle(cursor)) {
+        if (cursor->next_segment == cursor->segments.count) {
+            end_scan(cursor);
+            return true;
+        }
+        if (!load_segment(cursor, &cursor->segments.items[cursor->next_segment++], err))
+            return false;
+    }
+    return true;
+}
+
+bool cursor_start(struct cursor *cursor, const struct cursor_bounds *bounds, struct error *err)
+{
+    struct database *db = &cursor->db;
+
+    end_scan(cursor);
+    if (sqlite3_prepare_v2(db->connection, "SELECT 1 FROM main.sqlite_schema", -1, &cursor->snapshot, NULL) != SQLITE_OK)
+        db_fail(db);
+    db_step(db, cursor->snapshot);
+    cursor->bounds.range = bounds->range;
+    cursor->bounds.event = bounds->event ? arena_printf(&cursor->scan_arena, "%s", bounds->event) : NULL;
+    cursor->segments = segments_list(db, bounds->range, bounds->service, &cursor->scan_arena);
+    return db_check(db, err) && arena_check(&cursor->scan_arena, err) && find_row(cursor, err);
+}
+
+bool cursor_next(struct cursor *cursor, struct error *err)
+{
+    cursor->row++;
+    return find_row(cursor, err);
+}
+
+int64_t cursor_row_id(const struct cursor *cursor)
+{
+    return cursor->segment_id << ROW_ID_BITS | (int64_t)cursor->row;
+}
+
+static void give_text(sqlite3_context *context, struct bytes text)
+{
+    sqlite3_result_text(context, (const char *)text.data, (int)text.size, SQLITE_TRANSIENT);
+}
+
+static struct bytes collapsed_name(struct cursor *cursor, uint32_t node)
+{
+    uint32_t name = call_tree_leaf(&cursor->profile.tree, node)->name;
+
+    if (!cursor->collapsed[name].data)
+        cursor->collapsed[name] = bytes_of(text_collapsed(&cursor->arena, profile_string(&cursor->profile, name)));
+    return cursor->collapsed[name];
+}
+
+static void give_stack(struct cursor *cursor, uint32_t node, sqlite3_context *context)
+{
+    cursor->path.count = cursor->stack.count = 0;
+    for (; node; node = cursor->profile.tree.nodes.items[node].parent)
+        array_add(&cursor->arena, &cursor->path, node);
+    while (cursor->path.count) {
+        struct bytes name = collapsed_name(cursor, cursor->path.items[--cursor->path.count]);
+        byte_array_append(&cursor->arena, &cursor->stack, name.data, name.size);
+        byte_array_append(&cursor->arena, &cursor->stack, ";", cursor->path.count > 0);
+    }
+    give_text(context, byte_array_view(&cursor->stack));
+}
+
+static void give_time_text(int64_t time_ms, sqlite3_context *context)
+{
+    time_t seconds = time_ms / SECOND_MS;
+    struct tm parts;
+    char text[32];
+
+    if (gmtime_r(&seconds, &parts) && strftime(text, sizeof text, "%Y-%m-%d %H:%M:%S", &parts))
+        give_text(context, bytes_of(text));
+}
+
+static void give_value_ns(const char *unit, int64_t value, int64_t period_ns, sqlite3_context *context)
+{
+    int64_t factor = strcmp(unit, UNIT_NS) == 0 ? 1 : strcmp(unit, UNIT_SAMPLES) == 0 ? period_ns : 0, product;
+
+    if (__builtin_mul_overflow(value, factor, &product))
+        sqlite3_result_double(context, (double)value * (double)factor);
+    else if (factor)
+        sqlite3_result_int64(context, product);
+}
+
+/* A column that is given no result is NULL. */
+void cursor_column(struct cursor *cursor, enum table_column column, sqlite3_context *context)
+{
+    const struct profile *profile = &cursor->profile;
+    const struct sample *sample = &profile->samples.items[cursor->row];
+    const struct window *window = window_of(cursor);
+    const struct series *series = &profile->series.items[window->series];
+    const uint32_t texts[COLUMN_STACK + 1] = {
+        [COLUMN_SERVICE] = series->service, [COLUMN_INSTANCE] = series->instance, [COLUMN_LABELS] = series->labels,
+        [COLUMN_EVENT] = series->event,     [COLUMN_UNIT] = series->unit,         [COLUMN_THREAD] = sample->thread,
+    };
+
+    switch (column) {
+    case COLUMN_START_TIME:
+    case COLUMN_END_TIME:
+        sqlite3_result_double(context, (double)(column == COLUMN_END_TIME ? window->end_ms : window->start_ms) / 1000);
+        break;
+    case COLUMN_AT:
+        give_time_text(window->end_ms, context);
+        break;
+    case COLUMN_KIND:
+        give_text(context, bytes_of(kind_names[series->kind]));
+        break;
+    case COLUMN_SAMPLES:
+        if (series->has_counts)
+            sqlite3_result_int64(context, sample->count);
+        break;
+    case COLUMN_VALUE:
+        sqlite3_result_int64(context, sample->value);
+        break;
+    case COLUMN_PERIOD_NS:
+        if (window->period_ns)
+            sqlite3_result_int64(context, window->period_ns);
+        break;
+    case COLUMN_VALUE_NS:
+        give_value_ns(profile_string(profile, series->unit), sample->value, window->period_ns, context);
+        break;
+    case COLUMN_SEALED: /* It marks the rows of a summary, and none is. */
+        sqlite3_result_int(context, false);
+        break;
+    case COLUMN_FRAME:
+        give_text(context, collapsed_name(cursor, sample->node));
+        break;
+    case COLUMN_STACK:
+        give_stack(cursor, sample->node, context);
+        break;
+    default:
+        if (texts[column])
+            give_text(context, profile->tree.strings.strings.items[texts[column]]);
+    }
+    if (cursor->arena.failure)
+        sqlite3_result_error_nomem(context);
+}

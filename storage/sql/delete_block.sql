@@ -1,0 +1,1 @@
+DELETE FROM _block WHERE segment_id = :segment_id;

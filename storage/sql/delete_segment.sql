@@ -1,0 +1,1 @@
+DELETE FROM _segment WHERE id = :segment_id;

@@ -1,0 +1,1 @@
+SELECT id, hour_end, state, service FROM _segment WHERE id = :id;

@@ -1,0 +1,1 @@
+DELETE FROM _series WHERE id NOT IN (SELECT series_id FROM _window);

@@ -1,0 +1,1 @@
+REPLACE INTO _block (segment_id, head, body) VALUES (:id, :head, :body);

@@ -1,0 +1,1 @@
+SELECT body FROM _block WHERE segment_id = :id;

@@ -1,0 +1,1 @@
+SELECT head FROM _block WHERE segment_id = :id;

@@ -1,5 +1,0 @@
-SELECT id, segment_id, series_id, start_time, end_time, observed_start_offset, observed_end_offset, idle, period_ns
-FROM _window
-WHERE end_time > (SELECT hour_end - 3600 FROM _segment WHERE id = :segment_id)
-    AND end_time <= (SELECT hour_end FROM _segment WHERE id = :segment_id) AND segment_id = :segment_id
-ORDER BY id;

@@ -1,0 +1,3 @@
+module stackwell.example/typechecker
+
+go 1.19
