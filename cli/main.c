@@ -24,11 +24,13 @@ static const struct command {
     {"timeline", report_main, REPORT_OPTIONS, " [FILE...]", "Show a selection over time"},
     {"diff", report_main, REPORT_OPTIONS | OPTIONS_DIFF_FILES, " [FILE...]", "Compare two ranges, selections or files"},
     {"folded", report_main, REPORT_OPTIONS, " [FILE...]", "Print collapsed stacks with their values"},
-    {"export", report_main, REPORT_OPTIONS, " [FILE...]", "Write a pprof file, for go tool pprof or go build -pgo, or a database"},
+    {"export", report_main, REPORT_OPTIONS, " [FILE...]",
+     "Write a pprof file, for go tool pprof or go build -pgo, or a database"},
     {"inspect", inspect_main, 0, " FILE...", "Say what a file holds"},
     {"targets", targets_main, OPTIONS_DATABASE, "", "Show the state of each target, and the latest gaps"},
     {"status", status_main, OPTIONS_DATABASE, "", "Show what takes the room in a database, and how long it will last"},
-    {"compact", compact_main, OPTIONS_DATABASE | OPTIONS_COMPACT, "", "Seal and delete old data now, with no daemon running"},
+    {"compact", compact_main, OPTIONS_DATABASE | OPTIONS_COMPACT, "",
+     "Seal and delete old data now, with no daemon running"},
 };
 
 static void write_overview(FILE *out)

@@ -133,7 +133,8 @@ static bool is_same_file(const char *a, const char *b)
 {
     struct stat first, second;
 
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }
 
 static bool write_database(struct command_run *command, struct error *err)
@@ -146,8 +147,10 @@ static bool write_database(struct command_run *command, struct error *err)
         return error_set(err, ERROR_USAGE, "name the database to write with -o FILE");
     if (arguments->files.count)
         return error_set(err, ERROR_USAGE, "`stackwell import` makes a database of files");
-    if (options->focus || options->ignore || options->hide || options->by || options->short_names || options->sample_index)
-        return error_set(err, ERROR_USAGE, "a database keeps whole profiles; select by time, service, labels and event");
+    if (options->focus || options->ignore || options->hide || options->by || options->short_names ||
+        options->sample_index)
+        return error_set(err, ERROR_USAGE,
+                         "a database keeps whole profiles; select by time, service, labels and event");
     if (!export_database(&command->dataset, &command->query.selection, arguments->output, &window_count, err))
         return false;
     command->run.is_empty = !window_count;

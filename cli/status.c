@@ -40,7 +40,8 @@ static struct growth growth_of(const struct usage *usage, int64_t last_ms)
     for (const struct service_usage *service = usage->services.items;
          service < usage->services.items + usage->services.count; service++) {
         double span_hours = (double)MAX(service->span.to_ms - service->span.from_ms, SECOND_MS) / HOUR_MS;
-        double sealed = (double)(service->block_bytes + service->summary_bytes) / MIN((double)MAX(service->sealed_hours, 1), span_hours);
+        double sealed = (double)(service->block_bytes + service->summary_bytes) /
+                        MIN((double)MAX(service->sealed_hours, 1), span_hours);
         double plain = (double)service->plain_bytes / MIN((double)MAX(service->plain_hours, 1), span_hours);
         if (service->span.to_ms < last_ms - DAY_MS)
             continue;
@@ -65,7 +66,8 @@ static void write_outlook(const struct usage *usage, const char *path, int64_t l
         sealed_bytes += (double)(usage->services.items[i].block_bytes + usage->services.items[i].summary_bytes) +
                         (double)usage->services.items[i].plain_bytes * growth.sealed / MAX(growth.plain, 1);
     printf("\nAt this rate a day takes %s plain, and %s sealed%s.\n", size_label((int64_t)(24 * growth.plain)).text,
-           size_label((int64_t)daily_bytes).text, growth.is_assumed ? " (a guess, until an hour of each service is)" : "");
+           size_label((int64_t)daily_bytes).text,
+           growth.is_assumed ? " (a guess, until an hour of each service is)" : "");
     printf("Days left until max_size: %.1f. It holds %.1f days, %s the retention of %g.\n",
            MAX(room_bytes - sealed_bytes, 0) / daily_bytes, room_bytes / daily_bytes,
            room_bytes / daily_bytes >= kept_days ? "enough for" : "LESS than", kept_days);
@@ -80,9 +82,10 @@ static void write_usage(const struct usage *usage, const char *path, struct aren
     struct time_range span = {TIME_MAX_MS, TIME_MIN_MS};
 
     text_print(stdout, path, 0);
-    printf(": %s with its log, of max_size %s; retention %s, seal_after %s%s\n", size_label(database_file_bytes(path)).text,
-           size_label(usage->policy.max_size_bytes).text, duration_label(usage->policy.retention_ms).text,
-           duration_label(usage->policy.seal_after_ms).text, usage->has_policy ? "" : " (the defaults)");
+    printf(": %s with its log, of max_size %s; retention %s, seal_after %s%s\n",
+           size_label(database_file_bytes(path)).text, size_label(usage->policy.max_size_bytes).text,
+           duration_label(usage->policy.retention_ms).text, duration_label(usage->policy.seal_after_ms).text,
+           usage->has_policy ? "" : " (the defaults)");
     puts(lock_is_held(path) ? "The daemon is running." : "The daemon is not running.");
     COLUMNS_ADD(&table, "service", "plain", "hours", "sealed", "summary", "hours", "from", "to");
     for (size_t i = 0; i < usage->services.count; i++) {

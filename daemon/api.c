@@ -130,7 +130,9 @@ static bool parse_query(struct api_call *call, struct query *query, struct error
                          "say what to compare with: base_from and base_to, base_select or base_service");
     call->content_type = content_types[query->output.format];
     return call->content_type ||
-           error_set(err, ERROR_USAGE, query->output.format == AS_SVG ? "the server does not run Graphviz; ask for dot" : "only the command line writes a database");
+           error_set(err, ERROR_USAGE,
+                     query->output.format == AS_SVG ? "the server does not run Graphviz; ask for dot"
+                                                    : "only the command line writes a database");
 }
 
 void api_run(struct api_call *call, const struct api_limits *limits, int64_t deadline_ms)
@@ -149,9 +151,10 @@ void api_run(struct api_call *call, const struct api_limits *limits, int64_t dea
     else if (!deadline_check(&deadline, err))
         call->status = STATUS_TIMEOUT;
     else
-        call->status = err->kind == ERROR_USAGE   ? STATUS_BAD_REQUEST
-                       : err->kind == ERROR_INPUT ? STATUS_UNPROCESSABLE
-                                                  : err->kind == ERROR_MEMORY ? STATUS_UNAVAILABLE : STATUS_SERVER_ERROR;
+        call->status = err->kind == ERROR_USAGE    ? STATUS_BAD_REQUEST
+                       : err->kind == ERROR_INPUT  ? STATUS_UNPROCESSABLE
+                       : err->kind == ERROR_MEMORY ? STATUS_UNAVAILABLE
+                                                   : STATUS_SERVER_ERROR;
     dataset_close(&dataset);
     query_release(&query);
 }

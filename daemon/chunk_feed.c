@@ -291,7 +291,8 @@ static bool note_new_place(struct store *store, void *context, struct error *err
 /* A watermark lasts as long as the file that it names, so it follows one that is renamed. */
 static bool has_moved(const struct attempt *attempt)
 {
-    return *attempt->stored.path == '/' && access(attempt->stored.path, F_OK) != 0 && access(attempt->place->path, F_OK) == 0;
+    return *attempt->stored.path == '/' && access(attempt->stored.path, F_OK) != 0 &&
+           access(attempt->place->path, F_OK) == 0;
 }
 
 static bool try_chunk(struct attempt *attempt, struct error *err)

@@ -76,8 +76,8 @@ static bool register_targets(struct store *store, void *context, struct error *e
             store_delete_target(store, status);
         else if (target->pprof && status->last_success_ms) /* A recording, in contrast, waits on disk. */
             store_add_gap(store,
-                          &(struct gap){status->last_success_ms, daemon->started_ms, status->service, status->instance, NULL,
-                                        GAP_NOT_RUNNING, 1, "Stackwell was not running"});
+                          &(struct gap){status->last_success_ms, daemon->started_ms, status->service, status->instance,
+                                        NULL, GAP_NOT_RUNNING, 1, "Stackwell was not running"});
     }
     for (size_t i = 0; i < config->targets.count; i++) {
         const struct target_config *target = &config->targets.items[i];
@@ -252,7 +252,8 @@ static bool collect(struct daemon *daemon, struct error *err)
     daemon->context.pipeline.job_bytes = budget.job_bytes;
     daemon->context.pipeline.baseline_limit_bytes = budget.baseline_bytes;
     daemon->upkeep = (struct upkeep){writer, config->database};
-    if (!writer_init(writer, store_open_keeper(config->database, budget.tree_bytes, &config->policy, &registration, err)))
+    if (!writer_init(writer,
+                     store_open_keeper(config->database, budget.tree_bytes, &config->policy, &registration, err)))
         return false;
     symbolizer_init(&daemon->context.symbolizer, &config->symbols, true);
     bool ok = run_loop(daemon, err);

@@ -137,11 +137,13 @@ static bool concerns(const struct gap *gap, const struct scope *scope)
 {
     const char *event = scope->filter.event, *service = scope->selection->service;
     /* One request gives both, and is named after the heap. */
-    bool is_heap_for_alloc = event && gap->event && strcmp(gap->event, EVENT_HEAP) == 0 && strcmp(event, EVENT_ALLOC) == 0;
+    bool is_heap_for_alloc =
+        event && gap->event && strcmp(gap->event, EVENT_HEAP) == 0 && strcmp(event, EVENT_ALLOC) == 0;
 
     return (!event || !gap->event || strcmp(gap->event, event) == 0 || is_heap_for_alloc) &&
            (!service || strcmp(gap->service, service) == 0) &&
-           (!*gap->instance || selector_matches(scope->selection->selector, &(struct origin){gap->service, gap->instance, NULL}));
+           (!*gap->instance ||
+            selector_matches(scope->selection->selector, &(struct origin){gap->service, gap->instance, NULL}));
 }
 
 bool dataset_gaps(struct dataset *dataset, const struct scope *scope, size_t limit, gap_array *gaps, struct error *err)

@@ -67,7 +67,8 @@ static bool check_replaceable(const char *path, struct error *err)
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return error_set(err, ERROR_INPUT, "%s: a database must go to a regular file", path);
     return (!lock_is_held(path) && access(log_path, F_OK) != 0) ||
-           error_set(err, ERROR_INPUT, "%s: it is a database in use, or one that was not closed; name another file", path);
+           error_set(err, ERROR_INPUT, "%s: it is a database in use, or one that was not closed; name another file",
+                     path);
 }
 
 bool export_database(struct dataset *from, const struct selection *selection, const char *path, size_t *window_count,
@@ -84,8 +85,8 @@ bool export_database(struct dataset *from, const struct selection *selection, co
     exporter.store = store_open(partial_path, TREE_CACHE_BYTES, err);
     bool ok = exporter.store && dataset_read(from, &scope, &exporter.consumer, err) &&
               dataset_gaps(from, &scope, INT32_MAX, &exporter.gaps, err) && run_task(&exporter, copy_gaps, err);
-    ok = (store_close(exporter.store) || !ok || error_set(err, ERROR_SYSTEM, "%s: it could not be written", path)) && ok &&
-         (rename(partial_path, path) == 0 || error_errno(err, path));
+    ok = (store_close(exporter.store) || !ok || error_set(err, ERROR_SYSTEM, "%s: it could not be written", path)) &&
+         ok && (rename(partial_path, path) == 0 || error_errno(err, path));
     if (!ok)
         database_delete_files(partial_path);
     *window_count = exporter.window_count;

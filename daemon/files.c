@@ -90,7 +90,9 @@ static bool write_spool(struct byte_sink *sink, struct bytes bytes, struct error
     struct spool *spool = CONTAINER_OF(sink, struct spool, sink);
 
     spool->source.size += bytes.size;
-    if (!spool->is_on_disk && (spool->source.size > spool->memory_bytes || !memory_allows(bytes.size + spool->source.size)) && !move_to_disk(spool, err))
+    if (!spool->is_on_disk &&
+        (spool->source.size > spool->memory_bytes || !memory_allows(bytes.size + spool->source.size)) &&
+        !move_to_disk(spool, err))
         return false;
     if (spool->is_on_disk)
         return write_all(spool->fd, bytes, err);

@@ -99,7 +99,9 @@ static bool drop_what_is_stored(struct store *store, struct batch *batch, struct
     struct profile *profile = batch->profile;
     bool *drop = arena_array(profile->arena, profile->windows.count, sizeof *drop);
     bool is_claimed[KIND_COUNT] = {0}, is_new[KIND_COUNT] = {0};
-    struct content_mark mark = {arrival->hash, .end_ms = arrival->snapshot.end_ms, .path = path_to_remember(arrival->path, profile->arena), .modified_ms = arrival->input.modified_ms};
+    struct content_mark mark = {arrival->hash, .end_ms = arrival->snapshot.end_ms,
+                                .path = path_to_remember(arrival->path, profile->arena),
+                                .modified_ms = arrival->input.modified_ms};
 
     if (!drop)
         return arena_error(profile->arena, err);

@@ -21,8 +21,8 @@ static bool read_scope(struct report_run *run, struct dataset *dataset, const st
     size_t damaged_count = dataset->reader ? reader_damaged_count(dataset->reader) : 0;
 
     if (damaged_count)
-        snprintf(run->scope.note, sizeof run->scope.note, "data is missing from this: %zu segment%s damaged", damaged_count,
-                 damaged_count == 1 ? " is" : "s are");
+        snprintf(run->scope.note, sizeof run->scope.note, "data is missing from this: %zu segment%s damaged",
+                 damaged_count, damaged_count == 1 ? " is" : "s are");
     return ok;
 }
 

@@ -138,7 +138,8 @@ static void drop_baseline(struct scrapes *scrapes, size_t profile)
     baseline_release(baseline);
 }
 
-/* With no room for it, the next scrape's counters have nothing to be compared with. Its gauges are stored all the same. */
+/* With no room for it, the next scrape's counters have nothing to be compared with. Its gauges are stored all the same.
+ */
 static void keep_baseline(struct scrapes *scrapes, size_t profile, struct baseline *baseline)
 {
     struct pipeline *pipeline = scrapes->feed->pipeline;
@@ -149,11 +150,13 @@ static void keep_baseline(struct scrapes *scrapes, size_t profile, struct baseli
     scrapes->endpoints[profile].baseline = *baseline;
     if (!has_room) {
         drop_baseline(scrapes, profile);
-        journal_add_gap(&scrapes->feed->journal,
-                        (struct gap){baseline->end_ms, baseline->end_ms + scrapes->target->interval_ms,
-                                     .event = profile == PROFILE_HEAP ? EVENT_ALLOC : event_of_failure(scrapes, profile, GAP_OVERLOAD),
-                                     .reason = GAP_OVERLOAD, .count = 1, .slack_ms = scrapes->target->interval_ms,
-                                     .detail = "memory_limit leaves no room to remember its counters until the next scrape"});
+        journal_add_gap(
+            &scrapes->feed->journal,
+            (struct gap){baseline->end_ms, baseline->end_ms + scrapes->target->interval_ms,
+                         .event =
+                             profile == PROFILE_HEAP ? EVENT_ALLOC : event_of_failure(scrapes, profile, GAP_OVERLOAD),
+                         .reason = GAP_OVERLOAD, .count = 1, .slack_ms = scrapes->target->interval_ms,
+                         .detail = "memory_limit leaves no room to remember its counters until the next scrape"});
     }
     *baseline = (struct baseline){0};
 }

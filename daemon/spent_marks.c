@@ -21,8 +21,9 @@ const char *path_to_remember(const char *path, struct arena *arena)
 {
     char folder[PATH_MAX];
 
-    return *path == '/' || url_is_one(path) || !getcwd(folder, sizeof folder) ? path
-                                                                              : arena_printf(arena, "%s/%s", folder, path);
+    return *path == '/' || url_is_one(path) || !getcwd(folder, sizeof folder)
+               ? path
+               : arena_printf(arena, "%s/%s", folder, path);
 }
 
 /* A file that is written anew under one name holds other chunks. One that is compressed is taken at its name. */

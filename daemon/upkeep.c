@@ -22,7 +22,9 @@ struct step {
 
 static int64_t grace_ms(const struct upkeep *upkeep, const struct storage_policy *policy)
 {
-    return upkeep->is_thorough ? 0 : MIN(MIN(policy->seal_after_ms, policy->retention_ms) / GRACE_DIVISOR, LONGEST_GRACE_MS);
+    return upkeep->is_thorough
+               ? 0
+               : MIN(MIN(policy->seal_after_ms, policy->retention_ms) / GRACE_DIVISOR, LONGEST_GRACE_MS);
 }
 
 /* All that is left when no segment is due, but for the watermarks. */
@@ -30,7 +32,8 @@ static bool tidy(struct store *store, struct step *step, struct error *err)
 {
     struct upkeep *upkeep = step->upkeep;
 
-    if (step->duty.is_for_room && upkeep->spent_ms < step->now_ms - MINUTE_MS) { /* Only gaps and watermarks are left. */
+    if (step->duty.is_for_room &&
+        upkeep->spent_ms < step->now_ms - MINUTE_MS) { /* Only gaps and watermarks are left. */
         upkeep->spent_ms = step->now_ms;
         upkeep->sweep_due_ms = 0;
         upkeep->needs_pruning = true;

@@ -1,5 +1,5 @@
-/* daemon/upkeep.h: seals, deletes and tidies, one small step at a time, for `run` and `compact`. Calls block. Each step is
- * a transaction, so it may be killed at any point. */
+/* daemon/upkeep.h: seals, deletes and tidies, one small step at a time, for `run` and `compact`. Calls block. Each step
+ * is a transaction, so it may be killed at any point. */
 #pragma once
 
 #include "daemon/writer.h"
@@ -14,8 +14,8 @@ struct upkeep {
     size_t sealed_count, dropped_count;
 
     struct arena arena;
-    id_list failed;        /* Segments that could not be sealed or dropped. They are tried again each hour. */
-    int64_t spent_ms;      /* What ended by then has gone, by age or for room. */
+    id_list failed;   /* Segments that could not be sealed or dropped. They are tried again each hour. */
+    int64_t spent_ms; /* What ended by then has gone, by age or for room. */
     bool needs_pruning, has_dropped_for_room;
     int64_t sweep_due_ms, mark_cursor;
     int64_t check_due_ms, block_cursor;

@@ -2,9 +2,8 @@
 
 bool writer_init(struct writer *writer, struct store *store)
 {
-    *writer = (struct writer){.store = store,
-                              .mutex = PTHREAD_MUTEX_INITIALIZER,
-                              .round_ended = PTHREAD_COND_INITIALIZER};
+    *writer =
+        (struct writer){.store = store, .mutex = PTHREAD_MUTEX_INITIALIZER, .round_ended = PTHREAD_COND_INITIALIZER};
     return writer->store;
 }
 

@@ -5,7 +5,8 @@
 
 #include "core/text.h"
 
-const char *const output_format_names[OUTPUT_FORMAT_COUNT] = {"text", "json", "csv", "dot", "svg", "html", "pprof", "db"};
+const char *const output_format_names[OUTPUT_FORMAT_COUNT] = {"text", "json", "csv",   "dot",
+                                                              "svg",  "html", "pprof", "db"};
 
 void output_write_omitted(const struct output *output, size_t count)
 {

@@ -170,8 +170,10 @@ bool scope_resolve(struct scope *scope, const struct selection *selection, const
 {
     struct arena arena = {0};
 
-    *scope = (struct scope){
-        .filter = {.service = selection->service, .includes = includes}, .selection = selection, .has_counts = true, .extent = {TIME_MAX_MS, TIME_MIN_MS}};
+    *scope = (struct scope){.filter = {.service = selection->service, .includes = includes},
+                            .selection = selection,
+                            .has_counts = true,
+                            .extent = {TIME_MAX_MS, TIME_MIN_MS}};
     const bool *candidates = mark_windows(scope, catalog, &arena, is_candidate);
     const struct series *best = candidates ? choose_series(catalog, candidates) : NULL;
     bool ok = arena_check(&arena, err) && selector_check(selection->selector, err);

@@ -98,7 +98,8 @@ static uint32_t use_mapping(struct encoder *encoder, uint32_t id)
 static int compare_frames(const void *left, const void *right, void *context)
 {
     const struct call_tree *tree = context;
-    const struct frame *a = &tree->frames.items[*(const uint32_t *)left], *b = &tree->frames.items[*(const uint32_t *)right];
+    const struct frame *a = &tree->frames.items[*(const uint32_t *)left],
+                       *b = &tree->frames.items[*(const uint32_t *)right];
 
     if (a->name != b->name)
         return strcmp(call_tree_string(tree, a->name), call_tree_string(tree, b->name));

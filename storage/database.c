@@ -19,7 +19,8 @@ void db_fail(struct database *db)
         error_set(&db->failure, ERROR_SYSTEM, "%s: %s", sqlite3_errmsg(db->connection),
                   strerror_r(system_code, buffer, sizeof buffer));
     else
-        error_set(&db->failure, code == SQLITE_CORRUPT ? ERROR_DAMAGE : ERROR_SYSTEM, "%s", sqlite3_errmsg(db->connection));
+        error_set(&db->failure, code == SQLITE_CORRUPT ? ERROR_DAMAGE : ERROR_SYSTEM, "%s",
+                  sqlite3_errmsg(db->connection));
 }
 
 void db_fail_damaged(struct database *db, const char *what)

@@ -33,7 +33,7 @@ struct parameter {
     union {
         int64_t integer;
         double real;
-        const char *text; /* Borrowed until the statement's last step. NULL binds NULL. */
+        const char *text;  /* Borrowed until the statement's last step. NULL binds NULL. */
         struct bytes blob; /* Likewise borrowed. */
     };
 };
@@ -50,7 +50,10 @@ struct parameter {
     {                                      \
         name, SQLITE_TEXT, .text = (value) \
     }
-#define BLOB(name, value) {name, SQLITE_BLOB, .blob = (value)}
+#define BLOB(name, value)                  \
+    {                                      \
+        name, SQLITE_BLOB, .blob = (value) \
+    }
 #define TIME(name, time_ms) REAL(name, (double)(time_ms) / 1000)
 
 /* Opens `path` read-only, in a transaction. */

@@ -22,7 +22,7 @@ struct store {
     bool is_keeper, is_daemon;
     int lock;
     bool is_in_trouble, has_added_profile; /* The latter in this round. */
-    int64_t refused_bytes; /* The most that a profile wanted which found no room. */
+    int64_t refused_bytes;                 /* The most that a profile wanted which found no room. */
 
     enum { LOG_FREE, LOG_TAKES_NOTES, LOG_FULL } log_state; /* Gaps and states are written for longer than profiles. */
     bool wants_checkpoint;

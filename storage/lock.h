@@ -1,4 +1,5 @@
-/* storage/lock.h: one daemon or `compact` for each database. Two daemons would scrape the same targets, and count everything twice. */
+/* storage/lock.h: one daemon or `compact` for each database. Two daemons would scrape the same targets, and count
+ * everything twice. */
 #pragma once
 
 #include "core/error.h"

@@ -9,7 +9,8 @@ struct same_series {
     const struct series *series;
 };
 
-static bool is_same_series(const struct series_filter *filter, const struct profile *profile, const struct series *series)
+static bool is_same_series(const struct series_filter *filter, const struct profile *profile,
+                           const struct series *series)
 {
     const struct same_series *same = (const struct same_series *)filter;
     const struct series *wanted = same->series;
@@ -43,7 +44,8 @@ static struct neighbours find_sealed(struct database *db, const struct same_seri
         struct arena scratch = {0};
         struct profile stored;
         struct error ignored;
-        bool is_read = segments.items[i].is_sealed && segment_read(db, &segments.items[i], &request, &scratch, &stored, &ignored);
+        bool is_read =
+            segments.items[i].is_sealed && segment_read(db, &segments.items[i], &request, &scratch, &stored, &ignored);
         for (size_t j = 0; is_read && j < stored.windows.count; j++) {
             const struct window *other = &stored.windows.items[j];
             found.overlaps |= other->start_ms < window->end_ms;
@@ -78,8 +80,8 @@ bool store_overlaps(struct store *store, const struct profile *profile, size_t i
     return overlaps;
 }
 
-static bool trim_sealed(struct store *store, struct segment_entry *segment, const struct same_series *same, int64_t end_ms,
-                        struct arena *arena, struct error *err)
+static bool trim_sealed(struct store *store, struct segment_entry *segment, const struct same_series *same,
+                        int64_t end_ms, struct arena *arena, struct error *err)
 {
     struct profile stored;
 
@@ -113,7 +115,8 @@ bool overlaps_fit_gauge(struct store *store, const struct profile *profile, stru
 
     window->start_ms = window->observed_start_ms = db_step(db, row) ? db_time_ms(row, 0) : sealed.previous_end_ms;
     db_run(db, sql_trim_next_gauge, span);
-    bool ok = db_check(db, err) && (!sealed.after.id || trim_sealed(store, &sealed.after, &same, window->end_ms, &arena, err));
+    bool ok = db_check(db, err) &&
+              (!sealed.after.id || trim_sealed(store, &sealed.after, &same, window->end_ms, &arena, err));
     arena_release(&arena);
     return ok;
 }

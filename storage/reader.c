@@ -144,7 +144,8 @@ static bool add_to_catalog(struct consumer *consumer, const struct profile *part
         if (!*id)
             *id = profile_copy_series(catalog, part, part->series.items[window->series]) + 1;
         if (*id > catalog->windows.count)
-            profile_add_window(catalog, &(struct window){*id - 1, true, window->start_ms, window->end_ms, .period_ns = -1});
+            profile_add_window(catalog,
+                               &(struct window){*id - 1, true, window->start_ms, window->end_ms, .period_ns = -1});
         if (!catalog->arena->failure)
             widen(&catalog->windows.items[*id - 1], window, part->samples.items[i].value);
     }
@@ -156,7 +157,11 @@ static int compare_series(const void *left, const void *right, void *context)
     const struct profile *catalog = context;
     const struct series *a = &catalog->series.items[((const struct window *)left)->series];
     const struct series *b = &catalog->series.items[((const struct window *)right)->series];
-    const uint32_t pairs[][2] = {{a->service, b->service}, {a->instance, b->instance}, {a->labels, b->labels}, {a->event, b->event}, {a->unit, b->unit}};
+    const uint32_t pairs[][2] = {{a->service, b->service},
+                                 {a->instance, b->instance},
+                                 {a->labels, b->labels},
+                                 {a->event, b->event},
+                                 {a->unit, b->unit}};
 
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
         if (pairs[i][0] != pairs[i][1])

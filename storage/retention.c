@@ -39,9 +39,10 @@ struct duty store_find_duty(struct store *store, const struct upkeep_rules *rule
 
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         struct duty duty = steps[i].duty;
-        sqlite3_stmt *row = !steps[i].applies ? NULL
-                            : DB_QUERY(db, duty.kind == DUTY_SEAL ? sql_find_plain_segments : sql_find_old_segments,
-                                       TIME(":until", steps[i].until_ms), INTEGER(":takes_closed", duty.is_for_room));
+        sqlite3_stmt *row =
+            !steps[i].applies ? NULL
+                              : DB_QUERY(db, duty.kind == DUTY_SEAL ? sql_find_plain_segments : sql_find_old_segments,
+                                         TIME(":until", steps[i].until_ms), INTEGER(":takes_closed", duty.is_for_room));
         while (db_step(db, row)) {
             if (is_spared(store, rules, sqlite3_column_int64(row, 0), duty.is_for_room) &&
                 (duty.kind == DUTY_SEAL || !duty.is_for_room))

@@ -10,8 +10,8 @@ typedef ARRAY(int64_t) id_list;
 struct upkeep_rules {
     struct storage_policy policy;
     int64_t now_ms;
-    int64_t grace_ms;        /* A segment that this store has written to within so long is not old yet. */
-    const id_list *failed;   /* Segments to leave alone. */
+    int64_t grace_ms;      /* A segment that this store has written to within so long is not old yet. */
+    const id_list *failed; /* Segments to leave alone. */
 };
 
 /* The next thing to do. The segment is closed if it is to be sealed. */

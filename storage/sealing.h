@@ -1,4 +1,5 @@
-/* storage/sealing.h: turns a plain segment into a block and a part of its hour's summary. The slow half needs no lock. */
+/* storage/sealing.h: turns a plain segment into a block and a part of its hour's summary. The slow half needs no lock.
+ */
 #pragma once
 
 #include "storage/segment_reader.h"

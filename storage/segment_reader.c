@@ -26,10 +26,11 @@ struct segment_entry segment_entry_of(sqlite3_stmt *row, struct arena *arena)
                                   strcmp(db_text(row, 2), "sealed") == 0, arena_printf(arena, "%s", db_text(row, 3))};
 }
 
-segment_entry_array segments_list(struct database *db, struct time_range range, const char *service, struct arena *arena)
+segment_entry_array segments_list(struct database *db, struct time_range range, const char *service,
+                                  struct arena *arena)
 {
-    sqlite3_stmt *row = DB_QUERY(db, sql_list_segments, TIME(":from_time", range.from_ms), TIME(":to_time", range.to_ms),
-                                 TEXT(":service", service));
+    sqlite3_stmt *row = DB_QUERY(db, sql_list_segments, TIME(":from_time", range.from_ms),
+                                 TIME(":to_time", range.to_ms), TEXT(":service", service));
     segment_entry_array segments = {0};
 
     while (db_step(db, row))
@@ -62,10 +63,11 @@ static bool load_tree_if_needed(struct plain_read *read, int64_t id, struct erro
 {
     struct profile *profile = read->profile;
     bool is_needed = read->request->depth == READ_FRAMES;
-    sqlite3_stmt *row = read->request->depth != READ_SAMPLES ? NULL
-                        : DB_QUERY(read->db, sql_read_windows, INTEGER(":segment_id", id),
-                                   TIME(":from_time", read->request->range.from_ms),
-                                   TIME(":to_time", read->request->range.to_ms));
+    sqlite3_stmt *row =
+        read->request->depth != READ_SAMPLES
+            ? NULL
+            : DB_QUERY(read->db, sql_read_windows, INTEGER(":segment_id", id),
+                       TIME(":from_time", read->request->range.from_ms), TIME(":to_time", read->request->range.to_ms));
 
     while (!is_needed && db_step(read->db, row))
         is_needed = find_series(read, sqlite3_column_int64(row, 1)) != NO_ID;
@@ -74,7 +76,8 @@ static bool load_tree_if_needed(struct plain_read *read, int64_t id, struct erro
     *read = (struct plain_read){read->db, read->request, profile};
     if (!profile_init(profile, profile->arena, NULL, err))
         return false;
-    tree_rows_load(read->db, id, &profile->tree, read->request->depth == READ_SAMPLES ? TREE_TO_READ : TREE_FRAMES_ONLY);
+    tree_rows_load(read->db, id, &profile->tree,
+                   read->request->depth == READ_SAMPLES ? TREE_TO_READ : TREE_FRAMES_ONLY);
     return arena_check(profile->arena, err);
 }
 
@@ -115,7 +118,9 @@ static bool conclude(struct database *db, const struct segment_entry *segment, b
     ok = db_check(db, err) && ok;
     if (!ok && err->kind == ERROR_DAMAGE)
         error_wrap(err, "segment %lld of service %s, %s, is damaged", (long long)segment->id, segment->service,
-                   time_range_label((struct time_range){segment->hour_end * SECOND_MS - HOUR_MS, segment->hour_end * SECOND_MS}).text);
+                   time_range_label(
+                       (struct time_range){segment->hour_end * SECOND_MS - HOUR_MS, segment->hour_end * SECOND_MS})
+                       .text);
     return ok;
 }
 

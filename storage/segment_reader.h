@@ -15,7 +15,8 @@ typedef ARRAY(struct segment_entry) segment_entry_array;
 /* From the first four columns of a row. */
 struct segment_entry segment_entry_of(sqlite3_stmt *row, struct arena *arena);
 /* Those that may hold windows of `range`, in the order in which they were made. `service` may be NULL, for all. */
-segment_entry_array segments_list(struct database *db, struct time_range range, const char *service, struct arena *arena);
+segment_entry_array segments_list(struct database *db, struct time_range range, const char *service,
+                                  struct arena *arena);
 
 /* Makes `profile` anew in `arena`. Its windows are in the order in which they were stored, whatever the tier, and its
  * tree can be read but not added to. The message of an ERROR_DAMAGE names the segment. */

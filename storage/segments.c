@@ -20,7 +20,8 @@ static void remove_segment(struct segment **link)
 
 int64_t segment_row_of_hour(struct database *db, const char *service, int64_t hour_end, const char *state)
 {
-    const struct parameter key[] = {TEXT(":service", service), INTEGER(":hour_end", hour_end), TEXT(":state", state), {0}};
+    const struct parameter key[] = {
+        TEXT(":service", service), INTEGER(":hour_end", hour_end), TEXT(":state", state), {0}};
     int64_t id = db_integer(db, sql_find_segment_of_hour, key);
 
     return id || !db_run(db, sql_add_segment, key) ? id : sqlite3_last_insert_rowid(db->connection);
@@ -90,7 +91,8 @@ bool segments_put(struct segment_cache *cache, struct database *db, struct segme
 {
     struct tree_size size = tree_size_of(&segment->tree), stored = segment->stored;
     /* Strings and frames take several times the room of a node. */
-    size_t added_rows = added_samples + size.nodes - stored.nodes + 4 * (size.strings - stored.strings + size.frames - stored.frames);
+    size_t added_rows =
+        added_samples + size.nodes - stored.nodes + 4 * (size.strings - stored.strings + size.frames - stored.frames);
 
     tree_rows_save(db, segment->id, &segment->tree, segment->stored);
     if (!arena_check(&segment->arena, err))

@@ -87,8 +87,9 @@ static bool may_pass(const struct store *store, const struct error *err)
 {
     int code = store->db.code;
 
-    return err->kind == ERROR_SYSTEM && (code == SQLITE_FULL || code == SQLITE_IOERR || code == SQLITE_BUSY ||
-                                         strstr(err->message, strerror(ENOSPC)) || strstr(err->message, strerror(EDQUOT)));
+    return err->kind == ERROR_SYSTEM &&
+           (code == SQLITE_FULL || code == SQLITE_IOERR || code == SQLITE_BUSY ||
+            strstr(err->message, strerror(ENOSPC)) || strstr(err->message, strerror(EDQUOT)));
 }
 
 static struct store *make_store(const char *path, size_t cache_bytes, struct error *err)
@@ -246,7 +247,8 @@ static bool begin(struct store *store, struct error *err)
     return (store->log_state != LOG_FULL || wal_refuse(store, err)) && run_statement(store, "BEGIN IMMEDIATE", err);
 }
 
-/* Says once that nothing can be stored, and once that it can again. Only a profile proves that: a note may fit where none does. */
+/* Says once that nothing can be stored, and once that it can again. Only a profile proves that: a note may fit where
+ * none does. */
 static void note_outcome(struct store *store, bool ok, bool has_written, const struct error *err)
 {
     if (!store->is_daemon || ok != store->is_in_trouble || (ok && !has_written))

@@ -64,7 +64,8 @@ static void add_window(struct summer *summer, size_t index, size_t first, size_t
     summer->hour_rows.items[hour_id].covered_ms += sign * length_ms;
     for (size_t i = first; i < end; i++) {
         const struct sample *sample = &summer->profile->samples.items[i];
-        struct leaf_key leaf = {hour_id, tree_copy_string(&summer->copy, sample->thread), leaf_of(summer, sample->node)};
+        struct leaf_key leaf = {hour_id, tree_copy_string(&summer->copy, sample->thread),
+                                leaf_of(summer, sample->node)};
         uint32_t id = table_intern(&summer->arena, &summer->leaf_rows, &leaf);
         if (id == NO_ID)
             return;
@@ -78,7 +79,8 @@ static void add_window(struct summer *summer, size_t index, size_t first, size_t
 
 static struct parameter sum_parameter(const char *name, int128_t sum)
 {
-    return sum == clamp_to_int64(sum) ? (struct parameter)INTEGER(name, sum) : (struct parameter)REAL(name, (double)sum);
+    return sum == clamp_to_int64(sum) ? (struct parameter)INTEGER(name, sum)
+                                      : (struct parameter)REAL(name, (double)sum);
 }
 
 static void write_hour_row(struct summer *summer, int64_t summary_id, int64_t hour_end, struct hour_row *row)
@@ -89,12 +91,15 @@ static void write_hour_row(struct summer *summer, int64_t summary_id, int64_t ho
     sqlite3_stmt *found = DB_QUERY(db, sql_find_summary_window, INTEGER(":segment_id", summary_id),
                                    INTEGER(":series_id", series_id), INTEGER(":period_ns", row->key.period_ns));
 
-    row->window_id = db_step(db, found) ? sqlite3_column_int64(found, 0)
-                                        : window_rows_save(db, summary_id, series_id,
-                                                           &(struct window){0, false, start_ms, end_ms, start_ms, end_ms, row->key.period_ns},
-                                                           NULL, 0);
-    DB_RUN(db, sql_add_to_summary_window, INTEGER(":window_id", row->window_id), INTEGER(":covered_ms", row->covered_ms),
-           sum_parameter(":samples", row->sums.count), sum_parameter(":value", row->sums.value));
+    row->window_id =
+        db_step(db, found)
+            ? sqlite3_column_int64(found, 0)
+            : window_rows_save(db, summary_id, series_id,
+                               &(struct window){0, false, start_ms, end_ms, start_ms, end_ms, row->key.period_ns}, NULL,
+                               0);
+    DB_RUN(db, sql_add_to_summary_window, INTEGER(":window_id", row->window_id),
+           INTEGER(":covered_ms", row->covered_ms), sum_parameter(":samples", row->sums.count),
+           sum_parameter(":value", row->sums.value));
 }
 
 static void write_rows(struct summer *summer, int64_t summary_id, int64_t hour_end)

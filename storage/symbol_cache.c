@@ -35,7 +35,8 @@ static void connect_cache(struct symbol_cache *cache)
     if (db->connection)
         return;
     db->failed = !cache->in_memory_until_ms && !folder_make(cache->settings->cache_path, &db->failure);
-    if (sqlite3_open_v2(cache->in_memory_until_ms ? ":memory:" : cache->path, &db->connection, flags, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(cache->in_memory_until_ms ? ":memory:" : cache->path, &db->connection, flags, NULL) !=
+        SQLITE_OK)
         db_fail(db);
     else
         sqlite3_busy_timeout(db->connection, LOCK_WAIT_MS);

@@ -26,7 +26,8 @@ bool store_claim_unnamed(struct store *store, struct arena *arena, struct unname
     return true;
 }
 
-bool store_name_segment(struct store *store, struct unnamed_segment *segment, const struct symbols *symbols, struct error *err)
+bool store_name_segment(struct store *store, struct unnamed_segment *segment, const struct symbols *symbols,
+                        struct error *err)
 {
     struct database *db = &store->db;
     struct arena arena = {0};
@@ -36,7 +37,8 @@ bool store_name_segment(struct store *store, struct unnamed_segment *segment, co
     if (!db_step(db, row))
         return true;
     segment->entry.is_sealed = segment_entry_of(row, &arena).is_sealed; /* It may have been sealed since its claim. */
-    bool ok = store_has_room_in_log(store, err) && segment_read(db, &segment->entry, SEGMENT_WHOLE, &arena, &stored, err) &&
+    bool ok = store_has_room_in_log(store, err) &&
+              segment_read(db, &segment->entry, SEGMENT_WHOLE, &arena, &stored, err) &&
               naming_apply(symbols, &stored, 0, 0, &arena, &named, err) &&
               store_rewrite_segment(store, &segment->entry, &stored, &named, err);
     if (ok && !tree_is_improvable(&named.tree, 0))
@@ -47,8 +49,8 @@ bool store_name_segment(struct store *store, struct unnamed_segment *segment, co
 
 void store_put_off_unnamed(struct store *store, const struct unnamed_segment *segment, int64_t retry_ms)
 {
-    DB_RUN(&store->db, sql_put_off_unnamed, INTEGER(":id", segment->entry.id), INTEGER(":claimed_ms", segment->claimed_ms),
-           INTEGER(":retry_ms", retry_ms));
+    DB_RUN(&store->db, sql_put_off_unnamed, INTEGER(":id", segment->entry.id),
+           INTEGER(":claimed_ms", segment->claimed_ms), INTEGER(":retry_ms", retry_ms));
 }
 
 void store_wake_unnamed(struct store *store, const char *service, int64_t since_ms)

@@ -8,15 +8,16 @@
 struct unnamed_segment {
     struct segment_entry entry; /* Its id is 0 for none. */
     const char *instance;       /* One of its service. */
-    int64_t since_ms;      /* When it first had such a frame. */
-    int64_t claimed_ms;    /* When it is due again if nothing more is said. */
-    struct profile stacks; /* Only its frames are there. */
+    int64_t since_ms;           /* When it first had such a frame. */
+    int64_t claimed_ms;         /* When it is due again if nothing more is said. */
+    struct profile stacks;      /* Only its frames are there. */
 };
 
 /* Takes one that is due for another try. It lives in `arena`. */
 bool store_claim_unnamed(struct store *store, struct arena *arena, struct unnamed_segment *segment, struct error *err);
 /* Rewrites it with what `symbols` knows. Windows and totals stay as they are, and its id changes. */
-bool store_name_segment(struct store *store, struct unnamed_segment *segment, const struct symbols *symbols, struct error *err);
+bool store_name_segment(struct store *store, struct unnamed_segment *segment, const struct symbols *symbols,
+                        struct error *err);
 void store_put_off_unnamed(struct store *store, const struct unnamed_segment *segment, int64_t retry_ms);
 /* Makes those due that hold anything after `since_ms`. `service` may be NULL, for all. */
 void store_wake_unnamed(struct store *store, const char *service, int64_t since_ms);

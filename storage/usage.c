@@ -29,9 +29,12 @@ void usage_read(struct database *db, struct arena *arena, struct usage *usage)
     *usage = (struct usage){.used_bytes = usage_used_bytes(db)};
     usage->has_policy = usage_read_policy(db, &usage->policy);
     for (sqlite3_stmt *row = db_start(db, sql_read_usage, NULL); db_step(db, row);) {
-        struct service_usage service = {arena_printf(arena, "%s", db_text(row, 0)), {db_time_ms(row, 1), db_time_ms(row, 2)},
-                                        sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4),
-                                        sqlite3_column_int64(row, 5), sqlite3_column_int64(row, 6),
+        struct service_usage service = {arena_printf(arena, "%s", db_text(row, 0)),
+                                        {db_time_ms(row, 1), db_time_ms(row, 2)},
+                                        sqlite3_column_int64(row, 3),
+                                        sqlite3_column_int64(row, 4),
+                                        sqlite3_column_int64(row, 5),
+                                        sqlite3_column_int64(row, 6),
                                         sqlite3_column_int64(row, 7)};
         row_count += service.plain_bytes + service.summary_bytes;
         block_bytes += service.block_bytes;

@@ -12,7 +12,8 @@ static int64_t log_bytes(const struct store *store)
 {
     struct stat status;
 
-    return stat(sqlite3_filename_wal(sqlite3_db_filename(store->db.connection, "main")), &status) == 0 ? status.st_size : 0;
+    return stat(sqlite3_filename_wal(sqlite3_db_filename(store->db.connection, "main")), &status) == 0 ? status.st_size
+                                                                                                       : 0;
 }
 
 void wal_configure(struct store *store)
@@ -48,8 +49,9 @@ bool wal_refuse(const struct store *store, struct error *err)
     if (store->checkpoint_code != SQLITE_BUSY)
         return error_set(err, ERROR_SYSTEM, "database %s: the write-ahead log cannot be written back: %s", store->name,
                          sqlite3_errstr(store->checkpoint_code));
-    return error_set(err, ERROR_SYSTEM,
-                     "database %s: a reader holds a transaction open, so the write-ahead log cannot be checkpointed and "
-                     "has filled its part of max_size; end that transaction",
-                     store->name);
+    return error_set(
+        err, ERROR_SYSTEM,
+        "database %s: a reader holds a transaction open, so the write-ahead log cannot be checkpointed and "
+        "has filled its part of max_size; end that transaction",
+        store->name);
 }

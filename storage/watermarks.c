@@ -60,7 +60,8 @@ void store_put_chunk(struct store *store, const char *service, const struct chun
     DB_RUN(&store->db, sql_put_chunk, TEXT(":service", service), INTEGER(":start_ns", mark->start_ns),
            INTEGER(":start_ticks", mark->start_ticks), INTEGER(":end_ns", mark->end_ns), INTEGER(":bytes", mark->bytes),
            INTEGER(":hash", mark->hash), INTEGER(":finished", mark->finished), INTEGER(":from_jdk", mark->from_jdk),
-           TEXT(":carry", mark->carry), TEXT(":source", mark->source), TEXT(":path", mark->path), INTEGER(":offset", mark->offset), TIME(":end_time", mark->last_window_ms));
+           TEXT(":carry", mark->carry), TEXT(":source", mark->source), TEXT(":path", mark->path),
+           INTEGER(":offset", mark->offset), TIME(":end_time", mark->last_window_ms));
 }
 
 bool store_claim_content(struct store *store, const char *service, const struct content_mark *mark)

@@ -10,7 +10,7 @@ struct chunk_mark {
     bool finished, from_jdk;
     const char *carry;
     const char *source; /* The target's, or NULL for an import. */
-    const char *path; /* Where it was last seen. */
+    const char *path;   /* Where it was last seen. */
     uint64_t offset;
     int64_t last_window_ms;
 };

@@ -64,7 +64,7 @@ void window_rows_load(struct database *db, sqlite3_stmt *row, uint32_t series, c
 }
 
 int64_t window_rows_save(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
-                      const struct sample *samples, size_t sample_count)
+                         const struct sample *samples, size_t sample_count)
 {
     struct sample total = {0};
 
@@ -97,7 +97,8 @@ void segment_rows_save(struct database *db, int64_t segment_id, const struct pro
 void segment_rows_delete(struct database *db, int64_t segment_id)
 {
     static const char *const statements[] = {sql_delete_samples, sql_delete_windows,  sql_delete_nodes,
-                                             sql_delete_frames,  sql_delete_mappings, sql_delete_strings, sql_delete_block};
+                                             sql_delete_frames,  sql_delete_mappings, sql_delete_strings,
+                                             sql_delete_block};
 
     for (size_t i = 0; i < COUNT_OF(statements); i++)
         DB_RUN(db, statements[i], INTEGER(":segment_id", segment_id));

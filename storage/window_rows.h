@@ -15,7 +15,7 @@ void window_rows_load(struct database *db, sqlite3_stmt *row, uint32_t series, c
                       struct profile *profile);
 /* The samples have the segment's ids, and are in order of thread and node. Returns the window's id. */
 int64_t window_rows_save(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
-                      const struct sample *samples, size_t sample_count);
+                         const struct sample *samples, size_t sample_count);
 
 /* The segment has no rows yet. `profile` is normalized. */
 void segment_rows_save(struct database *db, int64_t segment_id, const struct profile *profile);

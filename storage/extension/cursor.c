@@ -55,7 +55,8 @@ static bool load_segment(struct cursor *cursor, const struct segment_entry *segm
     cursor->stack = (byte_array){0};
     cursor->segment_id = segment->id;
     if (segment_read(&cursor->db, segment, &request, &cursor->arena, &cursor->profile, err)) {
-        cursor->collapsed = arena_array(&cursor->arena, cursor->profile.tree.strings.strings.count, sizeof(struct bytes));
+        cursor->collapsed =
+            arena_array(&cursor->arena, cursor->profile.tree.strings.strings.count, sizeof(struct bytes));
         return arena_check(&cursor->arena, err);
     }
     cursor->profile.samples.count = 0;
@@ -82,7 +83,8 @@ bool cursor_start(struct cursor *cursor, const struct cursor_bounds *bounds, str
     struct database *db = &cursor->db;
 
     end_scan(cursor);
-    if (sqlite3_prepare_v2(db->connection, "SELECT 1 FROM main.sqlite_schema", -1, &cursor->snapshot, NULL) != SQLITE_OK)
+    if (sqlite3_prepare_v2(db->connection, "SELECT 1 FROM main.sqlite_schema", -1, &cursor->snapshot, NULL) !=
+        SQLITE_OK)
         db_fail(db);
     db_step(db, cursor->snapshot);
     cursor->bounds.range = bounds->range;

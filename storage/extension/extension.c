@@ -8,7 +8,7 @@
 
 SQLITE_EXTENSION_INIT1
 
-#define PROFILE_COLUMNS                                                                                          \
+#define PROFILE_COLUMNS                                                                                              \
     "start_time REAL, end_time REAL, at, service TEXT, instance TEXT, labels TEXT, event TEXT, kind TEXT, samples, " \
     "value, unit TEXT, period_ns INTEGER, value_ns, sealed"
 
@@ -26,8 +26,9 @@ static int connect_table(sqlite3 *connection, void *unused, int count, const cha
                          char **message)
 {
     bool has_stacks = count > 3 && strcmp(arguments[3], "samples") == 0;
-    int code = sqlite3_declare_vtab(connection, has_stacks ? "CREATE TABLE x (" PROFILE_COLUMNS ", thread TEXT, frame, stack)"
-                                                           : "CREATE TABLE x (" PROFILE_COLUMNS ")");
+    int code =
+        sqlite3_declare_vtab(connection, has_stacks ? "CREATE TABLE x (" PROFILE_COLUMNS ", thread TEXT, frame, stack)"
+                                                    : "CREATE TABLE x (" PROFILE_COLUMNS ")");
     struct table *table = code == SQLITE_OK ? sqlite3_malloc(sizeof *table) : NULL;
 
     if (!table)

@@ -6,11 +6,17 @@ import pytest
 
 import native
 from harness import ENVIRONMENT, ROOT, Daemon, Database
+from history import make_history
 
 
 @pytest.fixture
 def db(tmp_path):
     return Database(tmp_path / "profiles.db")
+
+
+@pytest.fixture(scope="session")
+def history(tmp_path_factory):
+    return make_history(tmp_path_factory.mktemp("history"))
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ BINARY = pathlib.Path(os.environ.get("STACKWELL", ROOT / "build/stackwell")).res
 ENVIRONMENT = {**os.environ, "TZ": "UTC", "ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
 ENVIRONMENT.pop("DEBUGINFOD_URLS", None)
 PATIENCE_SECONDS = int(os.environ.get("PATIENCE_SECONDS", "90"))
+IS_SANITIZED = b"__asan_init" in BINARY.read_bytes()
 
 
 def stackwell(*arguments, status=0, env=None, **options):
@@ -27,7 +28,7 @@ def stackwell(*arguments, status=0, env=None, **options):
         timeout=PATIENCE_SECONDS,
         **{"text": True, **options},
     )
-    assert done.returncode == status, done.stderr
+    assert done.returncode == status or (status is None and done.returncode in (0, 1)), done.stderr
     return done
 
 
@@ -65,12 +66,17 @@ class Database:
     def __str__(self):
         return str(self.path)
 
-    def shell(self, query, **options):
+    def shell(self, query, extended=False, **options):
         command = ["sqlite3", "-readonly", "-json", "-cmd", ".timeout 20000", self.path, query]
+        if extended:
+            command.insert(-1, f".load {options.pop('extension', BINARY)}")
+        if extended and IS_SANITIZED:
+            runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
+            options["env"] = {**ENVIRONMENT, "LD_PRELOAD": runtime}
         return subprocess.run(command, capture_output=True, text=True, **options)
 
-    def rows(self, query):
-        done = self.shell(query)
+    def rows(self, query, **options):
+        done = self.shell(query, **options)
         assert done.returncode == 0, done.stderr
         return [tuple(row.values()) for row in json.loads(done.stdout or "[]")]
 
@@ -102,18 +108,19 @@ class Database:
     def load(self, *arguments, **options):
         return stackwell("import", "--db", self, *arguments, **options)
 
+    def compact(self, *arguments, **options):
+        return stackwell("compact", "--db", self, *arguments, **options)
+
 
 class Daemon:
-    def __init__(self, db, targets, settings):
+    def __init__(self, db, targets, settings, folder=None):
         self.db = db
-        self.log = db.path.with_suffix(".log")
-        self.config = db.path.with_suffix(".yaml")
+        self.log = (folder or db.path.parent) / f"{db.path.stem}.log"
+        self.config = self.log.with_suffix(".yaml")
         # Most test data is old.
         storage = {"path": str(db), "retention": "9000d", "seal_after": "9000d", **settings.pop("storage", {})}
         # JSON is YAML.
-        self.config.write_text(
-            json.dumps({"storage": storage, "listen": "off", "targets": targets, **settings})
-        )
+        self.config.write_text(json.dumps({"storage": storage, "listen": "off", "targets": targets, **settings}))
         self.start()
 
     def start(self):

@@ -1,12 +1,13 @@
 import os
 import pathlib
 import re
+import shutil
 import tempfile
 
 import pytest
 
 from builders import NOON, cpu_profile, heap_profile
-from harness import DATA, ROOT, Daemon, Database, folded, wait_for
+from harness import BINARY, DATA, ROOT, Daemon, Database, folded, stackwell, wait_for
 
 MANUAL = (ROOT / "docs/sql.md").read_text()
 PROFILE_COLUMNS = (
@@ -93,16 +94,28 @@ def test_a_user_who_can_only_read_can_always_query():
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         db = Database(pathlib.Path(folder, "profiles.db"))
+        for name in ("stackwell", "stackwell.so"):  # The checkout may be closed to that user.
+            shutil.copy(BINARY.with_name(name), folder)
+        program = pathlib.Path(folder, "stackwell")
 
-        def total_as_nobody():
-            return db.shell("SELECT sum(value) AS n FROM samples WHERE event = 'cpu'", user="nobody").stdout.strip()
+        def totals_as_nobody():
+            query = "SELECT sum(value) AS n FROM samples WHERE event = 'cpu'"
+            texts = [db.shell(query, user="nobody"), db.shell(query, True, extension=program, user="nobody")]
+            stacks = stackwell("folded", "--db", db, executable=program, user="nobody").stdout
+            stackwell("status", "--db", db, executable=program, user="nobody")
+            numbers = [re.sub(r"\D", "", done.stdout) for done in texts]
+            return [*numbers, str(sum(int(line.rsplit(" ", 1)[1]) for line in stacks.splitlines()))]
 
+        db.load("--time", "-2d", DATA / "jdk17-dump1.jfr.gz")
+        db.compact()
         daemon = Daemon(db, [{"service": "orders", "jfr": str(DATA / "jdk17-dump1.jfr.gz")}], {})
         try:
-            wait_for(lambda: total_as_nobody() == '[{"n":82}]')
+            wait_for(lambda: totals_as_nobody() == ["164"] * 3)
+            stackwell("export", "--db", db, "-o", copy := Database(db.path.with_name("copy.db")))
+            assert copy.total("cpu") == 164
         finally:
             daemon.kill()
-        assert total_as_nobody() == '[{"n":82}]'
+        assert totals_as_nobody() == ["164"] * 3
         daemon.start()
         daemon.stop()
-        assert total_as_nobody() == '[{"n":82}]'
+        assert totals_as_nobody() == ["164"] * 3

@@ -52,7 +52,7 @@ static void a_read_stops_when_its_deadline_passes(void **state)
     assert_true(dataset_read(&dataset, &scope, &consumer, &err));
     deadline.at_ms = 0;
     assert_false(dataset_read(&dataset, &scope, &consumer, &err));
-    assert_contains(err.message, "interrupted");
+    assert_contains(err.message, "ran out of time");
     dataset_close(&dataset);
 }
 
