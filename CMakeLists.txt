@@ -75,7 +75,6 @@ add_folder(daemon USES decoders storage remote report config PACKAGES libmicroht
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(stackwell ${cli_sources})
 target_link_libraries(stackwell PRIVATE daemon)
-install(TARGETS stackwell)
 
 # The reading half of storage/, compiled again to call the SQLite that loads it.
 file(GLOB extension_sources CONFIGURE_DEPENDS storage/extension/*.c)
@@ -90,7 +89,8 @@ target_compile_definitions(extension PRIVATE STACKWELL_EXTENSION)
 pkg_check_modules(extension_packages REQUIRED IMPORTED_TARGET libzstd)
 target_link_libraries(extension PRIVATE core PkgConfig::extension_packages)
 target_link_options(extension PRIVATE LINKER:--as-needed)
-install(TARGETS extension DESTINATION lib)
+
+add_subdirectory(packaging)
 
 if(STACKWELL_TESTS)
     enable_testing()

@@ -32,6 +32,10 @@ static const struct option options[] = {
 
     {OPTIONS_DATABASE, "--db", "FILE", OPTION_TEXT, AT(db),
      "database to read (default: profiles.db, else /var/lib/stackwell/profiles.db)"},
+    {OPTIONS_CHECK, "--config", "FILE", OPTION_TEXT, AT(config),
+     "try the targets of this service, with their settings"},
+    {OPTIONS_CHECK, "--cpu-duration", "DURATION", OPTION_TEXT, AT(cpu_duration),
+     "of the CPU profile to ask for (default: 10s)"},
     {OPTIONS_COMPACT, "--seal-after", "DURATION", OPTION_TEXT, AT(seal_after),
      "seal the hours older than this; 0s for all (default: the daemon's, else 24h)"},
     {OPTIONS_COMPACT, "--retention", "DURATION", OPTION_TEXT, AT(retention),

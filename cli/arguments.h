@@ -17,7 +17,7 @@ struct arguments {
     const char *config, *db, *service, *instance, *interval, *listen, *token_file, *time;
     struct string_list pprof, jfr, labels, events, sample_labels;
     bool allow_anonymous, snapshots;
-    const char *seal_after, *retention, *max_size;
+    const char *seal_after, *retention, *max_size, *cpu_duration;
 
     bool raw, strict, threads;
     const char *max_stack_depth, *symbols;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
+#include "config/config.h"
 #include "decoders/options.h"
 
 enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_GREW };
@@ -9,7 +10,8 @@ enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_GREW };
 /* Unless `err` is left all zeros, its message is shown. */
 typedef enum exit_status command_function(struct arguments *arguments, struct error *err);
 
-command_function run_main, import_main, inspect_main, targets_main, status_main, compact_main, report_main;
+command_function run_main, import_main, inspect_main, targets_main, status_main, compact_main, check_main,
+    check_config_main, report_main;
 
 static inline enum exit_status exit_status_of(bool ok, const struct error *err)
 {
@@ -24,3 +26,4 @@ const char *find_database(const struct arguments *arguments, struct error *err);
 bool refuse_files(const struct arguments *arguments, struct error *err);
 /* Prints a line if a daemon has the database and cannot write to it. */
 void write_storage_trouble(const char *path);
+bool load_config(struct config *config, const char *path, struct error *err);

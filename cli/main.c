@@ -31,6 +31,9 @@ static const struct command {
     {"status", status_main, OPTIONS_DATABASE, "", "Show what takes the room in a database, and how long it will last"},
     {"compact", compact_main, OPTIONS_DATABASE | OPTIONS_COMPACT, "",
      "Seal and delete old data now, with no daemon running"},
+    {"check", check_main, OPTIONS_CHECK, " URL|PATH|SERVICE",
+     "Try a target once, and say what it has or what to change"},
+    {"check-config", check_config_main, 0, " FILE", "Find the mistakes in a configuration file"},
 };
 
 static void write_overview(FILE *out)
@@ -39,7 +42,7 @@ static void write_overview(FILE *out)
           "usage: stackwell COMMAND [OPTION]...\n\n",
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].help);
+        fprintf(out, "  %-14s%s\n", commands[i].name, commands[i].help);
     fputs("\n  stackwell run --service api --pprof http://127.0.0.1:6060\n"
           "  stackwell top --service api --from 03:10 --to 03:15\n\n"
           "`stackwell COMMAND --help` lists a command's options. `stackwell --version` gives the version.\n",

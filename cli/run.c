@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "cli/commands.h"
 #include "cli/symbol_options.h"
 #include "core/labels.h"
@@ -5,7 +7,7 @@
 #include "daemon/daemon.h"
 #include "daemon/files.h"
 
-static bool load_config(struct config *config, const char *path, struct error *err)
+bool load_config(struct config *config, const char *path, struct error *err)
 {
     struct arena scratch = {0};
     struct bytes text;
@@ -41,8 +43,10 @@ static bool add_flag_targets(struct config *config, const struct arguments *argu
     return true;
 }
 
-static bool configure(struct config *config, const struct arguments *arguments, struct error *err)
+static bool configure(struct config *config, const void *context, struct error *err)
 {
+    const struct arguments *arguments = context;
+
     if (!refuse_files(arguments, err) || (arguments->config && !load_config(config, arguments->config, err)) ||
         !add_flag_targets(config, arguments, err))
         return false;
@@ -59,9 +63,9 @@ static bool configure(struct config *config, const struct arguments *arguments, 
         config->symbols.debuginfod_urls = arguments->debuginfod;
     if (!check_binaries(arguments->binaries, err) || !config_complete(config, err))
         return false;
-    if (config->targets.count)
+    if (config->targets.count || arguments->config)
         return true;
-    if (!config_serves(config) || (!arguments->db && !arguments->config))
+    if (!config_serves(config) || !arguments->db)
         return error_set(err, ERROR_USAGE,
                          "there is nothing to collect; give --pprof URL, --jfr PATH or --config FILE, or --db FILE "
                          "alone to browse a database");
@@ -70,14 +74,10 @@ static bool configure(struct config *config, const struct arguments *arguments, 
 
 enum exit_status run_main(struct arguments *arguments, struct error *err)
 {
-    struct config config;
+    struct daemon_options options = {configure, arguments,
+                                     !arguments->config && !arguments->pprof.count && !arguments->jfr.count};
 
-    config_init(&config);
-    bool ok = configure(&config, arguments, err);
-    if (ok) {
+    if (getenv("JOURNAL_STREAM")) /* A mistake in the file needs its priority too. */
         log_show_times();
-        ok = daemon_run(&config, err);
-    }
-    config_release(&config);
-    return exit_status_of(ok, err);
+    return exit_status_of(daemon_run(&options, err), err);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "config/http_keys.h"
 #include "config/symbols.h"
 #include "core/labels.h"
 #include "core/scanner.h"
@@ -22,6 +23,8 @@ void config_init(struct config *config)
 
 bool config_complete(struct config *config, struct error *err)
 {
+    if (!config->cert_file != !config->key_file)
+        return error_set(err, ERROR_INPUT, "http: cert_file and key_file go together");
     if (!config->symbols.cache_path)
         config->symbols.cache_path = arena_printf(&config->arena, "%s.symbols", config->database);
     return symbol_settings_complete(&config->symbols, true, &config->arena, err);
@@ -125,6 +128,10 @@ static bool complete_pprof(struct target_config *target, const struct url *url, 
     if (target->symbols && strcmp(target->symbols, "off") != 0 &&
         !symbol_endpoint_parse(target->symbols, arena, &target->symbol_endpoint, err))
         return error_wrap(err, "symbols");
+    struct url endpoint;
+    target->symbol_endpoint.is_on_target = target->symbol_endpoint.url &&
+                                           url_parse(target->symbol_endpoint.url, arena, &endpoint, err) &&
+                                           strcmp(endpoint.host_and_port, url->host_and_port) == 0;
     if (!target->timeout_ms)
         target->timeout_ms = MIN(MAX(target->interval_ms, 5 * SECOND_MS), 10 * SECOND_MS);
     if (!target->max_response_bytes)
@@ -155,6 +162,11 @@ static bool complete_target(struct target_config *target, struct arena *arena, s
     const char *address = target->pprof ? target->pprof : target->jfr;
     struct url url = {0};
 
+    if (target->pprof && bytes_start_with(bytes_of(address), "unix:")) {
+        target->http.unix_socket =
+            address + strlen(bytes_start_with(bytes_of(address), "unix://") ? "unix://" : "unix:");
+        address = "localhost";
+    }
     if (!address || (target->pprof && target->jfr))
         return error_set(err, ERROR_INPUT, "a target needs either pprof: URL or jfr: PATH");
     if (!target->origin.service)
@@ -167,8 +179,15 @@ static bool complete_target(struct target_config *target, struct arena *arena, s
         return error_wrap(err, "%s", target->pprof ? "pprof" : "jfr");
 
     target->source = url.shown ? url.shown : address;
+    if (target->http.unix_socket)
+        target->source =
+            arena_printf(arena, "unix:%s%s", target->http.unix_socket, url.path ? url.path + !url.path[1] : "");
+    if (!http_settings_check(&target->http, err))
+        return false;
+    target->has_own_instance = target->origin.instance;
     if (!target->origin.instance)
-        target->origin.instance = url.host_and_port ? url.host_and_port : config_host_name(arena);
+        target->origin.instance =
+            url.host_and_port && !target->http.unix_socket ? url.host_and_port : config_host_name(arena);
     if (!target->origin.labels)
         target->origin.labels = LABELS_NONE;
     return target->pprof ? complete_pprof(target, &url, arena, err) : complete_jfr(target, &url, err);
@@ -180,13 +199,13 @@ bool config_add_target(struct config *config, struct target_config target, struc
         return error_set(err, ERROR_INPUT, "there are more than %d targets", CONFIG_MAX_TARGETS);
     if (!complete_target(&target, &config->arena, err))
         return false;
-    for (size_t i = 0; i < config->targets.count; i++) {
-        const struct target_config *other = &config->targets.items[i];
-        if (strcmp(other->source, target.source) == 0 && strcmp(other->origin.service, target.origin.service) == 0 &&
-            strcmp(other->origin.instance, target.origin.instance) == 0)
-            return error_set(err, ERROR_INPUT, "service %s has the target %s twice, which would count it twice",
-                             target.origin.service, target.source);
-    }
+    uint64_t identity = target_identity(&target);
+    if (config_find_target(config, identity))
+        return config->passes_over_repeats || error_set(err, ERROR_INPUT,
+                                                        "service %s has the target %s twice, which would count it "
+                                                        "twice; remove one, or give it another service",
+                                                        target.origin.service, target.source);
+    (void)table_intern(&config->arena, &config->identities, &identity);
     array_add(&config->arena, &config->targets, target);
     return arena_check(&config->arena, err);
 }

@@ -86,10 +86,18 @@ static bool scalar(const yaml_node_t *node, const char **text, struct error *err
 
 static bool refuse_key(const struct key *keys, const char *name, struct error *err)
 {
-    char known[320] = "";
+    char known[400] = "";
+    const char *nearest = NULL;
+    size_t least = 3 + strlen(name) / 8;
 
-    for (; keys->name; keys++)
+    for (; keys->name; keys++) {
+        size_t distance = strstr(keys->name, name) || strstr(name, keys->name) ? 2 : text_distance(name, keys->name);
+        nearest = distance < least ? keys->name : nearest;
+        least = MIN(least, distance);
         text_join(known, sizeof known, ", ", keys->name);
+    }
+    if (nearest)
+        return error_set(err, ERROR_INPUT, "unknown key \"%.64s\"; did you mean \"%s\"?", name, nearest);
     return error_set(err, ERROR_INPUT, "unknown key \"%.64s\"; the keys here are %s", name, known);
 }
 

@@ -1,6 +1,7 @@
 /* The keys of the configuration file. */
 #include "config/config.h"
 #include "config/document.h"
+#include "config/http_keys.h"
 #include "config/url.h"
 #include "core/labels.h"
 
@@ -39,7 +40,90 @@ static bool parse_urls(struct document *document, yaml_node_t *node, const struc
     return ok;
 }
 
-#define IN_TARGET(member) offsetof(struct target_config, member)
+/* An item of `targets`: one target, or the pattern for those that are discovered. */
+struct entry {
+    struct target_config target;
+    ARRAY(struct discovery_config) discoveries;
+};
+
+#define IN_DISCOVERY(member) offsetof(struct discovery_config, member)
+static const struct key file_sd_keys[] = {
+    {"files", parse_list, IN_DISCOVERY(files), 1, CONFIG_MAX_DISCOVERIES},
+    {"refresh_interval", parse_duration, IN_DISCOVERY(refresh_ms)},
+    {0},
+};
+
+static const struct key http_sd_keys[] = {
+    {"url", parse_text, IN_DISCOVERY(url)},
+    {"refresh_interval", parse_duration, IN_DISCOVERY(refresh_ms)},
+    HTTP_KEYS(IN_DISCOVERY(http)),
+    {0},
+};
+
+static bool complete_discovery(struct discovery_config *discovery, struct arena *arena, struct error *err)
+{
+    struct url url;
+
+    discovery->refresh_header =
+        arena_printf(arena, "X-Prometheus-Refresh-Interval-Seconds: %g", (double)discovery->refresh_ms / SECOND_MS);
+    for (size_t i = 0; i < discovery->files.count; i++)
+        discovery->shown =
+            arena_printf(arena, "%s%s%s", i ? discovery->shown : "", i ? " " : "", discovery->files.items[i]);
+    if (!discovery->url)
+        return discovery->shown || error_set(err, ERROR_INPUT, "it needs files, or a url");
+    if (!url_parse(discovery->url, arena, &url, err))
+        return false;
+    discovery->url = url.whole;
+    discovery->shown = url.shown;
+    return http_settings_check(&discovery->http, err);
+}
+
+static bool parse_discoveries(struct document *document, yaml_node_t *node, const struct key *key, void *field,
+                              struct error *err)
+{
+    struct entry *entry = field;
+
+    if (node->type != YAML_SEQUENCE_NODE)
+        return error_set(err, ERROR_INPUT, "expected a list; start each item with \"- %s: ...\"", key->keys->name);
+    for (yaml_node_item_t *item = node->data.sequence.items.start; item < node->data.sequence.items.top; item++) {
+        struct discovery_config discovery = {.refresh_ms = MINUTE_MS};
+        if (!document_read_keys(document, yaml_document_get_node(&document->yaml, *item), key->keys, &discovery, err) ||
+            !complete_discovery(&discovery, document->arena, err))
+            return false;
+        array_add(document->arena, &entry->discoveries, discovery);
+    }
+    return true;
+}
+
+/* The pattern is tried on one address, so that its mistakes show now. */
+static bool add_entry(struct config *config, const struct entry *entry, struct error *err)
+{
+    struct target_config example = entry->target;
+    struct config trial;
+
+    if (!entry->discoveries.count)
+        return config_add_target(config, entry->target, err);
+    struct target_config *pattern = arena_array(&config->arena, 1, sizeof *pattern);
+    if (!pattern)
+        return arena_error(&config->arena, err);
+    if (example.jfr || (example.symbols && strcmp(example.symbols, "off") != 0))
+        return error_set(err, ERROR_INPUT, "targets that are discovered can have no jfr, and no one URL for symbols");
+    if (config->discoveries.count + entry->discoveries.count > CONFIG_MAX_DISCOVERIES)
+        return error_set(err, ERROR_INPUT, "there are more than %d lists to discover", CONFIG_MAX_DISCOVERIES);
+    *pattern = example;
+    example.pprof = example.pprof ? example.pprof : "localhost";
+    example.origin.service = DEFAULT_SERVICE;
+    config_init(&trial);
+    bool ok = config_add_target(&trial, example, err);
+    config_release(&trial);
+    for (size_t i = 0; ok && i < entry->discoveries.count; i++) {
+        entry->discoveries.items[i].pattern = pattern;
+        array_add(&config->arena, &config->discoveries, entry->discoveries.items[i]);
+    }
+    return ok;
+}
+
+#define IN_TARGET(member) offsetof(struct entry, target.member)
 #define PATH_OF(profile) ((profile) * sizeof(const char *))
 static const struct key path_keys[] = {
     {"cpu", parse_text, PATH_OF(PROFILE_CPU)},
@@ -69,6 +153,9 @@ static const struct key target_keys[] = {
     {"sample_labels", parse_label_names, IN_TARGET(sample_labels), 0, SAMPLE_LABELS_MAX_COUNT},
     {"threads", parse_boolean, IN_TARGET(threads)},
     {"extra_events", parse_list, IN_TARGET(extra_events), 0, EXTRA_EVENTS_MAX_COUNT},
+    HTTP_KEYS(IN_TARGET(http)),
+    {"file_sd_configs", parse_discoveries, .keys = file_sd_keys},
+    {"http_sd_configs", parse_discoveries, .keys = http_sd_keys},
     {0},
 };
 
@@ -81,8 +168,8 @@ static bool parse_targets(struct document *document, yaml_node_t *node, const st
         return error_set(err, ERROR_INPUT, "expected a list; start each target with \"- service: NAME\"");
     for (yaml_node_item_t *item = node->data.sequence.items.start; item < node->data.sequence.items.top; item++) {
         yaml_node_t *entry = yaml_document_get_node(&document->yaml, *item);
-        struct target_config target = {0};
-        if (!document_read_keys(document, entry, target_keys, &target, err) || !config_add_target(field, target, err))
+        struct entry given = {0};
+        if (!document_read_keys(document, entry, target_keys, &given, err) || !add_entry(field, &given, err))
             return document_blame(document, entry);
     }
     return true;
@@ -111,6 +198,8 @@ static const struct key symbol_keys[] = {
 static const struct key http_keys[] = {
     {"token", parse_text, IN_CONFIG(token)},
     {"token_file", parse_text, IN_CONFIG(token_file)},
+    {"cert_file", parse_text, IN_CONFIG(cert_file)},
+    {"key_file", parse_text, IN_CONFIG(key_file)},
     {"allow_anonymous", parse_boolean, IN_CONFIG(allow_anonymous)},
     {"allowed_hosts", parse_list, IN_CONFIG(allowed_hosts), 0, MAX_ALLOWED_HOSTS},
     {0},

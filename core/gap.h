@@ -22,6 +22,10 @@
 #define GAP_SYMBOL_ENDPOINT "symbol_endpoint"
 #define GAP_SYMBOL_SERVER "symbol_server"
 #define GAP_SYMBOL_FILE "symbol_file"
+#define GAP_DISCOVERY "discovery_failed"
+
+#define GAP_REASON_COUNT 20
+extern const char *const gap_reasons[GAP_REASON_COUNT];
 
 /* The strings are borrowed. */
 struct gap {

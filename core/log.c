@@ -2,6 +2,8 @@
 
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/text.h"
@@ -10,11 +12,18 @@
 #define LINE_MAX_BYTES 2048
 #define ERASE_LINE "\r\033[K"
 
-static bool show_times, is_muted;
+static bool show_times, is_muted, is_to_journal;
 static atomic_bool progress_is_shown;
 
 void log_show_times(void)
 {
+    const char *stream = getenv("JOURNAL_STREAM");
+    struct stat status;
+    char own[48] = "";
+
+    if (fstat(STDERR_FILENO, &status) == 0)
+        snprintf(own, sizeof own, "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    is_to_journal = stream && strcmp(stream, own) == 0;
     show_times = true;
 }
 
@@ -35,6 +44,7 @@ __attribute__((format(printf, 3, 0))) static void format_line(char *line, size_t
 void log_message(enum log_level level, const char *format, ...)
 {
     static const char *const prefixes[] = {"", "warning: ", "error: "};
+    static const int priorities[] = {6, 4, 3}; /* Those of syslog. */
     char line[LINE_MAX_BYTES];
     va_list arguments;
 
@@ -44,7 +54,9 @@ void log_message(enum log_level level, const char *format, ...)
     format_line(line, sizeof line, format, arguments);
     va_end(arguments);
     log_progress_end();
-    if (show_times)
+    if (is_to_journal)
+        fprintf(stderr, "<%d>%s\n", priorities[level], line);
+    else if (show_times)
         fprintf(stderr, "%s %s%s\n", time_label(time_now_ms()).text, prefixes[level], line);
     else
         fprintf(stderr, "%s%s\n", prefixes[level], line);

@@ -10,6 +10,7 @@ struct symbol_endpoint {
     const char *url;   /* NULL for none. It may hold credentials, and has no query. */
     const char *shown; /* Fit for logs. */
     bool is_guess;     /* It was derived from a profile's URL, and need not exist. */
+    bool is_on_target; /* So it is reached with the target's settings and credentials. */
 };
 
 struct symbol_settings {

@@ -1,5 +1,6 @@
 #include "core/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -168,4 +169,21 @@ bool text_parse_integer(const char *text, int64_t least, int64_t most, int64_t *
                          most);
     *out = value;
     return true;
+}
+
+size_t text_distance(const char *a, const char *b)
+{
+    size_t row[64], a_length = strnlen(a, COUNT_OF(row) - 1), b_length = strnlen(b, COUNT_OF(row) - 1);
+
+    for (size_t j = 0; j <= b_length; j++)
+        row[j] = j;
+    for (size_t i = 0; i < a_length; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 0; j < b_length; j++) {
+            size_t changed = diagonal + (tolower((unsigned char)a[i]) != tolower((unsigned char)b[j]));
+            diagonal = row[j + 1];
+            row[j + 1] = MIN(changed, MIN(row[j], row[j + 1]) + 1);
+        }
+    }
+    return row[b_length];
 }

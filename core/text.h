@@ -26,6 +26,8 @@ void text_print(FILE *out, const char *text, size_t width);
 /* The number of characters in valid text. */
 size_t text_width(const char *text);
 
+/* The fewest letters to add, drop or change to get from one to the other, case aside. Only their starts count. */
+size_t text_distance(const char *a, const char *b);
 bool text_ends_with(const char *text, const char *suffix);
 /* What follows the last slash. */
 const char *text_base_name(const char *path);

@@ -22,11 +22,13 @@ struct attempt {
     struct chunk_feed *chunks;
     struct feed *feed;
     const struct chunk_place *place;
+    struct origin origin;
     struct arena arena;
     struct chunk_mark stored, previous; /* As they were before the chunk was decoded. */
     struct chunk_mark next;
     struct profile profile;
     gap_array gaps;
+    bool has_hole_before;
     bool lost_race; /* Another process moved the watermark meanwhile. */
 };
 
@@ -84,6 +86,14 @@ static bool look_up(struct store *store, void *context, struct error *err)
     return arena_check(&attempt->arena, err);
 }
 
+/* A chunk in the middle of a gap splits it: all up to the chunk's end is withdrawn, and the hole before it is added. */
+static int64_t filled_from_ns(const struct attempt *attempt)
+{
+    if (attempt->has_hole_before)
+        return attempt->previous.end_ns;
+    return attempt->stored.bytes ? attempt->stored.end_ns : attempt->place->header.start_ns;
+}
+
 static bool move_watermark(struct store *store, struct batch *batch, struct error *err)
 {
     struct attempt *attempt = (struct attempt *)batch;
@@ -101,8 +111,7 @@ static bool move_watermark(struct store *store, struct batch *batch, struct erro
     store_withdraw_gap(store, service, GAP_UNFINISHED_CHUNK, subject.text);
     store_withdraw_gap(store, service, GAP_UNFINISHED_CHUNK, place->path);
     store_withdraw_gap(store, service, GAP_BAD_INPUT, subject.text);
-    store_fill_missed_chunk(store, service,
-                            shifted_ms(place, attempt->stored.bytes ? attempt->stored.end_ns : place->header.start_ns),
+    store_fill_missed_chunk(store, service, shifted_ms(place, filled_from_ns(attempt)),
                             shifted_ms(place, attempt->next.end_ns));
     for (size_t i = 0; i < attempt->gaps.count; i++)
         store_add_gap(store, &attempt->gaps.items[i]);
@@ -115,7 +124,7 @@ static void add_gap(struct attempt *attempt, int64_t start_ns, int64_t end_ns, s
     gap.start_ms = shifted_ms(attempt->place, start_ns);
     gap.end_ms = shifted_ms(attempt->place, end_ns);
     gap.service = attempt->feed->origin.service;
-    gap.instance = attempt->feed->origin.instance;
+    gap.instance = attempt->origin.instance;
     gap.detail = arena_printf(&attempt->arena, "%s: offset %" PRIu64 ": %s", attempt->place->path,
                               attempt->place->header.offset, gap.detail);
     array_add(&attempt->arena, &attempt->gaps, gap);
@@ -133,9 +142,10 @@ static void note_missed_chunk(struct attempt *attempt)
     bool is_same_recording =
         next->from_jdk || (next->source && previous->source && strcmp(previous->path, next->path) == 0);
 
-    if (previous->bytes && previous->from_jdk == next->from_jdk && is_same_recording &&
-        attempt->chunks->refused_end_ns != next->start_ns &&
-        hole_before_ns(attempt) > (next->from_jdk ? JDK_SEAM_NS : PROFILER_SEAM_NS))
+    attempt->has_hole_before = previous->bytes && previous->from_jdk == next->from_jdk && is_same_recording &&
+                               attempt->chunks->refused_end_ns != next->start_ns &&
+                               hole_before_ns(attempt) > (next->from_jdk ? JDK_SEAM_NS : PROFILER_SEAM_NS);
+    if (attempt->has_hole_before)
         add_gap(attempt, previous->end_ns, next->start_ns,
                 (struct gap){.reason = GAP_MISSED_CHUNK,
                              .count = 1,
@@ -219,7 +229,7 @@ static bool store_new_bytes(struct attempt *attempt, struct error *err)
     };
 
     bool decoded = (chunks->reader || open_reader(attempt, &read, err)) &&
-                   profile_init(&attempt->profile, &attempt->arena, &attempt->feed->origin, err) &&
+                   profile_init(&attempt->profile, &attempt->arena, &attempt->origin, err) &&
                    jfr_chunk_read(chunks->reader, &read, &attempt->profile, &result, err);
     if (!check_still_there(attempt->place, err) || !decoded)
         return false;
@@ -245,6 +255,7 @@ static bool store_new_bytes(struct attempt *attempt, struct error *err)
     if (!feed_commit(attempt->feed, &attempt->batch, err))
         return false;
     if (!attempt->lost_race) {
+        attempt->feed->read_bytes += header->size - attempt->stored.bytes;
         log_outcome(attempt, &result);
         keep_carry(chunks, &attempt->next);
     }
@@ -325,8 +336,12 @@ bool chunk_feed_add(struct chunk_feed *chunks, struct feed *feed, const struct c
     for (int race = 0; race < MAX_RACES; race++) {
         struct attempt attempt = {
             .chunks = chunks, .feed = feed, .place = place, .arena.limit_bytes = feed->pipeline->job_bytes};
-        bool ok = try_chunk(&attempt, err);
 
+        attempt.origin = feed->origin;
+        if (feed->tells_jvms_apart && place->jvm.size)
+            attempt.origin.instance =
+                arena_printf(&attempt.arena, "%s/%.*s", feed->origin.instance, (int)place->jvm.size, place->jvm.data);
+        bool ok = try_chunk(&attempt, err);
         arena_release(&attempt.arena);
         if (!ok || attempt.lost_race || place->header.state == JFR_FINISHED || memory_is_tight())
             chunk_feed_drop_reader(chunks);

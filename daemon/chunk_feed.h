@@ -11,6 +11,7 @@ struct chunk_place {
     const struct byte_source *source;
     struct jfr_header header;
     int64_t shift_ns; /* Added to its times. */
+    struct bytes jvm; /* The name of its folder in a repository, or empty. */
 };
 
 /* What is kept from one call to the next while a file is read. All zeros is a fresh one. */

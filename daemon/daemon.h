@@ -1,8 +1,14 @@
-/* daemon/daemon.h: the collector. */
+/* daemon/daemon.h: the process that `stackwell run` is. */
 #pragma once
 
 #include "config/config.h"
 
-/* Collects and serves until SIGTERM or SIGINT. With no targets it only reads the database. Fails only if it cannot
- * start. */
-bool daemon_run(const struct config *config, struct error *err);
+struct daemon_options {
+    /* Fills in a fresh configuration: at the start, and on a worker at each SIGHUP. */
+    bool (*load)(struct config *config, const void *context, struct error *err);
+    const void *context;
+    bool only_serves; /* It reads the database, and collects nothing. */
+};
+
+/* Collects and serves until SIGTERM or SIGINT. Fails only if it cannot start. */
+bool daemon_run(const struct daemon_options *options, struct error *err);

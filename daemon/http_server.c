@@ -117,21 +117,28 @@ static int open_socket(struct sockaddr_storage *address, struct error *err)
     return -1;
 }
 
-struct http_server *http_server_open(uv_loop_t *loop, struct sockaddr_storage *address, struct http_handler *handler,
-                                     struct error *err)
+struct http_server *http_server_open(uv_loop_t *loop, struct sockaddr_storage *address, struct tls_identity tls,
+                                     struct http_handler *handler, struct error *err)
 {
     int fd = open_socket(address, err);
     struct http_server *server = fd < 0 ? NULL : calloc(1, sizeof *server);
+    struct MHD_OptionItem tls_options[] = {{MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)tls.certificate},
+                                           {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)tls.key},
+                                           {MHD_OPTION_END}};
 
     if (server)
         server->daemon = MHD_start_daemon(
-            MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET, fd,
-            MHD_OPTION_CONNECTION_LIMIT, (unsigned)SERVER_MAX_CONNECTIONS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-            (size_t)2 * SERVER_MAX_REQUEST_BYTES, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
-            MHD_OPTION_NOTIFY_COMPLETED, on_request_over, server, MHD_OPTION_END);
+            MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (tls.key ? MHD_USE_TLS : 0), 0, NULL, NULL, on_request, server,
+            MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, (unsigned)SERVER_MAX_CONNECTIONS,
+            MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)2 * SERVER_MAX_REQUEST_BYTES, MHD_OPTION_NOTIFY_CONNECTION,
+            on_connection, server, MHD_OPTION_NOTIFY_COMPLETED, on_request_over, server, MHD_OPTION_ARRAY,
+            tls.key ? tls_options : tls_options + 2, MHD_OPTION_END);
     if (!server || !server->daemon) {
         if (fd >= 0) {
-            error_set(err, ERROR_SYSTEM, "the HTTP server cannot start");
+            error_set(err, ERROR_SYSTEM, "the HTTP server cannot start%s",
+                      tls.key
+                          ? "; http.cert_file and http.key_file must be a PEM certificate and its key, with no password"
+                          : "");
             close(fd);
         }
         free(server);

@@ -19,9 +19,14 @@ struct http_handler {
 
 struct http_server;
 
+/* In PEM. Both are NULL for plain HTTP. */
+struct tls_identity {
+    const char *certificate, *key;
+};
+
 /* Returns NULL and sets `err` on failure. `address` gets the port, if that was 0. */
-struct http_server *http_server_open(uv_loop_t *loop, struct sockaddr_storage *address, struct http_handler *handler,
-                                     struct error *err);
+struct http_server *http_server_open(uv_loop_t *loop, struct sockaddr_storage *address, struct tls_identity tls,
+                                     struct http_handler *handler, struct error *err);
 /* No connection may be suspended. The memory is freed on a later turn of the loop. */
 void http_server_close(struct http_server *server);
 /* After MHD_suspend_connection(). */

@@ -117,12 +117,21 @@ static bool step_through(struct jfr_file *file, struct feed *feed, const struct 
     return true;
 }
 
+static struct bytes jvm_of(const struct jfr_file *file)
+{
+    const char *end = file->is_in_repository ? strrchr(file->path, '/') : NULL, *start = end;
+
+    while (start && start > file->path && start[-1] != '/')
+        start--;
+    return (struct bytes){(const uint8_t *)start, start ? (size_t)(end - start) : 0};
+}
+
 /* Sets `cut_short` if the file is compressed, and not all there. */
 static bool read_file(struct jfr_file *file, struct feed *feed, const struct stat *status, int64_t yield_at_ms,
                       bool *cut_short, struct error *err)
 {
     struct file_source raw = file_source_of(file->fd, (uint64_t)status->st_size, &feed->pipeline->cancelled);
-    struct recording_view view = {file->path, &raw.source, file_modified_ms(status), 0};
+    struct recording_view view = {file->path, &raw.source, file_modified_ms(status), 0, jvm_of(file)};
     struct content content = {0};
     bool ok = true;
 

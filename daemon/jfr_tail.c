@@ -157,6 +157,8 @@ static void update_state(struct jfr_tail *tail, size_t good_files, const struct 
     if (good_files)
         journal_set_success(journal, now_ms);
     tail->last_poll_ms = now_ms;
+    tail->feed->tries++;
+    tail->feed->failures += problem != NULL;
 }
 
 struct poll_result jfr_tail_poll(struct jfr_tail *tail, bool only_awaited)

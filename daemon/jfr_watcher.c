@@ -186,6 +186,13 @@ static void stop(struct source *source)
     request_listing(watcher); /* A last read follows: the descriptors may be all that is left of some files. */
 }
 
+static bool is_idle(const struct source *source)
+{
+    const struct watcher *watcher = (const struct watcher *)source;
+
+    return !watcher->list_job.is_busy && !watcher->read_job.is_busy;
+}
+
 static void destroy(struct source *source)
 {
     struct watcher *watcher = (struct watcher *)source;
@@ -202,13 +209,14 @@ struct source *jfr_watcher_start(struct source_context *context, const struct ta
     if (!watcher)
         return NULL;
     *watcher = (struct watcher){
-        .source = {stop, destroy},
+        .source = {stop, is_idle, destroy},
         .context = context,
         .target = target,
         .list_job = {list_files, on_files_listed, &context->listings},
         .read_job = {read_files, on_files_read, &context->decodings},
     };
     source_init_feed(&watcher->source, context, target);
+    watcher->source.feed.tells_jvms_apart = !target->has_own_instance;
     jfr_tail_init(&watcher->tail, &watcher->source.feed);
     uv_timer_init(context->loop, &watcher->list_timer);
     uv_timer_init(context->loop, &watcher->read_timer);

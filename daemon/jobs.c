@@ -7,7 +7,8 @@ void jobs_size_pool(void)
     char size[16];
 
     snprintf(size, sizeof size, "%d",
-             JOBS_MAX_DECODINGS + JOBS_MAX_LISTINGS + JOBS_MAX_QUERIES + JOBS_MAX_RESOLUTIONS + JOBS_MAX_CHORES);
+             JOBS_MAX_DECODINGS + JOBS_MAX_LISTINGS + JOBS_MAX_QUERIES + JOBS_MAX_RESOLUTIONS + JOBS_MAX_CHORES +
+                 JOBS_MAX_ERRANDS);
     setenv("UV_THREADPOOL_SIZE", size, true);
 }
 

@@ -12,6 +12,7 @@
 #define JOBS_MAX_QUERIES 2
 #define JOBS_MAX_RESOLUTIONS 8 /* These mostly wait for a server. */
 #define JOBS_MAX_CHORES 2
+#define JOBS_MAX_ERRANDS 2 /* Reloads, discovery and what they bring about. */
 
 /* Start with the first three members set. */
 struct job_queue {

@@ -56,7 +56,7 @@ void journal_add_gap(struct journal *journal, struct gap gap)
 
 void journal_set_state(struct journal *journal, const char *state, const char *last_error)
 {
-    bool is_failing = same_text(state, TARGET_DOWN) || same_text(state, TARGET_DEGRADED);
+    bool is_failing = target_state_is_failing(state);
 
     if (!same_text(state, journal->state))
         log_message(is_failing ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "target %s (%s) is %s%s%s",

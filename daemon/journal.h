@@ -18,9 +18,9 @@ struct journal {
     struct arena arena;
     ARRAY(struct journal_entry) entries;
 
-    const char *state;
+    const char *_Atomic state;                           /* Any thread may read this, and the last success. */
     char last_error[sizeof((struct error *)0)->message]; /* Empty for none. */
-    int64_t last_success_ms;
+    _Atomic int64_t last_success_ms;
     bool status_is_unwritten;
     bool storage_is_failing;
 };

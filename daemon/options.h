@@ -18,6 +18,7 @@ enum option_group {
     OPTIONS_DIFF = 1 << 9,
     OPTIONS_DIFF_FILES = 1 << 10,
     OPTIONS_COMPACT = 1 << 11,
+    OPTIONS_CHECK = 1 << 12,
 };
 
 enum option_type { OPTION_FLAG, OPTION_TEXT, OPTION_LIST }; /* bool, const char * and struct string_list */

@@ -26,6 +26,9 @@ struct feed {
     struct decode_options options;
     struct journal journal;
 
+    bool tells_jvms_apart; /* Each folder of a repository is an instance. */
+    _Atomic uint64_t tries, failures, read_bytes;
+
     /* Of what it has added. */
     int64_t first_ms, last_ms;
 };

@@ -233,6 +233,13 @@ static void stop(struct source *source)
     }
 }
 
+static bool is_idle(const struct source *source)
+{
+    const struct poller *poller = (const struct poller *)source;
+
+    return !poller->storing && !poller->resolving.is_busy;
+}
+
 static void destroy(struct source *source)
 {
     struct poller *poller = (struct poller *)source;
@@ -253,7 +260,7 @@ struct source *poller_start(struct source_context *context, const struct target_
         return NULL;
     memory_count(sizeof *poller);
     *poller = (struct poller){
-        .source = {stop, destroy},
+        .source = {stop, is_idle, destroy},
         .context = context,
         .next_tick_ms = (int64_t)uv_now(context->loop) + delay_ms,
         .lanes = {{PROFILE_CPU, PROFILE_HEAP}, {PROFILE_HEAP, PROFILE_COUNT}},
@@ -271,6 +278,7 @@ struct source *poller_start(struct source_context *context, const struct target_
             .url = i == 0 && target->jfr_url ? target->jfr_url : target->profile_urls[i],
             .timeout_ms = target->timeout_ms + target->durations_ms[i],
             .max_bytes = target->max_response_bytes,
+            .settings = &target->http,
             .limit_name = "max_response_size",
             .body = &reply->body.sink,
             .on_done = on_reply,

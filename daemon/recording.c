@@ -111,7 +111,7 @@ static int64_t shift_for(const struct recording_view *view, const struct jfr_hea
 static bool take_chunk(struct recording *recording, struct feed *feed, const struct recording_view *view,
                        const struct jfr_header *header, struct error *err)
 {
-    struct chunk_place place = {view->path, view->source, *header, shift_for(view, header)};
+    struct chunk_place place = {view->path, view->source, *header, shift_for(view, header), view->jvm};
     bool is_unchanged = recording->has_tail && recording->tail.state == header->state &&
                         recording->tail.size == header->size &&
                         hash_end(view->source, header) == recording->tail_end_hash;

@@ -17,6 +17,7 @@ struct recording_view {
     const struct byte_source *source;
     int64_t modified_ms;
     int64_t shift_ns; /* Moves all its times. Without it, a chunk whose time is implausible ends at `modified_ms`. */
+    struct bytes jvm; /* As in a chunk_place. */
 };
 
 /* All zeros is a fresh one. */

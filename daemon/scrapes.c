@@ -31,6 +31,7 @@ static void note_failure(struct scrapes *scrapes, size_t profile, struct reply *
                                  .reason = reason,
                                  .count = 1,
                                  .detail = cause.message});
+    scrapes->feed->failures++;
     endpoint->failures += endpoint->failures < INT_MAX;
     endpoint->failure_reason = reason;
     endpoint->failure = cause;
@@ -71,10 +72,12 @@ static bool check_transfer(struct scrapes *scrapes, size_t profile, struct reply
     static const char *const reasons[] = {
         [HTTP_UNREACHABLE] = GAP_UNREACHABLE,   [HTTP_TIMEOUT] = GAP_TIMEOUT,
         [HTTP_BAD_STATUS] = GAP_HTTP_ERROR,     [HTTP_TOO_LARGE] = GAP_TOO_LARGE,
-        [HTTP_SINK_FAILED] = GAP_STORAGE_ERROR,
+        [HTTP_SINK_FAILED] = GAP_STORAGE_ERROR, [HTTP_NO_SECRET] = GAP_UNREADABLE,
     };
     const char *reason = reasons[reply->request.outcome];
 
+    scrapes->feed->tries++;
+    scrapes->feed->read_bytes += scrapes->target->jfr_url ? 0 : reply->body.source.size;
     if (reason)
         note_failure(scrapes, profile, reply, reason, reply->request.error);
     return !reason;

@@ -10,7 +10,7 @@
 /* What all sources share. It outlives them. */
 struct source_context {
     uv_loop_t *loop;
-    struct job_queue decodings, listings, resolutions, chores;
+    struct job_queue decodings, listings, resolutions, chores, errands;
     struct http_client *http;
     struct pipeline pipeline;
     struct symbolizer symbolizer;
@@ -20,10 +20,11 @@ struct source_context {
 struct source {
     /* Starts nothing new, commits what is in hand, and closes its handles, so that the loop can end. */
     void (*stop)(struct source *source);
-    /* Only after the loop has ended. */
+    /* Whether one that was stopped has no job left. */
+    bool (*is_idle)(const struct source *source);
+    /* From any thread, once it is idle and the loop has had a turn, or has ended. */
     void (*destroy)(struct source *source);
     struct feed feed; /* Its jobs use this, one at a time. */
-    struct source *next;
 };
 
 /* These borrow `target`, and return NULL if memory runs out. The first collection comes after `delay_ms`. */

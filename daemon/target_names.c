@@ -22,6 +22,7 @@ void target_names_init(struct target_names *names, const struct target_config *t
         .due.arena = &names->arena,
         .endpoint = endpoint_resolver_make(&target->symbol_endpoint, symbolizer->settings),
     };
+    names->endpoint.http = target->symbol_endpoint.is_on_target ? &target->http : NULL;
 }
 
 void target_names_release(struct target_names *names)

@@ -9,6 +9,7 @@
 #include "daemon/api.h"
 #include "daemon/http_server.h"
 #include "daemon/jobs.h"
+#include "daemon/metrics.h"
 #include "report/page.h"
 
 #define MAX_WAITING_QUERIES 32
@@ -22,6 +23,7 @@ struct web {
     struct http_handler handler;
     struct http_server *server;
     const struct access *access;
+    const struct pulse *pulse;
     struct api_limits limits;
     struct job_queue queue;
     int open_queries;
@@ -62,20 +64,63 @@ static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned
     return result;
 }
 
+/* A reply that is written in memory. */
+struct draft {
+    char *body;
+    size_t size;
+    FILE *out;
+};
+
+static bool begin_draft(struct draft *draft)
+{
+    *draft = (struct draft){0};
+    draft->out = open_memstream(&draft->body, &draft->size);
+    return draft->out;
+}
+
+static enum MHD_Result send_draft(struct MHD_Connection *connection, unsigned status, struct draft *draft,
+                                  const char *content_type)
+{
+    fclose(draft->out);
+    struct MHD_Response *response = MHD_create_response_from_buffer(draft->size, draft->body, MHD_RESPMEM_MUST_COPY);
+    free(draft->body);
+    return send_response(connection, status, response, content_type, API_POLICY);
+}
+
 static enum MHD_Result send_error(struct MHD_Connection *connection, unsigned status, const char *message)
 {
-    char *body = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&body, &size);
+    struct draft draft;
 
-    if (!out)
+    if (!begin_draft(&draft))
         return MHD_NO;
-    json_write_member(out, "{", "error", message);
-    fputs("}\n", out);
-    fclose(out);
-    struct MHD_Response *response = MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_COPY);
-    free(body);
-    return send_response(connection, status, response, "application/json", API_POLICY);
+    json_write_member(draft.out, "{", "error", message);
+    fputs("}\n", draft.out);
+    return send_draft(connection, status, &draft, "application/json");
+}
+
+/* It needs no token, so it gives no detail. */
+static enum MHD_Result send_health(struct MHD_Connection *connection, const struct web *web, bool must_store)
+{
+    const char *problem = !pulse_is_alive(web->pulse)              ? "the pipeline is stuck"
+                          : must_store && web->pulse->trouble.kind ? "not storing"
+                          : must_store && web->is_stopping         ? "stopping"
+                                                                   : NULL;
+    struct draft draft;
+
+    if (!begin_draft(&draft))
+        return MHD_NO;
+    fprintf(draft.out, "%s\n", problem ? problem : "ok");
+    return send_draft(connection, problem ? STATUS_UNAVAILABLE : STATUS_OK, &draft, "text/plain; charset=utf-8");
+}
+
+static enum MHD_Result send_metrics(struct MHD_Connection *connection, const struct web *web)
+{
+    struct draft draft;
+
+    if (!begin_draft(&draft))
+        return MHD_NO;
+    metrics_write(web->pulse, draft.out);
+    return send_draft(connection, STATUS_OK, &draft, "text/plain; version=0.0.4; charset=utf-8");
 }
 
 /* The call outlives the response, which borrows its memory. */
@@ -177,6 +222,8 @@ static enum MHD_Result handle(struct http_handler *handler, struct MHD_Connectio
 
     if (*state)
         return send_result(connection, &((struct exchange *)*state)->call);
+    if (strcmp(path, "/healthz") == 0 || strcmp(path, "/readyz") == 0)
+        return send_health(connection, web, strcmp(path, "/readyz") == 0);
     if (!access_allows_host(web->access, header(connection, "Host")))
         return send_error(connection, STATUS_FORBIDDEN,
                           "this server does not answer to that Host; http.allowed_hosts can add it");
@@ -184,6 +231,8 @@ static enum MHD_Result handle(struct http_handler *handler, struct MHD_Connectio
         return send_error(connection, STATUS_UNAUTHORIZED, "send the token as a Bearer token, or as the password");
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         return send_error(connection, STATUS_METHOD_NOT_ALLOWED, "only GET and HEAD are served");
+    if (strcmp(path, "/metrics") == 0)
+        return send_metrics(connection, web);
     if (file)
         return send_response(
             connection, STATUS_OK,
@@ -200,18 +249,28 @@ static void release_exchange(void *state)
     free(state);
 }
 
-static void log_address(const struct sockaddr_storage *address)
+static void log_address(const struct sockaddr_storage *address, bool has_tls)
 {
     bool is_six = address->ss_family == AF_INET6;
     char host[INET6_ADDRSTRLEN] = "";
 
     uv_ip_name((const struct sockaddr *)address, host, sizeof host);
-    log_info("the page is at http://%s%s%s:%d/", is_six ? "[" : "", host, is_six ? "]" : "",
+    log_info("the page is at %s://%s%s%s:%d/", has_tls ? "https" : "http", is_six ? "[" : "", host, is_six ? "]" : "",
              ntohs(is_six ? ((const struct sockaddr_in6 *)address)->sin6_port
                           : ((const struct sockaddr_in *)address)->sin_port));
 }
 
-struct web *web_start(uv_loop_t *loop, const struct config *config, struct access *access, struct error *err)
+/* `path` may be NULL. */
+static bool read_pem(const char *path, struct arena *arena, const char **text, struct error *err)
+{
+    struct bytes bytes;
+
+    return !path || (file_read_all(path, MIB, arena, &bytes, err) &&
+                     ((*text = arena_copy(arena, bytes)) || arena_error(arena, err)));
+}
+
+struct web *web_start(uv_loop_t *loop, const struct config *config, struct access *access, const struct pulse *pulse,
+                      struct error *err)
 {
     struct web *web = malloc(sizeof *web);
 
@@ -222,16 +281,21 @@ struct web *web_start(uv_loop_t *loop, const struct config *config, struct acces
     *web = (struct web){
         .handler = {handle, release_exchange},
         .access = access,
+        .pulse = pulse,
         .limits = {config->database, (size_t)config->policy.memory_limit_bytes / JOBS_MAX_QUERIES, &web->is_stopping},
         .queue = {loop, JOBS_MAX_QUERIES, MEMORY_FOR_QUERY},
     };
-    web->server = http_server_open(loop, &access->address, &web->handler, err);
+    struct arena arena = {0};
+    struct tls_identity tls = {0};
+    if (read_pem(config->cert_file, &arena, &tls.certificate, err) && read_pem(config->key_file, &arena, &tls.key, err))
+        web->server = http_server_open(loop, &access->address, tls, &web->handler, err);
+    arena_release(&arena);
     if (!web->server) {
         error_wrap(err, "%s", config->listen ? config->listen : DEFAULT_LISTEN);
         free(web);
         return NULL;
     }
-    log_address(&access->address);
+    log_address(&access->address, config->key_file);
     return web;
 }
 

@@ -1,8 +1,11 @@
 #include <stdlib.h>
+#include <strings.h>
 
+#include "core/scanner.h"
 #include "core/text.h"
 #include "core/times.h"
 #include "remote/curl_loop.h"
+#include "remote/http_settings.h"
 
 #define STATUS_NOT_MODIFIED 304
 #define STALL_BYTES_PER_SECOND 16384L
@@ -12,7 +15,7 @@ struct transfer {
     CURLM *multi;
     struct http_request *request;
     CURL *easy;
-    struct curl_slist *headers;
+    struct curl_lists lists;
     int64_t received_bytes;
     char curl_message[CURL_ERROR_SIZE];
     char complaint[160]; /* The start of a reply that is no success. Go's says what is wrong. */
@@ -56,7 +59,12 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
 static void describe_status(struct transfer *transfer, long status)
 {
     char complaint[sizeof transfer->complaint];
+    struct curl_header *header;
 
+    /* A server may repeat what it has refused. Go's pprof handlers do not. */
+    if (http_request_has_secrets(transfer->request) &&
+        curl_easy_header(transfer->easy, "X-Go-Pprof", 0, CURLH_HEADER, -1, &header) != CURLHE_OK)
+        transfer->complaint_size = 0;
     text_printable(complaint, sizeof complaint,
                    (struct bytes){(const uint8_t *)transfer->complaint, transfer->complaint_size});
     for (size_t length = strlen(complaint); length > 0 && complaint[length - 1] == ' ';)
@@ -95,6 +103,9 @@ static enum http_outcome judge(struct transfer *transfer, CURLcode code)
     errno = (int)system_code;
     if (code == CURLE_COULDNT_CONNECT && system_code)
         error_errno(&request->error, "connect");
+    else if (strstr(transfer->curl_message, "getpeername"))
+        error_set(&request->error, ERROR_SYSTEM,
+                  "the server hung up at once; with TLS, is a client certificate required?");
     else
         error_set(&request->error, ERROR_SYSTEM, "%s",
                   *transfer->curl_message ? transfer->curl_message : curl_easy_strerror(code));
@@ -128,25 +139,25 @@ struct http_client *http_client_open(uv_loop_t *loop, struct error *err)
     return client;
 }
 
-static bool is_loopback(const char *url)
+/* To return less than was given ends the transfer. */
+static size_t on_header(char *data, size_t one, size_t size, void *context)
 {
-    CURLU *handle = curl_url();
-    char *host = NULL;
+    struct transfer *transfer = context;
+    struct bytes rest = {(const uint8_t *)data, size}, name = scan_until(&rest, ':'), value = bytes_of("");
+    char location[2048];
 
-    curl_url_set(handle, CURLUPART_URL, url, 0);
-    curl_url_get(handle, CURLUPART_HOST, &host, 0);
-    bool is_one = host && (bytes_start_with(bytes_of(host), "127.") || strcmp(host, "localhost") == 0 ||
-                           strcmp(host, "[::1]") == 0);
-    curl_free(host);
-    curl_url_cleanup(handle);
-    return is_one;
-}
-
-static void add_header(struct transfer *transfer, const char *header)
-{
-    struct curl_slist *longer = curl_slist_append(transfer->headers, header);
-
-    transfer->headers = longer ? longer : transfer->headers;
+    if (status_of(transfer) / 100 != 3 || name.size != strlen("location") ||
+        strncasecmp(data, "location", name.size) != 0)
+        return size;
+    scan_line(&rest, &value);
+    snprintf(location, sizeof location, "%.*s", (int)value.size, value.data);
+    if (value.size < sizeof location && http_request_may_follow(transfer->request, transfer->easy, location))
+        return size;
+    transfer->request->outcome = HTTP_BAD_STATUS;
+    error_set(
+        &transfer->request->error, ERROR_INPUT,
+        "it redirects to another host, which must not get its http_headers or certificate; name that host instead");
+    return 0;
 }
 
 static void configure(struct transfer *transfer)
@@ -157,13 +168,13 @@ static void configure(struct transfer *transfer)
     if (*request->etag) {
         char header[sizeof request->etag + 32];
         snprintf(header, sizeof header, "If-None-Match: %s", request->etag);
-        add_header(transfer, header);
+        curl_lists_add_header(&transfer->lists, header);
     }
     if (request->header)
-        add_header(transfer, request->header);
+        curl_lists_add_header(&transfer->lists, request->header);
     if (request->post) {
-        add_header(transfer, "Content-Type: application/octet-stream");
-        add_header(transfer, "Expect:");
+        curl_lists_add_header(&transfer->lists, "Content-Type: application/octet-stream");
+        curl_lists_add_header(&transfer->lists, "Expect:");
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->post);
         curl_easy_setopt(easy, CURLOPT_POSTREDIR, (long)(CURL_REDIR_POST_301 | CURL_REDIR_POST_302));
     }
@@ -172,15 +183,16 @@ static void configure(struct transfer *transfer)
         curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, (long)divide_up(request->stall_ms, SECOND_MS));
         curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, STALL_BYTES_PER_SECOND);
     }
-    curl_easy_setopt(easy, CURLOPT_URL, request->url);
-    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->lists.headers);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "stackwell/" STACKWELL_VERSION);
+    /* libcurl 7.88 keeps a failed HTTP/2 connection, and gives its error to the next transfer, of whatever target. */
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(easy, CURLOPT_REDIR_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 1L);
     curl_easy_setopt(easy, CURLOPT_MAXREDIRS, (long)HTTP_MAX_REDIRECTS);
-    if (!request->may_use_proxy || is_loopback(request->url))
-        curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     /* Otherwise a timeout or a cancellation waits, on the loop thread, for a slow name server. */
@@ -198,15 +210,20 @@ static bool start(CURLM *multi, struct http_request *request)
     request->outcome = HTTP_OK;
     request->status = 0;
     request->transfer = transfer;
-    if (transfer) {
+    if (transfer)
         *transfer = (struct transfer){.multi = multi, .request = request, .easy = curl_easy_init()};
-        configure(transfer);
-        if (curl_multi_add_handle(multi, transfer->easy) == CURLM_OK)
+    if (transfer && !http_settings_apply(request, transfer->easy, &transfer->lists, &request->error)) {
+        request->outcome = HTTP_NO_SECRET;
+    } else {
+        if (transfer)
+            configure(transfer);
+        if (transfer && curl_multi_add_handle(multi, transfer->easy) == CURLM_OK)
             return true;
+        request->outcome = HTTP_SINK_FAILED;
+        error_set(&request->error, ERROR_SYSTEM, "out of memory");
     }
     http_cancel(request);
-    request->outcome = HTTP_SINK_FAILED;
-    return error_set(&request->error, ERROR_SYSTEM, "out of memory");
+    return false;
 }
 
 bool http_start(struct http_client *client, struct http_request *request)
@@ -236,7 +253,7 @@ void http_cancel(struct http_request *request)
         return;
     curl_multi_remove_handle(transfer->multi, transfer->easy);
     curl_easy_cleanup(transfer->easy);
-    curl_slist_free_all(transfer->headers);
+    curl_lists_free(&transfer->lists);
     free(transfer);
     request->transfer = NULL;
 }

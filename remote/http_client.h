@@ -4,8 +4,8 @@
 #include <stdatomic.h>
 #include <uv.h>
 
-#include "core/bytes.h"
-#include "core/error.h"
+#include "core/arena.h"
+#include "core/http_settings.h"
 
 #define HTTP_MAX_REDIRECTS 5
 
@@ -17,13 +17,15 @@ enum http_outcome {
     HTTP_BAD_STATUS,
     HTTP_TOO_LARGE,
     HTTP_SINK_FAILED,
+    HTTP_NO_SECRET, /* Its file cannot be read. */
 };
 
 /* The caller fills in the first part, and keeps the request alive until `on_done` or http_cancel(). */
 struct http_request {
     const char *url;
-    const char *post;   /* The body to send, or NULL for a GET. */
-    const char *header; /* One more, or NULL. */
+    const struct http_settings *settings; /* NULL for none. */
+    const char *post;                     /* The body to send, or NULL for a GET. */
+    const char *header;                   /* One more, or NULL. */
     int64_t timeout_ms, max_bytes;
     int64_t stall_ms;       /* Unless 0, it also times out if so long brings next to nothing. */
     const char *limit_name; /* The setting behind `max_bytes`, or NULL. */
@@ -51,3 +53,6 @@ bool http_start(struct http_client *client, struct http_request *request);
 void http_cancel(struct http_request *request);
 /* Blocks until the outcome is set, on any thread but the loop's. `on_done` is not called. */
 void http_perform(struct http_request *request, const atomic_bool *cancelled);
+
+/* Its text, or its file's as that is now, in `arena`. "" if it is not set. */
+bool secret_read(struct secret secret, struct arena *arena, const char **value, struct error *err);

@@ -23,11 +23,17 @@ bool store_add_gap(struct store *store, const struct gap *gap)
     };
 
     text_printable(detail, sizeof detail, bytes_of(gap->detail));
-    if (strcmp(gap->reason, GAP_RESTART) == 0 && db_run(&store->db, sql_explain_outage, values))
-        return true;
-    if (!gap->subject && (db_run(&store->db, sql_extend_gap, values) || gap->count == 0))
-        return false;
-    return db_run(&store->db, sql_add_gap, values);
+    bool explains = strcmp(gap->reason, GAP_RESTART) == 0 && db_run(&store->db, sql_explain_outage, values);
+    bool extends = !explains && !gap->subject && (db_run(&store->db, sql_extend_gap, values) || gap->count == 0);
+    bool is_new = explains || (!extends && db_run(&store->db, sql_add_gap, values));
+    for (size_t i = 0; i < GAP_REASON_COUNT; i++)
+        store->round_gaps[i] += (is_new || extends) && gap->count && strcmp(gap->reason, gap_reasons[i]) == 0;
+    return is_new;
+}
+
+size_t store_gap_count(const struct store *store, size_t reason)
+{
+    return store->gap_counts[reason];
 }
 
 void store_withdraw_gap(struct store *store, const char *service, const char *reason, const char *subject)

@@ -7,6 +7,8 @@
 
 /* True if that made a new row. */
 bool store_add_gap(struct store *store, const struct gap *gap);
+/* From any thread: how many of gap_reasons[reason] this store has committed, as new rows or to lengthen one. */
+size_t store_gap_count(const struct store *store, size_t reason);
 /* For a loss that turned out to be none. */
 void store_withdraw_gap(struct store *store, const char *service, const char *reason, const char *subject);
 /* Takes the time that a late chunk covers out of the gap that was recorded for it. */

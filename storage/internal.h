@@ -21,8 +21,11 @@ struct store {
     /* Of the one store that seals, deletes and obeys the policy. */
     bool is_keeper, is_daemon;
     int lock;
-    bool is_in_trouble, has_added_profile; /* The latter in this round. */
-    int64_t refused_bytes;                 /* The most that a profile wanted which found no room. */
+    struct error trouble;   /* Its kind is 0 while profiles are stored. */
+    bool has_added_profile; /* In this round. */
+    size_t round_gaps[GAP_REASON_COUNT];
+    atomic_size_t gap_counts[GAP_REASON_COUNT];
+    int64_t refused_bytes; /* The most that a profile wanted which found no room. */
 
     enum { LOG_FREE, LOG_TAKES_NOTES, LOG_FULL } log_state; /* Gaps and states are written for longer than profiles. */
     bool wants_checkpoint;

@@ -157,10 +157,15 @@ struct storage_policy store_policy(const struct store *store)
     return store->policy;
 }
 
-void store_put_policy(struct store *store)
+struct error store_trouble(const struct store *store)
 {
-    const struct storage_policy *policy = &store->policy;
+    return store->trouble;
+}
 
+void store_set_policy(struct store *store, const struct storage_policy *policy)
+{
+    store->policy = *policy;
+    apply_policy(store);
     DB_RUN(&store->db, sql_put_policy, INTEGER(":retention_ms", policy->retention_ms),
            INTEGER(":max_size_bytes", policy->max_size_bytes), INTEGER(":seal_after_ms", policy->seal_after_ms),
            INTEGER(":memory_limit_bytes", policy->memory_limit_bytes));
@@ -251,9 +256,9 @@ static bool begin(struct store *store, struct error *err)
  * none does. */
 static void note_outcome(struct store *store, bool ok, bool has_written, const struct error *err)
 {
-    if (!store->is_daemon || ok != store->is_in_trouble || (ok && !has_written))
+    if (!store->is_daemon || ok != (store->trouble.kind != 0) || (ok && !has_written))
         return;
-    store->is_in_trouble = !ok;
+    store->trouble = ok ? (struct error){0} : *err;
     lock_leave_note(store->lock, ok ? "" : err->message);
     if (ok)
         log_info("database %s: storing again", store->name);
@@ -264,6 +269,8 @@ static void note_outcome(struct store *store, bool ok, bool has_written, const s
 void store_run(struct store *store, struct store_task *tasks)
 {
     struct error err;
+
+    memset(store->round_gaps, 0, sizeof store->round_gaps);
     bool ok = begin(store, &err);
     bool has_written = ok && store->prelude;
 
@@ -276,6 +283,8 @@ void store_run(struct store *store, struct store_task *tasks)
         ok = run_task(store, task, &err);
     if (ok && run_statement(store, "COMMIT", &err)) {
         store->prelude = NULL;
+        for (size_t i = 0; i < GAP_REASON_COUNT; i++)
+            store->gap_counts[i] += store->round_gaps[i];
         wal_tend(store);
         note_outcome(store, store_has_room_in_log(store, &err), has_written || store->has_added_profile, &err);
         return;

@@ -56,4 +56,6 @@ void store_shrink_cache(struct store *store);
 
 /* That of the daemon which has last run on the file, else the default. Callable outside a task. */
 struct storage_policy store_policy(const struct store *store);
-void store_put_policy(struct store *store);
+void store_set_policy(struct store *store, const struct storage_policy *policy);
+/* Why a daemon's store takes no profiles. Its kind is 0 if it does. */
+struct error store_trouble(const struct store *store);

@@ -2,6 +2,7 @@
  * running, so ask right after its profile came. One thread at a time. */
 #pragma once
 
+#include "core/http_settings.h"
 #include "core/symbol_settings.h"
 #include "remote/symbols/resolver.h"
 
@@ -9,6 +10,7 @@ struct endpoint_resolver {
     struct resolver resolver;
     const struct symbol_endpoint *address;
     const struct symbol_settings *settings;
+    const struct http_settings *http; /* NULL for none. */
     struct backoff backoff;
     bool uses_get;
     size_t batch_count;

@@ -56,6 +56,29 @@ def go_service(tmp_path_factory):
     return binary
 
 
+@pytest.fixture
+def start_go(spawn, go_service):
+    """Starts the Go service with these flags, and returns its address."""
+    return lambda *flags: spawn(go_service, *flags).stdout.readline().strip()
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    """A folder with the .pem and .key of two authorities, and of a server and a client that the first has signed."""
+    folder = tmp_path_factory.mktemp("certificates")
+    signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE", "-addext"]
+    for name, options in {
+        "ca": [],
+        "other-ca": [],
+        "server": [*signed, "subjectAltName=DNS:api.test"],
+        "client": [*signed, "extendedKeyUsage=clientAuth"],
+    }.items():
+        command = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN={name}".split()
+        files = ["-keyout", f"{name}.key", "-out", f"{name}.pem"]
+        subprocess.run([*command, *files, *options], cwd=folder, check=True, capture_output=True)
+    return folder
+
+
 @pytest.fixture(scope="session")
 def java_classes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("java")

@@ -1,15 +1,19 @@
 """Runs the binary, and reads its database through the stock sqlite3 shell."""
 
 import collections
+import contextlib
 import gzip
+import http.client
 import json
 import os
 import pathlib
 import re
 import signal
+import socket
 import subprocess
 import tempfile
 import time
+import urllib.parse
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests/data"
@@ -49,6 +53,16 @@ def expected(name, key, column=-1):
         if row[0] == key:
             sums[row[1] if ".jfr" in name else row[2]] += int(row[column])
     return {stack: value for stack, value in sums.items() if value}
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def heap_target(url, service="api", **options):
+    return {"service": service, "pprof": url, "interval": "100ms", "profiles": ["heap"], **options}
 
 
 def wait_for(condition):
@@ -98,6 +112,9 @@ class Database:
     def state(self, service):
         return self.one(f"SELECT state FROM targets WHERE service = '{service}'")
 
+    def error(self, service):
+        return self.one(f"SELECT last_error FROM targets WHERE service = '{service}'") or ""
+
     def wait_for_polls(self, service, count=2):
         """The second poll to end has also begun after this call."""
         query = f"SELECT last_success FROM targets WHERE service = '{service}'"
@@ -115,19 +132,32 @@ class Database:
 class Daemon:
     def __init__(self, db, targets, settings, folder=None):
         self.db = db
+        self.env = {**ENVIRONMENT, **settings.pop("env", {})}
         self.log = (folder or db.path.parent) / f"{db.path.stem}.log"
         self.config = self.log.with_suffix(".yaml")
-        # Most test data is old.
-        storage = {"path": str(db), "retention": "9000d", "seal_after": "9000d", **settings.pop("storage", {})}
-        # JSON is YAML.
-        self.config.write_text(json.dumps({"storage": storage, "listen": "off", "targets": targets, **settings}))
+        self.command = [BINARY, "run", *settings.pop("flags", ["--config", self.config])]
+        self.configure(*targets, **settings)
         self.start()
 
+    def configure(self, *targets, **settings):
+        # Most test data is old.
+        storage = {"path": str(self.db), "retention": "9000d", "seal_after": "9000d", **settings.pop("storage", {})}
+        # JSON is YAML.
+        text = json.dumps({"storage": storage, "listen": "off", "targets": targets, **settings}, default=str)
+        self.config.write_text(text)
+
+    def reload(self):
+        """Returns what the daemon logs about it."""
+        before = len(self.log.read_text())
+        self.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: re.search("reloaded: |stays as it was", self.log.read_text()[before:]))
+        return self.log.read_text()[before:]
+
     def start(self):
-        starts = self.log.read_text().count(" stackwell 0.") if self.log.exists() else 0
+        starts = self.log.read_text().count("stackwell 0.") if self.log.exists() else 0
         with self.log.open("a") as log:
-            self.process = subprocess.Popen([BINARY, "run", "--config", self.config], stderr=log, env=ENVIRONMENT)
-        wait_for(lambda: self.log.read_text().count(" stackwell 0.") > starts or self.process.poll() is not None)
+            self.process = subprocess.Popen(self.command, stderr=log, env=self.env)
+        wait_for(lambda: self.log.read_text().count("stackwell 0.") > starts or self.process.poll() is not None)
         assert self.process.poll() is None, self.log.read_text()
         self.url = [None, *re.findall(r"the page is at (\S+)", self.log.read_text())][-1]
 
@@ -146,6 +176,22 @@ class Daemon:
         for fd in pathlib.Path(f"/proc/{self.process.pid}/fd").iterdir():
             links.append(os.path.realpath(fd))
         return any(link.startswith(str(path)) for link in links)
+
+
+ANY_PORT = "127.0.0.1:0"
+TOKEN = "correct horse battery"
+
+
+def port_of(daemon):
+    return urllib.parse.urlsplit(daemon.url).port
+
+
+def get(daemon, path, method="GET", **headers):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port_of(daemon), timeout=90)) as connection:
+        connection.request(method, path, headers={name.replace("_", "-"): value for name, value in headers.items()})
+        response = connection.getresponse()
+        response.body = response.read()
+    return response
 
 
 def report(command, *arguments, **options):

@@ -1,30 +1,13 @@
 import base64
 import contextlib
-import http.client
 import json
 import re
 import socket
-import urllib.parse
 
 import pytest
 
 from builders import NOON, cpu_profile, heap_profile, pprof
-from harness import DATA, ROOT, own_top, pprof_top, report, stackwell, wait_for
-
-ANY_PORT = "127.0.0.1:0"
-TOKEN = "correct horse battery"
-
-
-def port_of(daemon):
-    return urllib.parse.urlsplit(daemon.url).port
-
-
-def get(daemon, path, method="GET", **headers):
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port_of(daemon), timeout=90)) as connection:
-        connection.request(method, path, headers={name.replace("_", "-"): value for name, value in headers.items()})
-        response = connection.getresponse()
-        response.body = response.read()
-    return response
+from harness import ANY_PORT, DATA, ROOT, TOKEN, get, own_top, port_of, pprof_top, report, stackwell, wait_for
 
 
 @pytest.fixture
@@ -62,7 +45,7 @@ def test_go_tool_pprof_reads_a_range_from_a_url(db, file, start_daemon):
 def test_a_copied_database_is_served_and_left_as_it_is(db, tmp_path, start_daemon):
     db.load(DATA / "go126-cpu.pb.gz")
     before = db.path.read_bytes()
-    daemon = start_daemon(listen=ANY_PORT)
+    daemon = start_daemon(flags=["--db", db.path, "--listen", ANY_PORT])
     assert json.loads(get(daemon, "/api/v1/top").body)["samples"] == 119
     daemon.stop()
     assert db.path.read_bytes() == before
@@ -159,4 +142,4 @@ def test_slow_clients_and_heavy_queries_hold_up_neither_collection_nor_a_stop(db
 def test_a_query_past_the_memory_limit_is_refused(db, file, start_daemon):
     db.load(file(cpu_profile({f"f{n};a;b;c;d;e;f;g;h;i": 1 for n in range(30000)})))
     response = get(start_daemon(listen=ANY_PORT, memory_limit="16MiB"), "/api/v1/top")
-    assert (response.status, "needs more memory than the limit" in response.body.decode()) == (422, True)
+    assert (response.status, "needs more memory than memory_limit" in response.body.decode()) == (503, True)

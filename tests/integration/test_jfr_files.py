@@ -241,3 +241,9 @@ def test_a_loss_that_the_jvm_reports_is_a_gap(db, file):
 def test_a_recording_can_be_given_another_time(db, file):
     db.load("--time", "2026-01-01T00:00:00Z", file(Chunk().cpu(4).build() + Chunk(10).cpu(20).build()))
     assert db.rows("SELECT at FROM profiles ORDER BY 1") == [("2025-12-31 23:59:44",), ("2026-01-01 00:00:00",)]
+
+
+def test_chunks_in_any_order_leave_only_the_gap_that_is_real(db, file):
+    for minute in (0, 9, 4, 2, 7, 1, 8, 3, 6):
+        db.load(file(Chunk(start=60 * minute, duration=60).cpu(60 * minute + 1).build()))
+    assert db.rows(f"SELECT reason, start_time - {NOON}, end_time - {NOON} FROM gaps") == [("missed_chunk", 300, 360)]

@@ -2,7 +2,6 @@ import collections
 import http.client
 import re
 import shutil
-import socket
 import subprocess
 import urllib.error
 
@@ -10,16 +9,10 @@ import pytest
 
 import native
 from builders import pprof
-from harness import ROOT, folded, stackwell, wait_for
+from harness import ROOT, folded, free_port, stackwell, wait_for
 from native import SAMPLING, addr2line, address_profile, by_address, function_addresses
 
 FILL = "shop::Cart::fill()"
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def has_file(url):

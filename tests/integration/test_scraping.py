@@ -9,13 +9,10 @@ import pytest
 
 from builders import cpu_profile, heap_profile, pprof
 from harness import Daemon, Database, folded, stackwell, wait_for
+from harness import heap_target as target
 
 BALLAST_BYTES = 256 * 2**20
 HEAP = heap_profile({"main": (100, 50)})
-
-
-def target(url, service="api", **options):
-    return {"service": service, "pprof": url, "interval": "100ms", "profiles": ["heap"], **options}
 
 
 def count(db, event, condition="1"):

@@ -83,7 +83,8 @@ def test_the_summary_is_exact_by_hour_leaf_labels_and_thread(history, sealed):
     assert sealed.rows(shape) == [(3600, 0, 1)]
 
     means = """SELECT cast((end_time + 3599.999) / 3600 AS INTEGER) AS hour, instance,
-        sum(value * (end_time - start_time)) / sum(end_time - start_time) FROM profiles WHERE kind = 'gauge' GROUP BY 1, 2"""
+        sum(value * (end_time - start_time)) / sum(end_time - start_time)
+        FROM profiles WHERE kind = 'gauge' GROUP BY 1, 2"""
     assert sealed.rows(means) == [(*key, pytest.approx(mean)) for *key, mean in history.rows(means)]
     assert sealed.rows("SELECT DISTINCT typeof(value) FROM samples WHERE kind = 'gauge'") == [("real",)]
 

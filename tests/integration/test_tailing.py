@@ -236,7 +236,10 @@ def test_an_import_beside_the_daemon_shares_its_watermarks(db, folder, start_dae
 
 def test_a_second_daemon_is_refused(db, folder, start_daemon):
     start_daemon(target(folder))
-    assert "another `stackwell run` is using it" in stackwell("run", "--db", db, "--jfr", folder, status=1).stderr
+    assert (
+        "another `stackwell run` or `stackwell compact` is using it"
+        in stackwell("run", "--db", db, "--jfr", folder, status=1).stderr
+    )
 
 
 def test_a_locked_database_delays_data_and_does_not_hold_up_a_stop(db, folder, start_daemon):

@@ -54,7 +54,8 @@ static void an_error_gives_the_line_and_the_cause(void **state)
     static const char *const cases[][2] = {
         {"targets:\n- service: a\n  jfr: /x\n  interval: 10\n",
          "s.yaml:4: interval: \"10\" has no unit; write 10s or 10m"},
-        {"storage:\n  pth: x\n", "s.yaml:2: unknown key \"pth\"; the keys here are path, "},
+        {"storage:\n  pth: x\n", "s.yaml:2: unknown key \"pth\"; did you mean \"path\"?"},
+        {"storage:\n  nonsense: x\n", "s.yaml:2: unknown key \"nonsense\"; the keys here are path, "},
         {"listen: a\nlisten: b\n", "s.yaml:2: listen is given twice"},
         {"\ntargets: {service: a}\n", "s.yaml:2: targets: expected a list"},
         {"targets:\n- service: a\n", "s.yaml:2: a target needs either pprof"},

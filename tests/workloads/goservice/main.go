@@ -9,8 +9,6 @@ import (
 	"io"
 	"log"
 	"math/rand"
-	"net"
-	"net/http"
 	_ "net/http/pprof"
 	"os"
 	"runtime"
@@ -86,21 +84,16 @@ func serveOrders() {
 }
 
 func main() {
-	address := flag.String("listen", "127.0.0.1:0", "address to serve on")
 	flag.Parse()
 	runtime.SetMutexProfileFraction(1)
 	runtime.SetBlockProfileRate(1)
 	warmUp()
 
-	listener, err := net.Listen("tcp", *address)
-	if err != nil {
-		log.Fatal(err)
-	}
+	listening := serveProfiles()
 	for i := 0; i < 3; i++ {
 		go serveOrders()
 	}
-	go func() { log.Fatal(http.Serve(listener, nil)) }()
-	fmt.Println(listener.Addr())
+	fmt.Println(listening)
 	if _, err := io.Copy(io.Discard, os.Stdin); err != nil {
 		log.Fatal(err)
 	}

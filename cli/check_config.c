@@ -1,0 +1,51 @@
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "core/log.h"
+#include "daemon/access.h"
+
+/* The daemon would start, and say so of that target. */
+static void warn_of_missing_files(const struct http_settings *http, const char *owner)
+{
+    const char *const paths[] = {http->user.file, http->password.file, http->credentials.file,
+                                 http->ca_file,   http->cert_file,     http->key_file};
+    struct error err;
+
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (paths[i] && access(paths[i], R_OK) != 0 && !error_errno(&err, paths[i]))
+            log_warning("%s: %s", owner, err.message);
+}
+
+static bool check_config(struct config *config, const char *path, struct error *err)
+{
+    struct access server;
+
+    if (!load_config(config, path, err))
+        return false;
+    bool ok = config_complete(config, err) && (!config_serves(config) || access_init(&server, config, err)) &&
+              (!config->cert_file || access(config->cert_file, R_OK) == 0 || error_errno(err, config->cert_file)) &&
+              (!config->key_file || access(config->key_file, R_OK) == 0 || error_errno(err, config->key_file));
+    err->kind = ok ? err->kind : ERROR_INPUT;
+    for (size_t i = 0; ok && i < config->targets.count; i++)
+        warn_of_missing_files(&config->targets.items[i].http, config->targets.items[i].source);
+    for (size_t i = 0; ok && i < config->discoveries.count; i++) {
+        warn_of_missing_files(&config->discoveries.items[i].http, config->discoveries.items[i].shown);
+        warn_of_missing_files(&config->discoveries.items[i].pattern->http, config->discoveries.items[i].shown);
+    }
+    return ok || error_wrap(err, "%s", path);
+}
+
+enum exit_status check_config_main(struct arguments *arguments, struct error *err)
+{
+    struct config config;
+
+    if (arguments->files.count != 1)
+        return exit_status_of(error_set(err, ERROR_USAGE, "name one configuration file"), err);
+    config_init(&config);
+    bool ok = check_config(&config, arguments->files.items[0], err);
+    if (ok)
+        printf("The configuration is valid. Targets: %zu. Lists to discover: %zu.\n", config.targets.count,
+               config.discoveries.count);
+    config_release(&config);
+    return exit_status_of(ok, err);
+}

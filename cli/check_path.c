@@ -1,0 +1,174 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <grp.h>
+#include <limits.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include "cli/check.h"
+#include "core/text.h"
+#include "daemon/content.h"
+#include "daemon/jfr_listing.h"
+#include "daemon/pipeline.h"
+#include "decoders/jfr/chunk.h"
+
+#define SERVICE_USER "stackwell"
+#define FILES_TO_TRY 3
+
+struct finding {
+    bool is_readable, is_pending, is_from_jdk, has_time;
+};
+
+static const char *user_name(void)
+{
+    const struct passwd *user = getpwuid(geteuid());
+
+    return user ? user->pw_name : "this user";
+}
+
+/* Names the first part of `path` that is closed to this user. False if there is none. */
+static bool explain_denial(const char *path, const char *root)
+{
+    char start[PATH_MAX];
+    struct stat status;
+
+    for (size_t length = 0; path[length];) {
+        length += 1 + strcspn(path + length + 1, "/");
+        snprintf(start, sizeof start, "%.*s", (int)length, path);
+        if (stat(start, &status) != 0)
+            return false;
+        int needed = !S_ISDIR(status.st_mode) ? R_OK : length < strlen(root) - 1 ? X_OK : R_OK | X_OK;
+        if (faccessat(AT_FDCWD, start, needed, AT_EACCESS) == 0)
+            continue;
+        check_say("%s: permission denied to %s (mode %04o, owner %d, group %d)", start, user_name(),
+                  status.st_mode & 07777, (int)status.st_uid, (int)status.st_gid);
+        if (needed == X_OK)
+            check_advise("Let it through: setfacl -m u:%s:x %s", user_name(), start);
+        else
+            check_advise("Let it read, also what comes later: setfacl -R -m u:%s:rX,d:u:%s:rX %s", user_name(),
+                         user_name(), root);
+        return true;
+    }
+    return false;
+}
+
+/* False, with the cause and its remedy printed, if some of the target is closed to this user. */
+static bool check_access(const char *pattern, struct jfr_listing *listing)
+{
+    jfr_listing_make(listing, pattern);
+    if (explain_denial(pattern, pattern))
+        return false;
+    for (size_t i = listing->files.count; i > 0; i--)
+        if (explain_denial(listing->files.items[i - 1].path, pattern))
+            return false;
+    if (listing->has_failed) {
+        check_say("FAILED: %s", listing->failure.message);
+        if (strstr(listing->failure.message, strerror(EACCES)))
+            check_advise("Let it read, also what comes later: setfacl -R -m u:%s:rX,d:u:%s:rX %s", user_name(),
+                         user_name(), pattern);
+    }
+    return !listing->has_failed;
+}
+
+/* Root can read what the service cannot. */
+static void check_as_service(const char *pattern)
+{
+    const struct passwd *user = geteuid() == 0 ? getpwnam(SERVICE_USER) : NULL;
+    struct jfr_listing listing = {0};
+
+    if (!user || initgroups(SERVICE_USER, user->pw_gid) != 0 || setegid(user->pw_gid) != 0 ||
+        seteuid(user->pw_uid) != 0)
+        return;
+    if (check_access(pattern, &listing))
+        check_say("The service's user, " SERVICE_USER ", can read it too.");
+    jfr_listing_release(&listing);
+    if (seteuid(0) != 0 || setegid(0) != 0)
+        _exit(1);
+}
+
+static bool read_first_chunk(const char *path, const struct byte_source *source, struct finding *finding,
+                             struct error *err)
+{
+    static const struct decode_options options;
+    struct jfr_header header;
+    struct arena arena = {0};
+    struct profile profile;
+    struct jfr_result result;
+
+    if (!jfr_header_read(source, 0, &header, err))
+        return false;
+    finding->is_pending = header.state == JFR_PENDING;
+    if (finding->is_pending)
+        return error_set(err, ERROR_INPUT, "its first chunk cannot be read yet: %s", header.pending_cause);
+
+    struct jfr_chunk *chunk = jfr_chunk_open(&options, NULL, INTERACTIVE_JOB_BYTES, err);
+    finding->is_readable =
+        chunk && profile_init(&profile, &arena, NULL, err) &&
+        jfr_chunk_read(chunk, &(struct jfr_read){source, &header, time_now_ms() * NS_PER_MS}, &profile, &result, err);
+    if (finding->is_readable) {
+        finding->is_from_jdk = jfr_chunk_is_from_jdk(chunk);
+        finding->has_time |= check_say_events(path, &profile);
+    }
+    jfr_chunk_close(chunk);
+    arena_release(&arena);
+    return finding->is_readable;
+}
+
+static void try_file(const char *path, struct finding *finding)
+{
+    struct input_file input;
+    struct content content = {0};
+    struct error err;
+    bool ok = input_file_open(&input, path, &err);
+
+    finding->is_pending = ok && input.source->size == 0;
+    if (!ok || !content_open(&content, input.source, INTERACTIVE_JOB_BYTES, &err) ||
+        !read_first_chunk(path, content.source, finding, &err))
+        check_say("%s: %s", path, err.message);
+    content_close(&content);
+    input_file_close(&input);
+}
+
+static void advise_flags(const char *pattern)
+{
+    bool is_folder = !strpbrk(pattern, "*?[") && !strstr(text_base_name(pattern), ".jfr");
+    const char *folder = is_folder ? pattern : "FOLDER";
+
+    check_advise("Start the JVM with: -XX:StartFlightRecording=settings=profile,maxsize=256m "
+                 "-XX:FlightRecorderOptions=repository=%s",
+                 folder);
+    check_advise("Or with async-profiler: -agentpath:libasyncProfiler.so=start,event=cpu,loop=1m,file=%s/app-%%t.jfr",
+                 folder);
+}
+
+bool check_path(const struct target_config *target)
+{
+    struct jfr_listing listing;
+    struct finding finding = {0};
+    bool has_access = check_access(target->jfr, &listing);
+    size_t count = has_access ? listing.files.count : 0;
+
+    if (has_access)
+        check_say("It has %zu recording%s.", count, count == 1 ? "" : "s");
+    for (size_t i = 0; i < MIN(count, FILES_TO_TRY) && !finding.has_time; i++)
+        try_file(listing.files.items[count - 1 - i].path, &finding);
+    const struct listed_file *newest = count ? &listing.files.items[count - 1] : NULL;
+
+    if (has_access && !count)
+        advise_flags(target->jfr);
+    else if (finding.is_readable && !finding.has_time)
+        check_advise("It has no CPU samples. Unless the JVM is idle, record with settings=profile, or with "
+                     "async-profiler's event=cpu");
+    else if (finding.is_pending && !finding.is_readable)
+        check_advise("JDK 8 and 11 and async-profiler publish a chunk only when it ends. Wait for that; in "
+                     "async-profiler, set loop=1m");
+    if (newest && !newest->is_in_repository && (finding.is_readable ? !finding.is_from_jdk : finding.is_pending) &&
+        fnmatch("*[0-9][0-9][0-9][0-9][0-9][0-9]*", text_base_name(newest->path), 0) != 0)
+        check_advise("With one file name, async-profiler's loop overwrites each chunk as it ends. Put %%t in it, as in "
+                     "file=app-%%t.jfr, and name the folder as the target");
+    if (has_access)
+        check_as_service(target->jfr);
+    jfr_listing_release(&listing);
+    return finding.is_readable;
+}

@@ -1,0 +1,169 @@
+#include "daemon/collector.h"
+
+#include "config/url.h"
+#include "daemon/budget.h"
+
+#define UPKEEP_EVERY_MS SECOND_MS
+#define TRIM_EVERY_MS (10 * SECOND_MS)
+
+static bool register_targets(struct store *store, void *context, struct error *err)
+{
+    const struct collector *collector = context;
+    const struct config *config = &collector->first->config;
+    struct arena arena = {0};
+    target_status_array known = store_find_targets(store, &arena);
+
+    for (size_t i = 0; i < known.count; i++) {
+        const struct target_status *row = &known.items[i];
+        const struct target_config *target =
+            config_find_target(config, target_identity_of(row->service, row->instance, row->source));
+        /* A recording, in contrast, waits on disk. */
+        bool was_missed = target ? target->pprof != NULL : config->discoveries.count && url_is_one(row->source);
+        if (!target)
+            store_delete_target(store, row);
+        if (was_missed && row->last_success_ms)
+            store_add_gap(store, &(struct gap){row->last_success_ms, collector->started_ms, row->service, row->instance,
+                                               NULL, GAP_NOT_RUNNING, 1, "Stackwell was not running"});
+    }
+    for (size_t i = 0; i < config->targets.count; i++) {
+        const struct target_config *target = &config->targets.items[i];
+        store_put_target(store, &(struct target_status){target->origin.service, target->origin.instance, target->source,
+                                                        TARGET_STARTING});
+    }
+    store_set_policy(store, &config->policy);
+    bool ok = arena_check(&arena, err);
+    arena_release(&arena);
+    return ok;
+}
+
+bool collector_open(struct collector *collector, struct roster *roster, struct error *err)
+{
+    const struct config *config = &roster->config;
+    struct budget budget = budget_of(config->policy.memory_limit_bytes);
+    struct writer *writer = &collector->context.pipeline.writer;
+
+    *collector = (struct collector){
+        .context.pipeline = {.job_bytes = budget.job_bytes, .baseline_limit_bytes = budget.baseline_bytes},
+        .first = roster,
+        .started_ms = time_now_ms(),
+        .registration = {register_targets, collector},
+        .upkeep = {writer, config->database},
+    };
+    if (!writer_init(writer, store_open_keeper(config->database, budget.tree_bytes, &config->policy,
+                                               &collector->registration, err)))
+        return false;
+    roster_ref(roster);
+    symbolizer_init(&collector->context.symbolizer, &config->symbols, true);
+    return true;
+}
+
+/* The store has said why, if it cannot be written. */
+static int64_t keep_up(struct chore *chore)
+{
+    struct collector *collector = CONTAINER_OF(chore, struct collector, upkeep_chore);
+    struct error ignored;
+    bool has_more;
+
+    upkeep_step(&collector->upkeep, time_now_ms(), &has_more, &ignored);
+    if (time_monotonic_ms() >= collector->trim_due_ms) {
+        budget_trim();
+        collector->trim_due_ms = time_monotonic_ms() + TRIM_EVERY_MS;
+    }
+    return has_more ? 0 : UPKEEP_EVERY_MS;
+}
+
+static void update_targets(void *context)
+{
+    struct collector *collector = context;
+    struct roster *rosters[1 + CONFIG_MAX_DISCOVERIES] = {collector->current};
+    size_t count = 1;
+
+    for (const struct discovery *discovery = collector->discoveries; discovery; discovery = discovery->next)
+        if (discovery->found)
+            rosters[count++] = discovery->found;
+    target_set_update(&collector->targets, rosters, count);
+}
+
+/* Takes the one that follows the same list out of `link`. */
+static struct discovery *take_discovery(struct discovery **link, const struct discovery_config *config)
+{
+    while (*link && strcmp((*link)->config->shown, config->shown) != 0)
+        link = &(*link)->next;
+
+    struct discovery *taken = *link;
+    if (taken)
+        *link = taken->next;
+    return taken;
+}
+
+static void stop_discoveries(struct discovery *first)
+{
+    for (; first; first = first->next)
+        discovery_stop(first);
+}
+
+void collector_reconfigure(struct collector *collector, struct roster *roster)
+{
+    struct discovery *former = collector->discoveries, **end = &collector->discoveries;
+
+    for (size_t i = 0; i < roster->config.discoveries.count; i++) {
+        const struct discovery_config *config = &roster->config.discoveries.items[i];
+        *end = take_discovery(&former, config);
+        if (*end)
+            discovery_reconfigure(*end, roster, config);
+        else
+            *end = discovery_start(&collector->context, roster, config, update_targets, collector);
+        end = *end ? &(*end)->next : end;
+    }
+    *end = NULL;
+    stop_discoveries(former);
+    roster_unref(collector->current);
+    collector->current = roster_ref(roster);
+    update_targets(collector);
+}
+
+bool collector_start(struct collector *collector, uv_loop_t *loop, struct error *err)
+{
+    struct source_context *context = &collector->context;
+
+    context->http = http_client_open(loop, err);
+    if (!context->http)
+        return false;
+    context->loop = loop;
+    context->decodings = (struct job_queue){loop, JOBS_MAX_DECODINGS};
+    context->listings = (struct job_queue){loop, JOBS_MAX_LISTINGS};
+    context->resolutions = (struct job_queue){loop, JOBS_MAX_RESOLUTIONS};
+    context->chores = (struct job_queue){loop, JOBS_MAX_CHORES, MEMORY_FOR_UPKEEP};
+    context->errands = (struct job_queue){loop, JOBS_MAX_ERRANDS, MEMORY_FOR_UPKEEP};
+    chore_start(&collector->upkeep_chore, &context->chores, keep_up);
+    late_names_start(&context->late_names, &context->chores, &context->pipeline, &context->symbolizer);
+    target_set_init(&collector->targets, context);
+    collector_reconfigure(collector, collector->first);
+    return true;
+}
+
+void collector_stop(struct collector *collector)
+{
+    struct source_context *context = &collector->context;
+
+    if (!context->http)
+        return;
+    store_hurry(context->pipeline.writer.store);
+    context->symbolizer.cancelled = true;
+    chore_stop(&collector->upkeep_chore);
+    chore_stop(&context->late_names.chore);
+    stop_discoveries(collector->discoveries);
+    collector->discoveries = NULL;
+    target_set_stop(&collector->targets);
+    http_client_close(context->http);
+}
+
+void collector_close(struct collector *collector)
+{
+    target_set_release(&collector->targets);
+    symbolizer_close(&collector->context.symbolizer);
+    upkeep_release(&collector->upkeep);
+    writer_close(&collector->context.pipeline.writer);
+    roster_unref(collector->current);
+    roster_unref(collector->first);
+}

@@ -1,0 +1,30 @@
+/* daemon/collector.h: all that writes to the database: targets, discovery and chores. Loop thread only. */
+#pragma once
+
+#include "daemon/discovery.h"
+#include "daemon/target_set.h"
+#include "daemon/upkeep.h"
+
+struct collector {
+    struct source_context context;
+    struct roster *first; /* What it was started with. The settings that need a restart stay those. */
+    struct roster *current;
+    struct target_set targets;
+    struct discovery *discoveries;
+
+    int64_t started_ms;
+    struct store_task registration;
+    struct chore upkeep_chore;
+    struct upkeep upkeep;
+    int64_t trim_due_ms; /* Monotonic. */
+};
+
+/* Opens the database. Blocks. It must not move until collector_close(), which is only for one that has opened. */
+bool collector_open(struct collector *collector, struct roster *roster, struct error *err);
+bool collector_start(struct collector *collector, uv_loop_t *loop, struct error *err);
+/* Takes the targets of `roster`. Its policy has been given to the store already. */
+void collector_reconfigure(struct collector *collector, struct roster *roster);
+/* Starts nothing new, and closes its handles. */
+void collector_stop(struct collector *collector);
+/* After the loop has ended. */
+void collector_close(struct collector *collector);

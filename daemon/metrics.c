@@ -1,0 +1,100 @@
+#include "daemon/metrics.h"
+
+#include "core/text.h"
+#include "storage/files.h"
+
+static void write_heading(FILE *out, const char *name, const char *help)
+{
+    fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
+            text_ends_with(name, "_total") ? "counter" : "gauge");
+}
+
+static void write_single(FILE *out, const char *name, const char *help, double value)
+{
+    write_heading(out, name, help);
+    fprintf(out, "%s %.15g\n", name, value);
+}
+
+static void write_label(FILE *out, const char *before, const char *value)
+{
+    fprintf(out, "%s=\"", before);
+    for (struct bytes text = bytes_of(value); text.size;) {
+        struct bytes character = text_take_printable(&text);
+        fprintf(out, "%s%.*s", *character.data == '"' || *character.data == '\\' ? "\\" : "", (int)character.size,
+                character.data);
+    }
+    fputc('"', out);
+}
+
+static const char *const target_metrics[][2] = {
+    {"stackwell_target_up", "Whether the last collection worked in full."},
+    {"stackwell_scrapes_total", "Requests to a target, or polls of its files."},
+    {"stackwell_scrape_failures_total", "Those that failed."},
+    {"stackwell_read_bytes_total", "Bytes of replies, or of new JFR data."},
+    {"stackwell_target_lag_seconds", "Time since the last collection that worked, or since the daemon started."},
+};
+
+static void write_targets(const struct collector *collector, FILE *out)
+{
+    for (size_t i = 0; i < COUNT_OF(target_metrics); i++) {
+        write_heading(out, target_metrics[i][0], target_metrics[i][1]);
+        for (const struct running_target *running = collector->targets.first; running; running = running->next) {
+            const struct feed *feed = &running->source->feed;
+            const double values[COUNT_OF(target_metrics)] = {
+                strcmp(feed->journal.state, TARGET_UP) == 0, (double)feed->tries, (double)feed->failures,
+                (double)feed->read_bytes,
+                (double)MAX(time_now_ms() - MAX(feed->journal.last_success_ms, collector->started_ms), 0) / 1000};
+            if (running->is_retiring)
+                continue;
+            /* Prometheus would rename a label called "instance". */
+            fputs(target_metrics[i][0], out);
+            write_label(out, "{service", feed->origin.service);
+            write_label(out, ",target_instance", feed->origin.instance);
+            write_label(out, ",source", running->target->source);
+            fprintf(out, "} %.15g\n", values[i]);
+        }
+    }
+}
+
+static void write_queues(const struct source_context *context, FILE *out)
+{
+    const struct {
+        const char *name;
+        const struct job_queue *queue;
+    } queues[] = {
+        {"decoding", &context->decodings}, {"listing", &context->listings}, {"symbols", &context->resolutions}};
+
+    write_heading(out, "stackwell_queue_depth", "Jobs that wait for a thread.");
+    for (size_t i = 0; i < COUNT_OF(queues); i++) {
+        size_t depth = 0;
+        for (const struct job *job = queues[i].queue->first_waiting; job; job = job->next)
+            depth++;
+        fprintf(out, "stackwell_queue_depth{queue=\"%s\"} %zu\n", queues[i].name, depth);
+    }
+}
+
+void metrics_write(const struct pulse *pulse, FILE *out)
+{
+    const struct collector *collector = pulse->collector;
+    size_t resident_bytes = 0;
+
+    uv_resident_set_memory(&resident_bytes);
+    write_single(out, "process_resident_memory_bytes", "Resident memory.", (double)resident_bytes);
+    write_single(out, "stackwell_memory_bytes", "Memory in use of that which memory_limit shares out.",
+                 (double)memory_used_bytes());
+    if (!collector)
+        return;
+    write_single(out, "stackwell_memory_limit_bytes", "The setting memory_limit.",
+                 (double)collector->first->config.policy.memory_limit_bytes);
+    write_single(out, "stackwell_disk_bytes", "The database with its side files.",
+                 (double)database_file_bytes(collector->first->config.database));
+    write_single(out, "stackwell_disk_limit_bytes", "The setting max_size.",
+                 (double)collector->current->config.policy.max_size_bytes);
+    write_single(out, "stackwell_storing", "Whether the database can be written.", !pulse->trouble.kind);
+    write_queues(&collector->context, out);
+    write_targets(collector, out);
+    write_heading(out, "stackwell_gaps_total", "Incidents that were recorded as gaps, or that lengthened one.");
+    for (size_t i = 0; i < GAP_REASON_COUNT; i++)
+        fprintf(out, "stackwell_gaps_total{reason=\"%s\"} %zu\n", gap_reasons[i],
+                store_gap_count(collector->context.pipeline.writer.store, i));
+}

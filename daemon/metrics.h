@@ -1,0 +1,8 @@
+/* daemon/metrics.h: the daemon's own figures, in Prometheus's text format. Loop thread only. */
+#pragma once
+
+#include <stdio.h>
+
+#include "daemon/pulse.h"
+
+void metrics_write(const struct pulse *pulse, FILE *out);

@@ -1,0 +1,21 @@
+# Runs at install time, when the prefix is known. SOURCE is the checkout, and STAGE a folder to write in.
+cmake_policy(VERSION 3.20)
+set(BINARY "${CMAKE_INSTALL_PREFIX}/bin/stackwell")
+if(CMAKE_INSTALL_PREFIX MATCHES "^/usr(/local)?$")
+    set(config_folder /etc/stackwell)
+else()
+    set(config_folder "${CMAKE_INSTALL_PREFIX}/etc/stackwell")
+endif()
+set(CONFIG "${config_folder}/stackwell.yaml")
+
+file(READ "${SOURCE}/systemd/stackwell.service.in" unit)
+string(REPLACE "@BINARY@" "${BINARY}" unit "${unit}")
+string(REPLACE "@CONFIG@" "${CONFIG}" unit "${unit}")
+file(WRITE "${STAGE}/stackwell.service" "${unit}")
+file(INSTALL "${STAGE}/stackwell.service" DESTINATION "${CMAKE_INSTALL_PREFIX}/lib/systemd/system")
+
+if(EXISTS "$ENV{DESTDIR}${CONFIG}")
+    message(STATUS "Keeping: $ENV{DESTDIR}${CONFIG}")
+else()
+    file(INSTALL "${SOURCE}/config/stackwell.yaml" DESTINATION "${config_folder}")
+endif()
