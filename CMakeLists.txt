@@ -3,7 +3,7 @@ project(stackwell VERSION 0.1.0 LANGUAGES C)
 
 option(STACKWELL_WERROR "Treat warnings as errors" OFF)
 option(STACKWELL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(STACKWELL_TESTS "Build the unit tests and benchmarks, if cmocka and protobuf-c are installed" ON)
+option(STACKWELL_TESTS "Build the unit tests and benchmarks, if cmocka is installed" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
@@ -70,7 +70,17 @@ add_folder(remote USES core PACKAGES libuv libcurl>=7.87 libdw libelf libdeflate
 add_folder(config USES core PACKAGES yaml-0.1 libcurl>=7.87)
 add_folder(report USES core PACKAGES libmd)
 embed_files(report report/web_files web_ "report/web/*")
-add_folder(daemon USES decoders storage remote report config PACKAGES libmicrohttpd)
+add_folder(daemon USES decoders storage remote report config PACKAGES libmicrohttpd libprotobuf-c)
+
+find_program(PROTOC_C protoc-c REQUIRED)
+set(messages "${PROJECT_BINARY_DIR}/generated/daemon/pyroscope/messages.pb-c")
+add_custom_command(
+    OUTPUT "${messages}.c" "${messages}.h"
+    COMMAND "${PROTOC_C}" "--c_out=${PROJECT_BINARY_DIR}/generated" "-I${PROJECT_SOURCE_DIR}" daemon/pyroscope/messages.proto
+    DEPENDS daemon/pyroscope/messages.proto
+    VERBATIM)
+target_sources(daemon PRIVATE "${messages}.c" "${messages}.h")
+set_source_files_properties("${messages}.c" PROPERTIES COMPILE_OPTIONS -w)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(stackwell ${cli_sources})

@@ -4,4 +4,5 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   { languageOptions: { globals: globals.browser }, rules: { eqeqeq: "error", "prefer-const": "error" } },
+  { files: ["tests/**/*.cjs"], languageOptions: { globals: globals.node } },
 ];

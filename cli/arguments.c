@@ -28,7 +28,7 @@ static const struct option options[] = {
     {OPTIONS_IMPORT, "--snapshots", NULL, OPTION_FLAG, AT(snapshots),
      "the files are scrapes of one process: store their differences"},
     {OPTIONS_IMPORT, "--event", "NAME", OPTION_LIST, AT(events),
-     "a JFR type to collect too, or \"block\" for a block profile; may be repeated"},
+     "a JFR type to collect too, \"block\" for a block profile, or the event of folded text"},
 
     {OPTIONS_DATABASE, "--db", "FILE", OPTION_TEXT, AT(db),
      "database to read (default: profiles.db, else /var/lib/stackwell/profiles.db)"},
@@ -53,6 +53,8 @@ static const struct option options[] = {
     {OPTIONS_DECODING, "--threads", NULL, OPTION_FLAG, AT(threads), "keep the threads of a recording apart"},
     {OPTIONS_DECODING, "--max-stack-depth", "N", OPTION_TEXT, AT(max_stack_depth),
      "keep this many frames at the leaf end (default: 4096)"},
+    {OPTIONS_DECODING, "--sample-rate", "HZ", OPTION_TEXT, AT(sample_rate),
+     "the samples a second of folded text, so that they can be given as time"},
     {OPTIONS_DECODING, "--sample-label", "KEY", OPTION_LIST, AT(sample_labels),
      "keep this label of pprof samples; may be repeated"},
     {OPTIONS_DECODING | OPTIONS_RUN, "--binary", "PATH", OPTION_LIST, AT(binaries),

@@ -20,7 +20,7 @@ struct arguments {
     const char *seal_after, *retention, *max_size, *cpu_duration;
 
     bool raw, strict, threads;
-    const char *max_stack_depth, *symbols;
+    const char *max_stack_depth, *sample_rate, *symbols;
     struct string_list binaries, debuginfod;
 
     const char *output, *fail_above;

@@ -32,6 +32,8 @@ static bool check_config(struct config *config, const char *path, struct error *
         warn_of_missing_files(&config->discoveries.items[i].http, config->discoveries.items[i].shown);
         warn_of_missing_files(&config->discoveries.items[i].pattern->http, config->discoveries.items[i].shown);
     }
+    for (size_t i = 0; ok && i < config->forwards.count; i++)
+        warn_of_missing_files(&config->forwards.items[i].http, config->forwards.items[i].name);
     return ok || error_wrap(err, "%s", path);
 }
 

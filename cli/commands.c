@@ -20,10 +20,12 @@ static bool check_sample_labels(struct string_list keys, struct error *err)
 bool read_decode_options(const struct arguments *arguments, struct string_list events, struct decode_options *options,
                          struct error *err)
 {
-    int64_t depth = 0;
+    int64_t depth = 0, rate = 0;
 
     if (arguments->max_stack_depth && !text_parse_integer(arguments->max_stack_depth, 1, STACK_MAX_DEPTH, &depth, err))
         return option_blame("--max-stack-depth", err);
+    if (arguments->sample_rate && !text_parse_integer(arguments->sample_rate, 1, NS_PER_MS * SECOND_MS, &rate, err))
+        return option_blame("--sample-rate", err);
     *options = (struct decode_options){
         .raw = arguments->raw,
         .max_stack_depth = (size_t)depth,
@@ -32,6 +34,8 @@ bool read_decode_options(const struct arguments *arguments, struct string_list e
         .extra_events = events,
         .sample_labels = arguments->sample_labels,
         .contention_is_block = string_list_has(events, EVENT_BLOCK),
+        .folded_event = events.count ? events.items[0] : NULL,
+        .folded_period_ns = rate ? NS_PER_MS * SECOND_MS / rate : 0,
     };
     return check_sample_labels(arguments->sample_labels, err);
 }

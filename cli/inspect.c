@@ -216,7 +216,9 @@ static const char *describe(const struct content *content)
 
     if (content->format == FORMAT_LEGACY && content->source->read(content->source, 0, start, size, &ignored))
         return legacy_describe((struct bytes){start, size});
-    return content->format == FORMAT_JFR ? "JFR recording" : "pprof profile";
+    return content->format == FORMAT_JFR      ? "JFR recording"
+           : content->format == FORMAT_FOLDED ? "folded text"
+                                              : "pprof profile";
 }
 
 static bool inspect_file(const char *path, struct error *err)

@@ -17,7 +17,7 @@ static const struct command {
 } commands[] = {
     {"run", run_main, OPTIONS_RUN, "", "Collect from JVMs and pprof endpoints until stopped"},
     {"import", import_main, OPTIONS_IMPORT | OPTIONS_DECODING, " FILE...",
-     "Add JFR and pprof files to a database, each once"},
+     "Add JFR, pprof and folded files to a database, each once"},
     {"top", report_main, REPORT_OPTIONS, " [FILE...]", "List the functions that cost most"},
     {"flame", report_main, REPORT_OPTIONS, " [FILE...]", "Make a flame graph, as one HTML file or as JSON"},
     {"graph", report_main, REPORT_OPTIONS, " [FILE...]", "Make a call graph"},

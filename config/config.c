@@ -18,13 +18,19 @@ const char *const pprof_profile_names[PROFILE_COUNT] = {"cpu",   "heap",   "goro
 void config_init(struct config *config)
 {
     *config = (struct config){
-        .database = DEFAULT_DATABASE, .policy = STORAGE_POLICY_DEFAULT, .symbols = SYMBOL_SETTINGS_DEFAULT};
+        .database = DEFAULT_DATABASE,
+        .policy = STORAGE_POLICY_DEFAULT,
+        .symbols = SYMBOL_SETTINGS_DEFAULT,
+        .push = {.max_request_bytes = 16 * MIB, .max_bytes_per_second = 16 * MIB, .max_series = 10000},
+    };
 }
 
 bool config_complete(struct config *config, struct error *err)
 {
     if (!config->cert_file != !config->key_file)
         return error_set(err, ERROR_INPUT, "http: cert_file and key_file go together");
+    if (config->push.is_enabled && !config_serves(config))
+        return error_set(err, ERROR_INPUT, "push: it needs an address in listen, which is off");
     if (!config->symbols.cache_path)
         config->symbols.cache_path = arena_printf(&config->arena, "%s.symbols", config->database);
     return symbol_settings_complete(&config->symbols, true, &config->arena, err);
@@ -160,7 +166,7 @@ static bool complete_jfr(struct target_config *target, const struct url *url, st
 static bool complete_target(struct target_config *target, struct arena *arena, struct error *err)
 {
     const char *address = target->pprof ? target->pprof : target->jfr;
-    struct url url = {0};
+    struct url url = {.path = "/"};
 
     if (target->pprof && bytes_start_with(bytes_of(address), "unix:")) {
         target->http.unix_socket =
@@ -180,8 +186,7 @@ static bool complete_target(struct target_config *target, struct arena *arena, s
 
     target->source = url.shown ? url.shown : address;
     if (target->http.unix_socket)
-        target->source =
-            arena_printf(arena, "unix:%s%s", target->http.unix_socket, url.path ? url.path + !url.path[1] : "");
+        target->source = arena_printf(arena, "unix:%s%s", target->http.unix_socket, url.path + !url.path[1]);
     if (!http_settings_check(&target->http, err))
         return false;
     target->has_own_instance = target->origin.instance;

@@ -9,6 +9,7 @@
 #define CONFIG_MAX_BYTES (4 * MIB)
 #define CONFIG_MAX_TARGETS 10000
 #define CONFIG_MAX_DISCOVERIES 64
+#define CONFIG_MAX_FORWARDS 4
 #define DEFAULT_DATABASE "profiles.db"
 #define SYSTEM_DATABASE "/var/lib/stackwell/profiles.db"
 #define DEFAULT_LISTEN "127.0.0.1:4044"
@@ -60,6 +61,21 @@ struct discovery_config {
     const char *shown, *refresh_header;
 };
 
+/* A server that gets a copy of what is stored. */
+struct forward_config {
+    const char *url;  /* Of its Push call. It may hold credentials. */
+    const char *name; /* Of its place in the queue. Fit for logs. */
+    const char *tenant, *select;
+    int64_t timeout_ms;
+    struct http_settings http;
+};
+
+struct push_config {
+    bool is_enabled, threads;
+    int64_t max_request_bytes, max_bytes_per_second, max_series;
+    struct string_list sample_labels;
+};
+
 struct config {
     struct arena arena; /* Owns all that the rest points to. */
     const char *database;
@@ -74,6 +90,8 @@ struct config {
     TABLE(uint64_t) identities; /* Of the targets, in their order. */
     bool passes_over_repeats;
     ARRAY(struct discovery_config) discoveries;
+    ARRAY(struct forward_config) forwards;
+    struct push_config push;
 };
 
 /* Sets the defaults. The caller owns `config` until config_release(). */
@@ -109,9 +127,4 @@ static inline uint64_t target_identity(const struct target_config *target)
 }
 
 /* NULL if there is none. */
-static inline const struct target_config *config_find_target(const struct config *config, uint64_t identity)
-{
-    uint32_t id = table_find(&config->identities, &identity);
-
-    return id < config->targets.count ? &config->targets.items[id] : NULL;
-}
+const struct target_config *config_find_target(const struct config *config, uint64_t identity);

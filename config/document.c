@@ -237,3 +237,9 @@ bool parse_labels(struct document *document, yaml_node_t *node, const struct key
     json_decref(labels);
     return ok;
 }
+
+bool parse_label_names(struct document *document, yaml_node_t *node, const struct key *key, void *field,
+                       struct error *err)
+{
+    return parse_list(document, node, key, field, err) && labels_check_keys(*(struct string_list *)field, err);
+}

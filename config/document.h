@@ -35,12 +35,13 @@ bool document_read_keys(struct document *document, yaml_node_t *node, const stru
                         struct error *err);
 
 /* The type of the field follows each. */
-parse_function parse_text;     /* const char * */
-parse_function parse_name;     /* const char * */
-parse_function parse_boolean;  /* bool */
-parse_function parse_integer;  /* int64_t */
-parse_function parse_duration; /* int64_t, in milliseconds */
-parse_function parse_size;     /* int64_t, in bytes */
-parse_function parse_list;     /* struct string_list; one value is a list of one */
-parse_function parse_labels;   /* const char *, as labels_format() writes them */
-parse_function parse_section;  /* the object that `keys` describes */
+parse_function parse_text;        /* const char * */
+parse_function parse_name;        /* const char * */
+parse_function parse_boolean;     /* bool */
+parse_function parse_integer;     /* int64_t */
+parse_function parse_duration;    /* int64_t, in milliseconds */
+parse_function parse_size;        /* int64_t, in bytes */
+parse_function parse_list;        /* struct string_list; one value is a list of one */
+parse_function parse_label_names; /* struct string_list */
+parse_function parse_labels;      /* const char *, as labels_format() writes them */
+parse_function parse_section;     /* the object that `keys` describes */

@@ -11,29 +11,52 @@ static uint64_t add_texts(uint64_t hash, const char *const *texts, size_t count)
     return XXH3_64bits_withSeed(&count, sizeof count, hash);
 }
 
-uint64_t target_fingerprint(const struct target_config *target)
+static uint64_t add_http(uint64_t hash, const struct http_settings *http)
 {
-    const struct http_settings *http = &target->http;
     const char *const texts[] = {
-        target->origin.labels,    target->source,         target->jfr_url,        target->symbol_endpoint.url,
         http->user.text,          http->user.file,        http->password.text,    http->password.file,
         http->authorization_type, http->credentials.text, http->credentials.file, http->ca_file,
         http->cert_file,          http->key_file,         http->server_name,      http->proxy_url,
         http->unix_socket,
     };
-    const struct string_list lists[] = {{(const char **)target->profile_urls, PROFILE_COUNT},
-                                        target->sample_labels,
-                                        target->extra_events,
-                                        http->headers};
+
+    return add_texts(add_texts(hash + http->skips_verification, texts, COUNT_OF(texts)), http->headers.items,
+                     http->headers.count);
+}
+
+uint64_t target_fingerprint(const struct target_config *target)
+{
+    const char *const texts[] = {target->origin.labels, target->source, target->jfr_url, target->symbol_endpoint.url};
+    const struct string_list lists[] = {
+        {(const char **)target->profile_urls, PROFILE_COUNT}, target->sample_labels, target->extra_events};
     const int64_t numbers[] = {target->interval_ms,     target->timeout_ms, target->max_response_bytes,
-                               target->max_stack_depth, target->threads,    target->has_own_instance,
-                               http->skips_verification};
+                               target->max_stack_depth, target->threads,    target->has_own_instance};
     uint64_t hash =
         add_texts(XXH3_64bits_withSeed(numbers, sizeof numbers, target_identity(target)), texts, COUNT_OF(texts));
 
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         hash = add_texts(hash, lists[i].items, lists[i].count);
+    return add_http(hash, &target->http);
+}
+
+static uint64_t hash_forwards(const struct config *config)
+{
+    uint64_t hash = 0;
+
+    for (size_t i = 0; i < config->forwards.count; i++) {
+        const struct forward_config *forward = &config->forwards.items[i];
+        const char *const texts[] = {forward->url, forward->name, forward->tenant, forward->select};
+        hash = add_http(add_texts(hash + (uint64_t)forward->timeout_ms, texts, COUNT_OF(texts)), &forward->http);
+    }
     return hash;
+}
+
+static uint64_t hash_push(const struct push_config *push)
+{
+    const int64_t numbers[] = {push->is_enabled, push->threads, push->max_request_bytes, push->max_bytes_per_second,
+                               push->max_series};
+
+    return add_texts(XXH3_64bits(numbers, sizeof numbers), push->sample_labels.items, push->sample_labels.count);
 }
 
 uint64_t target_identity_of(const char *service, const char *instance, const char *source)
@@ -75,6 +98,8 @@ void config_keep_fixed_settings(struct config *config, const struct config *runn
         {"http.cert_file",
          differ(config->cert_file, running->cert_file) || differ(config->key_file, running->key_file)},
         {"symbols", hash_symbols(&config->symbols) != hash_symbols(&running->symbols)},
+        {"forward", hash_forwards(config) != hash_forwards(running)},
+        {"push", hash_push(&config->push) != hash_push(&running->push)},
     };
 
     *keys = '\0';
@@ -83,4 +108,11 @@ void config_keep_fixed_settings(struct config *config, const struct config *runn
             text_join(keys, keys_size, ", ", settings[i].key);
     config->policy.memory_limit_bytes = running->policy.memory_limit_bytes;
     config->listen = running->listen;
+}
+
+const struct target_config *config_find_target(const struct config *config, uint64_t identity)
+{
+    uint32_t id = table_find(&config->identities, &identity);
+
+    return id < config->targets.count ? &config->targets.items[id] : NULL;
 }

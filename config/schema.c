@@ -1,9 +1,9 @@
 /* The keys of the configuration file. */
 #include "config/config.h"
 #include "config/document.h"
+#include "config/exchange.h"
 #include "config/http_keys.h"
 #include "config/url.h"
-#include "core/labels.h"
 
 #define MAX_ALLOWED_HOSTS 32
 
@@ -21,12 +21,6 @@ static bool parse_profiles(struct document *document, yaml_node_t *node, const s
                              "also gives alloc)",
                              list->items[i]);
     return true;
-}
-
-static bool parse_label_names(struct document *document, yaml_node_t *node, const struct key *key, void *field,
-                              struct error *err)
-{
-    return parse_list(document, node, key, field, err) && labels_check_keys(*(struct string_list *)field, err);
 }
 
 static bool parse_urls(struct document *document, yaml_node_t *node, const struct key *key, void *field,
@@ -212,6 +206,8 @@ static const struct key top_keys[] = {
     {"http", parse_section, .keys = http_keys},
     {"symbols", parse_section, .keys = symbol_keys},
     {"targets", parse_targets},
+    {"forward", parse_forwards},
+    {"push", parse_section, IN_CONFIG(push), .keys = push_keys},
     {0},
 };
 

@@ -23,8 +23,10 @@
 #define GAP_SYMBOL_SERVER "symbol_server"
 #define GAP_SYMBOL_FILE "symbol_file"
 #define GAP_DISCOVERY "discovery_failed"
+#define GAP_NOT_FORWARDED "not_forwarded"
+#define GAP_PUSH_REFUSED "push_refused"
 
-#define GAP_REASON_COUNT 20
+#define GAP_REASON_COUNT 22
 extern const char *const gap_reasons[GAP_REASON_COUNT];
 
 /* The strings are borrowed. */

@@ -107,6 +107,12 @@ static inline const char *profile_string(const struct profile *profile, uint32_t
     return call_tree_string(&profile->tree, id);
 }
 
+static inline struct origin profile_origin_of(const struct profile *profile, const struct series *series)
+{
+    return (struct origin){profile_string(profile, series->service), profile_string(profile, series->instance),
+                           profile_string(profile, series->labels)};
+}
+
 static inline const struct series *profile_window_series(const struct profile *profile, size_t window)
 {
     return &profile->series.items[profile->windows.items[window].series];

@@ -8,7 +8,7 @@
 struct matcher {
     const char *key, *value;
     struct regex *regex; /* NULL to compare with `value`. */
-    bool negated;
+    bool negated, is_waived;
 };
 
 struct selector {
@@ -125,7 +125,7 @@ bool selector_matches(struct selector *selector, const struct origin *origin)
                             : strcmp(matcher->key, "instance") == 0 ? origin->instance
                             : origin->labels                        ? labels_get(labels, matcher->key)
                                                                     : NULL;
-        if (!value)
+        if (!value || matcher->is_waived)
             continue;
         bool found =
             matcher->regex ? regex_matches(matcher->regex, bytes_of(value)) : strcmp(value, matcher->value) == 0;
@@ -153,4 +153,14 @@ void selector_free(struct selector *selector)
         regex_free(selector->matchers[i].regex);
     arena_release(&selector->arena);
     free(selector);
+}
+
+void selector_take_as_pyroscope(struct selector *selector, bool has_private_labels)
+{
+    for (size_t i = 0; selector && i < selector->count; i++) {
+        struct matcher *matcher = &selector->matchers[i];
+        matcher->is_waived = !has_private_labels && bytes_start_with(bytes_of(matcher->key), "__");
+        if (strcmp(matcher->key, "service_name") == 0)
+            matcher->key = "service";
+    }
 }

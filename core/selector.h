@@ -16,4 +16,7 @@ struct selector *selector_parse(const char *text, struct error *err);
 /* If the origin has no labels, conditions on labels are taken to hold. */
 bool selector_matches(struct selector *selector, const struct origin *origin);
 bool selector_check(const struct selector *selector, struct error *err);
+/* Makes it one of Pyroscope's: "service_name" is the service. Unless `has_private_labels`, conditions on names that
+ * start with "__" hold. */
+void selector_take_as_pyroscope(struct selector *selector, bool has_private_labels);
 void selector_free(struct selector *selector);

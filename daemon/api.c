@@ -1,5 +1,6 @@
 #include "daemon/api.h"
 
+#include "daemon/replies.h"
 #include "daemon/reports.h"
 #include "report/catalog.h"
 #include "report/health_json.h"
@@ -7,7 +8,6 @@
 #define BODY_MEMORY_BYTES (256 * KIB)
 #define BODY_MAX_BYTES (256 * MIB)
 #define MAX_GAPS 1000
-#define JSON_TYPE "application/json"
 
 static const char *const content_types[OUTPUT_FORMAT_COUNT] = {
     [AS_TEXT] = "text/plain; charset=utf-8", [AS_JSON] = JSON_TYPE,
@@ -135,6 +135,16 @@ static bool parse_query(struct api_call *call, struct query *query, struct error
                                                     : "only the command line writes a database");
 }
 
+unsigned api_status_of_failure(const struct deadline *deadline, struct error *err)
+{
+    if (!deadline_check(deadline, err))
+        return MHD_HTTP_GATEWAY_TIMEOUT;
+    return err->kind == ERROR_USAGE    ? MHD_HTTP_BAD_REQUEST
+           : err->kind == ERROR_INPUT  ? MHD_HTTP_UNPROCESSABLE_CONTENT
+           : err->kind == ERROR_MEMORY ? MHD_HTTP_SERVICE_UNAVAILABLE
+                                       : MHD_HTTP_INTERNAL_SERVER_ERROR;
+}
+
 void api_run(struct api_call *call, const struct api_limits *limits, int64_t deadline_ms)
 {
     struct deadline deadline = {deadline_ms, limits->cancelled};
@@ -146,15 +156,7 @@ void api_run(struct api_call *call, const struct api_limits *limits, int64_t dea
                                     &(struct reader_limits){limits->memory_bytes, &deadline}, err) &&
               write_reply(call, &query, &dataset, &deadline, err);
 
-    if (ok)
-        call->status = STATUS_OK;
-    else if (!deadline_check(&deadline, err))
-        call->status = STATUS_TIMEOUT;
-    else
-        call->status = err->kind == ERROR_USAGE    ? STATUS_BAD_REQUEST
-                       : err->kind == ERROR_INPUT  ? STATUS_UNPROCESSABLE
-                       : err->kind == ERROR_MEMORY ? STATUS_UNAVAILABLE
-                                                   : STATUS_SERVER_ERROR;
+    call->status = ok ? MHD_HTTP_OK : api_status_of_failure(&deadline, err);
     dataset_close(&dataset);
     query_release(&query);
 }

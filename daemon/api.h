@@ -1,23 +1,13 @@
 /* daemon/api.h: the routes under /api/v1/. docs/api.md describes them. */
 #pragma once
 
+#include "core/deadline.h"
 #include "daemon/files.h"
 #include "daemon/options.h"
 
 #define API_PREFIX "/api/v1/"
-
-enum {
-    STATUS_OK = 200,
-    STATUS_BAD_REQUEST = 400,
-    STATUS_UNAUTHORIZED = 401,
-    STATUS_FORBIDDEN = 403,
-    STATUS_NOT_FOUND = 404,
-    STATUS_METHOD_NOT_ALLOWED = 405,
-    STATUS_UNPROCESSABLE = 422,
-    STATUS_SERVER_ERROR = 500,
-    STATUS_UNAVAILABLE = 503,
-    STATUS_TIMEOUT = 504
-};
+#define API_QUERY_WITHIN_MS (30 * SECOND_MS)
+#define API_MAX_WAITING_QUERIES 32
 
 struct api_limits {
     const char *database;
@@ -46,3 +36,5 @@ bool api_add_parameter(struct api_call *call, const char *key, const char *value
 /* Blocks, on a read-only connection of its own, until the monotonic clock reaches `deadline_ms` at most. */
 void api_run(struct api_call *call, const struct api_limits *limits, int64_t deadline_ms);
 void api_release(struct api_call *call);
+/* For a query that has failed with `err`. If its time is up, `err` says that instead. */
+unsigned api_status_of_failure(const struct deadline *deadline, struct error *err);

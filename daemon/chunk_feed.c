@@ -184,7 +184,8 @@ static void log_outcome(const struct attempt *attempt, const struct jfr_result *
     for (size_t i = 0; i < attempt->gaps.count; i++) {
         const struct gap *gap = &attempt->gaps.items[i];
         /* Healthy JVMs leave a few references undefined at most rotations. A daemon would say so for ever. */
-        if (!attempt->feed->journal.source || strcmp(gap->reason, GAP_UNDEFINED_REFERENCE) != 0)
+        if ((!attempt->feed->journal.source && !attempt->feed->is_pushed) ||
+            strcmp(gap->reason, GAP_UNDEFINED_REFERENCE) != 0)
             log_warning("%s", gap->detail);
     }
     if (result->capped_threads)

@@ -6,7 +6,7 @@
 #define UPKEEP_EVERY_MS SECOND_MS
 #define TRIM_EVERY_MS (10 * SECOND_MS)
 
-static bool register_targets(struct store *store, void *context, struct error *err)
+static bool register_run(struct store *store, void *context, struct error *err)
 {
     const struct collector *collector = context;
     const struct config *config = &collector->first->config;
@@ -30,6 +30,10 @@ static bool register_targets(struct store *store, void *context, struct error *e
         store_put_target(store, &(struct target_status){target->origin.service, target->origin.instance, target->source,
                                                         TARGET_STARTING});
     }
+    const char *destinations[CONFIG_MAX_FORWARDS];
+    for (size_t i = 0; i < config->forwards.count; i++)
+        destinations[i] = config->forwards.items[i].name;
+    store_set_destinations(store, (struct string_list){destinations, config->forwards.count});
     store_set_policy(store, &config->policy);
     bool ok = arena_check(&arena, err);
     arena_release(&arena);
@@ -46,7 +50,7 @@ bool collector_open(struct collector *collector, struct roster *roster, struct e
         .context.pipeline = {.job_bytes = budget.job_bytes, .baseline_limit_bytes = budget.baseline_bytes},
         .first = roster,
         .started_ms = time_now_ms(),
-        .registration = {register_targets, collector},
+        .registration = {register_run, collector},
         .upkeep = {writer, config->database},
     };
     if (!writer_init(writer, store_open_keeper(config->database, budget.tree_bytes, &config->policy,
@@ -137,6 +141,13 @@ bool collector_start(struct collector *collector, uv_loop_t *loop, struct error 
     context->errands = (struct job_queue){loop, JOBS_MAX_ERRANDS, MEMORY_FOR_UPKEEP};
     chore_start(&collector->upkeep_chore, &context->chores, keep_up);
     late_names_start(&context->late_names, &context->chores, &context->pipeline, &context->symbolizer);
+    const struct config *config = &collector->first->config;
+    if (config->push.is_enabled)
+        receiver_start(&collector->receiver, &config->push, &context->pipeline, &context->chores);
+    collector->forwarding = (struct job_queue){loop, JOBS_MAX_FORWARDS};
+    for (size_t i = 0; i < config->forwards.count; i++)
+        forwarder_start(&collector->forwarders[i], &config->forwards.items[i], config->database, &context->pipeline,
+                        &collector->forwarding);
     target_set_init(&collector->targets, context);
     collector_reconfigure(collector, collector->first);
     return true;
@@ -152,6 +163,9 @@ void collector_stop(struct collector *collector)
     context->symbolizer.cancelled = true;
     chore_stop(&collector->upkeep_chore);
     chore_stop(&context->late_names.chore);
+    receiver_stop(&collector->receiver);
+    for (size_t i = 0; i < CONFIG_MAX_FORWARDS; i++)
+        forwarder_stop(&collector->forwarders[i]);
     stop_discoveries(collector->discoveries);
     collector->discoveries = NULL;
     target_set_stop(&collector->targets);
@@ -161,6 +175,9 @@ void collector_stop(struct collector *collector)
 void collector_close(struct collector *collector)
 {
     target_set_release(&collector->targets);
+    receiver_release(&collector->receiver);
+    for (size_t i = 0; i < CONFIG_MAX_FORWARDS; i++)
+        forwarder_release(&collector->forwarders[i]);
     symbolizer_close(&collector->context.symbolizer);
     upkeep_release(&collector->upkeep);
     writer_close(&collector->context.pipeline.writer);

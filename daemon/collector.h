@@ -1,7 +1,9 @@
-/* daemon/collector.h: all that writes to the database: targets, discovery and chores. Loop thread only. */
+/* daemon/collector.h: all that writes to the database: targets, pushes, forwarding and chores. Loop thread only. */
 #pragma once
 
 #include "daemon/discovery.h"
+#include "daemon/pyroscope/forwarder.h"
+#include "daemon/pyroscope/receiver.h"
 #include "daemon/target_set.h"
 #include "daemon/upkeep.h"
 
@@ -12,6 +14,9 @@ struct collector {
     struct target_set targets;
     struct discovery *discoveries;
 
+    struct receiver receiver; /* All zeros unless pushes are taken. */
+    struct forwarder forwarders[CONFIG_MAX_FORWARDS];
+    struct job_queue forwarding;
     int64_t started_ms;
     struct store_task registration;
     struct chore upkeep_chore;

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "decoders/decompress.h"
+#include "decoders/folded.h"
 #include "decoders/jfr/header.h"
 #include "decoders/legacy/legacy.h"
 #include "decoders/pprof/pprof.h"
@@ -80,9 +81,10 @@ bool content_read_snapshot(const struct content *content, const struct decode_op
 
     if (content->format == FORMAT_JFR)
         return error_set(err, ERROR_INPUT, "it is a JFR recording, not a pprof profile");
-    bool ok =
-        source_read_all(content->source, content->limit_bytes, &scratch, &bytes, err) &&
-        (content->format == FORMAT_LEGACY ? legacy_read : pprof_read)(bytes, options, origin, arena, snapshot, err);
+    bool ok = source_read_all(content->source, content->limit_bytes, &scratch, &bytes, err) &&
+              (content->format == FORMAT_LEGACY   ? legacy_read
+               : content->format == FORMAT_FOLDED ? folded_read
+                                                  : pprof_read)(bytes, options, origin, arena, snapshot, err);
     if (ok && hash) {
         XXH128_hash_t sum = XXH3_128bits(bytes.data, bytes.size);
         snprintf(hash, CONTENT_HASH_BYTES, "%016" PRIx64 "%016" PRIx64, sum.high64, sum.low64);

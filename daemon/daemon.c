@@ -94,9 +94,10 @@ static bool start_web(struct daemon *daemon, struct error *err)
 
     if (!config_serves(config))
         return true;
-    daemon->web = web_start(&daemon->loop, config, &daemon->access, &daemon->pulse, err);
+    daemon->web = web_start(&daemon->loop, config, &daemon->access, &daemon->pulse,
+                            config->push.is_enabled ? &daemon->collector->receiver : NULL, err);
     /* An address that nobody asked for is no reason not to collect. */
-    bool is_needed = config->listen || !daemon->collector;
+    bool is_needed = config->listen || config->push.is_enabled || !daemon->collector;
     if (!daemon->web && !is_needed)
         log_warning("%s; there is no page. --listen names another address", err->message);
     return daemon->web || !is_needed;
@@ -147,6 +148,7 @@ static bool run_loop(struct daemon *daemon, struct error *err)
         signal(handled_signals[i], SIG_IGN);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     uv_loop_close(&daemon->loop);
+    web_free(daemon->web);
     return ok;
 }
 

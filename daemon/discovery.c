@@ -213,7 +213,7 @@ static void on_timer(uv_timer_t *timer)
     discovery->request = (struct http_request){
         .url = config->url,
         .settings = &config->http,
-        .header = config->refresh_header,
+        .headers = {config->refresh_header},
         .timeout_ms = REQUEST_TIMEOUT_MS,
         .max_bytes = CONFIG_MAX_BYTES,
         .body = &discovery->reply.sink,

@@ -20,7 +20,8 @@ struct http_server {
     struct http_handler *handler;
     uv_poll_t poll;
     uv_timer_t timer;
-    int open_handles;
+    int open_handles, deferred_count;
+    bool is_closing;
     struct client clients[SERVER_MAX_CONNECTIONS];
 };
 
@@ -56,19 +57,28 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                                   void **state)
 {
     struct http_server *server = context;
+    struct exchange *exchange = *state;
+    struct bytes piece = {(const uint8_t *)upload, *upload_size};
 
+    *upload_size = 0;
+    if (exchange)
+        return exchange->go_on(exchange, piece);
     set_deadline(connection, REPLY_WITHIN_MS);
-    return server->handler->handle(server->handler, connection, method, path, state);
+    enum MHD_Result result = server->handler->handle(server->handler, connection, method, path, &exchange);
+    if (exchange)
+        exchange->server = server;
+    *state = exchange;
+    return result;
 }
 
 static void on_request_over(void *context, struct MHD_Connection *connection, void **state,
                             enum MHD_RequestTerminationCode code)
 {
-    struct http_server *server = context;
+    struct exchange *exchange = *state;
 
     set_deadline(connection, REQUEST_WITHIN_MS);
-    if (*state)
-        server->handler->release(*state);
+    if (exchange)
+        exchange->release(exchange);
 }
 
 static void on_timer(uv_timer_t *timer);
@@ -166,14 +176,43 @@ static void on_handle_closed(uv_handle_t *handle)
 
 void http_server_close(struct http_server *server)
 {
+    server->is_closing = true;
+    if (server->deferred_count)
+        return;
     uv_close((uv_handle_t *)&server->poll, on_handle_closed);
     uv_close((uv_handle_t *)&server->timer, on_handle_closed);
     MHD_stop_daemon(server->daemon);
 }
 
-void http_server_resume(struct http_server *server, struct MHD_Connection *connection)
+static void run_deferred(struct job *job)
 {
-    MHD_resume_connection(connection);
-    set_deadline(connection, REPLY_WITHIN_MS);
+    struct exchange *exchange = CONTAINER_OF(job, struct exchange, job);
+
+    exchange->work(exchange);
+}
+
+static void on_deferred_done(struct job *job)
+{
+    struct exchange *exchange = CONTAINER_OF(job, struct exchange, job);
+    struct http_server *server = exchange->server;
+
+    server->deferred_count--;
+    MHD_resume_connection(exchange->connection);
+    set_deadline(exchange->connection, REPLY_WITHIN_MS);
     serve(server);
+    if (server->is_closing)
+        http_server_close(server);
+}
+
+bool exchange_defer(struct exchange *exchange, void (*work)(struct exchange *exchange), struct job_queue *queue,
+                    size_t max_waiting)
+{
+    if (exchange->server->is_closing || queue->waiting >= max_waiting)
+        return false;
+    exchange->server->deferred_count++;
+    exchange->work = work;
+    exchange->job = (struct job){run_deferred, on_deferred_done, queue};
+    MHD_suspend_connection(exchange->connection);
+    jobs_start(&exchange->job);
+    return true;
 }

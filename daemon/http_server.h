@@ -5,16 +5,26 @@
 #include <uv.h>
 
 #include "core/error.h"
+#include "daemon/jobs.h"
 
 #define SERVER_MAX_CONNECTIONS 128
 #define SERVER_MAX_REQUEST_BYTES 16384
 
+/* A request that is not answered at once. Its owner sets the first three members. */
+struct exchange {
+    struct MHD_Connection *connection;
+    /* Called for each piece of the body, then with an empty one, and again with that after exchange_defer(). */
+    enum MHD_Result (*go_on)(struct exchange *exchange, struct bytes piece);
+    void (*release)(struct exchange *exchange); /* When the request is over. */
+    struct http_server *server;
+    struct job job;
+    void (*work)(struct exchange *exchange);
+};
+
 struct http_handler {
-    /* Called when the headers have come, and again after http_server_resume(). `*state` starts as NULL. */
+    /* Called when the headers have come. It replies, or sets `*exchange`, or both. */
     enum MHD_Result (*handle)(struct http_handler *handler, struct MHD_Connection *connection, const char *method,
-                              const char *path, void **state);
-    /* Called when the request is over, if there is a state. */
-    void (*release)(void *state);
+                              const char *path, struct exchange **exchange);
 };
 
 struct http_server;
@@ -27,7 +37,9 @@ struct tls_identity {
 /* Returns NULL and sets `err` on failure. `address` gets the port, if that was 0. */
 struct http_server *http_server_open(uv_loop_t *loop, struct sockaddr_storage *address, struct tls_identity tls,
                                      struct http_handler *handler, struct error *err);
-/* No connection may be suspended. The memory is freed on a later turn of the loop. */
+/* Waits for the work that is deferred, and frees its memory on a later turn of the loop. */
 void http_server_close(struct http_server *server);
-/* After MHD_suspend_connection(). */
-void http_server_resume(struct http_server *server, struct MHD_Connection *connection);
+/* From `go_on`: runs `work` on a worker. False if the queue has `max_waiting` jobs waiting, or the server is closing.
+ */
+bool exchange_defer(struct exchange *exchange, void (*work)(struct exchange *exchange), struct job_queue *queue,
+                    size_t max_waiting);

@@ -8,7 +8,7 @@ void jobs_size_pool(void)
 
     snprintf(size, sizeof size, "%d",
              JOBS_MAX_DECODINGS + JOBS_MAX_LISTINGS + JOBS_MAX_QUERIES + JOBS_MAX_RESOLUTIONS + JOBS_MAX_CHORES +
-                 JOBS_MAX_ERRANDS);
+                 JOBS_MAX_ERRANDS + JOBS_MAX_FORWARDS + JOBS_MAX_PUSHES);
     setenv("UV_THREADPOOL_SIZE", size, true);
 }
 
@@ -29,6 +29,7 @@ static void launch_next(struct job_queue *queue)
     if (!job || queue->running == queue->limit)
         return;
     queue->first_waiting = job->next;
+    queue->waiting--;
     queue->running++;
     job->work.data = job;
     uv_queue_work(queue->loop, &job->work, run_job, end_job);
@@ -55,5 +56,6 @@ void jobs_start(struct job *job)
     else
         queue->first_waiting = job;
     queue->last_waiting = job;
+    queue->waiting++;
     launch_next(queue);
 }

@@ -56,20 +56,42 @@ static void write_targets(const struct collector *collector, FILE *out)
     }
 }
 
-static void write_queues(const struct source_context *context, FILE *out)
+static void write_queues(const struct collector *collector, FILE *out)
 {
+    const struct source_context *context = &collector->context;
     const struct {
         const char *name;
         const struct job_queue *queue;
-    } queues[] = {
-        {"decoding", &context->decodings}, {"listing", &context->listings}, {"symbols", &context->resolutions}};
+    } queues[] = {{"decoding", &context->decodings},
+                  {"listing", &context->listings},
+                  {"symbols", &context->resolutions},
+                  {"push", &collector->receiver.queue}};
 
     write_heading(out, "stackwell_queue_depth", "Jobs that wait for a thread.");
-    for (size_t i = 0; i < COUNT_OF(queues); i++) {
-        size_t depth = 0;
-        for (const struct job *job = queues[i].queue->first_waiting; job; job = job->next)
-            depth++;
-        fprintf(out, "stackwell_queue_depth{queue=\"%s\"} %zu\n", queues[i].name, depth);
+    for (size_t i = 0; i < COUNT_OF(queues); i++)
+        fprintf(out, "stackwell_queue_depth{queue=\"%s\"} %zu\n", queues[i].name, queues[i].queue->waiting);
+}
+
+static const char *const forward_metrics[][2] = {
+    {"stackwell_forward_up", "Whether the last try to forward worked."},
+    {"stackwell_forward_backlog_windows", "Windows that are still to be sent."},
+    {"stackwell_forward_sent_bytes_total", "Bytes of the requests that were taken."},
+};
+
+static void write_forwards(const struct collector *collector, FILE *out)
+{
+    size_t count = collector->first->config.forwards.count;
+
+    for (size_t i = 0; i < COUNT_OF(forward_metrics); i++) {
+        write_heading(out, forward_metrics[i][0], forward_metrics[i][1]);
+        for (const struct forwarder *forwarder = collector->forwarders; forwarder < collector->forwarders + count;
+             forwarder++) {
+            const double values[COUNT_OF(forward_metrics)] = {!forwarder->is_failing, (double)forwarder->backlog,
+                                                              (double)forwarder->sent_bytes};
+            fputs(forward_metrics[i][0], out);
+            write_label(out, "{destination", forwarder->config->name);
+            fprintf(out, "} %.15g\n", values[i]);
+        }
     }
 }
 
@@ -91,7 +113,12 @@ void metrics_write(const struct pulse *pulse, FILE *out)
     write_single(out, "stackwell_disk_limit_bytes", "The setting max_size.",
                  (double)collector->current->config.policy.max_size_bytes);
     write_single(out, "stackwell_storing", "Whether the database can be written.", !pulse->trouble.kind);
-    write_queues(&collector->context, out);
+    write_single(out, "stackwell_pushes_total", "Pushes that were taken.", (double)collector->receiver.taken_count);
+    write_single(out, "stackwell_pushed_bytes_total", "Their bytes.", (double)collector->receiver.taken_bytes);
+    write_single(out, "stackwell_pushes_refused_total", "Pushes that were refused.",
+                 (double)collector->receiver.refused_count);
+    write_forwards(collector, out);
+    write_queues(collector, out);
     write_targets(collector, out);
     write_heading(out, "stackwell_gaps_total", "Incidents that were recorded as gaps, or that lengthened one.");
     for (size_t i = 0; i < GAP_REASON_COUNT; i++)

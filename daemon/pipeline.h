@@ -27,6 +27,7 @@ struct feed {
     struct journal journal;
 
     bool tells_jvms_apart; /* Each folder of a repository is an instance. */
+    bool is_pushed;        /* It is no target, but nobody watches it as one would an import. */
     _Atomic uint64_t tries, failures, read_bytes;
 
     /* Of what it has added. */

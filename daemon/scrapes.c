@@ -149,7 +149,8 @@ static void keep_baseline(struct scrapes *scrapes, size_t profile, struct baseli
     bool has_room = !baseline->counters.count;
 
     drop_baseline(scrapes, profile);
-    has_room |= (pipeline->baseline_bytes += baseline->arena.used_bytes) <= pipeline->baseline_limit_bytes;
+    has_room |= atomic_fetch_add(&pipeline->baseline_bytes, baseline->arena.used_bytes) + baseline->arena.used_bytes <=
+                pipeline->baseline_limit_bytes;
     scrapes->endpoints[profile].baseline = *baseline;
     if (!has_room) {
         drop_baseline(scrapes, profile);

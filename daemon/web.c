@@ -10,14 +10,9 @@
 #include "daemon/http_server.h"
 #include "daemon/jobs.h"
 #include "daemon/metrics.h"
+#include "daemon/pyroscope/routes.h"
+#include "daemon/replies.h"
 #include "report/page.h"
-
-#define MAX_WAITING_QUERIES 32
-#define QUERY_WITHIN_MS (30 * SECOND_MS)
-
-/* The page runs only its own scripts. A reply of the API runs none, even if it is HTML and someone opens it here. */
-#define PAGE_POLICY "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-#define API_POLICY "default-src 'none'; sandbox"
 
 struct web {
     struct http_handler handler;
@@ -26,77 +21,17 @@ struct web {
     const struct pulse *pulse;
     struct api_limits limits;
     struct job_queue queue;
-    int open_queries;
+    struct pyroscope_routes pyroscope;
     atomic_bool is_stopping;
 };
 
-struct exchange {
-    struct job job;
+struct api_exchange {
+    struct exchange exchange;
     struct web *web;
-    struct MHD_Connection *connection;
     int64_t deadline_ms;
     struct api_call call;
     bool has_bad_parameter;
 };
-
-static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned status, struct MHD_Response *response,
-                                     const char *content_type, const char *policy)
-{
-    const char *const headers[][2] = {
-        {"Content-Type", content_type},
-        {"Content-Security-Policy", policy},
-        {"X-Content-Type-Options", "nosniff"},
-        {"Referrer-Policy", "no-referrer"},
-        {"Cache-Control", "no-store"},
-        {"Content-Disposition", strcmp(policy, API_POLICY) == 0 && strstr(content_type, "html") ? "attachment" : NULL},
-        {"WWW-Authenticate",
-         status == STATUS_UNAUTHORIZED ? "Basic realm=\"Stackwell: any user name, and the token\"" : NULL},
-        {"Allow", status == STATUS_METHOD_NOT_ALLOWED ? "GET, HEAD" : NULL},
-    };
-
-    if (!response)
-        return MHD_NO;
-    for (size_t i = 0; i < COUNT_OF(headers); i++)
-        if (headers[i][1])
-            MHD_add_response_header(response, headers[i][0], headers[i][1]);
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
-    return result;
-}
-
-/* A reply that is written in memory. */
-struct draft {
-    char *body;
-    size_t size;
-    FILE *out;
-};
-
-static bool begin_draft(struct draft *draft)
-{
-    *draft = (struct draft){0};
-    draft->out = open_memstream(&draft->body, &draft->size);
-    return draft->out;
-}
-
-static enum MHD_Result send_draft(struct MHD_Connection *connection, unsigned status, struct draft *draft,
-                                  const char *content_type)
-{
-    fclose(draft->out);
-    struct MHD_Response *response = MHD_create_response_from_buffer(draft->size, draft->body, MHD_RESPMEM_MUST_COPY);
-    free(draft->body);
-    return send_response(connection, status, response, content_type, API_POLICY);
-}
-
-static enum MHD_Result send_error(struct MHD_Connection *connection, unsigned status, const char *message)
-{
-    struct draft draft;
-
-    if (!begin_draft(&draft))
-        return MHD_NO;
-    json_write_member(draft.out, "{", "error", message);
-    fputs("}\n", draft.out);
-    return send_draft(connection, status, &draft, "application/json");
-}
 
 /* It needs no token, so it gives no detail. */
 static enum MHD_Result send_health(struct MHD_Connection *connection, const struct web *web, bool must_store)
@@ -107,20 +42,21 @@ static enum MHD_Result send_health(struct MHD_Connection *connection, const stru
                                                                    : NULL;
     struct draft draft;
 
-    if (!begin_draft(&draft))
+    if (!draft_begin(&draft))
         return MHD_NO;
     fprintf(draft.out, "%s\n", problem ? problem : "ok");
-    return send_draft(connection, problem ? STATUS_UNAVAILABLE : STATUS_OK, &draft, "text/plain; charset=utf-8");
+    return draft_send(&draft, connection, problem ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
+                      "text/plain; charset=utf-8");
 }
 
 static enum MHD_Result send_metrics(struct MHD_Connection *connection, const struct web *web)
 {
     struct draft draft;
 
-    if (!begin_draft(&draft))
+    if (!draft_begin(&draft))
         return MHD_NO;
     metrics_write(web->pulse, draft.out);
-    return send_draft(connection, STATUS_OK, &draft, "text/plain; version=0.0.4; charset=utf-8");
+    return draft_send(&draft, connection, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8");
 }
 
 /* The call outlives the response, which borrows its memory. */
@@ -128,24 +64,19 @@ static enum MHD_Result send_result(struct MHD_Connection *connection, const stru
 {
     const struct spool *body = &call->body;
 
-    if (call->status != STATUS_OK)
-        return send_error(connection, call->status, call->error.message);
+    if (call->status != MHD_HTTP_OK)
+        return reply_error(connection, call->status, call->error.message);
     struct MHD_Response *response =
         body->is_on_disk
             ? MHD_create_response_from_fd64(body->source.size, fcntl(body->fd, F_DUPFD_CLOEXEC, 0))
             : MHD_create_response_from_buffer(body->memory.count, body->memory.items, MHD_RESPMEM_PERSISTENT);
-    return send_response(connection, STATUS_OK, response, call->content_type, API_POLICY);
-}
-
-static const char *header(struct MHD_Connection *connection, const char *name)
-{
-    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+    return reply_send(connection, MHD_HTTP_OK, response, call->content_type, false);
 }
 
 /* A browser and `go tool pprof` can send only Basic, so the token may also be its password. */
 static bool has_token(const struct access *access, struct MHD_Connection *connection)
 {
-    const char *authorization = header(connection, "Authorization");
+    const char *authorization = request_header(connection, "Authorization");
     char *password = NULL;
 
     if (authorization && strncasecmp(authorization, "Bearer ", strlen("Bearer ")) == 0)
@@ -156,97 +87,89 @@ static bool has_token(const struct access *access, struct MHD_Connection *connec
     return is_allowed;
 }
 
-static void close_if_idle(struct web *web)
+static void run_query(struct exchange *any)
 {
-    if (!web->is_stopping || web->open_queries)
-        return;
-    http_server_close(web->server);
-    free(web);
-}
-
-static void run_query(struct job *job)
-{
-    struct exchange *exchange = (struct exchange *)job;
+    struct api_exchange *exchange = (struct api_exchange *)any;
 
     api_run(&exchange->call, &exchange->web->limits, exchange->deadline_ms);
 }
 
-static void on_query_done(struct job *job)
+static enum MHD_Result go_on(struct exchange *any, struct bytes piece)
 {
-    struct exchange *exchange = (struct exchange *)job;
-    struct web *web = exchange->web;
+    struct api_exchange *exchange = (struct api_exchange *)any;
 
-    web->open_queries--;
-    http_server_resume(web->server, exchange->connection);
-    close_if_idle(web);
+    if (exchange->call.status)
+        return send_result(any->connection, &exchange->call);
+    if (piece.size || exchange_defer(any, run_query, &exchange->web->queue, API_MAX_WAITING_QUERIES))
+        return MHD_YES;
+    return reply_error(any->connection, MHD_HTTP_SERVICE_UNAVAILABLE,
+                       "too many queries are waiting; try again shortly");
+}
+
+static void release_exchange(struct exchange *exchange)
+{
+    api_release(&((struct api_exchange *)exchange)->call);
+    free(exchange);
 }
 
 static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, const char *key, const char *value)
 {
-    struct exchange *exchange = context;
+    struct api_exchange *exchange = context;
 
     exchange->has_bad_parameter = *key && !api_add_parameter(&exchange->call, key, value, &exchange->call.error);
     return exchange->has_bad_parameter ? MHD_NO : MHD_YES;
 }
 
-static enum MHD_Result start_query(struct web *web, struct MHD_Connection *connection, const char *name, void **state)
+static enum MHD_Result start_query(struct web *web, struct MHD_Connection *connection, const char *name,
+                                   struct exchange **state)
 {
-    const char *site = header(connection, "Sec-Fetch-Site"), *mode = header(connection, "Sec-Fetch-Mode");
-    struct exchange *exchange = *state = malloc(sizeof *exchange);
+    const char *site = request_header(connection, "Sec-Fetch-Site"),
+               *mode = request_header(connection, "Sec-Fetch-Mode");
+    struct api_exchange *exchange = malloc(sizeof *exchange);
 
     if (!exchange)
         return MHD_NO;
-    *exchange = (struct exchange){
-        {run_query, on_query_done, &web->queue}, web, connection, time_monotonic_ms() + QUERY_WITHIN_MS};
+    *exchange =
+        (struct api_exchange){{connection, go_on, release_exchange}, web, time_monotonic_ms() + API_QUERY_WITHIN_MS};
+    *state = &exchange->exchange;
     if (!api_begin(&exchange->call, name))
-        return send_error(connection, STATUS_NOT_FOUND, "the API has no such route");
+        return reply_error(connection, MHD_HTTP_NOT_FOUND, "the API has no such route");
     /* Another site could not read the reply, but it could keep the server busy. A link to follow is fine. */
     if (site && strcmp(site, "cross-site") == 0 && mode && strcmp(mode, "navigate") != 0)
-        return send_error(connection, STATUS_FORBIDDEN, "the request comes from another site");
+        return reply_error(connection, MHD_HTTP_FORBIDDEN, "the request comes from another site");
     MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, take_parameter, exchange);
     if (exchange->has_bad_parameter)
-        return send_error(connection, STATUS_BAD_REQUEST, exchange->call.error.message);
-    if (web->is_stopping || web->open_queries >= JOBS_MAX_QUERIES + MAX_WAITING_QUERIES)
-        return send_error(connection, STATUS_UNAVAILABLE, "too many queries are waiting; try again shortly");
-    web->open_queries++;
-    MHD_suspend_connection(connection);
-    jobs_start(&exchange->job);
+        return reply_error(connection, MHD_HTTP_BAD_REQUEST, exchange->call.error.message);
     return MHD_YES;
 }
 
 static enum MHD_Result handle(struct http_handler *handler, struct MHD_Connection *connection, const char *method,
-                              const char *path, void **state)
+                              const char *path, struct exchange **state)
 {
     struct web *web = (struct web *)handler;
     const struct page_file *file = page_find(path);
 
-    if (*state)
-        return send_result(connection, &((struct exchange *)*state)->call);
     if (strcmp(path, "/healthz") == 0 || strcmp(path, "/readyz") == 0)
         return send_health(connection, web, strcmp(path, "/readyz") == 0);
-    if (!access_allows_host(web->access, header(connection, "Host")))
-        return send_error(connection, STATUS_FORBIDDEN,
-                          "this server does not answer to that Host; http.allowed_hosts can add it");
+    if (!access_allows_host(web->access, request_header(connection, "Host")))
+        return reply_error(connection, MHD_HTTP_FORBIDDEN,
+                           "this server does not answer to that Host; http.allowed_hosts can add it");
     if (!has_token(web->access, connection))
-        return send_error(connection, STATUS_UNAUTHORIZED, "send the token as a Bearer token, or as the password");
+        return reply_error(connection, MHD_HTTP_UNAUTHORIZED, "send the token as a Bearer token, or as the password");
+    if (strcmp(method, "POST") == 0 && pyroscope_has_route(path))
+        return pyroscope_handle(&web->pyroscope, connection, path, state);
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
-        return send_error(connection, STATUS_METHOD_NOT_ALLOWED, "only GET and HEAD are served");
+        return reply_error(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET and HEAD are served");
     if (strcmp(path, "/metrics") == 0)
         return send_metrics(connection, web);
     if (file)
-        return send_response(
-            connection, STATUS_OK,
+        return reply_send(
+            connection, MHD_HTTP_OK,
             MHD_create_response_from_buffer(strlen(file->text), (void *)file->text, MHD_RESPMEM_PERSISTENT),
-            file->content_type, PAGE_POLICY);
+            file->content_type, true);
     if (bytes_start_with(bytes_of(path), API_PREFIX))
         return start_query(web, connection, path + strlen(API_PREFIX), state);
-    return send_error(connection, STATUS_NOT_FOUND, "there is no such page");
-}
-
-static void release_exchange(void *state)
-{
-    api_release(&((struct exchange *)state)->call);
-    free(state);
+    return reply_error(connection, MHD_HTTP_NOT_FOUND, "there is no such page");
 }
 
 static void log_address(const struct sockaddr_storage *address, bool has_tls)
@@ -270,7 +193,7 @@ static bool read_pem(const char *path, struct arena *arena, const char **text, s
 }
 
 struct web *web_start(uv_loop_t *loop, const struct config *config, struct access *access, const struct pulse *pulse,
-                      struct error *err)
+                      struct receiver *receiver, struct error *err)
 {
     struct web *web = malloc(sizeof *web);
 
@@ -279,11 +202,12 @@ struct web *web_start(uv_loop_t *loop, const struct config *config, struct acces
         return NULL;
     }
     *web = (struct web){
-        .handler = {handle, release_exchange},
+        .handler = {handle},
         .access = access,
         .pulse = pulse,
         .limits = {config->database, (size_t)config->policy.memory_limit_bytes / JOBS_MAX_QUERIES, &web->is_stopping},
         .queue = {loop, JOBS_MAX_QUERIES, MEMORY_FOR_QUERY},
+        .pyroscope = {receiver, &web->limits, &web->queue},
     };
     struct arena arena = {0};
     struct tls_identity tls = {0};
@@ -302,5 +226,10 @@ struct web *web_start(uv_loop_t *loop, const struct config *config, struct acces
 void web_stop(struct web *web)
 {
     web->is_stopping = true;
-    close_if_idle(web);
+    http_server_close(web->server);
+}
+
+void web_free(struct web *web)
+{
+    free(web);
 }

@@ -8,8 +8,10 @@
 
 struct web;
 
-/* Borrows `config` and `access`. Returns NULL and sets `err` on failure. */
+/* Borrows its arguments. `receiver` may be NULL. Returns NULL and sets `err` on failure. */
 struct web *web_start(uv_loop_t *loop, const struct config *config, struct access *access, const struct pulse *pulse,
-                      struct error *err);
+                      struct receiver *receiver, struct error *err);
 /* Gives up its queries, and closes once they have ended. */
 void web_stop(struct web *web);
+/* After the loop has ended. Accepts NULL. */
+void web_free(struct web *web);

@@ -3,10 +3,12 @@
 #include <ctype.h>
 
 #include "core/text.h"
+#include "decoders/folded.h"
 #include "decoders/legacy/legacy.h"
 
 /* If this much has no control character, it is no protocol buffer. */
 #define TEXT_BYTES 64
+#define FIRST_STACK_MAX_BYTES MIB
 
 static const struct {
     const char *start;
@@ -32,6 +34,15 @@ static bool is_text(struct bytes start)
     return true;
 }
 
+bool format_is_text(const struct byte_source *source)
+{
+    uint8_t buffer[TEXT_BYTES];
+    struct bytes start = {buffer, MIN(source->size, sizeof buffer)};
+    struct error ignored;
+
+    return source->read(source, 0, buffer, start.size, &ignored) && is_text(start);
+}
+
 static bool refuse_text(struct bytes start, struct error *err)
 {
     char shown[48];
@@ -41,6 +52,19 @@ static bool refuse_text(struct bytes start, struct error *err)
     text_printable(shown, sizeof shown, start);
     return error_set(err, ERROR_INPUT, "offset 0: not a JFR recording or a pprof profile, but %s that starts \"%s\"",
                      bytes_start_with(start, "<") ? "HTML" : "text", shown);
+}
+
+/* One stack can be far longer than any signature. */
+static bool is_folded(const struct byte_source *source)
+{
+    struct arena arena = {0};
+    struct error ignored;
+    size_t size = MIN(source->size, FIRST_STACK_MAX_BYTES);
+    uint8_t *start = arena_resize(&arena, NULL, size);
+    bool is_one = start && source->read(source, 0, start, size, &ignored) && folded_is_at((struct bytes){start, size});
+
+    arena_release(&arena);
+    return is_one;
 }
 
 bool format_detect(const struct byte_source *source, enum format *format, struct error *err)
@@ -66,5 +90,8 @@ bool format_detect(const struct byte_source *source, enum format *format, struct
             return error_set(err, ERROR_INPUT, "offset 0: not a JFR recording or a pprof profile, but %s",
                              foreign_signatures[i].description);
     *format = legacy_describe(start) ? FORMAT_LEGACY : FORMAT_PPROF;
-    return *format == FORMAT_LEGACY || !is_text(start) || refuse_text(start, err);
+    if (*format == FORMAT_LEGACY || !is_text(start))
+        return true;
+    *format = FORMAT_FOLDED;
+    return is_folded(source) || refuse_text(start, err);
 }

@@ -17,4 +17,10 @@ struct decode_options {
     struct string_list sample_labels; /* Keys whose values become labels of the series. */
     bool contention_is_block;         /* Nothing in a file tells a block profile from a mutex profile. */
     int64_t contention_duration_ms;   /* Unless 0, contention text holds this long a time, not the process's life. */
+    bool has_differences; /* Its sender has turned the counters into deltas, and left the gauges as they were. */
+
+    /* Folded text */
+    const char *folded_event;  /* NULL for cpu. */
+    int64_t folded_period_ns;  /* 0 if unknown. */
+    bool folded_has_no_values; /* Each line is one sample. */
 };

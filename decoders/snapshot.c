@@ -9,6 +9,8 @@ void snapshot_place(struct snapshot *snapshot, int64_t end_ms, int64_t previous_
     };
     struct profile *profile = &snapshot->profile;
 
+    if (snapshot->is_placed && snapshot->end_ms == end_ms)
+        return;
     snapshot->end_ms = end_ms;
     for (size_t i = 0; i < profile->windows.count; i++) {
         struct window *window = &profile->windows.items[i];

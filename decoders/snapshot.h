@@ -13,6 +13,7 @@ struct snapshot {
     uint64_t process_hash;
     bool has_random_addresses; /* So no other process has that hash. */
     bool counts_are_estimates; /* From the mean size of the objects. Such a counter can fall while its bytes grow. */
+    bool is_placed;            /* Another Stackwell has given its windows their times. */
     bool skipped_gauges;       /* The producer had subtracted one state from another, which leaves no state. */
 };
 

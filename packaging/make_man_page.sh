@@ -21,7 +21,7 @@ tables_to_lists() {
 
 {
     printf '# NAME\n\n%s - %s\n\n' "$name" "$summary"
-    sed -E -e 's/\[([^]]*)\]\([^)]*\)/\1/g' -e '1s/^# .*/\U&/' -s -e '$G' "$@" | tables_to_lists
+    sed -E -e 's/\[([^]]*)\]\([^)]*\)/\1/g' -e '1s/^# .*/\U&/' -s -e "\$G" "$@" | tables_to_lists
     printf '# SEE ALSO\n\nstackwell(1), stackwell.yaml(5), stackwell-sql(7), and the manual in /usr/share/doc/stackwell.\n'
 } | lowdown -s -Tman --out-no-smarty -M "title=$name" -M "section=$section" -M "source=Stackwell $version" |
     gzip -9n >"$name.$section.gz"

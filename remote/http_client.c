@@ -18,7 +18,7 @@ struct transfer {
     struct curl_lists lists;
     int64_t received_bytes;
     char curl_message[CURL_ERROR_SIZE];
-    char complaint[160]; /* The start of a reply that is no success. Go's says what is wrong. */
+    char complaint[400]; /* The start of a reply that is no success. Go's says what is wrong. */
     size_t complaint_size;
 };
 
@@ -61,8 +61,12 @@ static void describe_status(struct transfer *transfer, long status)
     char complaint[sizeof transfer->complaint];
     struct curl_header *header;
 
-    /* A server may repeat what it has refused. Go's pprof handlers do not. */
-    if (http_request_has_secrets(transfer->request) &&
+    /* A server may repeat the credentials that it has refused. Go's pprof handlers do not, nor does one that finds
+     * fault with what was posted. */
+    bool is_about_body = transfer->request->post.data &&
+                         (status == 400 || status == 413 || status == 422 || status == 429) &&
+                         *transfer->complaint == '{';
+    if (http_request_has_secrets(transfer->request) && !is_about_body &&
         curl_easy_header(transfer->easy, "X-Go-Pprof", 0, CURLH_HEADER, -1, &header) != CURLHE_OK)
         transfer->complaint_size = 0;
     text_printable(complaint, sizeof complaint,
@@ -170,13 +174,15 @@ static void configure(struct transfer *transfer)
         snprintf(header, sizeof header, "If-None-Match: %s", request->etag);
         curl_lists_add_header(&transfer->lists, header);
     }
-    if (request->header)
-        curl_lists_add_header(&transfer->lists, request->header);
-    if (request->post) {
-        curl_lists_add_header(&transfer->lists, "Content-Type: application/octet-stream");
+    for (size_t i = 0; i < COUNT_OF(request->headers); i++)
+        if (request->headers[i])
+            curl_lists_add_header(&transfer->lists, request->headers[i]);
+    if (request->post.data) {
         curl_lists_add_header(&transfer->lists, "Expect:");
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->post);
-        curl_easy_setopt(easy, CURLOPT_POSTREDIR, (long)(CURL_REDIR_POST_301 | CURL_REDIR_POST_302));
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->post.size);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->post.data);
+        /* As a GET, it could succeed with nothing delivered. */
+        curl_easy_setopt(easy, CURLOPT_POSTREDIR, (long)CURL_REDIR_POST_ALL);
     }
     if (request->stall_ms) {
         curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)request->stall_ms);
@@ -231,18 +237,32 @@ bool http_start(struct http_client *client, struct http_request *request)
     return start(client->multi, request);
 }
 
-void http_perform(struct http_request *request, const atomic_bool *cancelled)
+void http_session_perform(struct http_session *session, struct http_request *request, const atomic_bool *cancelled)
 {
-    CURLM *multi = curl_multi_init();
     int count;
 
-    if (start(multi, request)) {
-        while (curl_multi_perform(multi, &count) == CURLM_OK && count && !*cancelled)
-            curl_multi_poll(multi, NULL, 0, CANCEL_POLL_MS, NULL);
-        CURLMsg *message = curl_multi_info_read(multi, &count);
-        finish(request, message ? message->data.result : CURLE_ABORTED_BY_CALLBACK);
-    }
-    curl_multi_cleanup(multi);
+    if (!session->multi)
+        session->multi = curl_multi_init();
+    if (!start(session->multi, request))
+        return;
+    while (curl_multi_perform(session->multi, &count) == CURLM_OK && count && !*cancelled)
+        curl_multi_poll(session->multi, NULL, 0, CANCEL_POLL_MS, NULL);
+    CURLMsg *message = curl_multi_info_read(session->multi, &count);
+    finish(request, message ? message->data.result : CURLE_ABORTED_BY_CALLBACK);
+}
+
+void http_session_end(struct http_session *session)
+{
+    curl_multi_cleanup(session->multi);
+    session->multi = NULL;
+}
+
+void http_perform(struct http_request *request, const atomic_bool *cancelled)
+{
+    struct http_session session = {0};
+
+    http_session_perform(&session, request, cancelled);
+    http_session_end(&session);
 }
 
 void http_cancel(struct http_request *request)

@@ -24,8 +24,8 @@ enum http_outcome {
 struct http_request {
     const char *url;
     const struct http_settings *settings; /* NULL for none. */
-    const char *post;                     /* The body to send, or NULL for a GET. */
-    const char *header;                   /* One more, or NULL. */
+    struct bytes post;                    /* The body to send. Its data is NULL for a GET. */
+    const char *headers[3];               /* More of them. Any may be NULL. */
     int64_t timeout_ms, max_bytes;
     int64_t stall_ms;       /* Unless 0, it also times out if so long brings next to nothing. */
     const char *limit_name; /* The setting behind `max_bytes`, or NULL. */
@@ -53,6 +53,16 @@ bool http_start(struct http_client *client, struct http_request *request);
 void http_cancel(struct http_request *request);
 /* Blocks until the outcome is set, on any thread but the loop's. `on_done` is not called. */
 void http_perform(struct http_request *request, const atomic_bool *cancelled);
+
+/* Keeps a connection from one blocking request to the next. All zeros is a fresh one. */
+struct http_session {
+    void *multi;
+};
+
+/* As http_perform(). */
+void http_session_perform(struct http_session *session, struct http_request *request, const atomic_bool *cancelled);
+/* Leaves a fresh one. */
+void http_session_end(struct http_session *session);
 
 /* Its text, or its file's as that is now, in `arena`. "" if it is not set. */
 bool secret_read(struct secret secret, struct arena *arena, const char **value, struct error *err);

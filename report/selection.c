@@ -7,8 +7,7 @@
 static bool origin_is_selected(const struct selection *selection, const struct profile *profile,
                                const struct series *series)
 {
-    struct origin origin = {profile_string(profile, series->service), profile_string(profile, series->instance),
-                            profile_string(profile, series->labels)};
+    struct origin origin = profile_origin_of(profile, series);
 
     return (!selection->service || strcmp(origin.service, selection->service) == 0) &&
            selector_matches(selection->selector, &origin);

@@ -49,6 +49,16 @@ target_status_array health_read_targets(struct database *db, struct arena *arena
  * shortens `window`, a gauge of `profile`, and the stored one that follows it. */
 bool overlaps_fit_gauge(struct store *store, const struct profile *profile, struct window *window, struct error *err);
 
+struct outbox_batch;
+struct segment_entry;
+/* After `count` windows have been added to a segment. */
+void outbox_note_windows(struct database *db, int64_t segment_id, size_t count);
+/* Before the segment `id`, of the same service and hour as `segment`, is deleted. */
+void outbox_drop_segment(struct store *store, const struct segment_entry *segment, int64_t id);
+/* As reader_unsent(). */
+bool outbox_read(struct database *db, const char *destination, struct arena *arena, struct outbox_batch *batch,
+                 struct error *err);
+
 void wal_configure(struct store *store);
 /* Outside a transaction: checkpoints if need be, and sets `log_state`. */
 void wal_tend(struct store *store);

@@ -63,6 +63,7 @@ static bool write_hour(struct profile_writer *writer, struct segment_cache *cach
         write_window(writer, &windows[i], segment->id, &copy);
         sample_count += windows[i].sample_count + 1;
     }
+    outbox_note_windows(writer->db, segment->id, count);
     bool ok = arena_check(&scratch, err) && segments_put(cache, writer->db, segment, sample_count, err);
     arena_release(&scratch);
     return ok;

@@ -5,6 +5,7 @@
 #include "core/log.h"
 #include "storage/internal.h"
 #include "storage/migrations.h"
+#include "storage/outbox.h"
 #include "storage/segment_reader.h"
 
 #define STEPS_BETWEEN_CLOCK_READS 10000
@@ -186,6 +187,18 @@ bool reader_read(struct reader *reader, struct time_range range, const struct se
                  struct consumer *consumer, struct error *err)
 {
     return read_segments(reader, &(struct segment_request){READ_SAMPLES, range, filter}, consumer, err);
+}
+
+bool reader_read_totals(struct reader *reader, struct time_range range, const struct series_filter *filter,
+                        struct consumer *consumer, struct error *err)
+{
+    return read_segments(reader, &(struct segment_request){READ_TOTALS, range, filter}, consumer, err);
+}
+
+bool reader_unsent(struct reader *reader, const char *destination, struct arena *arena, struct outbox_batch *batch,
+                   struct error *err)
+{
+    return outbox_read(&reader->db, destination, arena, batch, err) || error_wrap(err, "database %s", reader->path);
 }
 
 bool reader_policy(struct reader *reader, struct storage_policy *policy, bool *is_stored, struct error *err)

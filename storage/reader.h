@@ -28,6 +28,9 @@ bool reader_catalog(struct reader *reader, struct time_range range, struct profi
 /* Hands over the windows that end in `range`, one segment at a time, from either tier. `filter` may be NULL. */
 bool reader_read(struct reader *reader, struct time_range range, const struct series_filter *filter,
                  struct consumer *consumer, struct error *err);
+/* The same, but each window has one sample, with its total and no stack. */
+bool reader_read_totals(struct reader *reader, struct time_range range, const struct series_filter *filter,
+                        struct consumer *consumer, struct error *err);
 /* Segments that are damaged are passed over. This is how many the reader has met. */
 size_t reader_damaged_count(const struct reader *reader);
 /* Meets all the sealed ones that are. */

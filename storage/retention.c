@@ -65,6 +65,7 @@ void store_drop_segment(struct store *store, const struct segment_entry *segment
     const struct parameter hour[] = {TEXT(":service", segment->service), INTEGER(":hour_end", segment->hour_end), {0}};
 
     for (int64_t id = segment->id; id; id = segment->is_sealed ? db_integer(db, sql_find_sealed_part, hour) : 0) {
+        outbox_drop_segment(store, segment, id);
         segment_rows_delete(db, id);
         DB_RUN(db, sql_delete_segment, INTEGER(":segment_id", id));
     }

@@ -39,6 +39,7 @@ bool store_rewrite_segment(struct store *store, struct segment_entry *segment, c
     segments_forget_one(&store->segments, segment->id);
     segment_rows_delete(db, segment->id);
     DB_RUN(db, sql_renumber_segment, INTEGER(":id", segment->id), INTEGER(":new_id", new_id));
+    DB_RUN(db, sql_renumber_cursors, INTEGER(":id", segment->id), INTEGER(":new_id", new_id));
     segment->id = new_id;
     if (!segment->is_sealed) {
         segment_rows_save(db, new_id, changed);

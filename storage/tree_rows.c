@@ -8,12 +8,33 @@ struct tree_size tree_size_of(const struct call_tree *tree)
     return (struct tree_size){tree->strings.strings.count, tree->mappings.count, tree->frames.count, tree->nodes.count};
 }
 
-/* Each of these adds one row to the tree, and returns its id there. A reference out of range gives 0. */
-
 static uint32_t id_at(sqlite3_stmt *row, int column)
 {
     return (uint32_t)sqlite3_column_int64(row, column);
 }
+
+struct mapping mapping_row_read(sqlite3_stmt *row)
+{
+    return (struct mapping){(uint64_t)sqlite3_column_int64(row, 1),
+                            (uint64_t)sqlite3_column_int64(row, 2),
+                            (uint64_t)sqlite3_column_int64(row, 3),
+                            (uint64_t)sqlite3_column_int64(row, 4),
+                            id_at(row, 5),
+                            id_at(row, 6)};
+}
+
+struct frame frame_row_read(sqlite3_stmt *row)
+{
+    return (struct frame){(uint64_t)sqlite3_column_int64(row, 1),
+                          id_at(row, 2),
+                          id_at(row, 3),
+                          id_at(row, 4),
+                          sqlite3_column_int(row, 5),
+                          sqlite3_column_int(row, 6),
+                          id_at(row, 7)};
+}
+
+/* Each of these adds one row to the tree, and returns its id there. A reference out of range gives 0. */
 
 static uint32_t load_string(struct call_tree *tree, sqlite3_stmt *row)
 {
@@ -22,25 +43,14 @@ static uint32_t load_string(struct call_tree *tree, sqlite3_stmt *row)
 
 static uint32_t load_mapping(struct call_tree *tree, sqlite3_stmt *row)
 {
-    struct mapping mapping = {(uint64_t)sqlite3_column_int64(row, 1),
-                              (uint64_t)sqlite3_column_int64(row, 2),
-                              (uint64_t)sqlite3_column_int64(row, 3),
-                              (uint64_t)sqlite3_column_int64(row, 4),
-                              id_at(row, 5),
-                              id_at(row, 6)};
+    struct mapping mapping = mapping_row_read(row);
 
     return MAX(mapping.file, mapping.build_id) < tree->strings.strings.count ? call_tree_mapping(tree, &mapping) : 0;
 }
 
 static uint32_t load_frame(struct call_tree *tree, sqlite3_stmt *row)
 {
-    struct frame frame = {(uint64_t)sqlite3_column_int64(row, 1),
-                          id_at(row, 2),
-                          id_at(row, 3),
-                          id_at(row, 4),
-                          sqlite3_column_int(row, 5),
-                          sqlite3_column_int(row, 6),
-                          id_at(row, 7)};
+    struct frame frame = frame_row_read(row);
     bool in_range = MAX(frame.name, frame.file) < tree->strings.strings.count && frame.mapping < tree->mappings.count;
 
     return in_range ? call_tree_frame(tree, &frame) : 0;

@@ -15,3 +15,7 @@ struct tree_size tree_size_of(const struct call_tree *tree);
 void tree_rows_load(struct database *db, int64_t segment_id, struct call_tree *tree, enum tree_use use);
 /* Writes what `tree` has gained since it had the size `stored`. */
 void tree_rows_save(struct database *db, int64_t segment_id, const struct call_tree *tree, struct tree_size stored);
+
+/* From a row of read_mappings.sql or read_frames.sql. The ids are the segment's, and are not checked. */
+struct mapping mapping_row_read(sqlite3_stmt *row);
+struct frame frame_row_read(sqlite3_stmt *row);

@@ -34,7 +34,8 @@ bool store_name_segment(struct store *store, struct unnamed_segment *segment, co
     struct profile stored, named;
     sqlite3_stmt *row = DB_QUERY(db, sql_find_segment, INTEGER(":id", segment->entry.id));
 
-    if (!db_step(db, row))
+    /* Names would change the order of a window's samples, and so what is left to send of it. */
+    if (!db_step(db, row) || DB_INTEGER(db, sql_find_half_sent, INTEGER(":segment_id", segment->entry.id)))
         return true;
     segment->entry.is_sealed = segment_entry_of(row, &arena).is_sealed; /* It may have been sealed since its claim. */
     bool ok = store_has_room_in_log(store, err) &&

@@ -4,10 +4,9 @@ add_library(loopback_only OBJECT workloads/loopback_only.c)
 add_executable(jfr_decode bench/jfr_decode.c)
 target_link_libraries(jfr_decode PRIVATE daemon)
 
-pkg_check_modules(test_packages IMPORTED_TARGET cmocka libprotobuf-c)
-find_program(PROTOC_C protoc-c)
-if(NOT test_packages_FOUND OR NOT PROTOC_C)
-    message(STATUS "Leaving out the unit tests: they need cmocka, protobuf-c and protoc-c")
+pkg_check_modules(test_packages IMPORTED_TARGET cmocka)
+if(NOT test_packages_FOUND)
+    message(STATUS "Leaving out the unit tests: they need cmocka")
     return()
 endif()
 

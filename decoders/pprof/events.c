@@ -116,7 +116,8 @@ size_t pprof_events_plan(const struct pprof_header *header, const struct decode_
             name = EVENT_CPU;
         if (column == NO_COLUMN || has_name(events, count, name))
             continue;
-        events[count] = event_of_column(header, column, name, known->kind);
+        bool is_difference = known->kind == KIND_CUMULATIVE && options->has_differences;
+        events[count] = event_of_column(header, column, name, is_difference ? KIND_DELTA : known->kind);
         size_t count_column = find_column(header, known->count_types[0], known->count_types[1]);
         if (count_column != NO_COLUMN)
             events[count].count_column = count_column;

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "core/times.h"
 #include "decoders/pprof/events.h"
+#include "decoders/pprof/note.h"
 #include "decoders/pprof/stacks.h"
 
 #define LONGEST_DURATION_NS (366 * DAY_MS * NS_PER_MS)
@@ -29,6 +30,7 @@ struct reader {
     size_t event_count;
     struct string_table label_values;
     TABLE(struct label_set) label_sets; /* Set n owns `event_count` windows, from n * `event_count`. */
+    struct window first_window;         /* What a note says of it. */
     const struct pprof_event *alloc, *heap;
     bool has_negative_gauge;
     bool holds_unallocated_memory; /* Which proves that the heap is a state, and no difference of two. */
@@ -55,7 +57,7 @@ static void add_columns(struct reader *reader)
 
     for (size_t i = 0; i < reader->index.sample_types.count; i++) {
         const struct pprof_event *event = reader->events;
-        while (event->value_column != i && event->count_column != i)
+        while (event->value_column != i && event->count_column != i && event + 1 < reader->events + reader->event_count)
             event++;
         struct column column = {string_table_add(&profile->tree.strings, reader->types[i].name),
                                 string_table_add(&profile->tree.strings, event->name), event->value_column != i};
@@ -64,6 +66,23 @@ static void add_columns(struct reader *reader)
             profile->default_event = column.event;
         has_default |= *default_type && strcmp(default_type, reader->types[i].name) == 0;
     }
+}
+
+/* Its columns are the counts and the values, or one of them. Samples come as time too, which is left aside. */
+static void follow_note(struct reader *reader)
+{
+    const struct pprof_index *index = &reader->index;
+    struct pprof_note note;
+
+    if (!index->sample_types.count || !pprof_index_has_string(index, index->numbers[PPROF_COMMENT]) ||
+        !pprof_note_parse(string_at(reader, index->numbers[PPROF_COMMENT]), &reader->scratch, &note))
+        return;
+    size_t value_column = strcmp(note.unit, UNIT_SAMPLES) == 0 ? 0 : index->sample_types.count - 1;
+    reader->events[0] = (struct pprof_event){
+        note.event, note.unit, note.kind, note.has_counts ? 0 : NO_COLUMN, value_column, 1, note.window.period_ns};
+    reader->event_count = 1;
+    reader->first_window = note.window;
+    reader->snapshot->is_placed = true;
 }
 
 static void read_header(struct reader *reader)
@@ -85,6 +104,7 @@ static void read_header(struct reader *reader)
         .has_duration = duration_ns > 0,
     };
     reader->event_count = pprof_events_plan(&header, reader->options, &reader->scratch, reader->events);
+    follow_note(reader);
     reader->alloc = find_event(reader, EVENT_ALLOC);
     reader->heap = find_event(reader, EVENT_HEAP);
     add_columns(reader);
@@ -94,9 +114,11 @@ static void read_header(struct reader *reader)
                       find_event(reader, EVENT_BLOCK) || find_event(reader, EVENT_GOROUTINE);
     snapshot->duration_ms = divide_up(duration_ns, NS_PER_MS);
     snapshot->end_ms = time_ns > 0 ? time_ns / NS_PER_MS + (states_end ? 0 : snapshot->duration_ms) : 0;
+    if (snapshot->is_placed)
+        snapshot->end_ms = reader->first_window.end_ms;
     snapshot->period = header.period;
-    reader->stacks.drops_allocator =
-        !reader->options->raw && (reader->alloc || reader->heap || find_event(reader, EVENT_GROWTH));
+    reader->stacks.drops_allocator = !reader->options->raw && !snapshot->is_placed &&
+                                     (reader->alloc || reader->heap || find_event(reader, EVENT_GROWTH));
 }
 
 /* With ASLR off, the kernel puts the vDSO at the very top of a 64-bit address space. A 32-bit one has too few places.
@@ -157,21 +179,25 @@ static uint32_t find_windows(struct reader *reader, const struct label_set *set)
             struct series series = profile_series(profile, event->name, event->unit, event->kind);
             series.labels = labels;
             series.has_counts = event->count_column != NO_COLUMN;
-            profile_add_window(profile, &(struct window){.series = profile_intern_series(profile, &series),
-                                                         .period_ns = event->period_ns});
+            struct window window = reader->first_window;
+            window.series = profile_intern_series(profile, &series);
+            window.period_ns = event->period_ns;
+            profile_add_window(profile, &window);
         }
     }
     return reader->scratch.failure || profile->arena->failure ? NO_ID : id * (uint32_t)reader->event_count;
 }
 
 static bool read_labels(struct reader *reader, const struct pprof_sample *sample, struct label_set *set,
-                        struct error *err)
+                        uint32_t *thread, struct error *err)
 {
     struct string_list keys = reader->options->sample_labels;
 
     for (const struct pprof_label *label = sample->labels; label < sample->labels + sample->label_count; label++) {
         if (!pprof_index_has_string(&reader->index, label->key) || !pprof_index_has_string(&reader->index, label->str))
             return error_set(err, ERROR_INPUT, "a label refers to a string that is not defined");
+        if (reader->snapshot->is_placed && bytes_equal(reader->index.strings.items[label->key], bytes_of(THREAD_LABEL)))
+            *thread = pprof_stacks_string(&reader->stacks, label->str);
         for (size_t i = 0; i < keys.count; i++) {
             if (set->values[i] || !bytes_equal(reader->index.strings.items[label->key], bytes_of(keys.items[i])))
                 continue;
@@ -190,12 +216,12 @@ static bool read_sample(struct reader *reader, const struct pprof_sample *sample
 {
     struct profile *profile = reader->profile;
     struct label_set labels = {0};
-    uint32_t node;
+    uint32_t node, thread = 0;
 
     if (sample->value_count != reader->index.sample_types.count)
         return error_set(err, ERROR_INPUT, "a sample has %zu values for %zu sample types", sample->value_count,
                          reader->index.sample_types.count);
-    if ((sample->label_count && !read_labels(reader, sample, &labels, err)) ||
+    if ((sample->label_count && !read_labels(reader, sample, &labels, &thread, err)) ||
         !pprof_stacks_node(&reader->stacks, sample, &node, err))
         return false;
     uint32_t window = find_windows(reader, &labels);
@@ -203,12 +229,13 @@ static bool read_sample(struct reader *reader, const struct pprof_sample *sample
         return arena_check(&reader->scratch, err) && arena_error(profile->arena, err);
 
     for (const struct pprof_event *event = reader->events; event < reader->events + reader->event_count; event++) {
-        struct sample added = {.window = window++, .node = node};
+        struct sample added = {.window = window++, .thread = thread, .node = node};
         if (__builtin_mul_overflow(sample->values[event->value_column], event->value_factor, &added.value))
             return error_set(err, ERROR_INPUT, "a value of %s is too large to give in %s", event->name, event->unit);
         if (event->count_column != NO_COLUMN)
             added.count = sample->values[event->count_column];
         reader->has_negative_gauge |= event->kind == KIND_GAUGE && added.value < 0;
+        profile->windows.items[added.window].idle = false;
         if (added.count || added.value)
             array_add(profile->arena, &profile->samples, added);
     }
@@ -221,8 +248,10 @@ static bool read_sample(struct reader *reader, const struct pprof_sample *sample
 /* Asked for "?seconds=N", Go subtracts in every column. Other producers subtract only the counters. */
 static bool gauges_are_differenced(const struct reader *reader)
 {
-    if (!reader->snapshot->duration_ms)
+    if (!reader->snapshot->duration_ms || reader->snapshot->is_placed)
         return false;
+    if (reader->options->has_differences)
+        return reader->has_negative_gauge;
     return reader->has_negative_gauge || find_event(reader, EVENT_GOROUTINE) ||
            (reader->alloc && reader->heap && !reader->holds_unallocated_memory);
 }

@@ -1,9 +1,11 @@
 #include "decoders/pprof/writer.h"
 
+#include <endian.h>
 #include <libdeflate.h>
 
 #include "decoders/pprof/encoder.h"
 #include "decoders/pprof/events.h"
+#include "decoders/pprof/note.h"
 
 #define GZIP_LEVEL 6
 
@@ -29,7 +31,9 @@ struct profile_writer {
     struct string_table strings;
     TABLE(struct function_key) functions;
     TABLE(struct link) links;
-    bool *mapping_is_written;
+    uint32_t *mapping_ids; /* In the file; 0 until written. */
+    uint32_t mapping_count;
+    bool has_counts, has_values;
     ARRAY(struct pprof_line) lines;
     ARRAY(uint64_t) location_ids;
 };
@@ -68,13 +72,13 @@ static uint64_t put_function(struct profile_writer *writer, const struct frame *
 }
 
 /* Every frame has a name, so a reader is told not to look for any. */
-static void put_mapping(struct profile_writer *writer, uint32_t id)
+static uint64_t put_mapping(struct profile_writer *writer, uint32_t id)
 {
     const struct mapping *mapping = &writer->export->tree->mappings.items[id];
 
-    if (!id || writer->mapping_is_written[id])
-        return;
-    writer->mapping_is_written[id] = true;
+    if (!id || writer->mapping_ids[id])
+        return writer->mapping_ids[id];
+    id = writer->mapping_ids[id] = ++writer->mapping_count;
     int64_t file = tree_text(writer, mapping->file), build_id = tree_text(writer, mapping->build_id);
     pprof_encode(&writer->encoder, &(struct pprof_field){PPROF_MAPPING, .mapping = {.id = id,
                                                                                     .memory_start = mapping->start,
@@ -86,6 +90,7 @@ static void put_mapping(struct profile_writer *writer, uint32_t id)
                                                                                     .has_filenames = true,
                                                                                     .has_line_numbers = true,
                                                                                     .has_inline_frames = true}});
+    return id;
 }
 
 /* Takes the frames that share the address of `*node` off the stack. PGO needs inlined frames in one location. */
@@ -111,15 +116,16 @@ static uint64_t put_location(struct profile_writer *writer, uint32_t *node)
         array_add(writer->arena, &writer->lines,
                   (struct pprof_line){.function_id = put_function(writer, frame), .line = frame->line});
     }
-    put_mapping(writer, innermost->mapping);
+    uint64_t mapping = put_mapping(writer, innermost->mapping);
     pprof_encode(&writer->encoder,
-                 &(struct pprof_field){PPROF_LOCATION, .location = {id, innermost->mapping, innermost->address,
+                 &(struct pprof_field){PPROF_LOCATION, .location = {id, mapping, innermost->address,
                                                                     writer->lines.items, writer->lines.count}});
     return id;
 }
 
-static void put_sample(struct profile_writer *writer, const struct sample *sample, bool has_counts)
+static void put_sample(struct profile_writer *writer, const struct sample *sample)
 {
+    struct pprof_label thread = {0};
     const int64_t values[] = {sample->count, sample->value};
 
     writer->location_ids.count = 0;
@@ -127,20 +133,36 @@ static void put_sample(struct profile_writer *writer, const struct sample *sampl
         uint64_t id = put_location(writer, &node);
         array_add(writer->arena, &writer->location_ids, id);
     }
+    if (writer->export->type && sample->thread) {
+        thread.key = text(writer, THREAD_LABEL);
+        thread.str = tree_text(writer, sample->thread);
+    }
     pprof_encode(&writer->encoder,
-                 &(struct pprof_field){PPROF_SAMPLE, .sample = {.location_ids = writer->location_ids.items,
-                                                                .location_count = writer->location_ids.count,
-                                                                .values = values + !has_counts,
-                                                                .value_count = 1 + (size_t)has_counts}});
+                 &(struct pprof_field){PPROF_SAMPLE,
+                                       .sample = {.location_ids = writer->location_ids.items,
+                                                  .location_count = writer->location_ids.count,
+                                                  .values = values + !writer->has_counts,
+                                                  .labels = &thread,
+                                                  .label_count = thread.key != 0,
+                                                  .value_count = (size_t)writer->has_counts + writer->has_values}});
 }
 
-/* Returns whether there is a column of counts before the values. */
-static bool put_header(struct profile_writer *writer)
+static void put_given_types(struct profile_writer *writer, const struct profile_type *type)
+{
+    writer->has_counts = type->count_type;
+    writer->has_values = type->value_type;
+    if (type->count_type)
+        put_type(writer, PPROF_SAMPLE_TYPE, type->count_type, "count");
+    if (type->value_type)
+        put_type(writer, PPROF_SAMPLE_TYPE, type->value_type, type->value_unit);
+    put_type(writer, PPROF_PERIOD_TYPE, type->period_type, type->period_unit);
+}
+
+static void put_types_of_go(struct profile_writer *writer, bool is_sampled_time)
 {
     const struct pprof_export *export = writer->export;
     bool is_count = strcmp(export->unit, UNIT_SAMPLES) == 0 || strcmp(export->unit, "count") == 0;
     bool has_counts = export->has_counts && !is_count;
-    bool is_sampled_time = strcmp(export->event, EVENT_CPU) == 0 || strcmp(export->event, EVENT_WALL) == 0;
     const char *unit = is_count ? "count" : strcmp(export->unit, UNIT_NS) == 0 ? "nanoseconds" : export->unit;
     const char *count_type, *value_type = pprof_sample_types_of_event(export->event, &count_type);
 
@@ -153,6 +175,19 @@ static bool put_header(struct profile_writer *writer)
                         text(writer, has_counts && export->prefers_counts ? count_type : value_type));
     put_type(writer, PPROF_PERIOD_TYPE, is_sampled_time ? export->event : value_type,
              is_sampled_time ? "nanoseconds" : unit);
+    writer->has_counts = has_counts;
+    writer->has_values = true;
+}
+
+static void put_header(struct profile_writer *writer)
+{
+    const struct pprof_export *export = writer->export;
+    bool is_sampled_time = strcmp(export->event, EVENT_CPU) == 0 || strcmp(export->event, EVENT_WALL) == 0;
+
+    if (export->type)
+        put_given_types(writer, export->type);
+    else
+        put_types_of_go(writer, is_sampled_time);
     pprof_encode_number(&writer->encoder, PPROF_PERIOD, export->period_ns);
     /* As Go has it: a CPU profile states its start, any other its end, and only a delta has a duration. */
     pprof_encode_number(
@@ -161,7 +196,6 @@ static bool put_header(struct profile_writer *writer)
     pprof_encode_number(&writer->encoder, PPROF_DURATION_NANOS,
                         export->kind == KIND_DELTA ? clamp_to_int64((int128_t) export->observed_ms * NS_PER_MS) : 0);
     pprof_encode_number(&writer->encoder, PPROF_COMMENT, text(writer, export->comment));
-    return has_counts;
 }
 
 static bool compress(struct bytes plain, struct arena *arena, struct bytes *out, struct error *err)
@@ -184,14 +218,22 @@ bool pprof_write(const struct pprof_export *export, struct arena *arena, struct 
         .export = export,
         .arena = arena,
         .encoder.arena = arena,
-        .mapping_is_written = arena_array(arena, export->tree->mappings.count, sizeof(bool)),
+        .mapping_ids = arena_array(arena, export->tree->mappings.count, sizeof(uint32_t)),
     };
 
-    if (!writer.mapping_is_written || !string_table_init(&writer.strings, arena))
+    if (!writer.mapping_ids || !string_table_init(&writer.strings, arena))
         return arena_error(arena, err);
-    bool has_counts = put_header(&writer);
-    for (size_t i = 0; i < export->sample_count; i++)
-        put_sample(&writer, &export->samples[i], has_counts);
+    put_header(&writer);
+    for (size_t i = 0; i < export->sample_count && !arena->failure; i++)
+        put_sample(&writer, &export->samples[i]);
     pprof_encode_strings(&writer.encoder, &writer.strings);
     return arena_check(arena, err) && compress(byte_array_view(&writer.encoder.out), arena, out, err);
+}
+
+size_t pprof_plain_size(struct bytes written)
+{
+    uint32_t size; /* The last field of gzip's trailer. */
+
+    memcpy(&size, written.data + written.size - sizeof size, sizeof size);
+    return le32toh(size);
 }

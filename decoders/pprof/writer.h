@@ -1,7 +1,7 @@
 /* decoders/pprof/writer.h: writes stacks as a gzipped profile.proto, such that pprof and Go's PGO can read it. */
 #pragma once
 
-#include "core/profile.h"
+#include "core/profile_type.h"
 #include "core/times.h"
 
 /* One event, with one sample for each stack. */
@@ -16,7 +16,12 @@ struct pprof_export {
     struct time_range range;
     int64_t observed_ms;
     const char *comment;
+    /* Unless NULL, these are its columns. The values of samples are then given in them as they are, and threads as
+     * labels. */
+    const struct profile_type *type;
 };
 
 /* The result lives in `arena`. */
 bool pprof_write(const struct pprof_export *export, struct arena *arena, struct bytes *out, struct error *err);
+/* What that result comes to when it is decompressed. */
+size_t pprof_plain_size(struct bytes written);

@@ -52,7 +52,7 @@ static bool ask_server(struct errand *errand, size_t server, struct wanted_file 
     struct http_request request = {
         .url = arena_printf(inquiry->arena, "%s/buildid/%s/%s", settings->debuginfod_urls.items[server],
                             wanted.build_id, wanted.kind),
-        .header = arena_printf(inquiry->arena, "X-DEBUGINFOD-MAXSIZE: %" PRId64, downloads_max_bytes(settings)),
+        .headers = {arena_printf(inquiry->arena, "X-DEBUGINFOD-MAXSIZE: %" PRId64, downloads_max_bytes(settings))},
         .timeout_ms = LONGEST_DOWNLOAD_MS,
         .stall_ms = settings->timeout_ms,
         .max_bytes = downloads_max_bytes(settings),

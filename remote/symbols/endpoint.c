@@ -118,7 +118,8 @@ static void send_request(const struct endpoint_resolver *endpoint, struct exchan
     exchange->request = (struct http_request){
         .url = endpoint->uses_get ? arena_printf(&exchange->arena, "%s?%s", url, addresses) : url,
         .settings = endpoint->http,
-        .post = endpoint->uses_get ? NULL : addresses,
+        .post = endpoint->uses_get ? (struct bytes){0} : bytes_of(addresses),
+        .headers = {endpoint->uses_get ? NULL : "Content-Type: application/octet-stream"},
         .timeout_ms = endpoint->settings->timeout_ms,
         .max_bytes = REPLY_MAX_BYTES,
         .body = &exchange->sink,

@@ -63,7 +63,7 @@ static char bound_of(sqlite3_index_info *info, int index)
         return is_equal || op == SQLITE_INDEX_CONSTRAINT_GT || op == SQLITE_INDEX_CONSTRAINT_GE ? BOUND_FROM : 0;
     if (!is_equal || sqlite3_stricmp(sqlite3_vtab_collation(info, index), "BINARY") != 0)
         return 0;
-    return column == COLUMN_SERVICE ? BOUND_SERVICE : column == COLUMN_EVENT ? BOUND_EVENT : 0;
+    return (char)(column == COLUMN_SERVICE ? BOUND_SERVICE : column == COLUMN_EVENT ? BOUND_EVENT : 0);
 }
 
 /* SQLite still checks each row, so a bound may be loose. */

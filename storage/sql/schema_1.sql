@@ -23,6 +23,7 @@ CREATE TABLE _segment (
     hour_end INTEGER NOT NULL,
     state TEXT NOT NULL CHECK (state IN ('open', 'closed', 'sealed', 'summary')),
     row_count INTEGER NOT NULL DEFAULT 0,
+    window_count INTEGER NOT NULL DEFAULT 0, -- 0 for a summary.
     -- NULL unless some frames may yet get a name: since when, and when to try next, in Unix milliseconds.
     unnamed_since_ms INTEGER,
     retry_ms INTEGER
@@ -153,6 +154,25 @@ CREATE TABLE _content (
     modified_ms INTEGER NOT NULL,
     UNIQUE (service, hash, kind)
 );
+
+-- The servers that have ever been forwarded to.
+CREATE TABLE _destination (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    is_configured INTEGER NOT NULL
+);
+
+-- A destination's cursor in a segment, for as long as that has windows which it has not been sent.
+CREATE TABLE _unsent (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    destination_id INTEGER NOT NULL,
+    segment_id INTEGER NOT NULL,
+    hour_end INTEGER NOT NULL,
+    first_window INTEGER NOT NULL, -- Its place in the segment, from 0.
+    first_sample INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (segment_id, destination_id)
+);
+CREATE INDEX _unsent_order ON _unsent (destination_id, hour_end DESC);
 
 CREATE TABLE _gap (
     id INTEGER PRIMARY KEY,

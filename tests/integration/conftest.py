@@ -1,4 +1,5 @@
 import http.server
+import json
 import subprocess
 import threading
 
@@ -23,7 +24,7 @@ def history(tmp_path_factory):
 def start_daemon(db):
     daemons = []
 
-    def start(*targets, **settings):
+    def start(*targets, db=db, **settings):
         daemons.append(Daemon(db, targets, settings))
         return daemons[-1]
 
@@ -54,6 +55,26 @@ def go_service(tmp_path_factory):
     binary = tmp_path_factory.mktemp("go") / "goservice"
     subprocess.run(["go", "build", "-buildvcs=false", "-o", binary], cwd=ROOT / "tests/workloads/goservice", check=True)
     return binary
+
+
+@pytest.fixture(scope="session")
+def pyroscope_tool(tmp_path_factory):
+    """Pyroscope's Go SDK, and its Connect client and server."""
+    version = subprocess.check_output(["go", "env", "GOVERSION"], text=True)
+    if int(version.split(".")[1]) < 26:
+        pytest.skip("Pyroscope's modules need Go 1.26")
+    binary = tmp_path_factory.mktemp("go") / "pyroscope"
+    subprocess.run(["go", "build", "-buildvcs=false", "-o", binary], cwd=ROOT / "tests/workloads/pyroscope", check=True)
+    return binary
+
+
+@pytest.fixture(scope="session")
+def ask_querier(pyroscope_tool):
+    def ask(url, call, codec="proto", **request):
+        command = [pyroscope_tool, "call", url.rstrip("/"), codec, call, json.dumps(request)]
+        return json.loads(subprocess.check_output(command))
+
+    return ask
 
 
 @pytest.fixture

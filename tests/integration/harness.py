@@ -186,9 +186,11 @@ def port_of(daemon):
     return urllib.parse.urlsplit(daemon.url).port
 
 
-def get(daemon, path, method="GET", **headers):
+def get(daemon, path, method="GET", body=None, **headers):
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port_of(daemon), timeout=90)) as connection:
-        connection.request(method, path, headers={name.replace("_", "-"): value for name, value in headers.items()})
+        connection.request(
+            method, path, body, headers={name.replace("_", "-"): value for name, value in headers.items()}
+        )
         response = connection.getresponse()
         response.body = response.read()
     return response

@@ -64,7 +64,7 @@ static void a_query_past_its_deadline_is_answered_with_504(void **state)
         struct api_call call;
         assert_true(api_begin(&call, "top"));
         api_run(&call, &limits, is_late ? 0 : INT64_MAX);
-        assert_int_equal(call.status, is_late ? STATUS_TIMEOUT : STATUS_OK);
+        assert_int_equal(call.status, is_late ? 504 : 200);
         api_release(&call);
     }
 }

@@ -1,0 +1,1 @@
+INSERT INTO _destination (name, is_configured) VALUES (:name, 1);

@@ -1,0 +1,1 @@
+DELETE FROM _unsent WHERE segment_id = :segment_id;

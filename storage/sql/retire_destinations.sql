@@ -1,0 +1,1 @@
+UPDATE _destination SET is_configured = 0;
