@@ -100,6 +100,9 @@ def test_files_as_people_save_them(file):
             ":3: service a has the target http://h:1/debug/pprof/ twice, which would count it twice; remove one",
         ),
         ("targets:\n- {service: a, pprof: h, basic_auth: {password: hunter2, password_file: f}}", ":2: a secret is"),
+        ("forward:\n- {url: h, select: {env: prod}}", ":2: select: put it in quotes"),
+        ("forward:\n- url: h\n- url: http://h/", ":3: the destination http://h is given twice"),
+        ("{listen: 'off', push: {enabled: true}}", "push: it needs an address"),
         ("http: {cert_file: x}", "cert_file and key_file go together"),
     ],
 )
@@ -118,8 +121,10 @@ def test_the_example_is_valid_with_and_without_its_targets(file):
 
 
 def test_every_key_is_documented():
-    manual = "".join((ROOT / "docs" / page).read_text() for page in ("configuration.md", "symbols.md"))
-    source = "".join((ROOT / "config" / name).read_text() for name in ("schema.c", "http_keys.c", "http_keys.h"))
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("configuration.md", "symbols.md", "fleet.md"))
+    source = "".join(
+        (ROOT / "config" / name).read_text() for name in ("schema.c", "exchange.c", "http_keys.c", "http_keys.h")
+    )
     keys = re.findall(r'\{\s*"(\w+)",\s*parse_', source)
     assert len(keys) > 50
     assert [key for key in keys if not re.search(rf"[`.]{key}[`.]", manual)] == []
