@@ -1,4 +1,4 @@
-"""What forwarding costs a host, and what receiving costs a hub. It uses the profiles that `./dev bench sealed` records."""
+"""What forwarding costs a host, and receiving a hub, with the profiles that `./dev bench sealed` records."""
 
 import concurrent.futures
 import os
@@ -62,8 +62,9 @@ def measure_hub(folder: pathlib.Path, files: list[pathlib.Path]) -> None:
     plain = hub.db.path.stat().st_size
     hub.db.compact("--seal-after", "0s")
     print(
-        f"hub: {count / seconds:.0f} profiles a second from {HOSTS} instances, at {1000 * cpu / count:.1f} ms of CPU each;"
-        f" peak {peak:.0f} MiB; {plain / count / 1000:.1f} kB each plain, {hub.db.path.stat().st_size / count / 1000:.1f} sealed"
+        f"hub: {count / seconds:.0f} profiles a second from {HOSTS} instances, at {1000 * cpu / count:.1f} ms of CPU"
+        f" each; peak {peak:.0f} MiB; {plain / count / 1000:.1f} kB each plain,"
+        f" {hub.db.path.stat().st_size / count / 1000:.1f} sealed"
     )
 
 
