@@ -88,7 +88,7 @@ target_link_libraries(stackwell PRIVATE daemon)
 
 # The reading half of storage/, compiled again to call the SQLite that loads it.
 file(GLOB extension_sources CONFIGURE_DEPENDS storage/extension/*.c)
-foreach(name database migrations segment_reader tree_rows window_rows block_columns block_decode)
+foreach(name database migrations segment_reader tree_rows window_rows packed_rows block_columns block_decode block_digest)
     list(APPEND extension_sources storage/${name}.c)
 endforeach()
 add_library(extension MODULE ${extension_sources} "${PROJECT_BINARY_DIR}/generated/storage/sql.c")

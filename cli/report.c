@@ -8,6 +8,7 @@
 #include "cli/symbol_options.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "daemon/budget.h"
 #include "daemon/export_db.h"
 #include "daemon/reports.h"
 #include "report/catalog.h"
@@ -111,7 +112,8 @@ static bool open_datasets(struct command_run *command, struct error *err)
         (arguments->raw || arguments->strict || arguments->max_stack_depth || arguments->sample_labels.count))
         log_warning("--raw, --strict, --max-stack-depth and --sample-label apply to files, not to a database");
     const char *path = command->database = find_database(arguments, err);
-    bool ok = path && dataset_open_database(&command->dataset, path, &(struct reader_limits){.logs_damage = true}, err);
+    bool ok = path && dataset_open_database(&command->dataset, path,
+                                            &(struct reader_limits){.logs_damage = true, .uses_threads = true}, err);
     command->dataset.names = has_symbol_options(arguments) ? &command->names.names : NULL;
     return ok;
 }
@@ -236,6 +238,8 @@ static enum exit_status apply_gate(const struct command_run *command, struct err
 enum exit_status report_main(struct arguments *arguments, struct error *err)
 {
     struct command_run command = {.arguments = arguments, .report = report_find(arguments->command)};
+
+    budget_favor_speed();
     bool ok = parse_arguments(&command, err) && command_names_open(&command.names, arguments, err) &&
               open_datasets(&command, err) && write_report(&command, err);
     enum exit_status status = exit_status_of(ok, err);

@@ -56,6 +56,12 @@ void arena_release(struct arena *arena);
             (array)->items[(array)->count++] = (__VA_ARGS__); \
     } while (0)
 
+/* Lengthens it with zeros to `total` items, which is more than it has, or is false. */
+#define array_extend(arena, array, total)                                                              \
+    (array_reserve(arena, array, (total) - (array)->count) &&                                          \
+     (memset((array)->items + (array)->count, 0, ((total) - (array)->count) * sizeof *(array)->items), \
+      (array)->count = (total), true))
+
 /* For the macros above. On failure it returns `items` and leaves `capacity` alone. */
 void *array_grow(struct arena *arena, void *items, size_t *capacity, size_t needed, size_t item_size);
 

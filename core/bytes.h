@@ -9,6 +9,7 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 

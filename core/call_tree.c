@@ -15,14 +15,33 @@ bool call_tree_init(struct call_tree *tree, struct arena *arena)
     string_table_init(&tree->strings, arena);
     call_tree_mapping(tree, &(struct mapping){0});
     call_tree_frame(tree, &(struct frame){0});
-    call_tree_child(tree, 0, 0);
+    array_add(arena, &tree->nodes, (struct node){0});
     return !arena->failure;
 }
 
 void call_tree_expect(struct call_tree *tree, size_t frame_count, size_t node_count)
 {
     table_expect(tree->arena, &tree->frames, frame_count);
-    table_expect(tree->arena, &tree->nodes, node_count);
+    (void)array_reserve(tree->arena, &tree->nodes, node_count);
+}
+
+void call_tree_clone(struct call_tree *tree, const struct call_tree *from)
+{
+    for (size_t id = 1; id < from->strings.strings.count; id++)
+        string_table_intern(&tree->strings, from->strings.strings.items[id]);
+    for (size_t id = 1; id < from->mappings.count; id++)
+        call_tree_mapping(tree, &from->mappings.items[id]);
+    for (size_t id = 1; id < from->frames.count; id++)
+        call_tree_frame(tree, &from->frames.items[id]);
+    struct index_slot *slots = arena_resize(tree->arena, NULL, from->branches.capacity * sizeof *slots);
+    if (!slots || tree->arena->failure || !array_reserve(tree->arena, &tree->nodes, from->nodes.count))
+        return;
+    if (from->branches.capacity)
+        memcpy(slots, from->branches.slots, from->branches.capacity * sizeof *slots);
+    memcpy(tree->nodes.items, from->nodes.items, from->nodes.count * sizeof *from->nodes.items);
+    tree->nodes.count = from->nodes.count;
+    tree->branches = (struct index){slots, from->branches.capacity};
+    tree->branch_count = from->branch_count;
 }
 
 uint32_t call_tree_mapping(struct call_tree *tree, const struct mapping *mapping)
@@ -65,11 +84,22 @@ uint32_t call_tree_unresolved_frame(struct call_tree *tree, uint32_t mapping, ui
                                                  .flags = FRAME_UNRESOLVED | more_flags});
 }
 
-uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t frame)
+uint32_t call_tree_add_child(struct call_tree *tree, struct node node)
 {
-    struct node node = {parent, frame};
+    uint32_t id = (uint32_t)tree->nodes.count, hash = hash_key(&node, sizeof node);
+    bool is_branch = node.parent + 1 != id;
 
-    return or_none(table_intern(tree->arena, &tree->nodes, &node));
+    if (id > UINT32_MAX / 4)
+        tree->arena->failure = ARENA_OVER_LIMIT;
+    if (!id || tree->arena->failure || !array_reserve(tree->arena, &tree->nodes, 1) ||
+        (is_branch && !index_reserve(tree->arena, &tree->branches, tree->branch_count)))
+        return 0;
+    if (is_branch)
+        *index_probe(&tree->branches, tree->nodes.items, sizeof node, &node, sizeof node, hash) =
+            (struct index_slot){hash, id + 1};
+    tree->branch_count += is_branch;
+    tree->nodes.items[tree->nodes.count++] = node;
+    return id;
 }
 
 uint32_t call_tree_stack(struct call_tree *tree, const uint32_t *frames, size_t depth, size_t max_depth, bool truncated)

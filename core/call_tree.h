@@ -46,20 +46,42 @@ struct call_tree {
     struct string_table strings;
     TABLE(struct mapping) mappings;
     TABLE(struct frame) frames;
-    TABLE(struct node) nodes; /* Node 0 is above all roots. */
+    ARRAY(struct node) nodes; /* Node 0 is above all roots. */
+    /* A new stack's nodes are added in a row, so most are the child of the one before. Only the others are indexed. */
+    struct index branches;
+    size_t branch_count;
+    bool is_read_only; /* Its frames and nodes were appended with no index, so none may be added. */
 };
 
 /* Everything lives in `arena`. False if that fails. */
 bool call_tree_init(struct call_tree *tree, struct arena *arena);
 /* For a tree that is about to take in all of another. */
 void call_tree_expect(struct call_tree *tree, size_t frame_count, size_t node_count);
+/* Makes `tree`, which is new, the same as `from`, which is not read-only, ids and all. */
+void call_tree_clone(struct call_tree *tree, const struct call_tree *from);
 uint32_t call_tree_mapping(struct call_tree *tree, const struct mapping *mapping);
 uint32_t call_tree_frame(struct call_tree *tree, const struct frame *frame);
 /* A frame that has only a name. */
 uint32_t call_tree_named_frame(struct call_tree *tree, const char *name);
 /* A frame with no symbol, named "module+0xOFFSET", or "0xADDRESS" if there is no module. */
 uint32_t call_tree_unresolved_frame(struct call_tree *tree, uint32_t mapping, uint64_t address, uint32_t more_flags);
-uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t frame);
+/* For call_tree_child(). */
+uint32_t call_tree_add_child(struct call_tree *tree, struct node node);
+
+static inline uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t frame)
+{
+    const struct node node = {parent, frame}, *nodes = tree->nodes.items;
+
+    if (parent + 1 < tree->nodes.count) {
+        if (memcmp(&nodes[parent + 1], &node, sizeof node) == 0)
+            return parent + 1;
+        uint32_t id = index_find(&tree->branches, nodes, sizeof node, &node, sizeof node);
+        if (id != NO_ID)
+            return id;
+    }
+    return call_tree_add_child(tree, node);
+}
+
 /* The node of a stack that is given leaf first. Keeps `max_depth` frames at the leaf end (0 means STACK_MAX_DEPTH),
  * under FRAME_TRUNCATED if any were cut, here or before. An empty stack is FRAME_NO_STACK. */
 uint32_t call_tree_stack(struct call_tree *tree, const uint32_t *frames, size_t depth, size_t max_depth,

@@ -66,6 +66,16 @@ void samples_sort(struct sample *samples, size_t count)
         qsort(samples, count, sizeof *samples, compare_samples);
 }
 
+int64_t samples_common_factor(const struct sample *samples, size_t count)
+{
+    int64_t factor = count && samples->count > 0 && samples->value > 0 ? samples->value / samples->count : 0;
+
+    for (size_t i = 0; i < count; i++)
+        if ((int128_t)samples[i].count * factor != samples[i].value)
+            return 0;
+    return factor;
+}
+
 static int128_t magnitude(int64_t value)
 {
     return value < 0 ? -(int128_t)value : value;
@@ -153,16 +163,18 @@ bool profile_merge(struct profile *into, const struct profile *from, struct erro
     struct arena scratch = {0};
     struct tree_copy copy;
     uint32_t first_window = (uint32_t)into->windows.count;
+    bool is_cloned = !from->tree.is_read_only && into->tree.strings.strings.count == 1 &&
+                     into->tree.mappings.count == 1 && into->tree.frames.count == 1;
 
     if (tree_copy_init(&copy, &from->tree, &into->tree, &scratch)) {
-        if (!first_window)
-            call_tree_expect(&into->tree, from->tree.frames.count, from->tree.nodes.count);
+        if (is_cloned)
+            call_tree_clone(&into->tree, &from->tree);
         profile_copy_windows(into, from, &copy);
         for (size_t i = 0; i < from->samples.count; i++) {
             struct sample sample = from->samples.items[i];
             sample.window += first_window;
             sample.thread = tree_copy_string(&copy, sample.thread);
-            sample.node = tree_copy_node(&copy, sample.node);
+            sample.node = is_cloned ? sample.node : tree_copy_node(&copy, sample.node);
             array_add(into->arena, &into->samples, sample);
         }
     }

@@ -62,6 +62,20 @@ struct sample {
     int64_t count, value;
 };
 
+struct amount {
+    int64_t value, count;
+};
+
+struct function_sums {
+    struct amount self, cumulative;
+};
+
+/* What a function has in all the windows of a profile that have the event, unit and period of `window`. */
+struct function_total {
+    uint32_t window, name;
+    struct function_sums sums;
+};
+
 /* Where a sample type of a pprof file went. */
 struct column {
     uint32_t name, event;
@@ -75,6 +89,7 @@ struct profile {
     TABLE(struct series) series;
     ARRAY(struct window) windows;
     ARRAY(struct sample) samples;
+    ARRAY(struct function_total) function_totals; /* Only for a reader that has asked for them, in place of stacks. */
     ARRAY(struct column) columns;
     uint32_t default_event; /* The one that the file asks to be shown, or 0. */
 };
@@ -90,6 +105,8 @@ uint32_t profile_add_window(struct profile *profile, const struct window *window
 
 /* By window, thread and node. */
 void samples_sort(struct sample *samples, size_t count);
+/* What each count is multiplied by to give its value, or 0 if no one number does that. */
+int64_t samples_common_factor(const struct sample *samples, size_t count);
 /* Sorts the samples by window, thread and node, adds up equal ones and drops those that are zero. Fails if the arena
  * has, or if a window's total does not fit in 63 bits. */
 bool profile_normalize(struct profile *profile, struct error *err);
@@ -101,6 +118,17 @@ void profile_copy_windows(struct profile *into, const struct profile *from, stru
 bool profile_merge(struct profile *into, const struct profile *from, struct error *err);
 /* Shortens gauge windows so that none starts before the previous snapshot of its series. */
 void profile_trim_gauges(struct profile *profile);
+
+static inline void amount_add(struct amount *sum, struct amount added)
+{
+    sum->value = add_saturating(sum->value, added.value);
+    sum->count = add_saturating(sum->count, added.count);
+}
+
+static inline bool amount_is_zero(struct amount amount)
+{
+    return !(amount.value | amount.count);
+}
 
 static inline const char *profile_string(const struct profile *profile, uint32_t id)
 {
@@ -126,9 +154,18 @@ static inline size_t profile_window_end(const struct profile *profile, size_t wi
     return first;
 }
 
+/* How much of stored data is read. */
+enum read_depth {
+    READ_SAMPLES,
+    READ_FUNCTIONS, /* As READ_TOTALS with `function_totals`, where those are at hand. Else as READ_SAMPLES. */
+    READ_TOTALS,    /* Each window gets one sample, of node 0. */
+    READ_FRAMES,    /* No windows or nodes. */
+};
+
 /* Takes profiles that are read in parts. A part is valid only during the call. */
 struct consumer {
     bool (*take)(struct consumer *consumer, const struct profile *part, struct error *err);
+    enum read_depth least_depth; /* It may be given more. */
 };
 
 /* Says which series to read. */

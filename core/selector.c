@@ -1,5 +1,6 @@
 #include "core/selector.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "core/labels.h"
@@ -12,6 +13,7 @@ struct matcher {
 };
 
 struct selector {
+    pthread_mutex_t mutex; /* A regular expression keeps the state of its match. */
     struct arena arena;
     struct matcher matchers[SELECTOR_MAX_MATCHERS];
     size_t count;
@@ -104,6 +106,7 @@ struct selector *selector_parse(const char *text, struct error *err)
         error_errno(err, "selector");
         return NULL;
     }
+    pthread_mutex_init(&selector->mutex, NULL);
     if (parse_matchers(selector, text, err))
         return selector;
     selector_free(selector);
@@ -117,6 +120,7 @@ bool selector_matches(struct selector *selector, const struct origin *origin)
 
     json_t *labels = labels_parse(origin->labels ? origin->labels : LABELS_NONE);
     bool matches = true;
+    pthread_mutex_lock(&selector->mutex);
     if (!labels)
         selector->arena.failure = ARENA_OUT_OF_MEMORY;
     for (size_t i = 0; matches && i < selector->count; i++) {
@@ -131,6 +135,7 @@ bool selector_matches(struct selector *selector, const struct origin *origin)
             matcher->regex ? regex_matches(matcher->regex, bytes_of(value)) : strcmp(value, matcher->value) == 0;
         matches = found != matcher->negated;
     }
+    pthread_mutex_unlock(&selector->mutex);
     json_decref(labels);
     return matches;
 }
@@ -152,6 +157,7 @@ void selector_free(struct selector *selector)
     for (size_t i = 0; i < selector->count; i++)
         regex_free(selector->matchers[i].regex);
     arena_release(&selector->arena);
+    pthread_mutex_destroy(&selector->mutex);
     free(selector);
 }
 

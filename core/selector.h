@@ -13,7 +13,7 @@ struct selector;
 /* The caller owns the result. The braces are optional. Returns NULL and sets `err` on failure. */
 struct selector *selector_parse(const char *text, struct error *err);
 /* These accept NULL, which matches everything. selector_check() fails if any answer so far could not be worked out. */
-/* If the origin has no labels, conditions on labels are taken to hold. */
+/* If the origin has no labels, conditions on labels are taken to hold. Several threads may ask at once. */
 bool selector_matches(struct selector *selector, const struct origin *origin);
 bool selector_check(const struct selector *selector, struct error *err);
 /* Makes it one of Pyroscope's: "service_name" is the service. Unless `has_private_labels`, conditions on names that

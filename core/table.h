@@ -74,10 +74,8 @@ static inline bool index_reserve(struct arena *arena, struct index *index, size_
 }
 
 /* The slot that holds `key`, or the free one where it belongs. */
-static inline __attribute__((always_inline)) struct index_slot *index_probe(const struct index *index,
-                                                                            const void *items, size_t item_size,
-                                                                            const void *key, size_t key_size,
-                                                                            uint32_t hash)
+static ALWAYS_INLINE struct index_slot *index_probe(const struct index *index, const void *items, size_t item_size,
+                                                    const void *key, size_t key_size, uint32_t hash)
 {
     for (uint32_t at = hash;; at++) {
         struct index_slot *slot = &index->slots[at & (index->capacity - 1)];
@@ -89,16 +87,16 @@ static inline __attribute__((always_inline)) struct index_slot *index_probe(cons
     }
 }
 
-static inline __attribute__((always_inline)) uint32_t index_find(const struct index *index, const void *items,
-                                                                 size_t item_size, const void *key, size_t key_size)
+static ALWAYS_INLINE uint32_t index_find(const struct index *index, const void *items, size_t item_size,
+                                         const void *key, size_t key_size)
 {
     if (!index->capacity)
         return NO_ID;
     return index_probe(index, items, item_size, key, key_size, hash_key(key, key_size))->id_plus_one - 1;
 }
 
-static inline __attribute__((always_inline)) uint32_t index_intern(struct index *index, void *items, size_t *count,
-                                                                   size_t item_size, const void *key, size_t key_size)
+static ALWAYS_INLINE uint32_t index_intern(struct index *index, void *items, size_t *count, size_t item_size,
+                                           const void *key, size_t key_size)
 {
     uint32_t hash = hash_key(key, key_size);
     struct index_slot *slot = index_probe(index, items, item_size, key, key_size, hash);

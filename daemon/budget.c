@@ -26,6 +26,15 @@ void budget_apply(int64_t memory_limit_bytes)
 #endif
 }
 
+void budget_favor_speed(void)
+{
+#ifdef M_ARENA_MAX
+    mallopt(M_MMAP_THRESHOLD, 32 * MIB);
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_TRIM_THRESHOLD, 256 * MIB);
+#endif
+}
+
 void budget_trim(void)
 {
 #ifdef M_ARENA_MAX

@@ -16,3 +16,6 @@ struct budget budget_of(int64_t memory_limit_bytes);
 void budget_apply(int64_t memory_limit_bytes);
 /* Gives freed memory back to the system. */
 void budget_trim(void);
+/* For a command: memory that is freed is kept, as to take it from the system again costs a page fault for every page.
+ */
+void budget_favor_speed(void);

@@ -26,7 +26,7 @@ struct attempt {
     struct arena arena;
     struct chunk_mark stored, previous; /* As they were before the chunk was decoded. */
     struct chunk_mark next;
-    struct profile profile;
+    struct profile *profile;
     gap_array gaps;
     bool has_hole_before;
     bool lost_race; /* Another process moved the watermark meanwhile. */
@@ -200,7 +200,16 @@ static bool open_reader(struct attempt *attempt, const struct jfr_read *read, st
     const char *carry = attempt->stored.bytes                                               ? attempt->stored.carry
                         : attempt->previous.bytes && hole_before_ns(attempt) <= JDK_SEAM_NS ? attempt->previous.carry
                                                                                             : chunks->carry;
+    struct prepared_chunk *prepared = attempt->stored.bytes ? NULL : chunks_ahead_find(chunks->ahead, read);
 
+    if (prepared) {
+        chunks->reader = prepared->reader;
+        prepared->reader = NULL;
+        attempt->profile = &prepared->profile;
+        attempt->profile->origin = attempt->origin;
+        jfr_chunk_inherit(chunks->reader, carry);
+        return true;
+    }
     chunks->reader = jfr_chunk_open(&attempt->feed->options, carry, attempt->feed->pipeline->job_bytes, err);
     return chunks->reader &&
            (!attempt->stored.bytes || jfr_chunk_skip(chunks->reader, read, attempt->stored.bytes, err));
@@ -221,6 +230,7 @@ static bool store_new_bytes(struct attempt *attempt, struct error *err)
 {
     const struct jfr_header *header = &attempt->place->header;
     struct chunk_feed *chunks = attempt->chunks;
+    struct profile profile;
     struct jfr_result result;
     struct jfr_read read = {
         .source = attempt->place->source,
@@ -229,9 +239,10 @@ static bool store_new_bytes(struct attempt *attempt, struct error *err)
         .known_duration_ns = attempt->stored.bytes ? attempt->stored.end_ns - header->start_ns : 0,
     };
 
-    bool decoded = (chunks->reader || open_reader(attempt, &read, err)) &&
-                   profile_init(&attempt->profile, &attempt->arena, &attempt->origin, err) &&
-                   jfr_chunk_read(chunks->reader, &read, &attempt->profile, &result, err);
+    attempt->profile = &profile;
+    bool decoded = profile_init(&profile, &attempt->arena, &attempt->origin, err) &&
+                   (chunks->reader || open_reader(attempt, &read, err)) &&
+                   jfr_chunk_read(chunks->reader, &read, attempt->profile, &result, err);
     if (!check_still_there(attempt->place, err) || !decoded)
         return false;
 
@@ -249,10 +260,10 @@ static bool store_new_bytes(struct attempt *attempt, struct error *err)
         .offset = header->offset,
         .last_window_ms = MAX(attempt->stored.last_window_ms, chunk_start_ms(attempt->place)),
     };
-    for (size_t i = 0; i < attempt->profile.windows.count; i++)
-        attempt->next.last_window_ms = MAX(attempt->next.last_window_ms, attempt->profile.windows.items[i].end_ms);
+    for (size_t i = 0; i < attempt->profile->windows.count; i++)
+        attempt->next.last_window_ms = MAX(attempt->next.last_window_ms, attempt->profile->windows.items[i].end_ms);
     note_losses(attempt, &result);
-    attempt->batch = (struct batch){.profile = &attempt->profile, .prepare = move_watermark};
+    attempt->batch = (struct batch){.profile = attempt->profile, .prepare = move_watermark};
     if (!feed_commit(attempt->feed, &attempt->batch, err))
         return false;
     if (!attempt->lost_race) {

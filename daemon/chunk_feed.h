@@ -2,8 +2,7 @@
 #pragma once
 
 #include "core/times.h"
-#include "daemon/pipeline.h"
-#include "decoders/jfr/chunk.h"
+#include "daemon/chunks_ahead.h"
 
 /* One chunk, as it is now. */
 struct chunk_place {
@@ -16,9 +15,10 @@ struct chunk_place {
 
 /* What is kept from one call to the next while a file is read. All zeros is a fresh one. */
 struct chunk_feed {
-    struct jfr_chunk *reader; /* Of a chunk that is still open. */
-    int64_t refused_end_ns;   /* Of the last chunk that was malformed. That has a gap already. */
-    char *carry;              /* From the previous chunk in the file, unless the JDK wrote that. */
+    struct jfr_chunk *reader;   /* Of a chunk that is still open. */
+    int64_t refused_end_ns;     /* Of the last chunk that was malformed. That has a gap already. */
+    char *carry;                /* From the previous chunk in the file, unless the JDK wrote that. */
+    struct chunks_ahead *ahead; /* Borrowed. May be NULL. */
 };
 
 /* `place` is finished or open. A reader in `chunks` must belong to it. On failure nothing is stored; an ERROR_INPUT

@@ -126,9 +126,10 @@ static bool name_part(struct consumer *consumer, const struct profile *part, str
 bool dataset_read(struct dataset *dataset, const struct scope *scope, struct consumer *consumer, struct error *err)
 {
     struct naming_consumer naming = {{name_part}, dataset->names, consumer};
-    bool ok = dataset->reader
-                  ? reader_read(dataset->reader, scope->selection->range, &scope->filter, &naming.consumer, err)
-                  : consumer->take(consumer, &dataset->files, err);
+    struct segment_request request = {dataset->names ? READ_SAMPLES : consumer->least_depth, scope->selection->range,
+                                      &scope->filter};
+    bool ok = dataset->reader ? reader_read(dataset->reader, &request, &naming.consumer, err)
+                              : consumer->take(consumer, &dataset->files, err);
 
     return ok && selector_check(scope->selection->selector, err);
 }

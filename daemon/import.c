@@ -28,12 +28,14 @@ struct arrival {
 
 static bool read_recording(struct feed *feed, const struct recording_view *view, bool cut_short, struct error *err)
 {
-    struct recording recording = {0};
+    struct chunks_ahead ahead = {0};
+    struct recording recording = {.chunks.ahead = &ahead};
     bool ok = true;
 
     while (ok && recording.state == RECORDING_HAS_MORE) {
         if (view->source->size >= PROGRESS_FROM_BYTES)
             log_progress("%3d%% of %s", (int)(100 * recording.offset / view->source->size), view->path);
+        chunks_ahead_advance(&ahead, feed, view->source, recording.offset, view->shift_ns);
         ok = recording_step(&recording, feed, view, err);
     }
     if (ok && recording.state == RECORDING_PENDING && !recording.offset) {
@@ -54,6 +56,7 @@ static bool read_recording(struct feed *feed, const struct recording_view *view,
         ok = false;
     }
     recording_release(&recording);
+    chunks_ahead_release(&ahead);
     return ok;
 }
 

@@ -104,6 +104,8 @@ void metrics_write(const struct pulse *pulse, FILE *out)
     write_single(out, "process_resident_memory_bytes", "Resident memory.", (double)resident_bytes);
     write_single(out, "stackwell_memory_bytes", "Memory in use of that which memory_limit shares out.",
                  (double)memory_used_bytes());
+    write_single(out, "stackwell_longest_stall_seconds", "The longest turn of the event loop.",
+                 (double)pulse->longest_turn_ns / 1e9);
     if (!collector)
         return;
     write_single(out, "stackwell_memory_limit_bytes", "The setting memory_limit.",

@@ -98,6 +98,16 @@ static void on_timer(uv_timer_t *timer)
         jobs_start(&pulse->beat);
 }
 
+static void on_turn(uv_prepare_t *watcher)
+{
+    struct pulse *pulse = CONTAINER_OF(watcher, struct pulse, turn_watcher);
+    uint64_t busy_ns = uv_hrtime() - uv_metrics_idle_time(watcher->loop);
+
+    if (pulse->busy_ns && busy_ns > pulse->busy_ns)
+        pulse->longest_turn_ns = MAX(pulse->longest_turn_ns, busy_ns - pulse->busy_ns);
+    pulse->busy_ns = busy_ns;
+}
+
 void pulse_start(struct pulse *pulse, uv_loop_t *loop, struct collector *collector)
 {
     const char *period = getenv("WATCHDOG_USEC"), *pid = getenv("WATCHDOG_PID");
@@ -106,6 +116,10 @@ void pulse_start(struct pulse *pulse, uv_loop_t *loop, struct collector *collect
     *pulse =
         (struct pulse){collector, .beat = {run_beat, on_beat_done, collector ? &collector->context.decodings : NULL},
                        .feeds_watchdog = period_ms > 0};
+    uv_loop_configure(loop, UV_METRICS_IDLE_TIME);
+    uv_prepare_init(loop, &pulse->turn_watcher);
+    uv_prepare_start(&pulse->turn_watcher, on_turn);
+    uv_unref((uv_handle_t *)&pulse->turn_watcher);
     uv_timer_init(loop, &pulse->timer);
     pulse->timer.data = pulse;
     uv_timer_start(&pulse->timer, on_timer, 0,

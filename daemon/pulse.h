@@ -15,6 +15,9 @@ struct pulse {
     struct error trouble; /* Why nothing is stored. Its kind is 0 if all is well. */
     struct error found;   /* The beat's. */
     char status[640];
+    /* The longest that the loop has worked without a look at its sockets. */
+    uv_prepare_t turn_watcher;
+    uint64_t busy_ns, longest_turn_ns;
 };
 
 /* Also says that the daemon is ready. It must outlive the loop. */

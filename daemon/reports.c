@@ -2,6 +2,7 @@
 
 #include "decoders/pprof/writer.h"
 #include "report/diff.h"
+#include "report/flat_summary.h"
 #include "report/folded.h"
 #include "report/heading.h"
 #include "report/page.h"
@@ -56,7 +57,24 @@ static bool write_heap_columns(struct report_run *run, struct error *err)
 
 static bool write_top(struct report_run *run, struct error *err)
 {
-    return run->query->options->heap_columns ? write_heap_columns(run, err) : write_summary(run, top_write, err);
+    const struct output *output = &run->query->output;
+    struct flat_summary flat;
+    struct summary summary;
+
+    if (run->query->options->heap_columns)
+        return write_heap_columns(run, err);
+    if (!run->query->options->group_by && flat_summary_init(&flat, &run->scope, &run->view)) {
+        if (!read_scope(run, run->dataset, &run->scope, &flat.summary.walk, err))
+            return false;
+        if (!flat.has_negative) {
+            top_write(&flat.summary, flat_summary_finish(&flat, output), output);
+            return true;
+        }
+    }
+    if (!summarize(run, &run->scope, &summary, err))
+        return false;
+    top_write(&summary, ranking_make(&summary, 1, output), output);
+    return true;
 }
 
 static bool write_folded(struct report_run *run, struct error *err)

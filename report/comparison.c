@@ -11,14 +11,14 @@ static struct arena *arena_of(const struct side *side)
 }
 
 /* NULL if the arena fails. */
-static struct function_sums *touch(struct side *side, uint32_t frame)
+static struct compared_sums *touch(struct side *side, uint32_t frame)
 {
     while (side->functions.count <= frame) {
         if (!array_reserve(arena_of(side), &side->functions, 1))
             return NULL;
-        side->functions.items[side->functions.count++] = (struct function_sums){0};
+        side->functions.items[side->functions.count++] = (struct compared_sums){0};
     }
-    struct function_sums *function = &side->functions.items[frame];
+    struct compared_sums *function = &side->functions.items[frame];
     if (!function->is_in_window)
         array_add(arena_of(side), &side->in_window, frame);
     function->is_in_window = true;
@@ -39,7 +39,7 @@ static void end_window(struct side *side)
 
     side->time = (struct time_sums){side->time.windows + (t > 0), side->time.t + t, side->time.tt + t * t};
     for (size_t i = 0; i < side->in_window.count; i++) {
-        struct function_sums *function = &side->functions.items[side->in_window.items[i]];
+        struct compared_sums *function = &side->functions.items[side->in_window.items[i]];
         for (size_t kind = 0; kind < MEASURE_KIND_COUNT; kind++) {
             struct value_sums *sums = &function->sums[kind];
             double x = function->in_window[kind];
@@ -58,7 +58,7 @@ static void add_stack(struct side *side, uint32_t leaf, double value)
 
     side->samples_seen++;
     for (uint32_t node = leaf;; node = nodes[node].parent) {
-        struct function_sums *function = touch(side, nodes[node].frame);
+        struct compared_sums *function = touch(side, nodes[node].frame);
         if (function && function->last_sample != side->samples_seen) {
             function->last_sample = side->samples_seen;
             function->in_window[MEASURE_CUMULATIVE] += value;

@@ -11,7 +11,7 @@
 
 enum measure_kind { MEASURE_SELF, MEASURE_CUMULATIVE, MEASURE_KIND_COUNT };
 
-struct function_sums {
+struct compared_sums {
     struct value_sums sums[MEASURE_KIND_COUNT];
     double in_window[MEASURE_KIND_COUNT];
     uint64_t last_sample;
@@ -22,7 +22,7 @@ struct side {
     struct walk walk; /* Give its consumer all the parts. */
     struct observation observation;
     struct time_sums time;
-    ARRAY(struct function_sums) functions; /* By frame. Frame 0 stands for the total. */
+    ARRAY(struct compared_sums) functions; /* By frame. Frame 0 stands for the total. */
     double sampled_value, sampled_count;
     uint64_t samples_seen;
 

@@ -41,6 +41,8 @@ void grouped_series_init(struct grouped_series *grouped, const struct scope *sco
                          struct string_list names, int64_t step_ms)
 {
     *grouped = (struct grouped_series){walk_make(scope, view, add_window), names, step_ms};
+    grouped->walk.skips_stacks = true;
+    grouped->walk.consumer.least_depth = READ_TOTALS;
 }
 
 static int compare_times(const void *left, const void *right)

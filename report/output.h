@@ -9,10 +9,6 @@ enum output_format { AS_TEXT, AS_JSON, AS_CSV, AS_DOT, AS_SVG, AS_HTML, AS_PPROF
 
 extern const char *const output_format_names[OUTPUT_FORMAT_COUNT];
 
-struct amount {
-    int64_t value, count;
-};
-
 /* What all reports are told about their output. */
 struct output {
     FILE *out;
@@ -22,12 +18,6 @@ struct output {
     bool by_cumulative;
     size_t limit; /* Of rows or nodes; 0 for none. */
 };
-
-static inline void amount_add(struct amount *sum, struct amount added)
-{
-    sum->value = add_saturating(sum->value, added.value);
-    sum->count = add_saturating(sum->count, added.count);
-}
 
 static inline int64_t output_value(const struct output *output, struct amount amount)
 {

@@ -49,7 +49,13 @@ ranked_array ranking_make(const struct summary *summaries, size_t count, const s
             }
         }
     }
-    if (ranking.count)
-        qsort_r(ranking.items, ranking.count, sizeof *ranking.items, compare_ranked, &(struct ordering){tree, output});
-    return (ranked_array){ranking.items, ranking.count, ranking.capacity};
+    ranked_array rows = {ranking.items, ranking.count, ranking.capacity};
+    ranking_sort(&rows, tree, output);
+    return rows;
+}
+
+void ranking_sort(ranked_array *rows, const struct call_tree *tree, const struct output *output)
+{
+    if (rows->count)
+        qsort_r(rows->items, rows->count, sizeof *rows->items, compare_ranked, &(struct ordering){tree, output});
 }

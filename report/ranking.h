@@ -21,3 +21,5 @@ typedef ARRAY(struct ranked) ranked_array;
 /* The summaries share a view, and the result is in its arena. It is in the order that `output` asks for: the largest
  * first, by the first summary and then the next, and then by name. */
 ranked_array ranking_make(const struct summary *summaries, size_t count, const struct output *output);
+/* Puts rows that were made otherwise in that order. */
+void ranking_sort(ranked_array *rows, const struct call_tree *tree, const struct output *output);

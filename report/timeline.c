@@ -36,13 +36,11 @@ static bool has_function(struct timeline *timeline, uint32_t node)
 static void add_window(struct walk *walk, const struct step *step)
 {
     struct timeline *timeline = (struct timeline *)walk;
-    const struct view_options *options = walk->view->options;
-    bool needs_stacks = timeline->function || options->focus || options->ignore;
     int64_t index = divide_up(step->window->end_ms - timeline->first_end_ms, timeline->step_ms);
     int128_t value = 0, count = 0;
 
     for (size_t i = 0; i < step->sample_count; i++) {
-        uint32_t node = needs_stacks ? view_node(walk->view, step->samples[i].node) : 1;
+        uint32_t node = walk->skips_stacks ? 1 : view_node(walk->view, step->samples[i].node);
         if (node && (!timeline->function || has_function(timeline, node))) {
             value += walk_value(walk, step, &step->samples[i]);
             count += step->samples[i].count;
@@ -86,6 +84,8 @@ bool timeline_init(struct timeline *timeline, const struct scope *scope, struct 
         .function = function,
         .step_ms = step_ms ? step_ms : choose_step_ms(range.to_ms - range.from_ms, wanted_points),
     };
+    timeline->walk.skips_stacks = !function && !view->options->focus && !view->options->ignore;
+    timeline->walk.consumer.least_depth = timeline->walk.skips_stacks ? READ_TOTALS : READ_SAMPLES;
     int64_t first = divide_up(range.from_ms + 1, timeline->step_ms), last = divide_up(range.to_ms, timeline->step_ms);
     if (last - first >= TIMELINE_MAX_POINTS)
         return error_set(err, ERROR_USAGE, "--step: %s gives more than %d points; take a longer one",

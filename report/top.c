@@ -252,7 +252,6 @@ static void write_csv(const struct table *table)
 
 static void write_table(struct table table)
 {
-    table.rows = ranking_make(table.summaries, table.summary_count, table.output);
     add_up_groups(&table);
     if (!table.summaries->arena->failure)
         (table.output->format == AS_JSON  ? write_json
@@ -260,9 +259,9 @@ static void write_table(struct table table)
                                           : write_text)(&table);
 }
 
-void top_write(const struct summary *summary, const struct output *output)
+void top_write(const struct summary *summary, ranked_array rows, const struct output *output)
 {
-    write_table((struct table){summary, 1, &(struct column_spec){""}, 1, output});
+    write_table((struct table){summary, 1, &(struct column_spec){""}, 1, output, rows});
 }
 
 void top_write_heap(const struct summary summaries[2], const struct output *output)
@@ -270,5 +269,5 @@ void top_write_heap(const struct summary summaries[2], const struct output *outp
     static const struct column_spec columns[] = {
         {"inuse_objects", 0, true}, {"inuse_space", 0}, {"alloc_objects", 1, true}, {"alloc_space", 1}};
 
-    write_table((struct table){summaries, 2, columns, COUNT_OF(columns), output});
+    write_table((struct table){summaries, 2, columns, COUNT_OF(columns), output, ranking_make(summaries, 2, output)});
 }

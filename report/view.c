@@ -15,10 +15,11 @@ bool view_init(struct view *view, const struct view_options *options, struct are
 bool view_begin(struct view *view, const struct profile *part, struct error *err)
 {
     view->frames = arena_array(&view->scratch, part->tree.frames.count, sizeof *view->frames);
-    view->nodes = arena_array(&view->scratch, part->tree.nodes.count, sizeof *view->nodes);
-    if (!tree_copy_init(&view->copy, &part->tree, &view->tree, &view->scratch) || !view->frames || !view->nodes)
+    view->frames_by_name = arena_array(&view->scratch, part->tree.strings.strings.count, sizeof *view->frames_by_name);
+    view->nodes = NULL;
+    if (!tree_copy_init(&view->copy, &part->tree, &view->tree, &view->scratch) || !view->frames ||
+        !view->frames_by_name)
         return arena_error(&view->scratch, err);
-    view->nodes[0] = (struct viewed_frame){.is_known = true, .is_focused = !view->options->focus};
     return true;
 }
 
@@ -54,14 +55,24 @@ static uint32_t copy_frame(struct view *view, uint32_t id)
     return call_tree_frame(&view->tree, &kept);
 }
 
-static const struct viewed_frame *view_frame(struct view *view, uint32_t id)
+/* A function has many frames, for its lines and addresses. */
+static uint32_t copy_frame_once(struct view *view, uint32_t id)
+{
+    uint32_t *by_name = &view->frames_by_name[view->copy.from->frames.items[id].name];
+
+    if (view->options->detail != DETAIL_FUNCTION || view->options->by_source)
+        return copy_frame(view, id);
+    return *by_name ? *by_name : (*by_name = copy_frame(view, id));
+}
+
+static inline const struct viewed_frame *view_frame(struct view *view, uint32_t id)
 {
     const struct call_tree *from = view->copy.from;
     const struct frame *frame = &from->frames.items[id];
 
     if (!view->frames[id].is_known)
         view->frames[id] = (struct viewed_frame){
-            .id = matches(view->options->hide, from, frame) ? 0 : copy_frame(view, id),
+            .id = matches(view->options->hide, from, frame) ? 0 : copy_frame_once(view, id),
             .is_known = true,
             .is_focused = matches(view->options->focus, from, frame),
             .is_ignored = matches(view->options->ignore, from, frame),
@@ -69,29 +80,38 @@ static const struct viewed_frame *view_frame(struct view *view, uint32_t id)
     return &view->frames[id];
 }
 
-uint32_t view_node(struct view *view, uint32_t node)
+uint32_t view_frame_id(struct view *view, uint32_t frame)
 {
-    const struct node *nodes = view->copy.from->nodes.items;
-    id_array *path = &view->copy.path;
+    return view_frame(view, frame)->id;
+}
 
-    path->count = 0;
-    for (; !view->nodes[node].is_known; node = nodes[node].parent)
-        array_add(&view->scratch, path, node);
+bool view_take_stacks(struct view *view, const struct profile *part, const bool *windows)
+{
+    const struct node *nodes = part->tree.nodes.items;
+    struct viewed_frame *stacks = view->nodes = arena_array(&view->scratch, part->tree.nodes.count, sizeof *stacks);
 
-    struct viewed_frame stack = view->nodes[node];
-    while (path->count) {
-        node = path->items[--path->count];
+    if (!stacks)
+        return false;
+    for (size_t i = 0; i < part->samples.count; i++)
+        stacks[part->samples.items[i].node].is_known |= windows[part->samples.items[i].window];
+    for (size_t node = part->tree.nodes.count - 1; node > 0; node--)
+        stacks[nodes[node].parent].is_known |= stacks[node].is_known;
+    stacks[0].is_focused = !view->options->focus;
+    for (size_t node = 1; node < part->tree.nodes.count; node++) {
+        if (!stacks[node].is_known)
+            continue;
         const struct viewed_frame *frame = view_frame(view, nodes[node].frame);
-        stack.is_focused |= frame->is_focused;
-        stack.is_ignored |= frame->is_ignored;
-        if (frame->id)
-            stack.id = call_tree_child(&view->tree, stack.id, frame->id);
-        view->nodes[node] = stack;
+        struct viewed_frame caller = stacks[nodes[node].parent];
+        stacks[node] =
+            (struct viewed_frame){frame->id ? call_tree_child(&view->tree, caller.id, frame->id) : caller.id, true,
+                                  caller.is_focused | frame->is_focused, caller.is_ignored | frame->is_ignored};
     }
-    if (!stack.is_focused || stack.is_ignored)
-        return 0;
-    /* To hide frames never changes the total. */
-    return stack.id ? stack.id : call_tree_child(&view->tree, 0, call_tree_named_frame(&view->tree, FRAME_HIDDEN));
+    return true;
+}
+
+uint32_t view_hidden_stack(struct view *view)
+{
+    return call_tree_child(&view->tree, 0, call_tree_named_frame(&view->tree, FRAME_HIDDEN));
 }
 
 bool view_end(struct view *view, struct error *err)

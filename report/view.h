@@ -31,14 +31,28 @@ struct view {
     struct arena scratch;
     struct tree_copy copy;
     struct viewed_frame *frames, *nodes;
+    uint32_t *frames_by_name;
 };
 
 /* Borrows `options`. The tree lives in `arena`. */
 bool view_init(struct view *view, const struct view_options *options, struct arena *arena, struct error *err);
 /* Call view_end() even if this fails. */
 bool view_begin(struct view *view, const struct profile *part, struct error *err);
-/* A node of the current part, in the view's tree. 0 if the stack is filtered out. */
-uint32_t view_node(struct view *view, uint32_t node);
+/* Takes in the stacks that the current part has in the windows that are marked. False if memory runs out. */
+bool view_take_stacks(struct view *view, const struct profile *part, const bool *windows);
+/* Stands for a stack whose frames are all hidden, so that the total stays. */
+uint32_t view_hidden_stack(struct view *view);
+
+/* One of those stacks, in the view's tree. 0 if it is filtered out. */
+static inline uint32_t view_node(struct view *view, uint32_t node)
+{
+    struct viewed_frame stack = view->nodes[node];
+
+    return !stack.is_focused || stack.is_ignored ? 0 : stack.id ? stack.id : view_hidden_stack(view);
+}
+
+/* A frame of the current part, in the view's tree. 0 if it is hidden. */
+uint32_t view_frame_id(struct view *view, uint32_t frame);
 bool view_end(struct view *view, struct error *err);
 
 /* A frame of the view's tree, as "name", "name file:line" or "0xADDRESS name file:line". It lasts as long as the tree.

@@ -6,6 +6,8 @@ static bool take(struct consumer *consumer, const struct profile *part, struct e
     bool ok = view_begin(walk->view, part, err);
     const bool *selected = ok ? scope_windows(walk->scope, part, &walk->view->scratch) : NULL;
 
+    if (selected && !walk->skips_stacks && !view_take_stacks(walk->view, part, selected))
+        selected = NULL;
     for (size_t i = 0, first = 0, end; selected && i < part->windows.count; i++, first = end) {
         const struct window *window = &part->windows.items[i];
         end = profile_window_end(part, i, first);
@@ -20,6 +22,8 @@ static bool take(struct consumer *consumer, const struct profile *part, struct e
                                          .weight = walk->scope->kind == KIND_GAUGE ? length_ms : 1,
                                          .factor = scope_factor(walk->scope, part, i)});
     }
+    if (selected && walk->end_part)
+        walk->end_part(walk, part);
     return view_end(walk->view, err) && ok;
 }
 

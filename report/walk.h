@@ -22,6 +22,8 @@ struct walk {
     const struct scope *scope;
     struct view *view;
     void (*visit)(struct walk *walk, const struct step *step);
+    void (*end_part)(struct walk *walk, const struct profile *part); /* May be NULL. */
+    bool skips_stacks;                                               /* It never calls view_node(). */
 };
 
 /* Borrows its arguments. A failure in `visit` must show in the view's arena. */

@@ -11,11 +11,7 @@ struct block {
 
 /* What to read of a segment, in either tier. */
 struct segment_request {
-    enum {
-        READ_TOTALS, /* Each window gets one sample, of node 0. */
-        READ_FRAMES, /* No windows or nodes. */
-        READ_SAMPLES,
-    } depth;
+    enum read_depth depth;
     struct time_range range;
     const struct series_filter *filter; /* NULL for all. */
 };

@@ -24,20 +24,6 @@ void column_put(struct arena *arena, byte_array *column, uint64_t number)
     column->items[column->count++] = (uint8_t)number;
 }
 
-uint64_t column_take(struct column_reader *column)
-{
-    uint64_t number = 0;
-
-    for (int shift = 0; shift < 64 && column->next < column->end; shift += 7) {
-        uint8_t byte = *column->next++;
-        number |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return number;
-    }
-    *column = (struct column_reader){column->end, column->end, true};
-    return 0;
-}
-
 static uint64_t stated_checksum(struct bytes packed)
 {
     uint64_t checksum = 0;
@@ -86,23 +72,37 @@ bool columns_check(struct bytes packed, struct bytes head, struct error *err)
     return packed.data[PREFIX_BYTES - 1] == FORMAT_VERSION || error_set(err, ERROR_DAMAGE, "its format is unknown");
 }
 
-bool columns_unpack(struct bytes packed, struct bytes head, struct arena *arena, struct column_reader *columns,
-                    size_t count, struct error *err)
+struct bytes columns_of(struct bytes packed)
 {
-    if (!columns_check(packed, head, err))
-        return false;
-    for (size_t i = 0, at = PREFIX_BYTES; i < count; i++) {
-        size_t frame_size = ZSTD_findFrameCompressedSize(packed.data + at, packed.size - at);
-        unsigned long long size = ZSTD_getFrameContentSize(packed.data + at, packed.size - at);
-        if (ZSTD_isError(frame_size) || size > COLUMN_MAX_BYTES)
-            return error_set(err, ERROR_DAMAGE, "a column is missing or too large");
-        uint8_t *data = arena_resize(arena, NULL, size);
-        if (!data)
-            return arena_error(arena, err);
-        if (ZSTD_decompress(data, size, packed.data + at, frame_size) != size)
-            return error_set(err, ERROR_DAMAGE, "a column cannot be decompressed");
-        columns[i] = (struct column_reader){data, data + size};
-        at += frame_size;
-    }
+    return (struct bytes){packed.data + PREFIX_BYTES, packed.size - PREFIX_BYTES};
+}
+
+static bool unpack_one(ZSTD_DCtx *context, struct bytes *rest, struct arena *arena, struct column_reader *column,
+                       struct error *err)
+{
+    size_t frame_size = ZSTD_findFrameCompressedSize(rest->data, rest->size);
+    unsigned long long size = ZSTD_getFrameContentSize(rest->data, rest->size);
+
+    if (ZSTD_isError(frame_size) || size > COLUMN_MAX_BYTES)
+        return error_set(err, ERROR_DAMAGE, "a column is missing or too large");
+    uint8_t *data = arena_resize(arena, NULL, size);
+    if (!data)
+        return arena_error(arena, err);
+    if (ZSTD_decompressDCtx(context, data, size, rest->data, frame_size) != size)
+        return error_set(err, ERROR_DAMAGE, "a column cannot be decompressed");
+    *column = (struct column_reader){data, data + size};
+    *rest = (struct bytes){rest->data + frame_size, rest->size - frame_size};
     return true;
+}
+
+bool columns_unpack(struct bytes *rest, struct arena *arena, struct column_reader *columns, size_t count,
+                    struct error *err)
+{
+    ZSTD_DCtx *context = ZSTD_createDCtx();
+    bool ok = context || error_set(err, ERROR_SYSTEM, "out of memory");
+
+    for (size_t i = 0; ok && i < count; i++)
+        ok = unpack_one(context, rest, arena, &columns[i], err);
+    ZSTD_freeDCtx(context);
+    return ok;
 }

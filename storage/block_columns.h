@@ -8,6 +8,7 @@ enum head_column { HEAD_STRINGS, HEAD_SERIES, HEAD_WINDOWS, HEAD_TOTALS, HEAD_CO
 
 enum body_column {
     BODY_STRINGS,
+    BODY_DIGEST,
     BODY_MAPPINGS,
     BODY_FRAME_TEXTS,
     BODY_FRAME_ADDRESSES,
@@ -32,7 +33,20 @@ struct column_reader {
 };
 
 void column_put(struct arena *arena, byte_array *column, uint64_t number);
-uint64_t column_take(struct column_reader *column);
+
+static inline uint64_t column_take(struct column_reader *column)
+{
+    uint64_t number = 0;
+
+    for (int shift = 0; shift < 64 && column->next < column->end; shift += 7) {
+        uint8_t byte = *column->next++;
+        number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return number;
+    }
+    *column = (struct column_reader){column->end, column->end, true};
+    return 0;
+}
 
 /* Differences wrap, so any two numbers have one. */
 static inline void column_put_signed(struct arena *arena, byte_array *column, uint64_t difference)
@@ -51,5 +65,8 @@ static inline uint64_t column_take_signed(struct column_reader *column)
 bool columns_pack(const byte_array *columns, size_t count, struct bytes head, struct arena *arena, struct bytes *packed,
                   struct error *err);
 bool columns_check(struct bytes packed, struct bytes head, struct error *err);
-bool columns_unpack(struct bytes packed, struct bytes head, struct arena *arena, struct column_reader *columns,
-                    size_t count, struct error *err);
+/* Takes the next `count` columns off `*rest`, which starts as what columns_of() gives for a part that has been checked.
+ */
+bool columns_unpack(struct bytes *rest, struct arena *arena, struct column_reader *columns, size_t count,
+                    struct error *err);
+struct bytes columns_of(struct bytes packed);

@@ -1,4 +1,4 @@
-#include "storage/block_columns.h"
+#include "storage/block_digest.h"
 
 /* A node whose children are not all read. */
 struct open_node {
@@ -90,7 +90,7 @@ static void decode_windows(struct decoder *decoder)
         if (window.end_ms > range.from_ms && window.end_ms <= range.to_ms)
             total.window = profile_add_window(decoder->profile, &window);
         array_add(&decoder->scratch, &decoder->windows, total.window);
-        if (total.window != NO_ID && decoder->request->depth == READ_TOTALS)
+        if (total.window != NO_ID && decoder->request->depth != READ_SAMPLES)
             array_add(decoder->profile->arena, &decoder->profile->samples, total);
     }
 }
@@ -109,12 +109,15 @@ static void decode_mappings(struct decoder *decoder)
     }
 }
 
+/* Frames and nodes are distinct as they come, so they are appended with no look-up. */
 static void decode_frames(struct decoder *decoder)
 {
     struct column_reader *texts = &decoder->body[BODY_FRAME_TEXTS], *lines = &decoder->body[BODY_FRAME_LINES];
+    struct call_tree *tree = &decoder->profile->tree;
     uint64_t name = 0, file = 0;
     struct frame frame = {0};
 
+    tree->is_read_only = true;
     array_add(&decoder->scratch, &decoder->frames, 0);
     while (has_more(decoder, texts)) {
         frame.name = look_up(decoder, &decoder->strings, name += column_take_signed(texts));
@@ -124,7 +127,8 @@ static void decode_frames(struct decoder *decoder)
         frame.address += column_take_signed(&decoder->body[BODY_FRAME_ADDRESSES]);
         frame.start_line = (int32_t)((uint32_t)frame.start_line + (uint32_t)column_take_signed(lines));
         frame.line = (int32_t)((uint32_t)frame.line + (uint32_t)column_take_signed(lines));
-        array_add(&decoder->scratch, &decoder->frames, call_tree_frame(&decoder->profile->tree, &frame));
+        array_add(&decoder->scratch, &decoder->frames, (uint32_t)tree->frames.count);
+        array_add(tree->arena, &tree->frames, frame);
     }
 }
 
@@ -138,7 +142,6 @@ static uint32_t take_callee(struct decoder *decoder, uint32_t caller, uint64_t c
     return callee;
 }
 
-/* Nodes are distinct as they come, so they are appended with no look-up. */
 static void decode_nodes(struct decoder *decoder)
 {
     struct call_tree *tree = &decoder->profile->tree;
@@ -197,7 +200,10 @@ static bool check(const struct decoder *decoder, const struct column_reader *col
 
 static bool decode_head(struct decoder *decoder, struct bytes head, struct error *err)
 {
-    if (!columns_unpack(head, (struct bytes){0}, &decoder->scratch, decoder->head, HEAD_COLUMN_COUNT, err))
+    if (!columns_check(head, (struct bytes){0}, err))
+        return false;
+    struct bytes rest = columns_of(head);
+    if (!columns_unpack(&rest, &decoder->scratch, decoder->head, HEAD_COLUMN_COUNT, err))
         return false;
     decode_strings(decoder, &decoder->head[HEAD_STRINGS]);
     decode_series(decoder);
@@ -207,12 +213,25 @@ static bool decode_head(struct decoder *decoder, struct bytes head, struct error
 
 static bool decode_body(struct decoder *decoder, struct block block, struct error *err)
 {
-    if (!columns_unpack(block.body, block.head, &decoder->scratch, decoder->body, BODY_COLUMN_COUNT, err))
+    struct column_reader *body = decoder->body;
+
+    if (!columns_check(block.body, block.head, err))
         return false;
-    decode_strings(decoder, &decoder->body[BODY_STRINGS]);
+    struct bytes rest = columns_of(block.body);
+    if (!columns_unpack(&rest, &decoder->scratch, body, BODY_MAPPINGS, err))
+        return false;
+    decode_strings(decoder, &body[BODY_STRINGS]);
+    if (decoder->request->depth == READ_FUNCTIONS &&
+        digest_serves(body[BODY_DIGEST], &decoder->windows, decoder->profile)) {
+        digest_decode(&body[BODY_DIGEST], &decoder->windows, &decoder->strings, decoder->profile);
+        return check(decoder, body, BODY_COLUMN_COUNT, err);
+    }
+    decoder->profile->samples.count = 0;
+    if (!columns_unpack(&rest, &decoder->scratch, body + BODY_MAPPINGS, BODY_COLUMN_COUNT - BODY_MAPPINGS, err))
+        return false;
     decode_mappings(decoder);
     decode_frames(decoder);
-    if (decoder->request->depth == READ_SAMPLES)
+    if (decoder->request->depth != READ_FRAMES && !decoder->profile->arena->failure)
         decode_nodes(decoder);
     for (size_t i = 0; i < decoder->windows.count && !decoder->has_failed; i++)
         for (uint64_t count; !decoder->has_failed && (count = column_take(&decoder->body[BODY_GROUPS]));)
@@ -226,7 +245,7 @@ bool block_decode(struct bytes head, struct bytes (*fetch_body)(void *context), 
     struct decoder decoder = {request, profile, .scratch.limit_bytes = profile->arena->limit_bytes};
     bool ok = request->depth == READ_FRAMES || decode_head(&decoder, head, err);
 
-    if (ok && (request->depth == READ_FRAMES || (request->depth == READ_SAMPLES && profile->windows.count)))
+    if (ok && (request->depth == READ_FRAMES || (request->depth != READ_TOTALS && profile->windows.count)))
         ok = decode_body(&decoder, (struct block){head, fetch_body(context)}, err);
     arena_release(&decoder.scratch);
     return ok;

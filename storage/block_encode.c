@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "storage/block_columns.h"
+#include "storage/block_digest.h"
 
 struct call {
     struct call_key {
@@ -202,21 +202,10 @@ static void encode_tree(struct encoder *encoder)
     arena_free(encoder->arena, links);
 }
 
-/* What each count is multiplied by to give its value, or 0 if no one number does that. */
-static int64_t common_factor(const struct sample *samples, size_t count)
-{
-    int64_t factor = samples->count > 0 && samples->value > 0 ? samples->value / samples->count : 0;
-
-    for (size_t i = 0; i < count; i++)
-        if ((int128_t)samples[i].count * factor != samples[i].value)
-            return 0;
-    return factor;
-}
-
 /* The samples of one window and thread, in order of stack. */
 static void encode_group(struct encoder *encoder, const struct sample *samples, size_t count)
 {
-    int64_t factor = common_factor(samples, count);
+    int64_t factor = samples_common_factor(samples, count);
 
     put(encoder, BODY_GROUPS, count);
     put(encoder, BODY_GROUPS, samples->thread);
@@ -271,6 +260,7 @@ bool block_encode(const struct profile *profile, struct arena *arena, struct blo
         encode_head(&encoder);
         encode_tree(&encoder);
         encode_samples(&encoder);
+        digest_encode(profile, encoder.strings, &scratch, &encoder.body[BODY_DIGEST]);
     }
     bool ok = arena_check(&scratch, err) &&
               columns_pack(encoder.head, HEAD_COLUMN_COUNT, (struct bytes){0}, arena, &block->head, err) &&

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/log.h"
+#include "core/side_work.h"
 #include "storage/internal.h"
 #include "storage/migrations.h"
 #include "storage/outbox.h"
@@ -92,25 +93,67 @@ size_t reader_damaged_count(const struct reader *reader)
     return reader->damaged.count;
 }
 
-static bool read_segments(struct reader *reader, const struct segment_request *request, struct consumer *consumer,
-                          struct error *err)
-{
-    struct arena list_arena = {0}, arena = {.limit_bytes = reader->limits.memory_bytes};
-    segment_entry_array segments =
-        segments_list(&reader->db, request->range, request->filter ? request->filter->service : NULL, &list_arena);
-    bool ok = check(reader, err) && arena_check(&list_arena, err);
+struct segment_part {
+    struct side_work work;
+    const struct segment_entry *segment;
+    const struct segment_request *request;
+    struct arena arena;
+    struct block block;
+    struct profile profile;
+    bool ok;
+    struct error error;
+};
 
-    for (size_t i = 0; ok && i < segments.count; i++) {
-        struct profile part;
-        if (!deadline_check(reader->limits.deadline, err))
-            ok = false;
-        else if (segment_read(&reader->db, &segments.items[i], request, &arena, &part, err))
-            ok = !part.windows.count || consumer->take(consumer, &part, err);
-        else
-            ok = pass_over_damage(reader, &segments.items[i], err);
-        arena_release(&arena);
+static void decode_part(struct side_work *work)
+{
+    struct segment_part *part = (struct segment_part *)work;
+
+    part->ok = segment_decode(part->segment, &part->block, part->request, &part->arena, &part->profile, &part->error);
+}
+
+/* The connection stays with the caller's thread, as all must be read in its one transaction. */
+static void begin_part(struct reader *reader, struct segment_part *part, bool aside)
+{
+    part->arena.limit_bytes = reader->limits.memory_bytes;
+    if (!aside)
+        part->ok = segment_read(&reader->db, part->segment, part->request, &part->arena, &part->profile, &part->error);
+    else if (segment_fetch(&reader->db, part->segment, &part->arena, &part->block, &part->error))
+        side_work_start(&part->work, decode_part);
+}
+
+static bool hand_over(struct reader *reader, struct segment_part *part, struct consumer *consumer, struct error *err)
+{
+    side_work_finish(&part->work);
+    if (part->ok)
+        return !part->profile.windows.count || consumer->take(consumer, &part->profile, err);
+    *err = part->error;
+    return pass_over_damage(reader, part->segment, err);
+}
+
+bool reader_read(struct reader *reader, const struct segment_request *request, struct consumer *consumer,
+                 struct error *err)
+{
+    struct arena arena = {0};
+    struct segment_part parts[SIDE_WORK_MAX] = {0};
+    size_t width = reader->limits.uses_threads && request->depth == READ_SAMPLES ? MAX(side_work_width(), 1) : 1;
+    segment_entry_array segments =
+        segments_list(&reader->db, request->range, request->filter ? request->filter->service : NULL, &arena);
+    bool ok = check(reader, err) && arena_check(&arena, err);
+
+    for (size_t i = 0, begun = 0; ok && i < segments.count && (ok = deadline_check(reader->limits.deadline, err));
+         i++) {
+        for (; begun < MIN(i + width, segments.count) && (begun == i || segments.items[begun].is_sealed); begun++) {
+            parts[begun % width] = (struct segment_part){.segment = &segments.items[begun], .request = request};
+            begin_part(reader, &parts[begun % width], begun > i);
+        }
+        ok = hand_over(reader, &parts[i % width], consumer, err);
+        arena_release(&parts[i % width].arena);
     }
-    arena_release(&list_arena);
+    for (size_t i = 0; i < width; i++) {
+        side_work_finish(&parts[i].work);
+        arena_release(&parts[i].arena);
+    }
+    arena_release(&arena);
     return ok;
 }
 
@@ -174,25 +217,13 @@ bool reader_catalog(struct reader *reader, struct time_range range, struct profi
 {
     struct cataloguer cataloguer = {{add_to_catalog}, catalog};
 
-    if (!read_segments(reader, &(struct segment_request){READ_TOTALS, range}, &cataloguer.consumer, err))
+    if (!reader_read(reader, &(struct segment_request){READ_TOTALS, range}, &cataloguer.consumer, err))
         return false;
     for (size_t i = 0; i < catalog->windows.count; i++) /* A series with no value needs no period. */
         catalog->windows.items[i].period_ns = llabs(catalog->windows.items[i].period_ns);
     if (catalog->windows.count)
         qsort_r(catalog->windows.items, catalog->windows.count, sizeof(struct window), compare_series, catalog);
     return true;
-}
-
-bool reader_read(struct reader *reader, struct time_range range, const struct series_filter *filter,
-                 struct consumer *consumer, struct error *err)
-{
-    return read_segments(reader, &(struct segment_request){READ_SAMPLES, range, filter}, consumer, err);
-}
-
-bool reader_read_totals(struct reader *reader, struct time_range range, const struct series_filter *filter,
-                        struct consumer *consumer, struct error *err)
-{
-    return read_segments(reader, &(struct segment_request){READ_TOTALS, range, filter}, consumer, err);
 }
 
 bool reader_unsent(struct reader *reader, const char *destination, struct arena *arena, struct outbox_batch *batch,

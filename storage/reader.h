@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/deadline.h"
+#include "storage/block.h"
 #include "storage/health.h"
 #include "storage/usage.h"
 
@@ -11,6 +12,7 @@ struct reader_limits {
     size_t memory_bytes; /* For one segment. */
     const struct deadline *deadline;
     bool logs_damage;
+    bool uses_threads; /* To decode several sealed segments at once. */
 };
 
 struct reader;
@@ -25,12 +27,10 @@ void reader_close(struct reader *reader); /* Accepts NULL. */
 /* Adds to `catalog` one window without samples for each series that has any in `range`. It spans them all, is idle if
  * all are, and has a period unless some value lacks one. */
 bool reader_catalog(struct reader *reader, struct time_range range, struct profile *catalog, struct error *err);
-/* Hands over the windows that end in `range`, one segment at a time, from either tier. `filter` may be NULL. */
-bool reader_read(struct reader *reader, struct time_range range, const struct series_filter *filter,
-                 struct consumer *consumer, struct error *err);
-/* The same, but each window has one sample, with its total and no stack. */
-bool reader_read_totals(struct reader *reader, struct time_range range, const struct series_filter *filter,
-                        struct consumer *consumer, struct error *err);
+/* Hands over what is asked for, one segment at a time, from either tier. */
+bool reader_read(struct reader *reader, const struct segment_request *request, struct consumer *consumer,
+                 struct error *err);
+
 /* Segments that are damaged are passed over. This is how many the reader has met. */
 size_t reader_damaged_count(const struct reader *reader);
 /* Meets all the sealed ones that are. */

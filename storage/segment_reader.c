@@ -1,5 +1,6 @@
 #include "storage/segment_reader.h"
 
+#include "storage/packed_rows.h"
 #include "storage/sql.h"
 #include "storage/window_rows.h"
 
@@ -64,7 +65,7 @@ static bool load_tree_if_needed(struct plain_read *read, int64_t id, struct erro
     struct profile *profile = read->profile;
     bool is_needed = read->request->depth == READ_FRAMES;
     sqlite3_stmt *row =
-        read->request->depth != READ_SAMPLES
+        read->request->depth >= READ_TOTALS
             ? NULL
             : DB_QUERY(read->db, sql_read_windows, INTEGER(":segment_id", id),
                        TIME(":from_time", read->request->range.from_ms), TIME(":to_time", read->request->range.to_ms));
@@ -76,8 +77,8 @@ static bool load_tree_if_needed(struct plain_read *read, int64_t id, struct erro
     *read = (struct plain_read){read->db, read->request, profile};
     if (!profile_init(profile, profile->arena, NULL, err))
         return false;
-    tree_rows_load(read->db, id, &profile->tree,
-                   read->request->depth == READ_SAMPLES ? TREE_TO_READ : TREE_FRAMES_ONLY);
+    tree_rows_load(read->db, id, &profile->tree, TREE_TEXTS_ONLY);
+    packed_tree_load(read->db, id, &profile->tree, read->request->depth != READ_FRAMES);
     return arena_check(profile->arena, err);
 }
 
@@ -93,7 +94,7 @@ static bool read_plain(struct plain_read *read, int64_t id, struct error *err)
                                  TIME(":from_time", request->range.from_ms), TIME(":to_time", request->range.to_ms));
     while (!read->profile->arena->failure && db_step(read->db, row))
         window_rows_load(read->db, row, find_series(read, sqlite3_column_int64(row, 1)),
-                         request->depth == READ_SAMPLES ? &stored : NULL, read->profile);
+                         request->depth != READ_TOTALS ? &stored : NULL, read->profile);
     return arena_check(read->profile->arena, err);
 }
 
@@ -112,16 +113,20 @@ static struct bytes fetch_body(void *context)
     return fetch_part(read->db, sql_read_block_body, read->id);
 }
 
-/* What the database says comes first: a part that could not be fetched also looks damaged. */
-static bool conclude(struct database *db, const struct segment_entry *segment, bool ok, struct error *err)
+static bool name_if_damaged(const struct segment_entry *segment, bool ok, struct error *err)
 {
-    ok = db_check(db, err) && ok;
     if (!ok && err->kind == ERROR_DAMAGE)
         error_wrap(err, "segment %lld of service %s, %s, is damaged", (long long)segment->id, segment->service,
                    time_range_label(
                        (struct time_range){segment->hour_end * SECOND_MS - HOUR_MS, segment->hour_end * SECOND_MS})
                        .text);
     return ok;
+}
+
+/* What the database says comes first: a part that could not be fetched also looks damaged. */
+static bool conclude(struct database *db, const struct segment_entry *segment, bool ok, struct error *err)
+{
+    return name_if_damaged(segment, db_check(db, err) && ok, err);
 }
 
 bool segment_read(struct database *db, const struct segment_entry *segment, const struct segment_request *request,
@@ -142,4 +147,28 @@ bool segment_check(struct database *db, const struct segment_entry *segment, str
 
     block.body = fetch_part(db, sql_read_block_body, segment->id);
     return conclude(db, segment, block_check(&block, err), err);
+}
+
+bool segment_fetch(struct database *db, const struct segment_entry *segment, struct arena *arena, struct block *block,
+                   struct error *err)
+{
+    struct bytes *parts[] = {&block->head, &block->body};
+
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        *parts[i] = fetch_part(db, i ? sql_read_block_body : sql_read_block_head, segment->id);
+        parts[i]->data = (const uint8_t *)arena_copy(arena, *parts[i]);
+    }
+    return conclude(db, segment, arena_check(arena, err), err);
+}
+
+static struct bytes body_of(void *block)
+{
+    return ((struct block *)block)->body;
+}
+
+bool segment_decode(const struct segment_entry *segment, struct block *block, const struct segment_request *request,
+                    struct arena *arena, struct profile *profile, struct error *err)
+{
+    return profile_init(profile, arena, NULL, err) &&
+           name_if_damaged(segment, block_decode(block->head, body_of, block, request, profile, err), err);
 }

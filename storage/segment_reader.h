@@ -24,3 +24,9 @@ bool segment_read(struct database *db, const struct segment_entry *segment, cons
                   struct arena *arena, struct profile *profile, struct error *err);
 /* The checksums of a sealed one. */
 bool segment_check(struct database *db, const struct segment_entry *segment, struct error *err);
+
+/* segment_read() of a sealed one in two steps, of which the second needs no database and can run on any thread. */
+bool segment_fetch(struct database *db, const struct segment_entry *segment, struct arena *arena, struct block *block,
+                   struct error *err);
+bool segment_decode(const struct segment_entry *segment, struct block *block, const struct segment_request *request,
+                    struct arena *arena, struct profile *profile, struct error *err);

@@ -4,6 +4,7 @@
 
 #include "core/memory.h"
 #include "core/symbols.h"
+#include "storage/packed_rows.h"
 #include "storage/sql.h"
 
 #define FIRST_NAMING_MS (10 * SECOND_MS)
@@ -95,6 +96,7 @@ bool segments_put(struct segment_cache *cache, struct database *db, struct segme
         added_samples + size.nodes - stored.nodes + 4 * (size.strings - stored.strings + size.frames - stored.frames);
 
     tree_rows_save(db, segment->id, &segment->tree, segment->stored);
+    packed_tree_save(db, segment->id, &segment->tree, segment->stored);
     if (!arena_check(&segment->arena, err))
         return false;
     if (tree_is_improvable(&segment->tree, segment->stored.frames))

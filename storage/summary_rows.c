@@ -94,9 +94,9 @@ static void write_hour_row(struct summer *summer, int64_t summary_id, int64_t ho
     row->window_id =
         db_step(db, found)
             ? sqlite3_column_int64(found, 0)
-            : window_rows_save(db, summary_id, series_id,
-                               &(struct window){0, false, start_ms, end_ms, start_ms, end_ms, row->key.period_ns}, NULL,
-                               0);
+            : window_row_add(db, summary_id, series_id,
+                             &(struct window){0, false, start_ms, end_ms, start_ms, end_ms, row->key.period_ns},
+                             (struct amount){0});
     DB_RUN(db, sql_add_to_summary_window, INTEGER(":window_id", row->window_id),
            INTEGER(":covered_ms", row->covered_ms), sum_parameter(":samples", row->sums.count),
            sum_parameter(":value", row->sums.value));

@@ -63,17 +63,6 @@ static uint32_t load_node(struct call_tree *tree, sqlite3_stmt *row)
     return parent < tree->nodes.count && frame < tree->frames.count ? call_tree_child(tree, parent, frame) : 0;
 }
 
-/* With no index, which would take more time and memory than the nodes. */
-static uint32_t append_node(struct call_tree *tree, sqlite3_stmt *row)
-{
-    struct node node = {id_at(row, 1), id_at(row, 2)};
-
-    if (node.parent >= tree->nodes.count || node.frame >= tree->frames.count)
-        return 0;
-    array_add(tree->arena, &tree->nodes, node);
-    return (uint32_t)tree->nodes.count - 1;
-}
-
 void tree_rows_load(struct database *db, int64_t segment_id, struct call_tree *tree, enum tree_use use)
 {
     struct tree_size size = tree_size_of(tree);
@@ -84,9 +73,9 @@ void tree_rows_load(struct database *db, int64_t segment_id, struct call_tree *t
     } parts[] = {{sql_read_strings, size.strings, load_string},
                  {sql_read_mappings, size.mappings, load_mapping},
                  {sql_read_frames, size.frames, load_frame},
-                 {sql_read_nodes, size.nodes, use == TREE_TO_GROW ? load_node : append_node}};
+                 {sql_read_nodes, size.nodes, load_node}};
 
-    for (size_t i = 0; i < COUNT_OF(parts) - (use == TREE_FRAMES_ONLY); i++) {
+    for (size_t i = 0; i < (use == TREE_TEXTS_ONLY ? 2 : COUNT_OF(parts)); i++) {
         sqlite3_stmt *row =
             DB_QUERY(db, parts[i].sql, INTEGER(":segment_id", segment_id), INTEGER(":first_id", parts[i].first_id));
         while (!tree->arena->failure && db_step(db, row))

@@ -8,7 +8,7 @@ struct tree_size {
     size_t strings, mappings, frames, nodes;
 };
 
-enum tree_use { TREE_TO_GROW, TREE_TO_READ, TREE_FRAMES_ONLY };
+enum tree_use { TREE_TO_GROW, TREE_TEXTS_ONLY /* Its strings and mappings. */ };
 
 struct tree_size tree_size_of(const struct call_tree *tree);
 /* Adds the rows that `tree` does not have yet. It must hold nothing but earlier rows of this segment. */

@@ -1,5 +1,6 @@
 #include "storage/window_rows.h"
 
+#include "storage/packed_rows.h"
 #include "storage/sql.h"
 
 struct series series_row_read(sqlite3_stmt *row, struct profile *profile)
@@ -49,44 +50,40 @@ void window_rows_load(struct database *db, sqlite3_stmt *row, uint32_t series, c
     if (index != NO_ID && !stored)
         array_add(profile->arena, &profile->samples,
                   (struct sample){index, 0, 0, sqlite3_column_int64(row, 8), sqlite3_column_int64(row, 9)});
-    if (index == NO_ID || window.idle || !stored)
-        return;
-
-    sqlite3_stmt *sample = DB_QUERY(db, sql_read_samples, INTEGER(":window_id", sqlite3_column_int64(row, 0)));
-    while (db_step(db, sample)) {
-        uint32_t thread = (uint32_t)sqlite3_column_int(sample, 0), node = (uint32_t)sqlite3_column_int(sample, 1);
-        if (thread >= stored->strings || !node || node >= stored->nodes)
-            db_fail_damaged(db, "a sample refers to a stack that is missing");
-        array_add(
-            profile->arena, &profile->samples,
-            (struct sample){index, thread, node, sqlite3_column_int64(sample, 2), sqlite3_column_int64(sample, 3)});
-    }
+    if (index != NO_ID && stored && !window.idle)
+        packed_samples_load(db, sqlite3_column_int64(row, 0), index, stored, profile);
 }
 
-int64_t window_rows_save(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
-                         const struct sample *samples, size_t sample_count)
+int64_t window_row_add(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
+                       struct amount total)
 {
-    struct sample total = {0};
-
-    for (size_t i = 0; i < sample_count; i++) {
-        total.count += samples[i].count;
-        total.value += samples[i].value;
-    }
     DB_RUN(db, sql_add_window, INTEGER(":segment_id", segment_id), INTEGER(":series_id", series_id),
            TIME(":start_time", window->start_ms), TIME(":end_time", window->end_ms),
            INTEGER(":observed_start_offset", window->observed_start_ms - window->start_ms),
            INTEGER(":observed_end_offset", window->observed_end_ms - window->end_ms), INTEGER(":idle", window->idle),
            INTEGER(":period_ns", window->period_ns), INTEGER(":samples", total.count), INTEGER(":value", total.value));
-    int64_t window_id = sqlite3_last_insert_rowid(db->connection);
+    return sqlite3_last_insert_rowid(db->connection);
+}
+
+void window_rows_save(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
+                      const struct sample *samples, size_t sample_count)
+{
+    struct amount total = {0};
+
+    for (size_t i = 0; i < sample_count; i++)
+        amount_add(&total, (struct amount){samples[i].value, samples[i].count});
+    int64_t window_id = window_row_add(db, segment_id, series_id, window, total);
     for (size_t i = 0; i < sample_count; i++)
         DB_INSERT_INTEGERS(db, sql_add_sample, window_id, samples[i].thread, samples[i].node, samples[i].count,
                            samples[i].value);
-    return window_id;
+    if (!window->idle)
+        packed_samples_save(db, window_id, samples, sample_count);
 }
 
 void segment_rows_save(struct database *db, int64_t segment_id, const struct profile *profile)
 {
     tree_rows_save(db, segment_id, &profile->tree, (struct tree_size){1, 1, 1, 1});
+    packed_tree_save(db, segment_id, &profile->tree, (struct tree_size){1, 1, 1, 1});
     for (size_t i = 0, first = 0, end; i < profile->windows.count; i++, first = end) {
         end = profile_window_end(profile, i, first);
         window_rows_save(db, segment_id, series_row_find(db, profile, profile_window_series(profile, i), true),
@@ -96,9 +93,9 @@ void segment_rows_save(struct database *db, int64_t segment_id, const struct pro
 
 void segment_rows_delete(struct database *db, int64_t segment_id)
 {
-    static const char *const statements[] = {sql_delete_samples, sql_delete_windows,  sql_delete_nodes,
-                                             sql_delete_frames,  sql_delete_mappings, sql_delete_strings,
-                                             sql_delete_block};
+    static const char *const statements[] = {sql_delete_packed_samples, sql_delete_packed_tree, sql_delete_samples,
+                                             sql_delete_windows,        sql_delete_nodes,       sql_delete_frames,
+                                             sql_delete_mappings,       sql_delete_strings,     sql_delete_block};
 
     for (size_t i = 0; i < COUNT_OF(statements); i++)
         DB_RUN(db, statements[i], INTEGER(":segment_id", segment_id));

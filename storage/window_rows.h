@@ -13,9 +13,12 @@ int64_t series_row_find(struct database *db, const struct profile *profile, cons
  * the size `stored`. If that is NULL, one sample of node 0 holds the window's totals. */
 void window_rows_load(struct database *db, sqlite3_stmt *row, uint32_t series, const struct tree_size *stored,
                       struct profile *profile);
-/* The samples have the segment's ids, and are in order of thread and node. Returns the window's id. */
-int64_t window_rows_save(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
-                         const struct sample *samples, size_t sample_count);
+/* With no samples. Returns its id. */
+int64_t window_row_add(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
+                       struct amount total);
+/* The samples have the segment's ids, and are in order of thread and node. */
+void window_rows_save(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
+                      const struct sample *samples, size_t sample_count);
 
 /* The segment has no rows yet. `profile` is normalized. */
 void segment_rows_save(struct database *db, int64_t segment_id, const struct profile *profile);

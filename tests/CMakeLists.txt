@@ -3,6 +3,8 @@ add_library(loopback_only OBJECT workloads/loopback_only.c)
 
 add_executable(jfr_decode bench/jfr_decode.c)
 target_link_libraries(jfr_decode PRIVATE daemon)
+add_executable(repeat_hour bench/repeat_hour.c)
+target_link_libraries(repeat_hour PRIVATE daemon)
 
 pkg_check_modules(test_packages IMPORTED_TARGET cmocka)
 if(NOT test_packages_FOUND)
@@ -20,6 +22,9 @@ add_custom_command(
 add_library(reference_codec STATIC "${reference}.c")
 target_compile_options(reference_codec PRIVATE -w)
 target_include_directories(reference_codec SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}/reference")
+
+add_executable(pprof_decode bench/pprof_decode.c)
+target_link_libraries(pprof_decode PRIVATE daemon reference_codec)
 
 add_library(test_support OBJECT unit/support.c)
 target_compile_definitions(test_support PUBLIC TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")

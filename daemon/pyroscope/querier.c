@@ -226,8 +226,7 @@ static bool answer_series(struct dataset *dataset, const void *any_request, void
     bool ok = choose(&choice, dataset, request->profile_typeid, request->label_selector, range, err);
     if (ok && !choice.is_empty) {
         grouped_series_init(&grouped, &choice.scope, &choice.view, names, llround(request->step * SECOND_MS));
-        ok = reader_read_totals(dataset->reader, range, &choice.scope.filter, &grouped.walk.consumer, err) &&
-             selector_check(choice.selection.selector, err) && grouped_series_finish(&grouped, err);
+        ok = dataset_read(dataset, &choice.scope, &grouped.walk.consumer, err) && grouped_series_finish(&grouped, err);
     }
     selector_free(choice.selection.selector);
     size_t count = request->limit > 0 ? MIN(grouped.groups.count, (size_t)request->limit) : grouped.groups.count;

@@ -34,6 +34,8 @@ void jfr_chunk_close(struct jfr_chunk *chunk)
 {
     if (!chunk)
         return;
+    if (chunk->prepared)
+        arena_release(&chunk->prepared->scratch);
     XXH3_freeState(chunk->hash);
     arena_release(&chunk->arena);
     arena_release(&chunk->metadata_arena);
@@ -96,22 +98,62 @@ static bool scan(struct jfr_pass *pass, const struct byte_source *source, uint64
 bool jfr_chunk_skip(struct jfr_chunk *chunk, const struct jfr_read *read, uint64_t until, struct error *err)
 {
     struct jfr_pass pass = begin_pass(chunk, read, INT64_MAX);
-    bool ok = scan(&pass, read->source, until, err);
+    bool ok = scan(&pass, read->source, until, err) && jfr_pass_apply_settings(&pass, err);
 
     arena_release(&pass.scratch);
     return ok;
 }
 
+static bool scan_to_end(struct jfr_pass *pass, struct jfr_chunk *chunk, const struct jfr_read *read,
+                        struct profile *profile, struct error *err)
+{
+    *pass = begin_pass(chunk, read, clamp_to_int64((int128_t)MAX(chunk->options->after_ms, 0) * NS_PER_MS));
+    pass->names = (struct jfr_names){&chunk->pools, chunk->options, &profile->tree, &pass->scratch};
+    return scan(pass, read->source, read->header->size, err);
+}
+
+bool jfr_chunk_prepare(struct jfr_chunk *chunk, const struct jfr_read *read, struct profile *profile, struct error *err)
+{
+    struct jfr_pass *pass = chunk->prepared = arena_array(&chunk->arena, 1, sizeof *pass);
+
+    if (!pass)
+        return arena_error(&chunk->arena, err);
+    if (!scan_to_end(pass, chunk, read, profile, err))
+        return false;
+    for (size_t i = 0; i < pass->tallies.count && !pass->scratch.failure; i++) {
+        struct tally_key key = pass->tallies.items[i].key;
+        jfr_names_stack(&pass->names,
+                        chunk->types.table.items[pass->groups.items[key.group].key.type].plan.fields[SLOT_STACK],
+                        key.stack);
+    }
+    return arena_check(&pass->scratch, err) && arena_check(profile->arena, err);
+}
+
+void jfr_chunk_inherit(struct jfr_chunk *chunk, const char *carry)
+{
+    struct jfr_settings own = chunk->settings;
+    struct jfr_pass *pass = chunk->prepared;
+    size_t kept = 0;
+
+    jfr_settings_init(&chunk->settings, carry, &chunk->arena);
+    for (size_t i = 0; i < pass->first_weights.count; i++)
+        if (table_find(&chunk->settings.allocating_threads, &pass->first_weights.items[i].thread) == NO_ID)
+            pass->first_weights.items[kept++] = pass->first_weights.items[i];
+    pass->first_weights.count = kept;
+    for (size_t i = 0; i < own.allocating_threads.count; i++)
+        (void)table_intern(&chunk->arena, &chunk->settings.allocating_threads, &own.allocating_threads.items[i]);
+}
+
 bool jfr_chunk_read(struct jfr_chunk *chunk, const struct jfr_read *read, struct profile *profile,
                     struct jfr_result *result, struct error *err)
 {
-    struct jfr_pass pass =
-        begin_pass(chunk, read, clamp_to_int64((int128_t)MAX(chunk->options->after_ms, 0) * NS_PER_MS));
-    bool ok = scan(&pass, read->source, read->header->size, err);
+    struct jfr_pass fresh, *pass = chunk->prepared ? chunk->prepared : &fresh;
+    bool ok = (chunk->prepared || scan_to_end(pass, chunk, read, profile, err)) && jfr_pass_apply_settings(pass, err);
 
-    if (ok && !jfr_pass_emit(&pass, read->start_ns + read->known_duration_ns, profile, result, err))
+    if (ok && !jfr_pass_emit(pass, read->start_ns + read->known_duration_ns, profile, result, err))
         ok = error_wrap(err, "offset %" PRIu64, read->header->offset);
-    arena_release(&pass.scratch);
+    arena_release(&pass->scratch);
+    chunk->prepared = NULL;
     return ok;
 }
 

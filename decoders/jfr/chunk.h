@@ -66,3 +66,10 @@ struct jfr_type_summary {
 
 /* Describes type number `index`, from 0, or is false past the last. The strings last until the next read. */
 bool jfr_chunk_type(const struct jfr_chunk *chunk, size_t index, struct jfr_type_summary *summary);
+
+/* For a fresh reader with no carry: does all of jfr_chunk_read() that does not depend on the chunks before, so that
+ * several can be decoded at once. Then call jfr_chunk_inherit(), and jfr_chunk_read() with the same header and profile.
+ */
+bool jfr_chunk_prepare(struct jfr_chunk *chunk, const struct jfr_read *read, struct profile *profile,
+                       struct error *err);
+void jfr_chunk_inherit(struct jfr_chunk *chunk, const char *carry);

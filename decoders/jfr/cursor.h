@@ -43,7 +43,7 @@ static inline struct bytes cursor_take(struct cursor *in, uint64_t size)
 #define VARINT_TOP_BITS UINT64_C(0x8080808080808080)
 
 /* For a caller that knows that VARINT_MAX_BYTES can be read at `*at`. */
-static inline __attribute__((always_inline)) uint64_t read_varint_unchecked(const uint8_t **at)
+static ALWAYS_INLINE uint64_t read_varint_unchecked(const uint8_t **at)
 {
     const uint8_t *bytes = *at;
     uint64_t word;

@@ -1,7 +1,6 @@
 /* Gives the tallies of a pass their meaning, now that all its constants and settings are known. */
 #include <inttypes.h>
 
-#include "decoders/jfr/names.h"
 #include "decoders/jfr/state.h"
 
 /* Past this, a pass records no windows in which nothing happened. */
@@ -26,7 +25,6 @@ struct emitter {
     struct jfr_pass *pass;
     struct profile *profile;
     struct jfr_result *result;
-    struct jfr_names names;
     int64_t observed_from_ms, observed_to_ms;
     TABLE(struct placed_window) windows;
     TABLE(struct type_series) series;
@@ -194,14 +192,14 @@ static struct destination find_destination(struct emitter *emitter, const struct
     const struct jfr_pass *pass = emitter->pass;
     const struct jfr_event_type *type = &pass->chunk->types.table.items[group->key.type];
     const char *state = type->role == ROLE_EXECUTION
-                            ? jfr_names_text(&emitter->names, type->plan.fields[SLOT_VARIANT], group->key.variant)
+                            ? jfr_names_text(&emitter->pass->names, type->plan.fields[SLOT_VARIANT], group->key.variant)
                             : "";
     struct destination destination = {{usual_measure(pass, type, group, state), extra_measure(pass, type, group)}};
 
     for (size_t i = 0; i < COUNT_OF(destination.windows); i++)
         destination.windows[i] = widen_window(emitter, &destination.measures[i], group);
     if (pass->chunk->options->split_threads)
-        destination.thread = jfr_names_thread(&emitter->names, type->plan.fields[SLOT_THREAD], group->key.thread);
+        destination.thread = jfr_names_thread(&emitter->pass->names, type->plan.fields[SLOT_THREAD], group->key.thread);
     return destination;
 }
 
@@ -215,7 +213,7 @@ static void add_tally(struct emitter *emitter, const struct tally *tally, const 
         const struct measure *measure = &destination->measures[i];
         if (destination->windows[i] == NO_ID)
             continue;
-        struct jfr_name stack = jfr_names_stack(&emitter->names, plan->fields[SLOT_STACK], tally->key.stack);
+        struct jfr_name stack = jfr_names_stack(&emitter->pass->names, plan->fields[SLOT_STACK], tally->key.stack);
         array_add(emitter->profile->arena, &emitter->profile->samples,
                   (struct sample){destination->windows[i], destination->thread.id, stack.id,
                                   measure->count_is_amount ? tally->amount : tally->count,
@@ -306,7 +304,6 @@ bool jfr_pass_emit(struct jfr_pass *pass, int64_t observed_from_ns, struct profi
         .pass = pass,
         .profile = profile,
         .result = result,
-        .names = {&chunk->pools, chunk->options, &profile->tree, &pass->scratch},
         .observed_from_ms = MAX(observed_from_ns, pass->after_ns) / NS_PER_MS,
         .observed_to_ms = (pass->start_ns + pass->header->duration_ns) / NS_PER_MS,
     };

@@ -82,25 +82,44 @@ static uint32_t name_method(struct jfr_names *names, struct jfr_value method)
     return intern_text(names, FRAME_UNKNOWN);
 }
 
-static uint32_t name_frame(struct jfr_names *names, const struct frame_key *key)
+static struct jfr_name name_frame(struct jfr_names *names, const struct frame_key *key)
 {
     const struct jfr_field *const *fields = names->frame_plan.fields;
-    uint32_t id = table_intern(names->scratch, &names->frames, key);
-
-    if (id == NO_ID)
-        return 0;
-    struct jfr_name *frame = &names->frames.items[id].name;
-    if (frame->id) {
-        names->pools->undefined_count += frame->is_incomplete;
-        return frame->id;
-    }
     struct jfr_name method = name_once(names, fields[SLOT_METHOD], key->method, name_method);
     bool is_inlined = strcmp(jfr_names_text(names, fields[SLOT_FRAME_TYPE], key->frame_type), "Inlined") == 0;
-    frame->is_incomplete = method.is_incomplete;
-    frame->id = call_tree_frame(names->tree, &(struct frame){.name = method.id,
-                                                             .line = MAX((int32_t)key->line, 0),
-                                                             .flags = is_inlined ? FRAME_INLINED : 0});
-    return frame->id;
+    struct frame frame = {
+        .name = method.id, .line = MAX((int32_t)key->line, 0), .flags = is_inlined ? FRAME_INLINED : 0};
+    struct jfr_name name = {call_tree_frame(names->tree, &frame), method.is_incomplete};
+    uint32_t id = table_intern(names->scratch, &names->frames, key);
+
+    if (id != NO_ID)
+        names->frames.items[id].name = name;
+    return name;
+}
+
+/* All keys are read before any is looked up, so that the look-ups can wait for memory together. */
+static void name_frames(struct jfr_names *names, struct cursor in, size_t count)
+{
+    const struct jfr_plan *plan = &names->frame_plan;
+    struct jfr_slots slots = {0};
+
+    if (!array_reserve(names->scratch, &names->keys, count) || !array_reserve(names->scratch, &names->stack, count))
+        return;
+    struct frame_key *keys = names->keys.items;
+    for (size_t i = 0; i < count; i++) {
+        if (plan->is_few_varints && cursor_left(&in) >= plan->step_count * VARINT_MAX_BYTES)
+            in.next = jfr_plan_read_varints(plan, in.next, &slots);
+        else
+            jfr_plan_read(plan, &in, &slots);
+        keys[i] = (struct frame_key){slots.values[SLOT_METHOD], slots.values[SLOT_LINE], slots.values[SLOT_FRAME_TYPE]};
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint32_t id = table_find(&names->frames, &keys[i]);
+        struct jfr_name frame = id == NO_ID ? name_frame(names, &keys[i]) : names->frames.items[id].name;
+        names->pools->undefined_count += frame.is_incomplete;
+        names->stack.items[i] = frame.id;
+    }
+    names->stack.count = count;
 }
 
 static uint32_t name_stack(struct jfr_names *names, struct jfr_value stack)
@@ -114,18 +133,12 @@ static uint32_t name_stack(struct jfr_names *names, struct jfr_value stack)
     if (frames && frames->is_array && !frames->is_reference) {
         if (names->frame_plan.type != frames->type) {
             names->frame_plan = jfr_plan_make(frames->type, wanted, names->scratch);
-            if (names->frame_plan.steps) /* Each frame must be read to its end, to reach the next. */
-                names->frame_plan.step_count = frames->type->field_count;
+            jfr_plan_read_to_end(&names->frame_plan); /* To reach the next frame. */
         }
         struct cursor in = jfr_value_seek(stack, frames);
         size_t depth = cursor_count(&in);
         truncated |= depth > max_depth;
-        for (size_t i = 0; i < MIN(depth, max_depth); i++) {
-            struct jfr_slots slots = {0};
-            jfr_plan_read(&names->frame_plan, &in, &slots);
-            struct frame_key key = {slots.values[SLOT_METHOD], slots.values[SLOT_LINE], slots.values[SLOT_FRAME_TYPE]};
-            array_add(names->scratch, &names->stack, name_frame(names, &key));
-        }
+        name_frames(names, in, MIN(depth, max_depth));
     }
     return call_tree_stack(names->tree, names->stack.items, names->stack.count, max_depth, truncated);
 }

@@ -35,6 +35,7 @@ struct jfr_names {
     TABLE(struct named_constant) constants;
     TABLE(struct named_frame) frames;
     struct jfr_plan frame_plan;
+    ARRAY(struct frame_key) keys; /* Scratch, as are the next two. */
     id_array stack;
     byte_array text;
 };

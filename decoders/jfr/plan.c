@@ -1,5 +1,11 @@
 #include "decoders/jfr/plan.h"
 
+static bool has_few_varints(const struct jfr_plan *plan)
+{
+    return plan->steps && plan->step_count <= JFR_PLAN_FEW_STEPS &&
+           !memchr(plan->steps, JFR_STEP_SKIP_OTHER, plan->step_count);
+}
+
 struct jfr_plan jfr_plan_make(const struct jfr_type *type, const char *const names[JFR_PLAN_SLOTS], struct arena *arena)
 {
     struct jfr_plan plan = {.type = type, .steps = arena_array(arena, type->field_count, 1)};
@@ -15,9 +21,14 @@ struct jfr_plan jfr_plan_make(const struct jfr_type *type, const char *const nam
             }
         }
     }
-    plan.is_few_varints = plan.steps && plan.step_count <= JFR_PLAN_FEW_STEPS &&
-                          !memchr(plan.steps, JFR_STEP_SKIP_OTHER, plan.step_count);
+    plan.is_few_varints = has_few_varints(&plan);
     return plan;
+}
+
+void jfr_plan_read_to_end(struct jfr_plan *plan)
+{
+    plan->step_count = plan->steps ? plan->type->field_count : 0;
+    plan->is_few_varints = has_few_varints(plan);
 }
 
 void jfr_plan_read(const struct jfr_plan *plan, struct cursor *in, struct jfr_slots *slots)

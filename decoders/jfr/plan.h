@@ -26,18 +26,26 @@ struct jfr_slots {
 struct jfr_plan jfr_plan_make(const struct jfr_type *type, const char *const names[JFR_PLAN_SLOTS],
                               struct arena *arena);
 
+/* Makes it go on past the last field that is wanted. */
+void jfr_plan_read_to_end(struct jfr_plan *plan);
 void jfr_plan_read(const struct jfr_plan *plan, struct cursor *in, struct jfr_slots *slots);
 
-/* The same, faster, if JFR_PLAN_OVERREAD_BYTES can be read past the end of `in`. */
-static inline __attribute__((always_inline)) bool jfr_plan_read_padded(const struct jfr_plan *plan, struct cursor in,
-                                                                       struct jfr_slots *slots)
+/* For a plan of few varints, where as many of the longest could be read. Returns where they end. */
+static ALWAYS_INLINE const uint8_t *jfr_plan_read_varints(const struct jfr_plan *plan, const uint8_t *at,
+                                                          struct jfr_slots *slots)
+{
+    for (const uint8_t *step = plan->steps, *end = step + plan->step_count; step < end; step++)
+        slots->values[*step] = read_varint_unchecked(&at);
+    return at;
+}
+
+/* As jfr_plan_read(), but faster, if JFR_PLAN_OVERREAD_BYTES can be read past the end of `in`. */
+static ALWAYS_INLINE bool jfr_plan_read_padded(const struct jfr_plan *plan, struct cursor in, struct jfr_slots *slots)
 {
     if (!plan->is_few_varints) {
         struct cursor escaping = in; /* Lets the compiler keep the caller's cursor in registers. */
         jfr_plan_read(plan, &escaping, slots);
         return !escaping.failed;
     }
-    for (const uint8_t *step = plan->steps, *end = step + plan->step_count; step < end; step++)
-        slots->values[*step] = read_varint_unchecked(&in.next);
-    return in.next <= in.end;
+    return jfr_plan_read_varints(plan, in.next, slots) <= in.end;
 }

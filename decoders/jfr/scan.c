@@ -267,6 +267,13 @@ bool jfr_pass_scan(struct jfr_pass *pass, const struct byte_source *source, uint
     for (size_t i = 0; i < chunk->types.table.count; i++)
         end_run(pass, &chunk->types.table.items[i].run);
 
+    return arena_check(&pass->scratch, err) && arena_check(&chunk->arena, err);
+}
+
+bool jfr_pass_apply_settings(struct jfr_pass *pass, struct error *err)
+{
+    struct jfr_chunk *chunk = pass->chunk;
+
     for (size_t i = 0; i < pass->setting_events.count; i++)
         jfr_settings_apply(&chunk->settings, &chunk->pools, pass->setting_events.items[i].value,
                            pass->setting_events.items[i].time_ns, &pass->scratch);

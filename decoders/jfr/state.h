@@ -7,6 +7,7 @@
 #include "core/times.h"
 #include "decoders/jfr/chunk.h"
 #include "decoders/jfr/event_types.h"
+#include "decoders/jfr/names.h"
 #include "decoders/jfr/settings.h"
 
 #define WINDOW_NS (JFR_WINDOW_MS * NS_PER_MS)
@@ -22,6 +23,7 @@ struct jfr_chunk {
     struct jfr_event_types types;
     struct jfr_settings settings;
     TABLE(uint64_t) started_threads; /* Those that began while the recording ran. */
+    struct jfr_pass *prepared;       /* NULL unless jfr_chunk_prepare() has left one. */
 };
 
 /* What events have in common, apart from their stacks. */
@@ -74,10 +76,13 @@ struct jfr_pass {
     ARRAY(struct first_weight) first_weights;
     ARRAY(struct setting_event) setting_events;
     int64_t lost_samples, lost_bytes;
+    struct jfr_names names;
 };
 
 /* Takes in every event from `chunk->consumed` up to `until`. */
 bool jfr_pass_scan(struct jfr_pass *pass, const struct byte_source *source, uint64_t until, struct error *err);
+/* Once the settings that the chunk inherits are known. */
+bool jfr_pass_apply_settings(struct jfr_pass *pass, struct error *err);
 /* Names the tallies, and makes windows of them and of the time from `observed_from_ns` to the end of the chunk. */
 bool jfr_pass_emit(struct jfr_pass *pass, int64_t observed_from_ns, struct profile *profile, struct jfr_result *result,
                    struct error *err);

@@ -1,6 +1,8 @@
 #include "decoders/pprof/decoder.h"
 
-static uint64_t fail(struct wire_cursor *in, const char *cause)
+#include "decoders/pprof/short_varints.h"
+
+static inline uint64_t fail(struct wire_cursor *in, const char *cause)
 {
     if (!in->failure)
         in->failure = cause;
@@ -8,7 +10,7 @@ static uint64_t fail(struct wire_cursor *in, const char *cause)
     return 0;
 }
 
-static inline uint64_t read_varint(struct wire_cursor *in)
+static ALWAYS_INLINE uint64_t read_varint(struct wire_cursor *in)
 {
     uint64_t value = 0;
 
@@ -39,7 +41,7 @@ struct key {
     unsigned type;
 };
 
-static inline struct key read_key(struct wire_cursor *in)
+static ALWAYS_INLINE struct key read_key(struct wire_cursor *in)
 {
     uint64_t key = read_varint(in);
 
@@ -48,17 +50,17 @@ static inline struct key read_key(struct wire_cursor *in)
     return (struct key){key >> 3, key & 7};
 }
 
-static inline uint64_t read_number(struct wire_cursor *in, struct key key)
+static ALWAYS_INLINE uint64_t read_number(struct wire_cursor *in, struct key key)
 {
     return key.type == WIRE_VARINT ? read_varint(in) : fail(in, "a number has the wrong wire type");
 }
 
-static inline struct wire_cursor read_bytes(struct wire_cursor *in, struct key key)
+static ALWAYS_INLINE struct wire_cursor read_bytes(struct wire_cursor *in, struct key key)
 {
     return read_span(in, key.type == WIRE_BYTES ? read_varint(in) : fail(in, "a message has the wrong wire type"));
 }
 
-static inline void skip(struct wire_cursor *in, struct key key)
+static ALWAYS_INLINE void skip(struct wire_cursor *in, struct key key)
 {
     if (key.type == WIRE_BYTES)
         read_bytes(in, key);
@@ -77,7 +79,7 @@ static inline void leave(struct wire_cursor *outer, const struct wire_cursor *in
 }
 
 /* The bytes of the next values of a repeated number, whether it is packed or a single one. */
-static inline struct wire_cursor read_repeated(struct wire_cursor *in, struct key key)
+static ALWAYS_INLINE struct wire_cursor read_repeated(struct wire_cursor *in, struct key key)
 {
     const uint8_t *start = in->next;
 
@@ -87,7 +89,7 @@ static inline struct wire_cursor read_repeated(struct wire_cursor *in, struct ke
     return (struct wire_cursor){start, in->failure ? start : in->next, NULL};
 }
 
-static inline void read_flat_message(struct wire_cursor *outer, struct key key, uint64_t *numbers, size_t count)
+static ALWAYS_INLINE void read_flat_message(struct wire_cursor *outer, struct key key, uint64_t *numbers, size_t count)
 {
     struct wire_cursor in = read_bytes(outer, key);
 
@@ -104,6 +106,23 @@ static inline void read_flat_message(struct wire_cursor *outer, struct key key, 
 
 #define READ_FLAT_MESSAGE(in, key, message) read_flat_message(in, key, (message).numbers, COUNT_OF((message).numbers))
 
+static inline void read_ids(struct pprof_decoder *decoder, struct wire_cursor *numbers)
+{
+    struct bytes packed = {numbers->next, (size_t)(numbers->end - numbers->next)};
+
+    if (!array_reserve(decoder->arena, &decoder->ids, packed.size + SHORT_VARINTS_AFTER))
+        return;
+    uint64_t *ids = decoder->ids.items + decoder->ids.count;
+    /* Before them are the sample's key and size, and the end of their own. */
+    bool has_margins =
+        packed.data - decoder->input >= SHORT_VARINTS_BEFORE && decoder->in.end - numbers->end >= SHORT_VARINTS_AFTER;
+    size_t count = has_margins ? short_varints_decode(packed, ids) : 0;
+    if (!count)
+        while (numbers->next < numbers->end)
+            ids[count++] = read_varint(numbers);
+    decoder->ids.count += count;
+}
+
 static void read_sample(struct pprof_decoder *decoder, struct key key, struct pprof_sample *sample)
 {
     struct wire_cursor in = read_bytes(&decoder->in, key), numbers;
@@ -114,9 +133,7 @@ static void read_sample(struct pprof_decoder *decoder, struct key key, struct pp
         switch ((key = read_key(&in)).number) {
         case 1:
             numbers = read_repeated(&in, key);
-            if (array_reserve(decoder->arena, &decoder->ids, (size_t)(numbers.end - numbers.next)))
-                while (numbers.next < numbers.end)
-                    decoder->ids.items[decoder->ids.count++] = read_varint(&numbers);
+            read_ids(decoder, &numbers);
             leave(&in, &numbers);
             break;
         case 2:

@@ -5,6 +5,8 @@
 #include "core/allocators.h"
 #include "core/demangle.h"
 
+#define FEW_FRAMES 4
+
 uint32_t pprof_stacks_string(struct pprof_stacks *stacks, int64_t string)
 {
     if (!stacks->strings[string])
@@ -36,6 +38,9 @@ bool pprof_stacks_init(struct pprof_stacks *stacks, const struct pprof_index *in
     };
     if (!stacks->strings || !stacks->spans)
         return arena_error(scratch, err);
+    while (stacks->counted_locations < index->locations.count &&
+           index->locations.items[stacks->counted_locations].id == stacks->counted_locations + 1)
+        stacks->counted_locations++;
     call_tree_expect(tree, index->locations.count, index->locations.count);
     return compile_filter(stacks, PPROF_DROP_FRAMES, &stacks->drop_frames, err) &&
            compile_filter(stacks, PPROF_KEEP_FRAMES, &stacks->keep_frames, err);
@@ -113,7 +118,8 @@ static struct frame_span add_location(struct pprof_stacks *stacks, const struct 
         array_add(stacks->scratch, frames,
                   add_line(stacks, frame, &stacks->index->lines.items[location->first_line + i]));
     }
-    return (struct frame_span){(uint32_t)first, (uint32_t)(frames->count - first)};
+    bool has_margin = array_reserve(stacks->scratch, frames, FEW_FRAMES);
+    return (struct frame_span){(uint32_t)first, has_margin ? (uint32_t)(frames->count - first) : 0};
 }
 
 /* The name as drop_frames sees it: without a leading dot, and cut at its argument list. */
@@ -171,28 +177,43 @@ static size_t count_dropped(struct pprof_stacks *stacks)
     return 0;
 }
 
+/* Fills `stacks->stack`, leaf first. */
+static bool list_frames(struct pprof_stacks *stacks, const struct pprof_sample *sample, struct error *err)
+{
+    const struct pprof_index *index = stacks->index;
+    id_array *stack = &stacks->stack;
+    size_t depth = 0;
+
+    for (size_t i = 0; i < sample->location_count; i++) {
+        uint64_t id = sample->location_ids[i];
+        uint32_t position = id - 1 < stacks->counted_locations ? (uint32_t)id - 1 : table_find(&index->locations, &id);
+        if (position == NO_ID)
+            return error_set(err, ERROR_INPUT, "a sample refers to location %" PRIu64 ", which is not defined", id);
+        if (!stacks->spans[position].count)
+            stacks->spans[position] = add_location(stacks, &index->locations.items[position]);
+        struct frame_span span = stacks->spans[position];
+        if (depth + span.count > PPROF_MAX_SAMPLE_FRAMES)
+            return error_set(err, ERROR_INPUT, "a sample has more than %d frames", PPROF_MAX_SAMPLE_FRAMES);
+        stack->count = depth;
+        if (!span.count || !array_reserve(stacks->scratch, stack, span.count + FEW_FRAMES))
+            return arena_error(stacks->scratch, err);
+        /* A copy of a fixed size spares a branch on the number of inlined frames. */
+        memcpy(stack->items + depth, stacks->location_frames.items + span.first, FEW_FRAMES * sizeof *stack->items);
+        for (uint32_t j = FEW_FRAMES; j < span.count; j++)
+            stack->items[depth + j] = stacks->location_frames.items[span.first + j];
+        depth += span.count;
+    }
+    stack->count = depth;
+    return true;
+}
+
 bool pprof_stacks_node(struct pprof_stacks *stacks, const struct pprof_sample *sample, uint32_t *node,
                        struct error *err)
 {
     id_array *stack = &stacks->stack;
 
-    stack->count = 0;
-    for (size_t i = 0; i < sample->location_count; i++) {
-        uint64_t id = sample->location_ids[i];
-        uint32_t position = pprof_index_find(&stacks->index->locations, id);
-        if (position == NO_ID)
-            return error_set(err, ERROR_INPUT, "a sample refers to location %" PRIu64 ", which is not defined", id);
-        struct frame_span *span = &stacks->spans[position];
-        if (!span->count)
-            *span = add_location(stacks, &stacks->index->locations.items[position]);
-        if (stack->count + span->count > PPROF_MAX_SAMPLE_FRAMES)
-            return error_set(err, ERROR_INPUT, "a sample has more than %d frames", PPROF_MAX_SAMPLE_FRAMES);
-        if (!array_reserve(stacks->scratch, stack, span->count))
-            return arena_error(stacks->scratch, err);
-        for (uint32_t j = 0; j < span->count; j++)
-            stack->items[stack->count++] = stacks->location_frames.items[span->first + j];
-    }
-
+    if (!list_frames(stacks, sample, err))
+        return false;
     bool may_drop = stacks->drop_frames || (stacks->drops_allocator && stacks->has_bare_address);
     size_t dropped = may_drop ? count_dropped(stacks) : 0;
     *node = call_tree_stack(stacks->tree, dropped ? stack->items + dropped : stack->items, stack->count - dropped,

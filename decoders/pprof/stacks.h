@@ -18,7 +18,8 @@ struct pprof_stacks {
     uint32_t *strings; /* The tree's id for each of the profile's; 0 until it is needed. */
     struct frame_span {
         uint32_t first, count;
-    } * spans; /* For each location, its part of `location_frames`. */
+    } * spans;                /* For each location, its part of `location_frames`. */
+    size_t counted_locations; /* So many at the start have the ids 1, 2, 3 and so on. */
     id_array location_frames;
     byte_array drop_verdicts; /* For each frame of the tree. */
     id_array stack;

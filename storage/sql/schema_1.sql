@@ -115,6 +115,19 @@ CREATE TABLE _sample (
     PRIMARY KEY (window_id, thread, node)
 ) WITHOUT ROWID;
 
+-- Frames, nodes and samples again, for the commands. A summary has none.
+CREATE TABLE _packed_tree (
+    id INTEGER PRIMARY KEY,
+    segment_id INTEGER NOT NULL,
+    data BLOB NOT NULL
+);
+CREATE INDEX _packed_tree_segment ON _packed_tree (segment_id);
+
+CREATE TABLE _packed_samples (
+    window_id INTEGER PRIMARY KEY,
+    data BLOB NOT NULL
+);
+
 -- The thread names (under the empty key) and sample label values that an instance has used up in an hour.
 CREATE TABLE _admitted_value (
     hour_end INTEGER NOT NULL,

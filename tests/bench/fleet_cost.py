@@ -1,28 +1,18 @@
-"""What forwarding costs a host, and receiving a hub, with the profiles that `./dev bench sealed` records."""
+"""What forwarding costs a host, and receiving a hub."""
 
 import concurrent.futures
-import os
 import pathlib
 import re
-import sys
 import tempfile
 import time
 import urllib.parse
 
 import harness
+import inputs
 from harness import ANY_PORT, ROOT, Daemon, Database, get, wait_for
+from measure import cpu_seconds, peak_mib
 
 HOSTS, ROUNDS, SERVICES = 1000, 4, 20
-
-
-def cpu_seconds(daemon: Daemon) -> float:
-    fields = pathlib.Path(f"/proc/{daemon.process.pid}/stat").read_text().split()
-    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
-
-
-def peak_mib(daemon: Daemon) -> float:
-    status = pathlib.Path(f"/proc/{daemon.process.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
 def start_hub(path: pathlib.Path) -> Daemon:
@@ -70,12 +60,7 @@ def measure_hub(folder: pathlib.Path, files: list[pathlib.Path]) -> None:
 
 def main() -> None:
     harness.PATIENCE_SECONDS = 900
-    files = sorted((ROOT / "build/bench/hour/go").glob("*.pb.gz"))
-    if not files:
-        sys.exit("run `./dev bench sealed` first")
+    files = inputs.hour()
     with tempfile.TemporaryDirectory(dir=ROOT / "build") as folder:
         measure_host(pathlib.Path(folder), files)
         measure_hub(pathlib.Path(folder), files)
-
-
-main()

@@ -11,7 +11,7 @@
 #define RUNS 15
 
 struct totals {
-    int64_t chunks, events, stacks;
+    int64_t events;
 };
 
 static double cpu_seconds(void)
@@ -32,8 +32,6 @@ static bool decode_chunk(const struct jfr_read *read, struct totals *totals, str
     bool ok = chunk && profile_init(&profile, &arena, NULL, err) && jfr_chunk_read(chunk, read, &profile, &result, err);
 
     if (ok) {
-        totals->chunks++;
-        totals->stacks += (int64_t)profile.samples.count;
         for (size_t i = 0; i < result.event_count; i++)
             totals->events += result.counts[i].samples;
     }
@@ -56,6 +54,18 @@ static bool decode(const struct byte_source *source, struct totals *totals, stru
             return false;
     }
     return true;
+}
+
+/* The limit: all that any reader must do. */
+static double seconds_to_read(const struct byte_source *source)
+{
+    static uint8_t block[128 * KIB];
+    struct error ignored;
+    double began = cpu_seconds();
+
+    for (uint64_t offset = 0; offset < source->size; offset += sizeof block)
+        source->read(source, offset, block, MIN(sizeof block, source->size - offset), &ignored);
+    return cpu_seconds() - began;
 }
 
 static int compare_doubles(const void *left, const void *right)
@@ -85,10 +95,10 @@ int main(int argc, char **argv)
         double megabytes = (double)input.source->size / 1e6;
         qsort(seconds, RUNS, sizeof *seconds, compare_doubles);
         getrusage(RUSAGE_SELF, &usage);
-        printf("%4.0f MB, %" PRId64 " chunk(s), %" PRId64 " events to %" PRId64 " rows: "
-               "%.0f MB/s at best and %.0f at the median of %d runs, by CPU time; peak RSS %.1f MiB\n",
-               megabytes, totals.chunks, totals.events, totals.stacks, megabytes / seconds[0],
-               megabytes / seconds[RUNS / 2], RUNS, (double)usage.ru_maxrss / 1024);
+        printf("the decoder alone, on %" PRId64
+               " events: %.0f MB/s in %.1f MiB; a bare copy out of the page cache: %.0f MB/s\n",
+               totals.events, megabytes / seconds[RUNS / 2], (double)usage.ru_maxrss / 1024,
+               megabytes / seconds_to_read(input.source));
     } else {
         fprintf(stderr, "%s: %s\n", argv[1], err.message);
     }

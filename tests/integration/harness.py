@@ -19,6 +19,8 @@ ROOT = pathlib.Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests/data"
 BINARY = pathlib.Path(os.environ.get("STACKWELL", ROOT / "build/stackwell")).resolve()
 ENVIRONMENT = {**os.environ, "TZ": "UTC", "ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
+# Tests get a cache folder of their own, in which Go would build its tools anew.
+ENVIRONMENT["GOCACHE"] = subprocess.check_output(["go", "env", "GOCACHE"], text=True).strip()
 ENVIRONMENT.pop("DEBUGINFOD_URLS", None)
 PATIENCE_SECONDS = int(os.environ.get("PATIENCE_SECONDS", "90"))
 IS_SANITIZED = b"__asan_init" in BINARY.read_bytes()

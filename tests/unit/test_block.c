@@ -132,7 +132,9 @@ static struct bytes forge(struct bytes packed, struct bytes head, struct bytes n
     byte_array columns[BODY_COLUMN_COUNT];
     struct error err;
 
-    assert_true(columns_unpack(packed, head, arena, readers, count, &err));
+    assert_true(columns_check(packed, head, &err));
+    struct bytes rest = columns_of(packed);
+    assert_true(columns_unpack(&rest, arena, readers, count, &err));
     for (size_t i = 0; i < count; i++) {
         columns[i] = (byte_array){(uint8_t *)readers[i].next, (size_t)(readers[i].end - readers[i].next)};
         if (columns[i].count && test_random(random) % 12 == 0)
@@ -153,6 +155,10 @@ static void a_forged_block_is_refused_or_refers_only_to_what_it_has(void **state
         struct block sound, forged;
         struct error err;
         fill(&profile, &arena, 7);
+        for (size_t i = 0; seed % 2 && i < profile.samples.count; i++) /* So that it has a digest. */
+            profile.samples.items[i].count = profile.samples.items[i].value = (int64_t)i + 1;
+        for (size_t i = 0; seed % 2 && i < profile.series.count; i++)
+            profile.series.items[i].kind = KIND_DELTA;
         assert_true(block_encode(&profile, &arena, &sound, &err));
         forged.head = forge(sound.head, (struct bytes){0}, (struct bytes){0}, HEAD_COLUMN_COUNT, &random, &arena);
         forged.body = forge(sound.body, sound.head, forged.head, BODY_COLUMN_COUNT, &random, &arena);
@@ -162,6 +168,12 @@ static void a_forged_block_is_refused_or_refers_only_to_what_it_has(void **state
             assert_int_equal(err.kind, ERROR_DAMAGE);
             refused++;
         }
+        assert_true(profile_init(&profile, &arena, NULL, &err));
+        if (block_decode(forged.head, body_of, &forged, &(struct segment_request){READ_FUNCTIONS, TIME_RANGE_ALL},
+                         &profile, &err))
+            for (size_t i = 0; i < profile.function_totals.count; i++)
+                assert_true(profile.function_totals.items[i].window < profile.windows.count &&
+                            profile.function_totals.items[i].name < profile.tree.strings.strings.count);
         arena_release(&arena);
     }
     assert_in_range(refused, 50, 450);

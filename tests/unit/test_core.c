@@ -115,11 +115,32 @@ static void a_runaway_expression_is_an_error_and_no_mismatch(void **state)
     selector_free(selector);
 }
 
+static void a_call_tree_has_one_node_for_each_parent_and_frame(void **state)
+{
+    enum { STEPS = 20000, FRAMES = 4 };
+    struct arena arena = {0};
+    struct call_tree tree;
+    uint32_t(*children)[FRAMES] = arena_array(&arena, STEPS + 1, sizeof *children), node = 0, count = 1;
+    uint64_t random = 1;
+
+    assert_true(call_tree_init(&tree, &arena));
+    for (int step = 0; step < STEPS; step++) {
+        uint32_t parent = test_random(&random) % 8 ? node : 0, frame = test_random(&random) % FRAMES;
+        if (!children[parent][frame])
+            children[parent][frame] = count++;
+        node = call_tree_child(&tree, parent, frame + 1);
+        assert_int_equal(node, children[parent][frame]);
+    }
+    assert_int_equal(tree.nodes.count, count);
+    arena_release(&arena);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_arena_refuses_what_is_over_its_limit_and_remembers),
         cmocka_unit_test(a_table_gives_each_key_one_id),
+        cmocka_unit_test(a_call_tree_has_one_node_for_each_parent_and_frame),
         cmocka_unit_test(text_from_outside_becomes_valid),
         cmocka_unit_test(a_long_error_keeps_its_cause),
         cmocka_unit_test(selectors_match_as_in_prometheus),

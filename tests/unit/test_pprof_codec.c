@@ -341,6 +341,31 @@ static void a_reused_codec_allocates_nothing(void **state)
     arena_release(&arena);
 }
 
+static void ids_of_any_mix_of_lengths_are_decoded(void **state)
+{
+    uint64_t random = 1, ids[40];
+
+    for (int round = 0; round < 5000; round++) {
+        struct arena arena = {0};
+        struct pprof_encoder encoder = {&arena};
+        struct pprof_decoder decoder = {&arena};
+        struct pprof_field field;
+        size_t count = 1 + test_random(&random) % COUNT_OF(ids);
+        for (size_t i = 0; i < count; i++)
+            ids[i] = test_random(&random) >> (63 - test_random(&random) % (round % 4 ? 21 : 64));
+        /* Only the first has bytes after it, which the vector code needs. */
+        for (int copy = 0; copy < 2; copy++)
+            pprof_encode(&encoder, &(struct pprof_field){PPROF_SAMPLE, .sample = {ids, .location_count = count}});
+        pprof_decoder_reset(&decoder, byte_array_view(&encoder.out), PPROF_FILTER_ALL);
+        for (int copy = 0; copy < 2; copy++) {
+            assert_true(pprof_decoder_next(&decoder, &field));
+            assert_int_equal(field.sample.location_count, count);
+            assert_memory_equal(field.sample.location_ids, ids, count * sizeof *ids);
+        }
+        arena_release(&arena);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -349,6 +374,7 @@ int main(void)
         cmocka_unit_test(real_profiles_with_unpacked_numbers_survive_a_round_trip),
         cmocka_unit_test(a_fast_location_is_written_back_byte_for_byte),
         cmocka_unit_test(a_field_outside_the_filter_is_not_decoded),
+        cmocka_unit_test(ids_of_any_mix_of_lengths_are_decoded),
         cmocka_unit_test(a_reused_codec_allocates_nothing),
     };
 

@@ -40,7 +40,7 @@ public class EventStorm {
             recording.enable("jdk.ExecutionSample").withPeriod(Duration.ofMillis(10));
             recording.enable("jdk.ActiveSetting");
             recording.start();
-            for (long left = Long.parseLong(args[1]) * 1_000_000; left > 0; left--) {
+            for (long left = (long) (Double.parseDouble(args[1]) * 1_000_000); left > 0; left--) {
                 descend(random.nextInt(1 << DEPTH), DEPTH);
             }
             recording.stop();

@@ -1,0 +1,1 @@
+INSERT INTO _packed_tree (segment_id, data) VALUES (:id, :data);

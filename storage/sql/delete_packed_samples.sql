@@ -1,0 +1,1 @@
+DELETE FROM _packed_samples WHERE window_id IN (SELECT id FROM _window WHERE segment_id = :segment_id);

@@ -1,0 +1,1 @@
+SELECT data FROM _packed_samples WHERE window_id = :id;

@@ -1,0 +1,1 @@
+SELECT data FROM _packed_tree WHERE segment_id = :id ORDER BY id;

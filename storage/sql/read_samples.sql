@@ -1,1 +1,0 @@
-SELECT thread, node, samples, value FROM _sample WHERE window_id = :window_id;

@@ -1,0 +1,77 @@
+"""The recordings and the peers of the benchmarks. Each is made when it is first needed, and kept in build/bench."""
+
+import gzip
+import pathlib
+import subprocess
+import sys
+
+from harness import ROOT
+
+FOLDER = ROOT / "build/bench"
+WORKLOADS = ROOT / "tests/workloads"
+JFRCONV_VERSION = "4.5"
+
+
+def is_missing(path: pathlib.Path, how_long: str) -> bool:
+    FOLDER.mkdir(exist_ok=True)
+    if not path.exists():
+        print(f"(making {path.relative_to(ROOT)}, which takes {how_long}; later runs reuse it)", file=sys.stderr)
+    return not path.exists()
+
+
+def build_go(source: pathlib.Path) -> pathlib.Path:
+    FOLDER.mkdir(exist_ok=True)
+    subprocess.run(["go", "build", "-buildvcs=false", "-o", FOLDER / source.name], cwd=source, check=True)
+    return FOLDER / source.name
+
+
+def go_pprof() -> str:
+    """The tool itself, without the go command around it."""
+    return subprocess.check_output(["go", "tool", "-n", "pprof"], text=True).strip()
+
+
+def jfrconv() -> pathlib.Path:
+    jar = FOLDER / f"jfr-converter-{JFRCONV_VERSION}.jar"
+    if is_missing(jar, "a download"):
+        artifact = f"-Dartifact=tools.profiler:jfr-converter:{JFRCONV_VERSION}"
+        subprocess.run(["mvn", "-q", "dependency:copy", artifact, f"-DoutputDirectory={FOLDER}"], check=True)
+    return jar
+
+
+def storm(millions: float) -> pathlib.Path:
+    """One chunk, with an event for nearly every allocation."""
+    path = FOLDER / f"storm-{millions}.jfr"
+    if is_missing(path, "up to a few minutes"):
+        small_tlabs = ["-XX:+UseSerialGC", "-XX:TLABSize=2k", "-XX:MinTLABSize=2k", "-XX:-ResizeTLAB"]
+        program = [WORKLOADS / "EventStorm.java", path, str(millions)]
+        subprocess.run(["java", *small_tlabs, "-XX:FlightRecorderOptions=maxchunksize=2G", *program], check=True)
+    return path
+
+
+def javac() -> pathlib.Path:
+    """Mostly constant pools."""
+    path = FOLDER / "javac.jfr"
+    if is_missing(path, "two minutes"):
+        recording = f"-XX:StartFlightRecording=settings=profile,jdk.ExecutionSample#period=1ms,filename={path}"
+        program = [WORKLOADS / "CompileLoop.java", "110", "-d", FOLDER / "classes", *WORKLOADS.glob("*.java")]
+        flags = ["-XX:+UseSerialGC", "-Xlog:jfr+startup=off", "-XX:FlightRecorderOptions=stackdepth=256"]
+        subprocess.run(["java", *flags, recording, *program], check=True)
+    return path
+
+
+def hour() -> list[pathlib.Path]:
+    """The 360 CPU profiles of a Go type checker."""
+    folder = FOLDER / "hour/go"
+    if is_missing(folder / "cpu-359.pb.gz", "an hour"):
+        folder.mkdir(parents=True, exist_ok=True)
+        subprocess.run([build_go(WORKLOADS / "typechecker"), "-folder", folder], check=True)
+    return sorted(folder.glob("*.pb.gz"))
+
+
+def merged(count: int) -> pathlib.Path:
+    """The last profiles of that hour as one, uncompressed."""
+    path = FOLDER / f"merged-{count}.pb"
+    if is_missing(path, "seconds"):
+        done = subprocess.run([go_pprof(), "-proto", *hour()[-count:]], capture_output=True, check=True)
+        path.write_bytes(gzip.decompress(done.stdout))
+    return path

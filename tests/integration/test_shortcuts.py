@@ -1,0 +1,68 @@
+"""Each way that spares work gives what the long way gives."""
+
+import os
+import shutil
+
+import pytest
+
+from builders import NOON, pprof
+from harness import DATA, Database, report, stackwell
+
+HOUR = NOON // 3600 * 3600 + 3600
+# It keeps every stack, but only the long way can tell.
+LONG_WAY = ["--focus", "^"]
+
+
+def on_one_processor():
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
+@pytest.fixture(scope="module")
+def sealed(history, tmp_path_factory):
+    db = Database(tmp_path_factory.mktemp("sealed") / "profiles.db")
+    shutil.copy(history.path, db.path)
+    db.compact("--seal-after", "0s")
+    return db
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        [],
+        ["--service", "jvm"],
+        ["--from", HOUR, "--to", HOUR + 3600],
+        ["--from", HOUR + 100],
+        ["--select", "zone=a"],
+        ["--sample-index", "samples"],
+        ["--event", "alloc", "--mean"],
+        ["--by", "line"],
+        ["--short-names", "--sort", "cum"],
+    ],
+    ids=str,
+)
+def test_top_without_merging_stacks(history, sealed, flags):
+    wanted = report("top", "--db", history, *flags, *LONG_WAY)
+    assert wanted["rows"]
+    assert report("top", "--db", history, *flags) == report("top", "--db", sealed, *flags) == wanted
+
+
+def test_values_that_cancel_take_the_long_way(db, file):
+    db.load(*(file(pprof(["cost/bytes"], [("main;a", [n]), ("main;b", [2])], duration=1)) for n in (5, -5)))
+    for _ in range(2):
+        assert [(row["name"], row["cum"]) for row in report("top", "--db", db)["rows"]] == [("b", 4), ("main", 4)]
+        db.compact("--seal-after", "0s")
+
+
+def test_segments_on_several_threads(sealed):
+    arguments = ["folded", "--db", sealed, "--select", 'instance=~"a|b"']
+    assert stackwell(*arguments).stdout == stackwell(*arguments, preexec_fn=on_one_processor).stdout != ""
+
+
+@pytest.mark.parametrize("name", ["ap-cpu-alloc-lock", "ap-wall", "jdk17-dump3", "jdk17", "jdk8"])
+def test_chunks_on_several_threads(db, name):
+    alone = Database(db.path.with_name("alone.db"))
+    db.load("--threads", DATA / f"{name}.jfr.gz")
+    alone.load("--threads", DATA / f"{name}.jfr.gz", preexec_fn=on_one_processor)
+    for query in ("SELECT * FROM samples", "SELECT * FROM gaps", "SELECT * FROM _chunk"):
+        assert sorted(db.rows(query), key=str) == sorted(alone.rows(query), key=str)
+    assert db.one("SELECT count(*) FROM _chunk") > 1
