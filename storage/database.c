@@ -1,5 +1,6 @@
 #include "storage/database.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "core/times.h"
@@ -30,6 +31,12 @@ void db_fail_damaged(struct database *db, const char *what)
     db->failed = true;
 }
 
+bool db_check_arena(struct database *db, const struct arena *arena)
+{
+    db->failed = db->failed || !arena_check(arena, &db->failure);
+    return !db->failed;
+}
+
 void db_connect_reader(struct database *db, const char *path)
 {
     if (sqlite3_open_v2(path, &db->connection, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
@@ -44,7 +51,7 @@ static sqlite3_stmt *prepare(struct database *db, const char *sql)
     uint32_t id = db->failed ? NO_ID : table_intern(&db->arena, &db->statements, &sql);
 
     if (id == NO_ID) {
-        db->failed = db->failed || !arena_check(&db->arena, &db->failure);
+        db_check_arena(db, &db->arena);
         return NULL;
     }
     sqlite3_stmt **statement = &db->statements.items[id].statement;
@@ -112,6 +119,45 @@ void db_insert_integers(struct database *db, const char *sql, const int64_t *val
     for (size_t i = 0; statement && i < count; i++)
         sqlite3_bind_int64(statement, (int)i + 1, values[i]);
     db_step(db, statement);
+}
+
+static const char *batch_sql_of(struct database *db, const char *sql)
+{
+    uint32_t id = prepare(db, sql) ? table_find(&db->statements, &sql) : NO_ID;
+
+    if (id == NO_ID)
+        return sql; /* It has failed, so nothing is run. */
+    if (!db->statements.items[id].batch_sql) {
+        const char *row = strrchr(sql, '('), *end = strrchr(sql, ';');
+        byte_array text = {0};
+        byte_array_append(&db->arena, &text, sql, (size_t)(row - sql));
+        for (int i = 1; i <= DB_BATCH_ROWS; i++) {
+            byte_array_append(&db->arena, &text, row, (size_t)(end - row));
+            byte_array_append(&db->arena, &text, i < DB_BATCH_ROWS ? "," : "", 1);
+        }
+        if (!db_check_arena(db, &db->arena))
+            return sql;
+        db->statements.items[id].batch_sql = (const char *)text.items;
+    }
+    return db->statements.items[id].batch_sql;
+}
+
+void db_batch_add(struct row_batch *batch, const int64_t *values, size_t count)
+{
+    assert(count <= DB_BATCH_MAX_COLUMNS);
+    memcpy(batch->values + batch->rows * count, values, count * sizeof *values);
+    batch->columns = count;
+    if (++batch->rows < DB_BATCH_ROWS)
+        return;
+    db_insert_integers(batch->db, batch_sql_of(batch->db, batch->sql), batch->values, DB_BATCH_ROWS * count);
+    batch->rows = 0;
+}
+
+void db_batch_end(struct row_batch *batch)
+{
+    for (size_t i = 0; i < batch->rows; i++)
+        db_insert_integers(batch->db, batch->sql, batch->values + i * batch->columns, batch->columns);
+    batch->rows = 0;
 }
 
 void db_execute(struct database *db, const char *sql)

@@ -16,6 +16,7 @@ SQLITE_EXTENSION_INIT3
 struct prepared {
     const char *sql; /* By address. */
     sqlite3_stmt *statement;
+    const char *batch_sql; /* The same for DB_BATCH_ROWS rows, once that is needed. */
 };
 
 struct database {
@@ -77,6 +78,24 @@ void db_execute(struct database *db, const char *sql);
 #define DB_INSERT_INTEGERS(db, sql, ...) \
     db_insert_integers(db, sql, (const int64_t[]){__VA_ARGS__}, COUNT_OF(((const int64_t[]){__VA_ARGS__})))
 
+#define DB_BATCH_ROWS 32
+#define DB_BATCH_MAX_COLUMNS 5
+
+/* Rows of integers for one table. To start a statement costs SQLite as much as to insert a row, so they go in together.
+ * Start with the first two members set. `sql` inserts one row, and ends in its list of values and ";". */
+struct row_batch {
+    struct database *db;
+    const char *sql;
+    size_t rows, columns;
+    int64_t values[DB_BATCH_ROWS * DB_BATCH_MAX_COLUMNS];
+};
+
+void db_batch_add(struct row_batch *batch, const int64_t *values, size_t count);
+/* Inserts the rows that are left. */
+void db_batch_end(struct row_batch *batch);
+#define DB_BATCH_ADD(batch, ...) \
+    db_batch_add(batch, (const int64_t[]){__VA_ARGS__}, COUNT_OF(((const int64_t[]){__VA_ARGS__})))
+
 /* NULL reads as "". Valid until the next step. */
 const char *db_text(sqlite3_stmt *row, int column);
 /* NULL stays NULL. */
@@ -87,6 +106,8 @@ int64_t db_time_ms(sqlite3_stmt *row, int column);
 void db_fail(struct database *db);
 /* Records that the rows contradict each other. */
 void db_fail_damaged(struct database *db, const char *what);
+/* Records the failure of `arena`, if any. Returns whether nothing has failed. */
+bool db_check_arena(struct database *db, const struct arena *arena);
 /* Reports a failure and forgets it. Also ends queries that were not read to their end, as they hold a lock. */
 bool db_check(struct database *db, struct error *err);
 /* Frees all but the connection, which is another's. */

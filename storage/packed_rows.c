@@ -12,8 +12,7 @@ static void save(struct database *db, const char *sql, int64_t id, byte_array *b
     uint32_t checksum = htole32((uint32_t)XXH3_64bits(blob->items, blob->count));
 
     byte_array_append(arena, blob, &checksum, sizeof checksum);
-    if (!db->failed && !arena_check(arena, &db->failure))
-        db->failed = true;
+    db_check_arena(db, arena);
     DB_RUN(db, sql, INTEGER(":id", id), BLOB(":data", byte_array_view(blob)));
     arena_release(arena);
 }

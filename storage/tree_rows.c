@@ -87,6 +87,7 @@ void tree_rows_load(struct database *db, int64_t segment_id, struct call_tree *t
 void tree_rows_save(struct database *db, int64_t segment_id, const struct call_tree *tree, struct tree_size stored)
 {
     struct tree_size size = tree_size_of(tree);
+    struct row_batch nodes = {db, sql_add_node};
 
     for (uint32_t id = (uint32_t)stored.strings; id < size.strings; id++) {
         const char *text = call_tree_string(tree, id), *collapsed = text_collapsed(tree->arena, text);
@@ -104,5 +105,6 @@ void tree_rows_save(struct database *db, int64_t segment_id, const struct call_t
                            frame->mapping, frame->line, frame->start_line, frame->flags);
     }
     for (uint32_t id = (uint32_t)stored.nodes; id < size.nodes; id++)
-        DB_INSERT_INTEGERS(db, sql_add_node, segment_id, id, tree->nodes.items[id].parent, tree->nodes.items[id].frame);
+        DB_BATCH_ADD(&nodes, segment_id, id, tree->nodes.items[id].parent, tree->nodes.items[id].frame);
+    db_batch_end(&nodes);
 }

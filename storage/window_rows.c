@@ -68,14 +68,15 @@ int64_t window_row_add(struct database *db, int64_t segment_id, int64_t series_i
 void window_rows_save(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
                       const struct sample *samples, size_t sample_count)
 {
+    struct row_batch rows = {db, sql_add_sample};
     struct amount total = {0};
 
     for (size_t i = 0; i < sample_count; i++)
         amount_add(&total, (struct amount){samples[i].value, samples[i].count});
     int64_t window_id = window_row_add(db, segment_id, series_id, window, total);
     for (size_t i = 0; i < sample_count; i++)
-        DB_INSERT_INTEGERS(db, sql_add_sample, window_id, samples[i].thread, samples[i].node, samples[i].count,
-                           samples[i].value);
+        DB_BATCH_ADD(&rows, window_id, samples[i].thread, samples[i].node, samples[i].count, samples[i].value);
+    db_batch_end(&rows);
     if (!window->idle)
         packed_samples_save(db, window_id, samples, sample_count);
 }

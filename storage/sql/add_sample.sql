@@ -1,1 +1,2 @@
-INSERT INTO _sample (window_id, thread, node, samples, value) VALUES (?, ?, ?, ?, ?);
+-- OR FAIL is as in add_node.sql.
+INSERT OR FAIL INTO _sample (window_id, thread, node, samples, value) VALUES (?, ?, ?, ?, ?);

@@ -1,5 +1,6 @@
 """What the daemon costs its host. Each figure is over a stretch of time, so this sleeps."""
 
+import collections
 import contextlib
 import pathlib
 import re
@@ -71,14 +72,14 @@ def read_varint(data: bytes, at: int) -> tuple[int, int]:
 
 
 def events_of(chunk: bytes, size: int) -> bytes:
-    """About so many bytes of its events, with no checkpoint or metadata."""
-    events, at = bytearray(), HEADER_BYTES
-    while len(events) < size:
+    """About so many bytes of its commonest type of event."""
+    by_type, at = collections.defaultdict(list), HEADER_BYTES
+    while at < len(chunk):
         length, body = read_varint(chunk, at)
-        if read_varint(chunk, body)[0] > 1:
-            events += chunk[at : at + length]
+        by_type[read_varint(chunk, body)[0]].append(chunk[at : at + length])
         at += length
-    return bytes(events)
+    events = max(by_type.values(), key=len)
+    return b"".join(events[: size // len(events[0])])
 
 
 def poll(history_bytes: int) -> None:

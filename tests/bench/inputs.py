@@ -10,6 +10,7 @@ from harness import ROOT
 FOLDER = ROOT / "build/bench"
 WORKLOADS = ROOT / "tests/workloads"
 JFRCONV_VERSION = "4.5"
+AS_RECORDED = ["-unit=ns", "-symbolize=none"]  # Otherwise pprof shortens the names of generic functions.
 
 
 def is_missing(path: pathlib.Path, how_long: str) -> bool:

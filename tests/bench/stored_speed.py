@@ -39,7 +39,7 @@ def measure(name: str, db: Database, hours: int, targets: tuple[int, int], wante
 
 
 def main() -> None:
-    wanted = pprof_top(inputs.hour()[0], "-unit=ns", *inputs.hour()[1:])
+    wanted = pprof_top(inputs.hour()[0], *inputs.AS_RECORDED, *inputs.hour()[1:])
     with tempfile.TemporaryDirectory(dir=inputs.FOLDER) as folder:
         hour = store_hour(pathlib.Path(folder, "hour.db"))
         measure("an hour", hour, 1, (50, 50), wanted)
