@@ -5,11 +5,11 @@ import pathlib
 import subprocess
 
 import inputs
-from harness import BINARY, ROOT, own_top, pprof_top
-from measure import compare, duration, run_once, side_by_side
+from harness import BINARY, ROOT, pprof_top
+from measure import compare, duration, functions_in_top, run_once, side_by_side
 
 TOOLS = BINARY.parent / "tests"
-MERGED_PROFILES = 130
+MERGED_PROFILES = 90
 
 
 def stacks_of(text: str) -> dict[str, int]:
@@ -52,7 +52,7 @@ def measure_pprof(peers: pathlib.Path) -> None:
     print(f"  memcpy takes {duration(seconds['memcpy'])}, and the framing alone {duration(seconds['framing'])}")
     compare("pprof to aggregated stacks", seconds["aggregate"], "google/pprof's Parse", seconds["parse-peer"], 5)
     ours, theirs = side_by_side([BINARY, "top", path], [inputs.go_pprof(), "-top", path])
-    assert own_top(path) == pprof_top(path, *inputs.AS_RECORDED)
+    assert functions_in_top(path) == pprof_top(path, *inputs.AS_RECORDED)
     compare("top on that file", ours.seconds, "pprof -top", theirs.seconds, 15)
     print(f"  to start the program takes {duration(side_by_side([BINARY, '--version'])[0].seconds)}")
 

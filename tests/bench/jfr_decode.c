@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <time.h>
 
 #include "daemon/files.h"
@@ -68,6 +67,21 @@ static double seconds_to_read(const struct byte_source *source)
     return cpu_seconds() - began;
 }
 
+/* getrusage() would give the parent's, if that was more. */
+static double peak_mib(void)
+{
+    FILE *status = fopen("/proc/self/status", "r");
+    char line[256];
+    double kib = 0;
+
+    while (status && fgets(line, sizeof line, status))
+        if (bytes_start_with(bytes_of(line), "VmHWM:"))
+            kib = strtod(line + strlen("VmHWM:"), NULL);
+    if (status)
+        fclose(status);
+    return kib / 1024;
+}
+
 static int compare_doubles(const void *left, const void *right)
 {
     return COMPARE(*(const double *)left, *(const double *)right);
@@ -78,7 +92,6 @@ int main(int argc, char **argv)
     struct input_file input;
     struct totals totals;
     struct error err;
-    struct rusage usage;
     double seconds[RUNS];
 
     if (argc != 2) {
@@ -94,10 +107,9 @@ int main(int argc, char **argv)
     if (ok) {
         double megabytes = (double)input.source->size / 1e6;
         qsort(seconds, RUNS, sizeof *seconds, compare_doubles);
-        getrusage(RUSAGE_SELF, &usage);
         printf("the decoder alone, on %" PRId64
                " events: %.0f MB/s in %.1f MiB; a bare copy out of the page cache: %.0f MB/s\n",
-               totals.events, megabytes / seconds[RUNS / 2], (double)usage.ru_maxrss / 1024,
+               totals.events, megabytes / seconds[RUNS / 2], peak_mib(),
                megabytes / seconds_to_read(input.source));
     } else {
         fprintf(stderr, "%s: %s\n", argv[1], err.message);

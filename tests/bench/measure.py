@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 
-from harness import ENVIRONMENT, Daemon
+from harness import ENVIRONMENT, Daemon, own_top
 
 Word = str | int | pathlib.Path
 
@@ -17,7 +17,6 @@ Word = str | int | pathlib.Path
 class Run:
     seconds: float  # Of CPU, in all threads.
     elapsed: float
-    peak_mib: float
     output: str
 
 
@@ -30,7 +29,7 @@ def run_once(*command: Word) -> Run:
         output.seek(0)
         messages.seek(0)
         assert status == 0, messages.read()
-        return Run(usage.ru_utime + usage.ru_stime, elapsed, usage.ru_maxrss / 1024, output.read().decode())
+        return Run(usage.ru_utime + usage.ru_stime, elapsed, output.read().decode())
 
 
 def side_by_side(*commands: list[Word], rounds: int = 5) -> list[Run]:
@@ -42,6 +41,11 @@ def side_by_side(*commands: list[Word], rounds: int = 5) -> list[Run]:
 def median_run(runs: list[Run]) -> Run:
     seconds = statistics.median_low(run.seconds for run in runs)
     return next(run for run in runs if run.seconds == seconds)
+
+
+def functions_in_top(*arguments: object) -> dict[str, tuple[int, int]]:
+    """pprof has no row for the samples that have no stack."""
+    return {name: sums for name, sums in own_top(*arguments).items() if name != "[no stack]"}
 
 
 def duration(seconds: float) -> str:

@@ -5,8 +5,8 @@ import subprocess
 import tempfile
 
 import inputs
-from harness import BINARY, Database, own_top, pprof_top
-from measure import compare, duration, side_by_side
+from harness import BINARY, Database, pprof_top
+from measure import compare, duration, functions_in_top, side_by_side
 
 END_OF_HOUR = 1_750_003_200
 
@@ -25,7 +25,7 @@ def repeat(hour: Database, hours: int) -> Database:
 
 
 def measure(name: str, db: Database, hours: int, targets: tuple[int, int], wanted: dict[str, tuple[int, int]]) -> None:
-    assert own_top("--db", db) == {name: (hours * own, hours * cum) for name, (own, cum) in wanted.items()}
+    assert functions_in_top("--db", db) == {name: (hours * own, hours * cum) for name, (own, cum) in wanted.items()}
     *ours, theirs = side_by_side(
         [BINARY, "top", "--db", db.path],
         [BINARY, "flame", "--db", db.path],
@@ -35,7 +35,7 @@ def measure(name: str, db: Database, hours: int, targets: tuple[int, int], wante
         compare(
             f"{report} of {name}", run.seconds, "pprof -top" + ", scaled" * (hours > 1), hours * theirs.seconds, target
         )
-        print(f"  {duration(run.elapsed)} by the clock; {run.peak_mib:.0f} MiB")
+        print(f"  {duration(run.elapsed)} by the clock")
 
 
 def main() -> None:
