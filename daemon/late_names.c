@@ -24,7 +24,7 @@ static bool claim(struct store *store, void *context, struct error *err)
     struct attempt *attempt = context;
 
     if (!attempt->late->has_begun) /* The configuration may name other servers and paths now. */
-        store_wake_unnamed(store, NULL, 0);
+        store_wake_unnamed(store, 0);
     return store_claim_unnamed(store, &attempt->arena, &attempt->segment, err);
 }
 

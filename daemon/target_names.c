@@ -63,6 +63,8 @@ static unsigned resolvers_of(const struct target_names *names)
 void target_names_want(struct target_names *names, const struct snapshot *snapshot, bool may_ask,
                        struct wanted_names *wanted)
 {
+    int64_t began_ms = time_now_ms();
+
     if (!resolvers_of(names) || !tree_is_improvable(&snapshot->profile.tree, 0))
         return;
     *wanted = (struct wanted_names){.arena.limit_bytes = names->pipeline->job_bytes,
@@ -74,7 +76,10 @@ void target_names_want(struct target_names *names, const struct snapshot *snapsh
         return;
     for (size_t i = 0; i < wanted->symbols.modules.count; i++)
         symbols_add_module(&names->due, &wanted->symbols.modules.items[i]);
-    symbol_cache_load_due(&names->symbolizer->cache, &names->due, resolvers_of(names));
+    names->asked_at_ms = began_ms;
+    symbol_cache_load_due(&names->symbolizer->cache, &names->due,
+                          symbolizer_resolvers(names->symbolizer, names->target->symbol_endpoint.url &&
+                                                                      backoff_is_due(&names->endpoint.backoff)));
     wanted->was_asked_for = names->due.all.count;
     if (!wanted->was_asked_for)
         target_names_release(names);
@@ -92,8 +97,8 @@ static bool write_outcome(struct store *store, void *context, struct error *err)
     const struct origin *origin = &outcome->names->target->origin;
 
     symbolizer_write_gaps(outcome->names->symbolizer, &outcome->resolution, origin, store);
-    /* The window that wanted it ended a little earlier. */
-    store_wake_unnamed(store, origin->service, outcome->stored_since_ms - HOUR_MS);
+    /* The window that wanted it ended a little earlier, and may be of another service with the same module. */
+    store_wake_unnamed(store, outcome->stored_since_ms - HOUR_MS);
     return true;
 }
 
@@ -107,7 +112,7 @@ bool target_names_resolve(struct target_names *names)
     symbolizer_resolve(names->symbolizer, &outcome.resolution);
     for (size_t i = 0; i < names->due.all.count; i++) {
         const struct symbol *symbol = &names->due.all.items[i];
-        if (symbol->is_improved && symbol->wanted_since_ms <= names->stored_at_ms)
+        if (symbol->is_improved && symbol->wanted_since_ms <= MAX(names->stored_at_ms, names->asked_at_ms - 1))
             outcome.stored_since_ms = MIN(outcome.stored_since_ms, symbol->wanted_since_ms);
     }
     for (size_t i = 0; i < RESOLVER_COUNT; i++)

@@ -23,6 +23,7 @@ struct target_names {
     /* The resolving job's while it runs. */
     struct arena arena;
     struct symbols due;
+    int64_t asked_at_ms; /* What was wanted before then was wanted by an earlier scrape, of any target. */
     struct endpoint_resolver endpoint;
 };
 

@@ -54,7 +54,7 @@ void store_put_off_unnamed(struct store *store, const struct unnamed_segment *se
            INTEGER(":claimed_ms", segment->claimed_ms), INTEGER(":retry_ms", retry_ms));
 }
 
-void store_wake_unnamed(struct store *store, const char *service, int64_t since_ms)
+void store_wake_unnamed(struct store *store, int64_t since_ms)
 {
-    DB_RUN(&store->db, sql_wake_unnamed, TEXT(":service", service), TIME(":since", since_ms));
+    DB_RUN(&store->db, sql_wake_unnamed, TIME(":since", since_ms));
 }

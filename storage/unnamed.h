@@ -19,5 +19,5 @@ bool store_claim_unnamed(struct store *store, struct arena *arena, struct unname
 bool store_name_segment(struct store *store, struct unnamed_segment *segment, const struct symbols *symbols,
                         struct error *err);
 void store_put_off_unnamed(struct store *store, const struct unnamed_segment *segment, int64_t retry_ms);
-/* Makes those due that hold anything after `since_ms`. `service` may be NULL, for all. */
-void store_wake_unnamed(struct store *store, const char *service, int64_t since_ms);
+/* Makes those due that hold anything after `since_ms`. */
+void store_wake_unnamed(struct store *store, int64_t since_ms);

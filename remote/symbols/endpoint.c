@@ -169,7 +169,7 @@ static bool prepare(struct resolver *resolver, struct inquiry *inquiry, struct e
     int64_t expiry_ms = endpoint->settings->miss_expiry_ms;
     long status = 0;
 
-    inquiry->due_ms = endpoint->backoff.due_ms;
+    inquiry->due_ms = time_now_ms(); /* This server's trouble must not hold back another that knows the module. */
     if (!backoff_is_due(&endpoint->backoff))
         return true;
     if (ask_for_all(endpoint, inquiry, &status, err)) {
@@ -180,10 +180,10 @@ static bool prepare(struct resolver *resolver, struct inquiry *inquiry, struct e
     endpoint->uses_get = false; /* What answers next may be another server. */
     endpoint->batch_count = POST_ADDRESSES;
     if (endpoint->address->is_guess && (status == 404 || status == 501)) { /* Many services have none. */
-        inquiry->due_ms = backoff_fail(&endpoint->backoff, RETRY_FIRST_MS, expiry_ms);
+        backoff_fail(&endpoint->backoff, RETRY_FIRST_MS, expiry_ms);
         return true;
     }
-    inquiry->due_ms = backoff_fail(&endpoint->backoff, RETRY_FIRST_MS, RETRY_LONGEST_MS);
+    backoff_fail(&endpoint->backoff, RETRY_FIRST_MS, RETRY_LONGEST_MS);
     return error_wrap(err, "symbol endpoint %s", endpoint->address->shown);
 }
 

@@ -243,14 +243,25 @@ def test_each_kind_of_bad_endpoint_is_a_gap_and_harms_nothing(db, serve, start_d
         "huge": (flood, "larger than the limit, 16MB"),
         "absent": (lambda request: request.reply(b"", 404), "HTTP 404"),
     }
-    process = Process(serve)
-    targets = [process.target(service=name, symbols=serve(answer).url) for name, (answer, _) in faults.items()]
-    start_daemon(*targets, process.target(service="good"), symbols={"timeout": "1s"})
+    targets = [Process(serve).target(service=name, symbols=serve(answer).url) for name, (answer, _) in faults.items()]
+    start_daemon(*targets, Process(serve).target(service="good"), symbols={"timeout": "1s"})
     wait_for(lambda: db.reasons().count("symbol_endpoint") == len(faults))
     for name, (_, message) in faults.items():
         assert message in db.one(f"SELECT detail FROM gaps WHERE service = '{name}' AND reason = 'symbol_endpoint'")
         wait_for(lambda name=name: folded("--db", db, "--service", name) == {"app+0x10;app+0x20": 8})
     wait_for(lambda: folded("--db", db, "--service", "good") == {"v1.0x1010;v1.0x1020": 8})
+
+
+def test_a_dead_endpoint_does_not_hold_back_another_that_knows_the_same_module(db, serve, start_daemon):
+    process = Process(serve)
+    dead = process.target(service="dead", symbols=f"127.0.0.1:{free_port()}")
+    daemon = start_daemon(dead)
+    wait_for(lambda: db.reasons() == ["symbol_endpoint"])
+    # It has one scrape, and so one chance to ask.
+    daemon.configure(dead, process.target(service="good", interval="1h"))
+    daemon.reload()
+    for service in ("good", "dead"):
+        wait_for(lambda service=service: folded("--db", db, "--service", service) == {"v1.0x1010;v1.0x1020": 8})
 
 
 BAD_SERVERS = {
