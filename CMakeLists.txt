@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(stackwell VERSION 0.1.0 LANGUAGES C)
 
 option(STACKWELL_WERROR "Treat warnings as errors" OFF)
-option(STACKWELL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(STACKWELL_SANITIZE "" CACHE STRING "The sanitizers to build with, such as address,undefined")
 option(STACKWELL_TESTS "Build the unit tests and benchmarks, if cmocka is installed" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -25,9 +25,11 @@ if(STACKWELL_WERROR)
     add_compile_options(-Werror)
 endif()
 if(STACKWELL_SANITIZE)
-    add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
-                        -fno-omit-frame-pointer)
-    add_link_options(-fsanitize=address,undefined)
+    add_compile_options(-fsanitize=${STACKWELL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${STACKWELL_SANITIZE})
+endif()
+if(STACKWELL_SANITIZE MATCHES address AND CMAKE_C_COMPILER_ID STREQUAL "Clang")
+    add_compile_definitions(__SANITIZE_ADDRESS__) # As GCC does.
 endif()
 include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}/generated")
 

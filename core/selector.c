@@ -140,14 +140,18 @@ bool selector_matches(struct selector *selector, const struct origin *origin)
     return matches;
 }
 
-bool selector_check(const struct selector *selector, struct error *err)
+bool selector_check(struct selector *selector, struct error *err)
 {
     if (!selector)
         return true;
     for (size_t i = 0; i < selector->count; i++)
         if (!regex_check(selector->matchers[i].regex, err))
             return false;
-    return arena_check(&selector->arena, err);
+    pthread_mutex_lock(&selector->mutex);
+    bool had_memory = arena_check(&selector->arena, err);
+    selector->arena.failure = 0;
+    pthread_mutex_unlock(&selector->mutex);
+    return had_memory;
 }
 
 void selector_free(struct selector *selector)

@@ -12,10 +12,10 @@ struct selector;
 
 /* The caller owns the result. The braces are optional. Returns NULL and sets `err` on failure. */
 struct selector *selector_parse(const char *text, struct error *err);
-/* These accept NULL, which matches everything. selector_check() fails if any answer so far could not be worked out. */
+/* These accept NULL, which matches everything. selector_check() fails if an answer since the last check was a guess. */
 /* If the origin has no labels, conditions on labels are taken to hold. Several threads may ask at once. */
 bool selector_matches(struct selector *selector, const struct origin *origin);
-bool selector_check(const struct selector *selector, struct error *err);
+bool selector_check(struct selector *selector, struct error *err);
 /* Makes it one of Pyroscope's: "service_name" is the service. Unless `has_private_labels`, conditions on names that
  * start with "__" hold. */
 void selector_take_as_pyroscope(struct selector *selector, bool has_private_labels);

@@ -25,6 +25,7 @@ struct attempt {
     struct origin origin;
     struct arena arena;
     struct chunk_mark stored, previous; /* As they were before the chunk was decoded. */
+    int64_t following_ns;               /* If it comes before all others of its JVM: where the first of them starts. */
     struct chunk_mark next;
     struct profile *profile;
     gap_array gaps;
@@ -83,6 +84,9 @@ static bool look_up(struct store *store, void *context, struct error *err)
     if (!attempt->stored.bytes)
         attempt->previous = store_find_previous_chunk(store, attempt->feed->origin.service, header->start_ns,
                                                       header->start_ticks, header->ticks_per_second, &attempt->arena);
+    if (!attempt->stored.bytes && !attempt->previous.bytes)
+        attempt->following_ns = store_find_next_chunk_ns(store, attempt->feed->origin.service, header->start_ns,
+                                                         header->start_ticks, header->ticks_per_second);
     return arena_check(&attempt->arena, err);
 }
 
@@ -135,7 +139,17 @@ static int64_t hole_before_ns(const struct attempt *attempt)
     return add_saturating(attempt->place->header.start_ns, -attempt->previous.end_ns);
 }
 
-static void note_missed_chunk(struct attempt *attempt)
+static void add_hole(struct attempt *attempt, int64_t start_ns, int64_t end_ns, const char *side)
+{
+    const char *detail = arena_printf(
+        &attempt->arena,
+        "no chunk covers the %s %s this one: it was removed before it was read, or nothing was being recorded",
+        duration_label(add_saturating(end_ns, -start_ns) / NS_PER_MS).text, side);
+
+    add_gap(attempt, start_ns, end_ns, (struct gap){.reason = GAP_MISSED_CHUNK, .count = 1, .detail = detail});
+}
+
+static void note_missed_chunks(struct attempt *attempt)
 {
     const struct chunk_mark *previous = &attempt->previous, *next = &attempt->next;
     /* Other profilers count ticks from boot, so only a file that a target watches ties their chunks together. */
@@ -146,13 +160,9 @@ static void note_missed_chunk(struct attempt *attempt)
                                attempt->chunks->refused_end_ns != next->start_ns &&
                                hole_before_ns(attempt) > (next->from_jdk ? JDK_SEAM_NS : PROFILER_SEAM_NS);
     if (attempt->has_hole_before)
-        add_gap(attempt, previous->end_ns, next->start_ns,
-                (struct gap){.reason = GAP_MISSED_CHUNK,
-                             .count = 1,
-                             .detail = arena_printf(&attempt->arena,
-                                                    "no chunk covers the %s before this one: it was removed before it "
-                                                    "was read, or nothing was being recorded",
-                                                    duration_label(hole_before_ns(attempt) / NS_PER_MS).text)});
+        add_hole(attempt, previous->end_ns, next->start_ns, "before");
+    if (next->from_jdk && attempt->following_ns && attempt->following_ns > add_saturating(next->end_ns, JDK_SEAM_NS))
+        add_hole(attempt, next->end_ns, attempt->following_ns, "after");
 }
 
 static void note_losses(struct attempt *attempt, const struct jfr_result *result)
@@ -176,7 +186,7 @@ static void note_losses(struct attempt *attempt, const struct jfr_result *result
                              .count = losses[i].count,
                              .slack_ms = HOUR_MS,
                              .detail = arena_printf(&attempt->arena, "%s: %" PRId64, losses[i].what, losses[i].count)});
-    note_missed_chunk(attempt);
+    note_missed_chunks(attempt);
 }
 
 static void log_outcome(const struct attempt *attempt, const struct jfr_result *result)

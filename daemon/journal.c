@@ -75,6 +75,23 @@ void journal_set_success(struct journal *journal, int64_t time_ms)
     journal->status_is_unwritten = true;
 }
 
+static const char *copy_text(struct arena *arena, const char *text)
+{
+    return text ? arena_printf(arena, "%s", text) : NULL;
+}
+
+void journal_copy_gaps(const struct journal *journal, struct arena *arena, gap_array *gaps)
+{
+    for (size_t i = 0; i < journal->entries.count; i++) {
+        struct gap gap = journal->entries.items[i].gap;
+        gap.service = copy_text(arena, gap.service);
+        gap.instance = copy_text(arena, gap.instance);
+        gap.detail = copy_text(arena, gap.detail);
+        gap.subject = copy_text(arena, gap.subject);
+        array_add(arena, gaps, gap);
+    }
+}
+
 bool journal_is_empty(const struct journal *journal)
 {
     return !journal->entries.count && !journal->status_is_unwritten;

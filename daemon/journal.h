@@ -35,6 +35,9 @@ void journal_add_gap(struct journal *journal, struct gap gap);
 void journal_set_state(struct journal *journal, const char *state, const char *last_error);
 void journal_set_success(struct journal *journal, int64_t time_ms);
 
+/* Adds those that it holds to `gaps`, to outlive it and its origin. */
+void journal_copy_gaps(const struct journal *journal, struct arena *arena, gap_array *gaps);
+
 bool journal_is_empty(const struct journal *journal);
 /* In a store task. */
 void journal_write(struct journal *journal, struct store *store);

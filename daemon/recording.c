@@ -39,7 +39,8 @@ bool recording_give_up(struct recording *recording, struct feed *feed, const cha
     } else if (!is_open) {
         gap.subject = path;
     }
-    if (!chunk_feed_give_up(feed, tail, is_open || tail->metadata_offset ? tail->size : 0, gap, err))
+    uint64_t known_bytes = tail->is_torn ? UINT64_MAX : tail->metadata_offset ? tail->size : 0;
+    if (!chunk_feed_give_up(feed, tail, known_bytes, gap, err))
         return false;
     recording->has_tail = false;
     return true;

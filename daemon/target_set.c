@@ -5,6 +5,7 @@
 #include "core/log.h"
 
 #define SETTLE_MS 50
+#define MAX_LEFT_GAPS 4096
 
 struct wanted_target {
     uint64_t identity;
@@ -18,6 +19,21 @@ struct listed_row {
     const struct target_status *status;
     bool is_stored;
 };
+
+static bool write_left_gaps(struct store *store, void *context, struct error *err)
+{
+    const struct target_set *set = context;
+
+    for (size_t i = 0; i < set->left_gaps.count; i++)
+        store_add_gap(store, &set->left_gaps.items[i]);
+    return true;
+}
+
+static void drop_left_gaps(struct target_set *set)
+{
+    arena_release(&set->gap_arena);
+    set->left_gaps = (gap_array){0};
+}
 
 static bool write_rows(struct store *store, void *context, struct error *err)
 {
@@ -43,10 +59,10 @@ static bool write_rows(struct store *store, void *context, struct error *err)
     for (size_t i = 0; i < listed.count; i++)
         if (!listed.items[i].is_stored)
             store_put_target(store, listed.items[i].status);
-    return arena_check(&set->arena, err);
+    return arena_check(&set->arena, err) && write_left_gaps(store, set, err);
 }
 
-static void finish_target(struct running_target *running)
+static void finish_target(struct target_set *set, struct running_target *running)
 {
     struct feed *feed = &running->source->feed;
 
@@ -55,6 +71,8 @@ static void finish_target(struct running_target *running)
                         (struct gap){feed->journal.last_success_ms, time_now_ms(), .reason = GAP_NOT_RUNNING,
                                      .count = 1, .detail = "its settings changed, so it was started anew"});
     feed_flush(feed);
+    if (set->left_gaps.count < MAX_LEFT_GAPS)
+        journal_copy_gaps(&feed->journal, &set->gap_arena, &set->left_gaps);
     running->source->destroy(running->source);
 }
 
@@ -73,8 +91,10 @@ static void run_job(struct job *job)
     struct error ignored;
 
     for (struct running_target *running = set->retired; running; running = running->next)
-        finish_target(running);
+        finish_target(set, running);
     set->rows_are_written = writer_run(&set->context->pipeline.writer, write_rows, set, &ignored);
+    if (set->rows_are_written)
+        drop_left_gaps(set);
 }
 
 static void on_timer(uv_timer_t *timer);
@@ -207,7 +227,12 @@ void target_set_stop(struct target_set *set)
 
 void target_set_release(struct target_set *set)
 {
+    struct error ignored;
+
     for (struct running_target *running = set->first; running; running = running->next)
-        finish_target(running);
+        finish_target(set, running);
     free_targets(set->first);
+    if (set->left_gaps.count)
+        writer_run(&set->context->pipeline.writer, write_left_gaps, set, &ignored);
+    drop_left_gaps(set);
 }

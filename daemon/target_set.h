@@ -22,9 +22,10 @@ struct target_set {
     struct job job;
     uv_timer_t timer;
     bool has_changed, is_stopping, rows_are_written;
-    struct running_target *retired; /* The job's, as are the next two. */
-    struct arena arena;
+    struct running_target *retired; /* The job's, as is the rest. */
+    struct arena arena, gap_arena;
     target_status_array rows;
+    gap_array left_gaps; /* Of targets that retired while nothing could be stored. */
 };
 
 /* It must outlive the loop. */

@@ -140,8 +140,10 @@ bool upkeep_step(struct upkeep *upkeep, int64_t now_ms, bool *has_more, struct e
     bool ok = do_duty(&step, err);
 
     arena_release(&step.seal.arena);
-    *has_more = ok && (step.has_worked || now_ms >= upkeep->sweep_due_ms);
-    return *has_more && !step.has_worked ? sweep(upkeep, now_ms, err) : ok;
+    bool sweeps = ok && !step.has_worked && now_ms >= upkeep->sweep_due_ms;
+    ok = sweeps ? sweep(upkeep, now_ms, err) : ok;
+    *has_more = ok && (step.has_worked || sweeps);
+    return ok;
 }
 
 void upkeep_release(struct upkeep *upkeep)

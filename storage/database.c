@@ -193,6 +193,7 @@ bool db_check(struct database *db, struct error *err)
     if (failed)
         *err = db->failure;
     db->failed = false;
+    db->arena.failure = 0; /* A statement that found no memory is prepared anew when it is next used. */
     return !failed;
 }
 

@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #define HEADER_BYTES 100
 #define AT_USER_VERSION 60
 #define AT_APPLICATION_ID 68
+#define AT_PAGES_BEFORE 16 /* In a rollback journal. */
 #define EMPTY_DATABASE_BYTES 4096
 
 static const char *const scripts[] = {sql_schema_1};
@@ -39,6 +41,21 @@ static int32_t int32_at(const uint8_t *header, size_t at)
     return (int32_t)be32toh(value);
 }
 
+/* Whether a crash has cut its creation short. SQLite will then empty it again, whatever it looks like now. */
+static bool is_half_made(const char *path)
+{
+    uint8_t header[AT_PAGES_BEFORE + sizeof(int32_t)];
+    char journal[PATH_MAX];
+
+    snprintf(journal, sizeof journal, "%s-journal", path);
+    int fd = open(journal, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    bool is_hot = pread(fd, header, sizeof header, 0) == sizeof header && header[0];
+    close(fd);
+    return is_hot && (uint32_t)int32_at(header, AT_PAGES_BEFORE) <= 1;
+}
+
 bool migrations_check_file(const char *path, const struct migrations *migrations, struct error *err)
 {
     uint8_t header[HEADER_BYTES] = {0};
@@ -49,7 +66,7 @@ bool migrations_check_file(const char *path, const struct migrations *migrations
         return errno == ENOENT || error_errno(err, "open");
     bool ok = (fstat(fd, &status) == 0 && pread(fd, header, sizeof header, 0) >= 0) || error_errno(err, "read");
     close(fd);
-    if (!ok || status.st_size == 0)
+    if (!ok || status.st_size == 0 || is_half_made(path))
         return ok;
     if (memcmp(header, "SQLite format 3", sizeof "SQLite format 3") != 0)
         return error_set(err, ERROR_INPUT, "it is not an SQLite database; name another file");

@@ -28,17 +28,28 @@ static int wait_for_lock(void *context, int tries)
     return true;
 }
 
-/* The switch needs the file to itself, so a reader can put it off. Until then commits work, but wait for readers. */
-static void try_wal(struct store *store)
+static bool has_journal_mode(struct store *store, const char *pragma, const char *mode)
 {
     struct error ignored;
+    sqlite3_stmt *row = db_start(&store->db, pragma, NULL);
+    bool has_it = db_step(&store->db, row) && strcmp(db_text(row, 0), mode) == 0;
 
+    if (has_it)
+        db_step(&store->db, row); /* A switch commits as the statement ends. */
+    return db_check(&store->db, &ignored) && has_it;
+}
+
+/* The switch needs the file to itself, so a reader can put it off. Until then commits work, but wait for readers. It
+ * changes one sector, so it does without a journal: one left by a kill would shut out all who can only read. */
+static void try_wal(struct store *store)
+{
     sqlite3_busy_handler(store->db.connection, NULL, NULL);
-    sqlite3_stmt *row = db_start(&store->db, "PRAGMA journal_mode = WAL", NULL);
-    store->uses_wal = db_step(&store->db, row) && strcmp(db_text(row, 0), "wal") == 0;
-    db_step(&store->db, row); /* The switch commits as the statement ends. */
-    store->uses_wal &= db_check(&store->db, &ignored);
+    if (has_journal_mode(store, "PRAGMA journal_mode", "delete"))
+        has_journal_mode(store, "PRAGMA journal_mode = MEMORY", "memory");
+    store->uses_wal = has_journal_mode(store, "PRAGMA journal_mode = WAL", "wal");
     sqlite3_busy_handler(store->db.connection, wait_for_lock, store);
+    if (!store->uses_wal && !has_journal_mode(store, "PRAGMA journal_mode", "wal"))
+        db_execute(&store->db, "PRAGMA journal_mode = DELETE");
 }
 
 static void apply_policy(struct store *store)
@@ -79,7 +90,7 @@ static bool connect_store(struct store *store, struct error *err)
         return false;
     if (!store->in_memory)
         try_wal(store);
-    return true;
+    return db_check(db, err);
 }
 
 /* Whether a failure to connect can pass by itself, as against a wrong path or a foreign file. */
@@ -188,7 +199,8 @@ static bool leave_wal(struct store *store)
 
     sqlite3_busy_handler(store->db.connection, NULL, NULL);
     sqlite3_file_control(store->db.connection, "main", SQLITE_FCNTL_PERSIST_WAL, &persist);
-    persist = sqlite3_exec(store->db.connection, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL) != SQLITE_OK;
+    /* With no journal, as in try_wal(). The file remembers only that it has no log. */
+    persist = sqlite3_exec(store->db.connection, "PRAGMA journal_mode = MEMORY", NULL, NULL, NULL) != SQLITE_OK;
     sqlite3_file_control(store->db.connection, "main", SQLITE_FCNTL_PERSIST_WAL, &persist);
     return !persist;
 }

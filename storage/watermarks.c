@@ -43,6 +43,13 @@ struct chunk_mark store_find_previous_chunk(struct store *store, const char *ser
     return read_mark(&store->db, row, arena);
 }
 
+int64_t store_find_next_chunk_ns(struct store *store, const char *service, int64_t start_ns, int64_t start_ticks,
+                                 int64_t ticks_per_second)
+{
+    return DB_INTEGER(&store->db, sql_find_next_chunk, TEXT(":service", service), INTEGER(":start_ns", start_ns),
+                      INTEGER(":start_ticks", start_ticks), REAL(":ns_per_tick", 1e9 / (double)ticks_per_second));
+}
+
 chunk_mark_array store_find_unfinished_chunks(struct store *store, const char *service, const char *source,
                                               struct arena *arena)
 {

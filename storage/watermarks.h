@@ -23,6 +23,9 @@ struct chunk_mark store_find_chunk(struct store *store, const char *service, int
 /* The last one known before the given chunk, from the same JVM as far as the clock can tell. */
 struct chunk_mark store_find_previous_chunk(struct store *store, const char *service, int64_t start_ns,
                                             int64_t start_ticks, int64_t ticks_per_second, struct arena *arena);
+/* The start of the nearest later one that the same JDK wrote, or 0. */
+int64_t store_find_next_chunk_ns(struct store *store, const char *service, int64_t start_ns, int64_t start_ticks,
+                                 int64_t ticks_per_second);
 chunk_mark_array store_find_unfinished_chunks(struct store *store, const char *service, const char *source,
                                               struct arena *arena);
 void store_put_chunk(struct store *store, const char *service, const struct chunk_mark *mark);

@@ -102,6 +102,7 @@ bool jfr_header_read(const struct byte_source *source, uint64_t offset, struct j
     if (header->duration_ns < 0 || header->duration_ns > LONGEST_CHUNK_NS)
         header->duration_ns = 0;
 
+    header->is_torn = !stable;
     if (!stable)
         header->pending_cause = "its header was being rewritten";
     else if (!header->metadata_offset)

@@ -15,6 +15,7 @@ struct jfr_header {
     uint64_t offset; /* Of the chunk in its source. */
     enum jfr_state state;
     const char *pending_cause;
+    bool is_torn; /* Its writer is changing it, or has died doing so. */
     int major, minor;
     /* Of a pending chunk, these may be 0 or garbage. */
     uint64_t size, metadata_offset;

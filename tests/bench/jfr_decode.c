@@ -109,8 +109,7 @@ int main(int argc, char **argv)
         qsort(seconds, RUNS, sizeof *seconds, compare_doubles);
         printf("the decoder alone, on %" PRId64
                " events: %.0f MB/s in %.1f MiB; a bare copy out of the page cache: %.0f MB/s\n",
-               totals.events, megabytes / seconds[RUNS / 2], peak_mib(),
-               megabytes / seconds_to_read(input.source));
+               totals.events, megabytes / seconds[RUNS / 2], peak_mib(), megabytes / seconds_to_read(input.source));
     } else {
         fprintf(stderr, "%s: %s\n", argv[1], err.message);
     }

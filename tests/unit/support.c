@@ -1,33 +1,48 @@
 #include "tests/unit/support.h"
 
+#include <errno.h>
+
 #include "daemon/content.h"
 
-size_t allocation_count;
+size_t allocation_count, allocation_countdown;
+
+static bool allocation_fails(void)
+{
+    allocation_count++;
+    if (!allocation_countdown || --allocation_countdown)
+        return false;
+    errno = ENOMEM;
+    return true;
+}
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap chooses these names. */
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *block, size_t size);
+char *__real_strdup(const char *text);
+char *__wrap_strdup(const char *text);
 void *__wrap_malloc(size_t size);
 void *__wrap_calloc(size_t count, size_t size);
 void *__wrap_realloc(void *block, size_t size);
 
 void *__wrap_malloc(size_t size)
 {
-    allocation_count++;
-    return __real_malloc(size);
+    return allocation_fails() ? NULL : __real_malloc(size);
 }
 
 void *__wrap_calloc(size_t count, size_t size)
 {
-    allocation_count++;
-    return __real_calloc(count, size);
+    return allocation_fails() ? NULL : __real_calloc(count, size);
 }
 
 void *__wrap_realloc(void *block, size_t size)
 {
-    allocation_count++;
-    return __real_realloc(block, size);
+    return allocation_fails() ? NULL : __real_realloc(block, size);
+}
+
+char *__wrap_strdup(const char *text)
+{
+    return allocation_fails() ? NULL : __real_strdup(text);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 

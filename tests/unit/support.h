@@ -10,8 +10,8 @@
 
 #include "core/arena.h"
 
-/* Calls of malloc(), calloc() and realloc() by Stackwell's own code. */
-extern size_t allocation_count;
+/* Calls of malloc() and its kin by Stackwell's own code. The one that counts the second down to 0 fails. */
+extern size_t allocation_count, allocation_countdown;
 
 /* A file of tests/data, decompressed. */
 struct bytes test_data(const char *name, struct arena *arena);
@@ -22,4 +22,10 @@ uint64_t test_random(uint64_t *state);
     do {                                                     \
         if (!strstr(text, part))                             \
             fail_msg("\"%s\" lacks \"%s\"", (text), (part)); \
+    } while (0)
+
+#define assert_succeeds(ok, err)            \
+    do {                                    \
+        if (!(ok))                          \
+            fail_msg("%s", (err)->message); \
     } while (0)

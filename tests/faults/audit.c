@@ -1,0 +1,115 @@
+#include "tests/faults/audit.h"
+
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "storage/database.h"
+#include "storage/reader.h"
+#include "tests/unit/support.h"
+
+struct auditor {
+    struct consumer consumer;
+    struct audit *audit;
+};
+
+static size_t work_number(const char *function)
+{
+    assert_true(bytes_start_with(bytes_of(function), WORK_PREFIX));
+    size_t number = strtoul(function + strlen(WORK_PREFIX), NULL, 10);
+    assert_in_range(number, 0, WORK_MAX_COUNT - 1);
+    return number;
+}
+
+static uint64_t hash_sample(const struct profile *part, const struct sample *sample)
+{
+    const struct series *series = profile_window_series(part, sample->window);
+    const uint32_t texts[] = {series->service, series->instance, series->labels,
+                              series->event,   series->unit,     sample->thread};
+    uint64_t hash = (uint64_t)part->windows.items[sample->window].end_ms + series->kind;
+
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        hash = XXH3_64bits_withSeed(profile_string(part, texts[i]), strlen(profile_string(part, texts[i])), hash);
+    for (uint32_t node = sample->node; node; node = part->tree.nodes.items[node].parent) {
+        const char *name = profile_string(part, call_tree_leaf(&part->tree, node)->name);
+        hash = XXH3_64bits_withSeed(name, strlen(name), hash);
+    }
+    return hash;
+}
+
+static bool take(struct consumer *consumer, const struct profile *part, struct error *err)
+{
+    struct audit *audit = ((struct auditor *)consumer)->audit;
+
+    for (size_t i = 0; i < part->samples.count; i++) {
+        const struct sample *sample = &part->samples.items[i];
+        assert_true(sample->value > 0 && sample->count == sample->value);
+        audit->amounts[work_number(profile_string(part, call_tree_leaf(&part->tree, sample->node)->name))] +=
+            sample->value;
+        audit->content_hash += hash_sample(part, sample) * (uint64_t)sample->value;
+    }
+    return true;
+}
+
+static void audit_by_sql(const char *path, struct audit *audit)
+{
+    static const char *const nothing[] = {
+        "SELECT count(*) FROM pragma_integrity_check WHERE integrity_check != 'ok'",
+        "SELECT count(*) FROM _sample WHERE window_id NOT IN (SELECT id FROM _window)",
+        "SELECT count(*) FROM _packed_samples WHERE window_id NOT IN (SELECT id FROM _window)",
+        "SELECT count(*) FROM _window WHERE segment_id NOT IN (SELECT id FROM _segment)",
+        "SELECT count(*) FROM _node WHERE segment_id NOT IN (SELECT id FROM _segment)",
+        "SELECT (SELECT total(value) FROM profiles) != (SELECT total(value) FROM samples)",
+        "SELECT count(*) FROM gaps WHERE detail = '' OR start_time > end_time",
+    };
+    int64_t amounts[WORK_MAX_COUNT] = {0};
+    struct database db = {0};
+    struct error err;
+
+    db_connect_reader(&db, path);
+    for (size_t i = 0; i < COUNT_OF(nothing); i++)
+        if (db_integer(&db, nothing[i], NULL))
+            fail_msg("not 0: %s", nothing[i]);
+    for (sqlite3_stmt *row = db_start(&db, "SELECT frame, value FROM samples", NULL); db_step(&db, row);)
+        amounts[work_number(db_text(row, 0))] += sqlite3_column_int64(row, 1);
+    audit->sealed_count = db_integer(&db, "SELECT count(*) FROM _block", NULL);
+    assert_succeeds(db_check(&db, &err), &err);
+    db_close(&db);
+    assert_memory_equal(amounts, audit->amounts, sizeof amounts);
+}
+
+void audit_database(const char *path, struct arena *arena, struct audit *audit)
+{
+    struct auditor auditor = {{take}, audit};
+    struct error err;
+    struct reader *reader = reader_open(path, &(struct reader_limits){0}, &err);
+
+    *audit = (struct audit){0};
+    assert_succeeds(reader && reader_read(reader, SEGMENT_WHOLE, &auditor.consumer, &err) &&
+                        reader_gaps(reader, TIME_RANGE_ALL, WORK_MAX_COUNT, arena, &audit->gaps, &err),
+                    &err);
+    assert_int_equal(reader_damaged_count(reader), 0);
+    reader_close(reader);
+    audit_by_sql(path, audit);
+}
+
+const char *folder_make(struct arena *arena)
+{
+    const char *parent = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : P_tmpdir;
+    const char *path = mkdtemp((char *)arena_printf(arena, "%s/stackwell-test-XXXXXX", parent));
+
+    assert_non_null(path);
+    return path;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    return remove(path);
+}
+
+void folder_remove(const char *path)
+{
+    assert_int_equal(nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
+}

@@ -1,0 +1,209 @@
+#include "tests/faults/fake_jvm.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tests/faults/fake_loop.h"
+#include "tests/unit/support.h"
+
+#define AT_SIZE_LOW_BYTE 15
+#define AT_STATE 64
+
+static void write_at(int fd, const uint8_t *data, size_t size, size_t offset)
+{
+    struct timespec now = {time_now_ms() / SECOND_MS, time_now_ms() % SECOND_MS * NS_PER_MS};
+
+    assert_int_equal(pwrite(fd, data, size, (off_t)offset), size);
+    assert_int_equal(futimens(fd, (struct timespec[]){now, now}), 0);
+}
+
+static const char *folder_of(const struct fake_jvm *jvm)
+{
+    return arena_printf(jvm->arena, "%s/2026_01_01_00_00_00_%03d", jvm->repository, jvm->generation);
+}
+
+static int number_of(const struct fake_jvm *jvm, const struct fake_chunk *chunk)
+{
+    return (int)(chunk - jvm->chunks) + 1;
+}
+
+static void open_chunk(struct fake_jvm *jvm)
+{
+    assert_true(jvm->chunk_count < FAKE_JVM_MAX_CHUNKS);
+    struct fake_chunk *chunk = jvm->open = &jvm->chunks[jvm->chunk_count++];
+
+    *chunk = (struct fake_chunk){
+        .writer = {jvm->arena, time_now_ms() * NS_PER_MS, (time_monotonic_ms() - jvm->began_ms) * NS_PER_MS},
+        .path = arena_printf(jvm->arena, "%s/%03d.jfr", folder_of(jvm), number_of(jvm, chunk)),
+        .jvm = jvm->generation,
+        .clock_era = jvm->ledger->clock_era,
+        .began_ms = time_monotonic_ms(),
+        .written = JFR_HEADER_BYTES,
+    };
+    chunk->fd = open(chunk->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    jfr_writer_begin(&chunk->writer);
+    write_at(chunk->fd, chunk->writer.bytes.items, JFR_HEADER_BYTES, 0);
+}
+
+void fake_jvm_start(struct fake_jvm *jvm)
+{
+    if (jvm->open)
+        return;
+    jvm->generation++;
+    jvm->began_ms = time_monotonic_ms();
+    assert_int_equal(mkdir(folder_of(jvm), 0700), 0);
+    fake_clock_advance(SECOND_MS / 2);
+    open_chunk(jvm);
+}
+
+static void write_events(struct fake_jvm *jvm, bool finishes)
+{
+    struct fake_chunk *chunk = jvm->open;
+    struct entry *entry = jvm->flushing = ledger_add(jvm->ledger, SERVICE_JVM);
+    const byte_array *bytes = &chunk->writer.bytes;
+
+    fake_clock_advance(10);
+    int64_t start_ms = chunk->writer.start_ns / NS_PER_MS, elapsed_ms = time_monotonic_ms() - chunk->began_ms;
+    entry->jvm = chunk->jvm;
+    entry->chunk = number_of(jvm, chunk);
+    entry->clock_era = chunk->clock_era;
+    entry->span = (struct time_range){start_ms, start_ms + elapsed_ms};
+    jfr_writer_flush(&chunk->writer, entry->work, elapsed_ms * NS_PER_MS, finishes);
+    write_at(chunk->fd, bytes->items + chunk->written, bytes->count - chunk->written, chunk->written);
+    chunk->written = bytes->count;
+}
+
+static void tear_header(struct fake_chunk *chunk)
+{
+    write_at(chunk->fd, &(uint8_t){255}, 1, AT_STATE);
+    write_at(chunk->fd, chunk->writer.bytes.items + AT_SIZE_LOW_BYTE, 1, AT_SIZE_LOW_BYTE);
+    chunk->is_torn = true;
+}
+
+static void publish(struct fake_jvm *jvm)
+{
+    write_at(jvm->open->fd, jvm->open->writer.bytes.items, JFR_HEADER_BYTES, 0);
+    jvm->open->is_torn = false;
+    jvm->flushing->is_published = true;
+    jvm->flushing = NULL;
+}
+
+void fake_jvm_write(struct fake_jvm *jvm)
+{
+    if (!jvm->open)
+        return;
+    if (!jvm->flushing)
+        write_events(jvm, false);
+    else if (!jvm->open->is_torn && fake_roll(2))
+        tear_header(jvm->open);
+    else
+        publish(jvm);
+}
+
+void fake_jvm_kill(struct fake_jvm *jvm)
+{
+    if (jvm->open)
+        close(jvm->open->fd);
+    jvm->open = NULL;
+    jvm->flushing = NULL;
+}
+
+static void finish_chunk(struct fake_jvm *jvm)
+{
+    if (jvm->flushing)
+        publish(jvm);
+    write_events(jvm, true);
+    publish(jvm);
+    jvm->open->is_finished = true;
+    fake_jvm_kill(jvm);
+}
+
+void fake_jvm_rotate(struct fake_jvm *jvm)
+{
+    if (!jvm->open)
+        return;
+    finish_chunk(jvm);
+    open_chunk(jvm);
+}
+
+static void delete_chunk(struct fake_chunk *chunk)
+{
+    assert_true(chunk->is_deleted || unlink(chunk->path) == 0);
+    chunk->is_deleted = true;
+}
+
+void fake_jvm_delete_oldest(struct fake_jvm *jvm)
+{
+    struct fake_chunk *chunk = jvm->chunks;
+
+    while (chunk < jvm->chunks + jvm->chunk_count && chunk->is_deleted)
+        chunk++;
+    if (chunk < jvm->chunks + jvm->chunk_count && chunk != jvm->open)
+        delete_chunk(chunk);
+}
+
+void fake_jvm_exit(struct fake_jvm *jvm)
+{
+    if (!jvm->open)
+        return;
+    finish_chunk(jvm);
+    for (size_t i = 0; i < jvm->chunk_count; i++)
+        if (jvm->chunks[i].jvm == jvm->generation)
+            delete_chunk(&jvm->chunks[i]);
+    assert_int_equal(rmdir(folder_of(jvm)), 0);
+}
+
+static void write_dump(struct fake_jvm *jvm, size_t size, int flags)
+{
+    int fd =
+        open(arena_printf(jvm->arena, "%s/dump.jfr", jvm->repository), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
+
+    write_at(fd, byte_array_view(&jvm->dump).data + jvm->dump_written, size, jvm->dump_written);
+    jvm->dump_written += size;
+    close(fd);
+}
+
+void fake_jvm_begin_dump(struct fake_jvm *jvm)
+{
+    jvm->dump.count = jvm->dump_written = 0;
+    memset(jvm->dump_ends, 0, sizeof jvm->dump_ends);
+    for (size_t i = fake_roll(jvm->chunk_count + 1), end = i + 1 + fake_roll(3); i < MIN(end, jvm->chunk_count); i++) {
+        const struct fake_chunk *chunk = &jvm->chunks[i];
+        if (!chunk->is_finished && (chunk != jvm->open || jvm->flushing))
+            break;
+        byte_array_append(jvm->arena, &jvm->dump, chunk->writer.bytes.items, chunk->writer.bytes.count);
+        for (size_t j = 0; j < jvm->ledger->count; j++)
+            if (jvm->ledger->entries[j].chunk == number_of(jvm, chunk))
+                jvm->dump_ends[j] = jvm->dump.count;
+    }
+    write_dump(jvm, 0, O_TRUNC);
+}
+
+void fake_jvm_continue_dump(struct fake_jvm *jvm)
+{
+    size_t left = jvm->dump.count - jvm->dump_written;
+
+    if (left)
+        write_dump(jvm, fake_roll(2) ? left : 1 + fake_roll(left), 0);
+}
+
+void fake_jvm_settle(struct fake_jvm *jvm)
+{
+    for (size_t i = 0; i < jvm->ledger->count; i++) {
+        struct entry *entry = &jvm->ledger->entries[i];
+        if (!entry->chunk || !entry->is_published)
+            continue;
+        const struct fake_chunk *chunk = &jvm->chunks[entry->chunk - 1];
+        entry->is_owed |= ((!chunk->is_deleted || chunk->is_held) && !chunk->is_torn) ||
+                          (jvm->dump_ends[i] && jvm->dump_ends[i] <= jvm->dump_written);
+    }
+    for (size_t i = 0; i < jvm->chunk_count; i++)
+        jvm->chunks[i].is_held = !jvm->chunks[i].is_deleted;
+}
+
+void fake_jvm_doubt(struct fake_jvm *jvm)
+{
+    for (size_t i = 0; i < jvm->chunk_count; i++)
+        jvm->chunks[i].is_held = false;
+}

@@ -1,0 +1,110 @@
+#include "tests/faults/ledger.h"
+
+#include <inttypes.h>
+
+#include "tests/faults/fake_loop.h"
+#include "tests/unit/support.h"
+
+struct entry *ledger_add(struct ledger *ledger, const char *service)
+{
+    assert_true(ledger->count < WORK_MAX_COUNT);
+    ledger->entries[ledger->count] = (struct entry){{(int)ledger->count, 1 + (int64_t)fake_roll(5)},
+                                                    service,
+                                                    {time_now_ms(), time_now_ms()},
+                                                    .clock_era = ledger->clock_era};
+    return &ledger->entries[ledger->count++];
+}
+
+void ledger_settle(struct ledger *ledger)
+{
+    for (size_t i = 0; i < ledger->count; i++)
+        ledger->entries[i].is_owed |= ledger->entries[i].is_in_hand;
+}
+
+void ledger_doubt(struct ledger *ledger, bool doubts_all)
+{
+    for (size_t i = 0; i < ledger->count; i++) {
+        ledger->entries[i].is_in_hand = false;
+        ledger->entries[i].is_owed &= !doubts_all;
+    }
+}
+
+/* The nearest entry of the same producer and kind in that direction that is stored, or NULL. */
+static const struct entry *stored_neighbour(const struct ledger *ledger, const struct audit *audit, size_t index,
+                                            int direction)
+{
+    for (size_t i = index + (size_t)direction; i < ledger->count; i += (size_t)direction)
+        if (audit->amounts[i] && ledger->entries[i].jvm == ledger->entries[index].jvm &&
+            ledger->entries[i].is_allocation == ledger->entries[index].is_allocation)
+            return &ledger->entries[i];
+    return NULL;
+}
+
+/* Nothing shows of what came before a producer's first data. A JVM's chunk that was never seen shows only as a hole
+ * between two that are on one clock. */
+static bool loss_can_be_known(const struct ledger *ledger, const struct audit *audit, size_t index)
+{
+    const struct entry *entry = &ledger->entries[index];
+    const struct entry *earlier = stored_neighbour(ledger, audit, index, -1),
+                       *later = stored_neighbour(ledger, audit, index, 1);
+
+    return earlier && (earlier->chunk == entry->chunk || (later && later->clock_era == earlier->clock_era));
+}
+
+static bool touches(const struct ledger *ledger, const struct gap *gap, const struct entry *entry)
+{
+    int64_t slack_ms = entry->jvm ? 0 : ledger->slack_ms + ledger->stepped_ms;
+
+    return strcmp(gap->service, entry->service) == 0 && gap->start_ms - slack_ms <= entry->span.to_ms &&
+           gap->end_ms + slack_ms >= entry->span.from_ms;
+}
+
+static void blame(const struct ledger *ledger, const struct audit *audit, size_t index, const char *what)
+{
+    int64_t zero_ms = ledger->entries->span.from_ms;
+
+    for (const struct entry *entry = ledger->entries; entry < ledger->entries + ledger->count; entry++)
+        print_error("work %d: %s %d chunk %d, %" PRId64 " to %" PRId64 " ms: %" PRId64 " of %" PRId64 " is stored\n",
+                    entry->work.number, entry->service, entry->jvm, entry->chunk, entry->span.from_ms - zero_ms,
+                    entry->span.to_ms - zero_ms, audit->amounts[entry->work.number], entry->work.amount);
+    for (const struct gap *gap = audit->gaps.items; gap < audit->gaps.items + audit->gaps.count; gap++)
+        print_error("gap of %s, %" PRId64 " to %" PRId64 " ms: %s: %s\n", gap->service, gap->start_ms - zero_ms,
+                    gap->end_ms - zero_ms, gap->reason, gap->detail);
+    fail_msg("%s %zu", what, index);
+}
+
+/* A gap that a later copy has filled must be gone. */
+static void check_gap(const struct ledger *ledger, const struct audit *audit, size_t index)
+{
+    const struct gap *gap = &audit->gaps.items[index];
+    bool is_true = strcmp(gap->service, SERVICE_JVM) != 0;
+
+    for (size_t i = 0; i < ledger->count; i++)
+        is_true |= ledger->entries[i].jvm && !audit->amounts[i] && touches(ledger, gap, &ledger->entries[i]);
+    if (!is_true && (strcmp(gap->reason, GAP_MISSED_CHUNK) == 0 || strcmp(gap->reason, GAP_CHANGED_CHUNK) == 0))
+        blame(ledger, audit, index, "nothing is lost in gap");
+}
+
+size_t ledger_check(const struct ledger *ledger, const struct audit *audit)
+{
+    size_t lost_count = 0;
+
+    for (size_t i = 0; i < ledger->count; i++) {
+        const struct entry *entry = &ledger->entries[i];
+        bool is_reported = false;
+        if (audit->amounts[i] && (audit->amounts[i] != entry->work.amount || !entry->is_published))
+            blame(ledger, audit, i, "the amount is wrong for work");
+        if (audit->amounts[i] || !entry->is_published)
+            continue;
+        if (entry->is_owed)
+            blame(ledger, audit, i, "there was time to store work");
+        for (size_t j = 0; j < audit->gaps.count; j++)
+            is_reported |= touches(ledger, &audit->gaps.items[j], entry);
+        if (!is_reported && loss_can_be_known(ledger, audit, i))
+            blame(ledger, audit, i, "no gap tells of the loss of work");
+        lost_count++;
+    }
+    for (size_t i = 0; i < audit->gaps.count; i++)
+        check_gap(ledger, audit, i);
+    return lost_count;
+}

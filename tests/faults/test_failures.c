@@ -1,0 +1,405 @@
+/* Fails the nth write, sync or allocation, or cuts the power there, for every n. After each, the database must be sound
+ * and hold each piece of work whole or not at all. After another try it must hold what it would have with no fault. */
+#include <fcntl.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/log.h"
+#include "core/memory.h"
+#include "daemon/import.h"
+#include "daemon/scrapes.h"
+#include "daemon/upkeep.h"
+#include "storage/files.h"
+#include "storage/migrations.h"
+#include "storage/sql.h"
+#include "tests/faults/audit.h"
+#include "tests/faults/faulty_disk.h"
+#include "tests/unit/support.h"
+
+#define NOON_MS INT64_C(1750003200000) /* On the hour. */
+#define WORK(number) ((struct work){number, (number) + 1})
+
+/* SQLite allocates ten times as often as Stackwell, and all its failures take one way. */
+#define QUICK_SQLITE_STRIDE 29
+
+enum fault { FAIL_WRITE, FILL_DISK, KILL, CUT_POWER, FAIL_ALLOCATION, FAIL_SQLITE_ALLOCATION, FAULT_COUNT };
+
+static const char *const fault_names[FAULT_COUNT] = {"a failed write or sync", "a full disk",  "a kill", "a power cut",
+                                                     "a failed allocation",    "one in SQLite"};
+
+/* What a process has in memory. It outlasts a failure, but not a kill. */
+struct process {
+    struct pipeline pipeline;
+    struct upkeep upkeep;
+    struct symbolizer symbolizer;
+    struct feed feed;
+    struct scrapes scrapes;
+};
+
+struct operation {
+    const char *name;
+    bool (*run)(struct process *process, struct error *err);
+    struct storage_policy policy;
+    bool starts_with_no_file;
+    bool is_scrape; /* A failure is a gap, and to run it again is to get new replies. */
+};
+
+static struct {
+    struct arena arena;
+    const char *folder, *database;
+    const char *old_files[3], *new_files[2];
+    struct bytes old_database, heaps[2];
+} fixture;
+
+static const struct origin origin = {"api", "host", "{\"env\":\"prod\"}"};
+static sqlite3_mem_methods sqlite_heap;
+static size_t sqlite_countdown;
+
+static void *sqlite_malloc(int size)
+{
+    return sqlite_countdown && --sqlite_countdown == 0 ? NULL : sqlite_heap.xMalloc(size);
+}
+
+static void *sqlite_realloc(void *block, int size)
+{
+    return sqlite_countdown && --sqlite_countdown == 0 ? NULL : sqlite_heap.xRealloc(block, size);
+}
+
+static void write_file(const char *path, struct bytes content)
+{
+    FILE *file = fopen(path, "w");
+
+    assert_non_null(file);
+    assert_int_equal(fwrite(content.data, 1, content.size, file), content.size);
+    fclose(file);
+}
+
+static bool start_process(struct process *process, const struct storage_policy *policy, struct error *err)
+{
+    static const struct target_config target = {.interval_ms = SECOND_MS, .source = "http://host"};
+    static const struct symbol_settings no_symbols;
+
+    *process = (struct process){.pipeline = {.job_bytes = 64 * MIB, .baseline_limit_bytes = MIB},
+                                .upkeep = {&process->pipeline.writer, fixture.database, true},
+                                .scrapes = {&target, &process->feed}};
+    symbolizer_init(&process->symbolizer, &no_symbols, false);
+    feed_init(&process->feed, &process->pipeline, &origin, &(struct decode_options){0}, target.source);
+    target_names_init(&process->scrapes.names, &target, &process->symbolizer, &process->pipeline);
+    return writer_init(&process->pipeline.writer, store_open_keeper(fixture.database, MIB, policy, NULL, err));
+}
+
+static void end_process(struct process *process)
+{
+    scrapes_release(&process->scrapes);
+    feed_release(&process->feed);
+    symbolizer_close(&process->symbolizer);
+    upkeep_release(&process->upkeep);
+    writer_close(&process->pipeline.writer);
+}
+
+static bool import_files(struct process *process, const char *const *paths, size_t count, struct error *err)
+{
+    struct import import = {0};
+    bool ok = true;
+
+    feed_init(&import.feed, &process->pipeline, &origin, &(struct decode_options){.split_threads = true}, NULL);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = import_file(&import, paths[i], err);
+    import_release(&import);
+    return ok;
+}
+
+static bool import_new_files(struct process *process, struct error *err)
+{
+    return import_files(process, fixture.new_files, COUNT_OF(fixture.new_files), err);
+}
+
+/* The second reply has work that the first has not. */
+static bool scrape_twice(struct process *process, struct error *err)
+{
+    static struct reply replies[PROFILE_COUNT];
+    struct reply *reply = &replies[PROFILE_HEAP];
+
+    for (size_t i = process->scrapes.endpoints[PROFILE_HEAP].baseline.exists; i < COUNT_OF(fixture.heaps); i++) {
+        int64_t now_ms = NOON_MS + (int64_t)(i + 1) * SECOND_MS;
+        *reply = (struct reply){true, .asked_ms = now_ms, .answered_ms = now_ms};
+        spool_init(&reply->body, MIB);
+        if (!reply->body.sink.write(&reply->body.sink, fixture.heaps[i], &reply->request.error))
+            reply->request.outcome = HTTP_SINK_FAILED;
+        scrapes_decode(&process->scrapes, replies, PROFILE_HEAP, PROFILE_COUNT, false);
+        scrapes_store(&process->scrapes, replies);
+        spool_release(&reply->body);
+        *err = process->scrapes.endpoints[PROFILE_HEAP].failure;
+        if (process->scrapes.endpoints[PROFILE_HEAP].failures)
+            return false;
+    }
+    return true;
+}
+
+static bool keep_up(struct process *process, struct error *err)
+{
+    for (bool has_more = true; has_more;)
+        if (!upkeep_step(&process->upkeep, NOON_MS + 2 * HOUR_MS, &has_more, err))
+            return false;
+    return true;
+}
+
+static bool do_nothing(struct process *process, struct error *err)
+{
+    return true;
+}
+
+/* A next format would be such a script. This one takes the samples away and brings them back. */
+static bool migrate(struct process *process, struct error *err)
+{
+    static const char *const scripts[] = {sql_schema_1,
+                                          "CREATE TABLE aside AS SELECT * FROM _sample; DELETE FROM _sample; "
+                                          "INSERT INTO _sample SELECT * FROM aside; DROP TABLE aside"};
+    struct database db = {0};
+    int version;
+
+    if (sqlite3_open(fixture.database, &db.connection) != SQLITE_OK)
+        db_fail(&db);
+    bool ok = db_check(&db, err) && migrations_run(&db, &(struct migrations){scripts, 2}, err) &&
+              migrations_version(&db, &(struct migrations){scripts, 2}, &version, err);
+    assert_true(!ok || version == 2);
+    db_close(&db);
+    return ok;
+}
+
+/* So that the audit and the next process, which know one format, take the file. */
+static void undo_version(void)
+{
+    sqlite3 *connection;
+
+    sqlite3_open(fixture.database, &connection);
+    assert_int_equal(sqlite3_exec(connection, "PRAGMA user_version = 1", NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_close(connection);
+}
+
+static void arm(enum fault fault, size_t nth)
+{
+    if (fault == FAIL_ALLOCATION)
+        allocation_countdown = nth;
+    else if (fault == FAIL_SQLITE_ALLOCATION)
+        sqlite_countdown = nth;
+    else
+        faulty_disk_arm(fault == FAIL_WRITE ? DISK_FAILS_ONCE : fault == FILL_DISK ? DISK_FILLS : DISK_FREEZES, nth);
+}
+
+/* Returns whether the fault had struck. */
+static bool disarm(enum fault fault)
+{
+    bool has_struck = fault >= FAIL_ALLOCATION ? !allocation_countdown && !sqlite_countdown : faulty_disk_has_struck();
+
+    allocation_countdown = sqlite_countdown = 0;
+    faulty_disk_mend();
+    return has_struck;
+}
+
+static void restore_database(const struct operation *operation)
+{
+    faulty_disk_forget();
+    database_delete_files(fixture.database);
+    unlink(arena_printf(&fixture.arena, "%s-journal", fixture.database));
+    if (!operation->starts_with_no_file)
+        write_file(fixture.database, fixture.old_database);
+}
+
+static void audit_now(const struct operation *operation, struct arena *arena, struct audit *audit)
+{
+    if (operation->run == migrate)
+        undo_version();
+    audit_database(fixture.database, arena, audit);
+}
+
+static void check_whole_or_absent(const struct audit *audit, const struct audit *before, const struct audit *after)
+{
+    for (size_t i = 0; i < WORK_MAX_COUNT; i++)
+        if (audit->amounts[i] != before->amounts[i])
+            assert_int_equal(audit->amounts[i], after->amounts[i]);
+}
+
+/* Returns whether there was an nth. */
+static bool suffer(const struct operation *operation, enum fault fault, size_t nth, const struct audit *before,
+                   const struct audit *after)
+{
+    static struct process process;
+    static struct audit audit;
+    struct arena arena = {0};
+    struct error err = {0};
+    uint64_t random = nth * 0x9e3779b97f4a7c15U;
+    /* Opening the file allocates as it does for any operation, so only one pays for trying that. */
+    bool opening_fails = operation->starts_with_no_file || fault < FAIL_ALLOCATION;
+
+    restore_database(operation);
+    arm(fault, opening_fails ? nth : 0);
+    bool is_running = start_process(&process, &operation->policy, &err);
+    if (!opening_fails)
+        arm(fault, nth);
+    bool ok = is_running && operation->run(&process, &err);
+    if (!ok && ((err.kind != ERROR_SYSTEM && err.kind != ERROR_MEMORY) || !*err.message))
+        fail_msg("the error blames the data: %s", err.message);
+    bool dies = fault == KILL || fault == CUT_POWER;
+    if (ok || dies || !is_running) {
+        end_process(&process);
+        is_running = false;
+    }
+    bool has_struck = disarm(fault);
+    if (fault == CUT_POWER)
+        faulty_disk_cut_power(&random);
+    if (!is_running && operation->run == migrate)
+        undo_version();
+    assert_succeeds(is_running || start_process(&process, &operation->policy, &err), &err);
+
+    audit_now(operation, &arena, &audit);
+    check_whole_or_absent(&audit, before, after);
+    if (ok && fault != CUT_POWER) /* What has been acknowledged is there. */
+        assert_true(audit.content_hash == after->content_hash && audit.sealed_count == after->sealed_count);
+    if (audit.content_hash != after->content_hash || !operation->is_scrape)
+        assert_succeeds(operation->run(&process, &err), &err);
+    end_process(&process);
+    audit_now(operation, &arena, &audit);
+    assert_true(audit.content_hash == after->content_hash);
+    assert_int_equal(audit.sealed_count, after->sealed_count);
+    assert_true(operation->is_scrape || audit.gaps.count == after->gaps.count);
+    arena_release(&arena);
+    return has_struck;
+}
+
+static struct audit outcome_of(const struct operation *operation, bool (*run)(struct process *, struct error *))
+{
+    static struct process process;
+    struct audit audit;
+    struct error err;
+
+    restore_database(operation);
+    assert_succeeds(start_process(&process, &operation->policy, &err) && run(&process, &err), &err);
+    end_process(&process);
+    audit_now(operation, &fixture.arena, &audit);
+    return audit;
+}
+
+static char position[128];
+
+static void every_fault_leaves_the_totals_exact(void **state)
+{
+    const struct operation *operation = *state;
+    struct audit before = outcome_of(operation, do_nothing), after = outcome_of(operation, operation->run);
+    size_t sqlite_stride = getenv("STACKWELL_TEST_THOROUGH") ? 1 : QUICK_SQLITE_STRIDE;
+
+    assert_true(operation->run == migrate || operation->starts_with_no_file ||
+                before.content_hash != after.content_hash || before.sealed_count != after.sealed_count);
+    for (enum fault fault = 0; fault < FAULT_COUNT; fault++) {
+        size_t nth = 1, stride = fault == FAIL_SQLITE_ALLOCATION ? sqlite_stride : 1;
+        for (;; nth += stride) {
+            snprintf(position, sizeof position, "%s, number %zu", fault_names[fault], nth);
+            if (!suffer(operation, fault, nth, &before, &after))
+                break;
+        }
+        print_message("%s: %zu times\n", fault_names[fault], nth / stride);
+        assert_true(nth > 1);
+    }
+    *position = '\0';
+}
+
+static int tell_position(void **state)
+{
+    if (*position)
+        print_error("it failed at %s\n", position);
+    disarm(FAIL_ALLOCATION);
+    return 0;
+}
+
+/* Two chunks, of which the first has two flushes, the last of them in the next hour. */
+static const char *make_recording(const char *name, int first_work, int64_t start_ms)
+{
+    const char *path = arena_printf(&fixture.arena, "%s/%s", fixture.folder, name);
+    int64_t chunk_ns = 20 * SECOND_MS * NS_PER_MS;
+    struct jfr_writer first = {&fixture.arena, start_ms * NS_PER_MS, 1};
+    struct jfr_writer second = {&fixture.arena, first.start_ns + chunk_ns, 1 + chunk_ns};
+
+    jfr_writer_begin(&first);
+    jfr_writer_flush(&first, WORK(first_work), 1, false);
+    jfr_writer_flush(&first, WORK(first_work + 1), chunk_ns, true);
+    jfr_writer_begin(&second);
+    jfr_writer_flush(&second, WORK(first_work + 2), chunk_ns, true);
+    byte_array_append(&fixture.arena, &first.bytes, second.bytes.items, second.bytes.count);
+    write_file(path, byte_array_view(&first.bytes));
+    return path;
+}
+
+static const char *make_profile(const char *name, int work, int64_t end_ms)
+{
+    const char *path = arena_printf(&fixture.arena, "%s/%s", fixture.folder, name);
+    struct timespec times[2] = {{end_ms / SECOND_MS}, {end_ms / SECOND_MS}};
+
+    write_file(path, pprof_cpu_profile(WORK(work), &fixture.arena));
+    assert_int_equal(utimensat(AT_FDCWD, path, times, 0), 0);
+    return path;
+}
+
+/* The old database has a sealed hour with late data, and a plain hour. */
+static int make_fixture(void **state)
+{
+    static struct process process;
+    struct storage_policy policy = {.seal_after_ms = 2 * HOUR_MS};
+    struct input_file file;
+    struct error err;
+
+    fixture.folder = folder_make(&fixture.arena);
+    fixture.database = arena_printf(&fixture.arena, "%s/profiles.db", fixture.folder);
+    fixture.old_files[0] = make_recording("old.jfr", 0, NOON_MS - 10 * SECOND_MS);
+    fixture.old_files[1] = make_profile("old.pb", 3, NOON_MS + MINUTE_MS);
+    fixture.old_files[2] = make_profile("late.pb", 4, NOON_MS - MINUTE_MS);
+    fixture.new_files[0] = make_recording("new.jfr", 5, NOON_MS + HOUR_MS - 10 * SECOND_MS);
+    fixture.new_files[1] = make_profile("new.pb", 8, NOON_MS + 2 * MINUTE_MS);
+    for (size_t i = 0; i < COUNT_OF(fixture.heaps); i++)
+        fixture.heaps[i] = pprof_heap_profile((struct work[]){WORK(9), WORK(10)}, i + 1, MIB, &fixture.arena);
+
+    assert_succeeds(start_process(&process, &policy, &err) && import_files(&process, fixture.old_files, 2, &err) &&
+                        keep_up(&process, &err) && import_files(&process, fixture.old_files + 2, 1, &err),
+                    &err);
+    end_process(&process);
+    assert_succeeds(input_file_open(&file, fixture.database, &err) &&
+                        source_read_all(file.source, MIB, &fixture.arena, &fixture.old_database, &err),
+                    &err);
+    input_file_close(&file);
+    faulty_disk_install();
+    return 0;
+}
+
+static int remove_fixture(void **state)
+{
+    faulty_disk_forget();
+    folder_remove(fixture.folder);
+    arena_release(&fixture.arena);
+    return memory_used_bytes() != 0;
+}
+
+int main(int argc, char **argv)
+{
+    static struct operation operations[] = {
+        {"creation", do_nothing, .starts_with_no_file = true},
+        {"migration", migrate},
+        {"import", import_new_files},
+        {"scraping", scrape_twice, .is_scrape = true},
+        {"sealing", keep_up, {.seal_after_ms = HOUR_MS}},
+        {"retention", keep_up, {.retention_ms = 2 * HOUR_MS, .seal_after_ms = DAY_MS}},
+    };
+    struct CMUnitTest tests[COUNT_OF(operations)];
+
+    sqlite3_config(SQLITE_CONFIG_GETMALLOC, &sqlite_heap);
+    sqlite3_mem_methods failing = sqlite_heap;
+    failing.xMalloc = sqlite_malloc;
+    failing.xRealloc = sqlite_realloc;
+    sqlite3_config(SQLITE_CONFIG_MALLOC, &failing);
+    json_set_alloc_funcs(malloc, free); /* The one that the linker has wrapped. */
+    log_mute(true);
+    for (size_t i = 0; i < COUNT_OF(operations); i++)
+        tests[i] = (struct CMUnitTest){operations[i].name, every_fault_leaves_the_totals_exact, NULL, tell_position,
+                                       &operations[i]};
+    cmocka_set_test_filter(argc > 1 ? argv[1] : "*");
+    return cmocka_run_group_tests(tests, make_fixture, remove_fixture);
+}

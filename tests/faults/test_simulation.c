@@ -1,0 +1,333 @@
+/* The whole collector, with its timers, jobs, reloads and database, in a world where things go wrong in random order.
+ * `test_simulation FIRST LAST` runs those seeds; with one seed, it tells each step. */
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "core/log.h"
+#include "daemon/reload.h"
+#include "tests/faults/fake_jvm.h"
+#include "tests/faults/fake_loop.h"
+#include "tests/faults/fake_service.h"
+#include "tests/faults/faulty_disk.h"
+#include "tests/unit/support.h"
+
+#define QUICK_SEEDS 100
+#define STEPS 100
+#define MAX_STEPS_AT_ONE_TIME 10000
+#define TICK_MS 500
+#define LONGEST_INTERVAL_MS (2 * SECOND_MS)
+#define STALL_MS (3 * SECOND_MS)
+#define HOUR_END_MS INT64_C(1767229200000)
+
+static uint64_t first_seed = 1, last_seed = QUICK_SEEDS, seed;
+
+static struct world {
+    struct arena arena;
+    const char *folder, *database;
+    struct ledger ledger;
+    struct fake_jvm jvm;
+    bool disk_ails;
+
+    bool is_running;
+    uv_loop_t loop;
+    struct collector collector;
+    struct reload reload;
+    struct access access;
+    int jvm_interval_seconds, go_interval_seconds;
+    bool seals_early, config_is_bad;
+} world;
+
+static bool load_config(struct config *config, const void *unused, struct error *err)
+{
+    const char *text = arena_printf(
+        &config->arena,
+        "{storage: {path: '%s', seal_after: %s}, listen: off, targets: [{service: " SERVICE_JVM ", jfr: '%s', "
+        "interval: %ds}, {service: " SERVICE_GO ", pprof: 'http://go.test', profiles: [cpu, heap], interval: %ds}]%s",
+        world.database, world.seals_early ? "1s" : "1d", world.jvm.repository, world.jvm_interval_seconds,
+        world.go_interval_seconds, world.config_is_bad ? "" : "}");
+
+    world.config_is_bad = false;
+    return config_parse(config, "config", bytes_of(text), err) && config_complete(config, err);
+}
+
+static void doubt(void)
+{
+    ledger_doubt(&world.ledger, false);
+    fake_jvm_doubt(&world.jvm);
+}
+
+static void answer_one(void)
+{
+    fake_service_answer(!world.disk_ails);
+}
+
+static void work_until_idle(void)
+{
+    for (int steps = 0; world.is_running && (fake_loop_step(&world.loop) || fake_service_answer(!world.disk_ails));)
+        if (++steps == MAX_STEPS_AT_ONE_TIME)
+            fail_msg("the daemon spins");
+}
+
+static void pass(int64_t time_ms)
+{
+    for (work_until_idle(); time_ms > 0; time_ms -= TICK_MS) {
+        fake_clock_advance(TICK_MS);
+        work_until_idle();
+    }
+}
+
+static void start_daemon(void)
+{
+    static const struct daemon_options options = {load_config};
+    struct error err;
+
+    if (world.is_running)
+        return;
+    struct roster *roster = roster_new(NULL);
+    world.config_is_bad = false;
+    world.reload = (struct reload){&options, &world.collector, &world.access};
+    assert_int_equal(uv_loop_init(&world.loop), 0);
+    assert_succeeds(load_config(&roster->config, NULL, &err) && collector_open(&world.collector, roster, &err) &&
+                        collector_start(&world.collector, &world.loop, &err),
+                    &err);
+    roster_unref(roster);
+    world.is_running = true;
+}
+
+static void end_process(void)
+{
+    world.reload.is_stopping = true;
+    collector_stop(&world.collector);
+    while (fake_loop_step(&world.loop) || uv_loop_alive(&world.loop))
+        continue;
+    assert_int_equal(uv_loop_close(&world.loop), 0);
+    collector_close(&world.collector);
+    world.is_running = false;
+}
+
+static void note_that_all_is_read(void)
+{
+    ledger_settle(&world.ledger);
+    fake_jvm_settle(&world.jvm);
+}
+
+static void stop_daemon(void)
+{
+    if (!world.is_running)
+        return;
+    end_process();
+    if (!world.disk_ails)
+        note_that_all_is_read();
+    doubt();
+}
+
+static void mend_disk(void)
+{
+    faulty_disk_mend();
+    world.disk_ails = false;
+}
+
+static void break_disk(void)
+{
+    faulty_disk_arm(fake_roll(2) ? DISK_FAILS_ONCE : DISK_FILLS, 1 + fake_roll(30));
+    world.disk_ails = true;
+    doubt();
+}
+
+/* In the middle of a commit, as often as not. */
+static void kill_daemon(void)
+{
+    if (!world.is_running)
+        return;
+    faulty_disk_arm(DISK_FREEZES, 1 + fake_roll(40));
+    pass((int64_t)fake_roll(2) * TICK_MS);
+    faulty_disk_freeze();
+    end_process();
+    mend_disk();
+    doubt();
+}
+
+static void cut_power(void)
+{
+    uint64_t random = 1 + fake_roll(SIZE_MAX);
+
+    kill_daemon();
+    mend_disk();
+    faulty_disk_cut_power(&random);
+    ledger_doubt(&world.ledger, true);
+}
+
+static void reload(void)
+{
+    int *const intervals[] = {&world.jvm_interval_seconds, &world.go_interval_seconds};
+
+    *intervals[fake_roll(2)] = 1 + (int)fake_roll(2);
+    world.seals_early = fake_roll(4);
+    world.config_is_bad = !fake_roll(4);
+    fake_jvm_doubt(&world.jvm);
+    if (world.is_running)
+        reload_request(&world.reload);
+}
+
+static void step_clock(void)
+{
+    int64_t size_ms = MINUTE_MS + (int64_t)fake_roll(HOUR_MS);
+
+    fake_clock_step(fake_roll(2) ? size_ms : -size_ms);
+    world.ledger.clock_era++;
+    world.ledger.stepped_ms += size_ms;
+}
+
+static void stall(void)
+{
+    fake_clock_advance(STALL_MS);
+    world.ledger.slack_ms += STALL_MS;
+}
+
+static void pass_a_moment(void)
+{
+    pass(TICK_MS);
+}
+
+static void settle(void)
+{
+    mend_disk();
+    start_daemon();
+    pass(LONGEST_INTERVAL_MS + SECOND_MS);
+    note_that_all_is_read();
+}
+
+static void ail_or_recover(void)
+{
+    fake_service_set_ailing(fake_roll(2));
+}
+
+#define JVM(verb) #verb, NULL, fake_jvm_##verb
+#define WORLD(verb) #verb, verb, NULL
+
+static const struct action {
+    size_t weight;
+    const char *name;
+    void (*in_world)(void);
+    void (*in_jvm)(struct fake_jvm *jvm);
+} actions[] = {
+    {20, JVM(write)},
+    {8, JVM(start)},
+    {8, JVM(rotate)},
+    {6, JVM(delete_oldest)},
+    {2, JVM(exit)},
+    {1, JVM(kill)},
+    {3, JVM(begin_dump)},
+    {6, JVM(continue_dump)},
+    {6, WORLD(fake_service_allocate)},
+    {2, WORLD(fake_service_restart)},
+    {3, WORLD(ail_or_recover)},
+    {4, WORLD(answer_one)},
+    {12, WORLD(pass_a_moment)},
+    {4, WORLD(settle)},
+    {1, WORLD(stall)},
+    {2, WORLD(step_clock)},
+    {4, WORLD(reload)},
+    {2, WORLD(break_disk)},
+    {3, WORLD(mend_disk)},
+    {5, WORLD(start_daemon)},
+    {1, WORLD(stop_daemon)},
+    {2, WORLD(kill_daemon)},
+    {1, WORLD(cut_power)},
+};
+
+/* Each seed leaves out some kinds of action, so that the others come in long runs. */
+static void live_at_random(void)
+{
+    size_t weights[COUNT_OF(actions)], total = 0;
+
+    for (size_t i = 0; i < COUNT_OF(actions); i++)
+        total += weights[i] = i == 0 || fake_roll(4) ? actions[i].weight : 0;
+    for (int step = 0; step < STEPS; step++) {
+        const struct action *action = actions;
+        for (size_t roll = fake_roll(total); roll >= weights[action - actions]; action++)
+            roll -= weights[action - actions];
+        fake_clock_advance(1 + (int64_t)fake_roll(50));
+        log_info("-- %s", action->name);
+        if (action->in_world)
+            action->in_world();
+        else
+            action->in_jvm(&world.jvm);
+        for (size_t steps = fake_roll(5); world.is_running && steps; steps--)
+            fake_loop_step(&world.loop);
+    }
+}
+
+/* Files are given up once they have been quiet for a while. After that, all must work again. */
+static void calm_down(void)
+{
+    fake_jvm_kill(&world.jvm);
+    fake_service_set_ailing(false);
+    settle();
+    fake_clock_step(world.ledger.stepped_ms);
+    settle();
+    settle();
+    settle();
+    fake_service_allocate();
+    world.ledger.entries[world.ledger.count - 1].is_in_hand = true;
+    settle();
+    stop_daemon();
+}
+
+static void the_promises_hold(void **state)
+{
+    static struct audit audit;
+    size_t work_count = 0, lost_count = 0, gap_count = 0, sealed_count = 0;
+
+    for (seed = first_seed; seed <= last_seed; seed++) {
+        fake_reset(seed, HOUR_END_MS - (int64_t)(seed % 20) * SECOND_MS, seed % 3);
+        world =
+            (struct world){.jvm = {&world.arena, &world.ledger}, .jvm_interval_seconds = 1, .go_interval_seconds = 2};
+        world.ledger.slack_ms = LONGEST_INTERVAL_MS + TICK_MS;
+        world.seals_early = seed % 4;
+        world.folder = folder_make(&world.arena);
+        world.database = arena_printf(&world.arena, "%s/profiles.db", world.folder);
+        world.jvm.repository = arena_printf(&world.arena, "%s/jfr", world.folder);
+        assert_int_equal(mkdir(world.jvm.repository, 0700), 0);
+        fake_service_reset(&world.ledger);
+        start_daemon();
+        fake_jvm_start(&world.jvm);
+
+        live_at_random();
+        calm_down();
+
+        audit_database(world.database, &world.arena, &audit);
+        lost_count += ledger_check(&world.ledger, &audit);
+        work_count += world.ledger.count;
+        gap_count += audit.gaps.count;
+        sealed_count += (size_t)audit.sealed_count;
+        faulty_disk_forget();
+        folder_remove(world.folder);
+        arena_release(&world.arena);
+        assert_int_equal(memory_used_bytes(), 0);
+    }
+    print_message("%zu pieces of work, %zu of them lost; %zu gaps; %zu sealed segments\n", work_count, lost_count,
+                  gap_count, sealed_count);
+    assert_true(last_seed - first_seed < QUICK_SEEDS / 2 || (lost_count && sealed_count));
+}
+
+static int tell_seed(void **state)
+{
+    if (seed <= last_seed)
+        print_error("it failed with seed %llu; its files are in %s\n", (unsigned long long)seed, world.folder);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test_teardown(the_promises_hold, tell_seed)};
+
+    if (argc > 1) {
+        first_seed = strtoull(argv[1], NULL, 10);
+        last_seed = strtoull(argv[argc - 1], NULL, 10);
+    }
+    log_show_times();
+    log_mute(argc != 2);
+    faulty_disk_install();
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

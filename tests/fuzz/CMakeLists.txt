@@ -1,0 +1,20 @@
+# Without libFuzzer these are only compiled, for the warnings and the linter.
+add_library(fuzz_support OBJECT fuzz.c)
+target_link_libraries(fuzz_support PUBLIC daemon)
+target_link_options(fuzz_support PUBLIC -fsanitize=fuzzer)
+
+file(GLOB fuzzers CONFIGURE_DEPENDS fuzz_*.c)
+if(NOT STACKWELL_SANITIZE MATCHES fuzzer)
+    target_sources(fuzz_support PRIVATE ${fuzzers})
+    return()
+endif()
+
+add_custom_target(fuzzers)
+foreach(source IN LISTS fuzzers)
+    get_filename_component(name "${source}" NAME_WE)
+    add_executable(${name} "${source}")
+    target_link_libraries(${name} PRIVATE fuzz_support)
+    add_dependencies(fuzzers ${name})
+endforeach()
+target_link_options(fuzz_symbols PRIVATE LINKER:--wrap=http_perform)
+target_link_options(fuzz_push PRIVATE LINKER:--wrap=intake_store)

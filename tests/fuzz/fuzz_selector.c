@@ -1,0 +1,26 @@
+/* A selector on the first line, and a label's value that it is tried on in the rest. */
+#include "core/labels.h"
+#include "core/scanner.h"
+#include "core/selector.h"
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct arena arena = {0};
+    struct bytes rest = {data, size};
+    struct error err;
+    struct selector *selector = selector_parse(arena_copy(&arena, scan_until(&rest, '\n')), &err);
+
+    if (fuzz_accepts(selector, &err)) {
+        if (size % 2)
+            selector_take_as_pyroscope(selector, size % 4 == 1);
+        json_t *labels = json_object();
+        labels_add(labels, "env", arena_copy(&arena, rest), &err);
+        selector_matches(selector, &(struct origin){"api", "host:6060", labels_format(&arena, labels)});
+        json_decref(labels);
+        fuzz_accepts(selector_check(selector, &err), &err);
+    }
+    selector_free(selector);
+    arena_release(&arena);
+    return 0;
+}

@@ -1,0 +1,84 @@
+"""What each fuzzer starts from: real files, and small built ones that it can change to more effect."""
+
+import gzip
+import json
+import sqlite3
+import struct
+import subprocess
+import tempfile
+from collections.abc import Iterator
+
+from builders import Chunk, cpu_profile, field, heap_profile, pprof
+from harness import DATA, ROOT, unpacked
+
+BLOCK_PREFIX_BYTES = 9
+
+
+def real(*patterns: str) -> list[bytes]:
+    paths = sorted(path for pattern in patterns for path in DATA.glob(pattern))
+    return [unpacked(path.name) for path in paths if ".tsv" not in path.name]
+
+
+def jfr() -> list[bytes]:
+    busy = Chunk().setting("jdk.ExecutionSample", "period", "10 ms").cpu(1, "A.run;B$$Lambda$1/0x1.go")
+    busy.add("jdk.CPUTimeSample", 2, "A.run", 7).add("jdk.ObjectAllocationSample", 3, "A.new", 2**30)
+    busy.add("jdk.JavaMonitorEnter", 4, "A.lock", 5).add("jdk.SocketRead", 15, 99, 5).raw("jdk.DataLoss", 5, b"\1")
+    built = [Chunk(encoding=encoding).cpu(1, "É.é").build() for encoding in (3, 4, 5)]
+    return [*built, busy.build(), busy.build() + Chunk(10).cpu(11).build(), *real("ap-killed*", "jdk17-live2*")]
+
+
+def profiles() -> list[bytes]:
+    labelled = pprof(["space/kB"], [(["a+b", 0x1234], [5], {"request": "r", "bytes": 8})], drop="b", keep="c")
+    built = [cpu_profile({"main;work": 3, "main": 1}), heap_profile({"main;new": (100, 50)}), labelled]
+    zstd = subprocess.check_output(["zstd"], input=labelled)
+    return [*built, gzip.compress(labelled, mtime=0), zstd, *real("go126-[bcg]*.pb.gz", "go119-mutex-seq1*")]
+
+
+def frames_of(data: bytes) -> Iterator[bytes]:
+    """These are single-segment zstd frames with no checksum."""
+    while data:
+        at, is_last = 5 + (1, 2, 4, 8)[data[4] >> 6], False
+        while not is_last:
+            header = int.from_bytes(data[at : at + 3], "little")
+            is_last, at = header & 1, at + 3 + (1 if header >> 1 & 3 == 1 else header >> 3)
+        yield subprocess.check_output(["zstd", "-d"], input=data[:at])
+        data = data[at:]
+
+
+def segments() -> list[bytes]:
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(unpacked("format-1.db.gz"))
+        file.flush()
+        blocks = sqlite3.connect(f"file:{file.name}?immutable=1", uri=True).execute("SELECT head, body FROM _block")
+        sealed = [[column for part in block for column in frames_of(part[BLOCK_PREFIX_BYTES:])] for block in blocks]
+    plain = [bytes([1, 2, 1, 3, 0, 1, 0, 0, 7, 0, 0, 2, 3, 0]), bytes([1, 0, 10, 2, 3, 0])]
+    return [b"".join(struct.pack("<H", len(column)) + column for column in seed) for seed in [*sealed, plain]]
+
+
+def configs() -> list[bytes]:
+    manual = "".join(page.read_text() for page in sorted((ROOT / "docs").glob("*.md")))
+    examples = [part.split("```")[0] for part in manual.split("```yaml\n")[1:]]
+    listed = json.dumps([{"targets": ["api:6060"], "labels": {"env": "prod", "__scheme__": "https"}}])
+    return [text.encode() for text in [*examples, listed]]
+
+
+def pushes() -> list[bytes]:
+    series = {"labels": [{"name": "service_name", "value": "api"}], "samples": [{"rawProfile": "AAEC"}]}
+    return [
+        json.dumps({"series": [series], "start": "1", "matchers": ["{}"]}).encode(),
+        field(1, field(1, field(1, "__delta__") + field(2, "false")) + field(2, field(1, "profile"))),
+        b'app.cpu{env=prod,instance=a}\n1798156800\nnow-1h\nfolded\n100\nbytes\n{"delay":{"cumulative":true}}',
+    ]
+
+
+SEEDS = {
+    "jfr": jfr,
+    "pprof": profiles,
+    "text": lambda: [b"main;work (a.py:3) 12\nmain 1\n", *real("*.heap.gz", "*.prof.gz", "*-[gm]*-debug1.txt.gz")],
+    "symbols": lambda: [b"num_symbols: 1\n0x10 main.run\n0x20\t_ZN4shop5priceIiEEvT_--operator--\n0x30 ??\n"],
+    "selector": lambda: [b'{env="prod",instance=~"h.*",a!~"x|y",b!=\'\\\'\'}\nprod', b"service_name=api"],
+    "times": lambda: [b"23:50\n00:10", b"2026-12-25T03:10:00.5+01:00\nnow", b"-1h30m", b"1798156800.25", b"1.5 GiB"],
+    "segment": segments,
+    "config": configs,
+    "push": pushes,
+}
