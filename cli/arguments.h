@@ -15,7 +15,7 @@ struct arguments {
     struct string_list files;
 
     const char *config, *db, *service, *instance, *interval, *listen, *token_file, *time;
-    struct string_list pprof, jfr, labels, events, sample_labels;
+    struct string_list pprof, jfr, profiles, labels, events, sample_labels;
     bool allow_anonymous, snapshots;
     const char *seal_after, *retention, *max_size, *cpu_duration;
 

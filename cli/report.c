@@ -53,9 +53,11 @@ static bool parse_arguments(struct command_run *command, struct error *err)
     if (end && (end == arguments->fail_above || strcmp(end, "%") != 0 || !(command->growth_allowed >= 0)))
         return error_set(err, ERROR_USAGE, "--fail-above: \"%s\" is not a percentage, such as 10%%",
                          arguments->fail_above);
-    if (command->report->option_groups & OPTIONS_DIFF && !command->query.has_base && !arguments->base.count)
+    if (command->report->option_groups & OPTIONS_DIFF && !command->query.has_base && !arguments->base.count &&
+        !query_assume_base(&command->query))
         return error_set(err, ERROR_USAGE,
-                         "say what to compare with: --base FILE, --base-from and --base-to, or --base-select");
+                         "say what to compare with: --from TIME for the time before it, --base FILE, --base-from and "
+                         "--base-to, or --base-select");
     if (arguments->files.count && (arguments->db || arguments->report.service))
         return error_set(err, ERROR_USAGE, "--db and --service are for a database; leave them out, or name no files");
     enum output_format format = command->query.output.format;
@@ -107,7 +109,10 @@ static bool open_datasets(struct command_run *command, struct error *err)
     }
     if (arguments->files.count) /* A base in the same files needs its events too. */
         return open_files(command, &command->dataset, arguments->files,
-                          has_base_range && !arguments->base.count ? 0 : query->selection.range.from_ms, err);
+                          query->base.range.from_ms != query->selection.range.from_ms && !arguments->base.count
+                              ? 0
+                              : query->selection.range.from_ms,
+                          err);
     if (!arguments->base.count &&
         (arguments->raw || arguments->strict || arguments->max_stack_depth || arguments->sample_labels.count))
         log_warning("--raw, --strict, --max-stack-depth and --sample-label apply to files, not to a database");
@@ -202,6 +207,11 @@ static void explain_empty(struct command_run *command)
     if (catalog)
         catalog_explain_empty(catalog, stderr);
     dataset_close(&whole);
+
+    const char *event = arguments->report.event ? arguments->report.event : "";
+    if (command->database && (strcmp(event, EVENT_LOCK) == 0 || strcmp(event, EVENT_BLOCK) == 0))
+        log_info("a Go service gives %s only with `%s` among its target's profiles", event,
+                 strcmp(event, EVENT_LOCK) == 0 ? "mutex" : "block");
 }
 
 static void warn(const struct command_run *command)

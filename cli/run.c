@@ -29,11 +29,19 @@ static bool add_flag_targets(struct config *config, const struct arguments *argu
         target.interval_ms = MAX(target.interval_ms, 1);
     if ((arguments->service || arguments->interval) && !arguments->pprof.count && !arguments->jfr.count)
         return error_set(err, ERROR_USAGE, "--service and --interval are for targets given by --pprof or --jfr");
+    if (!config_check_profiles(arguments->profiles, err))
+        return option_blame("--profile", err);
+    if (arguments->profiles.count && !arguments->pprof.count)
+        return error_set(err, ERROR_USAGE, "--profile is for targets given by --pprof");
+    if (arguments->threads && !arguments->jfr.count)
+        return error_set(err, ERROR_USAGE, "--threads is for targets given by --jfr");
     if (arguments->symbols && arguments->pprof.count != 1)
         return error_set(err, ERROR_USAGE, "--symbols is the endpoint of one process; give it with one --pprof");
     for (size_t i = 0; i < arguments->pprof.count + arguments->jfr.count; i++) {
         target.pprof = i < arguments->pprof.count ? arguments->pprof.items[i] : NULL;
         target.symbols = target.pprof ? arguments->symbols : NULL;
+        target.profiles = target.pprof ? arguments->profiles : (struct string_list){0};
+        target.threads = !target.pprof && arguments->threads;
         target.jfr = target.pprof ? NULL : arguments->jfr.items[i - arguments->pprof.count];
         if (!config_add_target(config, target, err)) {
             err->kind = ERROR_USAGE;

@@ -106,6 +106,17 @@ static bool complete_profile(struct target_config *target, enum pprof_profile pr
     return true;
 }
 
+bool config_check_profiles(struct string_list names, struct error *err)
+{
+    for (size_t i = 0; i < names.count; i++)
+        if (!string_list_has((struct string_list){(const char **)pprof_profile_names, PROFILE_COUNT}, names.items[i]))
+            return error_set(err, ERROR_INPUT,
+                             "\"%s\" is not one of cpu, heap, goroutine, mutex, block, growth and contention (heap "
+                             "also gives alloc)",
+                             names.items[i]);
+    return true;
+}
+
 static bool complete_pprof(struct target_config *target, const struct url *url, struct arena *arena, struct error *err)
 {
     static const char *default_profiles[] = {"cpu", "heap", "goroutine"};

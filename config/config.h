@@ -101,6 +101,8 @@ void config_release(struct config *config);
 bool config_parse(struct config *config, const char *name, struct bytes text, struct error *err);
 /* Checks a target and fills in its defaults. Its strings must last as long as `config`. */
 bool config_add_target(struct config *config, struct target_config target, struct error *err);
+/* Fails on a name that is not among `pprof_profile_names`. */
+bool config_check_profiles(struct string_list names, struct error *err);
 /* Adds the targets of a list that `discovery` has found. `config` borrows from that. A message starts as above. */
 bool config_add_discovered(struct config *config, const struct discovery_config *discovery, const char *name,
                            struct bytes text, struct error *err);

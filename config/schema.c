@@ -10,17 +10,7 @@
 static bool parse_profiles(struct document *document, yaml_node_t *node, const struct key *key, void *field,
                            struct error *err)
 {
-    const struct string_list *list = field, known = {(const char **)pprof_profile_names, PROFILE_COUNT};
-
-    if (!parse_list(document, node, key, field, err))
-        return false;
-    for (size_t i = 0; i < list->count; i++)
-        if (!string_list_has(known, list->items[i]))
-            return error_set(err, ERROR_INPUT,
-                             "\"%s\" is not one of cpu, heap, goroutine, mutex, block, growth and contention (heap "
-                             "also gives alloc)",
-                             list->items[i]);
-    return true;
+    return parse_list(document, node, key, field, err) && config_check_profiles(*(struct string_list *)field, err);
 }
 
 static bool parse_urls(struct document *document, yaml_node_t *node, const struct key *key, void *field,

@@ -136,7 +136,7 @@ uint32_t tree_copy_string(struct tree_copy *copy, uint32_t string)
     return copy->strings[string];
 }
 
-uint32_t tree_copy_mapping(struct tree_copy *copy, struct mapping mapping)
+static uint32_t tree_copy_mapping(struct tree_copy *copy, struct mapping mapping)
 {
     mapping.file = tree_copy_string(copy, mapping.file);
     mapping.build_id = tree_copy_string(copy, mapping.build_id);

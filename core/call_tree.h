@@ -111,6 +111,5 @@ struct tree_copy {
 
 bool tree_copy_init(struct tree_copy *copy, const struct call_tree *from, struct call_tree *to, struct arena *scratch);
 uint32_t tree_copy_string(struct tree_copy *copy, uint32_t string);
-uint32_t tree_copy_mapping(struct tree_copy *copy, struct mapping mapping);
 uint32_t tree_copy_frame(struct tree_copy *copy, uint32_t frame);
 uint32_t tree_copy_node(struct tree_copy *copy, uint32_t node);

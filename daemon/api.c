@@ -125,9 +125,9 @@ static bool parse_query(struct api_call *call, struct query *query, struct error
             call->options.format = output_format_names[AS_JSON];
     if (!query_parse(query, &call->options, formats, err))
         return false;
-    if (call->report && call->report->option_groups & OPTIONS_DIFF && !query->has_base)
+    if (call->report && call->report->option_groups & OPTIONS_DIFF && !query->has_base && !query_assume_base(query))
         return error_set(err, ERROR_USAGE,
-                         "say what to compare with: base_from and base_to, base_select or base_service");
+                         "say what to compare with: from, base_from and base_to, base_select or base_service");
     call->content_type = content_types[query->output.format];
     return call->content_type ||
            error_set(err, ERROR_USAGE,

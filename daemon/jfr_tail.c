@@ -100,10 +100,12 @@ static bool find_unfinished(struct store *store, void *context, struct error *er
     return arena_check(&found->arena, err);
 }
 
-static bool is_followed(struct jfr_tail *tail, const struct jfr_header *header)
+/* A shorter copy, as in an earlier dump, will not tell how the chunk ends. */
+static bool is_followed(struct jfr_tail *tail, const struct jfr_header *header, uint64_t stored_bytes)
 {
     for (struct jfr_file *file = next_file(tail, &tail->first); file; file = next_file(tail, &file->next))
-        if (file->recording.has_tail && jfr_header_same_chunk(&file->recording.tail, header))
+        if (file->recording.has_tail && jfr_header_same_chunk(&file->recording.tail, header) &&
+            recording_tail_bytes(&file->recording) >= stored_bytes)
             return true;
     return false;
 }
@@ -124,7 +126,7 @@ static bool report_lost_chunks(struct jfr_tail *tail)
             .detail = arena_printf(
                 &found.arena, "%s: it was removed while Stackwell was not running, with its end unread", mark->path),
         };
-        ok = is_followed(tail, &header) || chunk_feed_give_up(tail->feed, &header, mark->bytes, gap, &err);
+        ok = is_followed(tail, &header, mark->bytes) || chunk_feed_give_up(tail->feed, &header, mark->bytes, gap, &err);
     }
     arena_release(&found.arena);
     return ok;
@@ -167,6 +169,7 @@ struct poll_result jfr_tail_poll(struct jfr_tail *tail, bool only_awaited)
     struct poll_result result = {0};
     struct error problem = {0};
     size_t good_files = 0;
+    bool has_read_all = true;
 
     for (struct jfr_file *file = next_file(tail, &tail->first); file; file = next_file(tail, &file->next)) {
         bool was_settled = file->is_settled;
@@ -178,12 +181,13 @@ struct poll_result jfr_tail_poll(struct jfr_tail *tail, bool only_awaited)
             break;
         if (file->has_problem)
             problem = file->problem;
+        has_read_all &= !file->has_problem || file->problem.kind == ERROR_INPUT;
         good_files += file->is_listed && file->has_had_chunks;
         if (!journal_is_empty(&tail->feed->journal) && !tail->feed->journal.storage_is_failing)
             feed_flush(tail->feed);
     }
     if (!result.has_more && !only_awaited && !tail->feed->pipeline->cancelled) {
-        if (!tail->has_checked_lost_chunks && !problem.kind)
+        if (!tail->has_checked_lost_chunks && has_read_all)
             tail->has_checked_lost_chunks = report_lost_chunks(tail);
         update_state(tail, good_files, problem.kind ? &problem : NULL);
     }

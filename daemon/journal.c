@@ -71,8 +71,8 @@ void journal_set_state(struct journal *journal, const char *state, const char *l
 
 void journal_set_success(struct journal *journal, int64_t time_ms)
 {
+    journal->status_is_unwritten |= journal->last_success_ms != time_ms;
     journal->last_success_ms = time_ms;
-    journal->status_is_unwritten = true;
 }
 
 static const char *copy_text(struct arena *arena, const char *text)

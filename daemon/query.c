@@ -81,6 +81,17 @@ static bool parse_base(struct query *query, int64_t now_ms, struct error *err)
     return true;
 }
 
+bool query_assume_base(struct query *query)
+{
+    struct time_range range = query->selection.range;
+
+    if (range.from_ms == TIME_MIN_MS)
+        return false;
+    query->base.range =
+        (struct time_range){range.from_ms - MAX(MIN(range.to_ms, time_now_ms()) - range.from_ms, 0), range.from_ms};
+    return true;
+}
+
 static bool parse_regex(const char *option, const char *pattern, struct regex **regex, struct error *err)
 {
     *regex = pattern ? regex_compile(pattern, REGEX_ANYWHERE, err) : NULL;

@@ -18,4 +18,6 @@ struct query {
  * error is an ERROR_USAGE. Call query_release() even if this fails. */
 bool query_parse(struct query *query, const struct report_options *options, const enum output_format *formats,
                  struct error *err);
+/* For a diff that names no base: takes the time just before the selection, and as long. False if that has no start. */
+bool query_assume_base(struct query *query);
 void query_release(struct query *query);

@@ -17,6 +17,13 @@ static bool has_plausible_start(const struct jfr_header *header)
     return time_is_plausible(header->start_ns / NS_PER_MS, time_now_ms());
 }
 
+uint64_t recording_tail_bytes(const struct recording *recording)
+{
+    const struct jfr_header *tail = &recording->tail;
+
+    return tail->is_torn ? UINT64_MAX : tail->metadata_offset ? tail->size : 0;
+}
+
 bool recording_give_up(struct recording *recording, struct feed *feed, const char *path, struct error *err)
 {
     const struct jfr_header *tail = &recording->tail;
@@ -39,8 +46,7 @@ bool recording_give_up(struct recording *recording, struct feed *feed, const cha
     } else if (!is_open) {
         gap.subject = path;
     }
-    uint64_t known_bytes = tail->is_torn ? UINT64_MAX : tail->metadata_offset ? tail->size : 0;
-    if (!chunk_feed_give_up(feed, tail, known_bytes, gap, err))
+    if (!chunk_feed_give_up(feed, tail, recording_tail_bytes(recording), gap, err))
         return false;
     recording->has_tail = false;
     return true;

@@ -44,6 +44,8 @@ bool recording_step(struct recording *recording, struct feed *feed, const struct
                     struct error *err);
 /* For a file that will grow no more: records that its unfinished tail, if any, is lost, and frees its memory. */
 bool recording_give_up(struct recording *recording, struct feed *feed, const char *path, struct error *err);
+/* How long this copy of the unfinished chunk says it is. With a torn header, it may be longer than any other. */
+uint64_t recording_tail_bytes(const struct recording *recording);
 /* Leaves a fresh one. */
 void recording_release(struct recording *recording);
 

@@ -55,6 +55,14 @@ static bool write_heap_columns(struct report_run *run, struct error *err)
     return true;
 }
 
+static bool lacks_threads(const struct summary *summary)
+{
+    for (size_t i = 0; i < summary->rows.count; i++)
+        if (summary->rows.items[i].key.group)
+            return false;
+    return summary->rows.count && summary->group_by && strcmp(summary->group_by, "thread") == 0;
+}
+
 static bool write_top(struct report_run *run, struct error *err)
 {
     const struct output *output = &run->query->output;
@@ -73,6 +81,9 @@ static bool write_top(struct report_run *run, struct error *err)
     }
     if (!summarize(run, &run->scope, &summary, err))
         return false;
+    if (lacks_threads(&summary) && !*run->scope.note)
+        snprintf(run->scope.note, sizeof run->scope.note,
+                 "this data has no threads: only a jfr target with `threads: true` or --threads keeps them");
     top_write(&summary, ranking_make(&summary, 1, output), output);
     return true;
 }

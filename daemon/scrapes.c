@@ -10,8 +10,9 @@ static const char *event_of_failure(const struct scrapes *scrapes, size_t profil
 {
     static const char *const events[PROFILE_COUNT] = {EVENT_CPU,   EVENT_HEAP,   EVENT_GOROUTINE, EVENT_LOCK,
                                                       EVENT_BLOCK, EVENT_GROWTH, EVENT_LOCK};
+    bool is_of_all = strcmp(reason, GAP_UNREACHABLE) == 0 || strcmp(reason, GAP_NOT_RUNNING) == 0;
 
-    return scrapes->target->jfr_url || strcmp(reason, GAP_UNREACHABLE) == 0 ? NULL : events[profile];
+    return scrapes->target->jfr_url || is_of_all ? NULL : events[profile];
 }
 
 static void note_failure(struct scrapes *scrapes, size_t profile, struct reply *reply, const char *reason,
@@ -51,6 +52,9 @@ static void note_success(struct scrapes *scrapes, size_t profile, const struct r
         until_now.reason = GAP_OVERLOAD;
         until_now.count = reply->skipped_before;
         until_now.detail = "scrapes were skipped while an earlier one waited to be decoded and stored";
+    } else if (!endpoint->last_answered_ms && !scrapes->target->jfr_url) { /* Its turn came up to an interval late. */
+        until_now = (struct gap){reply->asked_ms, reply->asked_ms, .reason = GAP_NOT_RUNNING, .detail = "",
+                                 .slack_ms = scrapes->target->interval_ms + SECOND_MS};
     }
     if (until_now.reason) {
         until_now.event = event_of_failure(scrapes, profile, until_now.reason);
@@ -200,7 +204,11 @@ static void commit(struct scrapes *scrapes, size_t profile, struct reply *reply,
     /* Names come last: counters are matched by address, as a stack's names can change between two scrapes. */
     if (delta_apply(&scrape->snapshot, &endpoint->baseline, &err))
         batch.profile = target_names_apply(&scrapes->names, &scrape->wanted, &scrape->snapshot.profile, &named);
+    /* In the same commit: after a crash, the time of the last success is where the gap begins. */
+    int64_t last_success_ms = scrapes->feed->journal.last_success_ms;
+    journal_set_success(&scrapes->feed->journal, reply->answered_ms);
     if (!batch.profile || !feed_commit(scrapes->feed, &batch, &err)) {
+        journal_set_success(&scrapes->feed->journal, last_success_ms);
         /* The old baseline stays, so the next difference makes up for this one. */
         note_failure(scrapes, profile, reply, reason_of_error(&err), err);
         return;

@@ -22,9 +22,10 @@ static void on_socket_ready(uv_poll_t *poll, int status, int events)
 {
     struct watched_socket *socket = poll->data;
 
+    if (status < 0) /* Told of an error, curl would say only that. If it tries the socket, it finds the cause. */
+        events = UV_READABLE | UV_WRITABLE;
     act(socket->client, socket->fd,
-        status < 0 ? CURL_CSELECT_ERR
-                   : (events & UV_READABLE ? CURL_CSELECT_IN : 0) | (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0));
+        (events & UV_READABLE ? CURL_CSELECT_IN : 0) | (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0));
 }
 
 static void on_timer(uv_timer_t *timer)

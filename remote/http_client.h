@@ -63,6 +63,3 @@ struct http_session {
 void http_session_perform(struct http_session *session, struct http_request *request, const atomic_bool *cancelled);
 /* Leaves a fresh one. */
 void http_session_end(struct http_session *session);
-
-/* Its text, or its file's as that is now, in `arena`. "" if it is not set. */
-bool secret_read(struct secret secret, struct arena *arena, const char **value, struct error *err);

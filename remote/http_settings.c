@@ -26,7 +26,8 @@ void curl_lists_free(struct curl_lists *lists)
     curl_slist_free_all(lists->connect_to);
 }
 
-bool secret_read(struct secret secret, struct arena *arena, const char **value, struct error *err)
+/* Its text, or its file's as that is now, in `arena`. "" if it is not set. */
+static bool secret_read(struct secret secret, struct arena *arena, const char **value, struct error *err)
 {
     uint8_t block[SECRET_MAX_BYTES];
     struct bytes line = bytes_of("");

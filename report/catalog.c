@@ -9,6 +9,18 @@
 
 #define MAX_LINES 40
 
+struct catalog_key {
+    uint32_t service, event;
+};
+
+struct catalog_entry {
+    struct catalog_key key;
+    const char *service, *event;
+    int64_t first_ms, last_ms;
+};
+
+typedef ARRAY(struct catalog_entry) catalog_entry_array;
+
 static int compare_names(const void *left, const void *right)
 {
     const struct catalog_entry *a = left, *b = right;
@@ -17,7 +29,8 @@ static int compare_names(const void *left, const void *right)
     return order ? order : strcmp(a->event, b->event);
 }
 
-catalog_entry_array catalog_entries(const struct profile *catalog, struct arena *arena)
+/* One entry for each service and event that has data, in order of name. It borrows from `catalog`. */
+static catalog_entry_array list_entries(const struct profile *catalog, struct arena *arena)
 {
     TABLE(struct catalog_entry) entries = {0};
 
@@ -41,7 +54,7 @@ catalog_entry_array catalog_entries(const struct profile *catalog, struct arena 
 void catalog_explain_empty(const struct profile *catalog, FILE *out)
 {
     struct arena arena = {0};
-    catalog_entry_array entries = catalog_entries(catalog, &arena);
+    catalog_entry_array entries = list_entries(catalog, &arena);
     size_t shown = MIN(entries.count, MAX_LINES), service_width = 0, event_width = 0;
 
     for (size_t i = 0; i < shown; i++) {

@@ -26,7 +26,9 @@ int lock_take(const char *database_path, struct error *err)
         return fd;
     }
     if (fd >= 0 && (errno == EAGAIN || errno == EACCES))
-        error_set(err, ERROR_INPUT, "another `stackwell run` or `stackwell compact` is using it");
+        error_set(err, ERROR_INPUT,
+                  "another `stackwell run` or `stackwell compact` is using it; one daemon takes many targets from "
+                  "--config FILE");
     else
         error_errno(err, "create its lock file");
     if (fd >= 0)

@@ -56,9 +56,9 @@ static uint32_t load_string(struct loader *loader, uint32_t stored_id)
     uint32_t id = recall(loader, STRINGS, stored_id);
     sqlite3_stmt *row = id == NO_ID ? find_row(loader, sql_read_strings, stored_id) : NULL;
 
-    return row ? remember(loader, STRINGS, stored_id, string_table_add(&loader->tree->strings, db_text(row, 1)))
-           : id == NO_ID ? 0
-                         : id;
+    if (!row)
+        return id == NO_ID ? 0 : id;
+    return remember(loader, STRINGS, stored_id, string_table_add(&loader->tree->strings, db_text(row, 1)));
 }
 
 static uint32_t load_mapping(struct loader *loader, uint32_t stored_id)

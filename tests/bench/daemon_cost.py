@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import inputs
 from harness import ANY_PORT, ROOT, Daemon, Database, get, wait_for
-from measure import Word, cpu_seconds, duration, peak_mib, process_figure
+from measure import Word, cpu_seconds, duration, process_figure
 
 SIZE_OFFSET, STATE_OFFSET, HEADER_BYTES = 8, 64, 68
 
@@ -48,7 +48,7 @@ def scrape(count: int, seconds: int) -> None:
             stall = float(re.findall(r"\n\w+stall_seconds (\S+)", get(daemon, "/metrics").body.decode())[0])
             print(
                 f"{count} targets: {stored / seconds:.0f} profiles a second in {cores:.3f} core and"
-                f" {peak_mib(daemon):.0f} MiB; {written / stored / 1000:.0f} kB written for each;"
+                f" {daemon.peak_mib():.0f} MiB; {written / stored / 1000:.0f} kB written for each;"
                 f" the longest stall is {duration(stall)}; gaps: {daemon.db.reasons()}",
                 flush=True,
             )
@@ -61,7 +61,7 @@ def idle(seconds: int) -> None:
         daemon = stack.enter_context(running(*targets))
         time.sleep(seconds)
         assert daemon.db.one("SELECT count(DISTINCT service) FROM profiles WHERE event = 'cpu'") == 5
-        print(f"5 Go services, by default: {cpu_seconds(daemon) / seconds:.2%} of a core; {peak_mib(daemon):.0f} MiB")
+        print(f"5 Go services, by default: {cpu_seconds(daemon) / seconds:.2%} of a core; {daemon.peak_mib():.0f} MiB")
 
 
 def read_varint(data: bytes, at: int) -> tuple[int, int]:

@@ -10,7 +10,7 @@ import urllib.parse
 import harness
 import inputs
 from harness import ANY_PORT, ROOT, Daemon, Database, get, wait_for
-from measure import cpu_seconds, peak_mib
+from measure import cpu_seconds
 
 HOSTS, ROUNDS, SERVICES = 1000, 4, 20
 
@@ -27,7 +27,7 @@ def measure_host(folder: pathlib.Path, files: list[pathlib.Path]) -> None:
     sent = float(re.findall(r"sent_bytes_total\{.*\} (\S+)", get(host, "/metrics").body.decode())[0])
     print(
         f"host: {1000 * cpu_seconds(host) / len(files):.1f} ms of CPU and {sent / len(files) / 1000:.1f} kB sent"
-        f" for each of {len(files)} profiles; peak {peak_mib(host):.0f} MiB"
+        f" for each of {len(files)} profiles; peak {host.peak_mib():.0f} MiB"
     )
     host.stop()
     hub.stop()
@@ -47,7 +47,7 @@ def measure_hub(folder: pathlib.Path, files: list[pathlib.Path]) -> None:
     began, count = time.monotonic(), HOSTS * ROUNDS
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
         assert set(pool.map(push, range(count))) == {200}
-    seconds, cpu, peak = time.monotonic() - began, cpu_seconds(hub), peak_mib(hub)
+    seconds, cpu, peak = time.monotonic() - began, cpu_seconds(hub), hub.peak_mib()
     hub.stop()
     plain = hub.db.path.stat().st_size
     hub.db.compact("--seal-after", "0s")

@@ -64,7 +64,3 @@ def cpu_seconds(daemon: Daemon) -> float:
 
 def process_figure(daemon: Daemon, file: str, name: str) -> int:
     return int(pathlib.Path(f"/proc/{daemon.process.pid}/{file}").read_text().split(f"\n{name}:")[1].split()[0])
-
-
-def peak_mib(daemon: Daemon) -> float:
-    return process_figure(daemon, "status", "VmHWM") / 1024

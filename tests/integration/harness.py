@@ -19,11 +19,13 @@ ROOT = pathlib.Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests/data"
 BINARY = pathlib.Path(os.environ.get("STACKWELL", ROOT / "build/stackwell")).resolve()
 ENVIRONMENT = {**os.environ, "TZ": "UTC", "ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
+ENVIRONMENT["TSAN_OPTIONS"] = "exitcode=99 halt_on_error=1"
 # Tests get a cache folder of their own, in which Go would build its tools anew.
 ENVIRONMENT["GOCACHE"] = subprocess.check_output(["go", "env", "GOCACHE"], text=True).strip()
 ENVIRONMENT.pop("DEBUGINFOD_URLS", None)
 PATIENCE_SECONDS = int(os.environ.get("PATIENCE_SECONDS", "90"))
-IS_SANITIZED = b"__asan_init" in BINARY.read_bytes()
+SANITIZER = next((name for name in ("asan", "tsan") if f"__{name}_init".encode() in BINARY.read_bytes()), None)
+IS_SANITIZED = SANITIZER is not None
 
 
 def stackwell(*arguments, status=0, env=None, **options):
@@ -87,7 +89,7 @@ class Database:
         if extended:
             command.insert(-1, f".load {options.pop('extension', BINARY)}")
         if extended and IS_SANITIZED:
-            runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
+            runtime = subprocess.check_output(["cc", f"-print-file-name=lib{SANITIZER}.so"], text=True).strip()
             options["env"] = {**ENVIRONMENT, "LD_PRELOAD": runtime}
         return subprocess.run(command, capture_output=True, text=True, **options)
 
@@ -172,6 +174,10 @@ class Daemon:
         self.process.terminate()
         assert self.process.wait(PATIENCE_SECONDS) == 0, self.log.read_text()
         assert "work unfinished" not in self.log.read_text()
+
+    def peak_mib(self):
+        status = pathlib.Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) / 1024
 
     def holds(self, path):
         links = []

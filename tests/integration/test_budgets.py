@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import pathlib
 import random
 import re
 import resource
@@ -212,10 +211,6 @@ def test_the_daemon_starts_on_a_full_disk_and_resumes_by_itself(small_disk, tmp_
     assert db.one("PRAGMA integrity_check") == "ok"
 
 
-def peak_bytes(daemon):
-    return int(re.search(r"VmHWM:\s+(\d+)", pathlib.Path(f"/proc/{daemon.process.pid}/status").read_text())[1]) * 1024
-
-
 def test_more_counters_than_memory_holds_are_shed_with_a_gap(db, serve, start_daemon):
     stacks = [f"main;a{i % 200};b{i // 200}" for i in range(30000)]
     profile = heap_profile({"main": (0, 50), **dict.fromkeys(stacks, (100, 0))})
@@ -227,7 +222,7 @@ def test_more_counters_than_memory_holds_are_shed_with_a_gap(db, serve, start_da
     wait_for(lambda: db.one("SELECT count(DISTINCT service) FROM profiles WHERE event = 'heap'") == 12)
     assert 0 < db.one("SELECT count(DISTINCT service) FROM profiles WHERE event = 'alloc'") < 12
     assert set(db.reasons()) == {"overload"}
-    assert IS_SANITIZED or peak_bytes(daemon) <= 64 * MIB
+    assert IS_SANITIZED or daemon.peak_mib() <= 64
 
 
 def test_ever_new_stacks_close_segments_and_a_query_too_large_is_refused(db, serve, start_daemon):
@@ -245,4 +240,4 @@ def test_ever_new_stacks_close_segments_and_a_query_too_large_is_refused(db, ser
     assert "the query needs more memory than memory_limit leaves" in refusal.value.read().decode()
     assert native.fetch(f"{daemon.url}api/v1/top?service=s0&from={time.time() - 0.5:.3f}")
     assert db.one("SELECT count(*) FROM _segment WHERE state = 'closed'") > 0
-    assert IS_SANITIZED or peak_bytes(daemon) <= 64 * MIB
+    assert IS_SANITIZED or daemon.peak_mib() <= 64

@@ -2,11 +2,12 @@ import contextlib
 import os
 import pty
 import subprocess
+import time
 
 import pytest
 
 from builders import NOON, Chunk, cpu_profile, pprof
-from harness import BINARY, DATA, ROOT, folded, stackwell
+from harness import BINARY, DATA, ROOT, folded, stackwell, wait_for
 
 
 def test_help_and_version():
@@ -132,3 +133,22 @@ def test_every_option_is_documented():
                 row.split()[0] for row in stackwell(line.split()[0], "--help").stdout.splitlines() if row[:3] == "  -"
             ]
             assert [option for option in options if f"`{option}" not in manual] == []
+
+
+def test_flags_are_enough_to_see_who_waits_for_a_lock(db, tmp_path, start_daemon, start_go):
+    recording = tmp_path / "app.jfr"
+    now = int(time.time()) - NOON
+    recording.write_bytes(Chunk(now).add("jdk.JavaMonitorEnter", now, "App.wait", 8).build())
+    flags = ["--db", db.path, "--listen", "off", "--interval", "1s", "--jfr", recording, "--pprof", start_go()]
+    start_daemon(flags=[*flags, "--threads", "--profile", "mutex"])
+    wait_for(
+        lambda: db.rows("SELECT DISTINCT event, thread FROM samples ORDER BY 2") == [("lock", None), ("lock", "main")]
+    )
+    assert '"locks" is not one of cpu' in stackwell("run", "--pprof", "a:1", "--profile", "locks", status=2).stderr
+    assert "--threads is for" in stackwell("run", "--pprof", "a:1", "--threads", status=2).stderr
+
+
+def test_a_question_that_the_data_cannot_answer_says_what_to_collect(db, file):
+    db.load(file(Chunk().cpu(1).build()))
+    assert "threads: true" in stackwell("top", "--db", db, "--group-by", "thread").stderr
+    assert "with `mutex` among" in stackwell("top", "--db", db, "--event", "lock").stderr

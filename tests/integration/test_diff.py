@@ -100,3 +100,13 @@ def test_a_gate_that_cannot_judge_fails(db, file, profiles):
     assert report("diff", "--base", *heaps)["total"] == {"base": 100, "now": 900, "p_value": None, "significant": False}
     assert "at least 3 windows" in stackwell("diff", "--base", *heaps, *GATE, status=1).stderr
     assert "say what to compare with" in stackwell("diff", "--db", db, status=2).stderr
+
+
+def test_with_no_base_named_it_is_the_time_just_before(db, profiles):
+    paths = profiles(12)
+    db.load(*paths)
+    selection = ["--from", NOON + 240, "--to", NOON + 360]
+    wanted = report("diff", "--db", db, *selection, "--base-from", NOON + 120)
+    assert wanted["base"]["windows"] == 4
+    assert report("diff", "--db", db, *selection) == wanted
+    assert report("diff", *selection, *paths)["rows"] == wanted["rows"]

@@ -2,8 +2,10 @@ import base64
 import contextlib
 import gzip
 import itertools
+import os
 import socket
 import sqlite3
+import struct
 
 import pytest
 
@@ -93,6 +95,11 @@ def endless(request):
         request.wfile.write(bytes(65536))
 
 
+def reset(request):
+    request.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    os.close(request.connection.detach())
+
+
 def test_each_kind_of_bad_target_shows_and_harms_no_other(db, serve, start_daemon):
     bomb = gzip.compress(bytes(64 * 2**20))
     faults = {
@@ -101,6 +108,7 @@ def test_each_kind_of_bad_target_shows_and_harms_no_other(db, serve, start_daemo
         "missing": (lambda request: request.reply(b"Unknown \x1b[2Jprofile", 404), "http_error", "404: Unknown  [2J"),
         "endless": (endless, "too_large", "larger than max_response_size"),
         "bomb": (lambda request: request.reply(bomb), "bad_input", "decompresses to more than the limit of 4 MiB"),
+        "reset": (reset, "unreachable", "reset by peer"),
         "loop": (lambda request: request.reply(b"", 302, Location=request.path), "http_error", "redirects"),
     }
     targets = [target(serve(answer).url, name, max_response_size="1MiB") for name, (answer, _, _) in faults.items()]
