@@ -163,7 +163,7 @@ static void keep_baseline(struct scrapes *scrapes, size_t profile, struct baseli
             (struct gap){baseline->end_ms, baseline->end_ms + scrapes->target->interval_ms,
                          .event =
                              profile == PROFILE_HEAP ? EVENT_ALLOC : event_of_failure(scrapes, profile, GAP_OVERLOAD),
-                         .reason = GAP_OVERLOAD, .count = 1, .slack_ms = scrapes->target->interval_ms,
+                         .reason = GAP_OVERLOAD, .count = 1, .slack_ms = scrapes->target->interval_ms + MINUTE_MS,
                          .detail = "memory_limit leaves no room to remember its counters until the next scrape"});
     }
     *baseline = (struct baseline){0};
