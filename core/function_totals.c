@@ -18,7 +18,8 @@ void function_totals_add(const struct call_tree *tree, struct amount *amounts, c
     if (!room || !visits || !counted_until)
         return;
     for (uint32_t node = 1; node < count; node++)
-        amount_add(&sums[keys[nodes[node].frame]].self, amounts[node]);
+        if (!amount_is_zero(amounts[node]))
+            amount_add(&sums[keys[nodes[node].frame]].self, amounts[node]);
     /* First `room` is the number of nodes below each; once that has its place, it is the place of its next child. */
     for (uint32_t node = count - 1; node > 0; node--) {
         amount_add(&amounts[nodes[node].parent], amounts[node]);

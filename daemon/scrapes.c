@@ -40,6 +40,12 @@ static void note_failure(struct scrapes *scrapes, size_t profile, struct reply *
     reply->request.etag[0] = '\0'; /* What was not stored must be sent again. */
 }
 
+/* Under overload scrapes are late, and yet it is one incident. */
+static int64_t overload_slack_ms(const struct scrapes *scrapes)
+{
+    return scrapes->target->interval_ms + MINUTE_MS;
+}
+
 static void note_success(struct scrapes *scrapes, size_t profile, const struct reply *reply)
 {
     struct endpoint *endpoint = &scrapes->endpoints[profile];
@@ -51,6 +57,7 @@ static void note_success(struct scrapes *scrapes, size_t profile, const struct r
     } else if (reply->skipped_before && !scrapes->target->jfr_url) {
         until_now.reason = GAP_OVERLOAD;
         until_now.count = reply->skipped_before;
+        until_now.slack_ms = overload_slack_ms(scrapes);
         until_now.detail = "scrapes were skipped while an earlier one waited to be decoded and stored";
     } else if (!endpoint->last_answered_ms && !scrapes->target->jfr_url) { /* Its turn came up to an interval late. */
         until_now = (struct gap){reply->asked_ms, reply->asked_ms, .reason = GAP_NOT_RUNNING, .detail = "",
@@ -163,7 +170,7 @@ static void keep_baseline(struct scrapes *scrapes, size_t profile, struct baseli
             (struct gap){baseline->end_ms, baseline->end_ms + scrapes->target->interval_ms,
                          .event =
                              profile == PROFILE_HEAP ? EVENT_ALLOC : event_of_failure(scrapes, profile, GAP_OVERLOAD),
-                         .reason = GAP_OVERLOAD, .count = 1, .slack_ms = scrapes->target->interval_ms + MINUTE_MS,
+                         .reason = GAP_OVERLOAD, .count = 1, .slack_ms = overload_slack_ms(scrapes),
                          .detail = "memory_limit leaves no room to remember its counters until the next scrape"});
     }
     *baseline = (struct baseline){0};

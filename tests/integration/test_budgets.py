@@ -222,6 +222,7 @@ def test_more_counters_than_memory_holds_are_shed_with_a_gap(db, serve, start_da
     wait_for(lambda: db.one("SELECT count(DISTINCT service) FROM profiles WHERE event = 'heap'") == 12)
     assert 0 < db.one("SELECT count(DISTINCT service) FROM profiles WHERE event = 'alloc'") < 12
     assert set(db.reasons()) == {"overload"}
+    assert db.rows("SELECT service FROM gaps GROUP BY service, event HAVING count(*) > 2") == []
     assert IS_SANITIZED or daemon.peak_mib() <= 64
 
 
