@@ -27,7 +27,7 @@ struct attempt {
     struct chunk_mark stored, previous; /* As they were before the chunk was decoded. */
     int64_t following_ns;               /* If it comes before all others of its JVM: where the first of them starts. */
     struct chunk_mark next;
-    struct profile *profile;
+    struct profile own_profile, *profile; /* That one, or one that was decoded ahead. */
     gap_array gaps;
     bool has_hole_before;
     bool lost_race; /* Another process moved the watermark meanwhile. */
@@ -240,7 +240,6 @@ static bool store_new_bytes(struct attempt *attempt, struct error *err)
 {
     const struct jfr_header *header = &attempt->place->header;
     struct chunk_feed *chunks = attempt->chunks;
-    struct profile profile;
     struct jfr_result result;
     struct jfr_read read = {
         .source = attempt->place->source,
@@ -249,8 +248,8 @@ static bool store_new_bytes(struct attempt *attempt, struct error *err)
         .known_duration_ns = attempt->stored.bytes ? attempt->stored.end_ns - header->start_ns : 0,
     };
 
-    attempt->profile = &profile;
-    bool decoded = profile_init(&profile, &attempt->arena, &attempt->origin, err) &&
+    attempt->profile = &attempt->own_profile;
+    bool decoded = profile_init(attempt->profile, &attempt->arena, &attempt->origin, err) &&
                    (chunks->reader || open_reader(attempt, &read, err)) &&
                    jfr_chunk_read(chunks->reader, &read, attempt->profile, &result, err);
     if (!check_still_there(attempt->place, err) || !decoded)

@@ -56,6 +56,6 @@ ranked_array ranking_make(const struct summary *summaries, size_t count, const s
 
 void ranking_sort(ranked_array *rows, const struct call_tree *tree, const struct output *output)
 {
-    if (rows->count)
+    if (rows->items)
         qsort_r(rows->items, rows->count, sizeof *rows->items, compare_ranked, &(struct ordering){tree, output});
 }
