@@ -107,12 +107,11 @@ static bool open_datasets(struct command_run *command, struct error *err)
         if (!open_files(command, &command->base_files, arguments->base, query->base.range.from_ms, err))
             return false;
     }
-    if (arguments->files.count) /* A base in the same files needs its events too. */
-        return open_files(command, &command->dataset, arguments->files,
-                          query->base.range.from_ms != query->selection.range.from_ms && !arguments->base.count
-                              ? 0
-                              : query->selection.range.from_ms,
-                          err);
+    if (arguments->files.count) {
+        int64_t from_ms = query->selection.range.from_ms;
+        bool holds_base = !arguments->base.count && query->base.range.from_ms != from_ms; /* It needs its events too. */
+        return open_files(command, &command->dataset, arguments->files, holds_base ? 0 : from_ms, err);
+    }
     if (!arguments->base.count &&
         (arguments->raw || arguments->strict || arguments->max_stack_depth || arguments->sample_labels.count))
         log_warning("--raw, --strict, --max-stack-depth and --sample-label apply to files, not to a database");

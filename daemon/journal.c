@@ -20,6 +20,11 @@ static bool same_text(const char *a, const char *b)
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
+static const char *copy_text(struct arena *arena, const char *text)
+{
+    return text ? arena_printf(arena, "%s", text) : NULL;
+}
+
 static struct gap *find_mergeable(struct journal *journal, const struct gap *gap)
 {
     bool is_full = journal->entries.count >= JOURNAL_MAX_GAPS;
@@ -49,8 +54,8 @@ void journal_add_gap(struct journal *journal, struct gap gap)
     }
     gap.service = journal->origin->service;
     gap.instance = journal->origin->instance;
-    gap.detail = arena_printf(&journal->arena, "%s", gap.detail);
-    gap.subject = gap.subject ? arena_printf(&journal->arena, "%s", gap.subject) : NULL;
+    gap.detail = copy_text(&journal->arena, gap.detail);
+    gap.subject = copy_text(&journal->arena, gap.subject);
     array_add(&journal->arena, &journal->entries, (struct journal_entry){.gap = gap});
 }
 
@@ -73,11 +78,6 @@ void journal_set_success(struct journal *journal, int64_t time_ms)
 {
     journal->status_is_unwritten |= journal->last_success_ms != time_ms;
     journal->last_success_ms = time_ms;
-}
-
-static const char *copy_text(struct arena *arena, const char *text)
-{
-    return text ? arena_printf(arena, "%s", text) : NULL;
 }
 
 void journal_copy_gaps(const struct journal *journal, struct arena *arena, gap_array *gaps)

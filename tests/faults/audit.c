@@ -95,7 +95,7 @@ void audit_database(const char *path, struct arena *arena, struct audit *audit)
     audit_by_sql(path, audit);
 }
 
-const char *folder_make(struct arena *arena)
+const char *scratch_folder_make(struct arena *arena)
 {
     const char *parent = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : P_tmpdir;
     const char *path = mkdtemp((char *)arena_printf(arena, "%s/stackwell-test-XXXXXX", parent));
@@ -109,7 +109,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return remove(path);
 }
 
-void folder_remove(const char *path)
+void scratch_folder_remove(const char *path)
 {
     assert_int_equal(nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
 }

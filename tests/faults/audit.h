@@ -16,5 +16,5 @@ struct audit {
 void audit_database(const char *path, struct arena *arena, struct audit *audit);
 
 /* A new, empty folder, in memory if the system has such a place. */
-const char *folder_make(struct arena *arena);
-void folder_remove(const char *path);
+const char *scratch_folder_make(struct arena *arena);
+void scratch_folder_remove(const char *path);

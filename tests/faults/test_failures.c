@@ -348,7 +348,7 @@ static int make_fixture(void **state)
     struct input_file file;
     struct error err;
 
-    fixture.folder = folder_make(&fixture.arena);
+    fixture.folder = scratch_folder_make(&fixture.arena);
     fixture.database = arena_printf(&fixture.arena, "%s/profiles.db", fixture.folder);
     fixture.old_files[0] = make_recording("old.jfr", 0, NOON_MS - 10 * SECOND_MS);
     fixture.old_files[1] = make_profile("old.pb", 3, NOON_MS + MINUTE_MS);
@@ -373,7 +373,7 @@ static int make_fixture(void **state)
 static int remove_fixture(void **state)
 {
     faulty_disk_forget();
-    folder_remove(fixture.folder);
+    scratch_folder_remove(fixture.folder);
     arena_release(&fixture.arena);
     return memory_used_bytes() != 0;
 }

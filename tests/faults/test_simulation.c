@@ -285,7 +285,7 @@ static void the_promises_hold(void **state)
             (struct world){.jvm = {&world.arena, &world.ledger}, .jvm_interval_seconds = 1, .go_interval_seconds = 2};
         world.ledger.slack_ms = LONGEST_INTERVAL_MS + TICK_MS;
         world.seals_early = seed % 4;
-        world.folder = folder_make(&world.arena);
+        world.folder = scratch_folder_make(&world.arena);
         world.database = arena_printf(&world.arena, "%s/profiles.db", world.folder);
         world.jvm.repository = arena_printf(&world.arena, "%s/jfr", world.folder);
         assert_int_equal(mkdir(world.jvm.repository, 0700), 0);
@@ -302,7 +302,7 @@ static void the_promises_hold(void **state)
         gap_count += audit.gaps.count;
         sealed_count += (size_t)audit.sealed_count;
         faulty_disk_forget();
-        folder_remove(world.folder);
+        scratch_folder_remove(world.folder);
         arena_release(&world.arena);
         assert_int_equal(memory_used_bytes(), 0);
     }

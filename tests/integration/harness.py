@@ -69,6 +69,15 @@ def heap_target(url, service="api", **options):
     return {"service": service, "pprof": url, "interval": "100ms", "profiles": ["heap"], **options}
 
 
+def endless(request, start=b"", piece=bytes(65536), pause_seconds=0):
+    """An answer for `serve` that never ends."""
+    request.send_response(200)
+    request.end_headers()
+    request.wfile.write(start)
+    while not request.server.closing.wait(pause_seconds):
+        request.wfile.write(piece)
+
+
 def wait_for(condition):
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (result := condition()):

@@ -6,19 +6,9 @@ import socket
 import subprocess
 
 from builders import Chunk, heap_profile, pprof
-from harness import ANY_PORT, IS_SANITIZED, get, heap_target, port_of, wait_for
+from harness import ANY_PORT, IS_SANITIZED, endless, get, heap_target, port_of, wait_for
 
 MEMORY_LIMIT_MIB = 64
-
-
-def stream(piece, pause_seconds):
-    def answer(request):
-        request.send_response(200)
-        request.end_headers()
-        while not request.server.closing.wait(pause_seconds):
-            request.wfile.write(piece)
-
-    return answer
 
 
 def always(body):
@@ -47,12 +37,12 @@ def test_all_are_refused_within_the_memory_limit_while_a_good_target_misses_no_s
         "gzip bomb": (always(gzip.compress(bytes(2**26)) * 16), "decompresses to more than the limit"),
         "zstd bomb": (always(zstd_bomb), "decompresses to more than the limit"),
         "million frames": (always(gzip.compress(pprof(["cpu/ns"], [(["a"] * 10**6, [1])]))), "more than 65536 frames"),
-        "endless": (stream(bytes(65536), 0), "larger than max_response_size"),
-        "dripping": (stream(b"\0", 0.05), "timed out after"),
+        "endless": (endless, "larger than max_response_size"),
+        "dripping": (lambda request: endless(request, piece=b"\0", pause_seconds=0.05), "timed out after"),
     }
     recordings = {
         "deep metadata": (always(Chunk().build(nesting=100000)), "past a limit"),
-        "endless recording": (stream(bytes(65536), 0), "larger than max_response_size"),
+        "endless recording": (endless, "larger than max_response_size"),
     }
     targets = [heap_target(serve(answer).url, name, interval="1s") for name, (answer, _) in profiles.items()]
     targets[-1]["timeout"] = "1s"

@@ -9,7 +9,7 @@ import pytest
 
 import native
 from builders import pprof
-from harness import ROOT, folded, free_port, stackwell, wait_for
+from harness import ROOT, endless, folded, free_port, stackwell, wait_for
 from native import SAMPLING, addr2line, address_profile, by_address, function_addresses
 
 FILL = "shop::Cart::fill()"
@@ -228,19 +228,11 @@ def test_replies_of_other_servers_are_understood_and_a_large_batch_is_split(serv
     }
 
 
-def flood(request, start=b""):
-    request.send_response(200)
-    request.end_headers()
-    request.wfile.write(start)
-    while not request.server.closing.is_set():
-        request.wfile.write(bytes(65536))
-
-
 def test_each_kind_of_bad_endpoint_is_a_gap_and_harms_nothing(db, serve, start_daemon):
     faults = {
         "slow": (lambda request: request.server.closing.wait(), "timed out after 1s"),
         "garbage": (lambda request: request.reply(b"0x1010 wrong\n<html>"), 'not a list of symbols: "<html>"'),
-        "huge": (flood, "larger than the limit, 16MB"),
+        "huge": (endless, "larger than the limit, 16MB"),
         "absent": (lambda request: request.reply(b"", 404), "HTTP 404"),
     }
     targets = [Process(serve).target(service=name, symbols=serve(answer).url) for name, (answer, _) in faults.items()]
@@ -267,7 +259,7 @@ def test_a_dead_endpoint_does_not_hold_back_another_that_knows_the_same_module(d
 BAD_SERVERS = {
     "slow": (lambda request, _: request.server.closing.wait(), "next to nothing came for 1s"),
     "banner": (lambda request, _: request.reply(b"debuginfod front page"), "not an ELF file"),
-    "huge": (lambda request, _: flood(request, b"\x7fELF"), "larger than symbols.max_file_size"),
+    "huge": (lambda request, _: endless(request, b"\x7fELF"), "larger than symbols.max_file_size"),
     "other build": (lambda request, shop: request.reply((shop / "libpricing.so").read_bytes()), "sent another build"),
     "cut short": (lambda request, shop: request.reply((shop / "shop-pie").read_bytes()[:9000]), "cut short"),
 }

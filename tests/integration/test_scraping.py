@@ -10,7 +10,7 @@ import struct
 import pytest
 
 from builders import cpu_profile, heap_profile, pprof
-from harness import Daemon, Database, folded, stackwell, wait_for
+from harness import Daemon, Database, endless, folded, stackwell, wait_for
 from harness import heap_target as target
 
 BALLAST_BYTES = 256 * 2**20
@@ -86,13 +86,6 @@ def test_a_restart_seen_in_one_profile_resets_all(db, serve, start_daemon):
     start_daemon(target(serve(answer).url, profiles=["heap", "mutex"]))
     wait_for(lambda: count(db, "lock") >= 3)
     assert (db.total("lock"), db.reasons()) == (0, ["restart"])
-
-
-def endless(request):
-    request.send_response(200)
-    request.end_headers()
-    while not request.server.closing.is_set():
-        request.wfile.write(bytes(65536))
 
 
 def reset(request):
