@@ -39,7 +39,9 @@ def start_debuginfod(spawn, stripped):
 
     def start(*folders, port=None):
         port = port or free_port()
-        options = ["-d", ":memory:", "-p", str(port), "-F", stripped.with_name("debug"), *folders]
+        # With ":memory:", a request locks the index against the scan, which then skips files for five minutes.
+        index = stripped.with_name("debuginfod.sqlite")
+        options = ["-d", index, "-p", str(port), "-F", stripped.with_name("debug"), *folders]
         spawn("env", f"LD_PRELOAD={shim}", "DEBUGINFOD_URLS=", "debuginfod", *options)
         for kind in ("debuginfo", "executable")[: 1 + len(folders)]:
             for binary in stripped.iterdir():
