@@ -42,3 +42,13 @@ bool writer_run(struct writer *writer, bool (*run)(struct store *store, void *co
     pthread_mutex_unlock(&writer->mutex);
     return task.ok;
 }
+
+static bool sync_commits(struct store *store, void *context, struct error *err)
+{
+    return store_sync_commits(store, err);
+}
+
+bool writer_sync(struct writer *writer, struct error *err)
+{
+    return writer_run(writer, sync_commits, NULL, err);
+}

@@ -23,3 +23,5 @@ void writer_close(struct writer *writer);
 /* Returns when the task is committed or has failed. It may run on another thread. */
 bool writer_run(struct writer *writer, bool (*run)(struct store *store, void *context, struct error *err),
                 void *context, struct error *err);
+/* Returns when all that was committed before the call would outlast a power cut. */
+bool writer_sync(struct writer *writer, struct error *err);

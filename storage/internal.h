@@ -60,6 +60,8 @@ bool outbox_read(struct database *db, const char *destination, struct arena *are
                  struct error *err);
 
 void wal_configure(struct store *store);
+/* In a transaction that has not yet written, and so has opened no rollback journal. */
+bool wal_is_open(const struct store *store);
 /* Outside a transaction: checkpoints if need be, and sets `log_state`. */
 void wal_tend(struct store *store);
 /* False, with the reason why the log is not free. */

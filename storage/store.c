@@ -260,8 +260,13 @@ static bool begin(struct store *store, struct error *err)
         try_wal(store);
     if (store->log_state != LOG_FREE)
         wal_tend(store);
+    if (store->log_state == LOG_FULL)
+        return wal_refuse(store, err);
     /* A deferred transaction would fail at once if another process wrote after its first read. */
-    return (store->log_state != LOG_FULL || wal_refuse(store, err)) && run_statement(store, "BEGIN IMMEDIATE", err);
+    if (!run_statement(store, "BEGIN IMMEDIATE", err))
+        return false;
+    store->uses_wal = wal_is_open(store); /* After a switch that failed, SQLite says "wal" until it next reads. */
+    return true;
 }
 
 /* Says once that nothing can be stored, and once that it can again. Only a profile proves that: a note may fit where

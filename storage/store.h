@@ -51,6 +51,8 @@ bool store_overlaps(struct store *store, const struct profile *profile, size_t w
 bool store_copy_windows(struct store *store, const struct profile *profile, const char *service, struct error *err);
 /* Fails while a reader keeps the write-ahead log from being emptied. */
 bool store_has_room_in_log(const struct store *store, struct error *err);
+/* Makes the commits before this task's outlast a power cut. Otherwise only a checkpoint does that. */
+bool store_sync_commits(struct store *store, struct error *err);
 /* Closes the open segments for which there is no memory. */
 void store_shrink_cache(struct store *store);
 

@@ -1,4 +1,4 @@
-/* Keeps the write-ahead log within its part of max_size. */
+/* Keeps the write-ahead log within its part of max_size, and syncs it on request. */
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -42,6 +42,29 @@ void wal_tend(struct store *store)
     store->log_state = !store->is_keeper || bytes <= reserve_bytes / 2 ? LOG_FREE
                        : bytes <= reserve_bytes / 4 * 3                ? LOG_TAKES_NOTES
                                                                        : LOG_FULL;
+}
+
+static sqlite3_file *journal_file(const struct store *store)
+{
+    sqlite3_file *file = NULL;
+
+    sqlite3_file_control(store->db.connection, "main", SQLITE_FCNTL_JOURNAL_POINTER, &file);
+    return file;
+}
+
+bool wal_is_open(const struct store *store)
+{
+    return journal_file(store)->pMethods;
+}
+
+/* "PRAGMA synchronous = FULL" would sync each commit, and one push may make a thousand. With no log, each is synced. */
+bool store_sync_commits(struct store *store, struct error *err)
+{
+    sqlite3_file *log = journal_file(store);
+    int code = store->uses_wal ? log->pMethods->xSync(log, SQLITE_SYNC_NORMAL) : SQLITE_OK;
+
+    return code == SQLITE_OK || error_set(err, ERROR_SYSTEM, "database %s: the write-ahead log cannot be synced: %s",
+                                          store->name, sqlite3_errstr(code));
 }
 
 bool wal_refuse(const struct store *store, struct error *err)

@@ -27,12 +27,14 @@ static bool write_progress(struct store *store, void *context, struct error *err
 
 static bool commit_progress(struct forwarder *forwarder, struct error *err)
 {
-    if (forwarder->reached.id && !writer_run(&forwarder->pipeline->writer, write_progress, forwarder, err))
+    if (!forwarder->reached.id)
+        return true;
+    if (!writer_run(&forwarder->pipeline->writer, write_progress, forwarder, err))
         return false;
     forwarder->reached.id = 0;
     forwarder->loss.reason = NULL;
     arena_release(&forwarder->loss_arena);
-    return true;
+    return writer_sync(&forwarder->pipeline->writer, err); /* Or a power cut would repeat many requests. */
 }
 
 static void note_loss(struct forwarder *forwarder, const char *service, const char *instance, struct time_range range,

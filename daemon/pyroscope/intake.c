@@ -53,7 +53,11 @@ static bool admit(struct intake *intake, struct delivery *delivery, const char *
     bool has_room = intake->series.count < (size_t)intake->config->max_series;
     bool ok =
         (has_room ? table_intern(&intake->arena, &intake->series, &key) : table_find(&intake->series, &key)) != NO_ID;
+    bool has_memory = arena_check(&intake->arena, err);
+    intake->arena.failure = 0; /* The table is as it was, and the sender will try again. */
     pthread_mutex_unlock(&intake->mutex);
+    if (!has_memory)
+        return false;
     delivery->is_over_series_limit = !ok;
     return ok || error_set(err, ERROR_INPUT, "it is a new series, and this hour has had push.max_series, %" PRId64,
                            intake->config->max_series);

@@ -126,11 +126,14 @@ bool push_ingest(struct push *push, const struct ingest_parameters *parameters, 
                                   (!body->size || format_is_text(body))),
     };
     apply_type_config(&push->delivery.options, type_config);
-    if (!parse_name(push, parameters, err))
+    bool has_name = parse_name(push, parameters, err);
+    if (!arena_check(push->arena, err)) /* First, as text that found no memory is empty. */
+        return false;
+    if (!has_name)
         return error_wrap(err, "name");
     if (!string_list_has((struct string_list){formats, COUNT_OF(formats)}, format))
         return error_set(err, ERROR_INPUT, "format: it must be pprof, jfr, folded or lines");
-    return arena_check(push->arena, err) && intake_store(push->intake, &push->delivery, err);
+    return intake_store(push->intake, &push->delivery, err) && writer_sync(&push->intake->pipeline->writer, err);
 }
 
 static bool read_labels(struct push *push, const Pyro__PushedSeries *series, struct error *err)
@@ -186,5 +189,5 @@ bool push_series(struct push *push, const Pyro__PushRequest *request, struct err
         }
     }
     push->delivery = refused;
-    return !refused.origin.service;
+    return !refused.origin.service && writer_sync(&push->intake->pipeline->writer, err);
 }

@@ -1,4 +1,6 @@
-/* daemon/pyroscope/pushes.h: reads the two kinds of push, and hands their profiles to the intake. Calls block. */
+/* daemon/pyroscope/pushes.h: reads the two kinds of push, and hands their profiles to the intake. Calls block.
+ *
+ * A sender forgets what is acknowledged, so a push succeeds only once it would outlast a power cut. */
 #pragma once
 
 #include "daemon/pyroscope/codec.h"

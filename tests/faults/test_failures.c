@@ -8,6 +8,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "daemon/import.h"
+#include "daemon/pyroscope/pushes.h"
 #include "daemon/scrapes.h"
 #include "daemon/upkeep.h"
 #include "storage/files.h"
@@ -35,6 +36,7 @@ struct process {
     struct symbolizer symbolizer;
     struct feed feed;
     struct scrapes scrapes;
+    struct intake intake;
 };
 
 struct operation {
@@ -43,13 +45,14 @@ struct operation {
     struct storage_policy policy;
     bool starts_with_no_file;
     bool is_scrape; /* A failure is a gap, and to run it again is to get new replies. */
+    bool is_push;   /* Its sender forgets it once it is acknowledged, so it must outlast a power cut. */
 };
 
 static struct {
     struct arena arena;
     const char *folder, *database;
     const char *old_files[3], *new_files[2];
-    struct bytes old_database, heaps[2];
+    struct bytes old_database, heaps[2], pushed_profile, pushed_recording;
 } fixture;
 
 static const struct origin origin = {"api", "host", "{\"env\":\"prod\"}"};
@@ -75,14 +78,28 @@ static void write_file(const char *path, struct bytes content)
     fclose(file);
 }
 
+static struct bytes read_file(const char *path)
+{
+    struct input_file file;
+    struct bytes content;
+    struct error err;
+
+    assert_succeeds(
+        input_file_open(&file, path, &err) && source_read_all(file.source, MIB, &fixture.arena, &content, &err), &err);
+    input_file_close(&file);
+    return content;
+}
+
 static bool start_process(struct process *process, const struct storage_policy *policy, struct error *err)
 {
     static const struct target_config target = {.interval_ms = SECOND_MS, .source = "http://host"};
     static const struct symbol_settings no_symbols;
+    static const struct push_config pushes = {.max_series = 10};
 
     *process = (struct process){.pipeline = {.job_bytes = 64 * MIB, .baseline_limit_bytes = MIB},
                                 .upkeep = {&process->pipeline.writer, fixture.database, true},
-                                .scrapes = {&target, &process->feed}};
+                                .scrapes = {&target, &process->feed},
+                                .intake = {&pushes, &process->pipeline, PTHREAD_MUTEX_INITIALIZER}};
     symbolizer_init(&process->symbolizer, &no_symbols, false);
     feed_init(&process->feed, &process->pipeline, &origin, &(struct decode_options){0}, target.source);
     target_names_init(&process->scrapes.names, &target, &process->symbolizer, &process->pipeline);
@@ -91,6 +108,7 @@ static bool start_process(struct process *process, const struct storage_policy *
 
 static void end_process(struct process *process)
 {
+    intake_release(&process->intake);
     scrapes_release(&process->scrapes);
     feed_release(&process->feed);
     symbolizer_close(&process->symbolizer);
@@ -135,6 +153,31 @@ static bool scrape_twice(struct process *process, struct error *err)
             return false;
     }
     return true;
+}
+
+static bool ingest_profile(struct process *process, struct error *err)
+{
+    struct arena arena = {0};
+    struct memory_source body = memory_source_of(fixture.pushed_profile);
+    struct ingest_parameters parameters = {"api{env=prod}", .until = "1750003320", .format = "pprof"};
+    bool ok =
+        push_ingest(&(struct push){&process->intake, &arena, "host"}, &parameters, &body.source, bytes_of(""), err);
+
+    arena_release(&arena);
+    return ok;
+}
+
+static bool push_recording(struct process *process, struct error *err)
+{
+    struct arena arena = {0};
+    Pyro__PushedProfile profile = {
+        .raw_profile = {fixture.pushed_recording.size, (uint8_t *)fixture.pushed_recording.data}};
+    Pyro__PushedSeries series = {.n_samples = 1, .samples = (Pyro__PushedProfile *[]){&profile}};
+    Pyro__PushRequest request = {.n_series = 1, .series = (Pyro__PushedSeries *[]){&series}};
+    bool ok = push_series(&(struct push){&process->intake, &arena, "host"}, &request, err);
+
+    arena_release(&arena);
+    return ok;
 }
 
 static bool keep_up(struct process *process, struct error *err)
@@ -255,7 +298,7 @@ static bool suffer(const struct operation *operation, enum fault fault, size_t n
 
     audit_now(operation, &arena, &audit);
     check_whole_or_absent(&audit, before, after);
-    if (ok && fault != CUT_POWER) /* What has been acknowledged is there. */
+    if (ok && (fault != CUT_POWER || operation->is_push)) /* What has been acknowledged is there. */
         assert_true(audit.content_hash == after->content_hash && audit.sealed_count == after->sealed_count);
     if (audit.content_hash != after->content_hash || !operation->is_scrape)
         assert_succeeds(operation->run(&process, &err), &err);
@@ -304,6 +347,23 @@ static void every_fault_leaves_the_totals_exact(void **state)
     *position = '\0';
 }
 
+/* With no log, each reader would hold up the commits. */
+static void a_failed_switch_to_the_log_is_tried_again(void **state)
+{
+    enum { WRITE_VERSION_OFFSET = 18, WAL_VERSION = 2 };
+    static const struct operation operation;
+    static struct process process;
+    struct error err;
+
+    restore_database(&operation);
+    arm(FAIL_WRITE, 1);
+    assert_succeeds(start_process(&process, &operation.policy, &err), &err);
+    assert_true(disarm(FAIL_WRITE));
+    assert_succeeds(import_new_files(&process, &err), &err);
+    assert_int_equal(read_file(fixture.database).data[WRITE_VERSION_OFFSET], WAL_VERSION);
+    end_process(&process);
+}
+
 static int tell_position(void **state)
 {
     if (*position)
@@ -345,7 +405,6 @@ static int make_fixture(void **state)
 {
     static struct process process;
     struct storage_policy policy = {.seal_after_ms = 2 * HOUR_MS};
-    struct input_file file;
     struct error err;
 
     fixture.folder = scratch_folder_make(&fixture.arena);
@@ -355,6 +414,8 @@ static int make_fixture(void **state)
     fixture.old_files[2] = make_profile("late.pb", 4, NOON_MS - MINUTE_MS);
     fixture.new_files[0] = make_recording("new.jfr", 5, NOON_MS + HOUR_MS - 10 * SECOND_MS);
     fixture.new_files[1] = make_profile("new.pb", 8, NOON_MS + 2 * MINUTE_MS);
+    fixture.pushed_recording = read_file(fixture.new_files[0]);
+    fixture.pushed_profile = read_file(fixture.new_files[1]);
     for (size_t i = 0; i < COUNT_OF(fixture.heaps); i++)
         fixture.heaps[i] = pprof_heap_profile((struct work[]){WORK(9), WORK(10)}, i + 1, MIB, &fixture.arena);
 
@@ -362,10 +423,7 @@ static int make_fixture(void **state)
                         keep_up(&process, &err) && import_files(&process, fixture.old_files + 2, 1, &err),
                     &err);
     end_process(&process);
-    assert_succeeds(input_file_open(&file, fixture.database, &err) &&
-                        source_read_all(file.source, MIB, &fixture.arena, &fixture.old_database, &err),
-                    &err);
-    input_file_close(&file);
+    fixture.old_database = read_file(fixture.database);
     faulty_disk_install();
     return 0;
 }
@@ -385,10 +443,13 @@ int main(int argc, char **argv)
         {"migration", migrate},
         {"import", import_new_files},
         {"scraping", scrape_twice, .is_scrape = true},
+        {"ingest", ingest_profile, .is_push = true},
+        {"push", push_recording, .is_push = true},
         {"sealing", keep_up, {.seal_after_ms = HOUR_MS}},
         {"retention", keep_up, {.retention_ms = 2 * HOUR_MS, .seal_after_ms = DAY_MS}},
     };
-    struct CMUnitTest tests[COUNT_OF(operations)];
+    struct CMUnitTest tests[COUNT_OF(operations) + 1] = {
+        [COUNT_OF(operations)] = cmocka_unit_test(a_failed_switch_to_the_log_is_tried_again)};
 
     sqlite3_config(SQLITE_CONFIG_GETMALLOC, &sqlite_heap);
     sqlite3_mem_methods failing = sqlite_heap;
