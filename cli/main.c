@@ -130,6 +130,7 @@ int main(int argc, char **argv)
     if (argc == 2 && strcmp(argv[1], ELF_HELPER_ARGUMENT) == 0)
         return elf_helper_main();
     tzset();
+    log_detect_journal();
     enum exit_status status = dispatch(argc - 1, argv + 1);
 
     if (fflush(stdout) != 0 || ferror(stdout)) {

@@ -1,5 +1,3 @@
-#include <stdlib.h>
-
 #include "cli/commands.h"
 #include "cli/symbol_options.h"
 #include "core/labels.h"
@@ -85,7 +83,5 @@ enum exit_status run_main(struct arguments *arguments, struct error *err)
     struct daemon_options options = {configure, arguments,
                                      !arguments->config && !arguments->pprof.count && !arguments->jfr.count};
 
-    if (getenv("JOURNAL_STREAM")) /* A mistake in the file needs its priority too. */
-        log_show_times();
     return exit_status_of(daemon_run(&options, err), err);
 }

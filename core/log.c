@@ -15,7 +15,7 @@
 static bool show_times, is_muted, is_to_journal;
 static atomic_bool progress_is_shown;
 
-void log_show_times(void)
+void log_detect_journal(void)
 {
     const char *stream = getenv("JOURNAL_STREAM");
     struct stat status;
@@ -24,6 +24,10 @@ void log_show_times(void)
     if (fstat(STDERR_FILENO, &status) == 0)
         snprintf(own, sizeof own, "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
     is_to_journal = stream && strcmp(stream, own) == 0;
+}
+
+void log_show_times(void)
+{
     show_times = true;
 }
 

@@ -6,8 +6,9 @@
 enum log_level { LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR };
 
 void log_message(enum log_level level, const char *format, ...) PRINTF_LIKE(2);
-/* Starts each line with the time, or for journald with its priority, as suits a daemon. Call it before any thread
- * starts. */
+/* If stderr is journald's, each line starts with its priority and has no time. Call it before any thread starts. */
+void log_detect_journal(void);
+/* Starts each line with the time, as suits a daemon. Call it before any thread starts. */
 void log_show_times(void);
 /* For work that is only a rehearsal. Not for a process with threads. */
 void log_mute(bool mute);

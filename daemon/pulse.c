@@ -1,10 +1,12 @@
 #include "daemon/pulse.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "core/log.h"
 #include "core/text.h"
 
 #define BEAT_EVERY_MS SECOND_MS
@@ -12,6 +14,7 @@
 
 void notify_manager(const char *format, ...)
 {
+    static bool is_failing;
     const char *path = getenv("NOTIFY_SOCKET");
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     char message[1024];
@@ -27,11 +30,13 @@ void notify_manager(const char *format, ...)
     va_end(arguments);
 
     int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0)
-        return;
-    sendto(fd, message, strlen(message), MSG_NOSIGNAL, (struct sockaddr *)&address,
-           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path)));
-    close(fd);
+    bool is_sent = fd >= 0 && sendto(fd, message, strlen(message), MSG_NOSIGNAL, (struct sockaddr *)&address,
+                                     (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path))) >= 0;
+    if (!is_sent && !is_failing)
+        log_warning("notify systemd at %s: %s; it may take the daemon for stuck, and end it", path, strerror(errno));
+    is_failing = !is_sent;
+    if (fd >= 0)
+        close(fd);
 }
 
 static void describe(const struct pulse *pulse, char *text, size_t size)

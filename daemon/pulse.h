@@ -26,5 +26,5 @@ void pulse_start(struct pulse *pulse, uv_loop_t *loop, struct collector *collect
 void pulse_stop(struct pulse *pulse);
 bool pulse_is_alive(const struct pulse *pulse);
 
-/* One datagram of sd_notify(3), if the service manager listens. */
+/* One datagram of sd_notify(3), if the service manager listens. Loop thread. A run of failures is logged once. */
 void notify_manager(const char *format, ...) PRINTF_LIKE(1);

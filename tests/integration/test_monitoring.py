@@ -13,7 +13,19 @@ import urllib.parse
 import pytest
 
 from builders import heap_profile
-from harness import ANY_PORT, PATIENCE_SECONDS, ROOT, TOKEN, free_port, get, heap_target, stackwell, wait_for
+from harness import (
+    ANY_PORT,
+    BINARY,
+    ENVIRONMENT,
+    PATIENCE_SECONDS,
+    ROOT,
+    TOKEN,
+    free_port,
+    get,
+    heap_target,
+    stackwell,
+    wait_for,
+)
 
 HEAP = heap_profile({"main": (100, 50)})
 
@@ -55,6 +67,15 @@ def test_the_notify_protocol(manager, serve, start_daemon):
     assert "STOPPING=1" in drain(manager)
 
 
+def test_a_manager_that_cannot_be_notified_is_named_once(db, serve, start_daemon):
+    server = serve(lambda request: request.reply(HEAP))
+    daemon = start_daemon(heap_target(server.url), env={"NOTIFY_SOCKET": "/no/such/socket"})
+    wait_for(lambda: db.state("api") == "up")
+    daemon.stop()  # That is a second message, if nothing else was.
+    log = db.path.with_suffix(".log").read_text()
+    assert log.count("warning: notify systemd at /no/such/socket: No such file or directory") == 1
+
+
 def test_the_watchdog_starves_while_the_pipeline_is_stuck(db, manager, serve, start_daemon):
     server = serve(lambda request: request.reply(HEAP) if "heap" in request.path else request.reply(b"[]"))
     # Discovery runs on the loop, and counts out the time.
@@ -91,6 +112,17 @@ def test_the_journal_gets_priorities_and_each_change_once(db, serve, start_daemo
         "<6>target api is up",
         "<6>stopping",
     ]
+
+
+@pytest.mark.parametrize("command", [["check-config"], ["run", "--config"]])
+def test_a_mistake_in_the_file_reaches_the_journal_as_an_error(tmp_path, command):
+    config, log = tmp_path / "stackwell.yaml", tmp_path / "journal"
+    config.write_text("retenton: 3d\n")
+    with log.open("w") as journal:
+        env = {**ENVIRONMENT, "JOURNAL_STREAM": f"{log.stat().st_dev}:{log.stat().st_ino}"}
+        subprocess.run([BINARY, *command, config], stderr=journal, env=env, timeout=PATIENCE_SECONDS)
+    assert log.read_text().startswith(f'<3>{config}:1: unknown key "retenton"')
+    assert stackwell(*command, config, status=1, env=env).stderr.startswith("error: ")  # Its stderr is another file.
 
 
 def test_metrics_pass_promtool_and_count(db, serve, start_daemon):
