@@ -165,6 +165,11 @@ bool intake_store(struct intake *intake, struct delivery *delivery, struct error
     return ok;
 }
 
+bool intake_sync(struct intake *intake, struct error *err)
+{
+    return writer_sync(&intake->pipeline->writer, err);
+}
+
 void intake_release(struct intake *intake)
 {
     arena_release(&intake->arena);

@@ -32,6 +32,8 @@ struct delivery {
 void intake_release(struct intake *intake);
 /* Returns when it is committed. */
 bool intake_store(struct intake *intake, struct delivery *delivery, struct error *err);
+/* Returns when all that is committed would outlast a power cut. */
+bool intake_sync(struct intake *intake, struct error *err);
 
 /* Adds one of a sender's labels to `origin` or to `labels`, or drops it. Borrows `value`. */
 bool intake_take_label(struct origin *origin, json_t *labels, const char *name, const char *value, struct error *err);

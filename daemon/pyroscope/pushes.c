@@ -133,7 +133,7 @@ bool push_ingest(struct push *push, const struct ingest_parameters *parameters, 
         return error_wrap(err, "name");
     if (!string_list_has((struct string_list){formats, COUNT_OF(formats)}, format))
         return error_set(err, ERROR_INPUT, "format: it must be pprof, jfr, folded or lines");
-    return intake_store(push->intake, &push->delivery, err) && writer_sync(&push->intake->pipeline->writer, err);
+    return intake_store(push->intake, &push->delivery, err) && intake_sync(push->intake, err);
 }
 
 static bool read_labels(struct push *push, const Pyro__PushedSeries *series, struct error *err)
@@ -189,5 +189,5 @@ bool push_series(struct push *push, const Pyro__PushRequest *request, struct err
         }
     }
     push->delivery = refused;
-    return !refused.origin.service && writer_sync(&push->intake->pipeline->writer, err);
+    return !refused.origin.service && intake_sync(push->intake, err);
 }

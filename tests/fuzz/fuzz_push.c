@@ -5,7 +5,9 @@
 #include "decoders/byte_source.h"
 #include "tests/fuzz/fuzz.h"
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap chooses this name. */
+static bool is_synced;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap chooses these names. */
 bool __wrap_intake_store(struct intake *intake, struct delivery *delivery, struct error *err);
 bool __wrap_intake_store(struct intake *intake, struct delivery *delivery, struct error *err)
 {
@@ -14,9 +16,23 @@ bool __wrap_intake_store(struct intake *intake, struct delivery *delivery, struc
     REQUIRE(json_is_object(labels) && json_object_size(labels) <= LABELS_MAX_COUNT);
     REQUIRE(labels_check_name(delivery->origin.service, err) && labels_check_name(delivery->origin.instance, err));
     json_decref(labels);
+    is_synced = false;
+    return true;
+}
+
+bool __wrap_intake_sync(struct intake *intake, struct error *err);
+bool __wrap_intake_sync(struct intake *intake, struct error *err)
+{
+    is_synced = true;
     return true;
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
+
+static void check_answer(bool is_acknowledged, struct error *err)
+{
+    fuzz_accepts(is_acknowledged, err);
+    REQUIRE(!is_acknowledged || is_synced);
+}
 
 static void take_message(struct push *push, struct bytes input, enum encoding encoding)
 {
@@ -25,7 +41,7 @@ static void take_message(struct push *push, struct bytes input, enum encoding en
         message_decode(&pyro__push_request__descriptor, input, encoding, push->arena, &err);
 
     if (fuzz_accepts(request, &err))
-        fuzz_accepts(push_series(push, request, &err), &err);
+        check_answer(push_series(push, request, &err), &err);
     fuzz_accepts(message_decode(&pyro__series_request__descriptor, input, encoding, push->arena, &err), &err);
 }
 
@@ -44,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     take_message(&push, rest, ENCODING_JSON);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = rest.size ? arena_copy(&arena, scan_until(&rest, '\n')) : NULL;
-    fuzz_accepts(push_ingest(&push, &parameters, &body.source, rest, &err), &err);
+    check_answer(push_ingest(&push, &parameters, &body.source, rest, &err), &err);
     arena_release(&arena);
     return 0;
 }
