@@ -81,7 +81,7 @@ static void write_file(const char *path, struct bytes content)
 static struct bytes read_file(const char *path)
 {
     struct input_file file;
-    struct bytes content;
+    struct bytes content = {0};
     struct error err;
 
     assert_succeeds(
@@ -360,7 +360,8 @@ static void a_failed_switch_to_the_log_is_tried_again(void **state)
     assert_succeeds(start_process(&process, &operation.policy, &err), &err);
     assert_true(disarm(FAIL_WRITE));
     assert_succeeds(import_new_files(&process, &err), &err);
-    assert_int_equal(read_file(fixture.database).data[WRITE_VERSION_OFFSET], WAL_VERSION);
+    struct bytes database = read_file(fixture.database);
+    assert_true(database.size > WRITE_VERSION_OFFSET && database.data[WRITE_VERSION_OFFSET] == WAL_VERSION);
     end_process(&process);
 }
 
