@@ -10,3 +10,9 @@ target_link_libraries(test_simulation PRIVATE fault_support test_support)
 target_link_options(test_simulation PRIVATE
                     "LINKER:--wrap=uv_queue_work,--wrap=uv_fs_event_start,--wrap=http_start,--wrap=http_cancel")
 add_test(NAME test_simulation COMMAND test_simulation)
+
+add_executable(test_delivery test_delivery.c fake_loop.c)
+target_link_libraries(test_delivery PRIVATE fault_support test_support)
+target_link_options(test_delivery PRIVATE
+                    "LINKER:--wrap=uv_queue_work,--wrap=uv_fs_event_start,--wrap=http_session_perform")
+add_test(NAME test_delivery COMMAND test_delivery)
