@@ -243,10 +243,12 @@ def go_has_pgo():
 @pytest.mark.skipif(not go_has_pgo(), reason="needs Go 1.21")
 def test_an_export_of_a_real_service_guides_its_build(db, tmp_path, spawn, start_daemon, go_service):
     start_daemon({"service": "api", "pprof": spawn(go_service).stdout.readline().strip(), "interval": "1s"})
-    wait_for(lambda: db.total("cpu", "samples") > 100)
+    # Go counts a call only from samples that end in the callee. This is the one call that it can inline.
+    wait_for(lambda: any(stack.endswith("main.signOrder;crypto/sha256.Sum256") for stack in db.stacks("cpu")))
     source = shutil.copytree(ROOT / "tests/workloads/goservice", tmp_path / "source")
     stackwell("export", "--db", db, "--service", "api", "-o", source / "cpu.pgo")
-    command = ["go", "build", "-buildvcs=false", "-pgo=cpu.pgo", "-gcflags=-d=pgodebug=1", "-o", "optimized"]
+    every_sampled_call_is_hot = "-gcflags=-d=pgodebug=1,pgoinlinecdfthreshold=100"
+    command = ["go", "build", "-buildvcs=false", "-pgo=cpu.pgo", every_sampled_call_is_hot, "-o", "optimized"]
     done = subprocess.run(command, cwd=source, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert re.search(r"hot-(node|callsite|budget).*main\.", done.stderr)
+    assert re.search(r"allows inlining for call crypto/sha256\.Sum256 .* in function main\.signOrder", done.stderr)
