@@ -99,6 +99,8 @@ def test_history_is_named_once_debuginfod_is_up(db, spawn, start_daemon, strippe
 
 def test_a_real_service_is_stored_with_names_from_the_start(db, spawn, start_daemon, shop):
     address = spawn(*SAMPLING, shop / "shop-pie").stdout.readline().strip()
+    # There will be one scrape, which must find a receipt: an object of 1 MiB.
+    wait_for(lambda: b" 1048576 [" in native.fetch(f"http://{address}/pprof/heap"))
     paths = {"heap": "/pprof/heap?debug=0", "growth": "growth"}
     config = target(f"{address}/pprof/", interval="1h", profiles=["heap", "growth"], paths=paths)
     start_daemon(config, symbols={"paths": [str(shop)], "timeout": "1m"})
