@@ -64,24 +64,31 @@ function(embed_files target name prefix pattern)
 endfunction()
 
 find_library(DEMANGLER iberty REQUIRED)
-add_folder(core USES m Threads::Threads "${DEMANGLER}" PACKAGES jansson libpcre2-8 libxxhash)
+add_folder(core USES m Threads::Threads "${DEMANGLER}" PACKAGES jansson libpcre2-8 libxxhash libuv sqlite3>=3.37)
 add_folder(decoders USES core PACKAGES libdeflate libzstd zlib)
-add_folder(storage USES core PACKAGES sqlite3>=3.37 libzstd)
+add_folder(storage USES core remote ingest PACKAGES libzstd)
 embed_files(storage storage/sql sql_ "storage/sql/*.sql")
-add_folder(remote USES core PACKAGES libuv libcurl>=7.87 libdw libelf libdeflate)
-add_folder(config USES core PACKAGES yaml-0.1 libcurl>=7.87)
-add_folder(report USES core PACKAGES libmd)
-embed_files(report report/web_files web_ "report/web/*")
-add_folder(daemon USES decoders storage remote report config PACKAGES libmicrohttpd libprotobuf-c)
+add_folder(remote USES core storage config PACKAGES libcurl>=7.87 libdw libelf libdeflate)
+add_folder(config USES core remote sources PACKAGES yaml-0.1 libcurl>=7.87)
+add_folder(ingest USES decoders storage remote config)
+add_folder(query USES ingest)
+add_folder(report USES query PACKAGES libmd)
+embed_files(report report/web_files web_ "web/*")
+add_folder(server USES report daemon PACKAGES libmicrohttpd)
+add_folder(sources USES server)
+add_folder(exchange USES server PACKAGES libprotobuf-c)
+add_folder(daemon USES sources exchange)
+add_dependencies(remote storage_sql)
+add_custom_target(storage_sql DEPENDS "${PROJECT_BINARY_DIR}/generated/storage/sql.h")
 
 find_program(PROTOC_C protoc-c REQUIRED)
-set(messages "${PROJECT_BINARY_DIR}/generated/daemon/pyroscope/messages.pb-c")
+set(messages "${PROJECT_BINARY_DIR}/generated/exchange/pyroscope/messages.pb-c")
 add_custom_command(
     OUTPUT "${messages}.c" "${messages}.h"
-    COMMAND "${PROTOC_C}" "--c_out=${PROJECT_BINARY_DIR}/generated" "-I${PROJECT_SOURCE_DIR}" daemon/pyroscope/messages.proto
-    DEPENDS daemon/pyroscope/messages.proto
+    COMMAND "${PROTOC_C}" "--c_out=${PROJECT_BINARY_DIR}/generated" "-I${PROJECT_SOURCE_DIR}" exchange/pyroscope/messages.proto
+    DEPENDS exchange/pyroscope/messages.proto
     VERBATIM)
-target_sources(daemon PRIVATE "${messages}.c" "${messages}.h")
+target_sources(exchange PRIVATE "${messages}.c" "${messages}.h")
 set_source_files_properties("${messages}.c" PROPERTIES COMPILE_OPTIONS -w)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
@@ -90,7 +97,8 @@ target_link_libraries(stackwell PRIVATE daemon)
 
 # The reading half of storage/, compiled again to call the SQLite that loads it.
 file(GLOB extension_sources CONFIGURE_DEPENDS storage/extension/*.c)
-foreach(name database migrations segment_reader tree_rows window_rows packed_rows block_columns block_decode block_digest)
+list(APPEND extension_sources core/sqlite.c)
+foreach(name migrations segment_reader tree_rows window_rows packed_rows segment/columns segment/decode segment/function_totals)
     list(APPEND extension_sources storage/${name}.c)
 endforeach()
 add_library(extension MODULE ${extension_sources} "${PROJECT_BINARY_DIR}/generated/storage/sql.c")

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "core/arena.h"
-#include "daemon/options.h"
+#include "report/options.h"
 
 /* As they were typed. What was not given is zero. */
 struct arguments {

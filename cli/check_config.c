@@ -2,7 +2,7 @@
 
 #include "cli/commands.h"
 #include "core/log.h"
-#include "daemon/access.h"
+#include "server/access.h"
 
 /* The daemon would start, and say so of that target. */
 static void warn_of_missing_files(const struct http_settings *http, const char *owner)

@@ -8,9 +8,9 @@
 
 #include "cli/check.h"
 #include "core/text.h"
-#include "daemon/content.h"
-#include "daemon/jfr_listing.h"
-#include "daemon/pipeline.h"
+#include "ingest/content.h"
+#include "sources/jfr_files/listing.h"
+#include "ingest/pipeline.h"
 #include "decoders/jfr/chunk.h"
 
 #define SERVICE_USER "stackwell"

@@ -1,7 +1,7 @@
 #include "cli/check.h"
-#include "core/symbols.h"
-#include "daemon/content.h"
-#include "daemon/pipeline.h"
+#include "remote/symbols/symbols.h"
+#include "ingest/content.h"
+#include "ingest/pipeline.h"
 #include "remote/http_client.h"
 
 /* The first whose text is in the message applies. */

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "core/log.h"
-#include "daemon/upkeep.h"
+#include "storage/maintenance.h"
 #include "storage/files.h"
 #include "storage/reader.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/import.h"
+#include "ingest/import.h"
 
 #include "cli/commands.h"
 #include "cli/symbol_options.h"

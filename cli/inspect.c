@@ -5,8 +5,8 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "core/times.h"
-#include "daemon/content.h"
-#include "daemon/pipeline.h"
+#include "ingest/content.h"
+#include "ingest/pipeline.h"
 #include "decoders/jfr/chunk.h"
 #include "decoders/legacy/legacy.h"
 

@@ -3,7 +3,7 @@
 
 #include "cli/commands.h"
 #include "core/log.h"
-#include "daemon/reports.h"
+#include "report/reports.h"
 #include "remote/symbols/elf_lookup.h"
 
 #define REPORT_OPTIONS (OPTIONS_DATABASE | OPTIONS_FILES | OPTIONS_DECODING)

@@ -9,8 +9,8 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "daemon/budget.h"
-#include "daemon/export_db.h"
-#include "daemon/reports.h"
+#include "report/export_db.h"
+#include "report/reports.h"
 #include "report/catalog.h"
 
 struct command_run {

@@ -3,7 +3,7 @@
 #include "core/labels.h"
 #include "core/log.h"
 #include "daemon/daemon.h"
-#include "daemon/files.h"
+#include "core/files.h"
 
 bool load_config(struct config *config, const char *path, struct error *err)
 {

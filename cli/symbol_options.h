@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "daemon/file_names.h"
+#include "ingest/command_symbolizer.h"
 
 /* All zeros is closed. It must not move while it is open. */
 struct command_names {

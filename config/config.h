@@ -1,10 +1,10 @@
 /* config/config.h: what the daemon is to do, from a YAML file or from flags. docs/configuration.md lists the keys. */
 #pragma once
 
-#include "core/http_settings.h"
+#include "remote/http_settings.h"
 #include "core/profile.h"
-#include "core/storage_policy.h"
-#include "core/symbol_settings.h"
+#include "storage/policy.h"
+#include "remote/symbols/settings.h"
 
 #define CONFIG_MAX_BYTES (4 * MIB)
 #define CONFIG_MAX_TARGETS 10000

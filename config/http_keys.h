@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/document.h"
-#include "core/http_settings.h"
+#include "remote/http_settings.h"
 
 extern const struct key basic_auth_keys[], authorization_keys[], tls_keys[];
 parse_function parse_headers; /* struct string_list */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/url.h"
-#include "core/symbol_settings.h"
+#include "remote/symbols/settings.h"
 
 /* Checks the servers, and takes those of DEBUGINFOD_URLS if there are none and `reads_environment` is set. */
 bool symbol_settings_complete(struct symbol_settings *settings, bool reads_environment, struct arena *arena,

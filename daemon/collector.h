@@ -1,11 +1,11 @@
 /* daemon/collector.h: all that writes to the database: targets, pushes, forwarding and chores. Loop thread only. */
 #pragma once
 
-#include "daemon/discovery.h"
-#include "daemon/pyroscope/forwarder.h"
-#include "daemon/pyroscope/receiver.h"
+#include "sources/discovery/discovery.h"
+#include "exchange/forwarder.h"
+#include "exchange/receiver.h"
 #include "daemon/target_set.h"
-#include "daemon/upkeep.h"
+#include "storage/maintenance.h"
 
 struct collector {
     struct source_context context;

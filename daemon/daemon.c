@@ -6,9 +6,9 @@
 
 #include "core/log.h"
 #include "daemon/budget.h"
-#include "daemon/pulse.h"
+#include "daemon/watchdog.h"
 #include "daemon/reload.h"
-#include "daemon/web.h"
+#include "server/server.h"
 #include "storage/reader.h"
 
 /* After a signal to stop: when reads are cut short, and when the process ends whatever it is stuck in. */

@@ -3,6 +3,6 @@
 
 #include <stdio.h>
 
-#include "daemon/pulse.h"
+#include "daemon/watchdog.h"
 
 void metrics_write(const struct pulse *pulse, FILE *out);

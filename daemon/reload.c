@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "core/log.h"
-#include "daemon/pulse.h"
+#include "daemon/watchdog.h"
 
 static bool set_policy(struct store *store, void *policy, struct error *err)
 {

@@ -1,7 +1,7 @@
 /* daemon/reload.h: reads the configuration again, and puts what it can into effect. Loop thread only. */
 #pragma once
 
-#include "daemon/access.h"
+#include "server/access.h"
 #include "daemon/collector.h"
 #include "daemon/daemon.h"
 

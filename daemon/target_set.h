@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/roster.h"
-#include "daemon/source.h"
+#include "sources/source.h"
 
 struct running_target {
     struct source *source;

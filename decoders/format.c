@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "core/text.h"
-#include "decoders/folded.h"
+#include "decoders/text/folded.h"
 #include "decoders/legacy/legacy.h"
 
 /* If this much has no control character, it is no protocol buffer. */

@@ -1,7 +1,7 @@
 /* decoders/format.h: tells formats apart by content. A file's name says nothing. */
 #pragma once
 
-#include "decoders/byte_source.h"
+#include "core/byte_source.h"
 
 enum format { FORMAT_GZIP, FORMAT_ZSTD, FORMAT_JFR, FORMAT_LEGACY, FORMAT_FOLDED, FORMAT_PPROF };
 

@@ -5,7 +5,7 @@
 #include "core/text.h"
 #include "core/times.h"
 #include "remote/curl_loop.h"
-#include "remote/http_settings.h"
+#include "remote/curl_options.h"
 
 #define STATUS_NOT_MODIFIED 304
 #define STALL_BYTES_PER_SECOND 16384L

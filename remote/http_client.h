@@ -5,7 +5,7 @@
 #include <uv.h>
 
 #include "core/arena.h"
-#include "core/http_settings.h"
+#include "remote/http_settings.h"
 
 #define HTTP_MAX_REDIRECTS 5
 

@@ -1,176 +1,93 @@
-#include "remote/http_settings.h"
+#include "config/http_keys.h"
 
-#include <fcntl.h>
-#include <unistd.h>
+#include <ctype.h>
 
-#include "core/arena.h"
-#include "core/scanner.h"
+#define AT(member) offsetof(struct http_settings, member)
 
-#define SECRET_MAX_BYTES (16 * KIB)
-
-static void append(struct curl_slist **list, const char *item)
+/* No message shows the value, as it may be a secret. */
+bool parse_line(struct document *document, yaml_node_t *node, const struct key *key, void *field, struct error *err)
 {
-    struct curl_slist *longer = curl_slist_append(*list, item);
-
-    *list = longer ? longer : *list;
-}
-
-void curl_lists_add_header(struct curl_lists *lists, const char *header)
-{
-    append(&lists->headers, header);
-}
-
-void curl_lists_free(struct curl_lists *lists)
-{
-    curl_slist_free_all(lists->headers);
-    curl_slist_free_all(lists->connect_to);
-}
-
-/* Its text, or its file's as that is now, in `arena`. "" if it is not set. */
-static bool secret_read(struct secret secret, struct arena *arena, const char **value, struct error *err)
-{
-    uint8_t block[SECRET_MAX_BYTES];
-    struct bytes line = bytes_of("");
-
-    *value = secret.text ? secret.text : "";
-    if (!secret.file)
-        return true;
-    int fd = open(secret.file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    ssize_t size = fd < 0 ? -1 : read(fd, block, sizeof block);
-    if (size < 0)
-        error_errno(err, secret.file);
-    if (fd >= 0)
-        close(fd);
-    if (size < 0)
+    if (!parse_text(document, node, key, field, err))
         return false;
-
-    struct bytes text = {block, (size_t)size};
-    scan_line(&text, &line);
-    *value = arena_printf(arena, "%.*s", (int)line.size, line.data);
-    return (line.size && scan_end(&text) && size < (ssize_t)sizeof block && !strchr(*value, '\r')) ||
-           error_set(err, ERROR_INPUT, "%s: it must hold one line, of less than 16 KiB", secret.file);
-}
-
-static const char *part_of(CURLU *url, CURLUPart which, struct arena *arena)
-{
-    char *part = NULL;
-
-    curl_url_get(url, which, &part, CURLU_DEFAULT_PORT * (which == CURLUPART_PORT));
-    const char *copy = arena_printf(arena, "%s", part ? part : "");
-    curl_free(part);
-    return copy;
-}
-
-static bool is_loopback(const char *host)
-{
-    return bytes_start_with(bytes_of(host), "127.") || strcmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0;
-}
-
-/* The name that the certificate must have takes the host's place in the URL, and leads to that host. */
-static void set_address(const struct http_request *request, const struct http_settings *settings, CURL *easy,
-                        struct curl_lists *lists, struct arena *arena)
-{
-    CURLU *url = curl_url();
-
-    curl_url_set(url, CURLUPART_URL, request->url, 0);
-    const char *host = part_of(url, CURLUPART_HOST, arena);
-    if (settings->server_name) {
-        append(&lists->connect_to, arena_printf(arena, "%s::%s:", settings->server_name, host));
-        curl_url_set(url, CURLUPART_HOST, settings->server_name, 0);
-    }
-    curl_easy_setopt(easy, CURLOPT_URL, settings->server_name ? part_of(url, CURLUPART_URL, arena) : request->url);
-    curl_easy_setopt(easy, CURLOPT_CONNECT_TO, lists->connect_to);
-    curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, settings->unix_socket);
-    if (settings->proxy_url || !request->may_use_proxy || is_loopback(host)) {
-        curl_easy_setopt(easy, CURLOPT_PROXY, settings->proxy_url ? settings->proxy_url : "");
-        curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
-    }
-    curl_url_cleanup(url);
-}
-
-static void set_tls(const struct http_settings *settings, CURL *easy)
-{
-    if (settings->ca_file) {
-        curl_easy_setopt(easy, CURLOPT_CAINFO, settings->ca_file);
-        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
-        curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L); /* So that a new file takes effect. */
-    }
-    curl_easy_setopt(easy, CURLOPT_SSLCERT, settings->cert_file);
-    curl_easy_setopt(easy, CURLOPT_SSLKEY, settings->key_file);
-    curl_easy_setopt(easy, CURLOPT_KEYPASSWD, ""); /* Or an encrypted key would be asked about on the terminal. */
-    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, (long)!settings->skips_verification);
-    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 2L * !settings->skips_verification);
-}
-
-static bool set_identity(const struct http_settings *settings, CURL *easy, struct curl_lists *lists,
-                         struct arena *arena, struct error *err)
-{
-    const char *user, *password, *credentials;
-
-    if (!secret_read(settings->user, arena, &user, err) || !secret_read(settings->password, arena, &password, err) ||
-        !secret_read(settings->credentials, arena, &credentials, err))
-        return false;
-    if (*user || *password) {
-        curl_easy_setopt(easy, CURLOPT_USERNAME, user);
-        curl_easy_setopt(easy, CURLOPT_PASSWORD, password);
-    }
-    if (*credentials)
-        append(&lists->headers,
-               arena_printf(arena, "Authorization: %s %s",
-                            settings->authorization_type ? settings->authorization_type : "Bearer", credentials));
-    for (size_t i = 0; i < settings->headers.count; i++)
-        append(&lists->headers, settings->headers.items[i]);
+    for (const char *at = *(const char **)field; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            return error_set(err, ERROR_INPUT, "it must be one line, with no control character");
     return true;
 }
 
-static const struct http_settings *settings_of(const struct http_request *request)
-{
-    static const struct http_settings plain;
+const struct key basic_auth_keys[] = {
+    {"username", parse_line, AT(user.text)},
+    {"username_file", parse_line, AT(user.file)},
+    {"password", parse_line, AT(password.text)},
+    {"password_file", parse_line, AT(password.file)},
+    {0},
+};
 
-    return request->settings ? request->settings : &plain;
+const struct key authorization_keys[] = {
+    {"type", parse_line, AT(authorization_type)},
+    {"credentials", parse_line, AT(credentials.text)},
+    {"credentials_file", parse_line, AT(credentials.file)},
+    {0},
+};
+
+const struct key tls_keys[] = {
+    {"ca_file", parse_line, AT(ca_file)},
+    {"cert_file", parse_line, AT(cert_file)},
+    {"key_file", parse_line, AT(key_file)},
+    {"server_name", parse_line, AT(server_name)},
+    {"insecure_skip_verify", parse_boolean, AT(skips_verification)},
+    {0},
+};
+
+/* "Name: value", or as Prometheus has it, "Name: {values: [a, b]}". */
+static bool parse_header(struct document *document, const yaml_node_pair_t *pair, const char **header,
+                         struct error *err)
+{
+    static const struct key keys[] = {
+        {"values", parse_list, 0, 1, HTTP_MAX_HEADERS}, {"secrets", parse_list, 0, 1, HTTP_MAX_HEADERS}, {0}};
+    yaml_node_t *value = yaml_document_get_node(&document->yaml, pair->value);
+    struct string_list values = {0};
+    const char *name;
+
+    if (!parse_line(document, yaml_document_get_node(&document->yaml, pair->key), NULL, &name, err) ||
+        !(value->type == YAML_MAPPING_NODE ? document_read_keys(document, value, keys, &values, err)
+                                           : parse_list(document, value, keys, &values, err)))
+        return false;
+    *header = arena_printf(document->arena, "%s:", name);
+    for (size_t i = 0; i < values.count; i++)
+        *header = arena_printf(document->arena, "%s%s %s", *header, i ? "," : "", values.items[i]);
+    return (!strpbrk(name, ": ") && !strpbrk(*header, "\r\n")) ||
+           error_set(err, ERROR_INPUT, "a header is a name with no colon or space, and a value of one line");
 }
 
-bool http_settings_apply(const struct http_request *request, CURL *easy, struct curl_lists *lists, struct error *err)
+bool parse_headers(struct document *document, yaml_node_t *node, const struct key *key, void *field, struct error *err)
 {
-    struct arena arena = {0};
+    struct string_list *headers = field;
 
-    set_address(request, settings_of(request), easy, lists, &arena);
-    set_tls(settings_of(request), easy);
-    bool ok = set_identity(settings_of(request), easy, lists, &arena, err) && arena_check(&arena, err);
-    arena_release(&arena);
-    return ok;
+    if (node->type != YAML_MAPPING_NODE ||
+        node->data.mapping.pairs.top - node->data.mapping.pairs.start > HTTP_MAX_HEADERS)
+        return error_set(err, ERROR_INPUT, "expected up to %d names with values, such as {X-Team: shop}",
+                         HTTP_MAX_HEADERS);
+    headers->items = arena_array(document->arena, HTTP_MAX_HEADERS, sizeof *headers->items);
+    if (!headers->items)
+        return arena_error(document->arena, err);
+    for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start; pair < node->data.mapping.pairs.top; pair++)
+        if (!parse_header(document, pair, &headers->items[headers->count++], err))
+            return false;
+    return true;
 }
 
-bool http_request_has_secrets(const struct http_request *request)
+bool http_settings_check(const struct http_settings *settings, struct error *err)
 {
-    const struct http_settings *settings = settings_of(request);
+    const struct secret secrets[] = {settings->user, settings->password, settings->credentials};
 
-    return strchr(request->url, '@') || secret_is_set(settings->password) || secret_is_set(settings->credentials) ||
-           settings->headers.count;
-}
-
-static const char *origin_of(CURLU *url, struct arena *arena)
-{
-    const char *scheme = part_of(url, CURLUPART_SCHEME, arena), *host = part_of(url, CURLUPART_HOST, arena);
-
-    return arena_printf(arena, "%s://%s:%s", scheme, host, part_of(url, CURLUPART_PORT, arena));
-}
-
-bool http_request_may_follow(const struct http_request *request, CURL *easy, const char *location)
-{
-    const struct http_settings *settings = settings_of(request);
-    struct arena arena = {0};
-    char *current = NULL;
-
-    if (!settings->headers.count && !settings->cert_file)
-        return true;
-    CURLU *url = curl_url();
-    curl_easy_getinfo(easy, CURLINFO_EFFECTIVE_URL, &current);
-    curl_url_set(url, CURLUPART_URL, current, 0);
-    const char *origin = origin_of(url, &arena);
-    bool is_same = curl_url_set(url, CURLUPART_URL, location, 0) == CURLUE_OK && *origin &&
-                   strcmp(origin, origin_of(url, &arena)) == 0;
-    curl_url_cleanup(url);
-    arena_release(&arena);
-    return is_same;
+    for (size_t i = 0; i < COUNT_OF(secrets); i++)
+        if (secrets[i].text && secrets[i].file)
+            return error_set(err, ERROR_INPUT, "a secret is given both as text and as a file; keep one");
+    if ((secret_is_set(settings->user) || secret_is_set(settings->password)) && secret_is_set(settings->credentials))
+        return error_set(err, ERROR_INPUT, "basic_auth and authorization cannot go together; keep one");
+    if (settings->key_file && !settings->cert_file)
+        return error_set(err, ERROR_INPUT, "tls_config: key_file needs a cert_file");
+    return !settings->proxy_url || !settings->unix_socket ||
+           error_set(err, ERROR_INPUT, "proxy_url and unix_socket cannot go together; keep one");
 }

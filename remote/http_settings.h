@@ -1,20 +1,26 @@
-/* remote/http_settings.h: puts a request's settings into a libcurl handle. Private to this folder. */
+/* remote/http_settings.h: how to reach a server, and who to be there. All zeros is plain HTTP. Strings are borrowed. */
 #pragma once
 
-#include <curl/curl.h>
+#include "core/bytes.h"
 
-#include "remote/http_client.h"
+#define HTTP_MAX_HEADERS 32
 
-/* What the handle borrows. All zeros is none. */
-struct curl_lists {
-    struct curl_slist *headers, *connect_to;
+/* Given as text, or as a file that is read for each request. */
+struct secret {
+    const char *text, *file;
 };
 
-void curl_lists_add_header(struct curl_lists *lists, const char *header);
-void curl_lists_free(struct curl_lists *lists);
+struct http_settings {
+    struct secret user, password;
+    const char *authorization_type;
+    struct secret credentials;
+    const char *ca_file, *cert_file, *key_file, *server_name;
+    const char *proxy_url, *unix_socket;
+    struct string_list headers; /* Each is "Name: value". */
+    bool skips_verification;
+};
 
-/* Sets the URL, the proxy and all that `request->settings` has but its headers, which go into `lists`. */
-bool http_settings_apply(const struct http_request *request, CURL *easy, struct curl_lists *lists, struct error *err);
-bool http_request_has_secrets(const struct http_request *request);
-/* libcurl keeps a password and a token from another host by itself, but not other headers or a certificate. */
-bool http_request_may_follow(const struct http_request *request, CURL *easy, const char *location);
+static inline bool secret_is_set(struct secret secret)
+{
+    return secret.text || secret.file;
+}

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "core/text.h"
-#include "report/function_names.h"
+#include "query/function_names.h"
 #include "report/heading.h"
-#include "report/ranking.h"
+#include "query/ranking.h"
 
 #define LABEL_MAX_CHARACTERS 60
 #define TOOLTIP_MAX_CHARACTERS 1000 /* Graphviz refuses very long strings. */

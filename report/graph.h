@@ -1,7 +1,7 @@
 /* report/graph.h: the call graph, in Graphviz's DOT. */
 #pragma once
 
-#include "report/summary.h"
+#include "query/summary.h"
 
 /* Of the total. A node's cumulative value, and an edge's weight, must reach these to be drawn. */
 struct graph_fractions {

@@ -1,7 +1,7 @@
 /* report/heading.h: what a report is of: the selection, its total, how much of it was observed, and the rate. */
 #pragma once
 
-#include "report/summary.h"
+#include "query/summary.h"
 
 /* The range that was asked for, with an open end replaced by that of the data. */
 struct time_range heading_range(const struct scope *scope, const struct observation *observation);

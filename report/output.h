@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "report/selection.h"
+#include "query/selection.h"
 
 enum output_format { AS_TEXT, AS_JSON, AS_CSV, AS_DOT, AS_SVG, AS_HTML, AS_PPROF, AS_DB, OUTPUT_FORMAT_COUNT };
 

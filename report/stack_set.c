@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sha2.h>
 
-#include "report/function_names.h"
+#include "query/function_names.h"
 
 #define BUILD_FOLDER "/proc/self/cwd/"
 

@@ -1,7 +1,7 @@
 /* report/stack_set.h: a flame graph's data as pprof's web view has it, in JSON. docs/reports.md gives the members. */
 #pragma once
 
-#include "report/summary.h"
+#include "query/summary.h"
 
 /* The summary's view is `by_source`. */
 void stack_set_write(const struct summary *summary, const struct output *output);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/gap.h"
-#include "report/observation.h"
-#include "report/walk.h"
+#include "query/observation.h"
+#include "query/walk.h"
 
 #define TIMELINE_MAX_POINTS 20000
 

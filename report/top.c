@@ -4,7 +4,7 @@
 
 #include "core/text.h"
 #include "report/heading.h"
-#include "report/ranking.h"
+#include "query/ranking.h"
 
 #define NO_GROUP "[none]"
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "report/function_names.h"
+#include "query/function_names.h"
 #include "report/heading.h"
 #include "report/stack_set.h"
 

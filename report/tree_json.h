@@ -2,6 +2,6 @@
  * which is too much at 100,000 stacks. docs/api.md gives the members. */
 #pragma once
 
-#include "report/summary.h"
+#include "query/summary.h"
 
 void tree_json_write(const struct summary *summary, const struct output *output);

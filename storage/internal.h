@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "core/times.h"
-#include "storage/database.h"
+#include "core/sqlite.h"
 #include "storage/health.h"
 #include "storage/segments.h"
 #include "storage/sql.h"

@@ -1,7 +1,7 @@
 /* storage/migrations.h: tells our files from others, and brings an older format up to date. Private to this folder. */
 #pragma once
 
-#include "storage/database.h"
+#include "core/sqlite.h"
 
 #define STORE_APPLICATION_ID 0x53746b77 /* "Stkw" */
 

@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <xxhash.h>
 
-#include "storage/block_columns.h"
+#include "storage/segment/columns.h"
 #include "storage/sql.h"
 
 /* A blob ends in a checksum. */

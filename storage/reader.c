@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/log.h"
-#include "core/side_work.h"
+#include "core/parallel_task.h"
 #include "storage/internal.h"
 #include "storage/migrations.h"
 #include "storage/outbox.h"

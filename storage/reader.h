@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/deadline.h"
-#include "storage/block.h"
+#include "storage/segment/block.h"
 #include "storage/health.h"
 #include "storage/usage.h"
 

@@ -1,7 +1,7 @@
 /* storage/retention.h: the small steps that keep a database within its policy. Call these in a store task. */
 #pragma once
 
-#include "core/storage_policy.h"
+#include "storage/policy.h"
 #include "storage/segment_reader.h"
 #include "storage/store.h"
 

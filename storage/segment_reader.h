@@ -1,8 +1,8 @@
 /* storage/segment_reader.h: finds and reads segments, plain and sealed alike. Private to this folder. */
 #pragma once
 
-#include "storage/block.h"
-#include "storage/database.h"
+#include "storage/segment/block.h"
+#include "core/sqlite.h"
 
 struct segment_entry {
     int64_t id, hour_end;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/memory.h"
-#include "core/symbols.h"
+#include "remote/symbols/symbols.h"
 #include "storage/packed_rows.h"
 #include "storage/sql.h"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/profile.h"
-#include "storage/database.h"
+#include "core/sqlite.h"
 
 /* The samples of `profile` have the segment's ids for their nodes and threads, and get those of its own tree. A failure
  * shows in `db` or in the profile's arena. */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "core/profile.h"
-#include "core/storage_policy.h"
+#include "storage/policy.h"
 
 #define STORE_IN_MEMORY NULL
 #define STORE_MAX_THREAD_NAMES 1000

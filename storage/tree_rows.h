@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/call_tree.h"
-#include "storage/database.h"
+#include "core/sqlite.h"
 
 struct tree_size {
     size_t strings, mappings, frames, nodes;

@@ -1,8 +1,8 @@
 /* storage/usage.h: what takes the room in a database. */
 #pragma once
 
-#include "core/storage_policy.h"
-#include "storage/database.h"
+#include "storage/policy.h"
+#include "core/sqlite.h"
 
 /* Bytes of rows are a share of the file by their number. Those of blocks are exact. */
 struct service_usage {

@@ -16,8 +16,8 @@ set(reference "${CMAKE_CURRENT_BINARY_DIR}/reference/profile.pb-c")
 file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/reference")
 add_custom_command(
     OUTPUT "${reference}.c" "${reference}.h"
-    COMMAND "${PROTOC_C}" --c_out=reference "-I${CMAKE_CURRENT_SOURCE_DIR}/unit" profile.proto
-    DEPENDS unit/profile.proto
+    COMMAND "${PROTOC_C}" --c_out=reference "-I${CMAKE_CURRENT_SOURCE_DIR}/support" profile.proto
+    DEPENDS support/profile.proto
     VERBATIM)
 add_library(reference_codec STATIC "${reference}.c")
 target_compile_options(reference_codec PRIVATE -w)
@@ -26,12 +26,13 @@ target_include_directories(reference_codec SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY
 add_executable(pprof_decode bench/pprof_decode.c)
 target_link_libraries(pprof_decode PRIVATE daemon reference_codec)
 
-add_library(test_support OBJECT unit/support.c)
+add_library(test_support OBJECT support/support.c)
 target_compile_definitions(test_support PUBLIC TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_link_libraries(test_support PUBLIC daemon reference_codec PkgConfig::test_packages)
 target_link_options(test_support PUBLIC "LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup")
 
-file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+file(GLOB unit_tests CONFIGURE_DEPENDS */test_*.c)
+list(FILTER unit_tests EXCLUDE REGEX "/faults/[^/]*$")
 foreach(source IN LISTS unit_tests)
     get_filename_component(name "${source}" NAME_WE)
     add_executable(${name} "${source}")

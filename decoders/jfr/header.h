@@ -1,7 +1,7 @@
 /* decoders/jfr/header.h: a chunk's header, and how much of the chunk can be trusted. */
 #pragma once
 
-#include "decoders/byte_source.h"
+#include "core/byte_source.h"
 
 #define JFR_HEADER_BYTES 68
 

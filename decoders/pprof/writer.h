@@ -1,7 +1,7 @@
 /* decoders/pprof/writer.h: writes stacks as a gzipped profile.proto, such that pprof and Go's PGO can read it. */
 #pragma once
 
-#include "core/profile_type.h"
+#include "exchange/pyroscope/profile_type.h"
 #include "core/times.h"
 
 /* One event, with one sample for each stack. */

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "core/symbol_settings.h"
+#include "remote/symbols/settings.h"
 #include "remote/symbols/resolver.h"
 
 /* Past this, the file that is due first is forgotten. */

@@ -2,7 +2,7 @@
  * block. */
 #pragma once
 
-#include "core/symbol_settings.h"
+#include "remote/symbols/settings.h"
 #include "remote/http_client.h"
 #include "remote/symbols/elf_file.h"
 

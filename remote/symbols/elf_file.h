@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "core/symbols.h"
+#include "remote/symbols/symbols.h"
 
 #define BUILD_ID_MAX_BYTES 64
 #define ELF_MAX_CODE_SEGMENTS 16

@@ -2,8 +2,8 @@
  * running, so ask right after its profile came. One thread at a time. */
 #pragma once
 
-#include "core/http_settings.h"
-#include "core/symbol_settings.h"
+#include "remote/http_settings.h"
+#include "remote/symbols/settings.h"
 #include "remote/symbols/resolver.h"
 
 struct endpoint_resolver {

@@ -2,7 +2,7 @@
  * whatever a profile says. Callable from any thread. */
 #pragma once
 
-#include "core/symbol_settings.h"
+#include "remote/symbols/settings.h"
 #include "remote/symbols/elf_file.h"
 #include "remote/symbols/resolver.h"
 

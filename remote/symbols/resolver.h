@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "core/symbols.h"
+#include "remote/symbols/symbols.h"
 
 /* A batch of addresses in one module. */
 struct inquiry {

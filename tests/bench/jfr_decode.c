@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "daemon/files.h"
+#include "core/files.h"
 #include "decoders/jfr/chunk.h"
 
 #define RUNS 15

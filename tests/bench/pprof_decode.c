@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "core/memory.h"
-#include "daemon/files.h"
+#include "core/files.h"
 #include "decoders/pprof/decoder.h"
 #include "decoders/pprof/pprof.h"
 

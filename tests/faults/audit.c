@@ -6,9 +6,9 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "storage/database.h"
+#include "core/sqlite.h"
 #include "storage/reader.h"
-#include "tests/unit/support.h"
+#include "tests/support/support.h"
 
 struct auditor {
     struct consumer consumer;

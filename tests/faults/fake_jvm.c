@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "tests/faults/fake_loop.h"
-#include "tests/unit/support.h"
+#include "tests/support/support.h"
 
 #define AT_SIZE_LOW_BYTE 15
 #define AT_STATE 64

@@ -1,7 +1,7 @@
 #include "tests/faults/fake_loop.h"
 
 #include "core/times.h"
-#include "tests/unit/support.h"
+#include "tests/support/support.h"
 
 #define MAX_JOBS 32
 

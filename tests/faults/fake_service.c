@@ -2,7 +2,7 @@
 
 #include "remote/http_client.h"
 #include "tests/faults/fake_loop.h"
-#include "tests/unit/support.h"
+#include "tests/support/support.h"
 
 #define MAX_REQUESTS 16
 

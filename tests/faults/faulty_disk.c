@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tests/unit/support.h"
+#include "tests/support/support.h"
 
 #define SECTOR_BYTES 512
 #define MAX_FILES 8

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "tests/faults/fake_loop.h"
-#include "tests/unit/support.h"
+#include "tests/support/support.h"
 
 struct entry *ledger_add(struct ledger *ledger, const char *service)
 {

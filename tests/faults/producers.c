@@ -5,7 +5,7 @@
 #include "core/profile.h"
 #include "core/times.h"
 #include "decoders/pprof/encoder.h"
-#include "storage/block_columns.h"
+#include "storage/segment/columns.h"
 
 enum type {
     METADATA,

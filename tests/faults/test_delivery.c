@@ -3,14 +3,14 @@
 #include <inttypes.h>
 
 #include "core/log.h"
-#include "daemon/pyroscope/forwarder.h"
-#include "daemon/pyroscope/pushes.h"
+#include "exchange/forwarder.h"
+#include "exchange/pyroscope/pushes.h"
 #include "remote/http_client.h"
 #include "storage/files.h"
 #include "tests/faults/audit.h"
 #include "tests/faults/fake_loop.h"
 #include "tests/faults/faulty_disk.h"
-#include "tests/unit/support.h"
+#include "tests/support/support.h"
 
 #define NOON_MS INT64_C(1750003200000)
 #define HOUR_COUNT 6 /* Each is a segment, and so a request. */

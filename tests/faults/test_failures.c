@@ -7,16 +7,16 @@
 
 #include "core/log.h"
 #include "core/memory.h"
-#include "daemon/import.h"
-#include "daemon/pyroscope/pushes.h"
-#include "daemon/scrapes.h"
-#include "daemon/upkeep.h"
+#include "ingest/import.h"
+#include "exchange/pyroscope/pushes.h"
+#include "sources/pprof/scrapes.h"
+#include "storage/maintenance.h"
 #include "storage/files.h"
 #include "storage/migrations.h"
 #include "storage/sql.h"
 #include "tests/faults/audit.h"
 #include "tests/faults/faulty_disk.h"
-#include "tests/unit/support.h"
+#include "tests/support/support.h"
 
 #define NOON_MS INT64_C(1750003200000) /* On the hour. */
 #define WORK(number) ((struct work){number, (number) + 1})

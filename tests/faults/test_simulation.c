@@ -9,7 +9,7 @@
 #include "tests/faults/fake_loop.h"
 #include "tests/faults/fake_service.h"
 #include "tests/faults/faulty_disk.h"
-#include "tests/unit/support.h"
+#include "tests/support/support.h"
 
 #define QUICK_SEEDS 100
 #define STEPS 100

@@ -3,8 +3,8 @@
 #include "core/labels.h"
 #include "core/log.h"
 #include "core/text.h"
-#include "daemon/reports.h"
-#include "decoders/delta.h"
+#include "report/reports.h"
+#include "ingest/delta.h"
 
 void fuzz_fail(const char *condition, const char *file, int line)
 {

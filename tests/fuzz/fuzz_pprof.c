@@ -1,5 +1,5 @@
 /* profile.proto, and the compression around it. */
-#include "daemon/content.h"
+#include "ingest/content.h"
 #include "decoders/pprof/pprof.h"
 #include "tests/fuzz/fuzz.h"
 

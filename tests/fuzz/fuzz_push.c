@@ -1,8 +1,8 @@
 /* All of a push but its profile: a Connect message in either encoding, and the parameters of /ingest, one on a line. */
 #include "core/labels.h"
 #include "core/scanner.h"
-#include "daemon/pyroscope/pushes.h"
-#include "decoders/byte_source.h"
+#include "exchange/pyroscope/pushes.h"
+#include "core/byte_source.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool is_synced;

@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <xxhash.h>
 
-#include "storage/block_columns.h"
+#include "storage/segment/columns.h"
 #include "storage/packed_rows.h"
 #include "storage/sql.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,5 +1,5 @@
 /* The reply of a symbol endpoint, up to the frames that it names. The linker puts it in place of the network. */
-#include "core/naming.h"
+#include "remote/symbols/apply.h"
 #include "decoders/legacy/legacy.h"
 #include "remote/http_client.h"
 #include "remote/symbols/endpoint.h"

@@ -1,5 +1,5 @@
 /* The legacy formats, and folded text. */
-#include "decoders/folded.h"
+#include "decoders/text/folded.h"
 #include "decoders/legacy/legacy.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,0 +1,214 @@
+#include "core/sqlite.h"
+
+#include <assert.h>
+#include <math.h>
+
+#include "core/times.h"
+
+#define READER_LOCK_WAIT_MS 5000
+
+void db_fail(struct database *db)
+{
+    int code = sqlite3_errcode(db->connection), system_code = sqlite3_system_errno(db->connection);
+    char buffer[128];
+
+    if (db->failed)
+        return;
+    db->failed = true;
+    db->code = code;
+    if (system_code && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
+        error_set(&db->failure, ERROR_SYSTEM, "%s: %s", sqlite3_errmsg(db->connection),
+                  strerror_r(system_code, buffer, sizeof buffer));
+    else
+        error_set(&db->failure, code == SQLITE_CORRUPT ? ERROR_DAMAGE : ERROR_SYSTEM, "%s",
+                  sqlite3_errmsg(db->connection));
+}
+
+void db_fail_damaged(struct database *db, const char *what)
+{
+    if (!db->failed)
+        error_set(&db->failure, ERROR_DAMAGE, "%s", what);
+    db->failed = true;
+}
+
+bool db_check_arena(struct database *db, const struct arena *arena)
+{
+    db->failed = db->failed || !arena_check(arena, &db->failure);
+    return !db->failed;
+}
+
+void db_connect_reader(struct database *db, const char *path)
+{
+    if (sqlite3_open_v2(path, &db->connection, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+        db_fail(db);
+    else
+        sqlite3_busy_timeout(db->connection, READER_LOCK_WAIT_MS);
+    db_execute(db, "PRAGMA cache_size = -512; BEGIN"); /* Rows are read in order, and once. */
+}
+
+static sqlite3_stmt *prepare(struct database *db, const char *sql)
+{
+    uint32_t id = db->failed ? NO_ID : table_intern(&db->arena, &db->statements, &sql);
+
+    if (id == NO_ID) {
+        db_check_arena(db, &db->arena);
+        return NULL;
+    }
+    sqlite3_stmt **statement = &db->statements.items[id].statement;
+    if (*statement)
+        sqlite3_reset(*statement);
+    else if (sqlite3_prepare_v3(db->connection, sql, -1, SQLITE_PREPARE_PERSISTENT, statement, NULL) != SQLITE_OK)
+        db_fail(db);
+    return *statement;
+}
+
+static int bind(sqlite3_stmt *statement, const struct parameter *parameter)
+{
+    int index = sqlite3_bind_parameter_index(statement, parameter->name);
+
+    if (!index)
+        return SQLITE_OK;
+    if (parameter->type == SQLITE_BLOB)
+        return sqlite3_bind_blob64(statement, index, parameter->blob.data, parameter->blob.size, SQLITE_STATIC);
+    if (parameter->type == SQLITE_TEXT)
+        return sqlite3_bind_text(statement, index, parameter->text, -1, SQLITE_STATIC);
+    return parameter->type == SQLITE_FLOAT ? sqlite3_bind_double(statement, index, parameter->real)
+                                           : sqlite3_bind_int64(statement, index, parameter->integer);
+}
+
+sqlite3_stmt *db_start(struct database *db, const char *sql, const struct parameter *parameters)
+{
+    sqlite3_stmt *statement = prepare(db, sql);
+
+    for (; statement && parameters && parameters->name; parameters++)
+        if (bind(statement, parameters) != SQLITE_OK)
+            db_fail(db);
+    return db->failed ? NULL : statement;
+}
+
+bool db_step(struct database *db, sqlite3_stmt *statement)
+{
+    if (!statement || db->failed)
+        return false;
+
+    int result = sqlite3_step(statement);
+    if (result != SQLITE_ROW && result != SQLITE_DONE)
+        db_fail(db);
+    return result == SQLITE_ROW;
+}
+
+int64_t db_run(struct database *db, const char *sql, const struct parameter *parameters)
+{
+    db_step(db, db_start(db, sql, parameters));
+    return db->failed ? 0 : sqlite3_changes(db->connection);
+}
+
+int64_t db_integer(struct database *db, const char *sql, const struct parameter *parameters)
+{
+    sqlite3_stmt *row = db_start(db, sql, parameters);
+    int64_t number = db_step(db, row) ? sqlite3_column_int64(row, 0) : 0;
+
+    sqlite3_reset(row);
+    return number;
+}
+
+void db_insert_integers(struct database *db, const char *sql, const int64_t *values, size_t count)
+{
+    sqlite3_stmt *statement = prepare(db, sql);
+
+    for (size_t i = 0; statement && i < count; i++)
+        sqlite3_bind_int64(statement, (int)i + 1, values[i]);
+    db_step(db, statement);
+}
+
+static const char *batch_sql_of(struct database *db, const char *sql)
+{
+    uint32_t id = prepare(db, sql) ? table_find(&db->statements, &sql) : NO_ID;
+
+    if (id == NO_ID)
+        return sql; /* It has failed, so nothing is run. */
+    if (!db->statements.items[id].batch_sql) {
+        const char *row = strrchr(sql, '('), *end = strrchr(sql, ';');
+        byte_array text = {0};
+        byte_array_append(&db->arena, &text, sql, (size_t)(row - sql));
+        for (int i = 1; i <= DB_BATCH_ROWS; i++) {
+            byte_array_append(&db->arena, &text, row, (size_t)(end - row));
+            byte_array_append(&db->arena, &text, i < DB_BATCH_ROWS ? "," : "", 1);
+        }
+        if (!db_check_arena(db, &db->arena))
+            return sql;
+        db->statements.items[id].batch_sql = (const char *)text.items;
+    }
+    return db->statements.items[id].batch_sql;
+}
+
+void db_batch_add(struct row_batch *batch, const int64_t *values, size_t count)
+{
+    assert(count <= DB_BATCH_MAX_COLUMNS);
+    memcpy(batch->values + batch->rows * count, values, count * sizeof *values);
+    batch->columns = count;
+    if (++batch->rows < DB_BATCH_ROWS)
+        return;
+    db_insert_integers(batch->db, batch_sql_of(batch->db, batch->sql), batch->values, DB_BATCH_ROWS * count);
+    batch->rows = 0;
+}
+
+void db_batch_end(struct row_batch *batch)
+{
+    for (size_t i = 0; i < batch->rows; i++)
+        db_insert_integers(batch->db, batch->sql, batch->values + i * batch->columns, batch->columns);
+    batch->rows = 0;
+}
+
+void db_execute(struct database *db, const char *sql)
+{
+    if (!db->failed && sqlite3_exec(db->connection, sql, NULL, NULL, NULL) != SQLITE_OK)
+        db_fail(db);
+}
+
+const char *db_text(sqlite3_stmt *row, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(row, column);
+
+    return text ? text : "";
+}
+
+const char *db_copy_text(sqlite3_stmt *row, int column, struct arena *arena)
+{
+    return sqlite3_column_type(row, column) == SQLITE_NULL ? NULL : arena_printf(arena, "%s", db_text(row, column));
+}
+
+int64_t db_time_ms(sqlite3_stmt *row, int column)
+{
+    return llround(fmax(fmin(sqlite3_column_double(row, column) * 1000, TIME_MAX_MS), TIME_MIN_MS));
+}
+
+bool db_check(struct database *db, struct error *err)
+{
+    bool failed = db->failed;
+
+    for (size_t i = 0; i < db->statements.count; i++)
+        if (sqlite3_stmt_busy(db->statements.items[i].statement))
+            sqlite3_reset(db->statements.items[i].statement);
+    if (failed)
+        *err = db->failure;
+    db->failed = false;
+    db->arena.failure = 0; /* A statement that found no memory is prepared anew when it is next used. */
+    return !failed;
+}
+
+void db_let_go(struct database *db)
+{
+    for (size_t i = 0; i < db->statements.count; i++)
+        sqlite3_finalize(db->statements.items[i].statement);
+    arena_release(&db->arena);
+    *db = (struct database){0};
+}
+
+void db_close(struct database *db)
+{
+    sqlite3 *connection = db->connection;
+
+    db_let_go(db);
+    sqlite3_close(connection);
+}

@@ -1,0 +1,103 @@
+#include "decoders/text/folded.h"
+
+#include "core/scanner.h"
+
+static const struct meaning {
+    const char *event, *unit;
+    enum kind kind;
+} meanings[] = {
+    {EVENT_ALLOC, UNIT_BYTES, KIND_DELTA}, {EVENT_HEAP, UNIT_BYTES, KIND_GAUGE},
+    {EVENT_LOCK, UNIT_NS, KIND_DELTA},     {EVENT_BLOCK, UNIT_NS, KIND_DELTA},
+    {EVENT_PARK, UNIT_NS, KIND_DELTA},     {EVENT_GOROUTINE, UNIT_SAMPLES, KIND_GAUGE},
+};
+
+/* Leaves the stack in `line`. py-spy writes a sample with no stack as a number alone. */
+static bool take_value(struct bytes *line, int64_t *value)
+{
+    size_t start = line->size;
+
+    while (start && line->data[start - 1] != ' ' && line->data[start - 1] != '\t')
+        start--;
+    struct bytes number = {line->data + start, line->size - start};
+    line->size = start;
+    while (line->size && (line->data[line->size - 1] == ' ' || line->data[line->size - 1] == '\t'))
+        line->size--;
+    return scan_decimal(&number, value) && scan_end(&number);
+}
+
+static struct bytes without_byte_order_mark(struct bytes text)
+{
+    scan_literal(&text, "\xef\xbb\xbf");
+    return text;
+}
+
+bool folded_is_at(struct bytes start)
+{
+    struct bytes line;
+    int64_t value;
+
+    for (start = without_byte_order_mark(start); scan_line(&start, &line);) {
+        if (line.size && !take_value(&line, &value))
+            return false;
+        if (line.size)
+            return true;
+    }
+    return false;
+}
+
+static uint32_t read_stack(struct bytes text, size_t max_depth, struct call_tree *tree)
+{
+    uint32_t frames[STACK_MAX_DEPTH];
+    size_t depth = 0;
+
+    for (; text.size && depth < STACK_MAX_DEPTH; depth++) {
+        const uint8_t *separator = memrchr(text.data, ';', text.size), *start = separator ? separator + 1 : text.data;
+        struct bytes name = {start, (size_t)(text.data + text.size - start)};
+        frames[depth] = name.size
+                            ? call_tree_frame(tree, &(struct frame){.name = string_table_intern(&tree->strings, name)})
+                            : call_tree_named_frame(tree, FRAME_UNKNOWN);
+        text.size = separator ? (size_t)(separator - text.data) : 0;
+    }
+    return call_tree_stack(tree, frames, depth, max_depth, text.size > 0);
+}
+
+/* Returns whether its values are counts. */
+static bool add_window(struct profile *profile, const struct decode_options *options)
+{
+    struct meaning meaning = {options->folded_event ? options->folded_event : EVENT_CPU, UNIT_SAMPLES, KIND_DELTA};
+
+    for (size_t i = 0; i < COUNT_OF(meanings); i++)
+        if (strcmp(meanings[i].event, meaning.event) == 0)
+            meaning = meanings[i];
+    struct series series = profile_series(profile, meaning.event, meaning.unit, meaning.kind);
+    series.has_counts = strcmp(meaning.unit, UNIT_SAMPLES) == 0;
+    profile_add_window(
+        profile,
+        &(struct window){.series = profile_intern_series(profile, &series),
+                         .period_ns = series.has_counts && meaning.kind == KIND_DELTA ? options->folded_period_ns : 0});
+    return series.has_counts;
+}
+
+bool folded_read(struct bytes input, const struct decode_options *options, const struct origin *origin,
+                 struct arena *arena, struct snapshot *snapshot, struct error *err)
+{
+    struct profile *profile = &snapshot->profile;
+    struct bytes line;
+
+    *snapshot = (struct snapshot){0};
+    if (!profile_init(profile, arena, origin, err))
+        return false;
+    bool has_counts = add_window(profile, options);
+    input = without_byte_order_mark(input);
+    for (size_t number = 1; !arena->failure && scan_line(&input, &line); number++) {
+        int64_t value = 1;
+        if (!line.size)
+            continue;
+        if (!options->folded_has_no_values && !take_value(&line, &value))
+            return error_set(err, ERROR_INPUT, "line %zu: a folded stack must end in a space and a whole number",
+                             number);
+        uint32_t node = read_stack(line, options->max_stack_depth, &profile->tree);
+        array_add(arena, &profile->samples, (struct sample){0, 0, node, has_counts ? value : 0, value});
+    }
+    return profile_normalize(profile, err);
+}

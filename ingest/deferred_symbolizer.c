@@ -1,0 +1,83 @@
+#include "ingest/deferred_symbolizer.h"
+
+#include "core/log.h"
+#include "remote/symbols/apply.h"
+#include "storage/unsymbolized.h"
+
+#define IDLE_MS (5 * SECOND_MS)
+/* A segment waits a tenth of the time that it has waited already, so a month of them costs little. */
+#define PATIENCE_DIVISOR 10
+#define LONGEST_WAIT_MS HOUR_MS
+
+/* One try at one segment. */
+struct attempt {
+    struct late_names *late;
+    struct arena arena;
+    struct unnamed_segment segment;
+    struct symbols symbols;
+    struct resolution resolution;
+    int64_t writing_ms;
+};
+
+static bool claim(struct store *store, void *context, struct error *err)
+{
+    struct attempt *attempt = context;
+
+    if (!attempt->late->has_begun) /* The configuration may name other servers and paths now. */
+        store_wake_unnamed(store, 0);
+    return store_claim_unnamed(store, &attempt->arena, &attempt->segment, err);
+}
+
+static bool conclude(struct store *store, void *context, struct error *err)
+{
+    struct attempt *attempt = context;
+    struct unnamed_segment *segment = &attempt->segment;
+    const struct symbolizer *symbolizer = attempt->late->symbolizer;
+    int64_t now_ms = time_now_ms(), began_ms = time_monotonic_ms();
+    int64_t wait_ms = MIN(MAX((now_ms - segment->since_ms) / PATIENCE_DIVISOR, RETRY_FIRST_MS), LONGEST_WAIT_MS);
+
+    if (naming_improves(&attempt->symbols, &segment->stacks.tree) &&
+        !store_name_segment(store, segment, &attempt->symbols, err))
+        return false;
+    store_put_off_unnamed(store, segment, MAX(symbolizer_due_ms(symbolizer, &attempt->resolution), now_ms + wait_ms));
+    symbolizer_write_gaps(symbolizer, &attempt->resolution, &(struct origin){segment->entry.service, segment->instance},
+                          store);
+    attempt->writing_ms = time_monotonic_ms() - began_ms;
+    return true;
+}
+
+static void try_segment(struct attempt *attempt)
+{
+    struct symbolizer *symbolizer = attempt->late->symbolizer;
+    struct error err;
+
+    attempt->symbols.arena = &attempt->arena;
+    attempt->resolution = (struct resolution){&attempt->symbols, .needs_build_id = true};
+    symbols_collect(&attempt->symbols, &attempt->segment.stacks.tree, 0);
+    symbol_cache_load(&symbolizer->cache, &attempt->symbols);
+    symbolizer_resolve(symbolizer, &attempt->resolution);
+    if (!symbolizer->cancelled && !writer_run(&attempt->late->pipeline->writer, conclude, attempt, &err))
+        log_warning("service %s: stored frames could not be named: %s", attempt->segment.entry.service, err.message);
+}
+
+static int64_t step(struct chore *chore)
+{
+    struct late_names *late = (struct late_names *)chore;
+    struct attempt attempt = {late, .arena.limit_bytes = late->pipeline->job_bytes};
+    struct error err;
+    bool ok = writer_run(&late->pipeline->writer, claim, &attempt, &err);
+
+    late->has_begun |= ok;
+    if (ok && attempt.segment.entry.id)
+        try_segment(&attempt);
+    arena_release(&attempt.arena);
+    /* Collection gets the writer for most of the time. */
+    return ok && attempt.segment.entry.id ? 4 * attempt.writing_ms : IDLE_MS;
+}
+
+void late_names_start(struct late_names *late, struct job_queue *queue, struct pipeline *pipeline,
+                      struct symbolizer *symbolizer)
+{
+    *late = (struct late_names){.pipeline = pipeline, .symbolizer = symbolizer};
+    chore_start(&late->chore, queue, step);
+}

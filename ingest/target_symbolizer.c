@@ -1,0 +1,140 @@
+#include "ingest/target_symbolizer.h"
+
+#include <xxhash.h>
+
+#include "remote/symbols/apply.h"
+#include "storage/unsymbolized.h"
+
+static uint64_t fresh_mark(void)
+{
+    return hash_seed ^ (uint64_t)time_monotonic_ms();
+}
+
+void target_names_init(struct target_names *names, const struct target_config *target, struct symbolizer *symbolizer,
+                       struct pipeline *pipeline)
+{
+    *names = (struct target_names){
+        target,
+        symbolizer,
+        pipeline,
+        .since_doubt = fresh_mark(),
+        .arena.limit_bytes = pipeline->job_bytes,
+        .due.arena = &names->arena,
+        .endpoint = endpoint_resolver_make(&target->symbol_endpoint, symbolizer->settings),
+    };
+    names->endpoint.http = target->symbol_endpoint.is_on_target ? &target->http : NULL;
+}
+
+void target_names_release(struct target_names *names)
+{
+    arena_release(&names->arena);
+    names->due = (struct symbols){&names->arena};
+}
+
+void target_names_note_restart(struct target_names *names)
+{
+    names->since_restart = names->since_doubt = fresh_mark();
+}
+
+void target_names_note_absence(struct target_names *names)
+{
+    names->since_doubt = fresh_mark();
+}
+
+/* Never 0. With random addresses it is the same after a restart of the daemon. */
+static uint64_t identify_process(struct target_names *names, const struct snapshot *snapshot)
+{
+    const char *source = names->target->source;
+
+    if (snapshot->process_hash != names->last_process_hash) /* The mappings tell this restart on their own. */
+        names->since_restart = 0;
+    names->last_process_hash = snapshot->process_hash;
+    return XXH3_64bits_withSeed(source, strlen(source),
+                                snapshot->process_hash +
+                                    (snapshot->has_random_addresses ? names->since_restart : names->since_doubt)) |
+           1;
+}
+
+static unsigned resolvers_of(const struct target_names *names)
+{
+    return symbolizer_resolvers(names->symbolizer, names->target->symbol_endpoint.url);
+}
+
+void target_names_want(struct target_names *names, const struct snapshot *snapshot, bool may_ask,
+                       struct wanted_names *wanted)
+{
+    int64_t began_ms = time_now_ms();
+
+    if (!resolvers_of(names) || !tree_is_improvable(&snapshot->profile.tree, 0))
+        return;
+    *wanted = (struct wanted_names){.arena.limit_bytes = names->pipeline->job_bytes,
+                                    .symbols.arena = &wanted->arena,
+                                    .process = identify_process(names, snapshot)};
+    symbols_collect(&wanted->symbols, &snapshot->profile.tree, wanted->process);
+    symbol_cache_load(&names->symbolizer->cache, &wanted->symbols);
+    if (!may_ask)
+        return;
+    for (size_t i = 0; i < wanted->symbols.modules.count; i++)
+        symbols_add_module(&names->due, &wanted->symbols.modules.items[i]);
+    names->asked_at_ms = began_ms;
+    symbol_cache_load_due(&names->symbolizer->cache, &names->due,
+                          symbolizer_resolvers(names->symbolizer, names->target->symbol_endpoint.url &&
+                                                                      backoff_is_due(&names->endpoint.backoff)));
+    wanted->was_asked_for = names->due.all.count;
+    if (!wanted->was_asked_for)
+        target_names_release(names);
+}
+
+struct outcome {
+    const struct target_names *names;
+    struct resolution resolution;
+    int64_t stored_since_ms; /* When the first address was wanted that is now named, and has been stored without. */
+};
+
+static bool write_outcome(struct store *store, void *context, struct error *err)
+{
+    const struct outcome *outcome = context;
+    const struct origin *origin = &outcome->names->target->origin;
+
+    symbolizer_write_gaps(outcome->names->symbolizer, &outcome->resolution, origin, store);
+    /* The window that wanted it ended a little earlier, and may be of another service with the same module. */
+    store_wake_unnamed(store, outcome->stored_since_ms - HOUR_MS);
+    return true;
+}
+
+bool target_names_resolve(struct target_names *names)
+{
+    struct outcome outcome = {
+        names, {&names->due, names->target->symbol_endpoint.url ? &names->endpoint.resolver : NULL}, TIME_MAX_MS};
+    bool has_failed = false;
+    struct error ignored;
+
+    symbolizer_resolve(names->symbolizer, &outcome.resolution);
+    for (size_t i = 0; i < names->due.all.count; i++) {
+        const struct symbol *symbol = &names->due.all.items[i];
+        if (symbol->is_improved && symbol->wanted_since_ms <= MAX(names->stored_at_ms, names->asked_at_ms - 1))
+            outcome.stored_since_ms = MIN(outcome.stored_since_ms, symbol->wanted_since_ms);
+    }
+    for (size_t i = 0; i < RESOLVER_COUNT; i++)
+        has_failed |= outcome.resolution.failures[i].reason != NULL;
+    if (has_failed || outcome.stored_since_ms < TIME_MAX_MS)
+        writer_run(&names->pipeline->writer, write_outcome, &outcome, &ignored);
+    target_names_release(names);
+    return outcome.stored_since_ms < TIME_MAX_MS;
+}
+
+struct profile *target_names_apply(struct target_names *names, struct wanted_names *wanted, struct profile *profile,
+                                   struct profile *named)
+{
+    struct error ignored;
+
+    if (!wanted->process)
+        return profile;
+    names->stored_at_ms = time_now_ms();
+    if (wanted->was_asked_for)
+        symbol_cache_load(&names->symbolizer->cache, &wanted->symbols);
+    return naming_apply(&wanted->symbols, profile, wanted->process, (size_t)names->target->max_stack_depth,
+                        &wanted->arena, named, &ignored)
+               ? named
+               : profile;
+}

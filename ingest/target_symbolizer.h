@@ -1,0 +1,56 @@
+/* ingest/target_symbolizer.h: names for the addresses in one target's scrapes. Calls block.
+ *
+ * The job that decodes and stores scrapes only uses the cache. A job of its own asks the resolvers, so a scrape can be
+ * stored without waiting for it. */
+#pragma once
+
+#include "config/config.h"
+#include "ingest/pipeline.h"
+#include "remote/symbols/symbolizer.h"
+#include "decoders/snapshot.h"
+#include "remote/symbols/endpoint.h"
+
+struct target_names {
+    const struct target_config *target;
+    struct symbolizer *symbolizer;
+    struct pipeline *pipeline;
+
+    /* The decoding job's. Each stands for the time in which no sign of another process has been seen. */
+    uint64_t since_restart, since_doubt;
+    uint64_t last_process_hash;
+    _Atomic int64_t stored_at_ms; /* When a scrape last took its names. */
+
+    /* The resolving job's while it runs. */
+    struct arena arena;
+    struct symbols due;
+    int64_t asked_at_ms; /* What was wanted before then was wanted by an earlier scrape, of any target. */
+    struct endpoint_resolver endpoint;
+};
+
+/* Borrows its arguments. It must not move until target_names_release(). */
+void target_names_init(struct target_names *names, const struct target_config *target, struct symbolizer *symbolizer,
+                       struct pipeline *pipeline);
+void target_names_release(struct target_names *names);
+
+/* The counters show that another process answers now. */
+void target_names_note_restart(struct target_names *names);
+/* It could not be reached, so another may answer next. Only random addresses can show that it is the same. */
+void target_names_note_absence(struct target_names *names);
+
+/* What one scrape wants to know. All zeros is nothing. */
+struct wanted_names {
+    struct arena arena;
+    struct symbols symbols;
+    uint64_t process;
+    bool was_asked_for;
+};
+
+/* Looks in the cache. If `may_ask`, which needs the resolving job to be idle, it gives that what is due in the
+ * process's modules, from this scrape or an earlier one. The caller releases the arena of `wanted`. */
+void target_names_want(struct target_names *names, const struct snapshot *snapshot, bool may_ask,
+                       struct wanted_names *wanted);
+/* The resolving job. Returns whether stored frames can now be named. */
+bool target_names_resolve(struct target_names *names);
+/* `profile` itself if there is nothing to do or no memory for it; otherwise `named`, in the arena of `wanted`. */
+struct profile *target_names_apply(struct target_names *names, struct wanted_names *wanted, struct profile *profile,
+                                   struct profile *named);

@@ -1,0 +1,220 @@
+#include "query/comparison.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "query/tree_order.h"
+
+static struct arena *arena_of(const struct side *side)
+{
+    return side->walk.view->tree.arena;
+}
+
+/* NULL if the arena fails. */
+static struct compared_sums *touch(struct side *side, uint32_t frame)
+{
+    while (side->functions.count <= frame) {
+        if (!array_reserve(arena_of(side), &side->functions, 1))
+            return NULL;
+        side->functions.items[side->functions.count++] = (struct compared_sums){0};
+    }
+    struct compared_sums *function = &side->functions.items[frame];
+    if (!function->is_in_window)
+        array_add(arena_of(side), &side->in_window, frame);
+    function->is_in_window = true;
+    return function;
+}
+
+/* A lifetime counter has no length, and each snapshot of one counts as one. */
+static double seconds_of(const struct side *side, const struct window *window)
+{
+    return side->walk.scope->kind == KIND_CUMULATIVE
+               ? 1
+               : (double)(window->observed_end_ms - window->observed_start_ms) / 1000;
+}
+
+static void end_window(struct side *side)
+{
+    double t = side->has_window ? seconds_of(side, &side->window) : 0;
+
+    side->time = (struct time_sums){side->time.windows + (t > 0), side->time.t + t, side->time.tt + t * t};
+    for (size_t i = 0; i < side->in_window.count; i++) {
+        struct compared_sums *function = &side->functions.items[side->in_window.items[i]];
+        for (size_t kind = 0; kind < MEASURE_KIND_COUNT; kind++) {
+            struct value_sums *sums = &function->sums[kind];
+            double x = function->in_window[kind];
+            *sums = (struct value_sums){sums->x + x, sums->xx + x * x, sums->xt + x * t};
+            function->in_window[kind] = 0;
+        }
+        function->is_in_window = false;
+    }
+    side->in_window.count = 0;
+    side->has_window = false;
+}
+
+static void add_stack(struct side *side, uint32_t leaf, double value)
+{
+    const struct node *nodes = side->walk.view->tree.nodes.items;
+
+    side->samples_seen++;
+    for (uint32_t node = leaf;; node = nodes[node].parent) {
+        struct compared_sums *function = touch(side, nodes[node].frame);
+        if (function && function->last_sample != side->samples_seen) {
+            function->last_sample = side->samples_seen;
+            function->in_window[MEASURE_CUMULATIVE] += value;
+            function->in_window[MEASURE_SELF] += node == leaf ? value : 0;
+        }
+        if (!node)
+            return;
+    }
+}
+
+static void add_window(struct walk *walk, const struct step *step)
+{
+    struct side *side = (struct side *)walk;
+    const struct window *window = step->window;
+    uint64_t instance = observation_key(step->part, step->series);
+    double weight = walk->scope->kind == KIND_GAUGE ? seconds_of(side, window) : 1;
+
+    if (instance != side->instance || window->series == side->window.series ||
+        window->observed_start_ms != side->window.observed_start_ms ||
+        window->observed_end_ms != side->window.observed_end_ms)
+        end_window(side);
+    side->instance = instance;
+    side->window = *window;
+    side->has_window = true;
+    walk_observe(walk, step, 0, &side->observation);
+    for (size_t i = 0; i < step->sample_count; i++) {
+        uint32_t node = view_node(walk->view, step->samples[i].node);
+        double value = (double)walk_value(walk, step, &step->samples[i]);
+        if (node)
+            add_stack(side, node, value * weight);
+        side->sampled_value += value;
+        side->sampled_count += step->series->has_counts ? (double)step->samples[i].count
+                               : window->period_ns      ? (double)step->samples[i].value / (double)window->period_ns
+                                                        : 0;
+    }
+}
+
+void comparison_init(struct comparison *comparison, const struct scope *base, const struct scope *now,
+                     struct view *view)
+{
+    *comparison = (struct comparison){.base.walk = walk_make(base, view, add_window),
+                                      .now.walk = walk_make(now, view, add_window)};
+}
+
+static struct side_sums sums_of(const struct side *side, uint32_t frame, enum measure_kind kind)
+{
+    const char *event = side->walk.scope->filter.event;
+    /* Other counts are scaled up by their producers, or are not random. */
+    bool is_sampled = (strcmp(event, EVENT_CPU) == 0 || strcmp(event, EVENT_WALL) == 0) && side->sampled_count > 0;
+
+    return (struct side_sums){
+        side->time, frame < side->functions.count ? side->functions.items[frame].sums[kind] : (struct value_sums){0},
+        is_sampled ? side->sampled_value / side->sampled_count : 0};
+}
+
+static struct change measure_change(const struct comparison *comparison, uint32_t frame, enum measure_kind kind)
+{
+    struct side_sums base = sums_of(&comparison->base, frame, kind), now = sums_of(&comparison->now, frame, kind);
+    struct change change = {statistics_rate(base), statistics_rate(now), -1};
+    double least = COMPARISON_LEAST_SHARE * (fabs(comparison->total.base) + fabs(comparison->total.now));
+
+    /* Both sides together decide: the larger alone would choose by the very difference that is to be tested. */
+    if (statistics_can_test(base) && statistics_can_test(now) && fabs(change.base) + fabs(change.now) >= least)
+        change.p_value = statistics_p_value(base, now);
+    return change;
+}
+
+struct ordering {
+    const struct call_tree *tree;
+    enum measure_kind first;
+};
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct compared *a = left, *b = right;
+    const struct ordering *ordering = context;
+
+    for (size_t i = 0; i < MEASURE_KIND_COUNT; i++) {
+        size_t kind = (ordering->first + i) % MEASURE_KIND_COUNT;
+        double first = fabs(a->changes[kind].now - a->changes[kind].base),
+               second = fabs(b->changes[kind].now - b->changes[kind].base);
+        if (first != second)
+            return COMPARE(second, first);
+    }
+    return frame_compare(ordering->tree, a->frame, b->frame);
+}
+
+static void mark(struct change *change, double cutoff)
+{
+    change->is_marked = change->p_value >= 0 && change->p_value <= cutoff;
+}
+
+static void mark_changes(struct comparison *comparison, struct arena *arena)
+{
+    ARRAY(double) p_values = {0};
+
+    if (comparison->total.p_value >= 0)
+        array_add(arena, &p_values, comparison->total.p_value);
+    for (size_t i = 0; i < comparison->rows.count; i++) {
+        const struct change *self = &comparison->rows.items[i].changes[MEASURE_SELF];
+        const struct change *cumulative = &comparison->rows.items[i].changes[MEASURE_CUMULATIVE];
+        if (cumulative->p_value >= 0)
+            array_add(arena, &p_values, cumulative->p_value);
+        /* For a function that calls nothing, the two are one test. */
+        if (self->p_value >= 0 && (self->base != cumulative->base || self->now != cumulative->now))
+            array_add(arena, &p_values, self->p_value);
+    }
+
+    if (!p_values.count)
+        return;
+
+    double cutoff = statistics_cutoff(p_values.items, p_values.count, COMPARISON_RISK);
+    mark(&comparison->total, cutoff);
+    for (size_t i = 0; i < comparison->rows.count; i++)
+        for (size_t kind = 0; kind < MEASURE_KIND_COUNT; kind++)
+            mark(&comparison->rows.items[i].changes[kind], cutoff);
+    comparison->test_count = p_values.count;
+}
+
+bool comparison_finish(struct comparison *comparison, enum measure_kind ranked_by, struct error *err)
+{
+    const struct call_tree *tree = &comparison->now.walk.view->tree;
+    struct side *sides[] = {&comparison->base, &comparison->now};
+
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        end_window(sides[i]);
+        observation_finish(&sides[i]->observation, tree->arena);
+        if (sides[i]->time.t <= 0) /* Profiles that state no duration. */
+            return error_set(err, ERROR_INPUT, "the %s states no time that was observed, so it has no rate",
+                             i ? "selection" : "base");
+    }
+    comparison->total = measure_change(comparison, 0, MEASURE_CUMULATIVE);
+    for (uint32_t frame = 1; frame < tree->frames.count; frame++) {
+        struct compared row = {
+            frame,
+            {measure_change(comparison, frame, MEASURE_SELF), measure_change(comparison, frame, MEASURE_CUMULATIVE)}};
+        if (row.changes[MEASURE_CUMULATIVE].base != 0 || row.changes[MEASURE_CUMULATIVE].now != 0)
+            array_add(tree->arena, &comparison->rows, row);
+    }
+    if (comparison->rows.count)
+        qsort_r(comparison->rows.items, comparison->rows.count, sizeof *comparison->rows.items, compare_rows,
+                &(struct ordering){tree, ranked_by});
+    mark_changes(comparison, tree->arena);
+    return arena_check(tree->arena, err);
+}
+
+static bool has_grown(const struct change *change, double fraction)
+{
+    return change->is_marked && change->now - change->base > fraction * fabs(change->base);
+}
+
+uint32_t comparison_find_growth(const struct comparison *comparison, double fraction)
+{
+    for (size_t kind = 0; kind < MEASURE_KIND_COUNT; kind++)
+        for (size_t i = 0; i < comparison->rows.count; i++)
+            if (has_grown(&comparison->rows.items[i].changes[kind], fraction))
+                return comparison->rows.items[i].frame;
+    return has_grown(&comparison->total, fraction) ? 0 : NO_ID;
+}

@@ -1,0 +1,162 @@
+#include "query/dataset.h"
+
+#include "core/log.h"
+#include "core/text.h"
+#include "ingest/import.h"
+#include "decoders/pprof/events.h"
+
+bool dataset_open_database(struct dataset *dataset, const char *path, const struct reader_limits *limits,
+                           struct error *err)
+{
+    *dataset = (struct dataset){.reader = reader_open(path, limits, err), .arena.limit_bytes = limits->memory_bytes};
+    return dataset->reader;
+}
+
+static bool collect(struct consumer *consumer, const struct profile *part, struct error *err)
+{
+    return profile_merge(&((struct dataset *)consumer)->files, part, err);
+}
+
+bool dataset_open_files(struct dataset *dataset, struct string_list paths, const struct decode_options *options,
+                        struct file_names *names, struct error *err)
+{
+    struct pipeline pipeline = {.consumer = &dataset->collector, .job_bytes = INTERACTIVE_JOB_BYTES};
+    struct import import = {.names = names};
+    bool ok = true;
+
+    *dataset = (struct dataset){.collector = {collect}};
+    if (!profile_init(&dataset->files, &dataset->arena, NULL, err) ||
+        !writer_open(&pipeline.writer, STORE_IN_MEMORY, 0, err))
+        return false;
+    feed_init(&import.feed, &pipeline, &dataset->files.origin, options, NULL);
+    for (size_t i = 0; ok && i < paths.count; i++)
+        ok = import_file(&import, paths.items[i], err);
+    log_progress_end();
+    import_release(&import);
+    writer_close(&pipeline.writer);
+    profile_trim_gauges(&dataset->files);
+    return ok && arena_check(&dataset->arena, err);
+}
+
+void dataset_close(struct dataset *dataset)
+{
+    reader_close(dataset->reader);
+    arena_release(&dataset->arena);
+    *dataset = (struct dataset){0};
+}
+
+const struct profile *dataset_catalog(struct dataset *dataset, struct time_range range, struct error *err)
+{
+    if (!dataset->reader)
+        return &dataset->files;
+
+    struct profile *catalog = arena_array(&dataset->arena, 1, sizeof *catalog);
+    bool ok = (catalog || arena_error(&dataset->arena, err)) && profile_init(catalog, &dataset->arena, NULL, err) &&
+              reader_catalog(dataset->reader, range, catalog, err);
+    return ok ? catalog : NULL;
+}
+
+static const struct column *find_column(const struct profile *files, const char *sample_index, char *known,
+                                        size_t known_size)
+{
+    struct error ignored;
+    int64_t number = -1;
+
+    text_parse_integer(sample_index, 0, INT32_MAX, &number, &ignored);
+    for (size_t i = 0; i < files->columns.count; i++) {
+        const char *name = profile_string(files, files->columns.items[i].name);
+        if (number == (int64_t)i || strcmp(name, sample_index) == 0)
+            return &files->columns.items[i];
+        text_join(known, known_size, ", ", name);
+    }
+    return NULL;
+}
+
+bool dataset_choose_column(const struct dataset *dataset, const char *sample_index, struct selection *selection,
+                           struct error *err)
+{
+    char known[256] = "";
+    const struct column *column = find_column(&dataset->files, sample_index, known, sizeof known);
+    const char *event = pprof_event_of_sample_type(sample_index, &selection->use_counts);
+
+    if (column) {
+        event = profile_string(&dataset->files, column->event);
+        selection->use_counts = column->is_count;
+    } else if (*known) {
+        return error_set(err, ERROR_INPUT, "there is no sample type \"%s\"; from 0, they are %s", sample_index, known);
+    } else if (strspn(sample_index, "0123456789") == strlen(sample_index)) {
+        return error_set(err, ERROR_INPUT,
+                         "only pprof files number their sample types; give a name such as alloc_objects");
+    } else if (strcmp(sample_index, "samples") == 0) { /* Every event has those. */
+        event = NULL;
+    } else if (!event) {
+        event = sample_index;
+    }
+    /* Some sample types are in several events. */
+    if (!selection->event)
+        selection->event = event;
+    return true;
+}
+
+bool dataset_resolve(struct dataset *dataset, const struct selection *selection, struct scope *scope, bool *is_empty,
+                     struct error *err)
+{
+    const struct profile *catalog = dataset_catalog(dataset, selection->range, err);
+
+    return catalog && scope_resolve(scope, selection, catalog, is_empty, err);
+}
+
+struct naming_consumer {
+    struct consumer consumer;
+    struct file_names *names;
+    struct consumer *next;
+};
+
+static bool name_part(struct consumer *consumer, const struct profile *part, struct error *err)
+{
+    struct naming_consumer *naming = (struct naming_consumer *)consumer;
+    struct arena arena = {0};
+    bool ok =
+        file_names_apply(naming->names, &part, 0, &arena, NULL, err) && naming->next->take(naming->next, part, err);
+
+    arena_release(&arena);
+    return ok;
+}
+
+bool dataset_read(struct dataset *dataset, const struct scope *scope, struct consumer *consumer, struct error *err)
+{
+    struct naming_consumer naming = {{name_part}, dataset->names, consumer};
+    struct segment_request request = {dataset->names ? READ_SAMPLES : consumer->least_depth, scope->selection->range,
+                                      &scope->filter};
+    bool ok = dataset->reader ? reader_read(dataset->reader, &request, &naming.consumer, err)
+                              : consumer->take(consumer, &dataset->files, err);
+
+    return ok && selector_check(scope->selection->selector, err);
+}
+
+static bool concerns(const struct gap *gap, const struct scope *scope)
+{
+    const char *event = scope->filter.event, *service = scope->selection->service;
+    /* One request gives both, and is named after the heap. */
+    bool is_heap_for_alloc =
+        event && gap->event && strcmp(gap->event, EVENT_HEAP) == 0 && strcmp(event, EVENT_ALLOC) == 0;
+
+    return (!event || !gap->event || strcmp(gap->event, event) == 0 || is_heap_for_alloc) &&
+           (!service || strcmp(gap->service, service) == 0) &&
+           (!*gap->instance ||
+            selector_matches(scope->selection->selector, &(struct origin){gap->service, gap->instance, NULL}));
+}
+
+bool dataset_gaps(struct dataset *dataset, const struct scope *scope, size_t limit, gap_array *gaps, struct error *err)
+{
+    size_t kept = 0;
+
+    *gaps = (gap_array){0};
+    if (dataset->reader && !reader_gaps(dataset->reader, scope->selection->range, limit, &dataset->arena, gaps, err))
+        return false;
+    for (size_t i = 0; i < gaps->count; i++)
+        if (concerns(&gaps->items[i], scope))
+            gaps->items[kept++] = gaps->items[i];
+    gaps->count = kept;
+    return true;
+}

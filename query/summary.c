@@ -1,0 +1,182 @@
+#include "query/summary.h"
+
+#include <stdlib.h>
+
+#include "core/labels.h"
+#include "query/tree_order.h"
+
+static uint32_t group_of_series(struct summary *summary, const struct profile *part, const struct series *series)
+{
+    if (!summary->group_by)
+        return 0;
+    if (strcmp(summary->group_by, "service") == 0)
+        return tree_copy_string(&summary->walk.view->copy, series->service);
+    if (strcmp(summary->group_by, "instance") == 0)
+        return tree_copy_string(&summary->walk.view->copy, series->instance);
+
+    json_t *labels = labels_parse(profile_string(part, series->labels));
+    uint32_t group = string_table_add(&summary->walk.view->tree.strings, labels_get(labels, summary->group_by));
+    json_decref(labels);
+    return group;
+}
+
+static uint32_t put_under_thread(struct summary *summary, const char *thread, uint32_t node)
+{
+    struct view *view = summary->walk.view;
+    uint32_t frame = call_tree_named_frame(&view->tree, arena_printf(&view->scratch, "[thread %s]", thread));
+
+    summary_stack(summary, node, &summary->stack);
+    node = call_tree_child(&view->tree, 0, frame);
+    for (size_t i = 0; i < summary->stack.count; i++)
+        node = call_tree_child(&view->tree, node, summary->stack.items[i]);
+    return node;
+}
+
+/* NO_ID if the arena fails. */
+static uint32_t find_sum(struct summary *summary, struct summary_key key)
+{
+    id_array *places = &summary->sum_of_node;
+
+    if (summary->group_by)
+        return table_intern(summary->arena, &summary->sums, &key);
+    if (key.node >= places->count && !array_extend(summary->arena, places, key.node + 1))
+        return NO_ID;
+    if (!places->items[key.node]) {
+        array_add(summary->arena, &summary->sums, (struct summary_sum){key});
+        places->items[key.node] = summary->arena->failure ? 0 : (uint32_t)summary->sums.count;
+    }
+    return places->items[key.node] - 1;
+}
+
+static void add_window(struct walk *walk, const struct step *step)
+{
+    struct summary *summary = (struct summary *)walk;
+    bool by_thread = summary->group_by && strcmp(summary->group_by, "thread") == 0;
+    uint32_t group = group_of_series(summary, step->part, step->series);
+    int128_t window_value = 0;
+
+    for (size_t i = 0; i < step->sample_count; i++) {
+        const struct sample *sample = &step->samples[i];
+        struct summary_key key = {view_node(walk->view, sample->node), group};
+        if (by_thread && sample->thread)
+            key.group = tree_copy_string(&walk->view->copy, sample->thread);
+        else if (walk->view->options->thread_roots && sample->thread && key.node)
+            key.node = put_under_thread(summary, profile_string(step->part, sample->thread), key.node);
+        uint32_t id = key.node ? find_sum(summary, key) : NO_ID;
+        if (id == NO_ID)
+            continue;
+        int64_t value = walk_value(walk, step, sample);
+        summary->sums.items[id].value += (int128_t)value * step->weight;
+        summary->sums.items[id].count += (int128_t)sample->count * step->weight;
+        window_value += value;
+    }
+    summary_observe(summary, step, window_value);
+}
+
+void summary_observe(struct summary *summary, const struct step *step, int128_t window_value)
+{
+    const struct window *window = step->window;
+
+    if (step->sample_count) {
+
+        summary->period_ns = !summary->has_samples || summary->period_ns == window->period_ns ? window->period_ns : 0;
+        summary->has_samples = true;
+    }
+    summary->total_ns += (double)window_value * (double)window->period_ns;
+    walk_observe(&summary->walk, step, (double)window_value, &summary->observation);
+}
+
+void summary_init(struct summary *summary, const struct scope *scope, struct view *view, const char *group_by)
+{
+    *summary = (struct summary){
+        .walk = walk_make(scope, view, add_window),
+        .scope = scope,
+        .group_by = group_by,
+        .arena = view->tree.arena,
+
+    };
+}
+
+struct ordering {
+    const struct call_tree *tree;
+    const uint32_t *ranks;
+    const struct summary_sum *sums;
+};
+
+static int compare_sums(const void *left, const void *right, void *context)
+{
+    const struct ordering *ordering = context;
+    const struct summary_key *a = &ordering->sums[*(const uint32_t *)left].key,
+                             *b = &ordering->sums[*(const uint32_t *)right].key;
+
+    return a->node != b->node
+               ? COMPARE(ordering->ranks[a->node], ordering->ranks[b->node])
+               : strcmp(call_tree_string(ordering->tree, a->group), call_tree_string(ordering->tree, b->group));
+}
+
+/* The places of the sums, in the order of their stacks. NULL if the arena fails. */
+static uint32_t *order_sums(const struct summary *summary, struct arena *arena)
+{
+    const struct call_tree *tree = summary_tree(summary);
+    struct ordering ordering = {tree, tree_order(tree, arena), summary->sums.items};
+    uint32_t *order = arena_array(arena, MAX(summary->sums.count, tree->nodes.count), sizeof *order);
+
+    if (!ordering.ranks || !order)
+        return NULL;
+    if (summary->group_by) {
+        for (uint32_t i = 0; i < summary->sums.count; i++)
+            order[i] = i;
+        qsort_r(order, summary->sums.count, sizeof *order, compare_sums, &ordering);
+        return order;
+    }
+    for (uint32_t i = 0; i < summary->sums.count; i++)
+        order[ordering.ranks[summary->sums.items[i].key.node]] = i + 1;
+    for (size_t rank = 0, count = 0; rank < tree->nodes.count; rank++)
+        if (order[rank])
+            order[count++] = order[rank] - 1;
+    return order;
+}
+
+/* Rounds a running sum and returns what it has gained, so that the rounded parts add up to the rounded whole. */
+static int64_t next_share(int128_t *running, int128_t part, int64_t divisor)
+{
+    int128_t before = divide_rounding(*running, divisor);
+
+    *running += part;
+    return clamp_to_int64(divide_rounding(*running, divisor) - before);
+}
+
+bool summary_finish(struct summary *summary, struct error *err)
+{
+    const uint32_t *order = order_sums(summary, summary->arena);
+    int128_t values = 0, counts = 0;
+
+    if (!order)
+        return arena_error(summary->arena, err);
+    observation_finish(&summary->observation, summary->arena);
+
+    int64_t divisor = summary->scope->kind == KIND_GAUGE ? MAX(summary->observation.observed_ms, 1) : 1;
+    for (size_t i = 0; i < summary->sums.count; i++) {
+        const struct summary_sum *sum = &summary->sums.items[order[i]];
+        struct amount amount = {next_share(&values, sum->value, divisor), next_share(&counts, sum->count, divisor)};
+        if (amount.value || amount.count)
+            array_add(summary->arena, &summary->rows, (struct summary_row){sum->key, amount});
+        amount_add(&summary->total, amount);
+        amount_add(&summary->absolute_total, (struct amount){llabs(amount.value), amount.count});
+    }
+    return arena_check(summary->arena, err);
+}
+
+void summary_stack(const struct summary *summary, uint32_t node, id_array *frames)
+{
+    const struct node *nodes = summary_tree(summary)->nodes.items;
+
+    frames->count = 0;
+    for (; node; node = nodes[node].parent)
+        array_add(summary->arena, frames, nodes[node].frame);
+    for (size_t i = 0; i < frames->count / 2; i++) {
+        uint32_t frame = frames->items[i];
+        frames->items[i] = frames->items[frames->count - 1 - i];
+        frames->items[frames->count - 1 - i] = frame;
+    }
+}

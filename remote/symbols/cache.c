@@ -1,0 +1,188 @@
+#include "remote/symbols/cache.h"
+
+#include <stdio.h>
+
+#include "core/folders.h"
+#include "core/log.h"
+#include "storage/files.h"
+#include "storage/sql.h"
+
+#define FILE_NAME "names.db"
+#define LOCK_WAIT_MS 2000
+#define IN_MEMORY_MS (10 * MINUTE_MS)
+#define IN_MEMORY_MAX_BYTES (8 * MIB)
+
+void symbol_cache_init(struct symbol_cache *cache, const struct symbol_settings *settings)
+{
+    *cache = (struct symbol_cache){settings, PTHREAD_MUTEX_INITIALIZER};
+    snprintf(cache->path, sizeof cache->path, "%s/" FILE_NAME, settings->cache_path);
+}
+
+void symbol_cache_close(struct symbol_cache *cache)
+{
+    db_close(&cache->db);
+}
+
+static void connect_cache(struct symbol_cache *cache)
+{
+    struct database *db = &cache->db;
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+
+    if (cache->in_memory_until_ms && time_monotonic_ms() > cache->in_memory_until_ms) {
+        cache->in_memory_until_ms = 0;
+        db_close(db);
+    }
+    if (db->connection)
+        return;
+    db->failed = !cache->in_memory_until_ms && !folder_make(cache->settings->cache_path, &db->failure);
+    if (sqlite3_open_v2(cache->in_memory_until_ms ? ":memory:" : cache->path, &db->connection, flags, NULL) !=
+        SQLITE_OK)
+        db_fail(db);
+    else
+        sqlite3_busy_timeout(db->connection, LOCK_WAIT_MS);
+    db_execute(db, sql_cache_schema);
+}
+
+/* Runs `work` in a transaction: on the file, else on a new one if that is damaged, else in memory. */
+static void transact(struct symbol_cache *cache, struct symbols *symbols, unsigned resolvers,
+                     void (*work)(struct symbol_cache *cache, struct symbols *symbols, unsigned resolvers))
+{
+    struct error err;
+
+    pthread_mutex_lock(&cache->mutex);
+    for (int attempt = 0; attempt < 3; attempt++) {
+        connect_cache(cache);
+        db_run(&cache->db, "BEGIN IMMEDIATE", NULL);
+        work(cache, symbols, resolvers);
+        if (db_check(&cache->db, &err)) {
+            db_run(&cache->db, "COMMIT", NULL);
+            if (db_check(&cache->db, &err))
+                break;
+        }
+        bool is_damaged = attempt == 0 && (cache->db.code == SQLITE_CORRUPT || cache->db.code == SQLITE_NOTADB);
+        db_close(&cache->db);
+        log_warning("symbol cache %s: %s; %s", cache->settings->cache_path, err.message,
+                    is_damaged ? "starting it anew" : "keeping names in memory for now");
+        if (is_damaged)
+            database_delete_files(cache->path);
+        else
+            cache->in_memory_until_ms = time_monotonic_ms() + IN_MEMORY_MS;
+    }
+    pthread_mutex_unlock(&cache->mutex);
+}
+
+static void read_symbol(sqlite3_stmt *row, struct symbol *symbol, struct arena *arena)
+{
+    symbol->wanted_since_ms = sqlite3_column_int64(row, 1);
+    for (int i = 0; i < RESOLVER_COUNT; i++)
+        symbol->due_ms[i] = sqlite3_column_int64(row, 2 + i);
+    symbol_learn(symbol, db_text(row, 2 + RESOLVER_COUNT), arena);
+}
+
+static void put_symbol(struct database *db, const struct symbols *symbols, const struct symbol *symbol)
+{
+    DB_RUN(db, sql_cache_put_symbol, INTEGER(":module", symbols->modules.items[symbol->key.module].key),
+           INTEGER(":offset", symbol->key.offset), INTEGER(":quality", symbol->quality),
+           INTEGER(":wanted_since_ms", symbol->wanted_since_ms), TEXT(":frames", symbol->frames ? symbol->frames : ""),
+           INTEGER(":endpoint_ms", symbol->due_ms[RESOLVER_ENDPOINT]),
+           INTEGER(":debuginfod_ms", symbol->due_ms[RESOLVER_DEBUGINFOD]),
+           INTEGER(":files_ms", symbol->due_ms[RESOLVER_FILES]));
+}
+
+/* Also exchanges their build ids. */
+static void touch_modules(struct database *db, struct symbols *symbols)
+{
+    for (size_t i = 0; i < symbols->modules.count; i++) {
+        struct module *module = &symbols->modules.items[i];
+        const struct parameter values[] = {INTEGER(":module", module->key),
+                                           TEXT(":build_id", module->build_id),
+                                           INTEGER(":now_ms", time_now_ms()),
+                                           {0}};
+        if (!module->has_symbols)
+            continue;
+        db_run(db, sql_cache_put_module, values);
+        sqlite3_stmt *row = *module->build_id ? NULL : db_start(db, sql_cache_find_module, values);
+        if (db_step(db, row))
+            module->build_id = arena_printf(symbols->arena, "%s", db_text(row, 0));
+    }
+}
+
+/* Before and not after a write, so that what has just been learned is there to be read. */
+static void make_room(struct symbol_cache *cache)
+{
+    int64_t limit_bytes = symbol_cache_bytes_for_names(cache->settings);
+    struct database *db = &cache->db;
+
+    if (cache->in_memory_until_ms)
+        limit_bytes = MIN(limit_bytes, (int64_t)IN_MEMORY_MAX_BYTES);
+    for (sqlite3_stmt *row; db_step(db, row = DB_QUERY(db, sql_cache_evict_module, INTEGER(":limit", limit_bytes)));)
+        DB_RUN(db, sql_cache_evict_symbols, INTEGER(":module", sqlite3_column_int64(row, 0)));
+}
+
+static void load(struct symbol_cache *cache, struct symbols *symbols, unsigned unused)
+{
+    struct database *db = &cache->db;
+    bool has_room = false;
+
+    for (size_t i = 0; i < symbols->all.count && !db->failed; i++) {
+        struct symbol *symbol = &symbols->all.items[i];
+        if (symbol->quality == SYMBOL_LINES)
+            continue;
+        sqlite3_stmt *row =
+            DB_QUERY(db, sql_cache_find_symbol, INTEGER(":module", symbols->modules.items[symbol->key.module].key),
+                     INTEGER(":offset", symbol->key.offset));
+        if (db_step(db, row)) {
+            read_symbol(row, symbol, symbols->arena);
+            continue;
+        }
+        if (!has_room)
+            make_room(cache);
+        has_room = true;
+        symbol->wanted_since_ms = time_now_ms();
+        put_symbol(db, symbols, symbol);
+    }
+    touch_modules(db, symbols);
+}
+
+void symbol_cache_load(struct symbol_cache *cache, struct symbols *symbols)
+{
+    transact(cache, symbols, 0, load);
+}
+
+static void load_due(struct symbol_cache *cache, struct symbols *symbols, unsigned resolvers)
+{
+    int64_t by_ms[RESOLVER_COUNT];
+
+    for (enum resolver_id id = 0; id < RESOLVER_COUNT; id++)
+        by_ms[id] = resolvers & RESOLVER_BIT(id) ? time_now_ms() : -1;
+    for (size_t i = 0; i < symbols->modules.count; i++) {
+        sqlite3_stmt *row = DB_QUERY(
+            &cache->db, sql_cache_find_due, INTEGER(":module", symbols->modules.items[i].key),
+            INTEGER(":endpoint_ms", by_ms[RESOLVER_ENDPOINT]), INTEGER(":debuginfod_ms", by_ms[RESOLVER_DEBUGINFOD]),
+            INTEGER(":files_ms", by_ms[RESOLVER_FILES]), INTEGER(":limit", SYMBOL_CACHE_MAX_DUE - symbols->all.count));
+        for (struct symbol *symbol;
+             db_step(&cache->db, row) && (symbol = symbols_add(symbols, i, (uint64_t)sqlite3_column_int64(row, 0)));)
+            read_symbol(row, symbol, symbols->arena);
+    }
+    touch_modules(&cache->db, symbols);
+}
+
+void symbol_cache_load_due(struct symbol_cache *cache, struct symbols *symbols, unsigned resolvers)
+{
+    transact(cache, symbols, resolvers, load_due);
+}
+
+static void save(struct symbol_cache *cache, struct symbols *symbols, unsigned unused)
+{
+    for (size_t i = 0; i < symbols->all.count; i++)
+        if (symbols->all.items[i].is_changed)
+            put_symbol(&cache->db, symbols, &symbols->all.items[i]);
+    touch_modules(&cache->db, symbols);
+}
+
+void symbol_cache_save(struct symbol_cache *cache, struct symbols *symbols)
+{
+    transact(cache, symbols, 0, save);
+    for (size_t i = 0; i < symbols->all.count; i++)
+        symbols->all.items[i].is_changed = false;
+}

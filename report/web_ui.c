@@ -1,0 +1,67 @@
+#include "report/web_ui.h"
+
+#include "report/tree_json.h"
+#include "report/web_files.h"
+
+#define SCRIPT(name)                                                  \
+    {                                                                 \
+        "/" #name ".js", "text/javascript; charset=utf-8", web_##name \
+    }
+
+static const struct page_file files[] = {
+    {"/", "text/html; charset=utf-8", web_index},
+    {"/style.css", "text/css; charset=utf-8", web_style},
+    {"/icon.svg", "image/svg+xml", web_icon},
+    SCRIPT(api),
+    SCRIPT(app),
+    SCRIPT(controls),
+    SCRIPT(diff),
+    SCRIPT(dom),
+    SCRIPT(explorer),
+    SCRIPT(flame),
+    SCRIPT(format),
+    SCRIPT(state),
+    SCRIPT(table),
+    SCRIPT(targets),
+    SCRIPT(timeline),
+    SCRIPT(tree),
+};
+
+const struct page_file *page_find(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (strcmp(files[i].path, path) == 0)
+            return &files[i];
+    return NULL;
+}
+
+/* Modules become one by leaving out their imports, each of which is one line. So no two may have a name in common. */
+static void write_without_imports(const char *module, FILE *out)
+{
+    for (const char *line = module, *end; *line; line = end + (*end == '\n')) {
+        end = strchrnul(line, '\n');
+        if (strncmp(line, "import ", strlen("import ")) != 0)
+            fprintf(out, "%.*s\n", (int)(end - line), line);
+    }
+}
+
+void page_write_standalone(const struct summary *summary, const struct output *output)
+{
+    const char *const modules[] = {web_dom,   web_format, web_state,    web_tree,
+                                   web_table, web_flame,  web_explorer, web_standalone};
+    FILE *out = output->out;
+
+    fprintf(out,
+            "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+            "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+            "<meta http-equiv=\"Content-Security-Policy\" "
+            "content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
+            "<title>Stackwell</title>\n<style>\n%s</style>\n<main></main>\n<script type=\"application/json\" "
+            "id=\"profile\">",
+            web_style);
+    tree_json_write(summary, output);
+    fputs("</script>\n<script type=\"module\">\n", out);
+    for (size_t i = 0; i < COUNT_OF(modules); i++)
+        write_without_imports(modules[i], out);
+    fputs("</script>\n</html>\n", out);
+}

@@ -1,0 +1,119 @@
+#include "server/access.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "core/text.h"
+#include "core/files.h"
+
+#define HOST_MAX_BYTES 256
+
+/* Returns what follows the host: "" or ":port". NULL if it is malformed. */
+static const char *split_host(const char *text, char host[HOST_MAX_BYTES])
+{
+    bool has_brackets = *text == '[';
+    size_t length = strcspn(text + has_brackets, has_brackets ? "]" : ":");
+    const char *rest = text + has_brackets + length;
+
+    if (length >= HOST_MAX_BYTES || (has_brackets && *rest++ != ']') || (*rest && *rest != ':'))
+        return NULL;
+    snprintf(host, HOST_MAX_BYTES, "%.*s", (int)length, text + has_brackets);
+    return rest;
+}
+
+/* Of an IP address or "localhost". Other names are not looked up. */
+static bool parse_host(const char *host, uint16_t port, struct sockaddr_storage *address, bool *is_loopback)
+{
+    struct sockaddr_in four = {.sin_family = AF_INET, .sin_port = htons(port)};
+    struct sockaddr_in6 six = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
+
+    if (inet_pton(AF_INET, strcasecmp(host, "localhost") == 0 ? "127.0.0.1" : host, &four.sin_addr) == 1) {
+        memcpy(address, &four, sizeof four);
+        *is_loopback = ntohl(four.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+        return true;
+    }
+    if (inet_pton(AF_INET6, host, &six.sin6_addr) != 1)
+        return false;
+    memcpy(address, &six, sizeof six);
+    *is_loopback = IN6_IS_ADDR_LOOPBACK(&six.sin6_addr);
+    return true;
+}
+
+static bool parse_listen(struct access *access, const char *listen, struct error *err)
+{
+    char host[HOST_MAX_BYTES];
+    const char *rest = split_host(listen, host);
+    int64_t port;
+
+    return (rest && *rest && text_parse_integer(rest + 1, 0, UINT16_MAX, &port, err) &&
+            parse_host(*host ? host : "0.0.0.0", (uint16_t)port, &access->address, &access->is_loopback)) ||
+           error_set(err, ERROR_USAGE, "listen: \"%s\" is not an IP address with a port, such as %s, or \"off\"",
+                     listen, DEFAULT_LISTEN);
+}
+
+static bool read_token(struct access *access, const struct config *config, struct error *err)
+{
+    struct arena arena = {0};
+    struct bytes token = bytes_of(config->token ? config->token : "");
+    bool ok = !config->token_file || file_read_all(config->token_file, MIB, &arena, &token, err);
+
+    while (ok && token.size && isspace(token.data[token.size - 1]))
+        token.size--;
+    if (ok && (token.size < TOKEN_MIN_BYTES || token.size > TOKEN_MAX_BYTES || memchr(token.data, '\0', token.size)))
+        ok = error_set(err, ERROR_INPUT, "the token must be text of %d to %d bytes", TOKEN_MIN_BYTES, TOKEN_MAX_BYTES);
+    if (ok)
+        memcpy(access->token, token.data, token.size);
+    arena_release(&arena);
+    return ok;
+}
+
+bool access_init(struct access *access, const struct config *config, struct error *err)
+{
+    const char *listen = config->listen ? config->listen : DEFAULT_LISTEN;
+
+    *access = (struct access){.allowed_hosts = config->allowed_hosts};
+    gethostname(access->host_name, sizeof access->host_name - 1);
+    if (!parse_listen(access, listen, err) ||
+        ((config->token || config->token_file) && !read_token(access, config, err)))
+        return false;
+    return access->is_loopback || *access->token || config->allow_anonymous ||
+           error_set(err, ERROR_USAGE,
+                     "listen: anyone who can reach %s could read the profiles; give a token (--token-file, "
+                     "http.token_file), or opt out (--allow-anonymous, http.allow_anonymous)",
+                     listen);
+}
+
+bool access_allows_host(const struct access *access, const char *host_header)
+{
+    char host[HOST_MAX_BYTES];
+    struct sockaddr_storage address;
+    bool is_loopback;
+
+    if (!access->is_loopback && *access->token) /* Another site does not have the token. */
+        return true;
+    if (!host_header || !split_host(host_header, host))
+        return false;
+    for (size_t i = 0; i < access->allowed_hosts.count; i++)
+        if (strcasecmp(host, access->allowed_hosts.items[i]) == 0)
+            return true;
+    if (parse_host(host, 0, &address, &is_loopback))
+        return is_loopback || !access->is_loopback;
+    return !access->is_loopback && strcasecmp(host, access->host_name) == 0;
+}
+
+bool access_allows_token(const struct access *access, const char *presented)
+{
+    char padded[sizeof access->token] = "";
+    unsigned difference = 0;
+
+    if (!*access->token)
+        return true;
+    if (!presented || strlen(presented) > TOKEN_MAX_BYTES)
+        return false;
+    memcpy(padded, presented, strlen(presented) + 1);
+    for (size_t i = 0; i < sizeof padded; i++)
+        difference |= (uint8_t)(padded[i] ^ access->token[i]);
+    return difference == 0;
+}

@@ -1,0 +1,90 @@
+#include "server/replies.h"
+
+#include <stdlib.h>
+
+#include "report/output.h"
+
+/* The page runs only its own scripts. Any other reply runs none, even if it is HTML and someone opens it here. */
+#define PAGE_POLICY "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+#define DATA_POLICY "default-src 'none'; sandbox"
+
+static const struct {
+    unsigned status;
+    const char *code;
+} connect_codes[] = {
+    {MHD_HTTP_BAD_REQUEST, "invalid_argument"},         {MHD_HTTP_UNAUTHORIZED, "unauthenticated"},
+    {MHD_HTTP_FORBIDDEN, "permission_denied"},          {MHD_HTTP_NOT_FOUND, "unimplemented"},
+    {MHD_HTTP_CONTENT_TOO_LARGE, "invalid_argument"},   {MHD_HTTP_UNPROCESSABLE_CONTENT, "invalid_argument"},
+    {MHD_HTTP_TOO_MANY_REQUESTS, "resource_exhausted"}, {MHD_HTTP_INTERNAL_SERVER_ERROR, "internal"},
+    {MHD_HTTP_SERVICE_UNAVAILABLE, "unavailable"},      {MHD_HTTP_GATEWAY_TIMEOUT, "deadline_exceeded"},
+};
+
+const char *request_header(struct MHD_Connection *connection, const char *name)
+{
+    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+enum MHD_Result reply_send(struct MHD_Connection *connection, unsigned status, struct MHD_Response *response,
+                           const char *content_type, bool is_page)
+{
+    bool has_had_body = request_header(connection, "Content-Length") || request_header(connection, "Transfer-Encoding");
+    const char *const headers[][2] = {
+        {"Content-Type", content_type},
+        {"Content-Security-Policy", is_page ? PAGE_POLICY : DATA_POLICY},
+        {"X-Content-Type-Options", "nosniff"},
+        {"Referrer-Policy", "no-referrer"},
+        {"Cache-Control", "no-store"},
+        {"Content-Disposition", !is_page && strstr(content_type, "html") ? "attachment" : NULL},
+        {"WWW-Authenticate",
+         status == MHD_HTTP_UNAUTHORIZED ? "Basic realm=\"Stackwell: any user name, and the token\"" : NULL},
+        {"Allow", status == MHD_HTTP_METHOD_NOT_ALLOWED ? "GET, HEAD" : NULL},
+        {"Retry-After", status == MHD_HTTP_TOO_MANY_REQUESTS ? "1" : NULL},
+        /* A sender's next push could meet the end of an idle connection, and few of them try again. */
+        {"Connection", has_had_body ? "close" : NULL},
+    };
+
+    if (!response)
+        return MHD_NO;
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        if (headers[i][1])
+            MHD_add_response_header(response, headers[i][0], headers[i][1]);
+    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+bool draft_begin(struct draft *draft)
+{
+    *draft = (struct draft){0};
+    draft->out = open_memstream(&draft->body, &draft->size);
+    return draft->out;
+}
+
+enum MHD_Result draft_send(struct draft *draft, struct MHD_Connection *connection, unsigned status,
+                           const char *content_type)
+{
+    fclose(draft->out);
+    struct MHD_Response *response = MHD_create_response_from_buffer(draft->size, draft->body, MHD_RESPMEM_MUST_COPY);
+    free(draft->body);
+    return reply_send(connection, status, response, content_type, false);
+}
+
+enum MHD_Result reply_error(struct MHD_Connection *connection, unsigned status, const char *message)
+{
+    const char *code = "unknown";
+    struct draft draft;
+
+    if (!draft_begin(&draft))
+        return MHD_NO;
+    for (size_t i = 0; i < COUNT_OF(connect_codes); i++)
+        if (connect_codes[i].status == status)
+            code = connect_codes[i].code;
+    if (request_header(connection, "Content-Type")) {
+        json_write_member(draft.out, "{", "code", code);
+        json_write_member(draft.out, ",", "message", message);
+    } else {
+        json_write_member(draft.out, "{", "error", message);
+    }
+    fputs("}\n", draft.out);
+    return draft_send(&draft, connection, status, JSON_TYPE);
+}

@@ -1,0 +1,175 @@
+#include "sources/jfr_files/listing.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <glob.h>
+#include <libgen.h>
+#include <stdlib.h>
+
+#include "core/text.h"
+
+#define GLOB_CHARACTERS "*?[{"
+
+/* A JVM names its folder after its start and its process id: 2026_12_25_03_10_00_4242. */
+static bool is_jvm_folder_name(const char *name)
+{
+    return fnmatch("[0-9][0-9][0-9][0-9]_[0-9][0-9]_[0-9][0-9]_*", name, 0) == 0;
+}
+
+static bool is_recording_name(const char *name)
+{
+    static const char *const suffixes[] = {".jfr", ".jfr.gz", ".jfr.zst", ".part"};
+
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (text_ends_with(name, suffixes[i]))
+            return name[0] != '.';
+    return false;
+}
+
+bool jfr_name_is_wanted(const char *name)
+{
+    return is_recording_name(name) || is_jvm_folder_name(name);
+}
+
+/* What is not there is no failure: JVMs come and go. */
+static void note_errno(struct jfr_listing *listing, const char *path)
+{
+    if (errno == ENOENT || listing->has_failed)
+        return;
+    listing->has_failed = true;
+    error_errno(&listing->failure, path);
+}
+
+static void add_file(struct jfr_listing *listing, const char *path, const struct stat *status, bool is_in_repository)
+{
+    if (listing->files.count < JFR_MAX_FILES) {
+        array_add(&listing->arena, &listing->files, (struct listed_file){path, *status, is_in_repository});
+    } else {
+        listing->has_failed = true;
+        error_set(&listing->failure, ERROR_INPUT, "there are more than %d files; remove old ones", JFR_MAX_FILES);
+    }
+}
+
+static void list_folder(struct jfr_listing *listing, const char *path, bool may_hold_jvms)
+{
+    DIR *folder = opendir(path);
+    bool is_of_jvm = is_jvm_folder_name(text_base_name(path));
+
+    if (!folder) {
+        note_errno(listing, path);
+        return;
+    }
+    array_add(&listing->arena, &listing->folders, path);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        const char *name = entry->d_name;
+        if (!jfr_name_is_wanted(name))
+            continue;
+        const char *child = arena_printf(&listing->arena, "%s%s%s", path, text_ends_with(path, "/") ? "" : "/", name);
+        struct stat status;
+        if (stat(child, &status) != 0)
+            note_errno(listing, child);
+        else if (S_ISDIR(status.st_mode) && may_hold_jvms && is_jvm_folder_name(name))
+            list_folder(listing, child, false);
+        /* Browsers and download tools leave ".part" files too. */
+        else if (S_ISREG(status.st_mode) && is_recording_name(name) &&
+                 (is_of_jvm || is_jvm_folder_name(name) || strstr(name, ".jfr")))
+            add_file(listing, child, &status, is_of_jvm);
+    }
+    closedir(folder);
+}
+
+static const char *parent_of(struct arena *arena, const char *path)
+{
+    char *copy = arena_copy(arena, bytes_of(path));
+
+    return copy ? dirname(copy) : ".";
+}
+
+static void add_folder_once(struct jfr_listing *listing, const char *path)
+{
+    size_t count = listing->folders.count;
+
+    if (!count || strcmp(listing->folders.items[count - 1], path) != 0)
+        array_add(&listing->arena, &listing->folders, path);
+}
+
+/* Returns whether there is such a path. */
+static bool list_path(struct jfr_listing *listing, const char *path)
+{
+    const char *parent = parent_of(&listing->arena, path);
+    struct stat status;
+
+    if (stat(path, &status) != 0) {
+        note_errno(listing, path);
+        return false;
+    }
+    if (S_ISDIR(status.st_mode)) {
+        list_folder(listing, path, true);
+    } else if (S_ISREG(status.st_mode)) {
+        add_file(listing, path, &status, is_jvm_folder_name(text_base_name(parent)));
+        add_folder_once(listing, parent);
+    } else {
+        listing->has_failed = true;
+        error_set(&listing->failure, ERROR_INPUT, "%s: it is neither a file nor a directory", path);
+    }
+    return true;
+}
+
+static void list_glob(struct jfr_listing *listing, const char *pattern)
+{
+    glob_t matches = {0};
+
+    glob(pattern, GLOB_BRACE, NULL, &matches);
+    for (size_t i = 0; i < matches.gl_pathc; i++)
+        list_path(listing, arena_printf(&listing->arena, "%s", matches.gl_pathv[i]));
+    globfree(&matches);
+}
+
+/* The deepest folders that exist on the way to `pattern`. A watch there sees the rest being made. */
+static void list_nearest_parents(struct jfr_listing *listing, const char *pattern)
+{
+    for (bool found = false; !found && strcmp(pattern, "/") != 0 && strcmp(pattern, ".") != 0;) {
+        glob_t matches = {0};
+        pattern = parent_of(&listing->arena, pattern);
+        if (glob(pattern, GLOB_BRACE | GLOB_ONLYDIR, NULL, &matches) == 0)
+            found = !strpbrk(pattern, GLOB_CHARACTERS);
+        for (size_t i = 0; i < matches.gl_pathc; i++)
+            add_folder_once(listing, arena_printf(&listing->arena, "%s", matches.gl_pathv[i]));
+        globfree(&matches);
+    }
+}
+
+static int compare_age(const void *left, const void *right)
+{
+    const struct listed_file *a = left, *b = right;
+    const struct timespec *first = &a->status.st_mtim, *second = &b->status.st_mtim;
+
+    /* A JVM makes a chunk's file just before it finishes the previous one, so there the name is the better guide. */
+    if (a->is_in_repository || b->is_in_repository)
+        return a->is_in_repository == b->is_in_repository ? strcmp(a->path, b->path) : a->is_in_repository ? 1 : -1;
+    if (first->tv_sec != second->tv_sec)
+        return COMPARE(first->tv_sec, second->tv_sec);
+    return first->tv_nsec != second->tv_nsec ? COMPARE(first->tv_nsec, second->tv_nsec) : strcmp(a->path, b->path);
+}
+
+void jfr_listing_make(struct jfr_listing *listing, const char *pattern)
+{
+    struct stat status;
+
+    *listing = (struct jfr_listing){.is_one_folder = stat(pattern, &status) == 0 && S_ISDIR(status.st_mode)};
+    if (!list_path(listing, pattern)) {
+        if (strpbrk(pattern, GLOB_CHARACTERS))
+            list_glob(listing, pattern);
+        list_nearest_parents(listing, pattern);
+    }
+    if (listing->files.count)
+        qsort(listing->files.items, listing->files.count, sizeof *listing->files.items, compare_age);
+    listing->has_failed |= !arena_check(&listing->arena, &listing->failure);
+}
+
+void jfr_listing_release(struct jfr_listing *listing)
+{
+    arena_release(&listing->arena);
+    *listing = (struct jfr_listing){0};
+}

@@ -1,0 +1,227 @@
+/* Decides when a JFR target on disk is listed and read. It is listed as soon as a folder changes, because a JVM that
+ * exits deletes its last chunk within a fraction of a second. It is read at its interval, and when files come or go. */
+#include <stdlib.h>
+
+#include "sources/jfr_files/tail.h"
+#include "sources/source.h"
+
+#define MAX_WATCHES 256
+/* For file systems that report no changes. A listing that takes long is repeated less often. */
+#define RELIST_MS SECOND_MS
+#define RELIST_IDLE_FACTOR 200
+
+struct watch {
+    uv_fs_event_t handle;
+    struct watch *next;
+    char path[];
+};
+
+struct watcher {
+    struct source source;
+    struct source_context *context;
+    const struct target_config *target;
+    struct jfr_tail tail;
+    bool is_stopping;
+
+    uv_timer_t list_timer;
+    struct job list_job;
+    bool list_is_wanted;
+    struct jfr_listing listing; /* The list job's, while that runs. */
+    bool files_have_changed, filters_names, has_listed;
+    int64_t listing_took_ms;
+    struct watch *watches;
+
+    uv_timer_t read_timer;
+    struct job read_job;
+    enum read_scope { READ_NOTHING, READ_AWAITED, READ_ALL } wanted, running;
+    struct poll_result result; /* The read job's, while that runs. */
+    bool has_awaited;
+};
+
+static void request_read(struct watcher *watcher, enum read_scope scope)
+{
+    watcher->wanted = MAX(watcher->wanted, scope);
+    if (watcher->read_job.is_busy || watcher->wanted == READ_NOTHING || !watcher->has_listed)
+        return;
+    watcher->running = watcher->wanted;
+    watcher->wanted = READ_NOTHING;
+    jobs_start(&watcher->read_job);
+}
+
+static void read_files(struct job *job)
+{
+    struct watcher *watcher = CONTAINER_OF(job, struct watcher, read_job);
+
+    watcher->result = jfr_tail_poll(&watcher->tail, watcher->running == READ_AWAITED);
+}
+
+static void on_files_read(struct job *job)
+{
+    struct watcher *watcher = CONTAINER_OF(job, struct watcher, read_job);
+
+    watcher->has_awaited = watcher->result.has_awaited;
+    if (!watcher->context->pipeline.cancelled)
+        request_read(watcher, watcher->result.has_more ? READ_ALL : READ_NOTHING);
+}
+
+static void on_read_timer(uv_timer_t *timer)
+{
+    request_read(timer->data, READ_ALL);
+}
+
+static void request_listing(struct watcher *watcher)
+{
+    watcher->list_is_wanted = watcher->list_job.is_busy;
+    if (!watcher->list_job.is_busy)
+        jobs_start(&watcher->list_job);
+}
+
+static void on_list_timer(uv_timer_t *timer)
+{
+    request_listing(timer->data);
+}
+
+static void on_folder_changed(uv_fs_event_t *handle, const char *name, int events, int status)
+{
+    struct watcher *watcher = handle->data;
+
+    if (watcher->filters_names && name && !jfr_name_is_wanted(name))
+        return;
+    if (events & UV_RENAME)
+        request_listing(watcher);
+    /* In a loop with one file name, async-profiler ends a chunk and truncates it a tenth of a second later. */
+    else if (watcher->has_awaited || watcher->read_job.is_busy)
+        request_read(watcher, READ_AWAITED);
+}
+
+static void free_watch(uv_handle_t *handle)
+{
+    free(CONTAINER_OF(handle, struct watch, handle));
+}
+
+static bool add_watch(struct watcher *watcher, const char *path)
+{
+    struct watch *watch = malloc(sizeof *watch + strlen(path) + 1);
+
+    if (!watch)
+        return false;
+    memcpy(watch->path, path, strlen(path) + 1);
+    uv_fs_event_init(watcher->context->loop, &watch->handle);
+    watch->handle.data = watcher;
+    if (uv_fs_event_start(&watch->handle, on_folder_changed, path, 0) != 0) {
+        uv_close((uv_handle_t *)&watch->handle, free_watch);
+        return false;
+    }
+    watch->next = watcher->watches;
+    watcher->watches = watch;
+    return true;
+}
+
+/* Returns whether any watch is new. */
+static bool set_watches(struct watcher *watcher, struct string_list folders)
+{
+    const char *kept_paths[MAX_WATCHES];
+    struct string_list kept = {kept_paths, 0};
+    bool has_added = false;
+
+    for (struct watch **link = &watcher->watches; *link;) {
+        struct watch *watch = *link;
+        if (string_list_has(folders, watch->path)) {
+            kept.items[kept.count++] = watch->path;
+            link = &watch->next;
+        } else {
+            *link = watch->next;
+            uv_close((uv_handle_t *)&watch->handle, free_watch);
+        }
+    }
+    for (size_t i = 0; i < MIN(folders.count, MAX_WATCHES) && kept.count < MAX_WATCHES; i++) {
+        if (!string_list_has(kept, folders.items[i]) && add_watch(watcher, folders.items[i])) {
+            kept.items[kept.count++] = folders.items[i];
+            has_added = true;
+        }
+    }
+    return has_added;
+}
+
+static void list_files(struct job *job)
+{
+    struct watcher *watcher = CONTAINER_OF(job, struct watcher, list_job);
+    int64_t began_ms = time_monotonic_ms();
+
+    jfr_listing_make(&watcher->listing, watcher->target->jfr);
+    watcher->files_have_changed = jfr_tail_update(&watcher->tail, &watcher->listing);
+    watcher->listing_took_ms = time_monotonic_ms() - began_ms;
+}
+
+static void on_files_listed(struct job *job)
+{
+    struct watcher *watcher = CONTAINER_OF(job, struct watcher, list_job);
+    const struct jfr_listing *listing = &watcher->listing;
+
+    if (!watcher->is_stopping) {
+        /* A file may have appeared in a new folder before its watch did. */
+        watcher->list_is_wanted |=
+            set_watches(watcher, (struct string_list){listing->folders.items, listing->folders.count});
+        int64_t wait_ms = MIN(RELIST_IDLE_FACTOR * watcher->listing_took_ms, watcher->target->interval_ms);
+        uv_timer_start(&watcher->list_timer, on_list_timer, (uint64_t)MAX(wait_ms, RELIST_MS), 0);
+    }
+    watcher->filters_names = listing->is_one_folder;
+    jfr_listing_release(&watcher->listing);
+
+    bool reads = watcher->files_have_changed || !watcher->has_listed || watcher->is_stopping;
+    watcher->has_listed = true;
+    request_read(watcher, reads ? READ_ALL : READ_NOTHING);
+    if (watcher->list_is_wanted)
+        request_listing(watcher);
+}
+
+static void stop(struct source *source)
+{
+    struct watcher *watcher = (struct watcher *)source;
+
+    watcher->is_stopping = true;
+    uv_close((uv_handle_t *)&watcher->list_timer, NULL);
+    uv_close((uv_handle_t *)&watcher->read_timer, NULL);
+    set_watches(watcher, (struct string_list){0});
+    request_listing(watcher); /* A last read follows: the descriptors may be all that is left of some files. */
+}
+
+static bool is_idle(const struct source *source)
+{
+    const struct watcher *watcher = (const struct watcher *)source;
+
+    return !watcher->list_job.is_busy && !watcher->read_job.is_busy;
+}
+
+static void destroy(struct source *source)
+{
+    struct watcher *watcher = (struct watcher *)source;
+
+    jfr_tail_release(&watcher->tail);
+    feed_release(&source->feed);
+    free(watcher);
+}
+
+struct source *jfr_watcher_start(struct source_context *context, const struct target_config *target)
+{
+    struct watcher *watcher = malloc(sizeof *watcher);
+
+    if (!watcher)
+        return NULL;
+    *watcher = (struct watcher){
+        .source = {stop, is_idle, destroy},
+        .context = context,
+        .target = target,
+        .list_job = {list_files, on_files_listed, &context->listings},
+        .read_job = {read_files, on_files_read, &context->decodings},
+    };
+    source_init_feed(&watcher->source, context, target);
+    watcher->source.feed.tells_jvms_apart = !target->has_own_instance;
+    jfr_tail_init(&watcher->tail, &watcher->source.feed);
+    uv_timer_init(context->loop, &watcher->list_timer);
+    uv_timer_init(context->loop, &watcher->read_timer);
+    watcher->list_timer.data = watcher->read_timer.data = watcher;
+    uv_timer_start(&watcher->read_timer, on_read_timer, (uint64_t)target->interval_ms, (uint64_t)target->interval_ms);
+    request_listing(watcher);
+    return &watcher->source;
+}

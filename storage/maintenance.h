@@ -1,0 +1,26 @@
+/* storage/maintenance.h: seals, deletes and tidies, one small step at a time, for `run` and `compact`. Calls block. Each step
+ * is a transaction, so it may be killed at any point. */
+#pragma once
+
+#include "storage/writer.h"
+#include "storage/retention.h"
+
+/* Start with the first three members set. The writer's store is a keeper. */
+struct upkeep {
+    struct writer *writer;
+    const char *database;
+    bool is_thorough; /* It waits for nothing to grow cold, and gives back the last free page. */
+
+    size_t sealed_count, dropped_count;
+
+    struct arena arena;
+    id_list failed;   /* Segments that could not be sealed or dropped. They are tried again each hour. */
+    int64_t spent_ms; /* What ended by then has gone, by age or for room. */
+    bool needs_pruning, has_dropped_for_room;
+    int64_t sweep_due_ms, mark_cursor;
+    int64_t check_due_ms, block_cursor;
+};
+
+/* Sets `has_more` unless there is nothing to do for now. */
+bool upkeep_step(struct upkeep *upkeep, int64_t now_ms, bool *has_more, struct error *err);
+void upkeep_release(struct upkeep *upkeep);

@@ -1,0 +1,108 @@
+#include "storage/segment/columns.h"
+
+#include <endian.h>
+#include <xxhash.h>
+#include <zstd.h>
+
+#define FORMAT_VERSION 1
+#define PREFIX_BYTES 9 /* The checksum and the version. */
+#define COLUMN_MAX_BYTES (1024 * MIB)
+#define VARINT_MAX_BYTES 10
+
+/* These hold the compressor to about 3 MiB. */
+static const struct {
+    ZSTD_cParameter name;
+    int value;
+} compression[] = {{ZSTD_c_compressionLevel, 16}, {ZSTD_c_windowLog, 20}, {ZSTD_c_hashLog, 17}, {ZSTD_c_chainLog, 18}};
+
+void column_put(struct arena *arena, byte_array *column, uint64_t number)
+{
+    if (!array_reserve(arena, column, VARINT_MAX_BYTES))
+        return;
+    for (; number >= 0x80; number >>= 7)
+        column->items[column->count++] = (uint8_t)(number | 0x80);
+    column->items[column->count++] = (uint8_t)number;
+}
+
+static uint64_t stated_checksum(struct bytes packed)
+{
+    uint64_t checksum = 0;
+
+    if (packed.size >= PREFIX_BYTES)
+        memcpy(&checksum, packed.data, sizeof checksum);
+    return le64toh(checksum);
+}
+
+static uint64_t checksum_of(struct bytes packed, struct bytes head)
+{
+    return XXH3_64bits_withSeed(packed.data + sizeof(uint64_t), packed.size - sizeof(uint64_t), stated_checksum(head));
+}
+
+bool columns_pack(const byte_array *columns, size_t count, struct bytes head, struct arena *arena, struct bytes *packed,
+                  struct error *err)
+{
+    ZSTD_CCtx *context = ZSTD_createCCtx();
+    byte_array out = {0};
+    bool ok = context;
+
+    byte_array_append(arena, &out, (const uint8_t[PREFIX_BYTES]){[PREFIX_BYTES - 1] = FORMAT_VERSION}, PREFIX_BYTES);
+    for (size_t i = 0; ok && i < COUNT_OF(compression); i++)
+        ZSTD_CCtx_setParameter(context, compression[i].name, compression[i].value);
+    for (size_t i = 0; ok && i < count; i++) {
+        size_t bound = ZSTD_compressBound(columns[i].count);
+        if (!array_reserve(arena, &out, bound))
+            break;
+        size_t size = ZSTD_compress2(context, out.items + out.count, bound, columns[i].items, columns[i].count);
+        ok = !ZSTD_isError(size);
+        out.count += ok ? size : 0;
+    }
+    ZSTD_freeCCtx(context);
+    if (!arena_check(arena, err) || !out.items)
+        return false;
+    *packed = byte_array_view(&out);
+    uint64_t checksum = htole64(checksum_of(*packed, head));
+    memcpy(out.items, &checksum, sizeof checksum);
+    return ok || error_set(err, ERROR_SYSTEM, "out of memory");
+}
+
+bool columns_check(struct bytes packed, struct bytes head, struct error *err)
+{
+    if (packed.size < PREFIX_BYTES || checksum_of(packed, head) != stated_checksum(packed))
+        return error_set(err, ERROR_DAMAGE, "its checksum is wrong");
+    return packed.data[PREFIX_BYTES - 1] == FORMAT_VERSION || error_set(err, ERROR_DAMAGE, "its format is unknown");
+}
+
+struct bytes columns_of(struct bytes packed)
+{
+    return (struct bytes){packed.data + PREFIX_BYTES, packed.size - PREFIX_BYTES};
+}
+
+static bool unpack_one(ZSTD_DCtx *context, struct bytes *rest, struct arena *arena, struct column_reader *column,
+                       struct error *err)
+{
+    size_t frame_size = ZSTD_findFrameCompressedSize(rest->data, rest->size);
+    unsigned long long size = ZSTD_getFrameContentSize(rest->data, rest->size);
+
+    if (ZSTD_isError(frame_size) || size > COLUMN_MAX_BYTES)
+        return error_set(err, ERROR_DAMAGE, "a column is missing or too large");
+    uint8_t *data = arena_resize(arena, NULL, size);
+    if (!data)
+        return arena_error(arena, err);
+    if (ZSTD_decompressDCtx(context, data, size, rest->data, frame_size) != size)
+        return error_set(err, ERROR_DAMAGE, "a column cannot be decompressed");
+    *column = (struct column_reader){data, data + size};
+    *rest = (struct bytes){rest->data + frame_size, rest->size - frame_size};
+    return true;
+}
+
+bool columns_unpack(struct bytes *rest, struct arena *arena, struct column_reader *columns, size_t count,
+                    struct error *err)
+{
+    ZSTD_DCtx *context = ZSTD_createDCtx();
+    bool ok = context || error_set(err, ERROR_SYSTEM, "out of memory");
+
+    for (size_t i = 0; ok && i < count; i++)
+        ok = unpack_one(context, rest, arena, &columns[i], err);
+    ZSTD_freeDCtx(context);
+    return ok;
+}

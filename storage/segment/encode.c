@@ -1,0 +1,270 @@
+#include <stdlib.h>
+
+#include "storage/segment/function_totals.h"
+
+struct call {
+    struct call_key {
+        uint32_t caller, callee;
+    } key;
+    uint64_t number; /* Among the calls of its caller, from 1. */
+};
+
+/* The arrays are by the profile's ids, and give the block's. 0 means not yet, or not used. */
+struct encoder {
+    const struct profile *profile;
+    const struct call_tree *tree;
+    struct arena *arena;
+    byte_array head[HEAD_COLUMN_COUNT], body[BODY_COLUMN_COUNT];
+    uint32_t *strings, *mappings, *frames, *stacks;
+    uint32_t string_count, mapping_count;
+    TABLE(struct call) calls;
+    uint32_t *call_counts; /* By the caller's frame. */
+};
+
+static void put(struct encoder *encoder, enum body_column column, uint64_t number)
+{
+    column_put(encoder->arena, &encoder->body[column], number);
+}
+
+static void put_signed(struct encoder *encoder, enum body_column column, uint64_t difference)
+{
+    column_put_signed(encoder->arena, &encoder->body[column], difference);
+}
+
+/* Strings are listed in the order of their first use. */
+static uint32_t use_string(struct encoder *encoder, byte_array *column, uint32_t id)
+{
+    struct bytes text = encoder->tree->strings.strings.items[id];
+
+    if (id && !encoder->strings[id]) {
+        encoder->strings[id] = ++encoder->string_count;
+        byte_array_append(encoder->arena, column, text.data, text.size + 1);
+    }
+    return encoder->strings[id];
+}
+
+static void encode_head(struct encoder *encoder)
+{
+    const struct profile *profile = encoder->profile;
+    struct arena *arena = encoder->arena;
+    byte_array *head = encoder->head;
+    int64_t end_ms = 0;
+
+    for (const struct series *series = profile->series.items; series < profile->series.items + profile->series.count;
+         series++) {
+        const uint32_t texts[] = {series->service, series->instance, series->labels, series->event, series->unit};
+        for (size_t i = 0; i < COUNT_OF(texts); i++)
+            column_put(arena, &head[HEAD_SERIES], use_string(encoder, &head[HEAD_STRINGS], texts[i]));
+        column_put(arena, &head[HEAD_SERIES], 2U * series->kind + series->has_counts);
+    }
+    for (size_t i = 0, next = 0; i < profile->windows.count; i++) {
+        const struct window *window = &profile->windows.items[i];
+        const int64_t numbers[] = {window->end_ms - end_ms, window->end_ms - window->start_ms,
+                                   window->observed_start_ms - window->start_ms,
+                                   window->observed_end_ms - window->end_ms, window->period_ns};
+        uint64_t count = 0, value = 0;
+        column_put(arena, &head[HEAD_WINDOWS], 2 * (uint64_t)window->series + window->idle);
+        for (size_t j = 0; j < COUNT_OF(numbers); j++)
+            column_put_signed(arena, &head[HEAD_WINDOWS], (uint64_t)numbers[j]);
+        end_ms = window->end_ms;
+        for (size_t end = profile_window_end(profile, i, next); next < end; next++) {
+            count += (uint64_t)profile->samples.items[next].count;
+            value += (uint64_t)profile->samples.items[next].value;
+        }
+        column_put_signed(arena, &head[HEAD_TOTALS], count);
+        column_put_signed(arena, &head[HEAD_TOTALS], value);
+    }
+    memset(encoder->strings, 0, encoder->tree->strings.strings.count * sizeof *encoder->strings);
+    encoder->string_count = 0;
+}
+
+static uint32_t use_mapping(struct encoder *encoder, uint32_t id)
+{
+    const struct mapping *mapping = &encoder->tree->mappings.items[id];
+
+    if (id && !encoder->mappings[id]) {
+        const uint64_t numbers[] = {mapping->start, mapping->limit - mapping->start, mapping->file_offset,
+                                    mapping->process};
+        encoder->mappings[id] = ++encoder->mapping_count;
+        for (size_t i = 0; i < COUNT_OF(numbers); i++)
+            put(encoder, BODY_MAPPINGS, numbers[i]);
+        put(encoder, BODY_MAPPINGS, use_string(encoder, &encoder->body[BODY_STRINGS], mapping->file));
+        put(encoder, BODY_MAPPINGS, use_string(encoder, &encoder->body[BODY_STRINGS], mapping->build_id));
+    }
+    return encoder->mappings[id];
+}
+
+/* Neighbours in this order share most of their name, file, line and address. */
+static int compare_frames(const void *left, const void *right, void *context)
+{
+    const struct call_tree *tree = context;
+    const struct frame *a = &tree->frames.items[*(const uint32_t *)left],
+                       *b = &tree->frames.items[*(const uint32_t *)right];
+
+    if (a->name != b->name)
+        return strcmp(call_tree_string(tree, a->name), call_tree_string(tree, b->name));
+    if (a->address != b->address)
+        return COMPARE(a->address, b->address);
+    return a->line != b->line ? COMPARE(a->line, b->line) : COMPARE(a, b);
+}
+
+/* `frames` marks those in use, and is left with their numbers. */
+static void encode_frames(struct encoder *encoder)
+{
+    id_array order = {0};
+    struct frame last = {0};
+
+    for (uint32_t id = 1; id < encoder->tree->frames.count; id++)
+        if (encoder->frames[id])
+            array_add(encoder->arena, &order, id);
+    if (order.count)
+        qsort_r(order.items, order.count, sizeof *order.items, compare_frames, (void *)encoder->tree);
+    for (uint32_t i = 0; i < order.count; i++) {
+        struct frame frame = encoder->tree->frames.items[order.items[i]];
+        encoder->frames[order.items[i]] = i + 1;
+        frame.name = use_string(encoder, &encoder->body[BODY_STRINGS], frame.name);
+        frame.file = use_string(encoder, &encoder->body[BODY_STRINGS], frame.file);
+        put_signed(encoder, BODY_FRAME_TEXTS, (uint64_t)frame.name - last.name);
+        put_signed(encoder, BODY_FRAME_TEXTS, (uint64_t)frame.file - last.file);
+        put(encoder, BODY_FRAME_TEXTS, use_mapping(encoder, frame.mapping));
+        put(encoder, BODY_FRAME_TEXTS, frame.flags);
+        put_signed(encoder, BODY_FRAME_ADDRESSES, frame.address - last.address);
+        put_signed(encoder, BODY_FRAME_LINES, (uint64_t)((int64_t)frame.start_line - last.start_line));
+        put_signed(encoder, BODY_FRAME_LINES, (uint64_t)((int64_t)frame.line - last.line));
+        last = frame;
+    }
+}
+
+/* A frame calls few others, so a node is told by its number among those. A call that is new has 0. */
+static uint64_t number_call(struct encoder *encoder, uint32_t caller, uint32_t callee)
+{
+    struct call_key key = {caller, callee};
+    uint32_t id = table_intern(encoder->arena, &encoder->calls, &key);
+    uint64_t number = id == NO_ID ? 0 : encoder->calls.items[id].number;
+
+    if (id != NO_ID && !number) {
+        encoder->calls.items[id].number = ++encoder->call_counts[caller];
+        put(encoder, BODY_NEW_CALLS, encoder->frames[callee]);
+    }
+    return number;
+}
+
+/* In preorder, by a walk that needs no stack. `stacks` marks the nodes with samples, and is left with their numbers. */
+static void encode_nodes(struct encoder *encoder, const uint32_t *first_child, const uint32_t *next_sibling)
+{
+    const struct node *nodes = encoder->tree->nodes.items;
+    uint32_t stack_count = 0, id = 0;
+
+    do {
+        uint64_t child_count = 0;
+        for (uint32_t child = first_child[id]; child; child = next_sibling[child])
+            child_count++;
+        bool has_samples = encoder->stacks[id];
+        enum node_shape shape = child_count + has_samples != 1 ? SHAPE_FORK : has_samples ? SHAPE_LEAF : SHAPE_LINK;
+        uint64_t call = id ? number_call(encoder, nodes[nodes[id].parent].frame, nodes[id].frame) : 0;
+        put(encoder, BODY_NODES, call * SHAPE_COUNT + shape);
+        if (shape == SHAPE_FORK)
+            put(encoder, BODY_FORKS, 2 * child_count + has_samples);
+        if (has_samples)
+            encoder->stacks[id] = ++stack_count;
+
+        if (first_child[id]) {
+            id = first_child[id];
+            continue;
+        }
+        while (id && !next_sibling[id])
+            id = nodes[id].parent;
+        id = next_sibling[id];
+    } while (id);
+}
+
+static void encode_tree(struct encoder *encoder)
+{
+    const struct call_tree *tree = encoder->tree;
+    uint32_t *links = arena_resize(encoder->arena, NULL, 2 * tree->nodes.count * sizeof *links);
+    uint32_t *first_child = links, *next_sibling = links ? links + tree->nodes.count : NULL;
+
+    if (!links)
+        return;
+    memset(links, 0, 2 * tree->nodes.count * sizeof *links);
+    for (size_t i = 0; i < encoder->profile->samples.count; i++)
+        encoder->stacks[encoder->profile->samples.items[i].node] = true;
+    for (uint32_t id = (uint32_t)tree->nodes.count - 1; id > 0; id--) {
+        struct node node = tree->nodes.items[id];
+        if (!encoder->stacks[id] && !first_child[id])
+            continue;
+        next_sibling[id] = first_child[node.parent];
+        first_child[node.parent] = id;
+        encoder->frames[node.frame] = true;
+    }
+    encode_frames(encoder);
+    encode_nodes(encoder, first_child, next_sibling);
+    arena_free(encoder->arena, links);
+}
+
+/* The samples of one window and thread, in order of stack. */
+static void encode_group(struct encoder *encoder, const struct sample *samples, size_t count)
+{
+    int64_t factor = samples_common_factor(samples, count);
+
+    put(encoder, BODY_GROUPS, count);
+    put(encoder, BODY_GROUPS, samples->thread);
+    put(encoder, BODY_GROUPS, (uint64_t)factor);
+    for (size_t i = 0; i < count; i++) {
+        put(encoder, BODY_STACKS, samples[i].node - (i ? samples[i - 1].node : 0));
+        put(encoder, BODY_COUNTS, (uint64_t)samples[i].count);
+        if (!factor)
+            put(encoder, BODY_VALUES, (uint64_t)samples[i].value);
+    }
+}
+
+static void encode_samples(struct encoder *encoder)
+{
+    const struct profile *profile = encoder->profile;
+    ARRAY(struct sample) samples = {0};
+
+    for (size_t window = 0, next = 0; window < profile->windows.count; window++) {
+        samples.count = 0;
+        for (size_t end = profile_window_end(profile, window, next); next < end; next++) {
+            struct sample sample = profile->samples.items[next];
+            sample.thread = use_string(encoder, &encoder->body[BODY_STRINGS], sample.thread);
+            sample.node = encoder->stacks[sample.node];
+            array_add(encoder->arena, &samples, sample);
+        }
+        samples_sort(samples.items, samples.count);
+        for (size_t first = 0, end = 0; first < samples.count; first = end) {
+            while (end < samples.count && samples.items[end].thread == samples.items[first].thread)
+                end++;
+            encode_group(encoder, samples.items + first, end - first);
+        }
+        put(encoder, BODY_GROUPS, 0);
+    }
+}
+
+bool block_encode(const struct profile *profile, struct arena *arena, struct block *block, struct error *err)
+{
+    const struct call_tree *tree = &profile->tree;
+    struct arena scratch = {0};
+    struct encoder encoder = {
+        .profile = profile,
+        .tree = tree,
+        .arena = &scratch,
+        .strings = arena_array(&scratch, tree->strings.strings.count, sizeof(uint32_t)),
+        .mappings = arena_array(&scratch, tree->mappings.count, sizeof(uint32_t)),
+        .frames = arena_array(&scratch, tree->frames.count, sizeof(uint32_t)),
+        .stacks = arena_array(&scratch, tree->nodes.count, sizeof(uint32_t)),
+        .call_counts = arena_array(&scratch, tree->frames.count, sizeof(uint32_t)),
+    };
+
+    if (encoder.strings && encoder.mappings && encoder.frames && encoder.stacks && encoder.call_counts) {
+        encode_head(&encoder);
+        encode_tree(&encoder);
+        encode_samples(&encoder);
+        digest_encode(profile, encoder.strings, &scratch, &encoder.body[BODY_DIGEST]);
+    }
+    bool ok = arena_check(&scratch, err) &&
+              columns_pack(encoder.head, HEAD_COLUMN_COUNT, (struct bytes){0}, arena, &block->head, err) &&
+              columns_pack(encoder.body, BODY_COLUMN_COUNT, block->head, arena, &block->body, err);
+    arena_release(&scratch);
+    return ok;
+}

@@ -1,0 +1,23 @@
+/* storage/unsymbolized.h: the segments whose frames may yet get a name. Call these in a store task. */
+#pragma once
+
+#include "remote/symbols/symbols.h"
+#include "storage/segment_reader.h"
+#include "storage/store.h"
+
+struct unnamed_segment {
+    struct segment_entry entry; /* Its id is 0 for none. */
+    const char *instance;       /* One of its service. */
+    int64_t since_ms;           /* When it first had such a frame. */
+    int64_t claimed_ms;         /* When it is due again if nothing more is said. */
+    struct profile stacks;      /* Only its frames are there. */
+};
+
+/* Takes one that is due for another try. It lives in `arena`. */
+bool store_claim_unnamed(struct store *store, struct arena *arena, struct unnamed_segment *segment, struct error *err);
+/* Rewrites it with what `symbols` knows. Windows and totals stay as they are, and its id changes. */
+bool store_name_segment(struct store *store, struct unnamed_segment *segment, const struct symbols *symbols,
+                        struct error *err);
+void store_put_off_unnamed(struct store *store, const struct unnamed_segment *segment, int64_t retry_ms);
+/* Makes those due that hold anything after `since_ms`. */
+void store_wake_unnamed(struct store *store, int64_t since_ms);

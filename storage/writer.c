@@ -1,0 +1,54 @@
+#include "storage/writer.h"
+
+bool writer_init(struct writer *writer, struct store *store)
+{
+    *writer =
+        (struct writer){.store = store, .mutex = PTHREAD_MUTEX_INITIALIZER, .round_ended = PTHREAD_COND_INITIALIZER};
+    return writer->store;
+}
+
+bool writer_open(struct writer *writer, const char *path, size_t cache_bytes, struct error *err)
+{
+    return writer_init(writer, store_open(path, cache_bytes, err));
+}
+
+void writer_close(struct writer *writer)
+{
+    store_close(writer->store);
+    pthread_cond_destroy(&writer->round_ended);
+    pthread_mutex_destroy(&writer->mutex);
+}
+
+bool writer_run(struct writer *writer, bool (*run)(struct store *store, void *context, struct error *err),
+                void *context, struct error *err)
+{
+    pthread_mutex_lock(&writer->mutex);
+    struct store_task task = {.run = run, .context = context, .err = err, .next = writer->waiting};
+    uint64_t own_round = writer->rounds_begun + 1;
+
+    writer->waiting = &task;
+    while (writer->rounds_ended < own_round && writer->rounds_begun > writer->rounds_ended)
+        pthread_cond_wait(&writer->round_ended, &writer->mutex);
+    if (writer->rounds_ended < own_round) {
+        struct store_task *tasks = writer->waiting;
+        writer->waiting = NULL;
+        writer->rounds_begun++;
+        pthread_mutex_unlock(&writer->mutex);
+        store_run(writer->store, tasks);
+        pthread_mutex_lock(&writer->mutex);
+        writer->rounds_ended++;
+        pthread_cond_broadcast(&writer->round_ended);
+    }
+    pthread_mutex_unlock(&writer->mutex);
+    return task.ok;
+}
+
+static bool sync_commits(struct store *store, void *context, struct error *err)
+{
+    return store_sync_commits(store, err);
+}
+
+bool writer_sync(struct writer *writer, struct error *err)
+{
+    return writer_run(writer, sync_commits, NULL, err);
+}

@@ -1,0 +1,80 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "server/api.h"
+#include "query/dataset.h"
+#include "ingest/import.h"
+#include "tests/support/support.h"
+
+static char path[] = P_tmpdir "/stackwell-test-XXXXXX";
+static const atomic_bool never_cancelled;
+
+static int make_database(void **state)
+{
+    struct pipeline pipeline = {.job_bytes = INTERACTIVE_JOB_BYTES};
+    struct import import = {0};
+    struct error err;
+
+    close(mkstemp(path));
+    if (!writer_open(&pipeline.writer, path, 64 * MIB, &err))
+        return -1;
+    feed_init(&import.feed, &pipeline, &(struct origin){"api", "a", "{}"}, &(struct decode_options){0}, NULL);
+    bool ok = import_file(&import, TEST_DATA "/go126-heap.pb.gz", &err);
+    import_release(&import);
+    writer_close(&pipeline.writer);
+    return ok ? 0 : -1;
+}
+
+static int remove_database(void **state)
+{
+    return unlink(path);
+}
+
+static bool expect_samples(struct consumer *consumer, const struct profile *part, struct error *err)
+{
+    assert_true(part->samples.count > 0);
+    return true;
+}
+
+static void a_read_stops_when_its_deadline_passes(void **state)
+{
+    struct deadline deadline = {INT64_MAX, &never_cancelled};
+    struct selection selection = {.range = TIME_RANGE_ALL, .event = EVENT_ALLOC};
+    struct consumer consumer = {expect_samples};
+    struct dataset dataset;
+    struct scope scope;
+    struct error err;
+    bool is_empty;
+
+    assert_true(dataset_open_database(&dataset, path, &(struct reader_limits){.deadline = &deadline}, &err));
+    assert_true(dataset_resolve(&dataset, &selection, &scope, &is_empty, &err));
+    assert_true(dataset_read(&dataset, &scope, &consumer, &err));
+    deadline.at_ms = 0;
+    assert_false(dataset_read(&dataset, &scope, &consumer, &err));
+    assert_contains(err.message, "ran out of time");
+    dataset_close(&dataset);
+}
+
+static void a_query_past_its_deadline_is_answered_with_504(void **state)
+{
+    struct api_limits limits = {path, 64 * MIB, &never_cancelled};
+
+    for (int is_late = 0; is_late <= 1; is_late++) {
+        struct api_call call;
+        assert_true(api_begin(&call, "top"));
+        api_run(&call, &limits, is_late ? 0 : INT64_MAX);
+        assert_int_equal(call.status, is_late ? 504 : 200);
+        api_release(&call);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_read_stops_when_its_deadline_passes),
+        cmocka_unit_test(a_query_past_its_deadline_is_answered_with_504),
+    };
+
+    return cmocka_run_group_tests(tests, make_database, remove_database);
+}

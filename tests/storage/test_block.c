@@ -1,0 +1,191 @@
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "storage/segment/columns.h"
+#include "tests/support/support.h"
+
+#define SEEDS 60
+
+static int64_t any_number(uint64_t *random)
+{
+    uint64_t bits = test_random(random);
+
+    return (int64_t)bits >> (12 + bits % 52);
+}
+
+static uint32_t any_frame(struct profile *profile, uint64_t *random)
+{
+    uint64_t own = (test_random(random) % 40 + 1) * 0x9e3779b97f4a7c15U; /* Each of 40 frames is always the same. */
+    struct string_table *strings = &profile->tree.strings;
+    struct mapping mapping = {test_random(&own), test_random(&own), test_random(&own), own % 2};
+
+    mapping.build_id = string_table_add(strings, "abcd");
+    struct frame frame = {.address = test_random(&own), .line = (int32_t)own, .start_line = -(int32_t)(own >> 40)};
+    frame.name = string_table_add(strings, arena_printf(profile->arena, "f;%" PRIu64, own % 25));
+    frame.file = own % 3 ? string_table_add(strings, "api") : 0;
+    frame.mapping = own % 5 ? call_tree_mapping(&profile->tree, &mapping) : 0;
+    frame.flags = own % 16;
+    return call_tree_frame(&profile->tree, &frame);
+}
+
+static void fill(struct profile *profile, struct arena *arena, uint64_t seed)
+{
+    uint64_t random = seed * 0x9e3779b97f4a7c15U;
+    struct error err;
+
+    assert_true(profile_init(profile, arena, &(struct origin){"api", "a", "{}"}, &err));
+    for (uint64_t i = 0; i < seed % 20; i++) {
+        struct series series = profile_series(profile, i % 2 ? "cpu" : "heap", "ns", (enum kind)(i % KIND_COUNT));
+        series.has_counts = i % 5 != 0;
+        uint32_t window = profile_add_window(
+            profile, &(struct window){profile_intern_series(profile, &series), i % 7 == 0, any_number(&random),
+                                      any_number(&random), any_number(&random), any_number(&random), (int64_t)i});
+        for (uint64_t left = test_random(&random) % 50; left > 0; left--) {
+            uint32_t frames[12], thread = left % 3 ? string_table_add(&profile->tree.strings, left % 2 ? "a" : "t") : 0;
+            for (size_t j = 0; j < COUNT_OF(frames); j++)
+                frames[j] = any_frame(profile, &random);
+            struct sample sample = {window, thread,
+                                    call_tree_stack(&profile->tree, frames + left % 12, 12 - left % 12, 0, false)};
+            sample.count = i % 2 ? (int64_t)left : any_number(&random);
+            sample.value = i % 2 ? sample.count * 1000 : any_number(&random);
+            array_add(arena, &profile->samples, sample);
+        }
+    }
+    assert_true(profile_normalize(profile, &err));
+}
+
+/* In a tree that both share, equal content has equal ids. */
+static struct profile canonical(const struct profile *profile, struct profile *shared)
+{
+    struct error err;
+
+    memset(&shared->windows, 0, sizeof shared->windows);
+    memset(&shared->samples, 0, sizeof shared->samples);
+    assert_true(profile_merge(shared, profile, &err) && profile_normalize(shared, &err));
+    return *shared;
+}
+
+static struct bytes body_of(void *block)
+{
+    return ((struct block *)block)->body;
+}
+
+static bool decode(struct block *block, struct arena *arena, struct profile *profile, struct error *err)
+{
+    return profile_init(profile, arena, NULL, err) &&
+           block_decode(block->head, body_of, block, SEGMENT_WHOLE, profile, err);
+}
+
+static void a_block_keeps_every_field(void **state)
+{
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        struct arena arena = {0};
+        struct profile original, decoded, shared;
+        struct block block;
+        struct error err;
+        fill(&original, &arena, seed);
+        assert_true(block_encode(&original, &arena, &block, &err) && decode(&block, &arena, &decoded, &err) &&
+                    profile_init(&shared, &arena, NULL, &err));
+        struct profile a = canonical(&original, &shared), b = canonical(&decoded, &shared);
+        assert_int_equal(a.windows.count, b.windows.count);
+        assert_int_equal(a.samples.count, b.samples.count);
+        for (size_t i = 0; i < a.windows.count; i++) {
+            const struct window *x = &a.windows.items[i], *y = &b.windows.items[i];
+            assert_true(x->series == y->series && x->idle == y->idle);
+            assert_memory_equal(&x->start_ms, &y->start_ms, sizeof *x - offsetof(struct window, start_ms));
+        }
+        for (size_t i = 0; i < a.samples.count; i++) {
+            const struct sample *x = &a.samples.items[i], *y = &b.samples.items[i];
+            assert_true(x->window == y->window && x->thread == y->thread && x->node == y->node);
+            assert_true(x->count == y->count && x->value == y->value);
+        }
+        arena_release(&arena);
+    }
+}
+
+static void every_changed_byte_is_noticed(void **state)
+{
+    struct arena arena = {0};
+    struct profile profile;
+    struct block block;
+    struct error err;
+
+    fill(&profile, &arena, 5);
+    assert_true(block_encode(&profile, &arena, &block, &err) && block_check(&block, &err));
+    for (size_t at = 0; at < block.head.size + block.body.size; at++) {
+        uint8_t *byte =
+            (uint8_t *)(at < block.head.size ? &block.head.data[at] : &block.body.data[at - block.head.size]);
+        *byte ^= 0x10;
+        assert_false(block_check(&block, &err));
+        assert_int_equal(err.kind, ERROR_DAMAGE);
+        *byte ^= 0x10;
+    }
+    arena_release(&arena);
+}
+
+/* A database from a colleague can have any columns under a checksum that is right. */
+static struct bytes forge(struct bytes packed, struct bytes head, struct bytes new_head, size_t count, uint64_t *random,
+                          struct arena *arena)
+{
+    struct column_reader readers[BODY_COLUMN_COUNT];
+    byte_array columns[BODY_COLUMN_COUNT];
+    struct error err;
+
+    assert_true(columns_check(packed, head, &err));
+    struct bytes rest = columns_of(packed);
+    assert_true(columns_unpack(&rest, arena, readers, count, &err));
+    for (size_t i = 0; i < count; i++) {
+        columns[i] = (byte_array){(uint8_t *)readers[i].next, (size_t)(readers[i].end - readers[i].next)};
+        if (columns[i].count && test_random(random) % 12 == 0)
+            columns[i].items[test_random(random) % columns[i].count] = (uint8_t)test_random(random);
+    }
+    assert_true(columns_pack(columns, count, new_head, arena, &packed, &err));
+    return packed;
+}
+
+static void a_forged_block_is_refused_or_refers_only_to_what_it_has(void **state)
+{
+    int refused = 0;
+
+    for (uint64_t seed = 1; seed <= 500; seed++) {
+        struct arena arena = {0};
+        uint64_t random = seed * 0xd1342543de82ef95U;
+        struct profile profile, copy;
+        struct block sound, forged;
+        struct error err;
+        fill(&profile, &arena, 7);
+        for (size_t i = 0; seed % 2 && i < profile.samples.count; i++) /* So that it has a digest. */
+            profile.samples.items[i].count = profile.samples.items[i].value = (int64_t)i + 1;
+        for (size_t i = 0; seed % 2 && i < profile.series.count; i++)
+            profile.series.items[i].kind = KIND_DELTA;
+        assert_true(block_encode(&profile, &arena, &sound, &err));
+        forged.head = forge(sound.head, (struct bytes){0}, (struct bytes){0}, HEAD_COLUMN_COUNT, &random, &arena);
+        forged.body = forge(sound.body, sound.head, forged.head, BODY_COLUMN_COUNT, &random, &arena);
+        if (decode(&forged, &arena, &profile, &err)) {
+            assert_true(profile_init(&copy, &arena, NULL, &err) && profile_merge(&copy, &profile, &err));
+        } else {
+            assert_int_equal(err.kind, ERROR_DAMAGE);
+            refused++;
+        }
+        assert_true(profile_init(&profile, &arena, NULL, &err));
+        if (block_decode(forged.head, body_of, &forged, &(struct segment_request){READ_FUNCTIONS, TIME_RANGE_ALL},
+                         &profile, &err))
+            for (size_t i = 0; i < profile.function_totals.count; i++)
+                assert_true(profile.function_totals.items[i].window < profile.windows.count &&
+                            profile.function_totals.items[i].name < profile.tree.strings.strings.count);
+        arena_release(&arena);
+    }
+    assert_in_range(refused, 50, 450);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_block_keeps_every_field),
+        cmocka_unit_test(every_changed_byte_is_noticed),
+        cmocka_unit_test(a_forged_block_is_refused_or_refers_only_to_what_it_has),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,160 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "storage/migrations.h"
+#include "storage/reader.h"
+#include "tests/support/support.h"
+
+#define NOON_MS INT64_C(1798200000000)
+
+static int64_t query_integer(struct database *db, const char *sql)
+{
+    sqlite3_stmt *row = db_start(db, sql, NULL);
+    struct error err;
+
+    assert_true(db_step(db, row));
+    int64_t value = sqlite3_column_int64(row, 0);
+    assert_true(db_check(db, &err));
+    return value;
+}
+
+static void migrations_run_once_each_and_keep_the_rows(void **state)
+{
+    static const char *const scripts[] = {"CREATE TABLE t (a); INSERT INTO t VALUES (1)", "UPDATE t SET a = a + 10",
+                                          "UPDATE t SET a = a + 100", "UPDATE t SET a = 0; SELECT nonsense"};
+    struct database db = {0};
+    struct error err;
+
+    sqlite3_open(":memory:", &db.connection);
+    assert_true(migrations_run(&db, &(struct migrations){scripts, 1}, &err));
+    assert_true(migrations_run(&db, &(struct migrations){scripts, 3}, &err));
+    assert_true(migrations_run(&db, &(struct migrations){scripts, 3}, &err));
+    assert_int_equal(query_integer(&db, "SELECT a FROM t"), 111);
+    assert_int_equal(query_integer(&db, "PRAGMA application_id"), STORE_APPLICATION_ID);
+
+    assert_false(migrations_run(&db, &(struct migrations){scripts, 4}, &err));
+    assert_int_equal(query_integer(&db, "SELECT a FROM t"), 111);
+    assert_int_equal(query_integer(&db, "PRAGMA user_version"), 3);
+
+    assert_false(migrations_run(&db, &(struct migrations){scripts, 2}, &err));
+    assert_contains(err.message, "a newer Stackwell wrote it");
+    db_close(&db);
+}
+
+/* Adds one sample under main, and fails afterwards if asked to. */
+struct addition {
+    const char *leaf;
+    int64_t value;
+    bool fails;
+};
+
+static bool add_sample(struct store *store, void *context, struct error *err)
+{
+    const struct addition *addition = context;
+    struct arena arena = {0};
+    struct profile profile;
+
+    assert_true(profile_init(&profile, &arena, &(struct origin){"api", "a", "{}"}, err));
+    struct series series = profile_series(&profile, EVENT_CPU, UNIT_NS, KIND_DELTA);
+    uint32_t window = profile_add_window(
+        &profile,
+        &(struct window){.series = profile_intern_series(&profile, &series), .start_ms = NOON_MS, .end_ms = NOON_MS});
+    uint32_t frames[] = {call_tree_named_frame(&profile.tree, addition->leaf),
+                         call_tree_named_frame(&profile.tree, "main")};
+    array_add(&arena, &profile.samples,
+              (struct sample){window, 0, call_tree_stack(&profile.tree, frames, 2, 0, false), 1, addition->value});
+    bool ok = store_add_profile(store, &profile, &(struct store_options){0}, err);
+    arena_release(&arena);
+    return ok && (!addition->fails || error_set(err, ERROR_INPUT, "as asked"));
+}
+
+static void add(struct store *store, const char *leaf, int64_t value)
+{
+    struct error err;
+    struct store_task task = {add_sample, &(struct addition){leaf, value}, .err = &err};
+
+    store_run(store, &task);
+    assert_true(task.ok);
+}
+
+static void make_path(char *path, size_t size)
+{
+    snprintf(path, size, "%s/stackwell-test-XXXXXX", P_tmpdir);
+    close(mkstemp(path));
+}
+
+static void check_and_remove(const char *path, const char *stacks, int64_t segments)
+{
+    struct database db = {0};
+
+    sqlite3_open(path, &db.connection);
+    assert_int_equal(query_integer(&db, "SELECT count(*) FROM _segment"), segments);
+    sqlite3_stmt *row = db_start(&db,
+                                 "SELECT group_concat(stack || '=' || total, ' ') FROM (SELECT stack, sum(value) AS "
+                                 "total FROM samples GROUP BY 1)",
+                                 NULL);
+    assert_true(db_step(&db, row));
+    assert_string_equal(db_text(row, 0), stacks);
+    db_close(&db);
+    unlink(path);
+}
+
+static void a_failed_task_leaves_nothing_and_spares_the_others(void **state)
+{
+    struct error errors[3];
+    struct store_task last = {add_sample, &(struct addition){"c", 4}, .err = &errors[2]};
+    struct store_task failing = {add_sample, &(struct addition){"b", 2, true}, .err = &errors[1], .next = &last};
+    struct store_task first = {add_sample, &(struct addition){"a", 1}, .err = &errors[0], .next = &failing};
+    char path[64];
+
+    make_path(path, sizeof path);
+    struct store *store = store_open(path, MIB, &errors[0]);
+    store_run(store, &first);
+    assert_true(first.ok && !failing.ok && last.ok);
+    add(store, "b", 8);
+    store_close(store);
+    check_and_remove(path, "main;a=1 main;b=8 main;c=4", 1);
+}
+
+static void two_writers_share_an_open_segment(void **state)
+{
+    struct error err;
+    char path[64];
+
+    make_path(path, sizeof path);
+    struct store *daemon = store_open(path, MIB, &err), *import = store_open(path, MIB, &err);
+    add(daemon, "a", 1);
+    add(import, "b", 2);
+    add(daemon, "c", 4);
+    add(import, "c", 8);
+    store_close(import);
+    store_close(daemon);
+    check_and_remove(path, "main;a=1 main;b=2 main;c=12", 1);
+}
+
+static void a_segment_closes_early_when_memory_is_short(void **state)
+{
+    struct error err;
+    char path[64];
+
+    make_path(path, sizeof path);
+    struct store *store = store_open(path, 1, &err);
+    add(store, "a", 1);
+    add(store, "b", 2);
+    add(store, "a", 4);
+    store_close(store);
+    check_and_remove(path, "main;a=5 main;b=2", 3);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(migrations_run_once_each_and_keep_the_rows),
+        cmocka_unit_test(a_failed_task_leaves_nothing_and_spares_the_others),
+        cmocka_unit_test(two_writers_share_an_open_segment),
+        cmocka_unit_test(a_segment_closes_early_when_memory_is_short),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

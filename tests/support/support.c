@@ -1,0 +1,71 @@
+#include "tests/support/support.h"
+
+#include <errno.h>
+
+#include "ingest/content.h"
+
+size_t allocation_count, allocation_countdown;
+
+static bool allocation_fails(void)
+{
+    allocation_count++;
+    if (!allocation_countdown || --allocation_countdown)
+        return false;
+    errno = ENOMEM;
+    return true;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap chooses these names. */
+void *__real_malloc(size_t size);
+void *__real_calloc(size_t count, size_t size);
+void *__real_realloc(void *block, size_t size);
+char *__real_strdup(const char *text);
+char *__wrap_strdup(const char *text);
+void *__wrap_malloc(size_t size);
+void *__wrap_calloc(size_t count, size_t size);
+void *__wrap_realloc(void *block, size_t size);
+
+void *__wrap_malloc(size_t size)
+{
+    return allocation_fails() ? NULL : __real_malloc(size);
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    return allocation_fails() ? NULL : __real_calloc(count, size);
+}
+
+void *__wrap_realloc(void *block, size_t size)
+{
+    return allocation_fails() ? NULL : __real_realloc(block, size);
+}
+
+char *__wrap_strdup(const char *text)
+{
+    return allocation_fails() ? NULL : __real_strdup(text);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+struct bytes test_data(const char *name, struct arena *arena)
+{
+    struct input_file input;
+    struct content content = {0};
+    struct bytes bytes = {0};
+    struct error err;
+
+    if (!input_file_open(&input, arena_printf(arena, "%s/%s", TEST_DATA, name), &err) ||
+        !content_open(&content, input.source, 64 * MIB, &err) ||
+        !source_read_all(content.source, 64 * MIB, arena, &bytes, &err))
+        fail_msg("%s: %s", name, err.message);
+    content_close(&content);
+    input_file_close(&input);
+    return bytes;
+}
+
+uint64_t test_random(uint64_t *state)
+{
+    *state ^= *state << 13;
+    *state ^= *state >> 7;
+    *state ^= *state << 17;
+    return *state;
+}
