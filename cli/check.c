@@ -55,9 +55,9 @@ static bool add_given_target(struct config *config, const struct arguments *argu
 
     *(is_pprof ? &target.pprof : &target.jfr) = given;
     if (is_pprof && arguments->cpu_duration && !duration_parse(arguments->cpu_duration, &target.cpu_duration_ms, err))
-        return option_blame("--cpu-duration", err);
+        return option_error("--cpu-duration", err);
     target.interval_ms = MAX(target.cpu_duration_ms, DEFAULT_INTERVAL_MS);
-    return config_add_target(config, target, err) || option_blame("the target", err);
+    return config_add_target(config, target, err) || option_error("the target", err);
 }
 
 enum exit_status check_main(struct arguments *arguments, struct error *err)

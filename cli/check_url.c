@@ -1,8 +1,8 @@
 #include "cli/check.h"
-#include "remote/symbols/symbols.h"
 #include "ingest/content.h"
 #include "ingest/pipeline.h"
 #include "remote/http_client.h"
+#include "remote/symbols/symbols.h"
 
 /* The first whose text is in the message applies. */
 static const struct {
@@ -71,7 +71,8 @@ static bool describe_reply(struct probe *probe, const char *name, const struct s
     } else if (ok && (ok = content_read_snapshot(&content, &(struct decode_options){0}, NULL, &arena, &snapshot, NULL,
                                                  err))) {
         check_say_events(name, &snapshot.profile);
-        probe->has_bare_addresses |= content.format == FORMAT_LEGACY && tree_is_improvable(&snapshot.profile.tree, 0);
+        probe->has_bare_addresses |=
+            content.format == FORMAT_LEGACY && call_tree_needs_symbols(&snapshot.profile.tree, 0);
     }
     content_close(&content);
     arena_release(&arena);

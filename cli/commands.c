@@ -14,7 +14,7 @@ static bool check_sample_labels(struct string_list keys, struct error *err)
     bool ok = keys.count <= SAMPLE_LABELS_MAX_COUNT ||
               error_set(err, ERROR_USAGE, "there can be at most %d", SAMPLE_LABELS_MAX_COUNT);
 
-    return (ok && labels_check_keys(keys, err)) || option_blame("--sample-label", err);
+    return (ok && labels_check_keys(keys, err)) || option_error("--sample-label", err);
 }
 
 bool read_decode_options(const struct arguments *arguments, struct string_list events, struct decode_options *options,
@@ -23,9 +23,9 @@ bool read_decode_options(const struct arguments *arguments, struct string_list e
     int64_t depth = 0, rate = 0;
 
     if (arguments->max_stack_depth && !text_parse_integer(arguments->max_stack_depth, 1, STACK_MAX_DEPTH, &depth, err))
-        return option_blame("--max-stack-depth", err);
+        return option_error("--max-stack-depth", err);
     if (arguments->sample_rate && !text_parse_integer(arguments->sample_rate, 1, NS_PER_MS * SECOND_MS, &rate, err))
-        return option_blame("--sample-rate", err);
+        return option_error("--sample-rate", err);
     *options = (struct decode_options){
         .raw = arguments->raw,
         .max_stack_depth = (size_t)depth,
@@ -68,13 +68,13 @@ bool refuse_files(const struct arguments *arguments, struct error *err)
                      arguments->files.items[0]);
 }
 
-void write_storage_trouble(const char *path)
+void write_storage_failure(const char *path)
 {
-    struct error trouble;
+    struct error storage_failure;
 
-    if (!lock_read_note(path, &trouble))
+    if (!lock_read_failure(path, &storage_failure))
         return;
     fputs("The daemon is not storing: ", stdout);
-    text_print(stdout, trouble.message, 0);
+    text_print(stdout, storage_failure.message, 0);
     putchar('\n');
 }

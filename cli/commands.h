@@ -25,5 +25,5 @@ bool read_decode_options(const struct arguments *arguments, struct string_list e
 const char *find_database(const struct arguments *arguments, struct error *err);
 bool refuse_files(const struct arguments *arguments, struct error *err);
 /* Prints a line if a daemon has the database and cannot write to it. */
-void write_storage_trouble(const char *path);
+void write_storage_failure(const char *path);
 bool load_config(struct config *config, const char *path, struct error *err);

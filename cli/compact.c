@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "core/log.h"
-#include "storage/maintenance.h"
 #include "storage/files.h"
+#include "storage/maintenance.h"
 #include "storage/reader.h"
 
 /* Only what a daemon has been told, or the flags say, is deleted. */
@@ -15,32 +15,32 @@ static bool read_policy(const struct arguments *arguments, const char *path, str
     if (ok && !has_policy)
         policy->retention_ms = policy->max_size_bytes = 0;
     if (ok && arguments->seal_after && !duration_parse(arguments->seal_after, &policy->seal_after_ms, err))
-        return option_blame("--seal-after", err);
+        return option_error("--seal-after", err);
     if (ok && arguments->retention &&
         !(duration_parse(arguments->retention, &policy->retention_ms, err) &&
           (policy->retention_ms > 0 || error_set(err, ERROR_USAGE, "it must be more than 0"))))
-        return option_blame("--retention", err);
+        return option_error("--retention", err);
     if (ok && arguments->max_size &&
         !(unit_parse_size(arguments->max_size, &policy->max_size_bytes, err) &&
           (policy->max_size_bytes >= (int64_t)MIB || error_set(err, ERROR_USAGE, "it must be at least 1MiB"))))
-        return option_blame("--max-size", err);
+        return option_error("--max-size", err);
     return ok;
 }
 
-static bool compact(struct upkeep *upkeep, const struct storage_policy *policy, struct error *err)
+static bool compact(struct maintenance *maintenance, const struct storage_policy *policy, struct error *err)
 {
     int64_t now_ms = time_now_ms();
-    bool ok = writer_init(upkeep->writer, store_open_keeper(upkeep->database, 0, policy, NULL, err));
+    bool ok = writer_init(maintenance->writer, store_open_exclusive(maintenance->database, 0, policy, NULL, err));
 
     if (!ok)
         return false;
     for (bool has_more = true; ok && has_more;) {
-        ok = upkeep_step(upkeep, now_ms, &has_more, err);
-        log_progress("sealed %zu, deleted %zu", upkeep->sealed_count, upkeep->dropped_count);
+        ok = maintenance_run_once(maintenance, now_ms, &has_more, err);
+        log_progress("sealed %zu, deleted %zu", maintenance->sealed_count, maintenance->dropped_count);
     }
     log_progress_end();
-    writer_close(upkeep->writer);
-    upkeep_release(upkeep);
+    writer_close(maintenance->writer);
+    maintenance_release(maintenance);
     return ok;
 }
 
@@ -48,14 +48,14 @@ enum exit_status compact_main(struct arguments *arguments, struct error *err)
 {
     const char *path = refuse_files(arguments, err) ? find_database(arguments, err) : NULL;
     struct writer writer;
-    struct upkeep upkeep = {&writer, path, true};
+    struct maintenance maintenance = {&writer, path, true};
     struct storage_policy policy;
     int64_t before_bytes = path ? database_file_bytes(path) : 0;
 
-    if (!path || !read_policy(arguments, path, &policy, err) || !compact(&upkeep, &policy, err))
+    if (!path || !read_policy(arguments, path, &policy, err) || !compact(&maintenance, &policy, err))
         return exit_status_of(false, err);
-    log_info("%s: sealed %zu segment%s and deleted %zu; it went from %s to %s", path, upkeep.sealed_count,
-             upkeep.sealed_count == 1 ? "" : "s", upkeep.dropped_count, size_label(before_bytes).text,
+    log_info("%s: sealed %zu segment%s and deleted %zu; it went from %s to %s", path, maintenance.sealed_count,
+             maintenance.sealed_count == 1 ? "" : "s", maintenance.dropped_count, size_label(before_bytes).text,
              size_label(database_file_bytes(path)).text);
     return EXIT_DONE;
 }

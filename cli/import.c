@@ -21,15 +21,15 @@ static bool read_labels(struct arguments *arguments, const char **text, struct e
     }
     *text = labels_format(&arguments->arena, labels);
     json_decref(labels);
-    return ok ? arena_check(&arguments->arena, err) : option_blame("--label", err);
+    return ok ? arena_check(&arguments->arena, err) : option_error("--label", err);
 }
 
 static bool read_origin(struct arguments *arguments, struct origin *origin, struct error *err)
 {
     origin->service = arguments->service ? arguments->service : DEFAULT_SERVICE;
     origin->instance = arguments->instance ? arguments->instance : config_host_name(&arguments->arena);
-    return (labels_check_name(origin->service, err) || option_blame("--service", err)) &&
-           (labels_check_name(origin->instance, err) || option_blame("--instance", err)) &&
+    return (labels_check_name(origin->service, err) || option_error("--service", err)) &&
+           (labels_check_name(origin->instance, err) || option_error("--instance", err)) &&
            read_labels(arguments, &origin->labels, err);
 }
 
@@ -40,7 +40,7 @@ static bool read_time(const struct arguments *arguments, int64_t *time_ms, struc
     if (arguments->snapshots && arguments->files.count > 1)
         return error_set(err, ERROR_USAGE, "--time would give all --snapshots the same time; leave it out");
     if (!time_parse(arguments->time, time_now_ms(), time_ms, NULL, err))
-        return option_blame("--time", err);
+        return option_error("--time", err);
     return time_is_plausible(*time_ms, time_now_ms()) ||
            error_set(err, ERROR_USAGE, "--time: %s is before the year 2000, or more than a day ahead",
                      time_label(*time_ms).text);
@@ -89,7 +89,7 @@ static bool import_all(struct import *import, const struct arguments *arguments)
 enum exit_status import_main(struct arguments *arguments, struct error *err)
 {
     struct pipeline pipeline = {.job_bytes = INTERACTIVE_JOB_BYTES};
-    struct command_names names = {0};
+    struct symbol_options names = {0};
     struct import import = {.names = &names.names, .snapshots = arguments->snapshots};
     struct decode_options options;
     struct origin origin;
@@ -98,14 +98,14 @@ enum exit_status import_main(struct arguments *arguments, struct error *err)
               (arguments->files.count || error_set(err, ERROR_USAGE, "name at least one file to import")) &&
               read_origin(arguments, &origin, err) && read_time(arguments, &import.time_ms, err) &&
               read_decode_options(arguments, arguments->events, &options, err) &&
-              command_names_open(&names, arguments, err) &&
+              symbol_options_open(&names, arguments, err) &&
               writer_open(&pipeline.writer, arguments->db, TREE_CACHE_BYTES, err);
     if (!ok)
         return exit_status_of(false, err);
     feed_init(&import.feed, &pipeline, &origin, &options, NULL);
     ok = import_all(&import, arguments);
     import_release(&import);
-    file_names_close(&names.names);
+    command_symbolizer_close(&names.names);
     writer_close(&pipeline.writer);
     return ok ? EXIT_DONE : EXIT_FAILED;
 }

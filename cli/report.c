@@ -9,17 +9,17 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "daemon/budget.h"
+#include "report/catalog.h"
 #include "report/export_db.h"
 #include "report/reports.h"
-#include "report/catalog.h"
 
 struct command_run {
     struct arguments *arguments;
     const struct report *report;
     const char *database; /* NULL for files. */
-    struct query query;
+    struct report_request query;
     struct dataset dataset, base_files;
-    struct command_names names;
+    struct symbol_options names;
     struct report_run run;
     double growth_allowed;
 };
@@ -45,7 +45,7 @@ static bool parse_arguments(struct command_run *command, struct error *err)
     char *end = NULL;
 
     take_format_from_file_name(command);
-    if (!query_parse(&command->query, &arguments->report, command->report->formats, err))
+    if (!report_request_parse(&command->query, &arguments->report, command->report->formats, err))
         return false;
     command->query.view.thread_roots = arguments->threads;
     if (arguments->fail_above)
@@ -54,7 +54,7 @@ static bool parse_arguments(struct command_run *command, struct error *err)
         return error_set(err, ERROR_USAGE, "--fail-above: \"%s\" is not a percentage, such as 10%%",
                          arguments->fail_above);
     if (command->report->option_groups & OPTIONS_DIFF && !command->query.has_base && !arguments->base.count &&
-        !query_assume_base(&command->query))
+        !report_request_assume_base(&command->query))
         return error_set(err, ERROR_USAGE,
                          "say what to compare with: --from TIME for the time before it, --base FILE, --base-from and "
                          "--base-to, or --base-select");
@@ -91,7 +91,7 @@ static bool open_files(struct command_run *command, struct dataset *dataset, str
 static bool open_datasets(struct command_run *command, struct error *err)
 {
     const struct arguments *arguments = command->arguments;
-    struct query *query = &command->query;
+    struct report_request *query = &command->query;
     bool has_base_range = arguments->report.base_from || arguments->report.base_to;
 
     command->run =
@@ -248,8 +248,8 @@ enum exit_status report_main(struct arguments *arguments, struct error *err)
 {
     struct command_run command = {.arguments = arguments, .report = report_find(arguments->command)};
 
-    budget_favor_speed();
-    bool ok = parse_arguments(&command, err) && command_names_open(&command.names, arguments, err) &&
+    memory_favor_speed();
+    bool ok = parse_arguments(&command, err) && symbol_options_open(&command.names, arguments, err) &&
               open_datasets(&command, err) && write_report(&command, err);
     enum exit_status status = exit_status_of(ok, err);
 
@@ -259,9 +259,9 @@ enum exit_status report_main(struct arguments *arguments, struct error *err)
         explain_empty(&command);
     if (ok && arguments->fail_above)
         status = apply_gate(&command, err);
-    file_names_close(&command.names.names);
+    command_symbolizer_close(&command.names.names);
     dataset_close(&command.base_files);
     dataset_close(&command.dataset);
-    query_release(&command.query);
+    report_request_release(&command.query);
     return status;
 }

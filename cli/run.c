@@ -1,9 +1,9 @@
 #include "cli/commands.h"
 #include "cli/symbol_options.h"
+#include "core/files.h"
 #include "core/labels.h"
 #include "core/log.h"
 #include "daemon/daemon.h"
-#include "core/files.h"
 
 bool load_config(struct config *config, const char *path, struct error *err)
 {
@@ -20,15 +20,15 @@ static bool add_flag_targets(struct config *config, const struct arguments *argu
     struct target_config target = {.origin.service = arguments->service ? arguments->service : DEFAULT_SERVICE};
 
     if (!labels_check_name(target.origin.service, err))
-        return option_blame("--service", err);
+        return option_error("--service", err);
     if (arguments->interval && !duration_parse(arguments->interval, &target.interval_ms, err))
-        return option_blame("--interval", err);
+        return option_error("--interval", err);
     if (arguments->interval) /* To the configuration, 0 would mean the default. */
         target.interval_ms = MAX(target.interval_ms, 1);
     if ((arguments->service || arguments->interval) && !arguments->pprof.count && !arguments->jfr.count)
         return error_set(err, ERROR_USAGE, "--service and --interval are for targets given by --pprof or --jfr");
     if (!config_check_profiles(arguments->profiles, err))
-        return option_blame("--profile", err);
+        return option_error("--profile", err);
     if (arguments->profiles.count && !arguments->pprof.count)
         return error_set(err, ERROR_USAGE, "--profile is for targets given by --pprof");
     if (arguments->threads && !arguments->jfr.count)

@@ -109,7 +109,7 @@ enum exit_status status_main(struct arguments *arguments, struct error *err)
     struct usage usage;
 
     if (path)
-        write_storage_trouble(path); /* First, as that may also be why it cannot be read. */
+        write_storage_failure(path); /* First, as that may also be why it cannot be read. */
     bool ok = reader && reader_usage(reader, &arguments->arena, &usage, err) && reader_check_blocks(reader, err);
     size_t damaged_count = ok ? reader_damaged_count(reader) : 0;
 

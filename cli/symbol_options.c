@@ -29,7 +29,7 @@ static const char *user_cache_path(struct arena *arena)
     return home && *home ? arena_printf(arena, "%s/.cache/stackwell", home) : ".stackwell-cache";
 }
 
-bool command_names_open(struct command_names *command, struct arguments *arguments, struct error *err)
+bool symbol_options_open(struct symbol_options *command, struct arguments *arguments, struct error *err)
 {
     struct symbol_settings *settings = &command->settings;
     const char *patience = getenv("DEBUGINFOD_TIMEOUT");
@@ -48,7 +48,7 @@ bool command_names_open(struct command_names *command, struct arguments *argumen
         return false;
     }
     if (arguments->symbols && !symbol_endpoint_parse(arguments->symbols, &arguments->arena, &command->endpoint, err))
-        return option_blame("--symbols", err);
-    file_names_init(&command->names, settings, &command->endpoint);
+        return option_error("--symbols", err);
+    command_symbolizer_init(&command->names, settings, &command->endpoint);
     return check_binaries(settings->paths, err);
 }

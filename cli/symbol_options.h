@@ -5,10 +5,10 @@
 #include "ingest/command_symbolizer.h"
 
 /* All zeros is closed. It must not move while it is open. */
-struct command_names {
+struct symbol_options {
     struct symbol_settings settings;
     struct symbol_endpoint endpoint;
-    struct file_names names;
+    struct command_symbolizer names;
 };
 
 static inline bool has_symbol_options(const struct arguments *arguments)
@@ -19,4 +19,4 @@ static inline bool has_symbol_options(const struct arguments *arguments)
 /* Refuses a file that is missing or is not ELF. */
 bool check_binaries(struct string_list paths, struct error *err);
 /* Close `names` of the result, even if this fails. */
-bool command_names_open(struct command_names *command, struct arguments *arguments, struct error *err);
+bool symbol_options_open(struct symbol_options *command, struct arguments *arguments, struct error *err);

@@ -62,7 +62,7 @@ enum exit_status targets_main(struct arguments *arguments, struct error *err)
         write_targets(targets, arena);
     if (targets.count && !lock_is_held(path))
         puts("The daemon is not running; these are the states that it last saw.");
-    write_storage_trouble(path);
+    write_storage_failure(path);
     if (gaps.count)
         write_gaps(gaps, arena);
     return exit_status_of(arena_check(arena, err), err);

@@ -64,7 +64,7 @@ void document_release(struct document *document)
     yaml_document_delete(&document->yaml);
 }
 
-bool document_blame(struct document *document, const yaml_node_t *node)
+bool document_mark_error(struct document *document, const yaml_node_t *node)
 {
     if (!document->error_line)
         document->error_line = node->start_mark.line + 1;
@@ -135,7 +135,7 @@ bool document_read_keys(struct document *document, yaml_node_t *node, const stru
         return error_set(err, ERROR_INPUT, "expected keys with values, such as \"%s: ...\"", keys->name);
     for (yaml_node_pair_t *pair = node->data.mapping.pairs.start; pair < node->data.mapping.pairs.top; pair++)
         if (!read_pair(document, pair, keys, object, &seen, err))
-            return document_blame(document, yaml_document_get_node(&document->yaml, pair->key));
+            return document_mark_error(document, yaml_document_get_node(&document->yaml, pair->key));
     return true;
 }
 

@@ -28,7 +28,7 @@ struct key {
 bool document_load(struct document *document, struct bytes text, struct arena *arena, struct error *err);
 void document_release(struct document *document);
 /* Remembers the line of `node`, unless a deeper one is known. Returns false. */
-bool document_blame(struct document *document, const yaml_node_t *node);
+bool document_mark_error(struct document *document, const yaml_node_t *node);
 /* True for "key:" with nothing after it. */
 bool document_is_null(const yaml_node_t *node);
 bool document_read_keys(struct document *document, yaml_node_t *node, const struct key *keys, void *object,

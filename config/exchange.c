@@ -78,7 +78,7 @@ bool parse_forwards(struct document *document, yaml_node_t *node, const struct k
         yaml_node_t *entry = yaml_document_get_node(&document->yaml, *item);
         struct forward_config forward = {.timeout_ms = 30 * SECOND_MS};
         if (!document_read_keys(document, entry, forward_keys, &forward, err) || !add_forward(field, forward, err))
-            return document_blame(document, entry);
+            return document_mark_error(document, entry);
     }
     return true;
 }

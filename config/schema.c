@@ -154,7 +154,7 @@ static bool parse_targets(struct document *document, yaml_node_t *node, const st
         yaml_node_t *entry = yaml_document_get_node(&document->yaml, *item);
         struct entry given = {0};
         if (!document_read_keys(document, entry, target_keys, &given, err) || !add_entry(field, &given, err))
-            return document_blame(document, entry);
+            return document_mark_error(document, entry);
     }
     return true;
 }

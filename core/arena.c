@@ -150,7 +150,7 @@ bool arena_check(const struct arena *arena, struct error *err)
 {
     if (arena->failure == ARENA_OUT_OF_MEMORY)
         return error_set(err, ERROR_SYSTEM, "out of memory");
-    if (arena->failure >= ARENA_OVER_LIMIT && memory_claim() == MEMORY_FOR_QUERY)
+    if (arena->failure >= ARENA_OVER_LIMIT && memory_priority() == MEMORY_FOR_QUERY)
         return error_set(err, arena->failure == ARENA_OVER_LIMIT ? ERROR_INPUT : ERROR_MEMORY,
                          "the query needs more memory than memory_limit leaves for it; select less, or use the command "
                          "line, which has no limit");

@@ -4,43 +4,45 @@
 
 static void on_timer(uv_timer_t *timer)
 {
-    chore_wake(CONTAINER_OF(timer, struct chore, timer));
+    background_job_wake(CONTAINER_OF(timer, struct background_job, timer));
 }
 
 static void run_step(struct job *job)
 {
-    struct chore *chore = CONTAINER_OF(job, struct chore, job);
+    struct background_job *background_job = CONTAINER_OF(job, struct background_job, job);
 
-    chore->wait_ms = chore->step(chore);
+    background_job->wait_ms = background_job->step(background_job);
 }
 
 static void on_step_done(struct job *job)
 {
-    struct chore *chore = CONTAINER_OF(job, struct chore, job);
+    struct background_job *background_job = CONTAINER_OF(job, struct background_job, job);
 
-    if (!chore->is_stopping)
-        uv_timer_start(&chore->timer, on_timer, chore->is_woken ? 0 : (uint64_t)chore->wait_ms, 0);
+    if (!background_job->is_stopping)
+        uv_timer_start(&background_job->timer, on_timer,
+                       background_job->is_woken ? 0 : (uint64_t)background_job->wait_ms, 0);
 }
 
-void chore_start(struct chore *chore, struct job_queue *queue, int64_t (*step)(struct chore *chore))
+void background_job_start(struct background_job *background_job, struct job_queue *queue,
+                          int64_t (*step)(struct background_job *background_job))
 {
-    *chore = (struct chore){step, {run_step, on_step_done, queue}};
-    uv_timer_init(queue->loop, &chore->timer);
-    chore_wake(chore);
+    *background_job = (struct background_job){step, {run_step, on_step_done, queue}};
+    uv_timer_init(queue->loop, &background_job->timer);
+    background_job_wake(background_job);
 }
 
-void chore_wake(struct chore *chore)
+void background_job_wake(struct background_job *background_job)
 {
-    chore->is_woken = chore->job.is_busy;
-    if (chore->job.is_busy || chore->is_stopping)
+    background_job->is_woken = background_job->job.is_busy;
+    if (background_job->job.is_busy || background_job->is_stopping)
         return;
-    uv_timer_stop(&chore->timer);
-    jobs_start(&chore->job);
+    uv_timer_stop(&background_job->timer);
+    jobs_start(&background_job->job);
 }
 
-void chore_stop(struct chore *chore)
+void background_job_stop(struct background_job *background_job)
 {
-    chore->is_stopping = true;
-    if (chore->step)
-        uv_close((uv_handle_t *)&chore->timer, NULL);
+    background_job->is_stopping = true;
+    if (background_job->step)
+        uv_close((uv_handle_t *)&background_job->timer, NULL);
 }

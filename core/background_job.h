@@ -3,8 +3,8 @@
 
 #include "core/jobs.h"
 
-struct chore {
-    int64_t (*step)(struct chore *chore); /* On a worker. Returns the milliseconds until the next. */
+struct background_job {
+    int64_t (*step)(struct background_job *background_job); /* On a worker. Returns the milliseconds until the next. */
     struct job job;
     uv_timer_t timer;
     int64_t wait_ms;
@@ -12,8 +12,9 @@ struct chore {
 };
 
 /* The first step is at once. The chore must outlive the loop. */
-void chore_start(struct chore *chore, struct job_queue *queue, int64_t (*step)(struct chore *chore));
+void background_job_start(struct background_job *background_job, struct job_queue *queue,
+                          int64_t (*step)(struct background_job *background_job));
 /* Cuts the wait short. */
-void chore_wake(struct chore *chore);
+void background_job_wake(struct background_job *background_job);
 /* A step under way ends first. Accepts one that is all zeros. */
-void chore_stop(struct chore *chore);
+void background_job_stop(struct background_job *background_job);

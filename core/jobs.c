@@ -7,8 +7,8 @@ void jobs_size_pool(void)
     char size[16];
 
     snprintf(size, sizeof size, "%d",
-             JOBS_MAX_DECODINGS + JOBS_MAX_LISTINGS + JOBS_MAX_QUERIES + JOBS_MAX_RESOLUTIONS + JOBS_MAX_CHORES +
-                 JOBS_MAX_ERRANDS + JOBS_MAX_FORWARDS + JOBS_MAX_PUSHES);
+             JOBS_MAX_DECODINGS + JOBS_MAX_LISTINGS + JOBS_MAX_QUERIES + JOBS_MAX_RESOLUTIONS + JOBS_MAX_BACKGROUND +
+                 JOBS_MAX_CONTROL + JOBS_MAX_FORWARDS + JOBS_MAX_PUSHES);
     setenv("UV_THREADPOOL_SIZE", size, true);
 }
 
@@ -16,7 +16,7 @@ static void run_job(uv_work_t *work)
 {
     struct job *job = work->data;
 
-    memory_set_claim(job->queue->claim);
+    memory_set_priority(job->queue->priority);
     job->run(job);
 }
 

@@ -11,16 +11,16 @@
 #define JOBS_MAX_LISTINGS 2
 #define JOBS_MAX_QUERIES 2
 #define JOBS_MAX_RESOLUTIONS 8 /* These mostly wait for a server. */
-#define JOBS_MAX_CHORES 3
+#define JOBS_MAX_BACKGROUND 3
 #define JOBS_MAX_FORWARDS 4 /* One for each destination. */
 #define JOBS_MAX_PUSHES 2
-#define JOBS_MAX_ERRANDS 2 /* Reloads, discovery and what they bring about. */
+#define JOBS_MAX_CONTROL 2 /* Reloads, discovery and what they bring about. */
 
 /* Start with the first three members set. */
 struct job_queue {
     uv_loop_t *loop;
     int limit;
-    enum memory_claim claim; /* Of its jobs. */
+    enum memory_priority priority; /* Of its jobs. */
     int running;
     size_t waiting;
     struct job *first_waiting, *last_waiting;

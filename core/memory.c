@@ -4,27 +4,28 @@
 
 static size_t budget_bytes;
 static atomic_size_t used_bytes;
-static _Thread_local enum memory_claim own_claim;
+static _Thread_local enum memory_priority thread_priority;
 
 void memory_set_budget(size_t bytes)
 {
     budget_bytes = bytes;
 }
 
-void memory_set_claim(enum memory_claim claim)
+void memory_set_priority(enum memory_priority priority)
 {
-    own_claim = claim;
+    thread_priority = priority;
 }
 
-enum memory_claim memory_claim(void)
+enum memory_priority memory_priority(void)
 {
-    return own_claim;
+    return thread_priority;
 }
 
 bool memory_allows(size_t more_bytes)
 {
-    return !budget_bytes || own_claim == MEMORY_FOR_UPKEEP ||
-           memory_used_bytes() + more_bytes <= (own_claim == MEMORY_FOR_QUERY ? budget_bytes / 4 * 3 : budget_bytes);
+    return !budget_bytes || thread_priority == MEMORY_FOR_MAINTENANCE ||
+           memory_used_bytes() + more_bytes <=
+               (thread_priority == MEMORY_FOR_QUERY ? budget_bytes / 4 * 3 : budget_bytes);
 }
 
 void memory_count(ptrdiff_t bytes)

@@ -6,17 +6,17 @@
 #include "core/bytes.h"
 
 /* How much of the budget may be in use for the calling thread to get more. */
-enum memory_claim {
-    MEMORY_FOR_COLLECTION, /* All of it. */
-    MEMORY_FOR_QUERY,      /* So that a query cannot starve collection. */
-    MEMORY_FOR_UPKEEP,     /* More than all: what it takes is bounded, and it is what frees the disk. */
+enum memory_priority {
+    MEMORY_FOR_COLLECTION,  /* All of it. */
+    MEMORY_FOR_QUERY,       /* So that a query cannot starve collection. */
+    MEMORY_FOR_MAINTENANCE, /* More than all: what it takes is bounded, and it is what frees the disk. */
 };
 
 /* 0, the default, means none. Call it before any thread starts. */
 void memory_set_budget(size_t bytes);
 /* For the calling thread, until it is set again. */
-void memory_set_claim(enum memory_claim claim);
-enum memory_claim memory_claim(void);
+void memory_set_priority(enum memory_priority priority);
+enum memory_priority memory_priority(void);
 
 bool memory_allows(size_t more_bytes);
 /* Negative for what is freed. */

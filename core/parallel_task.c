@@ -2,23 +2,23 @@
 
 #include <sched.h>
 
-size_t side_work_width(void)
+size_t parallel_task_limit(void)
 {
     cpu_set_t processors;
     int count = sched_getaffinity(0, sizeof processors, &processors) == 0 ? CPU_COUNT(&processors) : 1;
 
-    return count < 2 ? 0 : count < SIDE_WORK_MAX ? (size_t)count : SIDE_WORK_MAX;
+    return count < 2 ? 0 : count < PARALLEL_TASKS_MAX ? (size_t)count : PARALLEL_TASKS_MAX;
 }
 
 static void *run_thread(void *context)
 {
-    struct side_work *work = context;
+    struct parallel_task *work = context;
 
     work->run(work);
     return NULL;
 }
 
-void side_work_start(struct side_work *work, void (*run)(struct side_work *work))
+void parallel_task_start(struct parallel_task *work, void (*run)(struct parallel_task *work))
 {
     work->run = run;
     work->has_thread = pthread_create(&work->thread, NULL, run_thread, work) == 0;
@@ -26,7 +26,7 @@ void side_work_start(struct side_work *work, void (*run)(struct side_work *work)
         run(work);
 }
 
-void side_work_finish(struct side_work *work)
+void parallel_task_finish(struct parallel_task *work)
 {
     if (work->has_thread)
         pthread_join(work->thread, NULL);

@@ -197,7 +197,7 @@ bool db_check(struct database *db, struct error *err)
     return !failed;
 }
 
-void db_let_go(struct database *db)
+void db_release_statements(struct database *db)
 {
     for (size_t i = 0; i < db->statements.count; i++)
         sqlite3_finalize(db->statements.items[i].statement);
@@ -209,6 +209,6 @@ void db_close(struct database *db)
 {
     sqlite3 *connection = db->connection;
 
-    db_let_go(db);
+    db_release_statements(db);
     sqlite3_close(connection);
 }

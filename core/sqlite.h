@@ -111,5 +111,5 @@ bool db_check_arena(struct database *db, const struct arena *arena);
 /* Reports a failure and forgets it. Also ends queries that were not read to their end, as they hold a lock. */
 bool db_check(struct database *db, struct error *err);
 /* Frees all but the connection, which is another's. */
-void db_let_go(struct database *db);
+void db_release_statements(struct database *db);
 void db_close(struct database *db);

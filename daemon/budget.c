@@ -26,7 +26,7 @@ void budget_apply(int64_t memory_limit_bytes)
 #endif
 }
 
-void budget_favor_speed(void)
+void memory_favor_speed(void)
 {
 #ifdef M_ARENA_MAX
     mallopt(M_MMAP_THRESHOLD, 32 * MIB);
@@ -35,7 +35,7 @@ void budget_favor_speed(void)
 #endif
 }
 
-void budget_trim(void)
+void memory_trim(void)
 {
 #ifdef M_ARENA_MAX
     malloc_trim(0);

@@ -51,10 +51,10 @@ bool collector_open(struct collector *collector, struct roster *roster, struct e
         .first = roster,
         .started_ms = time_now_ms(),
         .registration = {register_run, collector},
-        .upkeep = {writer, config->database},
+        .maintenance = {writer, config->database},
     };
-    if (!writer_init(writer, store_open_keeper(config->database, budget.tree_bytes, &config->policy,
-                                               &collector->registration, err)))
+    if (!writer_init(writer, store_open_exclusive(config->database, budget.tree_bytes, &config->policy,
+                                                  &collector->registration, err)))
         return false;
     roster_ref(roster);
     symbolizer_init(&collector->context.symbolizer, &config->symbols, true);
@@ -62,15 +62,15 @@ bool collector_open(struct collector *collector, struct roster *roster, struct e
 }
 
 /* The store has said why, if it cannot be written. */
-static int64_t keep_up(struct chore *chore)
+static int64_t keep_up(struct background_job *background_job)
 {
-    struct collector *collector = CONTAINER_OF(chore, struct collector, upkeep_chore);
+    struct collector *collector = CONTAINER_OF(background_job, struct collector, maintenance_job);
     struct error ignored;
     bool has_more;
 
-    upkeep_step(&collector->upkeep, time_now_ms(), &has_more, &ignored);
+    maintenance_run_once(&collector->maintenance, time_now_ms(), &has_more, &ignored);
     if (time_monotonic_ms() >= collector->trim_due_ms) {
-        budget_trim();
+        memory_trim();
         collector->trim_due_ms = time_monotonic_ms() + TRIM_EVERY_MS;
     }
     return has_more ? 0 : UPKEEP_EVERY_MS;
@@ -137,13 +137,14 @@ bool collector_start(struct collector *collector, uv_loop_t *loop, struct error 
     context->decodings = (struct job_queue){loop, JOBS_MAX_DECODINGS};
     context->listings = (struct job_queue){loop, JOBS_MAX_LISTINGS};
     context->resolutions = (struct job_queue){loop, JOBS_MAX_RESOLUTIONS};
-    context->chores = (struct job_queue){loop, JOBS_MAX_CHORES, MEMORY_FOR_UPKEEP};
-    context->errands = (struct job_queue){loop, JOBS_MAX_ERRANDS, MEMORY_FOR_UPKEEP};
-    chore_start(&collector->upkeep_chore, &context->chores, keep_up);
-    late_names_start(&context->late_names, &context->chores, &context->pipeline, &context->symbolizer);
+    context->background_jobs = (struct job_queue){loop, JOBS_MAX_BACKGROUND, MEMORY_FOR_MAINTENANCE};
+    context->control_jobs = (struct job_queue){loop, JOBS_MAX_CONTROL, MEMORY_FOR_MAINTENANCE};
+    background_job_start(&collector->maintenance_job, &context->background_jobs, keep_up);
+    deferred_symbolizer_start(&context->deferred_symbolizer, &context->background_jobs, &context->pipeline,
+                              &context->symbolizer);
     const struct config *config = &collector->first->config;
     if (config->push.is_enabled)
-        receiver_start(&collector->receiver, &config->push, &context->pipeline, &context->chores);
+        receiver_start(&collector->receiver, &config->push, &context->pipeline, &context->background_jobs);
     collector->forwarding = (struct job_queue){loop, JOBS_MAX_FORWARDS};
     for (size_t i = 0; i < config->forwards.count; i++)
         forwarder_start(&collector->forwarders[i], &config->forwards.items[i], config->database, &context->pipeline,
@@ -159,10 +160,10 @@ void collector_stop(struct collector *collector)
 
     if (!context->http)
         return;
-    store_hurry(context->pipeline.writer.store);
+    store_shorten_lock_wait(context->pipeline.writer.store);
     context->symbolizer.cancelled = true;
-    chore_stop(&collector->upkeep_chore);
-    chore_stop(&context->late_names.chore);
+    background_job_stop(&collector->maintenance_job);
+    background_job_stop(&context->deferred_symbolizer.background_job);
     receiver_stop(&collector->receiver);
     for (size_t i = 0; i < CONFIG_MAX_FORWARDS; i++)
         forwarder_stop(&collector->forwarders[i]);
@@ -179,7 +180,7 @@ void collector_close(struct collector *collector)
     for (size_t i = 0; i < CONFIG_MAX_FORWARDS; i++)
         forwarder_release(&collector->forwarders[i]);
     symbolizer_close(&collector->context.symbolizer);
-    upkeep_release(&collector->upkeep);
+    maintenance_release(&collector->maintenance);
     writer_close(&collector->context.pipeline.writer);
     roster_unref(collector->current);
     roster_unref(collector->first);

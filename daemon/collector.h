@@ -1,10 +1,10 @@
 /* daemon/collector.h: all that writes to the database: targets, pushes, forwarding and chores. Loop thread only. */
 #pragma once
 
-#include "sources/discovery/discovery.h"
+#include "daemon/target_set.h"
 #include "exchange/forwarder.h"
 #include "exchange/receiver.h"
-#include "daemon/target_set.h"
+#include "sources/discovery/discovery.h"
 #include "storage/maintenance.h"
 
 struct collector {
@@ -19,8 +19,8 @@ struct collector {
     struct job_queue forwarding;
     int64_t started_ms;
     struct store_task registration;
-    struct chore upkeep_chore;
-    struct upkeep upkeep;
+    struct background_job maintenance_job;
+    struct maintenance maintenance;
     int64_t trim_due_ms; /* Monotonic. */
 };
 

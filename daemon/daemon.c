@@ -6,8 +6,8 @@
 
 #include "core/log.h"
 #include "daemon/budget.h"
-#include "daemon/watchdog.h"
 #include "daemon/reload.h"
+#include "daemon/watchdog.h"
 #include "server/server.h"
 #include "storage/reader.h"
 
@@ -22,7 +22,7 @@ struct daemon {
     uv_loop_t loop;
     struct collector *collector; /* NULL if it only serves. */
     struct reload reload;
-    struct pulse pulse;
+    struct watchdog watchdog;
     struct access access;
     struct web *web; /* NULL if nothing is served. */
     uv_signal_t signals[COUNT_OF(handled_signals)];
@@ -64,7 +64,7 @@ static void stop(struct daemon *daemon)
     daemon->is_stopping = daemon->reload.is_stopping = true;
     signal(SIGALRM, on_stop_overdue);
     alarm(STOP_EXIT_SECONDS);
-    pulse_stop(&daemon->pulse);
+    watchdog_stop(&daemon->watchdog);
     if (daemon->web)
         web_stop(daemon->web);
     for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
@@ -94,7 +94,7 @@ static bool start_web(struct daemon *daemon, struct error *err)
 
     if (!config_serves(config))
         return true;
-    daemon->web = web_start(&daemon->loop, config, &daemon->access, &daemon->pulse,
+    daemon->web = web_start(&daemon->loop, config, &daemon->access, &daemon->watchdog,
                             config->push.is_enabled ? &daemon->collector->receiver : NULL, err);
     /* An address that nobody asked for is no reason not to collect. */
     bool is_needed = config->listen || config->push.is_enabled || !daemon->collector;
@@ -120,7 +120,7 @@ static bool start(struct daemon *daemon, struct error *err)
                  config->database);
     else
         log_info("stackwell %s: serving %s, read-only, as there are no targets", STACKWELL_VERSION, config->database);
-    pulse_start(&daemon->pulse, &daemon->loop, daemon->collector);
+    watchdog_start(&daemon->watchdog, &daemon->loop, daemon->collector);
     return true;
 }
 
@@ -161,7 +161,7 @@ static bool collect(struct daemon *daemon, struct roster *roster, struct error *
     daemon->collector = daemon->reload.collector = &collector;
     bool ok = run_loop(daemon, err);
     collector_close(&collector);
-    daemon->collector = daemon->reload.collector = daemon->pulse.collector = NULL;
+    daemon->collector = daemon->reload.collector = daemon->watchdog.collector = NULL;
     return ok;
 }
 

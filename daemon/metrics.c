@@ -41,9 +41,9 @@ static void write_targets(const struct collector *collector, FILE *out)
         for (const struct running_target *running = collector->targets.first; running; running = running->next) {
             const struct feed *feed = &running->source->feed;
             const double values[COUNT_OF(target_metrics)] = {
-                strcmp(feed->journal.state, TARGET_UP) == 0, (double)feed->tries, (double)feed->failures,
+                strcmp(feed->health.state, TARGET_UP) == 0, (double)feed->tries, (double)feed->failures,
                 (double)feed->read_bytes,
-                (double)MAX(time_now_ms() - MAX(feed->journal.last_success_ms, collector->started_ms), 0) / 1000};
+                (double)MAX(time_now_ms() - MAX(feed->health.last_success_ms, collector->started_ms), 0) / 1000};
             if (running->is_retiring)
                 continue;
             /* Prometheus would rename a label called "instance". */
@@ -95,9 +95,9 @@ static void write_forwards(const struct collector *collector, FILE *out)
     }
 }
 
-void metrics_write(const struct pulse *pulse, FILE *out)
+void metrics_write(const struct watchdog *watchdog, FILE *out)
 {
-    const struct collector *collector = pulse->collector;
+    const struct collector *collector = watchdog->collector;
     size_t resident_bytes = 0;
 
     uv_resident_set_memory(&resident_bytes);
@@ -105,7 +105,7 @@ void metrics_write(const struct pulse *pulse, FILE *out)
     write_single(out, "stackwell_memory_bytes", "Memory in use of that which memory_limit shares out.",
                  (double)memory_used_bytes());
     write_single(out, "stackwell_longest_stall_seconds", "The longest turn of the event loop.",
-                 (double)pulse->longest_turn_ns / 1e9);
+                 (double)watchdog->longest_turn_ns / 1e9);
     if (!collector)
         return;
     write_single(out, "stackwell_memory_limit_bytes", "The setting memory_limit.",
@@ -114,7 +114,7 @@ void metrics_write(const struct pulse *pulse, FILE *out)
                  (double)database_file_bytes(collector->first->config.database));
     write_single(out, "stackwell_disk_limit_bytes", "The setting max_size.",
                  (double)collector->current->config.policy.max_size_bytes);
-    write_single(out, "stackwell_storing", "Whether the database can be written.", !pulse->trouble.kind);
+    write_single(out, "stackwell_storing", "Whether the database can be written.", !watchdog->storage_failure.kind);
     write_single(out, "stackwell_pushes_total", "Pushes that were taken.", (double)collector->receiver.taken_count);
     write_single(out, "stackwell_pushed_bytes_total", "Their bytes.", (double)collector->receiver.taken_bytes);
     write_single(out, "stackwell_pushes_refused_total", "Pushes that were refused.",

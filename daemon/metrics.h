@@ -5,4 +5,4 @@
 
 #include "daemon/watchdog.h"
 
-void metrics_write(const struct pulse *pulse, FILE *out);
+void metrics_write(const struct watchdog *watchdog, FILE *out);

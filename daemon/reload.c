@@ -43,7 +43,7 @@ static void apply(struct job *job)
     }
     roster_unref(reload->roster);
     if (!reload->is_stopping)
-        notify_manager("READY=1");
+        notify_systemd("READY=1");
     if (reload->is_wanted)
         reload_request(reload);
 }
@@ -58,7 +58,7 @@ void reload_request(struct reload *reload)
         log_error("reload: out of memory");
         return;
     }
-    notify_manager("RELOADING=1\nMONOTONIC_USEC=%" PRIu64, uv_hrtime() / 1000);
-    reload->job = (struct job){load, apply, &reload->collector->context.errands};
+    notify_systemd("RELOADING=1\nMONOTONIC_USEC=%" PRIu64, uv_hrtime() / 1000);
+    reload->job = (struct job){load, apply, &reload->collector->context.control_jobs};
     jobs_start(&reload->job);
 }

@@ -66,13 +66,13 @@ static void finish_target(struct target_set *set, struct running_target *running
 {
     struct feed *feed = &running->source->feed;
 
-    if (running->is_replaced && running->target->pprof && feed->journal.last_success_ms)
-        journal_add_gap(&feed->journal,
-                        (struct gap){feed->journal.last_success_ms, time_now_ms(), .reason = GAP_NOT_RUNNING,
-                                     .count = 1, .detail = "its settings changed, so it was started anew"});
+    if (running->is_replaced && running->target->pprof && feed->health.last_success_ms)
+        health_buffer_add_gap(&feed->health,
+                              (struct gap){feed->health.last_success_ms, time_now_ms(), .reason = GAP_NOT_RUNNING,
+                                           .count = 1, .detail = "its settings changed, so it was started anew"});
     feed_flush(feed);
     if (set->left_gaps.count < MAX_LEFT_GAPS)
-        journal_copy_gaps(&feed->journal, &set->gap_arena, &set->left_gaps);
+        health_buffer_copy_gaps(&feed->health, &set->gap_arena, &set->left_gaps);
     running->source->destroy(running->source);
 }
 
@@ -147,7 +147,7 @@ static void on_timer(uv_timer_t *timer)
 
 void target_set_init(struct target_set *set, struct source_context *context)
 {
-    *set = (struct target_set){context, .job = {run_job, on_job_done, &context->errands}};
+    *set = (struct target_set){context, .job = {run_job, on_job_done, &context->control_jobs}};
     uv_timer_init(context->loop, &set->timer);
 }
 

@@ -12,7 +12,7 @@
 #define BEAT_EVERY_MS SECOND_MS
 #define DEAD_AFTER_MS (2 * MINUTE_MS)
 
-void notify_manager(const char *format, ...)
+void notify_systemd(const char *format, ...)
 {
     static bool is_failing;
     const char *path = getenv("NOTIFY_SOCKET");
@@ -39,107 +39,107 @@ void notify_manager(const char *format, ...)
         close(fd);
 }
 
-static void describe(const struct pulse *pulse, char *text, size_t size)
+static void describe(const struct watchdog *watchdog, char *text, size_t size)
 {
     size_t up = 0, failing = 0;
 
-    if (!pulse->collector) {
+    if (!watchdog->collector) {
         snprintf(text, size, "Serving a database, read-only");
         return;
     }
-    for (const struct running_target *running = pulse->collector->targets.first; running; running = running->next) {
-        const char *state = running->source->feed.journal.state;
+    for (const struct running_target *running = watchdog->collector->targets.first; running; running = running->next) {
+        const char *state = running->source->feed.health.state;
         up += !running->is_retiring && strcmp(state, TARGET_UP) == 0;
         failing += !running->is_retiring && target_state_is_failing(state);
     }
-    snprintf(text, size, "%zu of %zu targets up, %zu failing%s%s", up, pulse->collector->targets.count, failing,
-             pulse->trouble.kind ? "; not storing: " : "", pulse->trouble.message);
+    snprintf(text, size, "%zu of %zu targets up, %zu failing%s%s", up, watchdog->collector->targets.count, failing,
+             watchdog->storage_failure.kind ? "; not storing: " : "", watchdog->storage_failure.message);
 }
 
-static void end_beat(struct pulse *pulse, const char *news)
+static void end_beat(struct watchdog *watchdog, const char *news)
 {
-    char raw[sizeof pulse->status], status[sizeof pulse->status];
+    char raw[sizeof watchdog->status], status[sizeof watchdog->status];
 
-    pulse->last_beat_ms = time_monotonic_ms();
-    describe(pulse, raw, sizeof raw);
+    watchdog->last_heartbeat_ms = time_monotonic_ms();
+    describe(watchdog, raw, sizeof raw);
     text_printable(status, sizeof status, bytes_of(raw));
-    if (strcmp(status, pulse->status) != 0)
-        notify_manager("%sSTATUS=%s", news, status);
-    memcpy(pulse->status, status, sizeof status);
-    if (pulse->feeds_watchdog)
-        notify_manager("WATCHDOG=1");
+    if (strcmp(status, watchdog->status) != 0)
+        notify_systemd("%sSTATUS=%s", news, status);
+    memcpy(watchdog->status, status, sizeof status);
+    if (watchdog->notifies_systemd)
+        notify_systemd("WATCHDOG=1");
 }
 
-static bool find_trouble(struct store *store, void *trouble, struct error *err)
+static bool find_trouble(struct store *store, void *storage_failure, struct error *err)
 {
-    *(struct error *)trouble = store_trouble(store);
+    *(struct error *)storage_failure = store_failure(store);
     return true;
 }
 
 static void run_beat(struct job *job)
 {
-    struct pulse *pulse = CONTAINER_OF(job, struct pulse, beat);
+    struct watchdog *watchdog = CONTAINER_OF(job, struct watchdog, heartbeat);
     struct error err;
 
-    if (!writer_run(&pulse->collector->context.pipeline.writer, find_trouble, &pulse->found, &err))
-        pulse->found = err;
+    if (!writer_run(&watchdog->collector->context.pipeline.writer, find_trouble, &watchdog->found, &err))
+        watchdog->found = err;
 }
 
 static void on_beat_done(struct job *job)
 {
-    struct pulse *pulse = CONTAINER_OF(job, struct pulse, beat);
+    struct watchdog *watchdog = CONTAINER_OF(job, struct watchdog, heartbeat);
 
-    pulse->trouble = pulse->found;
-    end_beat(pulse, "");
+    watchdog->storage_failure = watchdog->found;
+    end_beat(watchdog, "");
 }
 
 static void on_timer(uv_timer_t *timer)
 {
-    struct pulse *pulse = timer->data;
+    struct watchdog *watchdog = timer->data;
 
-    if (!pulse->collector)
-        end_beat(pulse, "");
-    else if (!pulse->beat.is_busy)
-        jobs_start(&pulse->beat);
+    if (!watchdog->collector)
+        end_beat(watchdog, "");
+    else if (!watchdog->heartbeat.is_busy)
+        jobs_start(&watchdog->heartbeat);
 }
 
 static void on_turn(uv_prepare_t *watcher)
 {
-    struct pulse *pulse = CONTAINER_OF(watcher, struct pulse, turn_watcher);
+    struct watchdog *watchdog = CONTAINER_OF(watcher, struct watchdog, turn_watcher);
     uint64_t busy_ns = uv_hrtime() - uv_metrics_idle_time(watcher->loop);
 
-    if (pulse->busy_ns && busy_ns > pulse->busy_ns)
-        pulse->longest_turn_ns = MAX(pulse->longest_turn_ns, busy_ns - pulse->busy_ns);
-    pulse->busy_ns = busy_ns;
+    if (watchdog->busy_ns && busy_ns > watchdog->busy_ns)
+        watchdog->longest_turn_ns = MAX(watchdog->longest_turn_ns, busy_ns - watchdog->busy_ns);
+    watchdog->busy_ns = busy_ns;
 }
 
-void pulse_start(struct pulse *pulse, uv_loop_t *loop, struct collector *collector)
+void watchdog_start(struct watchdog *watchdog, uv_loop_t *loop, struct collector *collector)
 {
     const char *period = getenv("WATCHDOG_USEC"), *pid = getenv("WATCHDOG_PID");
     int64_t period_ms = period && (!pid || strtoll(pid, NULL, 10) == getpid()) ? strtoll(period, NULL, 10) / 1000 : 0;
 
-    *pulse =
-        (struct pulse){collector, .beat = {run_beat, on_beat_done, collector ? &collector->context.decodings : NULL},
-                       .feeds_watchdog = period_ms > 0};
+    *watchdog = (struct watchdog){
+        collector, .heartbeat = {run_beat, on_beat_done, collector ? &collector->context.decodings : NULL},
+        .notifies_systemd = period_ms > 0};
     uv_loop_configure(loop, UV_METRICS_IDLE_TIME);
-    uv_prepare_init(loop, &pulse->turn_watcher);
-    uv_prepare_start(&pulse->turn_watcher, on_turn);
-    uv_unref((uv_handle_t *)&pulse->turn_watcher);
-    uv_timer_init(loop, &pulse->timer);
-    pulse->timer.data = pulse;
-    uv_timer_start(&pulse->timer, on_timer, 0,
+    uv_prepare_init(loop, &watchdog->turn_watcher);
+    uv_prepare_start(&watchdog->turn_watcher, on_turn);
+    uv_unref((uv_handle_t *)&watchdog->turn_watcher);
+    uv_timer_init(loop, &watchdog->timer);
+    watchdog->timer.data = watchdog;
+    uv_timer_start(&watchdog->timer, on_timer, 0,
                    (uint64_t)(period_ms > 0 ? MIN(period_ms / 4 + 1, BEAT_EVERY_MS) : BEAT_EVERY_MS));
-    end_beat(pulse, "READY=1\n");
+    end_beat(watchdog, "READY=1\n");
 }
 
-void pulse_stop(struct pulse *pulse)
+void watchdog_stop(struct watchdog *watchdog)
 {
-    if (pulse->timer.data)
-        uv_close((uv_handle_t *)&pulse->timer, NULL);
-    notify_manager("STOPPING=1");
+    if (watchdog->timer.data)
+        uv_close((uv_handle_t *)&watchdog->timer, NULL);
+    notify_systemd("STOPPING=1");
 }
 
-bool pulse_is_alive(const struct pulse *pulse)
+bool watchdog_is_alive(const struct watchdog *watchdog)
 {
-    return time_monotonic_ms() - pulse->last_beat_ms < DEAD_AFTER_MS;
+    return time_monotonic_ms() - watchdog->last_heartbeat_ms < DEAD_AFTER_MS;
 }

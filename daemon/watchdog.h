@@ -6,14 +6,14 @@
 
 #include "daemon/collector.h"
 
-struct pulse {
+struct watchdog {
     struct collector *collector; /* NULL if the daemon only serves a database. */
     uv_timer_t timer;
-    struct job beat;
-    int64_t last_beat_ms; /* Monotonic. */
-    bool feeds_watchdog;
-    struct error trouble; /* Why nothing is stored. Its kind is 0 if all is well. */
-    struct error found;   /* The beat's. */
+    struct job heartbeat;
+    int64_t last_heartbeat_ms; /* Monotonic. */
+    bool notifies_systemd;
+    struct error storage_failure; /* Why nothing is stored. Its kind is 0 if all is well. */
+    struct error found;           /* The beat's. */
     char status[640];
     /* The longest that the loop has worked without a look at its sockets. */
     uv_prepare_t turn_watcher;
@@ -21,10 +21,10 @@ struct pulse {
 };
 
 /* Also says that the daemon is ready. It must outlive the loop. */
-void pulse_start(struct pulse *pulse, uv_loop_t *loop, struct collector *collector);
+void watchdog_start(struct watchdog *watchdog, uv_loop_t *loop, struct collector *collector);
 /* Accepts one that is all zeros. */
-void pulse_stop(struct pulse *pulse);
-bool pulse_is_alive(const struct pulse *pulse);
+void watchdog_stop(struct watchdog *watchdog);
+bool watchdog_is_alive(const struct watchdog *watchdog);
 
 /* One datagram of sd_notify(3), if the service manager listens. Loop thread. A run of failures is logged once. */
-void notify_manager(const char *format, ...) PRINTF_LIKE(1);
+void notify_systemd(const char *format, ...) PRINTF_LIKE(1);

@@ -1,7 +1,7 @@
 #include "exchange/forwarder.h"
 
-#include "core/log.h"
 #include "core/files.h"
+#include "core/log.h"
 #include "exchange/pyroscope/export_batch.h"
 #include "remote/http_client.h"
 
@@ -97,56 +97,57 @@ static enum verdict post(struct forwarder *forwarder, struct http_session *sessi
 }
 
 /* A server can take part of a request that it refuses. Its profiles are then sent again one by one. */
-static bool send_parcel(struct forwarder *forwarder, struct http_session *session, struct packer *packer,
+static bool send_parcel(struct forwarder *forwarder, struct http_session *session, struct batcher *batcher,
                         struct arena *arena, struct error *err)
 {
-    const struct profile *profile = &packer->batch->profile;
-    bool may_be_too_old = profile->windows.items[packer->window].end_ms <= forwarder->too_old_ms;
+    const struct profile *profile = &batcher->batch->profile;
+    bool may_be_too_old = profile->windows.items[batcher->window].end_ms <= forwarder->too_old_ms;
     enum verdict verdict = TAKEN;
-    struct parcel parcel;
+    struct export_batch export_batch;
 
-    if (!packer_pack(packer, forwarder->alone_count || may_be_too_old ? 1 : REQUEST_MAX_PROFILES, arena, &parcel, err))
+    if (!batcher_next(batcher, forwarder->alone_count || may_be_too_old ? 1 : REQUEST_MAX_PROFILES, arena,
+                      &export_batch, err))
         return false;
-    const struct window *window = &profile->windows.items[parcel.last_window];
-    if (parcel.profile_count == 1 && window->end_ms < forwarder->too_old_ms) {
+    const struct window *window = &profile->windows.items[export_batch.last_window];
+    if (export_batch.profile_count == 1 && window->end_ms < forwarder->too_old_ms) {
         verdict = REFUSED;
         error_set(err, ERROR_INPUT, "it is older than what was refused as " AGE_COMPLAINT);
-    } else if (parcel.profile_count) {
-        verdict = post(forwarder, session, parcel.body, arena, err);
+    } else if (export_batch.profile_count) {
+        verdict = post(forwarder, session, export_batch.body, arena, err);
     }
     if (verdict == TO_RETRY)
         return false;
-    forwarder->alone_count = verdict == REFUSED ? MAX(forwarder->alone_count, (int64_t)parcel.profile_count)
+    forwarder->alone_count = verdict == REFUSED ? MAX(forwarder->alone_count, (int64_t)export_batch.profile_count)
                                                 : MAX(forwarder->alone_count - 1, 0);
-    if (verdict == REFUSED && parcel.profile_count > 1)
+    if (verdict == REFUSED && export_batch.profile_count > 1)
         return true;
     if (verdict == REFUSED && strstr(err->message, AGE_COMPLAINT) && window->end_ms < time_now_ms())
         forwarder->too_old_ms = MAX(forwarder->too_old_ms, window->end_ms);
     if (verdict == REFUSED && !window->idle)
-        note_loss(forwarder, packer->batch->service,
+        note_loss(forwarder, batcher->batch->service,
                   profile_string(profile, profile->series.items[window->series].instance),
                   (struct time_range){window->start_ms, window->end_ms}, 1, err->message);
-    forwarder->backlog -= parcel.end.window - packer->batch->cursor.window;
-    packer_pass(packer, &parcel);
-    forwarder->reached = parcel.end;
+    forwarder->backlog -= export_batch.end.window - batcher->batch->cursor.window;
+    batcher_advance(batcher, &export_batch);
+    forwarder->reached = export_batch.end;
     return commit_progress(forwarder, err);
 }
 
 static bool send_batch(struct forwarder *forwarder, struct outbox_batch *batch, struct error *err)
 {
     const char *select = forwarder->config->select;
-    struct packer packer = {batch, select ? selector_parse(select, err) : NULL};
+    struct batcher batcher = {batch, select ? selector_parse(select, err) : NULL};
     struct http_session session = {0};
     struct arena arena = {.limit_bytes = forwarder->pipeline->job_bytes};
-    bool ok = (!select || packer.selector) && packer_start(&packer, err);
+    bool ok = (!select || batcher.selector) && batcher_start(&batcher, err);
 
-    while (ok && !packer_is_done(&packer) && !forwarder->cancelled) {
-        ok = send_parcel(forwarder, &session, &packer, &arena, err);
+    while (ok && !batcher_is_done(&batcher) && !forwarder->cancelled) {
+        ok = send_parcel(forwarder, &session, &batcher, &arena, err);
         forwarder->retry_ms = ok ? 0 : forwarder->retry_ms;
         arena_release(&arena);
     }
     http_session_end(&session);
-    selector_free(packer.selector);
+    selector_free(batcher.selector);
     return ok;
 }
 
@@ -173,9 +174,9 @@ static bool forward_next(struct forwarder *forwarder, struct arena *arena, struc
     return commit_progress(forwarder, err);
 }
 
-static int64_t step(struct chore *chore)
+static int64_t step(struct background_job *background_job)
 {
-    struct forwarder *forwarder = (struct forwarder *)chore;
+    struct forwarder *forwarder = (struct forwarder *)background_job;
     struct arena arena = {.limit_bytes = forwarder->pipeline->job_bytes};
     struct outbox_batch batch = {0};
     struct error err;
@@ -195,13 +196,13 @@ void forwarder_start(struct forwarder *forwarder, const struct forward_config *c
                      struct pipeline *pipeline, struct job_queue *queue)
 {
     *forwarder = (struct forwarder){.config = config, .database = database, .pipeline = pipeline};
-    chore_start(&forwarder->chore, queue, step);
+    background_job_start(&forwarder->background_job, queue, step);
 }
 
 void forwarder_stop(struct forwarder *forwarder)
 {
     forwarder->cancelled = true;
-    chore_stop(&forwarder->chore);
+    background_job_stop(&forwarder->background_job);
 }
 
 void forwarder_release(struct forwarder *forwarder)

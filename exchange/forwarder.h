@@ -8,7 +8,7 @@
 #include "storage/outbox.h"
 
 struct forwarder {
-    struct chore chore;
+    struct background_job background_job;
     const struct forward_config *config;
     const char *database;
     struct pipeline *pipeline;

@@ -17,7 +17,8 @@ struct pushed_snapshot {
     char hash[CONTENT_HASH_BYTES];
 };
 
-bool intake_take_label(struct origin *origin, json_t *labels, const char *name, const char *value, struct error *err)
+bool push_ingest_take_label(struct origin *origin, json_t *labels, const char *name, const char *value,
+                            struct error *err)
 {
     if (!*value || bytes_start_with(bytes_of(name), "__"))
         return true;
@@ -37,30 +38,30 @@ static uint64_t hash_texts(uint64_t hash, const char *const *texts, size_t count
     return hash;
 }
 
-static bool admit(struct intake *intake, struct delivery *delivery, const char *labels, const char *event,
-                  struct error *err)
+static bool admit(struct push_ingest *push_ingest, struct pushed_profile *pushed_profile, const char *labels,
+                  const char *event, struct error *err)
 {
-    const char *const texts[] = {delivery->origin.service, delivery->origin.instance, labels, event};
+    const char *const texts[] = {pushed_profile->origin.service, pushed_profile->origin.instance, labels, event};
     uint64_t key = hash_texts(0, texts, COUNT_OF(texts));
     int64_t hour = time_monotonic_ms() / HOUR_MS;
 
-    pthread_mutex_lock(&intake->mutex);
-    if (hour != intake->hour) {
-        arena_release(&intake->arena);
-        memset(&intake->series, 0, sizeof intake->series);
-        intake->hour = hour;
+    pthread_mutex_lock(&push_ingest->mutex);
+    if (hour != push_ingest->hour) {
+        arena_release(&push_ingest->arena);
+        memset(&push_ingest->series, 0, sizeof push_ingest->series);
+        push_ingest->hour = hour;
     }
-    bool has_room = intake->series.count < (size_t)intake->config->max_series;
-    bool ok =
-        (has_room ? table_intern(&intake->arena, &intake->series, &key) : table_find(&intake->series, &key)) != NO_ID;
-    bool has_memory = arena_check(&intake->arena, err);
-    intake->arena.failure = 0; /* The table is as it was, and the sender will try again. */
-    pthread_mutex_unlock(&intake->mutex);
+    bool has_room = push_ingest->series.count < (size_t)push_ingest->config->max_series;
+    bool ok = (has_room ? table_intern(&push_ingest->arena, &push_ingest->series, &key)
+                        : table_find(&push_ingest->series, &key)) != NO_ID;
+    bool has_memory = arena_check(&push_ingest->arena, err);
+    push_ingest->arena.failure = 0; /* The table is as it was, and the sender will try again. */
+    pthread_mutex_unlock(&push_ingest->mutex);
     if (!has_memory)
         return false;
-    delivery->is_over_series_limit = !ok;
+    pushed_profile->is_over_series_limit = !ok;
     return ok || error_set(err, ERROR_INPUT, "it is a new series, and this hour has had push.max_series, %" PRId64,
-                           intake->config->max_series);
+                           push_ingest->config->max_series);
 }
 
 static bool store_recording(struct feed *feed, const struct content *content, struct error *err)
@@ -70,7 +71,7 @@ static bool store_recording(struct feed *feed, const struct content *content, st
     bool ok = true;
 
     while (ok && recording.state == RECORDING_HAS_MORE)
-        ok = recording_step(&recording, feed, &view, err);
+        ok = recording_read_chunk(&recording, feed, &view, err);
     if (ok && recording.has_refused) {
         *err = recording.refusal;
         ok = false;
@@ -84,7 +85,7 @@ static bool store_recording(struct feed *feed, const struct content *content, st
 static bool drop_repeat(struct store *store, struct batch *batch, struct error *err)
 {
     struct pushed_snapshot *pushed = (struct pushed_snapshot *)batch;
-    struct content_mark mark = {pushed->hash, KIND_DELTA, pushed->snapshot.end_ms, PUSHED_PATH};
+    struct content_watermark mark = {pushed->hash, KIND_DELTA, pushed->snapshot.end_ms, PUSHED_PATH};
 
     if (!store_claim_content(store, batch->feed->origin.service, &mark))
         batch->profile = NULL;
@@ -92,11 +93,11 @@ static bool drop_repeat(struct store *store, struct batch *batch, struct error *
 }
 
 /* Equal text from two senders, or for two times, is two profiles. */
-static void identify(struct pushed_snapshot *pushed, const struct delivery *delivery)
+static void identify(struct pushed_snapshot *pushed, const struct pushed_profile *pushed_profile)
 {
     const struct profile *profile = &pushed->snapshot.profile;
-    const int64_t times[] = {delivery->from_ms, delivery->until_ms};
-    const char *const texts[] = {delivery->origin.instance, delivery->origin.labels,
+    const int64_t times[] = {pushed_profile->from_ms, pushed_profile->until_ms};
+    const char *const texts[] = {pushed_profile->origin.instance, pushed_profile->origin.labels,
                                  profile_string(profile, profile->series.count ? profile->series.items[0].event : 0)};
     uint64_t seed = hash_texts(XXH3_64bits(times, sizeof times), texts, COUNT_OF(texts));
     XXH128_hash_t sum = XXH3_128bits_withSeed(pushed->hash, strlen(pushed->hash), seed);
@@ -105,72 +106,75 @@ static void identify(struct pushed_snapshot *pushed, const struct delivery *deli
 }
 
 /* The times in the request come first: SDKs disagree on whether a profile's own is its start or its end. */
-static bool place(struct pushed_snapshot *pushed, const struct delivery *delivery, struct error *err)
+static bool place(struct pushed_snapshot *pushed, const struct pushed_profile *pushed_profile, struct error *err)
 {
     struct snapshot *snapshot = &pushed->snapshot;
     int64_t now_ms = time_now_ms();
     int64_t end_ms = snapshot->is_placed                           ? snapshot->end_ms
-                     : delivery->until_ms                          ? delivery->until_ms
+                     : pushed_profile->until_ms                    ? pushed_profile->until_ms
                      : time_is_plausible(snapshot->end_ms, now_ms) ? snapshot->end_ms
-                     : delivery->from_ms                           ? delivery->from_ms + snapshot->duration_ms
+                     : pushed_profile->from_ms                     ? pushed_profile->from_ms + snapshot->duration_ms
                                                                    : now_ms;
-    bool has_start = delivery->from_ms && delivery->from_ms < end_ms && end_ms - delivery->from_ms <= DAY_MS;
+    bool has_start =
+        pushed_profile->from_ms && pushed_profile->from_ms < end_ms && end_ms - pushed_profile->from_ms <= DAY_MS;
 
     if (!time_is_plausible(end_ms, now_ms))
         return error_set(err, ERROR_INPUT, "its time is before the year 2000, or more than a day ahead");
     if (has_start)
-        snapshot->duration_ms = end_ms - delivery->from_ms;
+        snapshot->duration_ms = end_ms - pushed_profile->from_ms;
     pushed->batch.may_overlap = !has_start && !snapshot->is_placed;
-    snapshot_place(snapshot, end_ms, has_start ? delivery->from_ms : end_ms - DEFAULT_INTERVAL_MS);
+    snapshot_place(snapshot, end_ms, has_start ? pushed_profile->from_ms : end_ms - DEFAULT_INTERVAL_MS);
     return true;
 }
 
-static bool store_snapshot(struct intake *intake, struct delivery *delivery, struct feed *feed,
+static bool store_snapshot(struct push_ingest *push_ingest, struct pushed_profile *pushed_profile, struct feed *feed,
                            const struct content *content, struct error *err)
 {
-    struct arena arena = {.limit_bytes = intake->pipeline->job_bytes};
+    struct arena arena = {.limit_bytes = push_ingest->pipeline->job_bytes};
     struct pushed_snapshot pushed = {{&pushed.snapshot.profile, .prepare = drop_repeat}};
     const struct profile *profile = &pushed.snapshot.profile;
     bool ok =
         content_read_snapshot(content, &feed->options, &feed->origin, &arena, &pushed.snapshot, pushed.hash, err) &&
-        place(&pushed, delivery, err);
+        place(&pushed, pushed_profile, err);
 
     /* The values of sample labels have a limit of their own. */
     for (size_t i = 0; ok && i < profile->series.count; i++)
-        ok = admit(intake, delivery, delivery->origin.labels, profile_string(profile, profile->series.items[i].event),
-                   err);
+        ok = admit(push_ingest, pushed_profile, pushed_profile->origin.labels,
+                   profile_string(profile, profile->series.items[i].event), err);
     if (ok)
-        identify(&pushed, delivery);
+        identify(&pushed, pushed_profile);
     ok = ok && feed_commit(feed, &pushed.batch, err);
     arena_release(&arena);
     return ok;
 }
 
-bool intake_store(struct intake *intake, struct delivery *delivery, struct error *err)
+bool push_ingest_store(struct push_ingest *push_ingest, struct pushed_profile *pushed_profile, struct error *err)
 {
-    struct content content = {delivery->source, FORMAT_FOLDED, .limit_bytes = intake->pipeline->job_bytes};
+    struct content content = {pushed_profile->source, FORMAT_FOLDED, .limit_bytes = push_ingest->pipeline->job_bytes};
     struct feed feed;
 
-    delivery->options.sample_labels = intake->config->sample_labels;
-    delivery->options.split_threads = intake->config->threads;
-    feed_init(&feed, intake->pipeline, &delivery->origin, &delivery->options, NULL);
+    pushed_profile->options.sample_labels = push_ingest->config->sample_labels;
+    pushed_profile->options.split_threads = push_ingest->config->threads;
+    feed_init(&feed, push_ingest->pipeline, &pushed_profile->origin, &pushed_profile->options, NULL);
     feed.is_pushed = true;
-    bool ok = delivery->is_folded || content_open(&content, delivery->source, intake->pipeline->job_bytes, err);
+    bool ok = pushed_profile->is_folded ||
+              content_open(&content, pushed_profile->source, push_ingest->pipeline->job_bytes, err);
     if (ok && content.format == FORMAT_JFR)
-        ok = admit(intake, delivery, delivery->origin.labels, "", err) && store_recording(&feed, &content, err);
+        ok = admit(push_ingest, pushed_profile, pushed_profile->origin.labels, "", err) &&
+             store_recording(&feed, &content, err);
     else if (ok)
-        ok = store_snapshot(intake, delivery, &feed, &content, err);
+        ok = store_snapshot(push_ingest, pushed_profile, &feed, &content, err);
     feed_release(&feed);
     content_close(&content);
     return ok;
 }
 
-bool intake_sync(struct intake *intake, struct error *err)
+bool push_ingest_sync(struct push_ingest *push_ingest, struct error *err)
 {
-    return writer_sync(&intake->pipeline->writer, err);
+    return writer_sync(&push_ingest->pipeline->writer, err);
 }
 
-void intake_release(struct intake *intake)
+void push_ingest_release(struct push_ingest *push_ingest)
 {
-    arena_release(&intake->arena);
+    arena_release(&push_ingest->arena);
 }

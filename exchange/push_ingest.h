@@ -9,7 +9,7 @@
 #include "ingest/pipeline.h"
 
 /* Start with the first three members set. */
-struct intake {
+struct push_ingest {
     const struct push_config *config;
     struct pipeline *pipeline;
     pthread_mutex_t mutex;
@@ -20,7 +20,7 @@ struct intake {
 };
 
 /* One profile, and what its sender says of it. */
-struct delivery {
+struct pushed_profile {
     const struct byte_source *source;
     struct origin origin;
     struct decode_options options;
@@ -29,11 +29,12 @@ struct delivery {
     bool is_over_series_limit; /* Set if that is why it failed. */
 };
 
-void intake_release(struct intake *intake);
+void push_ingest_release(struct push_ingest *push_ingest);
 /* Returns when it is committed. */
-bool intake_store(struct intake *intake, struct delivery *delivery, struct error *err);
+bool push_ingest_store(struct push_ingest *push_ingest, struct pushed_profile *pushed_profile, struct error *err);
 /* Returns when all that is committed would outlast a power cut. */
-bool intake_sync(struct intake *intake, struct error *err);
+bool push_ingest_sync(struct push_ingest *push_ingest, struct error *err);
 
 /* Adds one of a sender's labels to `origin` or to `labels`, or drops it. Borrows `value`. */
-bool intake_take_label(struct origin *origin, json_t *labels, const char *name, const char *value, struct error *err);
+bool push_ingest_take_label(struct origin *origin, json_t *labels, const char *name, const char *value,
+                            struct error *err);

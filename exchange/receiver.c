@@ -29,7 +29,7 @@ static void hold(struct receiver *receiver, const struct refusal *added)
 {
     struct refusal *refusal = receiver->refusals;
 
-    pthread_mutex_lock(&receiver->intake.mutex);
+    pthread_mutex_lock(&receiver->push_ingest.mutex);
     while (refusal < receiver->refusals + receiver->refusal_count && strcmp(refusal->service, added->service) != 0)
         refusal++;
     if (refusal == receiver->refusals + RECEIVER_MAX_HELD_GAPS) {
@@ -43,40 +43,40 @@ static void hold(struct receiver *receiver, const struct refusal *added)
     refusal->range = (struct time_range){MIN(refusal->range.from_ms, added->range.from_ms),
                                          MAX(refusal->range.to_ms, added->range.to_ms)};
     refusal->count += added->count;
-    pthread_mutex_unlock(&receiver->intake.mutex);
+    pthread_mutex_unlock(&receiver->push_ingest.mutex);
 }
 
-static int64_t flush_refusals(struct chore *chore)
+static int64_t flush_refusals(struct background_job *background_job)
 {
-    struct receiver *receiver = CONTAINER_OF(chore, struct receiver, chore);
+    struct receiver *receiver = CONTAINER_OF(background_job, struct receiver, background_job);
     struct held_refusals held;
     struct error ignored;
 
-    pthread_mutex_lock(&receiver->intake.mutex);
+    pthread_mutex_lock(&receiver->push_ingest.mutex);
     held.count = receiver->refusal_count;
     memcpy(held.items, receiver->refusals, held.count * sizeof *held.items);
     receiver->refusal_count = 0;
-    pthread_mutex_unlock(&receiver->intake.mutex);
-    if (held.count && !writer_run(&receiver->intake.pipeline->writer, write_gaps, &held, &ignored))
+    pthread_mutex_unlock(&receiver->push_ingest.mutex);
+    if (held.count && !writer_run(&receiver->push_ingest.pipeline->writer, write_gaps, &held, &ignored))
         for (size_t i = 0; i < held.count; i++)
             hold(receiver, &held.items[i]);
     return SECOND_MS;
 }
 
 void receiver_start(struct receiver *receiver, const struct push_config *config, struct pipeline *pipeline,
-                    struct job_queue *chores)
+                    struct job_queue *background_jobs)
 {
     *receiver = (struct receiver){{config, pipeline, PTHREAD_MUTEX_INITIALIZER},
-                                  {chores->loop, JOBS_MAX_PUSHES},
+                                  {background_jobs->loop, JOBS_MAX_PUSHES},
                                   (double)config->max_bytes_per_second,
                                   time_monotonic_ms()};
-    chore_start(&receiver->chore, chores, flush_refusals);
+    background_job_start(&receiver->background_job, background_jobs, flush_refusals);
 }
 
 /* A request may overdraw the allowance, so that one which is larger than a second's worth can pass. */
 bool receiver_allows(struct receiver *receiver, uint64_t bytes)
 {
-    double rate = (double)receiver->intake.config->max_bytes_per_second;
+    double rate = (double)receiver->push_ingest.config->max_bytes_per_second;
     int64_t now_ms = time_monotonic_ms();
 
     receiver->allowance_bytes =
@@ -99,12 +99,12 @@ void receiver_note_refusal(struct receiver *receiver, const char *service, const
 
 void receiver_stop(struct receiver *receiver)
 {
-    chore_stop(&receiver->chore);
+    background_job_stop(&receiver->background_job);
 }
 
 void receiver_release(struct receiver *receiver)
 {
-    if (receiver->intake.pipeline)
-        flush_refusals(&receiver->chore);
-    intake_release(&receiver->intake);
+    if (receiver->push_ingest.pipeline)
+        flush_refusals(&receiver->background_job);
+    push_ingest_release(&receiver->push_ingest);
 }

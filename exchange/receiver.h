@@ -2,8 +2,8 @@
  * refused. Loop thread only, but for its intake. */
 #pragma once
 
-#include "core/labels.h"
 #include "core/background_job.h"
+#include "core/labels.h"
 #include "exchange/push_ingest.h"
 
 #define RECEIVER_MAX_HELD_GAPS 16
@@ -17,19 +17,19 @@ struct refusal {
 };
 
 struct receiver {
-    struct intake intake;
+    struct push_ingest push_ingest;
     struct job_queue queue;
     double allowance_bytes;
     int64_t allowance_ms; /* Monotonic. */
     uint64_t taken_count, refused_count, taken_bytes;
-    struct chore chore;
+    struct background_job background_job;
     struct refusal refusals[RECEIVER_MAX_HELD_GAPS]; /* Under the intake's mutex, as is their count. */
     size_t refusal_count;
 };
 
 /* Borrows its arguments, and must outlive the loop. */
 void receiver_start(struct receiver *receiver, const struct push_config *config, struct pipeline *pipeline,
-                    struct job_queue *chores);
+                    struct job_queue *background_jobs);
 /* Whether a request is within push.max_rate. If so it is counted. */
 bool receiver_allows(struct receiver *receiver, uint64_t bytes);
 /* For a push that its sender is not likely to repeat with success. `service` may be NULL. */

@@ -14,7 +14,7 @@
 #define DRAINED_BYTES (64 * MIB)
 
 struct call {
-    struct exchange exchange;
+    struct http_call exchange;
     const struct pyroscope_routes *routes;
     const struct querier_call *query; /* NULL for a push. */
     bool is_ingest, is_deferred;
@@ -59,7 +59,7 @@ static bool take_ingest(struct call *call, struct error *err)
         (!call->upload.is_gzipped || upload_read(&call->upload, call->arena.limit_bytes, &call->arena, &body, err));
     struct memory_source plain = memory_source_of(body);
 
-    return ok && push_ingest(&call->push, &call->parameters, body.data ? &plain.source : &call->upload.body.source,
+    return ok && pyroscope_ingest(&call->push, &call->parameters, body.data ? &plain.source : &call->upload.body.source,
                              type_config, err);
 }
 
@@ -75,23 +75,23 @@ static unsigned status_of_refusal(const struct call *call)
 {
     if (call->error.kind != ERROR_INPUT)
         return MHD_HTTP_SERVICE_UNAVAILABLE;
-    if (call->push.delivery.is_over_series_limit)
+    if (call->push.pushed_profile.is_over_series_limit)
         return MHD_HTTP_TOO_MANY_REQUESTS;
     /* Every check of a size words it so. */
     return strstr(call->error.message, "than the limit of") ? MHD_HTTP_CONTENT_TOO_LARGE : MHD_HTTP_BAD_REQUEST;
 }
 
-static void run_push(struct exchange *exchange)
+static void run_push(struct http_call *exchange)
 {
     struct call *call = (struct call *)exchange;
 
-    call->push = (struct push){&call->routes->receiver->intake, &call->arena, call->peer};
-    call->arena.limit_bytes = call->push.intake->pipeline->job_bytes;
+    call->push = (struct push){&call->routes->receiver->push_ingest, &call->arena, call->peer};
+    call->arena.limit_bytes = call->push.push_ingest->pipeline->job_bytes;
     call->status =
         (call->is_ingest ? take_ingest : take_series)(call, &call->error) ? MHD_HTTP_OK : status_of_refusal(call);
 }
 
-static void run_query(struct exchange *exchange)
+static void run_query(struct http_call *exchange)
 {
     struct call *call = (struct call *)exchange;
     const struct api_limits *limits = call->routes->limits;
@@ -117,8 +117,8 @@ static const char *service_of(struct call *call)
 {
     const char *name = call->parameters.name;
 
-    if (call->push.delivery.origin.service)
-        return call->push.delivery.origin.service;
+    if (call->push.pushed_profile.origin.service)
+        return call->push.pushed_profile.origin.service;
     return name ? arena_printf(&call->arena, "%.*s", (int)strcspn(name, "{"), name) : NULL;
 }
 
@@ -175,9 +175,9 @@ static enum MHD_Result start_work(struct call *call)
     } else if (!call->query && !receiver_allows(receiver, call->upload.size)) {
         call->status = MHD_HTTP_TOO_MANY_REQUESTS;
         error_set(&call->error, ERROR_SYSTEM, "pushes come faster than push.max_rate, %s a second",
-                  size_label(receiver->intake.config->max_bytes_per_second).text);
-    } else if (call->query ? exchange_defer(&call->exchange, run_query, call->routes->queries, API_MAX_WAITING_QUERIES)
-                           : exchange_defer(&call->exchange, run_push, &receiver->queue, MAX_WAITING_PUSHES)) {
+                  size_label(receiver->push_ingest.config->max_bytes_per_second).text);
+    } else if (call->query ? http_call_defer(&call->exchange, run_query, call->routes->queries, API_MAX_WAITING_QUERIES)
+                           : http_call_defer(&call->exchange, run_push, &receiver->queue, MAX_WAITING_PUSHES)) {
         call->is_deferred = true;
         return MHD_YES;
     } else {
@@ -187,7 +187,7 @@ static enum MHD_Result start_work(struct call *call)
     return conclude(call);
 }
 
-static enum MHD_Result go_on(struct exchange *exchange, struct bytes piece)
+static enum MHD_Result go_on(struct http_call *exchange, struct bytes piece)
 {
     struct call *call = (struct call *)exchange;
 
@@ -204,7 +204,7 @@ static enum MHD_Result go_on(struct exchange *exchange, struct bytes piece)
     return MHD_NO;
 }
 
-static void release(struct exchange *exchange)
+static void release(struct http_call *exchange)
 {
     struct call *call = (struct call *)exchange;
 
@@ -227,7 +227,7 @@ static void read_parameters(struct call *call, struct MHD_Connection *connection
 }
 
 enum MHD_Result pyroscope_handle(const struct pyroscope_routes *routes, struct MHD_Connection *connection,
-                                 const char *path, struct exchange **exchange)
+                                 const char *path, struct http_call **exchange)
 {
     bool is_query = bytes_start_with(bytes_of(path), QUERIER_PREFIX);
     const struct querier_call *query = is_query ? querier_find(path + strlen(QUERIER_PREFIX)) : NULL;
@@ -257,7 +257,7 @@ enum MHD_Result pyroscope_handle(const struct pyroscope_routes *routes, struct M
                           is_ingest(path),
                           .encoding = is_json ? ENCODING_JSON : ENCODING_PROTO,
                           .max_bytes = is_query ? QUERY_MAX_BYTES
-                                                : (uint64_t)routes->receiver->intake.config->max_request_bytes};
+                                                : (uint64_t)routes->receiver->push_ingest.config->max_request_bytes};
     *exchange = &call->exchange;
     read_parameters(call, connection);
     upload_begin(&call->upload, connection);

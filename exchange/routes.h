@@ -2,9 +2,9 @@
  * only. */
 #pragma once
 
+#include "exchange/receiver.h"
 #include "server/api.h"
 #include "server/http_server.h"
-#include "exchange/receiver.h"
 
 /* All of it is borrowed. */
 struct pyroscope_routes {
@@ -16,4 +16,4 @@ struct pyroscope_routes {
 bool pyroscope_has_route(const char *path);
 /* As an http_handler, for a POST to one of those. */
 enum MHD_Result pyroscope_handle(const struct pyroscope_routes *routes, struct MHD_Connection *connection,
-                                 const char *path, struct exchange **exchange);
+                                 const char *path, struct http_call **exchange);

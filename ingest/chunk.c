@@ -24,9 +24,9 @@ struct attempt {
     const struct chunk_place *place;
     struct origin origin;
     struct arena arena;
-    struct chunk_mark stored, previous; /* As they were before the chunk was decoded. */
-    int64_t following_ns;               /* If it comes before all others of its JVM: where the first of them starts. */
-    struct chunk_mark next;
+    struct chunk_watermark stored, previous; /* As they were before the chunk was decoded. */
+    int64_t following_ns; /* If it comes before all others of its JVM: where the first of them starts. */
+    struct chunk_watermark next;
     struct profile own_profile, *profile; /* That one, or one that was decoded ahead. */
     gap_array gaps;
     bool has_hole_before;
@@ -57,7 +57,7 @@ void chunk_feed_drop_reader(struct chunk_feed *chunks)
     chunks->reader = NULL;
 }
 
-static void keep_carry(struct chunk_feed *chunks, const struct chunk_mark *mark)
+static void keep_carry(struct chunk_feed *chunks, const struct chunk_watermark *mark)
 {
     free(chunks->carry);
     chunks->carry = mark && !mark->from_jdk ? strdup(mark->carry) : NULL;
@@ -69,8 +69,8 @@ void chunk_feed_release(struct chunk_feed *chunks)
     keep_carry(chunks, NULL);
 }
 
-static struct chunk_mark find_mark(struct store *store, const struct feed *feed, const struct jfr_header *header,
-                                   struct arena *arena)
+static struct chunk_watermark find_mark(struct store *store, const struct feed *feed, const struct jfr_header *header,
+                                        struct arena *arena)
 {
     return store_find_chunk(store, feed->origin.service, header->start_ns, header->start_ticks, arena);
 }
@@ -151,7 +151,7 @@ static void add_hole(struct attempt *attempt, int64_t start_ns, int64_t end_ns, 
 
 static void note_missed_chunks(struct attempt *attempt)
 {
-    const struct chunk_mark *previous = &attempt->previous, *next = &attempt->next;
+    const struct chunk_watermark *previous = &attempt->previous, *next = &attempt->next;
     /* Other profilers count ticks from boot, so only a file that a target watches ties their chunks together. */
     bool is_same_recording =
         next->from_jdk || (next->source && previous->source && strcmp(previous->path, next->path) == 0);
@@ -194,7 +194,7 @@ static void log_outcome(const struct attempt *attempt, const struct jfr_result *
     for (size_t i = 0; i < attempt->gaps.count; i++) {
         const struct gap *gap = &attempt->gaps.items[i];
         /* Healthy JVMs leave a few references undefined at most rotations. A daemon would say so for ever. */
-        if ((!attempt->feed->journal.source && !attempt->feed->is_pushed) ||
+        if ((!attempt->feed->health.source && !attempt->feed->is_pushed) ||
             strcmp(gap->reason, GAP_UNDEFINED_REFERENCE) != 0)
             log_warning("%s", gap->detail);
     }
@@ -210,7 +210,7 @@ static bool open_reader(struct attempt *attempt, const struct jfr_read *read, st
     const char *carry = attempt->stored.bytes                                               ? attempt->stored.carry
                         : attempt->previous.bytes && hole_before_ns(attempt) <= JDK_SEAM_NS ? attempt->previous.carry
                                                                                             : chunks->carry;
-    struct prepared_chunk *prepared = attempt->stored.bytes ? NULL : chunks_ahead_find(chunks->ahead, read);
+    struct prepared_chunk *prepared = attempt->stored.bytes ? NULL : chunk_prefetch_find(chunks->ahead, read);
 
     if (prepared) {
         chunks->reader = prepared->reader;
@@ -255,7 +255,7 @@ static bool store_new_bytes(struct attempt *attempt, struct error *err)
     if (!check_still_there(attempt->place, err) || !decoded)
         return false;
 
-    attempt->next = (struct chunk_mark){
+    attempt->next = (struct chunk_watermark){
         .start_ns = header->start_ns,
         .start_ticks = header->start_ticks,
         .end_ns = add_saturating(header->start_ns, header->duration_ns),
@@ -264,7 +264,7 @@ static bool store_new_bytes(struct attempt *attempt, struct error *err)
         .finished = header->state == JFR_FINISHED,
         .from_jdk = jfr_chunk_is_from_jdk(chunks->reader),
         .carry = jfr_chunk_carry(chunks->reader, &attempt->arena),
-        .source = attempt->feed->journal.source,
+        .source = attempt->feed->health.source,
         .path = path_to_remember(attempt->place->path, &attempt->arena),
         .offset = header->offset,
         .last_window_ms = MAX(attempt->stored.last_window_ms, chunk_start_ms(attempt->place)),
@@ -288,7 +288,7 @@ enum copy { COPY_HAS_NEWS, COPY_IS_KNOWN, COPY_DIFFERS };
 static bool compare_with_stored(struct attempt *attempt, enum copy *copy, struct error *err)
 {
     const struct jfr_header *header = &attempt->place->header;
-    const struct chunk_mark *stored = &attempt->stored;
+    const struct chunk_watermark *stored = &attempt->stored;
     struct chunk_feed *chunks = attempt->chunks;
     bool finished = header->state == JFR_FINISHED;
     uint64_t hash = stored->hash;
@@ -311,7 +311,7 @@ static bool compare_with_stored(struct attempt *attempt, enum copy *copy, struct
 static bool note_new_place(struct store *store, void *context, struct error *err)
 {
     struct attempt *attempt = context;
-    struct chunk_mark mark = find_mark(store, attempt->feed, &attempt->place->header, &attempt->arena);
+    struct chunk_watermark mark = find_mark(store, attempt->feed, &attempt->place->header, &attempt->arena);
 
     mark.path = path_to_remember(attempt->place->path, &attempt->arena);
     mark.offset = attempt->place->header.offset;
@@ -339,16 +339,17 @@ static bool try_chunk(struct attempt *attempt, struct error *err)
         return store_new_bytes(attempt, err);
     keep_carry(attempt->chunks, &attempt->stored);
     if (copy == COPY_DIFFERS)
-        journal_add_gap(&attempt->feed->journal,
-                        (struct gap){.start_ms = chunk_start_ms(place),
-                                     .end_ms = chunk_start_ms(place) + place->header.duration_ns / NS_PER_MS,
-                                     .reason = GAP_CHANGED_CHUNK,
-                                     .count = 1,
-                                     .subject = chunk_subject(&place->header).text,
-                                     .detail = arena_printf(&attempt->arena,
-                                                            "%s: offset %" PRIu64 ": skipped a chunk that was read "
-                                                            "before with other bytes, as `jfr scrub` leaves them",
-                                                            place->path, place->header.offset)});
+        health_buffer_add_gap(
+            &attempt->feed->health,
+            (struct gap){.start_ms = chunk_start_ms(place),
+                         .end_ms = chunk_start_ms(place) + place->header.duration_ns / NS_PER_MS,
+                         .reason = GAP_CHANGED_CHUNK,
+                         .count = 1,
+                         .subject = chunk_subject(&place->header).text,
+                         .detail = arena_printf(&attempt->arena,
+                                                "%s: offset %" PRIu64 ": skipped a chunk that was read "
+                                                "before with other bytes, as `jfr scrub` leaves them",
+                                                place->path, place->header.offset)});
     return !has_moved(attempt) || writer_run(&attempt->feed->pipeline->writer, note_new_place, attempt, err);
 }
 
@@ -385,16 +386,16 @@ static bool record_loss(struct store *store, struct batch *batch, struct error *
 {
     struct loss *loss = (struct loss *)batch;
     struct arena arena = {0};
-    struct chunk_mark mark = find_mark(store, batch->feed, loss->header, &arena);
+    struct chunk_watermark mark = find_mark(store, batch->feed, loss->header, &arena);
 
     if (!mark.finished && mark.bytes <= loss->known_bytes)
-        journal_add_gap(&batch->feed->journal, loss->gap);
+        health_buffer_add_gap(&batch->feed->health, loss->gap);
     arena_release(&arena);
     return true;
 }
 
-bool chunk_feed_give_up(struct feed *feed, const struct jfr_header *header, uint64_t known_bytes, struct gap gap,
-                        struct error *err)
+bool chunk_abandon(struct feed *feed, const struct jfr_header *header, uint64_t known_bytes, struct gap gap,
+                   struct error *err)
 {
     struct label subject = chunk_subject(header);
     struct loss loss = {{.prepare = record_loss}, header, known_bytes, gap};

@@ -1,6 +1,6 @@
 #include "ingest/chunk_prefetch.h"
 
-static void prepare(struct side_work *work)
+static void prepare(struct parallel_task *work)
 {
     struct prepared_chunk *chunk = (struct prepared_chunk *)work;
     struct error ignored;
@@ -14,7 +14,7 @@ static void prepare(struct side_work *work)
 
 static void release(struct prepared_chunk *chunk)
 {
-    side_work_finish(&chunk->work);
+    parallel_task_finish(&chunk->work);
     jfr_chunk_close(chunk->reader);
     arena_release(&chunk->arena);
     *chunk = (struct prepared_chunk){0};
@@ -28,15 +28,15 @@ static bool read_header(const struct byte_source *source, uint64_t offset, struc
     return offset < source->size && jfr_header_read(source, offset, header, &ignored) && header->state == JFR_FINISHED;
 }
 
-void chunks_ahead_advance(struct chunks_ahead *ahead, const struct feed *feed, const struct byte_source *source,
-                          uint64_t offset, int64_t shift_ns)
+void chunk_prefetch_advance(struct chunk_prefetch *ahead, const struct feed *feed, const struct byte_source *source,
+                            uint64_t offset, int64_t shift_ns)
 {
     struct jfr_header header;
     struct error ignored;
 
     if (ahead->next_offset <= offset) /* The caller's thread takes the one at hand. */
         ahead->next_offset = read_header(source, offset, &header) ? offset + header.size : source->size;
-    for (struct prepared_chunk *chunk = ahead->chunks, *end = chunk + side_work_width(); chunk < end; chunk++) {
+    for (struct prepared_chunk *chunk = ahead->chunks, *end = chunk + parallel_task_limit(); chunk < end; chunk++) {
         if (chunk->header.size && chunk->header.offset < offset)
             release(chunk);
         if (chunk->header.size || !read_header(source, ahead->next_offset, &header))
@@ -48,25 +48,25 @@ void chunks_ahead_advance(struct chunks_ahead *ahead, const struct feed *feed, c
                                     .reader = jfr_chunk_open(&feed->options, NULL, feed->pipeline->job_bytes, &ignored),
                                     .arena.limit_bytes = feed->pipeline->job_bytes};
         if (chunk->reader)
-            side_work_start(&chunk->work, prepare);
+            parallel_task_start(&chunk->work, prepare);
     }
 }
 
-struct prepared_chunk *chunks_ahead_find(struct chunks_ahead *ahead, const struct jfr_read *read)
+struct prepared_chunk *chunk_prefetch_find(struct chunk_prefetch *ahead, const struct jfr_read *read)
 {
-    for (size_t i = 0; ahead && i < SIDE_WORK_MAX; i++) {
+    for (size_t i = 0; ahead && i < PARALLEL_TASKS_MAX; i++) {
         struct prepared_chunk *chunk = &ahead->chunks[i];
         if (chunk->header.size != read->header->size || chunk->header.offset != read->header->offset ||
             chunk->read.start_ns != read->start_ns)
             continue;
-        side_work_finish(&chunk->work);
+        parallel_task_finish(&chunk->work);
         return chunk->reader && jfr_header_same_chunk(&chunk->header, read->header) ? chunk : NULL;
     }
     return NULL;
 }
 
-void chunks_ahead_release(struct chunks_ahead *ahead)
+void chunk_prefetch_release(struct chunk_prefetch *ahead)
 {
-    for (size_t i = 0; i < SIDE_WORK_MAX; i++)
+    for (size_t i = 0; i < PARALLEL_TASKS_MAX; i++)
         release(&ahead->chunks[i]);
 }

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "core/parallel_task.h"
-#include "ingest/pipeline.h"
 #include "decoders/jfr/chunk.h"
+#include "ingest/pipeline.h"
 
 struct prepared_chunk {
-    struct side_work work;
+    struct parallel_task work;
     struct jfr_header header; /* Its size is 0 in a free place. */
     struct jfr_read read;
     struct jfr_chunk *reader; /* NULL if it has failed, or has been taken. */
@@ -16,14 +16,14 @@ struct prepared_chunk {
 };
 
 /* All zeros is a fresh one. It must not move, and the file must not change. */
-struct chunks_ahead {
+struct chunk_prefetch {
     uint64_t next_offset;
-    struct prepared_chunk chunks[SIDE_WORK_MAX];
+    struct prepared_chunk chunks[PARALLEL_TASKS_MAX];
 };
 
 /* Call it before the chunk at `offset` is read. It frees the earlier ones. */
-void chunks_ahead_advance(struct chunks_ahead *ahead, const struct feed *feed, const struct byte_source *source,
-                          uint64_t offset, int64_t shift_ns);
+void chunk_prefetch_advance(struct chunk_prefetch *ahead, const struct feed *feed, const struct byte_source *source,
+                            uint64_t offset, int64_t shift_ns);
 /* Waits for it. NULL if there is none for just this read. Accepts NULL. */
-struct prepared_chunk *chunks_ahead_find(struct chunks_ahead *ahead, const struct jfr_read *read);
-void chunks_ahead_release(struct chunks_ahead *ahead);
+struct prepared_chunk *chunk_prefetch_find(struct chunk_prefetch *ahead, const struct jfr_read *read);
+void chunk_prefetch_release(struct chunk_prefetch *ahead);

@@ -3,20 +3,20 @@
 #include "core/log.h"
 #include "remote/symbols/apply.h"
 
-void file_names_init(struct file_names *names, const struct symbol_settings *settings,
-                     const struct symbol_endpoint *endpoint)
+void command_symbolizer_init(struct command_symbolizer *names, const struct symbol_settings *settings,
+                             const struct symbol_endpoint *endpoint)
 {
-    *names =
-        (struct file_names){.endpoint = endpoint_resolver_make(endpoint, settings), .symbols.arena = &names->arena};
+    *names = (struct command_symbolizer){.endpoint = endpoint_resolver_make(endpoint, settings),
+                                         .symbols.arena = &names->arena};
     symbolizer_init(&names->symbolizer, settings, false);
 }
 
-static struct resolver *endpoint_of(struct file_names *names)
+static struct resolver *endpoint_of(struct command_symbolizer *names)
 {
     return names->endpoint.address->url ? &names->endpoint.resolver : NULL;
 }
 
-static void warn_of_unnamed(struct file_names *names)
+static void warn_of_unnamed(struct command_symbolizer *names)
 {
     const struct symbols *symbols = &names->symbols;
     size_t *unnamed = arena_array(&names->arena, symbols->modules.count, sizeof *unnamed), total = 0, worst = 0;
@@ -38,7 +38,7 @@ static void warn_of_unnamed(struct file_names *names)
                     : "--binary, --debuginfod or --symbols says where to find them");
 }
 
-void file_names_close(struct file_names *names)
+void command_symbolizer_close(struct command_symbolizer *names)
 {
     if (names->symbols.all.count)
         warn_of_unnamed(names);
@@ -47,23 +47,23 @@ void file_names_close(struct file_names *names)
 }
 
 static void report_failure(const struct resolver_failure *failure, const struct profile *profile,
-                           struct journal *journal)
+                           struct health_buffer *health)
 {
     int64_t end_ms = profile->windows.count ? profile->windows.items->end_ms : time_now_ms();
 
-    if (journal)
-        journal_add_gap(journal, (struct gap){end_ms, end_ms, .reason = failure->reason, .count = 1,
-                                              .detail = failure->error.message});
+    if (health)
+        health_buffer_add_gap(health, (struct gap){end_ms, end_ms, .reason = failure->reason, .count = 1,
+                                                   .detail = failure->error.message});
     else
         log_warning("%s", failure->error.message);
 }
 
-bool file_names_apply(struct file_names *names, const struct profile **profile, size_t max_depth, struct arena *arena,
-                      struct journal *journal, struct error *err)
+bool command_symbolizer_apply(struct command_symbolizer *names, const struct profile **profile, size_t max_depth,
+                              struct arena *arena, struct health_buffer *health, struct error *err)
 {
     const struct profile *given = *profile;
 
-    if (!names || !tree_is_improvable(&given->tree, 0))
+    if (!names || !call_tree_needs_symbols(&given->tree, 0))
         return true;
     struct resolution resolution = {&names->symbols, endpoint_of(names)};
     symbols_collect(&names->symbols, &given->tree, 0);
@@ -74,10 +74,10 @@ bool file_names_apply(struct file_names *names, const struct profile **profile, 
     symbolizer_resolve(&names->symbolizer, &resolution);
     for (size_t i = 0; i < RESOLVER_COUNT; i++)
         if (resolution.failures[i].reason)
-            report_failure(&resolution.failures[i], given, journal);
+            report_failure(&resolution.failures[i], given, health);
 
     struct profile *named = arena_array(arena, 1, sizeof *named);
     *profile = named;
     return (named || arena_error(arena, err)) && arena_check(&names->arena, err) &&
-           naming_apply(&names->symbols, given, 0, max_depth, arena, named, err);
+           symbols_apply(&names->symbols, given, 0, max_depth, arena, named, err);
 }

@@ -11,9 +11,9 @@
 
 /* One try at one segment. */
 struct attempt {
-    struct late_names *late;
+    struct deferred_symbolizer *late;
     struct arena arena;
-    struct unnamed_segment segment;
+    struct unsymbolized_segment segment;
     struct symbols symbols;
     struct resolution resolution;
     int64_t writing_ms;
@@ -24,22 +24,23 @@ static bool claim(struct store *store, void *context, struct error *err)
     struct attempt *attempt = context;
 
     if (!attempt->late->has_begun) /* The configuration may name other servers and paths now. */
-        store_wake_unnamed(store, 0);
-    return store_claim_unnamed(store, &attempt->arena, &attempt->segment, err);
+        store_wake_unsymbolized(store, 0);
+    return store_claim_unsymbolized(store, &attempt->arena, &attempt->segment, err);
 }
 
 static bool conclude(struct store *store, void *context, struct error *err)
 {
     struct attempt *attempt = context;
-    struct unnamed_segment *segment = &attempt->segment;
+    struct unsymbolized_segment *segment = &attempt->segment;
     const struct symbolizer *symbolizer = attempt->late->symbolizer;
     int64_t now_ms = time_now_ms(), began_ms = time_monotonic_ms();
     int64_t wait_ms = MIN(MAX((now_ms - segment->since_ms) / PATIENCE_DIVISOR, RETRY_FIRST_MS), LONGEST_WAIT_MS);
 
-    if (naming_improves(&attempt->symbols, &segment->stacks.tree) &&
-        !store_name_segment(store, segment, &attempt->symbols, err))
+    if (symbols_can_improve(&attempt->symbols, &segment->stacks.tree) &&
+        !store_symbolize_segment(store, segment, &attempt->symbols, err))
         return false;
-    store_put_off_unnamed(store, segment, MAX(symbolizer_due_ms(symbolizer, &attempt->resolution), now_ms + wait_ms));
+    store_postpone_unsymbolized(store, segment,
+                                MAX(symbolizer_due_ms(symbolizer, &attempt->resolution), now_ms + wait_ms));
     symbolizer_write_gaps(symbolizer, &attempt->resolution, &(struct origin){segment->entry.service, segment->instance},
                           store);
     attempt->writing_ms = time_monotonic_ms() - began_ms;
@@ -60,9 +61,9 @@ static void try_segment(struct attempt *attempt)
         log_warning("service %s: stored frames could not be named: %s", attempt->segment.entry.service, err.message);
 }
 
-static int64_t step(struct chore *chore)
+static int64_t step(struct background_job *background_job)
 {
-    struct late_names *late = (struct late_names *)chore;
+    struct deferred_symbolizer *late = (struct deferred_symbolizer *)background_job;
     struct attempt attempt = {late, .arena.limit_bytes = late->pipeline->job_bytes};
     struct error err;
     bool ok = writer_run(&late->pipeline->writer, claim, &attempt, &err);
@@ -75,9 +76,9 @@ static int64_t step(struct chore *chore)
     return ok && attempt.segment.entry.id ? 4 * attempt.writing_ms : IDLE_MS;
 }
 
-void late_names_start(struct late_names *late, struct job_queue *queue, struct pipeline *pipeline,
-                      struct symbolizer *symbolizer)
+void deferred_symbolizer_start(struct deferred_symbolizer *late, struct job_queue *queue, struct pipeline *pipeline,
+                               struct symbolizer *symbolizer)
 {
-    *late = (struct late_names){.pipeline = pipeline, .symbolizer = symbolizer};
-    chore_start(&late->chore, queue, step);
+    *late = (struct deferred_symbolizer){.pipeline = pipeline, .symbolizer = symbolizer};
+    background_job_start(&late->background_job, queue, step);
 }

@@ -5,13 +5,13 @@
 #include "ingest/pipeline.h"
 #include "remote/symbols/symbolizer.h"
 
-struct late_names {
-    struct chore chore;
+struct deferred_symbolizer {
+    struct background_job background_job;
     struct pipeline *pipeline;
     struct symbolizer *symbolizer;
     bool has_begun;
 };
 
 /* Loop thread. Borrows its arguments. Wake and stop it as a chore. */
-void late_names_start(struct late_names *late, struct job_queue *queue, struct pipeline *pipeline,
-                      struct symbolizer *symbolizer);
+void deferred_symbolizer_start(struct deferred_symbolizer *late, struct job_queue *queue, struct pipeline *pipeline,
+                               struct symbolizer *symbolizer);

@@ -14,7 +14,7 @@
 struct sweep {
     int64_t until_ms, after;
     struct arena arena;
-    spent_mark_array marks;
+    expired_watermark_array marks;
 };
 
 const char *path_to_remember(const char *path, struct arena *arena)
@@ -27,7 +27,7 @@ const char *path_to_remember(const char *path, struct arena *arena)
 }
 
 /* A file that is written anew under one name holds other chunks. One that is compressed is taken at its name. */
-static bool holds_chunk(int fd, const struct stat *status, const struct spent_mark *mark)
+static bool holds_chunk(int fd, const struct stat *status, const struct expired_watermark *mark)
 {
     struct file_source file = file_source_of(fd, (uint64_t)status->st_size, NULL);
     struct jfr_header header;
@@ -40,7 +40,7 @@ static bool holds_chunk(int fd, const struct stat *status, const struct spent_ma
 }
 
 /* In doubt it does. To be wrong the other way only means that old data is read and deleted again. */
-static bool source_exists(const struct spent_mark *mark)
+static bool source_exists(const struct expired_watermark *mark)
 {
     struct stat status;
 
@@ -62,7 +62,7 @@ static bool find_marks(struct store *store, void *context, struct error *err)
 {
     struct sweep *sweep = context;
 
-    sweep->marks = store_find_spent_marks(store, sweep->until_ms, sweep->after, &sweep->arena);
+    sweep->marks = store_find_expired_watermarks(store, sweep->until_ms, sweep->after, &sweep->arena);
     return arena_check(&sweep->arena, err);
 }
 
@@ -71,7 +71,7 @@ static bool delete_marks(struct store *store, void *context, struct error *err)
     const struct sweep *sweep = context;
 
     for (size_t i = 0; i < sweep->marks.count; i++)
-        store_delete_spent_mark(store, &sweep->marks.items[i]);
+        store_delete_expired_watermark(store, &sweep->marks.items[i]);
     return true;
 }
 

@@ -4,15 +4,15 @@
 
 #include "core/log.h"
 
-void journal_init(struct journal *journal, const struct origin *origin, const char *source)
+void health_buffer_init(struct health_buffer *health, const struct origin *origin, const char *source)
 {
-    *journal = (struct journal){.origin = origin, .source = source, .state = TARGET_STARTING};
+    *health = (struct health_buffer){.origin = origin, .source = source, .state = TARGET_STARTING};
 }
 
-void journal_release(struct journal *journal)
+void health_buffer_release(struct health_buffer *health)
 {
-    arena_release(&journal->arena);
-    memset(&journal->entries, 0, sizeof journal->entries);
+    arena_release(&health->arena);
+    memset(&health->entries, 0, sizeof health->entries);
 }
 
 static bool same_text(const char *a, const char *b)
@@ -25,12 +25,12 @@ static const char *copy_text(struct arena *arena, const char *text)
     return text ? arena_printf(arena, "%s", text) : NULL;
 }
 
-static struct gap *find_mergeable(struct journal *journal, const struct gap *gap)
+static struct gap *find_mergeable(struct health_buffer *health, const struct gap *gap)
 {
-    bool is_full = journal->entries.count >= JOURNAL_MAX_GAPS;
+    bool is_full = health->entries.count >= HEALTH_BUFFER_MAX_GAPS;
 
-    for (size_t i = journal->entries.count; i > 0; i--) {
-        struct gap *held = &journal->entries.items[i - 1].gap;
+    for (size_t i = health->entries.count; i > 0; i--) {
+        struct gap *held = &health->entries.items[i - 1].gap;
         bool repeats = same_text(held->event, gap->event) && same_text(held->subject, gap->subject) &&
                        held->end_ms + gap->slack_ms >= gap->start_ms;
         if (same_text(held->reason, gap->reason) && (repeats || is_full))
@@ -39,11 +39,11 @@ static struct gap *find_mergeable(struct journal *journal, const struct gap *gap
     return NULL;
 }
 
-void journal_add_gap(struct journal *journal, struct gap gap)
+void health_buffer_add_gap(struct health_buffer *health, struct gap gap)
 {
-    struct gap *held = find_mergeable(journal, &gap);
+    struct gap *held = find_mergeable(health, &gap);
 
-    if (!journal->source && strcmp(gap.reason, GAP_BAD_INPUT) != 0) /* That one is the import's error. */
+    if (!health->source && strcmp(gap.reason, GAP_BAD_INPUT) != 0) /* That one is the import's error. */
         log_warning("%s", gap.detail);
     if (held) {
         held->start_ms = MIN(held->start_ms, gap.start_ms);
@@ -52,38 +52,38 @@ void journal_add_gap(struct journal *journal, struct gap gap)
             held->count = add_saturating(held->count, gap.count);
         return;
     }
-    gap.service = journal->origin->service;
-    gap.instance = journal->origin->instance;
-    gap.detail = copy_text(&journal->arena, gap.detail);
-    gap.subject = copy_text(&journal->arena, gap.subject);
-    array_add(&journal->arena, &journal->entries, (struct journal_entry){.gap = gap});
+    gap.service = health->origin->service;
+    gap.instance = health->origin->instance;
+    gap.detail = copy_text(&health->arena, gap.detail);
+    gap.subject = copy_text(&health->arena, gap.subject);
+    array_add(&health->arena, &health->entries, (struct health_buffer_entry){.gap = gap});
 }
 
-void journal_set_state(struct journal *journal, const char *state, const char *last_error)
+void health_buffer_set_state(struct health_buffer *health, const char *state, const char *last_error)
 {
     bool is_failing = target_state_is_failing(state);
 
-    if (!same_text(state, journal->state))
+    if (!same_text(state, health->state))
         log_message(is_failing ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "target %s (%s) is %s%s%s",
-                    journal->origin->service, journal->source, state, last_error ? ": " : "",
+                    health->origin->service, health->source, state, last_error ? ": " : "",
                     last_error ? last_error : "");
-    else if (same_text(last_error ? last_error : "", journal->last_error))
+    else if (same_text(last_error ? last_error : "", health->last_error))
         return;
-    journal->state = state;
-    snprintf(journal->last_error, sizeof journal->last_error, "%s", last_error ? last_error : "");
-    journal->status_is_unwritten = true;
+    health->state = state;
+    snprintf(health->last_error, sizeof health->last_error, "%s", last_error ? last_error : "");
+    health->status_is_unwritten = true;
 }
 
-void journal_set_success(struct journal *journal, int64_t time_ms)
+void health_buffer_set_success(struct health_buffer *health, int64_t time_ms)
 {
-    journal->status_is_unwritten |= journal->last_success_ms != time_ms;
-    journal->last_success_ms = time_ms;
+    health->status_is_unwritten |= health->last_success_ms != time_ms;
+    health->last_success_ms = time_ms;
 }
 
-void journal_copy_gaps(const struct journal *journal, struct arena *arena, gap_array *gaps)
+void health_buffer_copy_gaps(const struct health_buffer *health, struct arena *arena, gap_array *gaps)
 {
-    for (size_t i = 0; i < journal->entries.count; i++) {
-        struct gap gap = journal->entries.items[i].gap;
+    for (size_t i = 0; i < health->entries.count; i++) {
+        struct gap gap = health->entries.items[i].gap;
         gap.service = copy_text(arena, gap.service);
         gap.instance = copy_text(arena, gap.instance);
         gap.detail = copy_text(arena, gap.detail);
@@ -92,32 +92,32 @@ void journal_copy_gaps(const struct journal *journal, struct arena *arena, gap_a
     }
 }
 
-bool journal_is_empty(const struct journal *journal)
+bool health_buffer_is_empty(const struct health_buffer *health)
 {
-    return !journal->entries.count && !journal->status_is_unwritten;
+    return !health->entries.count && !health->status_is_unwritten;
 }
 
-void journal_write(struct journal *journal, struct store *store)
+void health_buffer_write(struct health_buffer *health, struct store *store)
 {
-    for (size_t i = 0; i < journal->entries.count; i++)
-        journal->entries.items[i].made_row = store_add_gap(store, &journal->entries.items[i].gap);
-    if (journal->status_is_unwritten)
-        store_put_target(store, &(struct target_status){journal->origin->service, journal->origin->instance,
-                                                        journal->source, journal->state, journal->last_success_ms,
-                                                        *journal->last_error ? journal->last_error : NULL});
+    for (size_t i = 0; i < health->entries.count; i++)
+        health->entries.items[i].made_row = store_add_gap(store, &health->entries.items[i].gap);
+    if (health->status_is_unwritten)
+        store_put_target(store, &(struct target_status){health->origin->service, health->origin->instance,
+                                                        health->source, health->state, health->last_success_ms,
+                                                        *health->last_error ? health->last_error : NULL});
 }
 
-void journal_settle(struct journal *journal, const struct error *failure)
+void health_buffer_settle(struct health_buffer *health, const struct error *failure)
 {
-    journal->storage_is_failing = failure && failure->kind != ERROR_INPUT;
+    health->storage_is_failing = failure && failure->kind != ERROR_INPUT;
     if (failure)
         return;
-    for (size_t i = 0; journal->source && i < journal->entries.count; i++) {
-        const struct journal_entry *entry = &journal->entries.items[i];
+    for (size_t i = 0; health->source && i < health->entries.count; i++) {
+        const struct health_buffer_entry *entry = &health->entries.items[i];
         /* A change of state has been logged already. */
-        if (entry->made_row && !same_text(entry->gap.detail, journal->last_error))
-            log_warning("target %s (%s): %s", journal->origin->service, journal->source, entry->gap.detail);
+        if (entry->made_row && !same_text(entry->gap.detail, health->last_error))
+            log_warning("target %s (%s): %s", health->origin->service, health->source, entry->gap.detail);
     }
-    journal->status_is_unwritten = false;
-    journal_release(journal);
+    health->status_is_unwritten = false;
+    health_buffer_release(health);
 }

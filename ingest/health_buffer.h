@@ -5,18 +5,18 @@
 #include "storage/health.h"
 
 /* Past this, a gap is merged into one with the same reason. */
-#define JOURNAL_MAX_GAPS 64
+#define HEALTH_BUFFER_MAX_GAPS 64
 
-struct journal_entry {
+struct health_buffer_entry {
     struct gap gap;
     bool made_row;
 };
 
-struct journal {
+struct health_buffer {
     const struct origin *origin;
     const char *source; /* NULL for an import: that is no target, and its user hears of every gap at once. */
     struct arena arena;
-    ARRAY(struct journal_entry) entries;
+    ARRAY(struct health_buffer_entry) entries;
 
     const char *_Atomic state;                           /* Any thread may read this, and the last success. */
     char last_error[sizeof((struct error *)0)->message]; /* Empty for none. */
@@ -26,20 +26,20 @@ struct journal {
 };
 
 /* Borrows its arguments. */
-void journal_init(struct journal *journal, const struct origin *origin, const char *source);
-void journal_release(struct journal *journal);
+void health_buffer_init(struct health_buffer *health, const struct origin *origin, const char *source);
+void health_buffer_release(struct health_buffer *health);
 
 /* Copies `gap`, and fills in its service and instance. */
-void journal_add_gap(struct journal *journal, struct gap gap);
+void health_buffer_add_gap(struct health_buffer *health, struct gap gap);
 /* `last_error` may be NULL. */
-void journal_set_state(struct journal *journal, const char *state, const char *last_error);
-void journal_set_success(struct journal *journal, int64_t time_ms);
+void health_buffer_set_state(struct health_buffer *health, const char *state, const char *last_error);
+void health_buffer_set_success(struct health_buffer *health, int64_t time_ms);
 
 /* Adds those that it holds to `gaps`, to outlive it and its origin. */
-void journal_copy_gaps(const struct journal *journal, struct arena *arena, gap_array *gaps);
+void health_buffer_copy_gaps(const struct health_buffer *health, struct arena *arena, gap_array *gaps);
 
-bool journal_is_empty(const struct journal *journal);
+bool health_buffer_is_empty(const struct health_buffer *health);
 /* In a store task. */
-void journal_write(struct journal *journal, struct store *store);
+void health_buffer_write(struct health_buffer *health, struct store *store);
 /* Once that task is over. `failure` is NULL if it was committed. */
-void journal_settle(struct journal *journal, const struct error *failure);
+void health_buffer_settle(struct health_buffer *health, const struct error *failure);

@@ -7,8 +7,8 @@
 #include "config/config.h"
 #include "core/log.h"
 #include "ingest/content.h"
-#include "ingest/recording.h"
 #include "ingest/expired_watermarks.h"
+#include "ingest/recording.h"
 #include "storage/watermarks.h"
 
 #define PROGRESS_FROM_BYTES (32 * MIB)
@@ -28,35 +28,35 @@ struct arrival {
 
 static bool read_recording(struct feed *feed, const struct recording_view *view, bool cut_short, struct error *err)
 {
-    struct chunks_ahead ahead = {0};
+    struct chunk_prefetch ahead = {0};
     struct recording recording = {.chunks.ahead = &ahead};
     bool ok = true;
 
     while (ok && recording.state == RECORDING_HAS_MORE) {
         if (view->source->size >= PROGRESS_FROM_BYTES)
             log_progress("%3d%% of %s", (int)(100 * recording.offset / view->source->size), view->path);
-        chunks_ahead_advance(&ahead, feed, view->source, recording.offset, view->shift_ns);
-        ok = recording_step(&recording, feed, view, err);
+        chunk_prefetch_advance(&ahead, feed, view->source, recording.offset, view->shift_ns);
+        ok = recording_read_chunk(&recording, feed, view, err);
     }
     if (ok && recording.state == RECORDING_PENDING && !recording.offset) {
         ok = error_set(err, ERROR_INPUT, "%s: offset 0: its only chunk cannot be read: %s", view->path,
                        recording.tail.pending_cause);
-        journal_add_gap(&feed->journal, (struct gap){.start_ms = view->modified_ms,
-                                                     .end_ms = view->modified_ms,
-                                                     .reason = GAP_BAD_INPUT,
-                                                     .count = 1,
-                                                     .detail = err->message,
-                                                     .subject = view->path});
+        health_buffer_add_gap(&feed->health, (struct gap){.start_ms = view->modified_ms,
+                                                          .end_ms = view->modified_ms,
+                                                          .reason = GAP_BAD_INPUT,
+                                                          .count = 1,
+                                                          .detail = err->message,
+                                                          .subject = view->path});
     }
     if (ok && cut_short && !recording.has_tail)
         log_warning("%s: the compressed data is cut short; more chunks may have followed", view->path);
-    ok = ok && recording_give_up(&recording, feed, view->path, err);
+    ok = ok && recording_abandon(&recording, feed, view->path, err);
     if (ok && recording.has_refused) {
         *err = recording.refusal;
         ok = false;
     }
     recording_release(&recording);
-    chunks_ahead_release(&ahead);
+    chunk_prefetch_release(&ahead);
     return ok;
 }
 
@@ -102,9 +102,9 @@ static bool drop_what_is_stored(struct store *store, struct batch *batch, struct
     struct profile *profile = batch->profile;
     bool *drop = arena_array(profile->arena, profile->windows.count, sizeof *drop);
     bool is_claimed[KIND_COUNT] = {0}, is_new[KIND_COUNT] = {0};
-    struct content_mark mark = {arrival->hash, .end_ms = arrival->snapshot.end_ms,
-                                .path = path_to_remember(arrival->path, profile->arena),
-                                .modified_ms = arrival->input.modified_ms};
+    struct content_watermark mark = {arrival->hash, .end_ms = arrival->snapshot.end_ms,
+                                     .path = path_to_remember(arrival->path, profile->arena),
+                                     .modified_ms = arrival->input.modified_ms};
 
     if (!drop)
         return arena_error(profile->arena, err);
@@ -149,12 +149,12 @@ static bool subtract_previous(struct arrival *arrival, struct error *err)
     if (cause) {
         const char *detail = arena_printf(&arrival->arena, "%s: the process restarted since the previous snapshot: %s",
                                           arrival->path, cause);
-        journal_add_gap(&arrival->import->feed.journal, (struct gap){.start_ms = previous->end_ms,
-                                                                     .end_ms = snapshot->end_ms,
-                                                                     .reason = GAP_RESTART,
-                                                                     .count = 1,
-                                                                     .detail = detail,
-                                                                     .subject = arrival->hash});
+        health_buffer_add_gap(&arrival->import->feed.health, (struct gap){.start_ms = previous->end_ms,
+                                                                          .end_ms = snapshot->end_ms,
+                                                                          .reason = GAP_RESTART,
+                                                                          .count = 1,
+                                                                          .detail = detail,
+                                                                          .subject = arrival->hash});
         baseline_release(previous);
     }
     if (previous->exists)
@@ -189,7 +189,8 @@ static bool import_snapshot(struct arrival *arrival, struct error *err)
 
     const struct profile *profile = &arrival->snapshot.profile;
     if ((import->snapshots && !subtract_previous(arrival, err)) ||
-        !file_names_apply(import->names, &profile, feed->options.max_stack_depth, &arrival->arena, &feed->journal, err))
+        !command_symbolizer_apply(import->names, &profile, feed->options.max_stack_depth, &arrival->arena,
+                                  &feed->health, err))
         return false;
     arrival->batch =
         (struct batch){.profile = (struct profile *)profile, .may_overlap = true, .prepare = drop_what_is_stored};
@@ -226,12 +227,12 @@ bool import_file(struct import *import, const char *path, struct error *err)
     else if (ok)
         ok = import_snapshot(&arrival, err) || error_wrap(err, "%s", path);
     if (!ok && err->kind == ERROR_INPUT && !arrival.gap_is_recorded)
-        journal_add_gap(&import->feed.journal, (struct gap){.start_ms = arrival.input.modified_ms,
-                                                            .end_ms = arrival.input.modified_ms,
-                                                            .reason = GAP_BAD_INPUT,
-                                                            .count = 1,
-                                                            .detail = err->message,
-                                                            .subject = path});
+        health_buffer_add_gap(&import->feed.health, (struct gap){.start_ms = arrival.input.modified_ms,
+                                                                 .end_ms = arrival.input.modified_ms,
+                                                                 .reason = GAP_BAD_INPUT,
+                                                                 .count = 1,
+                                                                 .detail = err->message,
+                                                                 .subject = path});
     feed_flush(&import->feed);
     close_arrival(&arrival);
     return ok;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "ingest/command_symbolizer.h"
-#include "ingest/pipeline.h"
 #include "ingest/delta.h"
+#include "ingest/pipeline.h"
 
 /* The counters of one kind of profile, such as heap or mutex. */
 struct counter_series {
@@ -14,7 +14,7 @@ struct counter_series {
 /* Start with the feed and the options set, and the rest zero. */
 struct import {
     struct feed feed;
-    struct file_names *names;
+    struct command_symbolizer *names;
     int64_t time_ms; /* When each file ends; 0 to go by the file. */
     bool snapshots;  /* The files are successive scrapes of one process, in order. */
 

@@ -7,12 +7,12 @@ void feed_init(struct feed *feed, struct pipeline *pipeline, const struct origin
 {
     *feed = (struct feed){
         .pipeline = pipeline, .origin = *origin, .options = *options, .first_ms = TIME_MAX_MS, .last_ms = TIME_MIN_MS};
-    journal_init(&feed->journal, &feed->origin, source);
+    health_buffer_init(&feed->health, &feed->origin, source);
 }
 
 void feed_release(struct feed *feed)
 {
-    journal_release(&feed->journal);
+    health_buffer_release(&feed->health);
 }
 
 static bool deliver(struct store *store, struct batch *batch, struct error *err)
@@ -30,7 +30,7 @@ static bool write_batch(struct store *store, void *context, struct error *err)
 
     if ((batch->prepare && !batch->prepare(store, batch, err)) || (batch->profile && !deliver(store, batch, err)))
         return false;
-    journal_write(&batch->feed->journal, store);
+    health_buffer_write(&batch->feed->health, store);
     return true;
 }
 
@@ -40,7 +40,7 @@ bool feed_commit(struct feed *feed, struct batch *batch, struct error *err)
 
     batch->feed = feed;
     bool ok = writer_run(&feed->pipeline->writer, write_batch, batch, err);
-    journal_settle(&feed->journal, ok ? NULL : err);
+    health_buffer_settle(&feed->health, ok ? NULL : err);
     if (!ok || !profile)
         return ok;
     for (size_t i = 0; i < profile->windows.count; i++) {
@@ -56,6 +56,6 @@ void feed_flush(struct feed *feed)
 {
     struct error err;
 
-    if (!journal_is_empty(&feed->journal))
+    if (!health_buffer_is_empty(&feed->health))
         feed_commit(feed, &(struct batch){0}, &err);
 }

@@ -3,9 +3,9 @@
 
 #include <stdatomic.h>
 
+#include "decoders/options.h"
 #include "ingest/health_buffer.h"
 #include "storage/writer.h"
-#include "decoders/options.h"
 
 /* What one decoding may use when a person has started it, and no memory_limit applies. */
 #define INTERACTIVE_JOB_BYTES (1024 * MIB)
@@ -24,7 +24,7 @@ struct feed {
     struct pipeline *pipeline;
     struct origin origin;
     struct decode_options options;
-    struct journal journal;
+    struct health_buffer health;
 
     bool tells_jvms_apart; /* Each folder of a repository is an instance. */
     bool is_pushed;        /* It is no target, but nobody watches it as one would an import. */

@@ -24,7 +24,7 @@ uint64_t recording_tail_bytes(const struct recording *recording)
     return tail->is_torn ? UINT64_MAX : tail->metadata_offset ? tail->size : 0;
 }
 
-bool recording_give_up(struct recording *recording, struct feed *feed, const char *path, struct error *err)
+bool recording_abandon(struct recording *recording, struct feed *feed, const char *path, struct error *err)
 {
     const struct jfr_header *tail = &recording->tail;
     bool is_open = tail->state == JFR_OPEN;
@@ -46,7 +46,7 @@ bool recording_give_up(struct recording *recording, struct feed *feed, const cha
     } else if (!is_open) {
         gap.subject = path;
     }
-    if (!chunk_feed_give_up(feed, tail, recording_tail_bytes(recording), gap, err))
+    if (!chunk_abandon(feed, tail, recording_tail_bytes(recording), gap, err))
         return false;
     recording->has_tail = false;
     return true;
@@ -84,7 +84,7 @@ bool recording_resume(struct recording *recording, struct feed *feed, const stru
         if (!recording->offset && !recording->has_tail) /* Whatever was refused gets another look. */
             recording->has_refused = false;
     } else {
-        if (!recording_give_up(recording, feed, view->path, err))
+        if (!recording_abandon(recording, feed, view->path, err))
             return false;
         recording_release(recording);
     }
@@ -99,7 +99,7 @@ static void refuse(struct recording *recording, struct feed *feed, const char *p
     gap.reason = GAP_BAD_INPUT;
     gap.count = 1;
     gap.detail = cause->message;
-    journal_add_gap(&feed->journal, gap);
+    health_buffer_add_gap(&feed->health, gap);
     if (!recording->has_refused)
         recording->refusal = *cause;
     recording->has_refused = true;
@@ -155,8 +155,8 @@ static void set_tail(struct recording *recording, const struct recording_view *v
     recording->state = recording->tail.state == JFR_OPEN ? RECORDING_OPEN : RECORDING_PENDING;
 }
 
-bool recording_step(struct recording *recording, struct feed *feed, const struct recording_view *view,
-                    struct error *err)
+bool recording_read_chunk(struct recording *recording, struct feed *feed, const struct recording_view *view,
+                          struct error *err)
 {
     struct jfr_header header;
 
@@ -179,7 +179,7 @@ bool recording_step(struct recording *recording, struct feed *feed, const struct
         /* Past an open chunk lie bytes that are not published yet, unless someone has joined two files. */
         if (header.state == JFR_PENDING || !jfr_header_is_at(view->source, header.offset + header.size))
             return true;
-        if (!recording_give_up(recording, feed, view->path, err))
+        if (!recording_abandon(recording, feed, view->path, err))
             return false;
     }
     recording->last_done = header;

@@ -40,10 +40,10 @@ struct recording {
 bool recording_resume(struct recording *recording, struct feed *feed, const struct recording_view *view,
                       struct error *err);
 /* Takes one chunk, and sets `state`. Malformed input is recorded and passed over. Fails only if it is worth a retry. */
-bool recording_step(struct recording *recording, struct feed *feed, const struct recording_view *view,
-                    struct error *err);
+bool recording_read_chunk(struct recording *recording, struct feed *feed, const struct recording_view *view,
+                          struct error *err);
 /* For a file that will grow no more: records that its unfinished tail, if any, is lost, and frees its memory. */
-bool recording_give_up(struct recording *recording, struct feed *feed, const char *path, struct error *err);
+bool recording_abandon(struct recording *recording, struct feed *feed, const char *path, struct error *err);
 /* How long this copy of the unfinished chunk says it is. With a torn header, it may be longer than any other. */
 uint64_t recording_tail_bytes(const struct recording *recording);
 /* Leaves a fresh one. */

@@ -10,10 +10,10 @@ static uint64_t fresh_mark(void)
     return hash_seed ^ (uint64_t)time_monotonic_ms();
 }
 
-void target_names_init(struct target_names *names, const struct target_config *target, struct symbolizer *symbolizer,
-                       struct pipeline *pipeline)
+void target_symbolizer_init(struct target_symbolizer *names, const struct target_config *target,
+                            struct symbolizer *symbolizer, struct pipeline *pipeline)
 {
-    *names = (struct target_names){
+    *names = (struct target_symbolizer){
         target,
         symbolizer,
         pipeline,
@@ -25,24 +25,24 @@ void target_names_init(struct target_names *names, const struct target_config *t
     names->endpoint.http = target->symbol_endpoint.is_on_target ? &target->http : NULL;
 }
 
-void target_names_release(struct target_names *names)
+void target_symbolizer_release(struct target_symbolizer *names)
 {
     arena_release(&names->arena);
     names->due = (struct symbols){&names->arena};
 }
 
-void target_names_note_restart(struct target_names *names)
+void target_symbolizer_note_restart(struct target_symbolizer *names)
 {
     names->since_restart = names->since_doubt = fresh_mark();
 }
 
-void target_names_note_absence(struct target_names *names)
+void target_symbolizer_note_absence(struct target_symbolizer *names)
 {
     names->since_doubt = fresh_mark();
 }
 
 /* Never 0. With random addresses it is the same after a restart of the daemon. */
-static uint64_t identify_process(struct target_names *names, const struct snapshot *snapshot)
+static uint64_t identify_process(struct target_symbolizer *names, const struct snapshot *snapshot)
 {
     const char *source = names->target->source;
 
@@ -55,21 +55,21 @@ static uint64_t identify_process(struct target_names *names, const struct snapsh
            1;
 }
 
-static unsigned resolvers_of(const struct target_names *names)
+static unsigned resolvers_of(const struct target_symbolizer *names)
 {
     return symbolizer_resolvers(names->symbolizer, names->target->symbol_endpoint.url);
 }
 
-void target_names_want(struct target_names *names, const struct snapshot *snapshot, bool may_ask,
-                       struct wanted_names *wanted)
+void target_symbolizer_want(struct target_symbolizer *names, const struct snapshot *snapshot, bool may_ask,
+                            struct wanted_symbols *wanted)
 {
     int64_t began_ms = time_now_ms();
 
-    if (!resolvers_of(names) || !tree_is_improvable(&snapshot->profile.tree, 0))
+    if (!resolvers_of(names) || !call_tree_needs_symbols(&snapshot->profile.tree, 0))
         return;
-    *wanted = (struct wanted_names){.arena.limit_bytes = names->pipeline->job_bytes,
-                                    .symbols.arena = &wanted->arena,
-                                    .process = identify_process(names, snapshot)};
+    *wanted = (struct wanted_symbols){.arena.limit_bytes = names->pipeline->job_bytes,
+                                      .symbols.arena = &wanted->arena,
+                                      .process = identify_process(names, snapshot)};
     symbols_collect(&wanted->symbols, &snapshot->profile.tree, wanted->process);
     symbol_cache_load(&names->symbolizer->cache, &wanted->symbols);
     if (!may_ask)
@@ -82,11 +82,11 @@ void target_names_want(struct target_names *names, const struct snapshot *snapsh
                                                                       backoff_is_due(&names->endpoint.backoff)));
     wanted->was_asked_for = names->due.all.count;
     if (!wanted->was_asked_for)
-        target_names_release(names);
+        target_symbolizer_release(names);
 }
 
 struct outcome {
-    const struct target_names *names;
+    const struct target_symbolizer *names;
     struct resolution resolution;
     int64_t stored_since_ms; /* When the first address was wanted that is now named, and has been stored without. */
 };
@@ -98,11 +98,11 @@ static bool write_outcome(struct store *store, void *context, struct error *err)
 
     symbolizer_write_gaps(outcome->names->symbolizer, &outcome->resolution, origin, store);
     /* The window that wanted it ended a little earlier, and may be of another service with the same module. */
-    store_wake_unnamed(store, outcome->stored_since_ms - HOUR_MS);
+    store_wake_unsymbolized(store, outcome->stored_since_ms - HOUR_MS);
     return true;
 }
 
-bool target_names_resolve(struct target_names *names)
+bool target_symbolizer_resolve(struct target_symbolizer *names)
 {
     struct outcome outcome = {
         names, {&names->due, names->target->symbol_endpoint.url ? &names->endpoint.resolver : NULL}, TIME_MAX_MS};
@@ -119,12 +119,12 @@ bool target_names_resolve(struct target_names *names)
         has_failed |= outcome.resolution.failures[i].reason != NULL;
     if (has_failed || outcome.stored_since_ms < TIME_MAX_MS)
         writer_run(&names->pipeline->writer, write_outcome, &outcome, &ignored);
-    target_names_release(names);
+    target_symbolizer_release(names);
     return outcome.stored_since_ms < TIME_MAX_MS;
 }
 
-struct profile *target_names_apply(struct target_names *names, struct wanted_names *wanted, struct profile *profile,
-                                   struct profile *named)
+struct profile *target_symbolizer_apply(struct target_symbolizer *names, struct wanted_symbols *wanted,
+                                        struct profile *profile, struct profile *named)
 {
     struct error ignored;
 
@@ -133,8 +133,8 @@ struct profile *target_names_apply(struct target_names *names, struct wanted_nam
     names->stored_at_ms = time_now_ms();
     if (wanted->was_asked_for)
         symbol_cache_load(&names->symbolizer->cache, &wanted->symbols);
-    return naming_apply(&wanted->symbols, profile, wanted->process, (size_t)names->target->max_stack_depth,
-                        &wanted->arena, named, &ignored)
+    return symbols_apply(&wanted->symbols, profile, wanted->process, (size_t)names->target->max_stack_depth,
+                         &wanted->arena, named, &ignored)
                ? named
                : profile;
 }

@@ -5,12 +5,12 @@
 #pragma once
 
 #include "config/config.h"
-#include "ingest/pipeline.h"
-#include "remote/symbols/symbolizer.h"
 #include "decoders/snapshot.h"
+#include "ingest/pipeline.h"
 #include "remote/symbols/endpoint.h"
+#include "remote/symbols/symbolizer.h"
 
-struct target_names {
+struct target_symbolizer {
     const struct target_config *target;
     struct symbolizer *symbolizer;
     struct pipeline *pipeline;
@@ -27,18 +27,18 @@ struct target_names {
     struct endpoint_resolver endpoint;
 };
 
-/* Borrows its arguments. It must not move until target_names_release(). */
-void target_names_init(struct target_names *names, const struct target_config *target, struct symbolizer *symbolizer,
-                       struct pipeline *pipeline);
-void target_names_release(struct target_names *names);
+/* Borrows its arguments. It must not move until target_symbolizer_release(). */
+void target_symbolizer_init(struct target_symbolizer *names, const struct target_config *target,
+                            struct symbolizer *symbolizer, struct pipeline *pipeline);
+void target_symbolizer_release(struct target_symbolizer *names);
 
 /* The counters show that another process answers now. */
-void target_names_note_restart(struct target_names *names);
+void target_symbolizer_note_restart(struct target_symbolizer *names);
 /* It could not be reached, so another may answer next. Only random addresses can show that it is the same. */
-void target_names_note_absence(struct target_names *names);
+void target_symbolizer_note_absence(struct target_symbolizer *names);
 
 /* What one scrape wants to know. All zeros is nothing. */
-struct wanted_names {
+struct wanted_symbols {
     struct arena arena;
     struct symbols symbols;
     uint64_t process;
@@ -47,10 +47,10 @@ struct wanted_names {
 
 /* Looks in the cache. If `may_ask`, which needs the resolving job to be idle, it gives that what is due in the
  * process's modules, from this scrape or an earlier one. The caller releases the arena of `wanted`. */
-void target_names_want(struct target_names *names, const struct snapshot *snapshot, bool may_ask,
-                       struct wanted_names *wanted);
+void target_symbolizer_want(struct target_symbolizer *names, const struct snapshot *snapshot, bool may_ask,
+                            struct wanted_symbols *wanted);
 /* The resolving job. Returns whether stored frames can now be named. */
-bool target_names_resolve(struct target_names *names);
+bool target_symbolizer_resolve(struct target_symbolizer *names);
 /* `profile` itself if there is nothing to do or no memory for it; otherwise `named`, in the arena of `wanted`. */
-struct profile *target_names_apply(struct target_names *names, struct wanted_names *wanted, struct profile *profile,
-                                   struct profile *named);
+struct profile *target_symbolizer_apply(struct target_symbolizer *names, struct wanted_symbols *wanted,
+                                        struct profile *profile, struct profile *named);

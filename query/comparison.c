@@ -69,7 +69,7 @@ static void add_stack(struct side *side, uint32_t leaf, double value)
     }
 }
 
-static void add_window(struct walk *walk, const struct step *step)
+static void add_window(struct walk *walk, const struct selected_window *step)
 {
     struct side *side = (struct side *)walk;
     const struct window *window = step->window;

@@ -2,8 +2,8 @@
 
 #include "core/log.h"
 #include "core/text.h"
-#include "ingest/import.h"
 #include "decoders/pprof/events.h"
+#include "ingest/import.h"
 
 bool dataset_open_database(struct dataset *dataset, const char *path, const struct reader_limits *limits,
                            struct error *err)
@@ -18,7 +18,7 @@ static bool collect(struct consumer *consumer, const struct profile *part, struc
 }
 
 bool dataset_open_files(struct dataset *dataset, struct string_list paths, const struct decode_options *options,
-                        struct file_names *names, struct error *err)
+                        struct command_symbolizer *names, struct error *err)
 {
     struct pipeline pipeline = {.consumer = &dataset->collector, .job_bytes = INTERACTIVE_JOB_BYTES};
     struct import import = {.names = names};
@@ -108,7 +108,7 @@ bool dataset_resolve(struct dataset *dataset, const struct selection *selection,
 
 struct naming_consumer {
     struct consumer consumer;
-    struct file_names *names;
+    struct command_symbolizer *names;
     struct consumer *next;
 };
 
@@ -116,8 +116,8 @@ static bool name_part(struct consumer *consumer, const struct profile *part, str
 {
     struct naming_consumer *naming = (struct naming_consumer *)consumer;
     struct arena arena = {0};
-    bool ok =
-        file_names_apply(naming->names, &part, 0, &arena, NULL, err) && naming->next->take(naming->next, part, err);
+    bool ok = command_symbolizer_apply(naming->names, &part, 0, &arena, NULL, err) &&
+              naming->next->take(naming->next, part, err);
 
     arena_release(&arena);
     return ok;

@@ -1,16 +1,16 @@
 /* query/dataset.h: what a report reads: files, or the database. From here on the two look the same. Calls block. */
 #pragma once
 
-#include "ingest/command_symbolizer.h"
 #include "decoders/options.h"
+#include "ingest/command_symbolizer.h"
 #include "query/selection.h"
 #include "storage/reader.h"
 
 /* All zeros is closed. It must not move while it is open. */
 struct dataset {
     struct consumer collector;
-    struct reader *reader;    /* NULL for files. */
-    struct file_names *names; /* If set, what a database holds is named as it is read. */
+    struct reader *reader;            /* NULL for files. */
+    struct command_symbolizer *names; /* If set, what a database holds is named as it is read. */
     struct arena arena;
     struct profile files;
 };
@@ -19,7 +19,7 @@ struct dataset {
 bool dataset_open_database(struct dataset *dataset, const char *path, const struct reader_limits *limits,
                            struct error *err);
 bool dataset_open_files(struct dataset *dataset, struct string_list paths, const struct decode_options *options,
-                        struct file_names *names, struct error *err);
+                        struct command_symbolizer *names, struct error *err);
 void dataset_close(struct dataset *dataset);
 
 /* What exists in `range`, and perhaps more. It lasts as long as the dataset. NULL on failure. */

@@ -2,7 +2,7 @@
 
 #include "core/function_totals.h"
 
-static void add_window(struct walk *walk, const struct step *step)
+static void add_window(struct walk *walk, const struct selected_window *step)
 {
     struct flat_summary *flat = (struct flat_summary *)walk;
     struct amount total = {0};
@@ -30,7 +30,7 @@ static bool keep_up_with_view(struct flat_summary *flat)
 
 static struct amount in_scope(const struct walk *walk, int64_t factor, struct amount amount)
 {
-    return (struct amount){walk_value(walk, &(struct step){.factor = factor},
+    return (struct amount){walk_value(walk, &(struct selected_window){.factor = factor},
                                       &(struct sample){.count = amount.count, .value = amount.value}),
                            amount.count};
 }

@@ -4,7 +4,7 @@
 
 #include "core/labels.h"
 
-static uint32_t find_group(struct grouped_series *grouped, const struct step *step)
+static uint32_t find_group(struct grouped_series *grouped, const struct selected_window *step)
 {
     struct call_tree *tree = &grouped->walk.view->tree;
     struct origin origin = profile_origin_of(step->part, step->series);
@@ -21,7 +21,7 @@ static uint32_t find_group(struct grouped_series *grouped, const struct step *st
     return table_intern(tree->arena, &grouped->groups, &key);
 }
 
-static void add_window(struct walk *walk, const struct step *step)
+static void add_window(struct walk *walk, const struct selected_window *step)
 {
     struct grouped_series *grouped = (struct grouped_series *)walk;
     int64_t from_ms = walk->scope->selection->range.from_ms;

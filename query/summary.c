@@ -48,7 +48,7 @@ static uint32_t find_sum(struct summary *summary, struct summary_key key)
     return places->items[key.node] - 1;
 }
 
-static void add_window(struct walk *walk, const struct step *step)
+static void add_window(struct walk *walk, const struct selected_window *step)
 {
     struct summary *summary = (struct summary *)walk;
     bool by_thread = summary->group_by && strcmp(summary->group_by, "thread") == 0;
@@ -73,7 +73,7 @@ static void add_window(struct walk *walk, const struct step *step)
     summary_observe(summary, step, window_value);
 }
 
-void summary_observe(struct summary *summary, const struct step *step, int128_t window_value)
+void summary_observe(struct summary *summary, const struct selected_window *step, int128_t window_value)
 {
     const struct window *window = step->window;
 

@@ -14,25 +14,27 @@ static bool take(struct consumer *consumer, const struct profile *part, struct e
         if (!selected[i])
             continue;
         int64_t length_ms = MIN(MAX(window->end_ms - window->start_ms, 0), UINT32_MAX);
-        walk->visit(walk, &(struct step){.part = part,
-                                         .window = window,
-                                         .series = &part->series.items[window->series],
-                                         .samples = end > first ? &part->samples.items[first] : NULL,
-                                         .sample_count = end - first,
-                                         .weight = walk->scope->kind == KIND_GAUGE ? length_ms : 1,
-                                         .factor = scope_factor(walk->scope, part, i)});
+        walk->visit(walk, &(struct selected_window){.part = part,
+                                                    .window = window,
+                                                    .series = &part->series.items[window->series],
+                                                    .samples = end > first ? &part->samples.items[first] : NULL,
+                                                    .sample_count = end - first,
+                                                    .weight = walk->scope->kind == KIND_GAUGE ? length_ms : 1,
+                                                    .factor = scope_factor(walk->scope, part, i)});
     }
     if (selected && walk->end_part)
         walk->end_part(walk, part);
     return view_end(walk->view, err) && ok;
 }
 
-struct walk walk_make(const struct scope *scope, struct view *view, void (*visit)(struct walk *, const struct step *))
+struct walk walk_make(const struct scope *scope, struct view *view,
+                      void (*visit)(struct walk *, const struct selected_window *))
 {
     return (struct walk){{take}, scope, view, visit};
 }
 
-void walk_observe(const struct walk *walk, const struct step *step, double value, struct observation *observation)
+void walk_observe(const struct walk *walk, const struct selected_window *step, double value,
+                  struct observation *observation)
 {
     observation_add(observation, walk->view->tree.arena, observation_key(step->part, step->series), step->window,
                     walk->scope->is_also_time ? value * (double)step->window->period_ns : value);

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "query/observation.h"
-#include "report/output.h"
 #include "query/view.h"
+#include "report/output.h"
 
 /* A selected window. */
-struct step {
+struct selected_window {
     const struct profile *part;
     const struct window *window;
     const struct series *series;
@@ -21,19 +21,22 @@ struct walk {
     struct consumer consumer;
     const struct scope *scope;
     struct view *view;
-    void (*visit)(struct walk *walk, const struct step *step);
+    void (*visit)(struct walk *walk, const struct selected_window *step);
     void (*end_part)(struct walk *walk, const struct profile *part); /* May be NULL. */
     bool skips_stacks;                                               /* It never calls view_node(). */
 };
 
 /* Borrows its arguments. A failure in `visit` must show in the view's arena. */
-struct walk walk_make(const struct scope *scope, struct view *view, void (*visit)(struct walk *, const struct step *));
+struct walk walk_make(const struct scope *scope, struct view *view,
+                      void (*visit)(struct walk *, const struct selected_window *));
 
 /* In the scope's unit, and not yet weighted. */
-static inline int64_t walk_value(const struct walk *walk, const struct step *step, const struct sample *sample)
+static inline int64_t walk_value(const struct walk *walk, const struct selected_window *step,
+                                 const struct sample *sample)
 {
     return walk->scope->selection->use_counts ? sample->count : clamp_to_int64((int128_t)sample->value * step->factor);
 }
 
 /* Adds the step to `observation`, with `value` as the sum of the samples that count. */
-void walk_observe(const struct walk *walk, const struct step *step, double value, struct observation *observation);
+void walk_observe(const struct walk *walk, const struct selected_window *step, double value,
+                  struct observation *observation);

@@ -51,4 +51,4 @@ extern const struct option report_option_table[];
 /* NULL if there is none of that name among `groups`. */
 const struct option *option_find(const struct option *table, unsigned groups, struct bytes name);
 /* Makes `err` a usage error about that option. Returns false. */
-#define option_blame(name, err) ((err)->kind = ERROR_USAGE, error_wrap(err, "%s", name))
+#define option_error(name, err) ((err)->kind = ERROR_USAGE, error_wrap(err, "%s", name))

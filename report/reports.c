@@ -1,15 +1,15 @@
 #include "report/reports.h"
 
 #include "decoders/pprof/writer.h"
-#include "report/diff.h"
 #include "query/flat_summary.h"
+#include "report/diff.h"
 #include "report/folded.h"
 #include "report/heading.h"
-#include "report/web_ui.h"
 #include "report/stack_set.h"
 #include "report/timeline.h"
 #include "report/top.h"
 #include "report/tree_json.h"
+#include "report/web_ui.h"
 
 #define TERMINAL_POINTS 40
 #define CHART_POINTS 240
@@ -101,7 +101,7 @@ static bool write_tree(struct report_run *run, struct error *err)
 static bool write_flame(struct report_run *run, struct error *err)
 {
     run->query->view.by_source = run->query->output.format == AS_JSON;
-    return write_summary(run, run->query->view.by_source ? stack_set_write : page_write_standalone, err);
+    return write_summary(run, run->query->view.by_source ? stack_set_write : web_ui_write_standalone, err);
 }
 
 static bool write_graph(struct report_run *run, struct error *err)
@@ -116,7 +116,7 @@ static bool write_graph(struct report_run *run, struct error *err)
 
 static bool write_timeline(struct report_run *run, struct error *err)
 {
-    const struct query *query = run->query;
+    const struct report_request *query = run->query;
     struct timeline timeline;
 
     if (!timeline_init(&timeline, &run->scope, &run->view, query->options->function, query->step_ms,
@@ -203,7 +203,7 @@ const struct report *report_find(const char *name)
 
 static bool resolve_base(struct report_run *run, struct error *err)
 {
-    struct query *query = run->query;
+    struct report_request *query = run->query;
     struct scope *base = &run->other_scope, *now = &run->scope;
     bool is_empty = run->is_empty;
 

@@ -2,13 +2,13 @@
  */
 #pragma once
 
+#include "query/comparison.h"
 #include "query/dataset.h"
 #include "report/request.h"
-#include "query/comparison.h"
 
 /* One run of a report. Start with the first three members set, and the rest zero. It lives in the dataset's arena. */
 struct report_run {
-    struct query *query;
+    struct report_request *query;
     struct dataset *dataset;
     struct dataset *base_dataset; /* For a diff; may be the same. */
 
@@ -25,7 +25,7 @@ struct report_run {
 struct report {
     const char *name;
     unsigned option_groups;
-    enum output_format formats[4]; /* As query_parse() takes them. */
+    enum output_format formats[4]; /* As report_request_parse() takes them. */
     bool (*write)(struct report_run *run, struct error *err);
     bool prefers_time; /* Counts of samples become time if they can. */
     bool takes_values; /* Even if counts are asked for: it writes both. */

@@ -24,11 +24,11 @@ static bool choose(const char *option, const char *word, const char *const *choi
 static bool parse_selector(const char *option, const char *text, struct selector **selector, struct error *err)
 {
     *selector = text ? selector_parse(text, err) : NULL;
-    return !text || *selector || option_blame(option, err);
+    return !text || *selector || option_error(option, err);
 }
 
-static bool parse_range(struct query *query, const char *from, const char *to, int64_t now_ms, struct time_range *range,
-                        bool is_base, struct error *err)
+static bool parse_range(struct report_request *query, const char *from, const char *to, int64_t now_ms,
+                        struct time_range *range, bool is_base, struct error *err)
 {
     static const char *const names[2][3] = {{"--from", "--to", "--from and --to"},
                                             {"--base-from", "--base-to", "--base-from and --base-to"}};
@@ -36,10 +36,10 @@ static bool parse_range(struct query *query, const char *from, const char *to, i
     bool ok = time_parse_range(from, to, now_ms, range, &uses_local_zone, err);
 
     query->uses_local_zone |= uses_local_zone;
-    return ok || option_blame(names[is_base][!to ? 0 : !from ? 1 : 2], err);
+    return ok || option_error(names[is_base][!to ? 0 : !from ? 1 : 2], err);
 }
 
-static bool parse_selection(struct query *query, int64_t now_ms, struct error *err)
+static bool parse_selection(struct report_request *query, int64_t now_ms, struct error *err)
 {
     const struct report_options *options = query->options;
     struct selection *selection = &query->selection;
@@ -55,13 +55,13 @@ static bool parse_selection(struct query *query, int64_t now_ms, struct error *e
     if (options->from || options->to)
         return error_set(err, ERROR_USAGE, "--last cannot go with --from or --to");
     if (!duration_parse(options->last, &last_ms, err))
-        return option_blame("--last", err);
+        return option_error("--last", err);
     selection->range = (struct time_range){now_ms - last_ms, now_ms};
     return true;
 }
 
 /* The base is the selection, but for what its own options say. */
-static bool parse_base(struct query *query, int64_t now_ms, struct error *err)
+static bool parse_base(struct report_request *query, int64_t now_ms, struct error *err)
 {
     const struct report_options *options = query->options;
     struct selection *base = &query->base;
@@ -81,7 +81,7 @@ static bool parse_base(struct query *query, int64_t now_ms, struct error *err)
     return true;
 }
 
-bool query_assume_base(struct query *query)
+bool report_request_assume_base(struct report_request *query)
 {
     struct time_range range = query->selection.range;
 
@@ -95,10 +95,10 @@ bool query_assume_base(struct query *query)
 static bool parse_regex(const char *option, const char *pattern, struct regex **regex, struct error *err)
 {
     *regex = pattern ? regex_compile(pattern, REGEX_ANYWHERE, err) : NULL;
-    return !pattern || *regex || option_blame(option, err);
+    return !pattern || *regex || option_error(option, err);
 }
 
-static bool parse_view(struct query *query, struct error *err)
+static bool parse_view(struct report_request *query, struct error *err)
 {
     static const char *const details[] = {"function", "line", "address"};
     const struct report_options *options = query->options;
@@ -112,7 +112,7 @@ static bool parse_view(struct query *query, struct error *err)
            parse_regex("--hide", options->hide, &view->hide, err);
 }
 
-static bool parse_output(struct query *query, const enum output_format *formats, struct error *err)
+static bool parse_output(struct report_request *query, const enum output_format *formats, struct error *err)
 {
     static const char *const sorts[] = {"self", "cum"};
     const struct report_options *options = query->options;
@@ -127,7 +127,7 @@ static bool parse_output(struct query *query, const enum output_format *formats,
 
     int64_t limit = formats[format] == AS_TEXT ? TEXT_ROWS : 0;
     if (options->limit && !text_parse_integer(options->limit, 0, INT32_MAX, &limit, err))
-        return option_blame("--limit", err);
+        return option_error("--limit", err);
     query->output = (struct output){NULL,          formats[format], options->unit ? options->unit : "auto",
                                     options->mean, sort == 1,       (size_t)limit};
     return strcmp(query->output.unit, "auto") == 0 || unit_find(query->output.unit) ||
@@ -145,22 +145,22 @@ static bool parse_fraction(const char *option, const char *text, double *fractio
            error_set(err, ERROR_USAGE, "%s: \"%s\" is not a number from 0 to 1", option, text);
 }
 
-bool query_parse(struct query *query, const struct report_options *options, const enum output_format *formats,
-                 struct error *err)
+bool report_request_parse(struct report_request *query, const struct report_options *options,
+                          const enum output_format *formats, struct error *err)
 {
     int64_t now_ms = time_now_ms();
 
-    *query = (struct query){.options = options, .fractions = {0.005, 0.001}};
+    *query = (struct report_request){.options = options, .fractions = {0.005, 0.001}};
     if (options->step && !(duration_parse(options->step, &query->step_ms, err) &&
                            (query->step_ms > 0 || error_set(err, ERROR_USAGE, "it must be more than 0"))))
-        return option_blame("--step", err);
+        return option_error("--step", err);
     return parse_selection(query, now_ms, err) && parse_base(query, now_ms, err) && parse_view(query, err) &&
            parse_output(query, formats, err) &&
            parse_fraction("--node-fraction", options->node_fraction, &query->fractions.node, err) &&
            parse_fraction("--edge-fraction", options->edge_fraction, &query->fractions.edge, err);
 }
 
-void query_release(struct query *query)
+void report_request_release(struct report_request *query)
 {
     selector_free(query->selection.selector);
     selector_free(query->base.selector);

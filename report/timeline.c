@@ -33,7 +33,7 @@ static bool has_function(struct timeline *timeline, uint32_t node)
     return verdicts->items[node];
 }
 
-static void add_window(struct walk *walk, const struct step *step)
+static void add_window(struct walk *walk, const struct selected_window *step)
 {
     struct timeline *timeline = (struct timeline *)walk;
     int64_t index = divide_up(step->window->end_ms - timeline->first_end_ms, timeline->step_ms);

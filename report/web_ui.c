@@ -8,7 +8,7 @@
         "/" #name ".js", "text/javascript; charset=utf-8", web_##name \
     }
 
-static const struct page_file files[] = {
+static const struct web_ui_file files[] = {
     {"/", "text/html; charset=utf-8", web_index},
     {"/style.css", "text/css; charset=utf-8", web_style},
     {"/icon.svg", "image/svg+xml", web_icon},
@@ -27,7 +27,7 @@ static const struct page_file files[] = {
     SCRIPT(tree),
 };
 
-const struct page_file *page_find(const char *path)
+const struct web_ui_file *web_ui_find(const char *path)
 {
     for (size_t i = 0; i < COUNT_OF(files); i++)
         if (strcmp(files[i].path, path) == 0)
@@ -45,7 +45,7 @@ static void write_without_imports(const char *module, FILE *out)
     }
 }
 
-void page_write_standalone(const struct summary *summary, const struct output *output)
+void web_ui_write_standalone(const struct summary *summary, const struct output *output)
 {
     const char *const modules[] = {web_dom,   web_format, web_state,    web_tree,
                                    web_table, web_flame,  web_explorer, web_standalone};

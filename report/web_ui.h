@@ -3,11 +3,11 @@
 
 #include "query/summary.h"
 
-struct page_file {
+struct web_ui_file {
     const char *path, *content_type, *text;
 };
 
 /* NULL if the page has no such path. */
-const struct page_file *page_find(const char *path);
+const struct web_ui_file *web_ui_find(const char *path);
 /* A flame graph and its table in one HTML file that loads nothing. */
-void page_write_standalone(const struct summary *summary, const struct output *output);
+void web_ui_write_standalone(const struct summary *summary, const struct output *output);

@@ -1,9 +1,9 @@
 #include "server/api.h"
 
-#include "server/replies.h"
-#include "report/reports.h"
 #include "report/catalog.h"
 #include "report/health_json.h"
+#include "report/reports.h"
+#include "server/replies.h"
 
 #define BODY_MEMORY_BYTES (256 * KIB)
 #define BODY_MAX_BYTES (256 * MIB)
@@ -17,10 +17,10 @@ static const char *const content_types[OUTPUT_FORMAT_COUNT] = {
 
 struct route {
     const char *name;
-    bool (*write)(const struct query *query, struct dataset *dataset, struct error *err);
+    bool (*write)(const struct report_request *query, struct dataset *dataset, struct error *err);
 };
 
-static bool write_catalog(const struct query *query, struct dataset *dataset, struct error *err)
+static bool write_catalog(const struct report_request *query, struct dataset *dataset, struct error *err)
 {
     const struct profile *catalog = dataset_catalog(dataset, query->selection.range, err);
 
@@ -29,7 +29,7 @@ static bool write_catalog(const struct query *query, struct dataset *dataset, st
     return catalog;
 }
 
-static bool write_targets(const struct query *query, struct dataset *dataset, struct error *err)
+static bool write_targets(const struct report_request *query, struct dataset *dataset, struct error *err)
 {
     target_status_array targets;
     gap_array gaps;
@@ -99,7 +99,7 @@ static ssize_t write_body(void *context, const char *data, size_t size)
     return stream->has_failed ? 0 : (ssize_t)size;
 }
 
-static bool write_reply(struct api_call *call, struct query *query, struct dataset *dataset,
+static bool write_reply(struct api_call *call, struct report_request *query, struct dataset *dataset,
                         const struct deadline *deadline, struct error *err)
 {
     struct body_stream stream = {&call->body, deadline};
@@ -115,7 +115,7 @@ static bool write_reply(struct api_call *call, struct query *query, struct datas
     return ok && !stream.has_failed;
 }
 
-static bool parse_query(struct api_call *call, struct query *query, struct error *err)
+static bool parse_query(struct api_call *call, struct report_request *query, struct error *err)
 {
     static const enum output_format only_json[] = {AS_JSON, OUTPUT_FORMAT_COUNT};
     const enum output_format *formats = call->report ? call->report->formats : only_json;
@@ -123,9 +123,10 @@ static bool parse_query(struct api_call *call, struct query *query, struct error
     for (size_t i = 0; !call->options.format && formats[i] != OUTPUT_FORMAT_COUNT; i++)
         if (formats[i] == AS_JSON)
             call->options.format = output_format_names[AS_JSON];
-    if (!query_parse(query, &call->options, formats, err))
+    if (!report_request_parse(query, &call->options, formats, err))
         return false;
-    if (call->report && call->report->option_groups & OPTIONS_DIFF && !query->has_base && !query_assume_base(query))
+    if (call->report && call->report->option_groups & OPTIONS_DIFF && !query->has_base &&
+        !report_request_assume_base(query))
         return error_set(err, ERROR_USAGE,
                          "say what to compare with: from, base_from and base_to, base_select or base_service");
     call->content_type = content_types[query->output.format];
@@ -149,7 +150,7 @@ void api_run(struct api_call *call, const struct api_limits *limits, int64_t dea
 {
     struct deadline deadline = {deadline_ms, limits->cancelled};
     struct dataset dataset = {0};
-    struct query query;
+    struct report_request query;
     struct error *err = &call->error;
     bool ok = parse_query(call, &query, err) && deadline_check(&deadline, err) &&
               dataset_open_database(&dataset, limits->database,
@@ -158,7 +159,7 @@ void api_run(struct api_call *call, const struct api_limits *limits, int64_t dea
 
     call->status = ok ? MHD_HTTP_OK : api_status_of_failure(&deadline, err);
     dataset_close(&dataset);
-    query_release(&query);
+    report_request_release(&query);
 }
 
 void api_release(struct api_call *call)

@@ -57,7 +57,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                                   void **state)
 {
     struct http_server *server = context;
-    struct exchange *exchange = *state;
+    struct http_call *exchange = *state;
     struct bytes piece = {(const uint8_t *)upload, *upload_size};
 
     *upload_size = 0;
@@ -74,7 +74,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 static void on_request_over(void *context, struct MHD_Connection *connection, void **state,
                             enum MHD_RequestTerminationCode code)
 {
-    struct exchange *exchange = *state;
+    struct http_call *exchange = *state;
 
     set_deadline(connection, REQUEST_WITHIN_MS);
     if (exchange)
@@ -186,14 +186,14 @@ void http_server_close(struct http_server *server)
 
 static void run_deferred(struct job *job)
 {
-    struct exchange *exchange = CONTAINER_OF(job, struct exchange, job);
+    struct http_call *exchange = CONTAINER_OF(job, struct http_call, job);
 
     exchange->work(exchange);
 }
 
 static void on_deferred_done(struct job *job)
 {
-    struct exchange *exchange = CONTAINER_OF(job, struct exchange, job);
+    struct http_call *exchange = CONTAINER_OF(job, struct http_call, job);
     struct http_server *server = exchange->server;
 
     server->deferred_count--;
@@ -204,8 +204,8 @@ static void on_deferred_done(struct job *job)
         http_server_close(server);
 }
 
-bool exchange_defer(struct exchange *exchange, void (*work)(struct exchange *exchange), struct job_queue *queue,
-                    size_t max_waiting)
+bool http_call_defer(struct http_call *exchange, void (*work)(struct http_call *exchange), struct job_queue *queue,
+                     size_t max_waiting)
 {
     if (exchange->server->is_closing || queue->waiting >= max_waiting)
         return false;

@@ -11,20 +11,20 @@
 #define SERVER_MAX_REQUEST_BYTES 16384
 
 /* A request that is not answered at once. Its owner sets the first three members. */
-struct exchange {
+struct http_call {
     struct MHD_Connection *connection;
-    /* Called for each piece of the body, then with an empty one, and again with that after exchange_defer(). */
-    enum MHD_Result (*go_on)(struct exchange *exchange, struct bytes piece);
-    void (*release)(struct exchange *exchange); /* When the request is over. */
+    /* Called for each piece of the body, then with an empty one, and again with that after http_call_defer(). */
+    enum MHD_Result (*go_on)(struct http_call *exchange, struct bytes piece);
+    void (*release)(struct http_call *exchange); /* When the request is over. */
     struct http_server *server;
     struct job job;
-    void (*work)(struct exchange *exchange);
+    void (*work)(struct http_call *exchange);
 };
 
 struct http_handler {
     /* Called when the headers have come. It replies, or sets `*exchange`, or both. */
     enum MHD_Result (*handle)(struct http_handler *handler, struct MHD_Connection *connection, const char *method,
-                              const char *path, struct exchange **exchange);
+                              const char *path, struct http_call **exchange);
 };
 
 struct http_server;
@@ -41,5 +41,5 @@ struct http_server *http_server_open(uv_loop_t *loop, struct sockaddr_storage *a
 void http_server_close(struct http_server *server);
 /* From `go_on`: runs `work` on a worker. False if the queue has `max_waiting` jobs waiting, or the server is closing.
  */
-bool exchange_defer(struct exchange *exchange, void (*work)(struct exchange *exchange), struct job_queue *queue,
-                    size_t max_waiting);
+bool http_call_defer(struct http_call *exchange, void (*work)(struct http_call *exchange), struct job_queue *queue,
+                     size_t max_waiting);

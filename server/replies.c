@@ -53,38 +53,39 @@ enum MHD_Result reply_send(struct MHD_Connection *connection, unsigned status, s
     return result;
 }
 
-bool draft_begin(struct draft *draft)
+bool reply_buffer_begin(struct reply_buffer *reply_buffer)
 {
-    *draft = (struct draft){0};
-    draft->out = open_memstream(&draft->body, &draft->size);
-    return draft->out;
+    *reply_buffer = (struct reply_buffer){0};
+    reply_buffer->out = open_memstream(&reply_buffer->body, &reply_buffer->size);
+    return reply_buffer->out;
 }
 
-enum MHD_Result draft_send(struct draft *draft, struct MHD_Connection *connection, unsigned status,
-                           const char *content_type)
+enum MHD_Result reply_buffer_send(struct reply_buffer *reply_buffer, struct MHD_Connection *connection, unsigned status,
+                                  const char *content_type)
 {
-    fclose(draft->out);
-    struct MHD_Response *response = MHD_create_response_from_buffer(draft->size, draft->body, MHD_RESPMEM_MUST_COPY);
-    free(draft->body);
+    fclose(reply_buffer->out);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(reply_buffer->size, reply_buffer->body, MHD_RESPMEM_MUST_COPY);
+    free(reply_buffer->body);
     return reply_send(connection, status, response, content_type, false);
 }
 
 enum MHD_Result reply_error(struct MHD_Connection *connection, unsigned status, const char *message)
 {
     const char *code = "unknown";
-    struct draft draft;
+    struct reply_buffer reply_buffer;
 
-    if (!draft_begin(&draft))
+    if (!reply_buffer_begin(&reply_buffer))
         return MHD_NO;
     for (size_t i = 0; i < COUNT_OF(connect_codes); i++)
         if (connect_codes[i].status == status)
             code = connect_codes[i].code;
     if (request_header(connection, "Content-Type")) {
-        json_write_member(draft.out, "{", "code", code);
-        json_write_member(draft.out, ",", "message", message);
+        json_write_member(reply_buffer.out, "{", "code", code);
+        json_write_member(reply_buffer.out, ",", "message", message);
     } else {
-        json_write_member(draft.out, "{", "error", message);
+        json_write_member(reply_buffer.out, "{", "error", message);
     }
-    fputs("}\n", draft.out);
-    return draft_send(&draft, connection, status, JSON_TYPE);
+    fputs("}\n", reply_buffer.out);
+    return reply_buffer_send(&reply_buffer, connection, status, JSON_TYPE);
 }

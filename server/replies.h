@@ -16,15 +16,15 @@ enum MHD_Result reply_send(struct MHD_Connection *connection, unsigned status, s
                            const char *content_type, bool is_page);
 
 /* A reply that is written in memory. */
-struct draft {
+struct reply_buffer {
     char *body;
     size_t size;
     FILE *out;
 };
 
-bool draft_begin(struct draft *draft);
-enum MHD_Result draft_send(struct draft *draft, struct MHD_Connection *connection, unsigned status,
-                           const char *content_type);
+bool reply_buffer_begin(struct reply_buffer *reply_buffer);
+enum MHD_Result reply_buffer_send(struct reply_buffer *reply_buffer, struct MHD_Connection *connection, unsigned status,
+                                  const char *content_type);
 
 /* As {"error": message}, or if the request had a body, as the Connect protocol has it. */
 enum MHD_Result reply_error(struct MHD_Connection *connection, unsigned status, const char *message);

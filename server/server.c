@@ -5,20 +5,20 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "core/log.h"
-#include "server/api.h"
-#include "server/http_server.h"
 #include "core/jobs.h"
+#include "core/log.h"
 #include "daemon/metrics.h"
 #include "exchange/routes.h"
-#include "server/replies.h"
 #include "report/web_ui.h"
+#include "server/api.h"
+#include "server/http_server.h"
+#include "server/replies.h"
 
 struct web {
     struct http_handler handler;
     struct http_server *server;
     const struct access *access;
-    const struct pulse *pulse;
+    const struct watchdog *watchdog;
     struct api_limits limits;
     struct job_queue queue;
     struct pyroscope_routes pyroscope;
@@ -26,7 +26,7 @@ struct web {
 };
 
 struct api_exchange {
-    struct exchange exchange;
+    struct http_call exchange;
     struct web *web;
     int64_t deadline_ms;
     struct api_call call;
@@ -36,27 +36,27 @@ struct api_exchange {
 /* It needs no token, so it gives no detail. */
 static enum MHD_Result send_health(struct MHD_Connection *connection, const struct web *web, bool must_store)
 {
-    const char *problem = !pulse_is_alive(web->pulse)              ? "the pipeline is stuck"
-                          : must_store && web->pulse->trouble.kind ? "not storing"
-                          : must_store && web->is_stopping         ? "stopping"
-                                                                   : NULL;
-    struct draft draft;
+    const char *problem = !watchdog_is_alive(web->watchdog)                   ? "the pipeline is stuck"
+                          : must_store && web->watchdog->storage_failure.kind ? "not storing"
+                          : must_store && web->is_stopping                    ? "stopping"
+                                                                              : NULL;
+    struct reply_buffer reply_buffer;
 
-    if (!draft_begin(&draft))
+    if (!reply_buffer_begin(&reply_buffer))
         return MHD_NO;
-    fprintf(draft.out, "%s\n", problem ? problem : "ok");
-    return draft_send(&draft, connection, problem ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
-                      "text/plain; charset=utf-8");
+    fprintf(reply_buffer.out, "%s\n", problem ? problem : "ok");
+    return reply_buffer_send(&reply_buffer, connection, problem ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
+                             "text/plain; charset=utf-8");
 }
 
 static enum MHD_Result send_metrics(struct MHD_Connection *connection, const struct web *web)
 {
-    struct draft draft;
+    struct reply_buffer reply_buffer;
 
-    if (!draft_begin(&draft))
+    if (!reply_buffer_begin(&reply_buffer))
         return MHD_NO;
-    metrics_write(web->pulse, draft.out);
-    return draft_send(&draft, connection, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8");
+    metrics_write(web->watchdog, reply_buffer.out);
+    return reply_buffer_send(&reply_buffer, connection, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8");
 }
 
 /* The call outlives the response, which borrows its memory. */
@@ -87,26 +87,26 @@ static bool has_token(const struct access *access, struct MHD_Connection *connec
     return is_allowed;
 }
 
-static void run_query(struct exchange *any)
+static void run_query(struct http_call *any)
 {
     struct api_exchange *exchange = (struct api_exchange *)any;
 
     api_run(&exchange->call, &exchange->web->limits, exchange->deadline_ms);
 }
 
-static enum MHD_Result go_on(struct exchange *any, struct bytes piece)
+static enum MHD_Result go_on(struct http_call *any, struct bytes piece)
 {
     struct api_exchange *exchange = (struct api_exchange *)any;
 
     if (exchange->call.status)
         return send_result(any->connection, &exchange->call);
-    if (piece.size || exchange_defer(any, run_query, &exchange->web->queue, API_MAX_WAITING_QUERIES))
+    if (piece.size || http_call_defer(any, run_query, &exchange->web->queue, API_MAX_WAITING_QUERIES))
         return MHD_YES;
     return reply_error(any->connection, MHD_HTTP_SERVICE_UNAVAILABLE,
                        "too many queries are waiting; try again shortly");
 }
 
-static void release_exchange(struct exchange *exchange)
+static void release_exchange(struct http_call *exchange)
 {
     api_release(&((struct api_exchange *)exchange)->call);
     free(exchange);
@@ -121,7 +121,7 @@ static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, co
 }
 
 static enum MHD_Result start_query(struct web *web, struct MHD_Connection *connection, const char *name,
-                                   struct exchange **state)
+                                   struct http_call **state)
 {
     const char *site = request_header(connection, "Sec-Fetch-Site"),
                *mode = request_header(connection, "Sec-Fetch-Mode");
@@ -144,10 +144,10 @@ static enum MHD_Result start_query(struct web *web, struct MHD_Connection *conne
 }
 
 static enum MHD_Result handle(struct http_handler *handler, struct MHD_Connection *connection, const char *method,
-                              const char *path, struct exchange **state)
+                              const char *path, struct http_call **state)
 {
     struct web *web = (struct web *)handler;
-    const struct page_file *file = page_find(path);
+    const struct web_ui_file *file = web_ui_find(path);
 
     if (strcmp(path, "/healthz") == 0 || strcmp(path, "/readyz") == 0)
         return send_health(connection, web, strcmp(path, "/readyz") == 0);
@@ -192,8 +192,8 @@ static bool read_pem(const char *path, struct arena *arena, const char **text, s
                      ((*text = arena_copy(arena, bytes)) || arena_error(arena, err)));
 }
 
-struct web *web_start(uv_loop_t *loop, const struct config *config, struct access *access, const struct pulse *pulse,
-                      struct receiver *receiver, struct error *err)
+struct web *web_start(uv_loop_t *loop, const struct config *config, struct access *access,
+                      const struct watchdog *watchdog, struct receiver *receiver, struct error *err)
 {
     struct web *web = malloc(sizeof *web);
 
@@ -204,7 +204,7 @@ struct web *web_start(uv_loop_t *loop, const struct config *config, struct acces
     *web = (struct web){
         .handler = {handle},
         .access = access,
-        .pulse = pulse,
+        .watchdog = watchdog,
         .limits = {config->database, (size_t)config->policy.memory_limit_bytes / JOBS_MAX_QUERIES, &web->is_stopping},
         .queue = {loop, JOBS_MAX_QUERIES, MEMORY_FOR_QUERY},
         .pyroscope = {receiver, &web->limits, &web->queue},

@@ -10,11 +10,11 @@
 /* What all sources share. It outlives them. */
 struct source_context {
     uv_loop_t *loop;
-    struct job_queue decodings, listings, resolutions, chores, errands;
+    struct job_queue decodings, listings, resolutions, background_jobs, control_jobs;
     struct http_client *http;
     struct pipeline pipeline;
     struct symbolizer symbolizer;
-    struct late_names late_names;
+    struct deferred_symbolizer deferred_symbolizer;
 };
 
 struct source {

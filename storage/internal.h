@@ -3,8 +3,8 @@
 
 #include <stdatomic.h>
 
-#include "core/times.h"
 #include "core/sqlite.h"
+#include "core/times.h"
 #include "storage/health.h"
 #include "storage/segments.h"
 #include "storage/sql.h"
@@ -16,13 +16,13 @@ struct store {
     atomic_int lock_wait_ms;
     bool in_memory, uses_wal;
     struct storage_policy policy;
-    struct store_task *prelude; /* Until it is committed. */
+    struct store_task *startup_task; /* Until it is committed. */
 
     /* Of the one store that seals, deletes and obeys the policy. */
-    bool is_keeper, is_daemon;
+    bool is_exclusive, is_daemon;
     int lock;
-    struct error trouble;   /* Its kind is 0 while profiles are stored. */
-    bool has_added_profile; /* In this round. */
+    struct error storage_failure; /* Its kind is 0 while profiles are stored. */
+    bool has_added_profile;       /* In this round. */
     size_t round_gaps[GAP_REASON_COUNT];
     atomic_size_t gap_counts[GAP_REASON_COUNT];
     int64_t refused_bytes; /* The most that a profile wanted which found no room. */

@@ -22,7 +22,7 @@ int lock_take(const char *database_path, struct error *err)
     int fd = open_lock_file(database_path, O_RDWR | O_CREAT);
 
     if (fd >= 0 && fcntl(fd, F_OFD_SETLK, &whole_file) == 0) {
-        lock_leave_note(fd, ""); /* So the file has its block before the disk is full. */
+        lock_write_failure(fd, ""); /* So the file has its block before the disk is full. */
         return fd;
     }
     if (fd >= 0 && (errno == EAGAIN || errno == EACCES))
@@ -48,7 +48,7 @@ bool lock_is_held(const char *database_path)
     return is_held;
 }
 
-void lock_leave_note(int lock, const char *note)
+void lock_write_failure(int lock, const char *note)
 {
     char padded[sizeof((struct error *)0)->message] = "";
 
@@ -56,7 +56,7 @@ void lock_leave_note(int lock, const char *note)
     (void)!pwrite(lock, padded, sizeof padded, 0);
 }
 
-bool lock_read_note(const char *database_path, struct error *note)
+bool lock_read_failure(const char *database_path, struct error *note)
 {
     int fd = lock_is_held(database_path) ? open_lock_file(database_path, O_RDONLY) : -1;
 

@@ -12,7 +12,7 @@
 #define GRACE_DIVISOR 200
 
 struct step {
-    struct upkeep *upkeep;
+    struct maintenance *maintenance;
     int64_t now_ms;
     struct duty duty;
     struct seal seal;
@@ -20,9 +20,9 @@ struct step {
     bool has_worked;
 };
 
-static int64_t grace_ms(const struct upkeep *upkeep, const struct storage_policy *policy)
+static int64_t grace_ms(const struct maintenance *maintenance, const struct storage_policy *policy)
 {
-    return upkeep->is_thorough
+    return maintenance->is_thorough
                ? 0
                : MIN(MIN(policy->seal_after_ms, policy->retention_ms) / GRACE_DIVISOR, LONGEST_GRACE_MS);
 }
@@ -30,41 +30,41 @@ static int64_t grace_ms(const struct upkeep *upkeep, const struct storage_policy
 /* All that is left when no segment is due, but for the watermarks. */
 static bool tidy(struct store *store, struct step *step, struct error *err)
 {
-    struct upkeep *upkeep = step->upkeep;
+    struct maintenance *maintenance = step->maintenance;
 
     if (step->duty.is_for_room &&
-        upkeep->spent_ms < step->now_ms - MINUTE_MS) { /* Only gaps and watermarks are left. */
-        upkeep->spent_ms = step->now_ms;
-        upkeep->sweep_due_ms = 0;
-        upkeep->needs_pruning = true;
+        maintenance->spent_ms < step->now_ms - MINUTE_MS) { /* Only gaps and watermarks are left. */
+        maintenance->spent_ms = step->now_ms;
+        maintenance->sweep_due_ms = 0;
+        maintenance->needs_pruning = true;
     }
-    step->has_worked = upkeep->needs_pruning;
-    if (upkeep->needs_pruning)
-        store_prune(store, step->now_ms, upkeep->spent_ms);
-    upkeep->needs_pruning = false;
-    step->has_worked = step->has_worked || store_vacuum_step(store, upkeep->is_thorough ? 1 : VACUUM_FROM_PAGES);
-    if (step->has_worked || step->now_ms < upkeep->check_due_ms)
+    step->has_worked = maintenance->needs_pruning;
+    if (maintenance->needs_pruning)
+        store_prune(store, step->now_ms, maintenance->spent_ms);
+    maintenance->needs_pruning = false;
+    step->has_worked = step->has_worked || store_vacuum_step(store, maintenance->is_thorough ? 1 : VACUUM_FROM_PAGES);
+    if (step->has_worked || step->now_ms < maintenance->check_due_ms)
         return true;
 
-    bool ok = store_check_next_block(store, &upkeep->block_cursor, err);
-    step->has_worked = upkeep->block_cursor;
-    if (!upkeep->block_cursor)
-        upkeep->check_due_ms = step->now_ms + CHECK_EVERY_MS;
+    bool ok = store_check_next_block(store, &maintenance->block_cursor, err);
+    step->has_worked = maintenance->block_cursor;
+    if (!maintenance->block_cursor)
+        maintenance->check_due_ms = step->now_ms + CHECK_EVERY_MS;
     return ok;
 }
 
 static bool begin_step(struct store *store, void *context, struct error *err)
 {
     struct step *step = context;
-    struct upkeep *upkeep = step->upkeep;
-    struct upkeep_rules rules = {store_policy(store), step->now_ms, .failed = &upkeep->failed};
+    struct maintenance *maintenance = step->maintenance;
+    struct maintenance_rules rules = {store_policy(store), step->now_ms, .failed = &maintenance->failed};
 
     if (!store_has_room_in_log(store, err))
         return false;
-    rules.grace_ms = grace_ms(upkeep, &rules.policy);
+    rules.grace_ms = grace_ms(maintenance, &rules.policy);
     int64_t expired_ms = rules.policy.retention_ms ? (step->now_ms - rules.policy.retention_ms) / HOUR_MS * HOUR_MS : 0;
-    upkeep->needs_pruning |= expired_ms > upkeep->spent_ms;
-    upkeep->spent_ms = MAX(upkeep->spent_ms, expired_ms);
+    maintenance->needs_pruning |= expired_ms > maintenance->spent_ms;
+    maintenance->spent_ms = MAX(maintenance->spent_ms, expired_ms);
 
     store_shrink_cache(store);
     step->duty = store_find_duty(store, &rules, &step->seal.arena);
@@ -86,67 +86,68 @@ static bool note_damage(struct store *store, void *context, struct error *err)
     return true;
 }
 
-static void count_duty(struct upkeep *upkeep, const struct duty *duty)
+static void count_duty(struct maintenance *maintenance, const struct duty *duty)
 {
     int64_t end_ms = duty->segment.hour_end * SECOND_MS;
 
-    upkeep->needs_pruning = true;
-    upkeep->sealed_count += duty->kind == DUTY_SEAL;
+    maintenance->needs_pruning = true;
+    maintenance->sealed_count += duty->kind == DUTY_SEAL;
     if (duty->kind != DUTY_DROP)
         return;
-    upkeep->dropped_count++;
-    if (duty->is_for_room && !upkeep->has_dropped_for_room)
+    maintenance->dropped_count++;
+    if (duty->is_for_room && !maintenance->has_dropped_for_room)
         log_warning("database %s: it has reached max_size, so the oldest hours are deleted before their time",
-                    upkeep->database);
-    upkeep->has_dropped_for_room |= duty->is_for_room;
-    upkeep->spent_ms = MAX(upkeep->spent_ms, end_ms);
+                    maintenance->database);
+    maintenance->has_dropped_for_room |= duty->is_for_room;
+    maintenance->spent_ms = MAX(maintenance->spent_ms, end_ms);
 }
 
 static bool do_duty(struct step *step, struct error *err)
 {
-    struct upkeep *upkeep = step->upkeep;
-    bool ok = writer_run(upkeep->writer, begin_step, step, err);
+    struct maintenance *maintenance = step->maintenance;
+    bool ok = writer_run(maintenance->writer, begin_step, step, err);
 
     step->seal.segment = step->duty.segment;
     if (ok && step->duty.kind == DUTY_SEAL)
-        ok = seal_prepare(&step->seal, upkeep->database, err) && writer_run(upkeep->writer, finish_seal, step, err);
+        ok = seal_prepare(&step->seal, maintenance->database, err) &&
+             writer_run(maintenance->writer, finish_seal, step, err);
     if (step->duty.kind == DUTY_NONE)
         return ok;
     step->has_worked = true;
     if (ok)
-        count_duty(upkeep, &step->duty);
+        count_duty(maintenance, &step->duty);
     if (ok || err->kind != ERROR_DAMAGE)
         return ok;
     step->damage = *err;
-    array_add(&upkeep->arena, &upkeep->failed, step->duty.segment.id);
-    return writer_run(upkeep->writer, note_damage, step, err);
+    array_add(&maintenance->arena, &maintenance->failed, step->duty.segment.id);
+    return writer_run(maintenance->writer, note_damage, step, err);
 }
 
-static bool sweep(struct upkeep *upkeep, int64_t now_ms, struct error *err)
+static bool sweep(struct maintenance *maintenance, int64_t now_ms, struct error *err)
 {
-    if (!spent_marks_sweep(upkeep->writer, upkeep->spent_ms, &upkeep->mark_cursor, err))
+    if (!spent_marks_sweep(maintenance->writer, maintenance->spent_ms, &maintenance->mark_cursor, err))
         return false;
-    if (upkeep->mark_cursor == SPENT_MARKS_START) {
-        upkeep->sweep_due_ms = now_ms + SWEEP_EVERY_MS;
-        upkeep->needs_pruning = true;
-        upkeep->failed.count = upkeep->is_thorough ? upkeep->failed.count : 0;
+    if (maintenance->mark_cursor == SPENT_MARKS_START) {
+        maintenance->sweep_due_ms = now_ms + SWEEP_EVERY_MS;
+        maintenance->needs_pruning = true;
+        maintenance->failed.count = maintenance->is_thorough ? maintenance->failed.count : 0;
     }
     return true;
 }
 
-bool upkeep_step(struct upkeep *upkeep, int64_t now_ms, bool *has_more, struct error *err)
+bool maintenance_run_once(struct maintenance *maintenance, int64_t now_ms, bool *has_more, struct error *err)
 {
-    struct step step = {upkeep, now_ms};
+    struct step step = {maintenance, now_ms};
     bool ok = do_duty(&step, err);
 
     arena_release(&step.seal.arena);
-    bool sweeps = ok && !step.has_worked && now_ms >= upkeep->sweep_due_ms;
-    ok = sweeps ? sweep(upkeep, now_ms, err) : ok;
+    bool sweeps = ok && !step.has_worked && now_ms >= maintenance->sweep_due_ms;
+    ok = sweeps ? sweep(maintenance, now_ms, err) : ok;
     *has_more = ok && (step.has_worked || sweeps);
     return ok;
 }
 
-void upkeep_release(struct upkeep *upkeep)
+void maintenance_release(struct maintenance *maintenance)
 {
-    arena_release(&upkeep->arena);
+    arena_release(&maintenance->arena);
 }

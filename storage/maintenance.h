@@ -1,12 +1,12 @@
-/* storage/maintenance.h: seals, deletes and tidies, one small step at a time, for `run` and `compact`. Calls block. Each step
- * is a transaction, so it may be killed at any point. */
+/* storage/maintenance.h: seals, deletes and tidies, one small step at a time, for `run` and `compact`. Calls block.
+ * Each step is a transaction, so it may be killed at any point. */
 #pragma once
 
-#include "storage/writer.h"
 #include "storage/retention.h"
+#include "storage/writer.h"
 
 /* Start with the first three members set. The writer's store is a keeper. */
-struct upkeep {
+struct maintenance {
     struct writer *writer;
     const char *database;
     bool is_thorough; /* It waits for nothing to grow cold, and gives back the last free page. */
@@ -22,5 +22,5 @@ struct upkeep {
 };
 
 /* Sets `has_more` unless there is nothing to do for now. */
-bool upkeep_step(struct upkeep *upkeep, int64_t now_ms, bool *has_more, struct error *err);
-void upkeep_release(struct upkeep *upkeep);
+bool maintenance_run_once(struct maintenance *maintenance, int64_t now_ms, bool *has_more, struct error *err);
+void maintenance_release(struct maintenance *maintenance);

@@ -45,10 +45,10 @@ static int32_t int32_at(const uint8_t *header, size_t at)
 static bool is_half_made(const char *path)
 {
     uint8_t header[AT_PAGES_BEFORE + sizeof(int32_t)];
-    char journal[PATH_MAX];
+    char health_buffer[PATH_MAX];
 
-    snprintf(journal, sizeof journal, "%s-journal", path);
-    int fd = open(journal, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    snprintf(health_buffer, sizeof health_buffer, "%s-journal", path);
+    int fd = open(health_buffer, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return false;
     bool is_hot = pread(fd, header, sizeof header, 0) == sizeof header && header[0];

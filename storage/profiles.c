@@ -135,12 +135,12 @@ static bool check_room(struct store *store, int64_t before_bytes, struct error *
 bool store_add_profile(struct store *store, struct profile *profile, const struct store_options *options,
                        struct error *err)
 {
-    int64_t before_bytes = store->is_keeper ? usage_used_bytes(&store->db) : 0;
+    int64_t before_bytes = store->is_exclusive ? usage_used_bytes(&store->db) : 0;
     bool ok = store_has_room_in_log(store, err) &&
               cardinality_limit(&store->db, profile, options->sample_labels, err) &&
               (!options->may_overlap || fit_gauges(store, profile, err)) &&
               store_copy_windows(store, profile, profile->origin.service, err) &&
-              (!store->is_keeper || check_room(store, before_bytes, err));
+              (!store->is_exclusive || check_room(store, before_bytes, err));
 
     store->has_added_profile |= ok && !store->db.failed;
     return ok;

@@ -94,7 +94,7 @@ size_t reader_damaged_count(const struct reader *reader)
 }
 
 struct segment_part {
-    struct side_work work;
+    struct parallel_task work;
     const struct segment_entry *segment;
     const struct segment_request *request;
     struct arena arena;
@@ -104,7 +104,7 @@ struct segment_part {
     struct error error;
 };
 
-static void decode_part(struct side_work *work)
+static void decode_part(struct parallel_task *work)
 {
     struct segment_part *part = (struct segment_part *)work;
 
@@ -118,12 +118,12 @@ static void begin_part(struct reader *reader, struct segment_part *part, bool as
     if (!aside)
         part->ok = segment_read(&reader->db, part->segment, part->request, &part->arena, &part->profile, &part->error);
     else if (segment_fetch(&reader->db, part->segment, &part->arena, &part->block, &part->error))
-        side_work_start(&part->work, decode_part);
+        parallel_task_start(&part->work, decode_part);
 }
 
 static bool hand_over(struct reader *reader, struct segment_part *part, struct consumer *consumer, struct error *err)
 {
-    side_work_finish(&part->work);
+    parallel_task_finish(&part->work);
     if (part->ok)
         return !part->profile.windows.count || consumer->take(consumer, &part->profile, err);
     *err = part->error;
@@ -134,8 +134,8 @@ bool reader_read(struct reader *reader, const struct segment_request *request, s
                  struct error *err)
 {
     struct arena arena = {0};
-    struct segment_part parts[SIDE_WORK_MAX] = {0};
-    size_t width = reader->limits.uses_threads && request->depth == READ_SAMPLES ? MAX(side_work_width(), 1) : 1;
+    struct segment_part parts[PARALLEL_TASKS_MAX] = {0};
+    size_t width = reader->limits.uses_threads && request->depth == READ_SAMPLES ? MAX(parallel_task_limit(), 1) : 1;
     segment_entry_array segments =
         segments_list(&reader->db, request->range, request->filter ? request->filter->service : NULL, &arena);
     bool ok = check(reader, err) && arena_check(&arena, err);
@@ -150,7 +150,7 @@ bool reader_read(struct reader *reader, const struct segment_request *request, s
         arena_release(&parts[i % width].arena);
     }
     for (size_t i = 0; i < width; i++) {
-        side_work_finish(&parts[i].work);
+        parallel_task_finish(&parts[i].work);
         arena_release(&parts[i].arena);
     }
     arena_release(&arena);

@@ -10,7 +10,7 @@
 #define PAGE_BYTES 4096
 #define VACUUM_MAX_PAGES 1024
 
-static bool is_spared(const struct store *store, const struct upkeep_rules *rules, int64_t id, bool is_for_room)
+static bool is_spared(const struct store *store, const struct maintenance_rules *rules, int64_t id, bool is_for_room)
 {
     for (size_t i = 0; i < rules->failed->count; i++)
         if (rules->failed->items[i] == id)
@@ -18,7 +18,7 @@ static bool is_spared(const struct store *store, const struct upkeep_rules *rule
     return !is_for_room && segments_was_used_within(&store->segments, id, rules->grace_ms);
 }
 
-struct duty store_find_duty(struct store *store, const struct upkeep_rules *rules, struct arena *arena)
+struct duty store_find_duty(struct store *store, const struct maintenance_rules *rules, struct arena *arena)
 {
     const struct storage_policy *policy = &rules->policy;
     struct database *db = &store->db;

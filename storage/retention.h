@@ -7,7 +7,7 @@
 
 typedef ARRAY(int64_t) id_list;
 
-struct upkeep_rules {
+struct maintenance_rules {
     struct storage_policy policy;
     int64_t now_ms;
     int64_t grace_ms;      /* A segment that this store has written to within so long is not old yet. */
@@ -21,7 +21,7 @@ struct duty {
     struct segment_entry segment;
 };
 
-struct duty store_find_duty(struct store *store, const struct upkeep_rules *rules, struct arena *arena);
+struct duty store_find_duty(struct store *store, const struct maintenance_rules *rules, struct arena *arena);
 /* A sealed segment takes the others of its hour, and their summary, with it. */
 void store_drop_segment(struct store *store, const struct segment_entry *segment);
 /* Deletes the series and label values that no segment needs, and the gaps up to `until_ms` that none is as old as. */

@@ -99,7 +99,7 @@ bool segments_put(struct segment_cache *cache, struct database *db, struct segme
     packed_tree_save(db, segment->id, &segment->tree, segment->stored);
     if (!arena_check(&segment->arena, err))
         return false;
-    if (tree_is_improvable(&segment->tree, segment->stored.frames))
+    if (call_tree_needs_symbols(&segment->tree, segment->stored.frames))
         DB_RUN(db, sql_mark_unnamed, INTEGER(":id", segment->id), INTEGER(":now_ms", time_now_ms()),
                INTEGER(":retry_ms", time_now_ms() + FIRST_NAMING_MS));
     if (DB_INTEGER(db, sql_count_rows, INTEGER(":id", segment->id), INTEGER(":count", added_rows)) >= cache->max_rows) {

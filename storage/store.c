@@ -72,7 +72,7 @@ static bool connect_store(struct store *store, struct error *err)
         return false;
     if (sqlite3_db_readonly(db->connection, "main"))
         return error_set(err, ERROR_INPUT, "it cannot be written; check its owner and mode");
-    if (store->is_keeper && store->lock < 0 && (store->lock = lock_take(store->name, err)) < 0)
+    if (store->is_exclusive && store->lock < 0 && (store->lock = lock_take(store->name, err)) < 0)
         return false;
     sqlite3_busy_handler(db->connection, wait_for_lock, store);
     /* The log may hold a newer version than the header shows. If so, closing must not write it back. */
@@ -83,7 +83,7 @@ static bool connect_store(struct store *store, struct error *err)
     /* A user who cannot write to the folder can read a database in WAL mode only while its two side files exist. */
     sqlite3_file_control(db->connection, "main", SQLITE_FCNTL_PERSIST_WAL, &persist);
     db_execute(db, sql_configure_writer);
-    if (!store->is_keeper)
+    if (!store->is_exclusive)
         usage_read_policy(db, &store->policy);
     apply_policy(store);
     if (!db_check(db, err))
@@ -127,7 +127,7 @@ static struct store *open_store(struct store *store, struct error *err)
 
     if (is_ours && connect_store(store, err))
         return store;
-    if (is_ours && store->prelude && may_pass(store, err)) {
+    if (is_ours && store->startup_task && may_pass(store, err)) {
         db_close(&store->db);
         return store;
     }
@@ -143,20 +143,20 @@ struct store *store_open(const char *path, size_t cache_bytes, struct error *err
     return store ? open_store(store, err) : NULL;
 }
 
-struct store *store_open_keeper(const char *path, size_t cache_bytes, const struct storage_policy *policy,
-                                struct store_task *prelude, struct error *err)
+struct store *store_open_exclusive(const char *path, size_t cache_bytes, const struct storage_policy *policy,
+                                   struct store_task *startup_task, struct error *err)
 {
     struct store *store = make_store(path, cache_bytes, err);
 
     if (!store)
         return NULL;
-    store->is_keeper = true;
+    store->is_exclusive = true;
     store->policy = *policy;
-    store->prelude = prelude;
-    store->is_daemon = prelude;
-    store->lock_wait_ms = prelude ? HURRIED_LOCK_WAIT_MS : LOCK_WAIT_MS; /* A daemon's start waits for nobody. */
+    store->startup_task = startup_task;
+    store->is_daemon = startup_task;
+    store->lock_wait_ms = startup_task ? HURRIED_LOCK_WAIT_MS : LOCK_WAIT_MS; /* A daemon's start waits for nobody. */
     store = open_store(store, err);
-    if (store && prelude)
+    if (store && startup_task)
         store_run(store, NULL);
     if (store)
         store->lock_wait_ms = LOCK_WAIT_MS;
@@ -168,9 +168,9 @@ struct storage_policy store_policy(const struct store *store)
     return store->policy;
 }
 
-struct error store_trouble(const struct store *store)
+struct error store_failure(const struct store *store)
 {
-    return store->trouble;
+    return store->storage_failure;
 }
 
 void store_set_policy(struct store *store, const struct storage_policy *policy)
@@ -218,7 +218,7 @@ bool store_close(struct store *store)
     return is_whole;
 }
 
-void store_hurry(struct store *store)
+void store_shorten_lock_wait(struct store *store)
 {
     store->lock_wait_ms = HURRIED_LOCK_WAIT_MS;
 }
@@ -273,10 +273,10 @@ static bool begin(struct store *store, struct error *err)
  * none does. */
 static void note_outcome(struct store *store, bool ok, bool has_written, const struct error *err)
 {
-    if (!store->is_daemon || ok != (store->trouble.kind != 0) || (ok && !has_written))
+    if (!store->is_daemon || ok != (store->storage_failure.kind != 0) || (ok && !has_written))
         return;
-    store->trouble = ok ? (struct error){0} : *err;
-    lock_leave_note(store->lock, ok ? "" : err->message);
+    store->storage_failure = ok ? (struct error){0} : *err;
+    lock_write_failure(store->lock, ok ? "" : err->message);
     if (ok)
         log_info("database %s: storing again", store->name);
     else
@@ -289,17 +289,17 @@ void store_run(struct store *store, struct store_task *tasks)
 
     memset(store->round_gaps, 0, sizeof store->round_gaps);
     bool ok = begin(store, &err);
-    bool has_written = ok && store->prelude;
+    bool has_written = ok && store->startup_task;
 
-    if (ok && store->prelude) {
-        store->prelude->err = &err;
-        ok = run_task(store, store->prelude, &err) && store->prelude->ok;
+    if (ok && store->startup_task) {
+        store->startup_task->err = &err;
+        ok = run_task(store, store->startup_task, &err) && store->startup_task->ok;
     }
     store->has_added_profile = false;
     for (struct store_task *task = tasks; ok && task; task = task->next)
         ok = run_task(store, task, &err);
     if (ok && run_statement(store, "COMMIT", &err)) {
-        store->prelude = NULL;
+        store->startup_task = NULL;
         for (size_t i = 0; i < GAP_REASON_COUNT; i++)
             store->gap_counts[i] += store->round_gaps[i];
         wal_tend(store);

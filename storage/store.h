@@ -28,14 +28,14 @@ struct store *store_open(const char *path, size_t cache_bytes, struct error *err
 /* The same for `run` and `compact`, of which there is one at a time. A daemon's store opens even if the disk is full or
  * failing, or the file is locked: it then tries again with each task. Its `prelude`, which may be NULL, runs before the
  * first task that is committed. */
-struct store *store_open_keeper(const char *path, size_t cache_bytes, const struct storage_policy *policy,
-                                struct store_task *prelude, struct error *err);
+struct store *store_open_exclusive(const char *path, size_t cache_bytes, const struct storage_policy *policy,
+                                   struct store_task *startup_task, struct error *err);
 /* Accepts NULL. Returns whether the main file now holds everything. */
 bool store_close(struct store *store);
 /* Runs a list of tasks in one commit. Each takes effect whole or not at all, whatever the others do. */
 void store_run(struct store *store, struct store_task *tasks);
 /* From any thread: from now on, wait only briefly for another process's lock. */
-void store_hurry(struct store *store);
+void store_shorten_lock_wait(struct store *store);
 
 struct store_options {
     struct string_list sample_labels; /* Their values are limited, as thread names always are. */
@@ -60,4 +60,4 @@ void store_shrink_cache(struct store *store);
 struct storage_policy store_policy(const struct store *store);
 void store_set_policy(struct store *store, const struct storage_policy *policy);
 /* Why a daemon's store takes no profiles. Its kind is 0 if it does. */
-struct error store_trouble(const struct store *store);
+struct error store_failure(const struct store *store);

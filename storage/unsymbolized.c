@@ -6,11 +6,12 @@
 
 #define CLAIM_MS (10 * MINUTE_MS)
 
-bool store_claim_unnamed(struct store *store, struct arena *arena, struct unnamed_segment *segment, struct error *err)
+bool store_claim_unsymbolized(struct store *store, struct arena *arena, struct unsymbolized_segment *segment,
+                              struct error *err)
 {
     struct database *db = &store->db;
 
-    *segment = (struct unnamed_segment){.claimed_ms = time_now_ms() + CLAIM_MS};
+    *segment = (struct unsymbolized_segment){.claimed_ms = time_now_ms() + CLAIM_MS};
     sqlite3_stmt *row =
         DB_QUERY(db, sql_claim_unnamed, INTEGER(":now_ms", time_now_ms()), INTEGER(":claimed_ms", segment->claimed_ms));
     if (!db_step(db, row))
@@ -26,8 +27,8 @@ bool store_claim_unnamed(struct store *store, struct arena *arena, struct unname
     return true;
 }
 
-bool store_name_segment(struct store *store, struct unnamed_segment *segment, const struct symbols *symbols,
-                        struct error *err)
+bool store_symbolize_segment(struct store *store, struct unsymbolized_segment *segment, const struct symbols *symbols,
+                             struct error *err)
 {
     struct database *db = &store->db;
     struct arena arena = {0};
@@ -40,21 +41,21 @@ bool store_name_segment(struct store *store, struct unnamed_segment *segment, co
     segment->entry.is_sealed = segment_entry_of(row, &arena).is_sealed; /* It may have been sealed since its claim. */
     bool ok = store_has_room_in_log(store, err) &&
               segment_read(db, &segment->entry, SEGMENT_WHOLE, &arena, &stored, err) &&
-              naming_apply(symbols, &stored, 0, 0, &arena, &named, err) &&
+              symbols_apply(symbols, &stored, 0, 0, &arena, &named, err) &&
               store_rewrite_segment(store, &segment->entry, &stored, &named, err);
-    if (ok && !tree_is_improvable(&named.tree, 0))
+    if (ok && !call_tree_needs_symbols(&named.tree, 0))
         DB_RUN(db, sql_mark_named, INTEGER(":id", segment->entry.id));
     arena_release(&arena);
     return ok;
 }
 
-void store_put_off_unnamed(struct store *store, const struct unnamed_segment *segment, int64_t retry_ms)
+void store_postpone_unsymbolized(struct store *store, const struct unsymbolized_segment *segment, int64_t retry_ms)
 {
     DB_RUN(&store->db, sql_put_off_unnamed, INTEGER(":id", segment->entry.id),
            INTEGER(":claimed_ms", segment->claimed_ms), INTEGER(":retry_ms", retry_ms));
 }
 
-void store_wake_unnamed(struct store *store, int64_t since_ms)
+void store_wake_unsymbolized(struct store *store, int64_t since_ms)
 {
     DB_RUN(&store->db, sql_wake_unnamed, TIME(":since", since_ms));
 }

@@ -5,7 +5,7 @@
 #include "storage/segment_reader.h"
 #include "storage/store.h"
 
-struct unnamed_segment {
+struct unsymbolized_segment {
     struct segment_entry entry; /* Its id is 0 for none. */
     const char *instance;       /* One of its service. */
     int64_t since_ms;           /* When it first had such a frame. */
@@ -14,10 +14,11 @@ struct unnamed_segment {
 };
 
 /* Takes one that is due for another try. It lives in `arena`. */
-bool store_claim_unnamed(struct store *store, struct arena *arena, struct unnamed_segment *segment, struct error *err);
+bool store_claim_unsymbolized(struct store *store, struct arena *arena, struct unsymbolized_segment *segment,
+                              struct error *err);
 /* Rewrites it with what `symbols` knows. Windows and totals stay as they are, and its id changes. */
-bool store_name_segment(struct store *store, struct unnamed_segment *segment, const struct symbols *symbols,
-                        struct error *err);
-void store_put_off_unnamed(struct store *store, const struct unnamed_segment *segment, int64_t retry_ms);
+bool store_symbolize_segment(struct store *store, struct unsymbolized_segment *segment, const struct symbols *symbols,
+                             struct error *err);
+void store_postpone_unsymbolized(struct store *store, const struct unsymbolized_segment *segment, int64_t retry_ms);
 /* Makes those due that hold anything after `since_ms`. */
-void store_wake_unnamed(struct store *store, int64_t since_ms);
+void store_wake_unsymbolized(struct store *store, int64_t since_ms);

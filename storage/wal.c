@@ -39,12 +39,12 @@ void wal_tend(struct store *store)
         store->checkpoint_code = code;
         bytes = log_bytes(store);
     }
-    store->log_state = !store->is_keeper || bytes <= reserve_bytes / 2 ? LOG_FREE
-                       : bytes <= reserve_bytes / 4 * 3                ? LOG_TAKES_NOTES
-                                                                       : LOG_FULL;
+    store->log_state = !store->is_exclusive || bytes <= reserve_bytes / 2 ? LOG_FREE
+                       : bytes <= reserve_bytes / 4 * 3                   ? LOG_TAKES_NOTES
+                                                                          : LOG_FULL;
 }
 
-static sqlite3_file *journal_file(const struct store *store)
+static sqlite3_file *health_buffer_file(const struct store *store)
 {
     sqlite3_file *file = NULL;
 
@@ -54,13 +54,13 @@ static sqlite3_file *journal_file(const struct store *store)
 
 bool wal_is_open(const struct store *store)
 {
-    return journal_file(store)->pMethods;
+    return health_buffer_file(store)->pMethods;
 }
 
 /* "PRAGMA synchronous = FULL" would sync each commit, and one push may make a thousand. With no log, each is synced. */
 bool store_sync_commits(struct store *store, struct error *err)
 {
-    sqlite3_file *log = journal_file(store);
+    sqlite3_file *log = health_buffer_file(store);
     int code = store->uses_wal ? log->pMethods->xSync(log, SQLITE_SYNC_NORMAL) : SQLITE_OK;
 
     return code == SQLITE_OK || error_set(err, ERROR_SYSTEM, "database %s: the write-ahead log cannot be synced: %s",

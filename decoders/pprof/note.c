@@ -9,7 +9,7 @@
 /* The store keeps the observed time as two offsets of 32 bits. */
 #define LONGEST_OFFSET_MS INT32_MAX
 
-const char *pprof_note_format(const struct pprof_note *note, struct arena *arena)
+const char *pprof_metadata_format(const struct pprof_metadata *note, struct arena *arena)
 {
     const struct window *window = &note->window;
     json_t *json =
@@ -32,7 +32,7 @@ static bool are_sound(const json_int_t times[4])
            llabs(times[3] - times[1]) <= LONGEST_OFFSET_MS;
 }
 
-bool pprof_note_parse(const char *comment, struct arena *arena, struct pprof_note *note)
+bool pprof_metadata_parse(const char *comment, struct arena *arena, struct pprof_metadata *note)
 {
     json_t *json = *comment == '{' ? json_loads(comment, 0, NULL) : NULL;
     const char *id, *event, *unit;
@@ -45,12 +45,12 @@ bool pprof_note_parse(const char *comment, struct arena *arena, struct pprof_not
               *event && *unit && period_ns >= 0 && are_sound(times);
 
     if (ok)
-        *note = (struct pprof_note){arena_printf(arena, "%s", id),
-                                    arena_printf(arena, "%s", event),
-                                    arena_printf(arena, "%s", unit),
-                                    is_gauge ? KIND_GAUGE : KIND_DELTA,
-                                    has_counts,
-                                    {0, is_idle, times[0], times[1], times[2], times[3], period_ns}};
+        *note = (struct pprof_metadata){arena_printf(arena, "%s", id),
+                                        arena_printf(arena, "%s", event),
+                                        arena_printf(arena, "%s", unit),
+                                        is_gauge ? KIND_GAUGE : KIND_DELTA,
+                                        has_counts,
+                                        {0, is_idle, times[0], times[1], times[2], times[3], period_ns}};
     json_decref(json);
     return ok;
 }

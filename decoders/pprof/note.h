@@ -6,7 +6,7 @@
 
 #define THREAD_LABEL "thread_name"
 
-struct pprof_note {
+struct pprof_metadata {
     const char *id; /* So that two windows that are alike do not pass for one that is sent twice. */
     const char *event, *unit;
     enum kind kind;
@@ -14,6 +14,6 @@ struct pprof_note {
     struct window window;
 };
 
-const char *pprof_note_format(const struct pprof_note *note, struct arena *arena);
+const char *pprof_metadata_format(const struct pprof_metadata *note, struct arena *arena);
 /* False if `comment` is no sound note. The strings live in `arena`. */
-bool pprof_note_parse(const char *comment, struct arena *arena, struct pprof_note *note);
+bool pprof_metadata_parse(const char *comment, struct arena *arena, struct pprof_metadata *note);

@@ -72,10 +72,10 @@ static void add_columns(struct reader *reader)
 static void follow_note(struct reader *reader)
 {
     const struct pprof_index *index = &reader->index;
-    struct pprof_note note;
+    struct pprof_metadata note;
 
     if (!index->sample_types.count || !pprof_index_has_string(index, index->numbers[PPROF_COMMENT]) ||
-        !pprof_note_parse(string_at(reader, index->numbers[PPROF_COMMENT]), &reader->scratch, &note))
+        !pprof_metadata_parse(string_at(reader, index->numbers[PPROF_COMMENT]), &reader->scratch, &note))
         return;
     size_t value_column = strcmp(note.unit, UNIT_SAMPLES) == 0 ? 0 : index->sample_types.count - 1;
     reader->events[0] = (struct pprof_event){

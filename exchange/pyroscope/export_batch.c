@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "core/labels.h"
-#include "exchange/pyroscope/codec.h"
 #include "decoders/pprof/note.h"
 #include "decoders/pprof/writer.h"
+#include "exchange/pyroscope/codec.h"
 #include "query/tree_order.h"
 
 #define PROFILE_MAX_SAMPLES 16000
@@ -31,20 +31,20 @@ static int compare_samples(const void *left, const void *right, void *context)
                : strcmp(call_tree_string(ordering->tree, a->thread), call_tree_string(ordering->tree, b->thread));
 }
 
-bool packer_start(struct packer *packer, struct error *err)
+bool batcher_start(struct batcher *batcher, struct error *err)
 {
-    struct profile *profile = &packer->batch->profile;
+    struct profile *profile = &batcher->batch->profile;
     struct ordering ordering = {&profile->tree, tree_order(&profile->tree, profile->arena)};
 
-    packer->window = packer->batch->first_window;
-    packer->first_samples = arena_array(profile->arena, profile->windows.count + 1, sizeof *packer->first_samples);
-    if (!ordering.ranks || !packer->first_samples)
+    batcher->window = batcher->batch->first_window;
+    batcher->first_samples = arena_array(profile->arena, profile->windows.count + 1, sizeof *batcher->first_samples);
+    if (!ordering.ranks || !batcher->first_samples)
         return arena_error(profile->arena, err);
     if (profile->samples.count)
         qsort_r(profile->samples.items, profile->samples.count, sizeof *profile->samples.items, compare_samples,
                 &ordering);
     for (size_t i = 0; i < profile->windows.count; i++)
-        packer->first_samples[i + 1] = profile_window_end(profile, i, packer->first_samples[i]);
+        batcher->first_samples[i + 1] = profile_window_end(profile, i, batcher->first_samples[i]);
     return true;
 }
 
@@ -57,25 +57,25 @@ struct piece {
     struct bytes written;
 };
 
-static bool write_piece(const struct packer *packer, struct piece *piece, struct arena *arena, struct error *err)
+static bool write_piece(const struct batcher *batcher, struct piece *piece, struct arena *arena, struct error *err)
 {
-    const struct profile *profile = &packer->batch->profile;
+    const struct profile *profile = &batcher->batch->profile;
     const struct window *window = &profile->windows.items[piece->window];
     const struct series *series = &profile->series.items[window->series];
     struct arena scratch = {.limit_bytes = arena->limit_bytes};
     struct sample *samples = arena_array(&scratch, piece->sample_count, sizeof *samples);
-    struct pprof_note note = {arena_printf(&scratch, "%" PRId64 ".%" PRId64 ".%" PRId64, piece->start.id,
-                                           piece->start.window, piece->start.sample),
-                              profile_string(profile, series->event),
-                              profile_string(profile, series->unit),
-                              series->kind,
-                              series->has_counts,
-                              *window};
+    struct pprof_metadata note = {arena_printf(&scratch, "%" PRId64 ".%" PRId64 ".%" PRId64, piece->start.id,
+                                               piece->start.window, piece->start.sample),
+                                  profile_string(profile, series->event),
+                                  profile_string(profile, series->unit),
+                                  series->kind,
+                                  series->has_counts,
+                                  *window};
     /* Pyroscope can take profiles of one series and millisecond for copies of each other. */
     int64_t shift_ms = divide_up(piece->start.sample, SAMPLES_FOR_A_MS);
 
     for (size_t i = 0; samples && i < piece->sample_count; i++) {
-        samples[i] = profile->samples.items[packer->first_samples[piece->window] + (size_t)piece->start.sample + i];
+        samples[i] = profile->samples.items[batcher->first_samples[piece->window] + (size_t)piece->start.sample + i];
         if (piece->type.counts_are_values) {
             samples[i].count = samples[i].value;
             samples[i].value = clamp_to_int64((int128_t)samples[i].value * window->period_ns);
@@ -90,7 +90,7 @@ static bool write_piece(const struct packer *packer, struct piece *piece, struct
         .period_ns = window->period_ns,
         .range = {window->start_ms + shift_ms, window->end_ms + shift_ms},
         .observed_ms = window->end_ms - window->start_ms,
-        .comment = pprof_note_format(&note, &scratch),
+        .comment = pprof_metadata_format(&note, &scratch),
         .type = &piece->type,
     };
     bool ok = arena_check(&scratch, err) && pprof_write(&export, &scratch, &piece->written, err) &&
@@ -100,14 +100,14 @@ static bool write_piece(const struct packer *packer, struct piece *piece, struct
 }
 
 /* Where a piece ends depends on nothing but where it starts. */
-static bool cut_piece(const struct packer *packer, struct piece *piece, size_t samples_left, struct arena *arena,
+static bool cut_piece(const struct batcher *batcher, struct piece *piece, size_t samples_left, struct arena *arena,
                       struct error *err)
 {
-    const struct profile *profile = &packer->batch->profile;
+    const struct profile *profile = &batcher->batch->profile;
 
     piece->type = profile_type_of(profile, profile_window_series(profile, piece->window),
                                   profile->windows.items[piece->window].period_ns, arena);
-    for (piece->sample_count = MIN(samples_left, PROFILE_MAX_SAMPLES); write_piece(packer, piece, arena, err);
+    for (piece->sample_count = MIN(samples_left, PROFILE_MAX_SAMPLES); write_piece(batcher, piece, arena, err);
          piece->sample_count /= 2)
         if (pprof_plain_size(piece->written) <= REQUEST_MAX_BYTES || piece->sample_count <= 1)
             return true;
@@ -147,44 +147,44 @@ static Pyro__PushedSeries *wrap_piece(const struct piece *piece, const struct or
     return series;
 }
 
-bool packer_pack(const struct packer *packer, size_t max_profiles, struct arena *arena, struct parcel *parcel,
-                 struct error *err)
+bool batcher_next(const struct batcher *batcher, size_t max_profiles, struct arena *arena,
+                  struct export_batch *export_batch, struct error *err)
 {
-    const struct profile *profile = &packer->batch->profile;
+    const struct profile *profile = &batcher->batch->profile;
     ARRAY(Pyro__PushedSeries *) all = {0};
     size_t plain_bytes = 0;
 
-    *parcel = (struct parcel){.end = packer->batch->cursor};
-    for (size_t window = packer->window;
+    *export_batch = (struct export_batch){.end = batcher->batch->cursor};
+    for (size_t window = batcher->window;
          window < profile->windows.count && all.count < max_profiles && !arena->failure;) {
         const struct series *series = profile_window_series(profile, window);
         struct origin origin = profile_origin_of(profile, series);
-        size_t sample_count = packer->first_samples[window + 1] - packer->first_samples[window];
-        size_t samples_left = sample_count - MIN((size_t)parcel->end.sample, sample_count);
-        struct piece piece = {window, parcel->end, samples_left};
-        if (series->kind != KIND_CUMULATIVE && selector_matches(packer->selector, &origin)) {
-            if (!cut_piece(packer, &piece, samples_left, arena, err))
+        size_t sample_count = batcher->first_samples[window + 1] - batcher->first_samples[window];
+        size_t samples_left = sample_count - MIN((size_t)export_batch->end.sample, sample_count);
+        struct piece piece = {window, export_batch->end, samples_left};
+        if (series->kind != KIND_CUMULATIVE && selector_matches(batcher->selector, &origin)) {
+            if (!cut_piece(batcher, &piece, samples_left, arena, err))
                 return false;
             plain_bytes += pprof_plain_size(piece.written);
             if (all.count && plain_bytes > REQUEST_MAX_BYTES)
                 break;
             array_add(arena, &all, wrap_piece(&piece, &origin, arena));
-            parcel->last_window = window;
+            export_batch->last_window = window;
         }
         bool is_whole = piece.sample_count == samples_left;
-        parcel->end.sample = is_whole ? 0 : parcel->end.sample + (int64_t)piece.sample_count;
-        parcel->end.window += is_whole;
+        export_batch->end.sample = is_whole ? 0 : export_batch->end.sample + (int64_t)piece.sample_count;
+        export_batch->end.window += is_whole;
         window += is_whole;
     }
     Pyro__PushRequest request = PYRO__PUSH_REQUEST__INIT;
     request.series = all.items;
-    request.n_series = parcel->profile_count = all.count;
-    return selector_check(packer->selector, err) &&
-           message_encode(&request.base, ENCODING_PROTO, arena, &parcel->body, err);
+    request.n_series = export_batch->profile_count = all.count;
+    return selector_check(batcher->selector, err) &&
+           message_encode(&request.base, ENCODING_PROTO, arena, &export_batch->body, err);
 }
 
-void packer_pass(struct packer *packer, const struct parcel *parcel)
+void batcher_advance(struct batcher *batcher, const struct export_batch *export_batch)
 {
-    packer->window += (size_t)(parcel->end.window - packer->batch->cursor.window);
-    packer->batch->cursor = parcel->end;
+    batcher->window += (size_t)(export_batch->end.window - batcher->batch->cursor.window);
+    batcher->batch->cursor = export_batch->end;
 }

@@ -1,4 +1,5 @@
-/* exchange/pyroscope/export_batch.h: cuts stored windows into Push requests that fit Pyroscope's default limits. Calls block.
+/* exchange/pyroscope/export_batch.h: cuts stored windows into Push requests that fit Pyroscope's default limits. Calls
+ * block.
  *
  * The same samples always give the same bytes, in either tier, so a Stackwell that is sent them twice can tell. */
 #pragma once
@@ -7,26 +8,26 @@
 #include "storage/outbox.h"
 
 /* Start with the first two members set. It lives in the batch's arena. */
-struct packer {
+struct batcher {
     struct outbox_batch *batch;
     struct selector *selector;
     size_t window;         /* In the batch's profile: the one that its cursor is at. */
     size_t *first_samples; /* Of each window, and then the end of the last. */
 };
 
-struct parcel {
+struct export_batch {
     struct bytes body;
     size_t profile_count; /* 0 if there was only what is not to be sent. */
     size_t last_window;   /* Of its last profile. */
     struct outbox_cursor end;
 };
 
-bool packer_start(struct packer *packer, struct error *err);
-static inline bool packer_is_done(const struct packer *packer)
+bool batcher_start(struct batcher *batcher, struct error *err);
+static inline bool batcher_is_done(const struct batcher *batcher)
 {
-    return packer->window >= packer->batch->profile.windows.count;
+    return batcher->window >= batcher->batch->profile.windows.count;
 }
-/* The next request, in `arena`. It does not move on: packer_pass() does. */
-bool packer_pack(const struct packer *packer, size_t max_profiles, struct arena *arena, struct parcel *parcel,
-                 struct error *err);
-void packer_pass(struct packer *packer, const struct parcel *parcel);
+/* The next request, in `arena`. It does not move on: batcher_advance() does. */
+bool batcher_next(const struct batcher *batcher, size_t max_profiles, struct arena *arena,
+                  struct export_batch *export_batch, struct error *err);
+void batcher_advance(struct batcher *batcher, const struct export_batch *export_batch);

@@ -34,39 +34,39 @@ static const char *trimmed(struct bytes text, struct arena *arena)
     return arena_printf(arena, "%.*s", (int)line.size, line.data);
 }
 
-static void take_folded_event(struct delivery *delivery, const char *units, struct arena *arena)
+static void take_folded_event(struct pushed_profile *pushed_profile, const char *units, struct arena *arena)
 {
-    const char *service = delivery->origin.service;
+    const char *service = pushed_profile->origin.service;
 
     for (size_t i = 0; i < COUNT_OF(folded_events); i++) {
         if (text_ends_with(service, folded_events[i].suffix) && *service != '.') {
-            delivery->origin.service =
+            pushed_profile->origin.service =
                 arena_printf(arena, "%.*s", (int)(strlen(service) - strlen(folded_events[i].suffix)), service);
-            delivery->options.folded_event = folded_events[i].event;
+            pushed_profile->options.folded_event = folded_events[i].event;
             return;
         }
         if (units && *units && strcmp(units, folded_events[i].units) == 0)
-            delivery->options.folded_event = folded_events[i].event;
+            pushed_profile->options.folded_event = folded_events[i].event;
     }
 }
 
 /* "app{key=value,other=value}" */
 static bool parse_name(struct push *push, const struct ingest_parameters *parameters, struct error *err)
 {
-    struct origin *origin = &push->delivery.origin;
+    struct origin *origin = &push->pushed_profile.origin;
     struct bytes rest = bytes_of(parameters->name ? parameters->name : "");
     const char *service = trimmed(scan_until(&rest, '{'), push->arena);
 
     if (!labels_check_name(service, err))
         return false;
     origin->service = service;
-    if (push->delivery.is_folded)
-        take_folded_event(&push->delivery, parameters->units, push->arena);
+    if (push->pushed_profile.is_folded)
+        take_folded_event(&push->pushed_profile, parameters->units, push->arena);
     json_t *labels = json_object();
     bool ok = true;
     for (struct bytes pairs = scan_until(&rest, '}'); ok && pairs.size;) {
         struct bytes value = scan_until(&pairs, ','), name = scan_until(&value, '=');
-        ok = intake_take_label(origin, labels, trimmed(name, push->arena), trimmed(value, push->arena), err);
+        ok = push_ingest_take_label(origin, labels, trimmed(name, push->arena), trimmed(value, push->arena), err);
     }
     origin->labels = labels_format(push->arena, labels);
     json_decref(labels);
@@ -104,7 +104,7 @@ static void apply_type_config(struct decode_options *options, struct bytes text)
     json_decref(types);
 }
 
-bool push_ingest(struct push *push, const struct ingest_parameters *parameters, const struct byte_source *body,
+bool pyroscope_ingest(struct push *push, const struct ingest_parameters *parameters, const struct byte_source *body,
                  struct bytes type_config, struct error *err)
 {
     static const char *formats[] = {"folded", "collapsed", "lines", "pprof", "jfr"};
@@ -114,7 +114,7 @@ bool push_ingest(struct push *push, const struct ingest_parameters *parameters, 
 
     if (parameters->sample_rate && !text_parse_integer(parameters->sample_rate, 1, NS_PER_MS * SECOND_MS, &rate, err))
         rate = DEFAULT_SAMPLE_RATE;
-    push->delivery = (struct delivery){
+    push->pushed_profile = (struct pushed_profile){
         .source = body,
         .origin.instance = push->peer,
         .options = {.has_differences = true,
@@ -125,7 +125,7 @@ bool push_ingest(struct push *push, const struct ingest_parameters *parameters, 
         .is_folded = is_lines || (strcmp(format, "pprof") != 0 && strcmp(format, "jfr") != 0 &&
                                   (!body->size || format_is_text(body))),
     };
-    apply_type_config(&push->delivery.options, type_config);
+    apply_type_config(&push->pushed_profile.options, type_config);
     bool has_name = parse_name(push, parameters, err);
     if (!arena_check(push->arena, err)) /* First, as text that found no memory is empty. */
         return false;
@@ -133,24 +133,25 @@ bool push_ingest(struct push *push, const struct ingest_parameters *parameters, 
         return error_wrap(err, "name");
     if (!string_list_has((struct string_list){formats, COUNT_OF(formats)}, format))
         return error_set(err, ERROR_INPUT, "format: it must be pprof, jfr, folded or lines");
-    return intake_store(push->intake, &push->delivery, err) && intake_sync(push->intake, err);
+    return push_ingest_store(push->push_ingest, &push->pushed_profile, err) && push_ingest_sync(push->push_ingest, err);
 }
 
 static bool read_labels(struct push *push, const Pyro__PushedSeries *series, struct error *err)
 {
-    struct delivery *delivery = &push->delivery;
+    struct pushed_profile *pushed_profile = &push->pushed_profile;
     json_t *labels = json_object();
     bool ok = true;
 
-    *delivery = (struct delivery){.origin = {"unknown_service", push->peer}};
+    *pushed_profile = (struct pushed_profile){.origin = {"unknown_service", push->peer}};
     for (size_t i = 0; ok && i < series->n_labels; i++) {
         const Pyro__Label *label = series->labels[i];
-        delivery->options.contention_is_block |= strcmp(label->name, "__name__") == 0 && strstr(label->value, "block");
-        delivery->options.has_differences |=
+        pushed_profile->options.contention_is_block |=
+            strcmp(label->name, "__name__") == 0 && strstr(label->value, "block");
+        pushed_profile->options.has_differences |=
             strcmp(label->name, "__delta__") == 0 && strcmp(label->value, "false") == 0;
-        ok = intake_take_label(&delivery->origin, labels, label->name, label->value, err);
+        ok = push_ingest_take_label(&pushed_profile->origin, labels, label->name, label->value, err);
     }
-    delivery->origin.labels = labels_format(push->arena, labels);
+    pushed_profile->origin.labels = labels_format(push->arena, labels);
     json_decref(labels);
     return ok && arena_check(push->arena, err);
 }
@@ -162,15 +163,15 @@ static bool store_profile(struct push *push, const Pyro__PushedSeries *series, P
 
     if (!read_labels(push, series, err))
         return false;
-    push->delivery.source = &source.source;
-    bool ok = intake_store(push->intake, &push->delivery, err);
-    push->delivery.source = NULL;
+    push->pushed_profile.source = &source.source;
+    bool ok = push_ingest_store(push->push_ingest, &push->pushed_profile, err);
+    push->pushed_profile.source = NULL;
     return ok;
 }
 
 bool push_series(struct push *push, const Pyro__PushRequest *request, struct error *err)
 {
-    struct delivery refused = {0};
+    struct pushed_profile refused = {0};
     struct error failure;
     size_t count = 0;
 
@@ -183,11 +184,11 @@ bool push_series(struct push *push, const Pyro__PushRequest *request, struct err
             if (store_profile(push, request->series[i], request->series[i]->samples[j]->raw_profile, &failure))
                 continue;
             *err = failure;
-            refused = push->delivery;
+            refused = push->pushed_profile;
             if (failure.kind != ERROR_INPUT) /* The sender will try all of it again. */
                 return false;
         }
     }
-    push->delivery = refused;
-    return !refused.origin.service && intake_sync(push->intake, err);
+    push->pushed_profile = refused;
+    return !refused.origin.service && push_ingest_sync(push->push_ingest, err);
 }

@@ -3,8 +3,8 @@
  * A sender forgets what is acknowledged, so a push succeeds only once it would outlast a power cut. */
 #pragma once
 
-#include "exchange/pyroscope/codec.h"
 #include "exchange/push_ingest.h"
+#include "exchange/pyroscope/codec.h"
 
 /* The parameters of /ingest. Any may be NULL. */
 struct ingest_parameters {
@@ -12,14 +12,15 @@ struct ingest_parameters {
 };
 
 struct push {
-    struct intake *intake;
+    struct push_ingest *push_ingest;
     struct arena *arena;
-    const char *peer;         /* The instance of what names none. */
-    struct delivery delivery; /* The latest, or after a failure the one that failed. Its service may be NULL. */
+    const char *peer; /* The instance of what names none. */
+    struct pushed_profile
+        pushed_profile; /* The latest, or after a failure the one that failed. Its service may be NULL. */
 };
 
 /* `type_config` is the JSON of that part, or empty. */
-bool push_ingest(struct push *push, const struct ingest_parameters *parameters, const struct byte_source *body,
+bool pyroscope_ingest(struct push *push, const struct ingest_parameters *parameters, const struct byte_source *body,
                  struct bytes type_config, struct error *err);
 /* A profile that is refused does not stop the others. */
 bool push_series(struct push *push, const Pyro__PushRequest *request, struct error *err);

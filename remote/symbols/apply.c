@@ -40,10 +40,10 @@ static bool says_more(const struct symbol *symbol, const struct frame *frame)
     return symbol && symbol->quality > (frame->flags & FRAME_UNRESOLVED ? SYMBOL_UNKNOWN : SYMBOL_NAME);
 }
 
-bool naming_improves(const struct symbols *symbols, const struct call_tree *tree)
+bool symbols_can_improve(const struct symbols *symbols, const struct call_tree *tree)
 {
     for (const struct frame *frame = tree->frames.items; frame < tree->frames.items + tree->frames.count; frame++) {
-        if (!(frame->flags & FRAME_IMPROVABLE))
+        if (!(frame->flags & FRAME_NEEDS_SYMBOLS))
             continue;
         struct module module = module_of(tree, frame->mapping, 0);
         if (says_more(symbols_find(symbols, &module, frame->address), frame))
@@ -106,7 +106,7 @@ static struct expansion expand(struct namer *namer, uint32_t id)
     struct expansion expansion = {.first = (uint32_t)namer->frames.count, .is_known = true};
     struct placed_module *placed = &namer->modules[frame.mapping];
     const struct symbol *symbol =
-        frame.flags & FRAME_IMPROVABLE ? symbols_find(namer->symbols, &placed->module, frame.address) : NULL;
+        frame.flags & FRAME_NEEDS_SYMBOLS ? symbols_find(namer->symbols, &placed->module, frame.address) : NULL;
 
     if (says_more(symbol, &frame)) {
         /* The names of an endpoint that gave inlined frames stay: only the outermost could be told apart later. */
@@ -115,7 +115,7 @@ static struct expansion expand(struct namer *namer, uint32_t id)
         frame.flags = is_improvable ? FRAME_NAME_ONLY | (frame.flags & FRAME_ALLOCATING) : 0;
         frame.mapping = copy_mapping(namer, placed, is_improvable);
         expansion.ends_stack = add_named_frames(namer, symbol->frames, frame, is_allocating);
-    } else if (frame.flags & FRAME_IMPROVABLE) {
+    } else if (frame.flags & FRAME_NEEDS_SYMBOLS) {
         frame.name = tree_copy_string(&namer->copy, frame.name);
         frame.file = 0;
         frame.mapping = copy_mapping(namer, placed, true);
@@ -172,8 +172,8 @@ static uint32_t name_stack(struct namer *namer, uint32_t node)
     return !stack.id || stack.depth > namer->max_depth ? cut_to_depth(namer, stack.id) : stack.id;
 }
 
-bool naming_apply(const struct symbols *symbols, const struct profile *profile, uint64_t process, size_t max_depth,
-                  struct arena *arena, struct profile *named, struct error *err)
+bool symbols_apply(const struct symbols *symbols, const struct profile *profile, uint64_t process, size_t max_depth,
+                   struct arena *arena, struct profile *named, struct error *err)
 {
     struct namer namer = {symbols, &profile->tree, &named->tree, process, max_depth ? max_depth : STACK_MAX_DEPTH};
 

@@ -110,7 +110,7 @@ static void touch_modules(struct database *db, struct symbols *symbols)
 /* Before and not after a write, so that what has just been learned is there to be read. */
 static void make_room(struct symbol_cache *cache)
 {
-    int64_t limit_bytes = symbol_cache_bytes_for_names(cache->settings);
+    int64_t limit_bytes = symbol_cache_database_bytes(cache->settings);
     struct database *db = &cache->db;
 
     if (cache->in_memory_until_ms)

@@ -15,14 +15,14 @@
 /* The files for one inquiry. */
 struct errand {
     struct debuginfod_resolver *debuginfod;
-    struct inquiry *inquiry;
+    struct lookup *lookup;
     bool has_failed;
     struct error failure;
 };
 
-static void ask_again_by(struct inquiry *inquiry, int64_t due_ms)
+static void ask_again_by(struct lookup *lookup, int64_t due_ms)
 {
-    inquiry->due_ms = inquiry->due_ms ? MIN(inquiry->due_ms, due_ms) : due_ms;
+    lookup->due_ms = lookup->due_ms ? MIN(lookup->due_ms, due_ms) : due_ms;
 }
 
 static struct backoff *find_miss(struct debuginfod_resolver *debuginfod, const char *url)
@@ -48,11 +48,11 @@ static bool is_final(struct wanted_file wanted, const struct elf_file *file)
 static bool ask_server(struct errand *errand, size_t server, struct wanted_file wanted, struct elf_file *file)
 {
     const struct symbol_settings *settings = errand->debuginfod->settings;
-    struct inquiry *inquiry = errand->inquiry;
+    struct lookup *lookup = errand->lookup;
     struct http_request request = {
-        .url = arena_printf(inquiry->arena, "%s/buildid/%s/%s", settings->debuginfod_urls.items[server],
-                            wanted.build_id, wanted.kind),
-        .headers = {arena_printf(inquiry->arena, "X-DEBUGINFOD-MAXSIZE: %" PRId64, downloads_max_bytes(settings))},
+        .url = arena_printf(lookup->arena, "%s/buildid/%s/%s", settings->debuginfod_urls.items[server], wanted.build_id,
+                            wanted.kind),
+        .headers = {arena_printf(lookup->arena, "X-DEBUGINFOD-MAXSIZE: %" PRId64, downloads_max_bytes(settings))},
         .timeout_ms = LONGEST_DOWNLOAD_MS,
         .stall_ms = settings->timeout_ms,
         .max_bytes = downloads_max_bytes(settings),
@@ -63,21 +63,21 @@ static bool ask_server(struct errand *errand, size_t server, struct wanted_file 
     struct error err;
 
     if (!backoff_is_due(outage) || !backoff_is_due(miss)) {
-        ask_again_by(inquiry, MAX(outage->due_ms, miss->due_ms));
+        ask_again_by(lookup, MAX(outage->due_ms, miss->due_ms));
         return false;
     }
-    bool ok = downloads_fetch(settings, wanted, &request, inquiry->cancelled, file, &err);
+    bool ok = downloads_fetch(settings, wanted, &request, lookup->cancelled, file, &err);
     bool is_outage = request.outcome == HTTP_UNREACHABLE || request.outcome == HTTP_TIMEOUT || request.status >= 500;
     if (!is_outage)
         *outage = (struct backoff){0};
     if (ok && is_final(wanted, file))
         return true;
     if (ok || request.status == 404) { /* A file with no lines may be followed by a better one. */
-        ask_again_by(inquiry, backoff_fail(miss, FIRST_MISS_MS, settings->miss_expiry_ms));
+        ask_again_by(lookup, backoff_fail(miss, FIRST_MISS_MS, settings->miss_expiry_ms));
         return ok;
     }
-    ask_again_by(inquiry, is_outage ? backoff_fail(outage, RETRY_FIRST_MS, RETRY_LONGEST_MS)
-                                    : backoff_fail(miss, 2 * RETRY_FIRST_MS, settings->miss_expiry_ms));
+    ask_again_by(lookup, is_outage ? backoff_fail(outage, RETRY_FIRST_MS, RETRY_LONGEST_MS)
+                                   : backoff_fail(miss, 2 * RETRY_FIRST_MS, settings->miss_expiry_ms));
     if (request.status == 406)
         error_set(&err, ERROR_INPUT, "the file is larger than symbols.max_file_size");
     error_wrap(&err, "debuginfod %s: %s of %s", settings->debuginfod_shown.items[server], wanted.kind, wanted.build_id);
@@ -97,7 +97,7 @@ static void get_file(struct errand *errand, struct wanted_file wanted, struct el
     clock_gettime(CLOCK_REALTIME, &patience);
     patience.tv_sec++;
     if (pthread_mutex_timedlock(&debuginfod->downloading, &patience) != 0) {
-        ask_again_by(errand->inquiry, time_now_ms() + RETRY_FIRST_MS);
+        ask_again_by(errand->lookup, time_now_ms() + RETRY_FIRST_MS);
         return;
     }
     if (!file->is_open) /* It may be what the other thread was fetching. */
@@ -116,7 +116,7 @@ static void add_file(struct errand *errand, const char *kind, struct module_file
 {
     struct elf_file file;
 
-    get_file(errand, (struct wanted_file){errand->inquiry->module->build_id, kind}, &file);
+    get_file(errand, (struct wanted_file){errand->lookup->module->build_id, kind}, &file);
     if (file.is_open)
         module_files_add(files, &file);
 }
@@ -142,17 +142,17 @@ static bool gather(struct errand *errand, struct module_files *files)
     return files->shared_debug.is_open || !errand->has_failed;
 }
 
-static bool prepare(struct resolver *resolver, struct inquiry *inquiry, struct error *err)
+static bool prepare(struct resolver *resolver, struct lookup *lookup, struct error *err)
 {
-    struct errand errand = {(struct debuginfod_resolver *)resolver, inquiry};
+    struct errand errand = {(struct debuginfod_resolver *)resolver, lookup};
     struct module_files files = {0};
     bool ok = true;
 
     /* A stripped binary gives the build id that a legacy profile lacks. One with lines leaves nothing to fetch. */
-    local_files_find(errand.debuginfod->settings, inquiry, &files);
-    if (module_files_best(&files)->detail != ELF_DWARF && build_id_is_valid(inquiry->module->build_id) &&
+    local_files_find(errand.debuginfod->settings, lookup, &files);
+    if (module_files_best(&files)->detail != ELF_DWARF && build_id_is_valid(lookup->module->build_id) &&
         gather(&errand, &files))
-        ok = elf_lookup(&files, inquiry, err) || error_wrap(err, "debuginfod's file for %s", inquiry->module->build_id);
+        ok = elf_lookup(&files, lookup, err) || error_wrap(err, "debuginfod's file for %s", lookup->module->build_id);
     module_files_close(&files);
     if (ok && errand.has_failed)
         *err = errand.failure;

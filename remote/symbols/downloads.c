@@ -27,7 +27,7 @@ struct kept_file {
 
 static int64_t room_bytes(const struct symbol_settings *settings)
 {
-    return settings->cache_bytes - symbol_cache_bytes_for_names(settings);
+    return settings->cache_bytes - symbol_cache_database_bytes(settings);
 }
 
 int64_t downloads_max_bytes(const struct symbol_settings *settings)

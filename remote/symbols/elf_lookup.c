@@ -93,15 +93,15 @@ static bool run_helper(const struct module_files *files, int input, int output, 
     return ok;
 }
 
-static bool write_addresses(const struct module_files *files, const struct inquiry *inquiry, int fd, struct error *err)
+static bool write_addresses(const struct module_files *files, const struct lookup *lookup, int fd, struct error *err)
 {
-    uint64_t *addresses = arena_array(inquiry->arena, inquiry->count, sizeof *addresses);
-    size_t bytes = inquiry->count * sizeof *addresses, placed = 0;
+    uint64_t *addresses = arena_array(lookup->arena, lookup->count, sizeof *addresses);
+    size_t bytes = lookup->count * sizeof *addresses, placed = 0;
 
     if (!addresses)
-        return arena_error(inquiry->arena, err);
-    for (size_t i = 0; i < inquiry->count; i++) {
-        bool is_placed = module_files_address(files, inquiry->module, inquiry->offsets[i], &addresses[i]);
+        return arena_error(lookup->arena, err);
+    for (size_t i = 0; i < lookup->count; i++) {
+        bool is_placed = module_files_address(files, lookup->module, lookup->offsets[i], &addresses[i]);
         addresses[i] = is_placed ? addresses[i] : 0;
         placed += is_placed;
     }
@@ -110,27 +110,27 @@ static bool write_addresses(const struct module_files *files, const struct inqui
     return pwrite(fd, addresses, bytes, 0) == (ssize_t)bytes || error_errno(err, "write the addresses");
 }
 
-static bool read_answers(struct inquiry *inquiry, int fd, struct error *err)
+static bool read_answers(struct lookup *lookup, int fd, struct error *err)
 {
     size_t size = (size_t)MAX(lseek(fd, 0, SEEK_END), 0);
-    char *text = arena_resize(inquiry->arena, NULL, size + 1);
+    char *text = arena_resize(lookup->arena, NULL, size + 1);
 
     if (!text)
-        return arena_error(inquiry->arena, err);
+        return arena_error(lookup->arena, err);
     if (pread(fd, text, size, 0) != (ssize_t)size)
         return error_errno(err, "read the names");
     text[size] = '\0';
-    for (size_t i = 0, at = 0; i < inquiry->count && at < size; i++, at += strlen(text + at) + 1)
-        inquiry->answers[i] = text + at;
+    for (size_t i = 0, at = 0; i < lookup->count && at < size; i++, at += strlen(text + at) + 1)
+        lookup->answers[i] = text + at;
     return true;
 }
 
-bool elf_lookup(const struct module_files *files, struct inquiry *inquiry, struct error *err)
+bool elf_lookup(const struct module_files *files, struct lookup *lookup, struct error *err)
 {
     int input = memfd_create("addresses", MFD_CLOEXEC), output = memfd_create("names", MFD_CLOEXEC);
     bool ok = ((input >= 0 && output >= 0) || error_errno(err, "make a file in memory")) &&
-              write_addresses(files, inquiry, input, err) &&
-              run_helper(files, input, output, inquiry->cancelled, err) && read_answers(inquiry, output, err);
+              write_addresses(files, lookup, input, err) && run_helper(files, input, output, lookup->cancelled, err) &&
+              read_answers(lookup, output, err);
 
     if (input >= 0)
         close(input);

@@ -9,7 +9,7 @@
 #define ELF_HELPER_ARGUMENT "--elf-helper"
 
 /* Sets the inquiry's answers. One lookup runs at a time; others wait. */
-bool elf_lookup(const struct module_files *files, struct inquiry *inquiry, struct error *err);
+bool elf_lookup(const struct module_files *files, struct lookup *lookup, struct error *err);
 
 /* The helper reads 64-bit addresses from standard input. For each it writes its frames, as in struct symbol, and a NUL.
  * It says what went wrong on standard error. A file that there is not is /dev/null. */

@@ -13,9 +13,9 @@
 #define REPLY_MAX_BYTES (16 * MIB)
 
 /* One request: for the offsets from `first` up to `end`. */
-struct exchange {
+struct http_call {
     struct byte_sink sink;
-    struct inquiry *inquiry;
+    struct lookup *lookup;
     size_t first, end;
     struct arena arena;
     byte_array reply;
@@ -24,22 +24,22 @@ struct exchange {
 
 static bool keep_reply(struct byte_sink *sink, struct bytes bytes, struct error *err)
 {
-    struct exchange *exchange = (struct exchange *)sink;
+    struct http_call *exchange = (struct http_call *)sink;
 
     byte_array_append(&exchange->arena, &exchange->reply, bytes.data, bytes.size);
     return arena_check(&exchange->arena, err);
 }
 
 /* Go takes only "+" between addresses, and nothing after the last. */
-static const char *list_addresses(struct exchange *exchange)
+static const char *list_addresses(struct http_call *exchange)
 {
-    const struct inquiry *inquiry = exchange->inquiry;
+    const struct lookup *lookup = exchange->lookup;
     byte_array list = {0};
 
     for (size_t i = exchange->first; i < exchange->end; i++) {
         char address[24];
         int size = snprintf(address, sizeof address, "%s0x%" PRIx64, list.count ? "+" : "",
-                            module_address(inquiry->module, inquiry->offsets[i]));
+                            module_address(lookup->module, lookup->offsets[i]));
         byte_array_append(&exchange->arena, &list, address, (size_t)size);
     }
     byte_array_append(&exchange->arena, &list, "", 1);
@@ -76,20 +76,20 @@ static int compare_offsets(const void *left, const void *right)
     return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-static void take_answer(struct exchange *exchange, uint64_t address, struct bytes name)
+static void take_answer(struct http_call *exchange, uint64_t address, struct bytes name)
 {
-    struct inquiry *inquiry = exchange->inquiry;
-    uint64_t offset = address - module_address(inquiry->module, 0);
-    const uint64_t *asked = bsearch(&offset, inquiry->offsets + exchange->first, exchange->end - exchange->first,
+    struct lookup *lookup = exchange->lookup;
+    uint64_t offset = address - module_address(lookup->module, 0);
+    const uint64_t *asked = bsearch(&offset, lookup->offsets + exchange->first, exchange->end - exchange->first,
                                     sizeof offset, compare_offsets);
 
     /* Some servers answer an unknown address with itself. */
     if (asked && !bytes_start_with(name, "0x") && !bytes_start_with(name, "??"))
-        inquiry->answers[asked - inquiry->offsets] = frames_of(name, inquiry->arena);
+        lookup->answers[asked - lookup->offsets] = frames_of(name, lookup->arena);
 }
 
 /* Nothing is believed of a reply that is partly something else. */
-static bool parse_reply(struct exchange *exchange, struct error *err)
+static bool parse_reply(struct http_call *exchange, struct error *err)
 {
     struct bytes text = byte_array_view(&exchange->reply);
 
@@ -105,13 +105,13 @@ static bool parse_reply(struct exchange *exchange, struct error *err)
         }
         char shown[48];
         text_printable(shown, sizeof shown, line);
-        memset(exchange->inquiry->answers + exchange->first, 0, (exchange->end - exchange->first) * sizeof(char *));
+        memset(exchange->lookup->answers + exchange->first, 0, (exchange->end - exchange->first) * sizeof(char *));
         return error_set(err, ERROR_INPUT, "its reply is not a list of symbols: \"%s\"", shown);
     }
-    return arena_check(exchange->inquiry->arena, err);
+    return arena_check(exchange->lookup->arena, err);
 }
 
-static void send_request(const struct endpoint_resolver *endpoint, struct exchange *exchange)
+static void send_request(const struct endpoint_resolver *endpoint, struct http_call *exchange)
 {
     const char *addresses = list_addresses(exchange), *url = endpoint->address->url;
 
@@ -124,7 +124,7 @@ static void send_request(const struct endpoint_resolver *endpoint, struct exchan
         .max_bytes = REPLY_MAX_BYTES,
         .body = &exchange->sink,
     };
-    http_perform(&exchange->request, exchange->inquiry->cancelled);
+    http_perform(&exchange->request, exchange->lookup->cancelled);
 }
 
 /* Returns whether the same addresses are worth asking for in another way. */
@@ -143,12 +143,12 @@ static bool adapt(struct endpoint_resolver *endpoint, long status, size_t asked_
 }
 
 /* `status` is that of the last reply. */
-static bool ask_for_all(struct endpoint_resolver *endpoint, struct inquiry *inquiry, long *status, struct error *err)
+static bool ask_for_all(struct endpoint_resolver *endpoint, struct lookup *lookup, long *status, struct error *err)
 {
     bool ok = true;
 
-    for (size_t first = 0; ok && first < inquiry->count;) {
-        struct exchange exchange = {{keep_reply}, inquiry, first, MIN(first + endpoint->batch_count, inquiry->count)};
+    for (size_t first = 0; ok && first < lookup->count;) {
+        struct http_call exchange = {{keep_reply}, lookup, first, MIN(first + endpoint->batch_count, lookup->count)};
         send_request(endpoint, &exchange);
         *status = exchange.request.status;
         if (exchange.request.outcome == HTTP_OK) {
@@ -163,18 +163,18 @@ static bool ask_for_all(struct endpoint_resolver *endpoint, struct inquiry *inqu
     return ok;
 }
 
-static bool prepare(struct resolver *resolver, struct inquiry *inquiry, struct error *err)
+static bool prepare(struct resolver *resolver, struct lookup *lookup, struct error *err)
 {
     struct endpoint_resolver *endpoint = (struct endpoint_resolver *)resolver;
     int64_t expiry_ms = endpoint->settings->miss_expiry_ms;
     long status = 0;
 
-    inquiry->due_ms = time_now_ms(); /* This server's trouble must not hold back another that knows the module. */
+    lookup->due_ms = time_now_ms(); /* This server's trouble must not hold back another that knows the module. */
     if (!backoff_is_due(&endpoint->backoff))
         return true;
-    if (ask_for_all(endpoint, inquiry, &status, err)) {
+    if (ask_for_all(endpoint, lookup, &status, err)) {
         endpoint->backoff = (struct backoff){0};
-        inquiry->due_ms = time_now_ms() + expiry_ms;
+        lookup->due_ms = time_now_ms() + expiry_ms;
         return true;
     }
     endpoint->uses_get = false; /* What answers next may be another server. */

@@ -188,9 +188,9 @@ static void find_debug_file(struct search *search)
     try_build_id(search, SYSTEM_DEBUG_FOLDER);
 }
 
-void local_files_find(const struct symbol_settings *settings, struct inquiry *inquiry, struct module_files *files)
+void local_files_find(const struct symbol_settings *settings, struct lookup *lookup, struct module_files *files)
 {
-    struct module *module = inquiry->module;
+    struct module *module = lookup->module;
     struct search search = {.settings = settings, .module = module, .files = files};
     struct bytes path = mapping_path(module->file);
 
@@ -209,7 +209,7 @@ void local_files_find(const struct symbol_settings *settings, struct inquiry *in
     if (has_any(&search) && module_files_best(files)->detail != ELF_DWARF)
         find_debug_file(&search);
     if (!*module->build_id)
-        module->build_id = arena_printf(inquiry->lasting, "%s", search.build_id.text);
+        module->build_id = arena_printf(lookup->lasting, "%s", search.build_id.text);
 }
 
 void local_files_find_shared(const struct symbol_settings *settings, struct module_files *files)
@@ -224,15 +224,15 @@ void local_files_find_shared(const struct symbol_settings *settings, struct modu
     elf_file_close(&found.binary);
 }
 
-static bool prepare(struct resolver *resolver, struct inquiry *inquiry, struct error *err)
+static bool prepare(struct resolver *resolver, struct lookup *lookup, struct error *err)
 {
     const struct symbol_settings *settings = ((struct file_resolver *)resolver)->settings;
     struct module_files files = {0};
 
-    local_files_find(settings, inquiry, &files);
+    local_files_find(settings, lookup, &files);
     local_files_find_shared(settings, &files);
-    bool ok = !module_files_best(&files)->is_open || elf_lookup(&files, inquiry, err) ||
-              error_wrap(err, "the local file for %s", inquiry->module->file);
+    bool ok = !module_files_best(&files)->is_open || elf_lookup(&files, lookup, err) ||
+              error_wrap(err, "the local file for %s", lookup->module->file);
     module_files_close(&files);
     return ok;
 }

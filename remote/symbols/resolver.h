@@ -6,7 +6,7 @@
 #include "remote/symbols/symbols.h"
 
 /* A batch of addresses in one module. */
-struct inquiry {
+struct lookup {
     struct module *module; /* A resolver that finds its build id in a local file sets that. */
     const uint64_t *offsets;
     size_t count;                  /* At least 1. The offsets ascend. */
@@ -20,14 +20,14 @@ struct inquiry {
 struct resolver {
     /* Does the slow work for a whole batch. What it has answered holds even if it fails. One that is waiting to try a
      * server again only sets `due_ms`. */
-    bool (*prepare)(struct resolver *resolver, struct inquiry *inquiry, struct error *err);
+    bool (*prepare)(struct resolver *resolver, struct lookup *lookup, struct error *err);
     const char *gap_reason;
 };
 
 /* The frames at one offset of a prepared batch, or "". */
-static inline const char *inquiry_resolve(const struct inquiry *inquiry, size_t index)
+static inline const char *lookup_answer(const struct lookup *lookup, size_t index)
 {
-    return inquiry->answers[index] ? inquiry->answers[index] : "";
+    return lookup->answers[index] ? lookup->answers[index] : "";
 }
 
 /* The wait before something is tried again doubles with each failure in a row. All zeros is due. */

@@ -29,7 +29,7 @@ struct symbol_settings {
                               .miss_expiry_ms = 10 * MINUTE_MS})
 
 /* The rest of the cache is for downloads. */
-static inline int64_t symbol_cache_bytes_for_names(const struct symbol_settings *settings)
+static inline int64_t symbol_cache_database_bytes(const struct symbol_settings *settings)
 {
     return settings->cache_bytes / 4;
 }

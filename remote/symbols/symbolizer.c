@@ -60,20 +60,20 @@ static int compare_keys(const void *left, const void *right)
     return a->module != b->module ? COMPARE(a->module, b->module) : COMPARE(a->offset, b->offset);
 }
 
-static void take_answers(const struct symbolizer *symbolizer, const struct inquiry *inquiry, enum resolver_id id,
+static void take_answers(const struct symbolizer *symbolizer, const struct lookup *lookup, enum resolver_id id,
                          const struct due_symbol *symbols)
 {
     int64_t now_ms = time_now_ms();
 
-    for (size_t i = 0; i < inquiry->count; i++) {
+    for (size_t i = 0; i < lookup->count; i++) {
         struct symbol *symbol = symbols[i].symbol;
         enum symbol_quality before = symbol->quality;
         int64_t wait_ms =
             MIN(MAX(now_ms - symbol->wanted_since_ms, FIRST_MISS_MS), symbolizer->settings->miss_expiry_ms);
-        symbol_learn(symbol, inquiry_resolve(inquiry, i), inquiry->lasting);
+        symbol_learn(symbol, lookup_answer(lookup, i), lookup->lasting);
         symbol->is_improved |= symbol->quality > before;
         symbol->is_changed = true;
-        symbol->due_ms[id] = inquiry->due_ms ? inquiry->due_ms : now_ms + wait_ms;
+        symbol->due_ms[id] = lookup->due_ms ? lookup->due_ms : now_ms + wait_ms;
     }
 }
 
@@ -85,23 +85,23 @@ static void inquire(struct symbolizer *symbolizer, struct resolution *resolution
                                                   &symbolizer->files.resolver};
     struct arena *lasting = resolution->symbols->arena, arena = {.limit_bytes = lasting->limit_bytes};
     uint64_t *offsets = arena_array(&arena, count, sizeof *offsets);
-    struct inquiry inquiry = {&resolution->symbols->modules.items[symbols[0].key.module],
-                              offsets,
-                              count,
-                              &arena,
-                              lasting,
-                              &symbolizer->cancelled,
-                              arena_array(&arena, count, sizeof *inquiry.answers)};
+    struct lookup lookup = {&resolution->symbols->modules.items[symbols[0].key.module],
+                            offsets,
+                            count,
+                            &arena,
+                            lasting,
+                            &symbolizer->cancelled,
+                            arena_array(&arena, count, sizeof *lookup.answers)};
     struct error err;
 
-    if (offsets && inquiry.answers) {
+    if (offsets && lookup.answers) {
         for (size_t i = 0; i < count; i++)
             offsets[i] = symbols[i].key.offset;
-        bool ok = resolvers[id]->prepare(resolvers[id], &inquiry, &err);
+        bool ok = resolvers[id]->prepare(resolvers[id], &lookup, &err);
         if (!ok && !symbolizer->cancelled)
             resolution->failures[id] = (struct resolver_failure){resolvers[id]->gap_reason, err};
         if (ok || !symbolizer->cancelled)
-            take_answers(symbolizer, &inquiry, id, symbols);
+            take_answers(symbolizer, &lookup, id, symbols);
     }
     arena_release(&arena);
 }

@@ -3,10 +3,10 @@
 #include <ctype.h>
 #include <xxhash.h>
 
-bool tree_is_improvable(const struct call_tree *tree, size_t first_frame)
+bool call_tree_needs_symbols(const struct call_tree *tree, size_t first_frame)
 {
     for (size_t i = first_frame; i < tree->frames.count; i++)
-        if (tree->frames.items[i].flags & FRAME_IMPROVABLE)
+        if (tree->frames.items[i].flags & FRAME_NEEDS_SYMBOLS)
             return true;
     return false;
 }
@@ -86,7 +86,7 @@ void symbols_collect(struct symbols *symbols, const struct call_tree *tree, uint
     for (size_t i = 0; i < tree->frames.count && !symbols->arena->failure; i++) {
         const struct frame *frame = &tree->frames.items[i];
         const struct module *module = &modules[frame->mapping];
-        if (frame->flags & FRAME_IMPROVABLE)
+        if (frame->flags & FRAME_NEEDS_SYMBOLS)
             symbols_add(symbols, table_find(&symbols->modules, &module->key), offset_of(module, frame->address));
     }
     arena_free(symbols->arena, modules);

@@ -237,8 +237,8 @@ struct discovery *discovery_start(struct source_context *context, struct roster 
                                     on_change_context,
                                     roster_ref(owner),
                                     config,
-                                    .read_job = {read_files, on_files_read, &context->errands},
-                                    .gap_job = {write_gap, on_gap_written, &context->errands}};
+                                    .read_job = {read_files, on_files_read, &context->control_jobs},
+                                    .gap_job = {write_gap, on_gap_written, &context->control_jobs}};
     release_lists(&discovery->fetched);
     spool_init(&discovery->reply, CONFIG_MAX_BYTES);
     uv_timer_init(context->loop, &discovery->timer);

@@ -96,7 +96,7 @@ bool config_add_discovered(struct config *config, const struct discovery_config 
         for (yaml_node_item_t *item = ok ? root->data.sequence.items.start : NULL;
              ok && item < root->data.sequence.items.top; item++) {
             yaml_node_t *group = yaml_document_get_node(&document.yaml, *item);
-            ok = add_group(config, &document, group, discovery, err) || document_blame(&document, group);
+            ok = add_group(config, &document, group, discovery, err) || document_mark_error(&document, group);
         }
         document_release(&document);
     }

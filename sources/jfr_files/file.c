@@ -97,12 +97,12 @@ static bool is_abandoned(const struct jfr_file *file, const struct stat *status)
 static void report(struct jfr_file *file, struct feed *feed, const char *reason, int64_t time_ms)
 {
     file->has_problem = true;
-    journal_add_gap(&feed->journal, (struct gap){.start_ms = time_ms,
-                                                 .end_ms = time_ms,
-                                                 .reason = reason,
-                                                 .count = 1,
-                                                 .detail = file->problem.message,
-                                                 .subject = file->path});
+    health_buffer_add_gap(&feed->health, (struct gap){.start_ms = time_ms,
+                                                      .end_ms = time_ms,
+                                                      .reason = reason,
+                                                      .count = 1,
+                                                      .detail = file->problem.message,
+                                                      .subject = file->path});
 }
 
 static bool step_through(struct jfr_file *file, struct feed *feed, const struct recording_view *view,
@@ -111,7 +111,7 @@ static bool step_through(struct jfr_file *file, struct feed *feed, const struct 
     if (!recording_resume(&file->recording, feed, view, err))
         return false;
     do {
-        if (!recording_step(&file->recording, feed, view, err))
+        if (!recording_read_chunk(&file->recording, feed, view, err))
             return false;
     } while (file->recording.state == RECORDING_HAS_MORE && time_monotonic_ms() < yield_at_ms);
     return true;
@@ -154,7 +154,7 @@ static void give_up(struct jfr_file *file, struct feed *feed, const struct stat 
         report(file, feed, GAP_UNFINISHED_CHUNK, file_modified_ms(status));
         file->has_problem = false;
     }
-    if (recording_give_up(&file->recording, feed, file->path, &file->problem))
+    if (recording_abandon(&file->recording, feed, file->path, &file->problem))
         settle(file);
     else
         file->has_problem = true;
@@ -206,8 +206,8 @@ bool jfr_file_poll(struct jfr_file *file, struct feed *feed, int64_t yield_at_ms
     if (file->recording.state == RECORDING_HAS_MORE)
         return false;
 
-    file->is_awaited |= !file->is_in_repository && !file->is_compressed &&
-                        (file->recording.state == RECORDING_PENDING || status.st_size == 0);
+    file->is_unfinished |= !file->is_in_repository && !file->is_compressed &&
+                           (file->recording.state == RECORDING_PENDING || status.st_size == 0);
     file->has_problem = file->recording.has_refused;
     file->problem = file->recording.refusal;
     if (file->recording.state == RECORDING_COMPLETE && !cut_short && (status.st_size > 0 || !is_listed))

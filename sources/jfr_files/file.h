@@ -1,8 +1,9 @@
-/* sources/jfr_files/file.h: follows one recording on disk, from when it is found until it can change no more. Calls block. */
+/* sources/jfr_files/file.h: follows one recording on disk, from when it is found until it can change no more. Calls
+ * block. */
 #pragma once
 
-#include "sources/jfr_files/listing.h"
 #include "ingest/recording.h"
+#include "sources/jfr_files/listing.h"
 
 struct jfr_file {
     struct jfr_file *next;
@@ -18,7 +19,7 @@ struct jfr_file {
     bool is_compressed;
     bool has_had_chunks; /* Readable ones, even if it has been started anew since. */
     /* Its writer makes chunks readable only as they end, and may then start the file anew: read it at each change. */
-    bool is_awaited;
+    bool is_unfinished;
     struct recording recording;
     bool has_problem;
     struct error problem;

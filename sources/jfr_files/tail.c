@@ -88,7 +88,7 @@ static struct jfr_file *next_file(struct jfr_tail *tail, struct jfr_file **link)
 struct unfinished_chunks {
     const struct feed *feed;
     struct arena arena;
-    chunk_mark_array marks;
+    chunk_watermark_array marks;
 };
 
 static bool find_unfinished(struct store *store, void *context, struct error *err)
@@ -96,7 +96,7 @@ static bool find_unfinished(struct store *store, void *context, struct error *er
     struct unfinished_chunks *found = context;
 
     found->marks =
-        store_find_unfinished_chunks(store, found->feed->origin.service, found->feed->journal.source, &found->arena);
+        store_find_unfinished_chunks(store, found->feed->origin.service, found->feed->health.source, &found->arena);
     return arena_check(&found->arena, err);
 }
 
@@ -118,7 +118,7 @@ static bool report_lost_chunks(struct jfr_tail *tail)
     bool ok = writer_run(&tail->feed->pipeline->writer, find_unfinished, &found, &err);
 
     for (size_t i = 0; ok && i < found.marks.count; i++) {
-        const struct chunk_mark *mark = &found.marks.items[i];
+        const struct chunk_watermark *mark = &found.marks.items[i];
         struct jfr_header header = {.start_ns = mark->start_ns, .start_ticks = mark->start_ticks};
         struct gap gap = {
             .start_ms = mark->end_ns / NS_PER_MS,
@@ -126,7 +126,7 @@ static bool report_lost_chunks(struct jfr_tail *tail)
             .detail = arena_printf(
                 &found.arena, "%s: it was removed while Stackwell was not running, with its end unread", mark->path),
         };
-        ok = is_followed(tail, &header, mark->bytes) || chunk_feed_give_up(tail->feed, &header, mark->bytes, gap, &err);
+        ok = is_followed(tail, &header, mark->bytes) || chunk_abandon(tail->feed, &header, mark->bytes, gap, &err);
     }
     arena_release(&found.arena);
     return ok;
@@ -134,7 +134,7 @@ static bool report_lost_chunks(struct jfr_tail *tail)
 
 static void update_state(struct jfr_tail *tail, size_t good_files, const struct error *problem)
 {
-    struct journal *journal = &tail->feed->journal;
+    struct health_buffer *health = &tail->feed->health;
     int64_t now_ms = time_now_ms();
 
     pthread_mutex_lock(&tail->mutex);
@@ -144,26 +144,26 @@ static void update_state(struct jfr_tail *tail, size_t good_files, const struct 
 
     if (listing_has_failed) {
         problem = &listing_failure;
-        journal_add_gap(journal, (struct gap){.start_ms = tail->last_poll_ms ? tail->last_poll_ms : now_ms,
-                                              .end_ms = now_ms,
-                                              .reason = GAP_UNREADABLE,
-                                              .count = 1,
-                                              .detail = problem->message});
+        health_buffer_add_gap(health, (struct gap){.start_ms = tail->last_poll_ms ? tail->last_poll_ms : now_ms,
+                                                   .end_ms = now_ms,
+                                                   .reason = GAP_UNREADABLE,
+                                                   .count = 1,
+                                                   .detail = problem->message});
     }
     if (problem)
-        journal_set_state(journal, good_files ? TARGET_DEGRADED : TARGET_DOWN, problem->message);
+        health_buffer_set_state(health, good_files ? TARGET_DEGRADED : TARGET_DOWN, problem->message);
     else if (good_files)
-        journal_set_state(journal, TARGET_UP, NULL);
+        health_buffer_set_state(health, TARGET_UP, NULL);
     else
-        journal_set_state(journal, TARGET_WAITING, "there is no readable recording at that path yet");
+        health_buffer_set_state(health, TARGET_WAITING, "there is no readable recording at that path yet");
     if (good_files)
-        journal_set_success(journal, now_ms);
+        health_buffer_set_success(health, now_ms);
     tail->last_poll_ms = now_ms;
     tail->feed->tries++;
     tail->feed->failures += problem != NULL;
 }
 
-struct poll_result jfr_tail_poll(struct jfr_tail *tail, bool only_awaited)
+struct poll_result jfr_tail_poll(struct jfr_tail *tail, bool only_unfinished)
 {
     int64_t yield_at_ms = time_monotonic_ms() + TURN_MS;
     struct poll_result result = {0};
@@ -173,20 +173,20 @@ struct poll_result jfr_tail_poll(struct jfr_tail *tail, bool only_awaited)
 
     for (struct jfr_file *file = next_file(tail, &tail->first); file; file = next_file(tail, &file->next)) {
         bool was_settled = file->is_settled;
-        if (!only_awaited || file->is_awaited)
+        if (!only_unfinished || file->is_unfinished)
             result.has_more = !jfr_file_poll(file, tail->feed, yield_at_ms);
         result.has_more |= !was_settled && file->is_settled && time_monotonic_ms() >= yield_at_ms;
-        result.has_awaited |= file->is_awaited;
+        result.has_unfinished_file |= file->is_unfinished;
         if (result.has_more || tail->feed->pipeline->cancelled)
             break;
         if (file->has_problem)
             problem = file->problem;
         has_read_all &= !file->has_problem || file->problem.kind == ERROR_INPUT;
         good_files += file->is_listed && file->has_had_chunks;
-        if (!journal_is_empty(&tail->feed->journal) && !tail->feed->journal.storage_is_failing)
+        if (!health_buffer_is_empty(&tail->feed->health) && !tail->feed->health.storage_is_failing)
             feed_flush(tail->feed);
     }
-    if (!result.has_more && !only_awaited && !tail->feed->pipeline->cancelled) {
+    if (!result.has_more && !only_unfinished && !tail->feed->pipeline->cancelled) {
         if (!tail->has_checked_lost_chunks && has_read_all)
             tail->has_checked_lost_chunks = report_lost_chunks(tail);
         update_state(tail, good_files, problem.kind ? &problem : NULL);

@@ -21,13 +21,13 @@ struct jfr_tail {
 };
 
 struct poll_result {
-    bool has_more;    /* It stopped early, to let other targets have a turn. */
-    bool has_awaited; /* Some file is. */
+    bool has_more;            /* It stopped early, to let other targets have a turn. */
+    bool has_unfinished_file; /* Some file is. */
 };
 
 void jfr_tail_init(struct jfr_tail *tail, struct feed *feed);
 void jfr_tail_release(struct jfr_tail *tail);
 /* Returns whether any file has come or gone. */
 bool jfr_tail_update(struct jfr_tail *tail, const struct jfr_listing *listing);
-/* `only_awaited` limits it to the files that are awaited. */
-struct poll_result jfr_tail_poll(struct jfr_tail *tail, bool only_awaited);
+/* `only_unfinished` limits it to the files that are awaited. */
+struct poll_result jfr_tail_poll(struct jfr_tail *tail, bool only_unfinished);

@@ -35,7 +35,7 @@ struct watcher {
     struct job read_job;
     enum read_scope { READ_NOTHING, READ_AWAITED, READ_ALL } wanted, running;
     struct poll_result result; /* The read job's, while that runs. */
-    bool has_awaited;
+    bool has_unfinished_file;
 };
 
 static void request_read(struct watcher *watcher, enum read_scope scope)
@@ -59,7 +59,7 @@ static void on_files_read(struct job *job)
 {
     struct watcher *watcher = CONTAINER_OF(job, struct watcher, read_job);
 
-    watcher->has_awaited = watcher->result.has_awaited;
+    watcher->has_unfinished_file = watcher->result.has_unfinished_file;
     if (!watcher->context->pipeline.cancelled)
         request_read(watcher, watcher->result.has_more ? READ_ALL : READ_NOTHING);
 }
@@ -90,7 +90,7 @@ static void on_folder_changed(uv_fs_event_t *handle, const char *name, int event
     if (events & UV_RENAME)
         request_listing(watcher);
     /* In a loop with one file name, async-profiler ends a chunk and truncates it a tenth of a second later. */
-    else if (watcher->has_awaited || watcher->read_job.is_busy)
+    else if (watcher->has_unfinished_file || watcher->read_job.is_busy)
         request_read(watcher, READ_AWAITED);
 }
 

@@ -150,7 +150,7 @@ static void resolve(struct job *job)
 {
     struct poller *poller = CONTAINER_OF(job, struct poller, resolving);
 
-    poller->has_late_names = target_names_resolve(&poller->scrapes.names);
+    poller->has_late_names = target_symbolizer_resolve(&poller->scrapes.names);
 }
 
 static void on_resolved(struct job *job)
@@ -159,7 +159,7 @@ static void on_resolved(struct job *job)
 
     stop_waiting(poller);
     if (poller->has_late_names)
-        chore_wake(&poller->context->late_names.chore);
+        background_job_wake(&poller->context->deferred_symbolizer.background_job);
 }
 
 static void wait_for_names(struct poller *poller)
@@ -269,7 +269,7 @@ struct source *poller_start(struct source_context *context, const struct target_
         .scrapes = {target, &poller->source.feed},
     };
     source_init_feed(&poller->source, context, target);
-    target_names_init(&poller->scrapes.names, target, &context->symbolizer, &context->pipeline);
+    target_symbolizer_init(&poller->scrapes.names, target, &context->symbolizer, &context->pipeline);
     for (size_t i = 0; i < PROFILE_COUNT; i++) {
         struct reply *reply = &poller->replies[i];
         poller->fetches[i] = (struct fetch){poller, &poller->lanes[i != PROFILE_CPU]};

@@ -22,16 +22,17 @@ static void note_failure(struct scrapes *scrapes, size_t profile, struct reply *
     const char *event = event_of_failure(scrapes, profile, reason);
 
     if (strcmp(reason, GAP_UNREACHABLE) == 0)
-        target_names_note_absence(&scrapes->names);
+        target_symbolizer_note_absence(&scrapes->names);
     if (event)
         error_wrap(&cause, "%s", pprof_profile_names[profile]);
-    journal_add_gap(&scrapes->feed->journal,
-                    (struct gap){.start_ms = endpoint->last_answered_ms ? endpoint->last_answered_ms : reply->asked_ms,
-                                 .end_ms = reply->answered_ms,
-                                 .event = event,
-                                 .reason = reason,
-                                 .count = 1,
-                                 .detail = cause.message});
+    health_buffer_add_gap(
+        &scrapes->feed->health,
+        (struct gap){.start_ms = endpoint->last_answered_ms ? endpoint->last_answered_ms : reply->asked_ms,
+                     .end_ms = reply->answered_ms,
+                     .event = event,
+                     .reason = reason,
+                     .count = 1,
+                     .detail = cause.message});
     scrapes->feed->failures++;
     endpoint->failures += endpoint->failures < INT_MAX;
     endpoint->failure_reason = reason;
@@ -65,11 +66,11 @@ static void note_success(struct scrapes *scrapes, size_t profile, const struct r
     }
     if (until_now.reason) {
         until_now.event = event_of_failure(scrapes, profile, until_now.reason);
-        journal_add_gap(&scrapes->feed->journal, until_now);
+        health_buffer_add_gap(&scrapes->feed->health, until_now);
     }
     endpoint->failures = 0;
     endpoint->last_answered_ms = reply->answered_ms;
-    journal_set_success(&scrapes->feed->journal, reply->answered_ms);
+    health_buffer_set_success(&scrapes->feed->health, reply->answered_ms);
 }
 
 static const char *reason_of_error(const struct error *err)
@@ -105,7 +106,7 @@ static bool read_recording(struct scrapes *scrapes, const struct reply *reply, s
         ok = error_set(err, ERROR_INPUT, "offset 0: not a JFR recording");
     ok = ok && recording_resume(recording, scrapes->feed, &view, err);
     while (ok && recording->state == RECORDING_HAS_MORE && !scrapes->feed->pipeline->cancelled)
-        ok = recording_step(recording, scrapes->feed, &view, err);
+        ok = recording_read_chunk(recording, scrapes->feed, &view, err);
     content_close(&content);
     return ok;
 }
@@ -165,8 +166,8 @@ static void keep_baseline(struct scrapes *scrapes, size_t profile, struct baseli
     scrapes->endpoints[profile].baseline = *baseline;
     if (!has_room) {
         drop_baseline(scrapes, profile);
-        journal_add_gap(
-            &scrapes->feed->journal,
+        health_buffer_add_gap(
+            &scrapes->feed->health,
             (struct gap){baseline->end_ms, baseline->end_ms + scrapes->target->interval_ms,
                          .event =
                              profile == PROFILE_HEAP ? EVENT_ALLOC : event_of_failure(scrapes, profile, GAP_OVERLOAD),
@@ -187,14 +188,14 @@ static void detect_restart(struct scrapes *scrapes)
             continue;
         char detail[160];
         snprintf(detail, sizeof detail, "the process restarted: %s", cause);
-        journal_add_gap(&scrapes->feed->journal, (struct gap){.start_ms = previous->end_ms,
-                                                              .end_ms = current->end_ms,
-                                                              .reason = GAP_RESTART,
-                                                              .count = 1,
-                                                              .detail = detail});
+        health_buffer_add_gap(&scrapes->feed->health, (struct gap){.start_ms = previous->end_ms,
+                                                                   .end_ms = current->end_ms,
+                                                                   .reason = GAP_RESTART,
+                                                                   .count = 1,
+                                                                   .detail = detail});
         for (size_t i = 0; i < PROFILE_COUNT; i++)
             drop_baseline(scrapes, i);
-        target_names_note_restart(&scrapes->names);
+        target_symbolizer_note_restart(&scrapes->names);
     }
 }
 
@@ -210,12 +211,12 @@ static void commit(struct scrapes *scrapes, size_t profile, struct reply *reply,
                    follows_gap ? reply->answered_ms - scrapes->target->interval_ms : endpoint->baseline.end_ms);
     /* Names come last: counters are matched by address, as a stack's names can change between two scrapes. */
     if (delta_apply(&scrape->snapshot, &endpoint->baseline, &err))
-        batch.profile = target_names_apply(&scrapes->names, &scrape->wanted, &scrape->snapshot.profile, &named);
+        batch.profile = target_symbolizer_apply(&scrapes->names, &scrape->wanted, &scrape->snapshot.profile, &named);
     /* In the same commit: after a crash, the time of the last success is where the gap begins. */
-    int64_t last_success_ms = scrapes->feed->journal.last_success_ms;
-    journal_set_success(&scrapes->feed->journal, reply->answered_ms);
+    int64_t last_success_ms = scrapes->feed->health.last_success_ms;
+    health_buffer_set_success(&scrapes->feed->health, reply->answered_ms);
     if (!batch.profile || !feed_commit(scrapes->feed, &batch, &err)) {
-        journal_set_success(&scrapes->feed->journal, last_success_ms);
+        health_buffer_set_success(&scrapes->feed->health, last_success_ms);
         /* The old baseline stays, so the next difference makes up for this one. */
         note_failure(scrapes, profile, reply, reason_of_error(&err), err);
         return;
@@ -262,7 +263,7 @@ bool scrapes_decode(struct scrapes *scrapes, struct reply *replies, size_t first
     for (size_t profile = 0; profile < PROFILE_COUNT; profile++) {
         struct scrape *scrape = scrapes->round[profile];
         if (scrape)
-            target_names_want(&scrapes->names, &scrape->snapshot, may_ask, &scrape->wanted);
+            target_symbolizer_want(&scrapes->names, &scrape->snapshot, may_ask, &scrape->wanted);
         has_asked |= scrape && scrape->wanted.was_asked_for;
     }
     return has_asked;
@@ -280,12 +281,12 @@ static void update_state(struct scrapes *scrapes)
             latest_failing = endpoint;
     }
     if (latest_failing)
-        journal_set_state(&scrapes->feed->journal, any_works ? TARGET_DEGRADED : TARGET_DOWN,
-                          latest_failing->failure.message);
+        health_buffer_set_state(&scrapes->feed->health, any_works ? TARGET_DEGRADED : TARGET_DOWN,
+                                latest_failing->failure.message);
     else if (scrapes->recording.has_refused)
-        journal_set_state(&scrapes->feed->journal, TARGET_DEGRADED, scrapes->recording.refusal.message);
+        health_buffer_set_state(&scrapes->feed->health, TARGET_DEGRADED, scrapes->recording.refusal.message);
     else
-        journal_set_state(&scrapes->feed->journal, TARGET_UP, NULL);
+        health_buffer_set_state(&scrapes->feed->health, TARGET_UP, NULL);
 }
 
 void scrapes_store(struct scrapes *scrapes, struct reply *replies)
@@ -305,5 +306,5 @@ void scrapes_release(struct scrapes *scrapes)
     for (size_t i = 0; i < PROFILE_COUNT; i++)
         drop_baseline(scrapes, i);
     recording_release(&scrapes->recording);
-    target_names_release(&scrapes->names);
+    target_symbolizer_release(&scrapes->names);
 }

@@ -3,9 +3,9 @@
 
 #include "config/config.h"
 #include "core/files.h"
+#include "ingest/delta.h"
 #include "ingest/recording.h"
 #include "ingest/target_symbolizer.h"
-#include "ingest/delta.h"
 #include "remote/http_client.h"
 
 /* What came of one request. */
@@ -31,7 +31,7 @@ struct scrape {
     struct arena arena;
     struct snapshot snapshot;
     struct baseline baseline;
-    struct wanted_names wanted;
+    struct wanted_symbols wanted;
 };
 
 /* Start with the first two members set, and `names` made ready. Arrays are indexed by enum pprof_profile; a JFR URL
@@ -41,7 +41,7 @@ struct scrapes {
     struct feed *feed;
     struct endpoint endpoints[PROFILE_COUNT];
     struct recording recording;
-    struct target_names names;
+    struct target_symbolizer names;
     struct scrape *round[PROFILE_COUNT]; /* Those that are decoded and not yet stored. */
 };
 

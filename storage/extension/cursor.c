@@ -19,7 +19,7 @@ static void end_scan(struct cursor *cursor)
 void cursor_release(struct cursor *cursor)
 {
     end_scan(cursor);
-    db_let_go(&cursor->db);
+    db_release_statements(&cursor->db);
 }
 
 static const struct window *window_of(const struct cursor *cursor)

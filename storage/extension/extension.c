@@ -203,7 +203,7 @@ int sqlite3_stackwell_init(sqlite3 *connection, char **message, const sqlite3_ap
     if (ok)
         db_execute(&db, sql_shadow_views);
     ok = ok && db_check(&db, &err);
-    db_let_go(&db);
+    db_release_statements(&db);
     if (ok)
         return SQLITE_OK;
     sqlite3_create_module(connection, "stackwell", NULL, NULL); /* This code is about to be unloaded. */

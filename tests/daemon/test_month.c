@@ -8,8 +8,8 @@
 #include "core/memory.h"
 #include "daemon/budget.h"
 #include "sources/pprof/scrapes.h"
-#include "storage/maintenance.h"
 #include "storage/files.h"
+#include "storage/maintenance.h"
 #include "tests/support/support.h"
 
 #define START_MS INT64_C(1767225600000)
@@ -25,7 +25,7 @@ struct month {
     char path[64];
     struct pipeline pipeline;
     struct symbolizer symbolizer;
-    struct upkeep upkeep;
+    struct maintenance maintenance;
     struct target_config target;
     struct feed feed, jvm_feed;
     struct scrapes scrapes;
@@ -113,7 +113,7 @@ static void live_through_an_interval(struct month *month)
     record(month);
     for (bool has_more = true; has_more;) {
         month->most_disk_bytes = MAX(month->most_disk_bytes, database_file_bytes(month->path));
-        assert_true(upkeep_step(&month->upkeep, month->now_ms, &has_more, &err));
+        assert_true(maintenance_run_once(&month->maintenance, month->now_ms, &has_more, &err));
     }
 }
 
@@ -126,7 +126,7 @@ static void start(struct month *month, const struct symbol_settings *settings)
     *month = (struct month){
         .path = P_tmpdir "/stackwell-test-XXXXXX",
         .pipeline = {.job_bytes = budget.job_bytes, .baseline_limit_bytes = budget.baseline_bytes},
-        .upkeep = {&month->pipeline.writer, month->path, true},
+        .maintenance = {&month->pipeline.writer, month->path, true},
         .target = {{"go", "a", "{}"}, .interval_ms = INTERVAL_MS, .source = "http://a"},
         .scrapes = {&month->target, &month->feed},
         .random = 1,
@@ -134,14 +134,14 @@ static void start(struct month *month, const struct symbol_settings *settings)
     };
     close(mkstemp(month->path));
     budget_apply(policy.memory_limit_bytes);
-    assert_true(
-        writer_init(&month->pipeline.writer, store_open_keeper(month->path, budget.tree_bytes, &policy, NULL, &err)));
+    assert_true(writer_init(&month->pipeline.writer,
+                            store_open_exclusive(month->path, budget.tree_bytes, &policy, NULL, &err)));
     symbolizer_init(&month->symbolizer, settings, false);
     feed_init(&month->feed, &month->pipeline, &month->target.origin,
               &(struct decode_options){.sample_labels = {keys, 1}}, "http://a");
     feed_init(&month->jvm_feed, &month->pipeline, &(struct origin){"jvm", "a", "{}"}, &(struct decode_options){0},
               "/jfr");
-    target_names_init(&month->scrapes.names, &month->target, &month->symbolizer, &month->pipeline);
+    target_symbolizer_init(&month->scrapes.names, &month->target, &month->symbolizer, &month->pipeline);
     for (size_t i = PROFILE_HEAP; i <= PROFILE_GOROUTINE; i++) {
         month->replies[i].is_present = true;
         spool_init(&month->replies[i].body, MIB);
@@ -189,7 +189,7 @@ static void disk_and_memory_stay_within_their_budgets(void **state)
     for (int day = 0; day < DAYS; day++) {
         while (month.now_ms < START_MS + (day + 1) * DAY_MS)
             live_through_an_interval(&month);
-        budget_trim();
+        memory_trim();
         resident_bytes[day] = status_bytes("VmRSS:");
         counted_bytes[day] = memory_used_bytes();
     }
@@ -208,7 +208,7 @@ static void disk_and_memory_stay_within_their_budgets(void **state)
     scrapes_release(&month.scrapes);
     feed_release(&month.feed);
     feed_release(&month.jvm_feed);
-    upkeep_release(&month.upkeep);
+    maintenance_release(&month.maintenance);
     writer_close(&month.pipeline.writer);
     database_delete_files(month.path);
     snprintf(lock_path, sizeof lock_path, "%s.lock", month.path);

@@ -61,14 +61,14 @@ static void open_pipeline(struct pipeline *pipeline, const char *database)
 
     *pipeline = (struct pipeline){.job_bytes = 64 * MIB};
     assert_succeeds(
-        writer_init(&pipeline->writer, store_open_keeper(database, MIB, &(struct storage_policy){0}, NULL, &err)) &&
+        writer_init(&pipeline->writer, store_open_exclusive(database, MIB, &(struct storage_policy){0}, NULL, &err)) &&
             writer_run(&pipeline->writer, name_destination, NULL, &err),
         &err);
 }
 
 static void store_hours(struct pipeline *pipeline)
 {
-    struct intake intake = {&(struct push_config){.max_series = 1}, pipeline, PTHREAD_MUTEX_INITIALIZER};
+    struct push_ingest push_ingest = {&(struct push_config){.max_series = 1}, pipeline, PTHREAD_MUTEX_INITIALIZER};
     struct arena arena = {0};
     struct error err;
 
@@ -78,9 +78,10 @@ static void store_hours(struct pipeline *pipeline)
             "api", .until = arena_printf(&arena, "%" PRId64, (NOON_MS - hour * HOUR_MS) / SECOND_MS),
             .format = "pprof"};
         assert_succeeds(
-            push_ingest(&(struct push){&intake, &arena, "host"}, &parameters, &body.source, bytes_of(""), &err), &err);
+            pyroscope_ingest(&(struct push){&push_ingest, &arena, "host"}, &parameters, &body.source, bytes_of(""), &err),
+            &err);
     }
-    intake_release(&intake);
+    push_ingest_release(&push_ingest);
     arena_release(&arena);
 }
 

@@ -7,11 +7,11 @@
 
 #include "core/log.h"
 #include "core/memory.h"
-#include "ingest/import.h"
 #include "exchange/pyroscope/pushes.h"
+#include "ingest/import.h"
 #include "sources/pprof/scrapes.h"
-#include "storage/maintenance.h"
 #include "storage/files.h"
+#include "storage/maintenance.h"
 #include "storage/migrations.h"
 #include "storage/sql.h"
 #include "tests/faults/audit.h"
@@ -32,11 +32,11 @@ static const char *const fault_names[FAULT_COUNT] = {"a failed write or sync", "
 /* What a process has in memory. It outlasts a failure, but not a kill. */
 struct process {
     struct pipeline pipeline;
-    struct upkeep upkeep;
+    struct maintenance maintenance;
     struct symbolizer symbolizer;
     struct feed feed;
     struct scrapes scrapes;
-    struct intake intake;
+    struct push_ingest push_ingest;
 };
 
 struct operation {
@@ -97,22 +97,22 @@ static bool start_process(struct process *process, const struct storage_policy *
     static const struct push_config pushes = {.max_series = 10};
 
     *process = (struct process){.pipeline = {.job_bytes = 64 * MIB, .baseline_limit_bytes = MIB},
-                                .upkeep = {&process->pipeline.writer, fixture.database, true},
+                                .maintenance = {&process->pipeline.writer, fixture.database, true},
                                 .scrapes = {&target, &process->feed},
-                                .intake = {&pushes, &process->pipeline, PTHREAD_MUTEX_INITIALIZER}};
+                                .push_ingest = {&pushes, &process->pipeline, PTHREAD_MUTEX_INITIALIZER}};
     symbolizer_init(&process->symbolizer, &no_symbols, false);
     feed_init(&process->feed, &process->pipeline, &origin, &(struct decode_options){0}, target.source);
-    target_names_init(&process->scrapes.names, &target, &process->symbolizer, &process->pipeline);
-    return writer_init(&process->pipeline.writer, store_open_keeper(fixture.database, MIB, policy, NULL, err));
+    target_symbolizer_init(&process->scrapes.names, &target, &process->symbolizer, &process->pipeline);
+    return writer_init(&process->pipeline.writer, store_open_exclusive(fixture.database, MIB, policy, NULL, err));
 }
 
 static void end_process(struct process *process)
 {
-    intake_release(&process->intake);
+    push_ingest_release(&process->push_ingest);
     scrapes_release(&process->scrapes);
     feed_release(&process->feed);
     symbolizer_close(&process->symbolizer);
-    upkeep_release(&process->upkeep);
+    maintenance_release(&process->maintenance);
     writer_close(&process->pipeline.writer);
 }
 
@@ -160,8 +160,8 @@ static bool ingest_profile(struct process *process, struct error *err)
     struct arena arena = {0};
     struct memory_source body = memory_source_of(fixture.pushed_profile);
     struct ingest_parameters parameters = {"api{env=prod}", .until = "1750003320", .format = "pprof"};
-    bool ok =
-        push_ingest(&(struct push){&process->intake, &arena, "host"}, &parameters, &body.source, bytes_of(""), err);
+    bool ok = pyroscope_ingest(&(struct push){&process->push_ingest, &arena, "host"}, &parameters, &body.source,
+                          bytes_of(""), err);
 
     arena_release(&arena);
     return ok;
@@ -174,7 +174,7 @@ static bool push_recording(struct process *process, struct error *err)
         .raw_profile = {fixture.pushed_recording.size, (uint8_t *)fixture.pushed_recording.data}};
     Pyro__PushedSeries series = {.n_samples = 1, .samples = (Pyro__PushedProfile *[]){&profile}};
     Pyro__PushRequest request = {.n_series = 1, .series = (Pyro__PushedSeries *[]){&series}};
-    bool ok = push_series(&(struct push){&process->intake, &arena, "host"}, &request, err);
+    bool ok = push_series(&(struct push){&process->push_ingest, &arena, "host"}, &request, err);
 
     arena_release(&arena);
     return ok;
@@ -183,7 +183,7 @@ static bool push_recording(struct process *process, struct error *err)
 static bool keep_up(struct process *process, struct error *err)
 {
     for (bool has_more = true; has_more;)
-        if (!upkeep_step(&process->upkeep, NOON_MS + 2 * HOUR_MS, &has_more, err))
+        if (!maintenance_run_once(&process->maintenance, NOON_MS + 2 * HOUR_MS, &has_more, err))
             return false;
     return true;
 }

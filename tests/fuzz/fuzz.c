@@ -3,8 +3,8 @@
 #include "core/labels.h"
 #include "core/log.h"
 #include "core/text.h"
-#include "report/reports.h"
 #include "ingest/delta.h"
+#include "report/reports.h"
 
 void fuzz_fail(const char *condition, const char *file, int line)
 {
@@ -76,14 +76,14 @@ static void write_report(const struct profile *profile, size_t choice)
     const struct report *report = report_find(reports[choice].name);
     struct report_options options = reports[choice].options;
     struct dataset dataset = {.files = *profile, .arena.limit_bytes = FUZZ_LIMIT_BYTES};
-    struct query query;
+    struct report_request query;
     struct report_run run = {&query, &dataset};
     struct error err;
     char *text = NULL;
     size_t size;
 
     options.event = profile_string(profile, profile_window_series(profile, profile->windows.count - 1)->event);
-    REQUIRE(query_parse(&query, &options, report->formats, &err));
+    REQUIRE(report_request_parse(&query, &options, report->formats, &err));
     query.output.out = open_memstream(&text, &size);
     bool ok = fuzz_accepts(report_make(report, &run, &err), &err);
     fclose(query.output.out);
@@ -93,7 +93,7 @@ static void write_report(const struct profile *profile, size_t choice)
         json_decref(parsed);
     }
     free(text);
-    query_release(&query);
+    report_request_release(&query);
     dataset_close(&dataset);
 }
 

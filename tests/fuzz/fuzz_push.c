@@ -1,27 +1,29 @@
 /* All of a push but its profile: a Connect message in either encoding, and the parameters of /ingest, one on a line. */
+#include "core/byte_source.h"
 #include "core/labels.h"
 #include "core/scanner.h"
 #include "exchange/pyroscope/pushes.h"
-#include "core/byte_source.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool is_synced;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap chooses these names. */
-bool __wrap_intake_store(struct intake *intake, struct delivery *delivery, struct error *err);
-bool __wrap_intake_store(struct intake *intake, struct delivery *delivery, struct error *err)
+bool __wrap_push_ingest_store(struct push_ingest *push_ingest, struct pushed_profile *pushed_profile,
+                              struct error *err);
+bool __wrap_push_ingest_store(struct push_ingest *push_ingest, struct pushed_profile *pushed_profile, struct error *err)
 {
-    json_t *labels = labels_parse(delivery->origin.labels);
+    json_t *labels = labels_parse(pushed_profile->origin.labels);
 
     REQUIRE(json_is_object(labels) && json_object_size(labels) <= LABELS_MAX_COUNT);
-    REQUIRE(labels_check_name(delivery->origin.service, err) && labels_check_name(delivery->origin.instance, err));
+    REQUIRE(labels_check_name(pushed_profile->origin.service, err) &&
+            labels_check_name(pushed_profile->origin.instance, err));
     json_decref(labels);
     is_synced = false;
     return true;
 }
 
-bool __wrap_intake_sync(struct intake *intake, struct error *err);
-bool __wrap_intake_sync(struct intake *intake, struct error *err)
+bool __wrap_push_ingest_sync(struct push_ingest *push_ingest, struct error *err);
+bool __wrap_push_ingest_sync(struct push_ingest *push_ingest, struct error *err)
 {
     is_synced = true;
     return true;
@@ -60,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     take_message(&push, rest, ENCODING_JSON);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = rest.size ? arena_copy(&arena, scan_until(&rest, '\n')) : NULL;
-    check_answer(push_ingest(&push, &parameters, &body.source, rest, &err), &err);
+    check_answer(pyroscope_ingest(&push, &parameters, &body.source, rest, &err), &err);
     arena_release(&arena);
     return 0;
 }

@@ -1,7 +1,7 @@
 /* The reply of a symbol endpoint, up to the frames that it names. The linker puts it in place of the network. */
-#include "remote/symbols/apply.h"
 #include "decoders/legacy/legacy.h"
 #include "remote/http_client.h"
+#include "remote/symbols/apply.h"
 #include "remote/symbols/endpoint.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -35,13 +35,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(symbols.all.count == 3);
     for (struct symbol *symbol = symbols.all.items; symbol < symbols.all.items + symbols.all.count; symbol++) {
         const char *answer = NULL;
-        struct inquiry inquiry = {
+        struct lookup lookup = {
             &symbols.modules.items[symbol->key.module], &symbol->key.offset, 1, &arena, &arena, .answers = &answer};
-        if (!fuzz_accepts(endpoint.resolver.prepare(&endpoint.resolver, &inquiry, &err), &err))
+        if (!fuzz_accepts(endpoint.resolver.prepare(&endpoint.resolver, &lookup, &err), &err))
             REQUIRE(!answer);
-        symbol_learn(symbol, inquiry_resolve(&inquiry, 0), &arena);
+        symbol_learn(symbol, lookup_answer(&lookup, 0), &arena);
     }
-    if (fuzz_accepts(naming_apply(&symbols, &snapshot.profile, 0, 0, &arena, &named, &err), &err))
+    if (fuzz_accepts(symbols_apply(&symbols, &snapshot.profile, 0, 0, &arena, &named, &err), &err))
         fuzz_check_profile(&named, size);
     arena_release(&arena);
     return 0;
