@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "config/url.h"
+#include "remote/url.h"
 #include "core/text.h"
 
 void check_say(const char *format, ...)

@@ -2,7 +2,7 @@
 
 #include "config/config.h"
 #include "config/http_keys.h"
-#include "config/url.h"
+#include "remote/url.h"
 #include "core/selector.h"
 #include "core/text.h"
 

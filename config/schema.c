@@ -3,7 +3,7 @@
 #include "config/document.h"
 #include "config/exchange.h"
 #include "config/http_keys.h"
-#include "config/url.h"
+#include "remote/url.h"
 
 #define MAX_ALLOWED_HOSTS 32
 

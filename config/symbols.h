@@ -1,7 +1,7 @@
 /* config/symbols.h: checks the places that names come from. Results live in the arena. */
 #pragma once
 
-#include "config/url.h"
+#include "remote/url.h"
 #include "remote/symbols/settings.h"
 
 /* Checks the servers, and takes those of DEBUGINFOD_URLS if there are none and `reads_environment` is set. */

@@ -1,6 +1,6 @@
 #include "daemon/collector.h"
 
-#include "config/url.h"
+#include "remote/url.h"
 #include "daemon/budget.h"
 
 #define UPKEEP_EVERY_MS SECOND_MS

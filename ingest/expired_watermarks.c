@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "config/url.h"
+#include "remote/url.h"
 #include "core/files.h"
 #include "decoders/jfr/header.h"
 #include "storage/watermarks.h"

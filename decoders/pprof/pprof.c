@@ -7,7 +7,7 @@
 #include "core/text.h"
 #include "core/times.h"
 #include "decoders/pprof/events.h"
-#include "decoders/pprof/note.h"
+#include "decoders/pprof/metadata.h"
 #include "decoders/pprof/stacks.h"
 
 #define LONGEST_DURATION_NS (366 * DAY_MS * NS_PER_MS)

@@ -5,7 +5,7 @@
 
 #include "decoders/pprof/encoder.h"
 #include "decoders/pprof/events.h"
-#include "decoders/pprof/note.h"
+#include "decoders/pprof/metadata.h"
 
 #define GZIP_LEVEL 6
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "core/labels.h"
-#include "decoders/pprof/note.h"
+#include "decoders/pprof/metadata.h"
 #include "decoders/pprof/writer.h"
 #include "exchange/pyroscope/codec.h"
 #include "query/tree_order.h"

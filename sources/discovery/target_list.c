@@ -1,7 +1,7 @@
 /* The list of targets that Prometheus's file_sd and http_sd have in common: [{targets: [...], labels: {...}}]. */
 #include "config/config.h"
 #include "config/document.h"
-#include "config/url.h"
+#include "remote/url.h"
 #include "core/labels.h"
 
 struct group {

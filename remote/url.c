@@ -1,4 +1,4 @@
-#include "config/url.h"
+#include "remote/url.h"
 
 #include <curl/curl.h>
 

@@ -1,4 +1,4 @@
-/* config/url.h: the URLs of targets. Results live in the arena. No message repeats a URL, as it may hold a password. */
+/* remote/url.h: the URLs of targets. Results live in the arena. No message repeats a URL, as it may hold a password. */
 #pragma once
 
 #include "core/arena.h"

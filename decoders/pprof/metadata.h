@@ -1,4 +1,4 @@
-/* decoders/pprof/note.h: the comment that Stackwell puts in a profile that it forwards. It has what pprof cannot say,
+/* decoders/pprof/metadata.h: the comment that Stackwell puts in a profile that it forwards. It has what pprof cannot say,
  * so that another Stackwell stores the very same window. Other readers ignore it. */
 #pragma once
 

@@ -1,4 +1,4 @@
-#include "decoders/pprof/note.h"
+#include "decoders/pprof/metadata.h"
 
 #include <stdlib.h>
 
