@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "remote/url.h"
 #include "core/text.h"
+#include "remote/url.h"
 
 void check_say(const char *format, ...)
 {
@@ -33,7 +33,7 @@ bool check_say_events(const char *name, const struct profile *profile)
     }
     for (size_t i = 0; counts && i < profile->series.count; i++) {
         const char *event = profile_string(profile, profile->series.items[i].event);
-        has_time |= counts[i] && (strcmp(event, EVENT_CPU) == 0 || strcmp(event, EVENT_WALL) == 0);
+        has_time |= counts[i] && event_is_sampled_time(event);
         if (counts[i])
             text_join(list, sizeof list, ", ", arena_printf(profile->arena, "%s (%" PRId64 ")", event, counts[i]));
     }

@@ -8,10 +8,10 @@
 
 #include "cli/check.h"
 #include "core/text.h"
-#include "ingest/content.h"
-#include "sources/jfr_files/listing.h"
-#include "ingest/pipeline.h"
 #include "decoders/jfr/chunk.h"
+#include "ingest/content.h"
+#include "ingest/pipeline.h"
+#include "sources/jfr_files/listing.h"
 
 #define SERVICE_USER "stackwell"
 #define FILES_TO_TRY 3
@@ -64,7 +64,7 @@ static bool check_access(const char *pattern, struct jfr_listing *listing)
             return false;
     if (listing->has_failed) {
         check_say("FAILED: %s", listing->failure.message);
-        if (strstr(listing->failure.message, strerror(EACCES)))
+        if (listing->failure.system_code == EACCES)
             check_advise("Let it read, also what comes later: setfacl -R -m u:%s:rX,d:u:%s:rX %s", user_name(),
                          user_name(), pattern);
     }

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "core/log.h"
-#include "storage/files.h"
+#include "core/sqlite.h"
+#include "ingest/expired_watermarks.h"
 #include "storage/maintenance.h"
 #include "storage/reader.h"
 
@@ -48,7 +49,7 @@ enum exit_status compact_main(struct arguments *arguments, struct error *err)
 {
     const char *path = refuse_files(arguments, err) ? find_database(arguments, err) : NULL;
     struct writer writer;
-    struct maintenance maintenance = {&writer, path, true};
+    struct maintenance maintenance = {&writer, path, watermark_source_exists, true};
     struct storage_policy policy;
     int64_t before_bytes = path ? database_file_bytes(path) : 0;
 

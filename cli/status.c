@@ -2,9 +2,9 @@
 #include <sys/statvfs.h>
 
 #include "cli/commands.h"
+#include "core/sqlite.h"
 #include "core/text.h"
 #include "report/columns.h"
-#include "storage/files.h"
 #include "storage/lock.h"
 #include "storage/reader.h"
 

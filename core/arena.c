@@ -157,7 +157,7 @@ bool arena_check(const struct arena *arena, struct error *err)
     if (arena->failure == ARENA_OVER_BUDGET)
         return error_set(err, ERROR_MEMORY, "other work has taken all of memory_limit");
     if (arena->failure == ARENA_OVER_LIMIT)
-        return error_set(err, ERROR_INPUT, "needs more memory than the limit of %zu MiB", arena->limit_bytes / MIB);
+        return error_set(err, ERROR_LIMIT, "needs more memory than the limit of %zu MiB", arena->limit_bytes / MIB);
     return true;
 }
 

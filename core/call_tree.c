@@ -172,3 +172,11 @@ uint32_t tree_copy_node(struct tree_copy *copy, uint32_t node)
     }
     return translated;
 }
+
+bool call_tree_needs_symbols(const struct call_tree *tree, size_t first_frame)
+{
+    for (size_t i = first_frame; i < tree->frames.count; i++)
+        if (tree->frames.items[i].flags & FRAME_NEEDS_SYMBOLS)
+            return true;
+    return false;
+}

@@ -30,6 +30,9 @@ enum frame_flag {
     FRAME_ALLOCATING = 8, /* With either of those two, in the stack of an allocation: it may be the allocator's. */
 };
 
+/* A frame with either of these flags has a symbol that a resolver may yet improve. */
+#define FRAME_NEEDS_SYMBOLS (FRAME_UNRESOLVED | FRAME_NAME_ONLY)
+
 struct frame {
     uint64_t address; /* In the process; 0 if unknown. */
     uint32_t name, file, mapping;
@@ -96,6 +99,9 @@ static inline const struct frame *call_tree_leaf(const struct call_tree *tree, u
 {
     return &tree->frames.items[tree->nodes.items[node].frame];
 }
+
+/* Whether any frame from `first_frame` on has FRAME_NEEDS_SYMBOLS. */
+bool call_tree_needs_symbols(const struct call_tree *tree, size_t first_frame);
 
 /* The path of a mapping's file, without MAPPING_DELETED. */
 struct bytes mapping_path(const char *file);

@@ -10,6 +10,7 @@ void error_format(struct error *err, enum error_kind kind, const char *format, .
     va_list arguments;
 
     err->kind = kind;
+    err->system_code = 0;
     va_start(arguments, format);
     vsnprintf(err->message, sizeof err->message, format, arguments);
     va_end(arguments);
@@ -35,7 +36,9 @@ void error_prepend(struct error *err, const char *format, ...)
 
 void error_format_errno(struct error *err, const char *action)
 {
+    int code = errno;
     char buffer[128];
 
-    error_format(err, ERROR_SYSTEM, "%s: %s", action, strerror_r(errno, buffer, sizeof buffer));
+    error_format(err, ERROR_SYSTEM, "%s: %s", action, strerror_r(code, buffer, sizeof buffer));
+    err->system_code = code;
 }

@@ -163,7 +163,7 @@ bool source_read_all(const struct byte_source *source, size_t max_bytes, struct 
                      struct error *err)
 {
     if (source->size > max_bytes)
-        return error_set(err, ERROR_INPUT, "it is larger than the limit of %zu MiB", max_bytes / MIB);
+        return error_set(err, ERROR_LIMIT, "it is larger than the limit of %zu MiB", max_bytes / MIB);
 
     uint8_t *data = arena_resize(arena, NULL, source->size);
     *out = (struct bytes){data, source->size};
@@ -177,4 +177,19 @@ bool file_read_all(const char *path, size_t max_bytes, struct arena *arena, stru
 
     input_file_close(&input);
     return ok || error_wrap(err, "%s", path);
+}
+
+bool folder_make(const char *path, struct error *err)
+{
+    char start[PATH_MAX];
+
+    for (size_t length = 0; path[length];) {
+        length += 1 + strcspn(path + length + 1, "/");
+        snprintf(start, sizeof start, "%.*s", (int)length, path);
+        if (mkdir(start, 0777) != 0 && errno != EEXIST) {
+            error_errno(err, "create");
+            return error_wrap(err, "%s", start);
+        }
+    }
+    return true;
 }

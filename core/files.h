@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "core/arena.h"
-#include "decoders/format.h"
+#include "core/byte_source.h"
 
 int64_t file_modified_ms(const struct stat *status);
 
@@ -50,3 +50,6 @@ bool source_read_all(const struct byte_source *source, size_t max_bytes, struct 
                      struct error *err);
 /* The same for a file. A message starts with its path. */
 bool file_read_all(const char *path, size_t max_bytes, struct arena *arena, struct bytes *out, struct error *err);
+
+/* Makes the folder, and those above it, unless they exist. */
+bool folder_make(const char *path, struct error *err);

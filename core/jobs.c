@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/threads.h"
+
 void jobs_size_pool(void)
 {
     char size[16];
@@ -15,9 +17,12 @@ void jobs_size_pool(void)
 static void run_job(uv_work_t *work)
 {
     struct job *job = work->data;
+    enum thread_role former_role = thread_role;
 
+    thread_role = THREAD_WORKER;
     memory_set_priority(job->queue->priority);
     job->run(job);
+    thread_role = former_role;
 }
 
 static void end_job(uv_work_t *work, int status);
@@ -49,6 +54,8 @@ void jobs_start(struct job *job)
 {
     struct job_queue *queue = job->queue;
 
+    ASSERT_LOOP_THREAD();
+    assert(!job->is_busy);
     job->is_busy = true;
     job->next = NULL;
     if (queue->first_waiting)

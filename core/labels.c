@@ -65,3 +65,23 @@ const char *labels_get(const json_t *labels, const char *key)
 
     return value ? value : "";
 }
+
+bool series_labels_open(struct series_labels *labels, const struct origin *origin)
+{
+    *labels = (struct series_labels){*origin, labels_parse(origin->labels ? origin->labels : LABELS_NONE)};
+    return labels->others;
+}
+
+const char *series_labels_get(const struct series_labels *labels, const char *key)
+{
+    if (strcmp(key, "service") == 0)
+        return labels->origin.service;
+    if (strcmp(key, "instance") == 0)
+        return labels->origin.instance;
+    return labels->origin.labels ? labels_get(labels->others, key) : NULL;
+}
+
+void series_labels_close(struct series_labels *labels)
+{
+    json_decref(labels->others);
+}

@@ -24,3 +24,24 @@ const char *labels_format(struct arena *arena, const json_t *labels);
 json_t *labels_parse(const char *text);
 /* The value under `key`, or "" if there is none. */
 const char *labels_get(const json_t *labels, const char *key);
+
+/* Whose data a series is. The strings are borrowed. */
+struct origin {
+    const char *service;
+    const char *instance;
+    const char *labels; /* They are in the canonical text of labels_format(). */
+};
+
+/* The labels of a series, parsed once so that several can be looked up. The service and the instance count as labels.
+ */
+struct series_labels {
+    struct origin origin;
+    json_t *others; /* This object has all labels but those two. */
+};
+
+/* Borrows the strings of `origin`. Returns false if memory runs out. Call series_labels_close() in either case. */
+bool series_labels_open(struct series_labels *labels, const struct origin *origin);
+/* The value under `key`, or "" if the series lacks that label. It is valid until series_labels_close(). If the origin's
+ * `labels` were NULL, which means unknown, this is NULL for every key but "service" and "instance". */
+const char *series_labels_get(const struct series_labels *labels, const char *key);
+void series_labels_close(struct series_labels *labels);

@@ -1,5 +1,6 @@
 #include "core/memory.h"
 
+#include <malloc.h>
 #include <stdatomic.h>
 
 static size_t budget_bytes;
@@ -41,4 +42,20 @@ size_t memory_used_bytes(void)
 bool memory_is_tight(void)
 {
     return budget_bytes && memory_used_bytes() > budget_bytes / 5 * 3;
+}
+
+void memory_favor_speed(void)
+{
+#ifdef M_ARENA_MAX
+    mallopt(M_MMAP_THRESHOLD, 32 * MIB);
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_TRIM_THRESHOLD, 256 * MIB);
+#endif
+}
+
+void memory_trim(void)
+{
+#ifdef M_ARENA_MAX
+    malloc_trim(0);
+#endif
 }

@@ -24,3 +24,8 @@ void memory_count(ptrdiff_t bytes);
 size_t memory_used_bytes(void);
 /* Whether what can be rebuilt should go. */
 bool memory_is_tight(void);
+/* Gives freed memory back to the system. */
+void memory_trim(void);
+/* Makes malloc() keep what is freed, as to take it from the system again costs a page fault for every page. It suits a
+ * command, but not the daemon. */
+void memory_favor_speed(void);

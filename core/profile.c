@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-const char *const kind_names[KIND_COUNT] = {"delta", "gauge", "cumulative"};
-
 bool profile_init(struct profile *profile, struct arena *arena, const struct origin *origin, struct error *err)
 {
     *profile = (struct profile){.arena = arena, .origin = origin ? *origin : (struct origin){"", "", "{}"}};

@@ -5,40 +5,12 @@
 #pragma once
 
 #include "core/call_tree.h"
-
-#define EVENT_CPU "cpu"
-#define EVENT_WALL "wall"
-#define EVENT_ALLOC "alloc"
-#define EVENT_LOCK "lock"
-#define EVENT_PARK "park"
-#define EVENT_BLOCK "block"
-#define EVENT_HEAP "heap"
-#define EVENT_GROWTH "growth"
-#define EVENT_GOROUTINE "goroutine"
-
-#define UNIT_NS "ns"
-#define UNIT_BYTES "bytes"
-#define UNIT_SAMPLES "samples"
+#include "core/events.h"
+#include "core/labels.h"
 
 /* The most that one target or import can ask for. */
 #define SAMPLE_LABELS_MAX_COUNT 8
 #define EXTRA_EVENTS_MAX_COUNT 32
-
-enum kind {
-    KIND_DELTA,      /* What happened in the window. Adds up over time. */
-    KIND_GAUGE,      /* The state at the window's end, standing for all of it. */
-    KIND_CUMULATIVE, /* What has happened since the process started. */
-    KIND_COUNT,
-};
-
-extern const char *const kind_names[KIND_COUNT];
-
-/* Whose data it is. The strings are borrowed. */
-struct origin {
-    const char *service;
-    const char *instance;
-    const char *labels; /* As labels_format() writes them. */
-};
 
 struct series {
     uint32_t service, instance, labels, event, unit;

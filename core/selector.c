@@ -9,7 +9,7 @@
 struct matcher {
     const char *key, *value;
     struct regex *regex; /* NULL to compare with `value`. */
-    bool negated, is_waived;
+    bool negated, is_ignored;
 };
 
 struct selector {
@@ -118,25 +118,23 @@ bool selector_matches(struct selector *selector, const struct origin *origin)
     if (!selector)
         return true;
 
-    json_t *labels = labels_parse(origin->labels ? origin->labels : LABELS_NONE);
-    bool matches = true;
+    struct series_labels labels;
+    bool has_memory = series_labels_open(&labels, origin), matches = true;
+
     pthread_mutex_lock(&selector->mutex);
-    if (!labels)
+    if (!has_memory)
         selector->arena.failure = ARENA_OUT_OF_MEMORY;
     for (size_t i = 0; matches && i < selector->count; i++) {
         const struct matcher *matcher = &selector->matchers[i];
-        const char *value = strcmp(matcher->key, "service") == 0    ? origin->service
-                            : strcmp(matcher->key, "instance") == 0 ? origin->instance
-                            : origin->labels                        ? labels_get(labels, matcher->key)
-                                                                    : NULL;
-        if (!value || matcher->is_waived)
+        const char *value = series_labels_get(&labels, matcher->key);
+        if (!value || matcher->is_ignored)
             continue;
         bool found =
             matcher->regex ? regex_matches(matcher->regex, bytes_of(value)) : strcmp(value, matcher->value) == 0;
         matches = found != matcher->negated;
     }
     pthread_mutex_unlock(&selector->mutex);
-    json_decref(labels);
+    series_labels_close(&labels);
     return matches;
 }
 
@@ -165,12 +163,15 @@ void selector_free(struct selector *selector)
     free(selector);
 }
 
-void selector_take_as_pyroscope(struct selector *selector, bool has_private_labels)
+void selector_rename_key(struct selector *selector, const char *from, const char *to)
 {
-    for (size_t i = 0; selector && i < selector->count; i++) {
-        struct matcher *matcher = &selector->matchers[i];
-        matcher->is_waived = !has_private_labels && bytes_start_with(bytes_of(matcher->key), "__");
-        if (strcmp(matcher->key, "service_name") == 0)
-            matcher->key = "service";
-    }
+    for (size_t i = 0; selector && i < selector->count; i++)
+        if (strcmp(selector->matchers[i].key, from) == 0)
+            selector->matchers[i].key = to;
+}
+
+void selector_ignore_keys(struct selector *selector, const char *prefix)
+{
+    for (size_t i = 0; selector && i < selector->count; i++)
+        selector->matchers[i].is_ignored |= bytes_start_with(bytes_of(selector->matchers[i].key), prefix);
 }

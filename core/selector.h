@@ -16,7 +16,8 @@ struct selector *selector_parse(const char *text, struct error *err);
 /* If the origin has no labels, conditions on labels are taken to hold. Several threads may ask at once. */
 bool selector_matches(struct selector *selector, const struct origin *origin);
 bool selector_check(struct selector *selector, struct error *err);
-/* Makes it one of Pyroscope's: "service_name" is the service. Unless `has_private_labels`, conditions on names that
- * start with "__" hold. */
-void selector_take_as_pyroscope(struct selector *selector, bool has_private_labels);
+/* Applies the conditions on the key `from` to the key `to`, which is borrowed. */
+void selector_rename_key(struct selector *selector, const char *from, const char *to);
+/* Makes every condition hold whose key starts with `prefix`. */
+void selector_ignore_keys(struct selector *selector, const char *prefix);
 void selector_free(struct selector *selector);

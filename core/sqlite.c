@@ -1,7 +1,12 @@
 #include "core/sqlite.h"
 
 #include <assert.h>
+#include <errno.h>
+#include <limits.h>
 #include <math.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/times.h"
 
@@ -10,18 +15,18 @@
 void db_fail(struct database *db)
 {
     int code = sqlite3_errcode(db->connection), system_code = sqlite3_system_errno(db->connection);
-    char buffer[128];
 
     if (db->failed)
         return;
     db->failed = true;
     db->code = code;
-    if (system_code && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
-        error_set(&db->failure, ERROR_SYSTEM, "%s: %s", sqlite3_errmsg(db->connection),
-                  strerror_r(system_code, buffer, sizeof buffer));
-    else
+    if (system_code && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN)) {
+        errno = system_code;
+        error_errno(&db->failure, sqlite3_errmsg(db->connection));
+    } else {
         error_set(&db->failure, code == SQLITE_CORRUPT ? ERROR_DAMAGE : ERROR_SYSTEM, "%s",
                   sqlite3_errmsg(db->connection));
+    }
 }
 
 void db_fail_damaged(struct database *db, const char *what)
@@ -211,4 +216,29 @@ void db_close(struct database *db)
 
     db_release_statements(db);
     sqlite3_close(connection);
+}
+
+static const char *const endings[] = {"-wal", "-shm", "-journal", ""};
+
+int64_t database_file_bytes(const char *path)
+{
+    char file_path[PATH_MAX];
+    struct stat status;
+    int64_t bytes = 0;
+
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        snprintf(file_path, sizeof file_path, "%s%s", path, endings[i]);
+        bytes += stat(file_path, &status) == 0 ? status.st_size : 0;
+    }
+    return bytes;
+}
+
+void database_delete_files(const char *path)
+{
+    char file_path[PATH_MAX];
+
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        snprintf(file_path, sizeof file_path, "%s%s", path, endings[i]);
+        unlink(file_path);
+    }
 }

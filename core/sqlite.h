@@ -113,3 +113,8 @@ bool db_check(struct database *db, struct error *err);
 /* Frees all but the connection, which is another's. */
 void db_release_statements(struct database *db);
 void db_close(struct database *db);
+
+/* The size of the SQLite file at `path`, together with its write-ahead log and other side files. */
+int64_t database_file_bytes(const char *path);
+/* Deletes that file and its side files. */
+void database_delete_files(const char *path);

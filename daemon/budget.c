@@ -25,19 +25,3 @@ void budget_apply(int64_t memory_limit_bytes)
     mallopt(M_MMAP_THRESHOLD, 256 * KIB);
 #endif
 }
-
-void memory_favor_speed(void)
-{
-#ifdef M_ARENA_MAX
-    mallopt(M_MMAP_THRESHOLD, 32 * MIB);
-    mallopt(M_ARENA_MAX, 1);
-    mallopt(M_TRIM_THRESHOLD, 256 * MIB);
-#endif
-}
-
-void memory_trim(void)
-{
-#ifdef M_ARENA_MAX
-    malloc_trim(0);
-#endif
-}

@@ -14,8 +14,3 @@ struct budget {
 struct budget budget_of(int64_t memory_limit_bytes);
 /* Makes the process keep to it. Call it before any thread starts. */
 void budget_apply(int64_t memory_limit_bytes);
-/* Gives freed memory back to the system. */
-void memory_trim(void);
-/* For a command: memory that is freed is kept, as to take it from the system again costs a page fault for every page.
- */
-void memory_favor_speed(void);

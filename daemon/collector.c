@@ -1,7 +1,8 @@
 #include "daemon/collector.h"
 
-#include "remote/url.h"
 #include "daemon/budget.h"
+#include "ingest/expired_watermarks.h"
+#include "remote/url.h"
 
 #define UPKEEP_EVERY_MS SECOND_MS
 #define TRIM_EVERY_MS (10 * SECOND_MS)
@@ -51,7 +52,7 @@ bool collector_open(struct collector *collector, struct roster *roster, struct e
         .first = roster,
         .started_ms = time_now_ms(),
         .registration = {register_run, collector},
-        .maintenance = {writer, config->database},
+        .maintenance = {writer, config->database, watermark_source_exists},
     };
     if (!writer_init(writer, store_open_exclusive(config->database, budget.tree_bytes, &config->policy,
                                                   &collector->registration, err)))

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/log.h"
+#include "core/threads.h"
 #include "daemon/budget.h"
 #include "daemon/reload.h"
 #include "daemon/watchdog.h"
@@ -142,7 +143,9 @@ static bool run_loop(struct daemon *daemon, struct error *err)
     bool ok = start(daemon, err);
     if (!ok)
         stop(daemon);
+    thread_role = THREAD_LOOP;
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    thread_role = THREAD_MAIN;
     uv_walk(&daemon->loop, close_handle, NULL);
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++) /* A second signal must not cut the last steps short. */
         signal(handled_signals[i], SIG_IGN);

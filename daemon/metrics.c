@@ -1,7 +1,7 @@
 #include "daemon/metrics.h"
 
+#include "core/sqlite.h"
 #include "core/text.h"
-#include "storage/files.h"
 
 static void write_heading(FILE *out, const char *name, const char *help)
 {

@@ -165,7 +165,7 @@ static bool forward_next(struct forwarder *forwarder, struct arena *arena, struc
     forwarder->backlog = batch->backlog;
     if (!batch->cursor.id)
         return ok;
-    if (ok || (err->kind != ERROR_DAMAGE && err->kind != ERROR_INPUT))
+    if (ok || (err->kind != ERROR_DAMAGE && !error_is_about_input(err)))
         return ok && send_batch(forwarder, batch, err);
     /* It will never be read, and must not hold up the rest. */
     note_loss(forwarder, batch->service, "", (struct time_range){batch->hour_end_ms - HOUR_MS, batch->hour_end_ms},

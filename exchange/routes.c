@@ -60,7 +60,7 @@ static bool take_ingest(struct call *call, struct error *err)
     struct memory_source plain = memory_source_of(body);
 
     return ok && pyroscope_ingest(&call->push, &call->parameters, body.data ? &plain.source : &call->upload.body.source,
-                             type_config, err);
+                                  type_config, err);
 }
 
 static bool take_series(struct call *call, struct error *err)
@@ -73,12 +73,11 @@ static bool take_series(struct call *call, struct error *err)
 
 static unsigned status_of_refusal(const struct call *call)
 {
-    if (call->error.kind != ERROR_INPUT)
+    if (!error_is_about_input(&call->error))
         return MHD_HTTP_SERVICE_UNAVAILABLE;
     if (call->push.pushed_profile.is_over_series_limit)
         return MHD_HTTP_TOO_MANY_REQUESTS;
-    /* Every check of a size words it so. */
-    return strstr(call->error.message, "than the limit of") ? MHD_HTTP_CONTENT_TOO_LARGE : MHD_HTTP_BAD_REQUEST;
+    return call->error.kind == ERROR_LIMIT ? MHD_HTTP_CONTENT_TOO_LARGE : MHD_HTTP_BAD_REQUEST;
 }
 
 static void run_push(struct http_call *exchange)

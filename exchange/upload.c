@@ -3,8 +3,8 @@
 #include <strings.h>
 
 #include "core/units.h"
-#include "server/replies.h"
 #include "decoders/decompress.h"
+#include "server/replies.h"
 
 #define BODY_MEMORY_BYTES (256 * KIB)
 #define TYPE_CONFIG_MAX_BYTES (16 * KIB)
@@ -26,7 +26,7 @@ static enum MHD_Result take_part(void *context, enum MHD_ValueKind kind, const c
     if (part && offset != part->source.size)
         return error_set(err, ERROR_INPUT, "the form has more than one %s", key);
     if (part == &upload->type_config && offset + size > TYPE_CONFIG_MAX_BYTES)
-        return error_set(err, ERROR_INPUT, "sample_type_config is larger than the limit of 16 KiB");
+        return error_set(err, ERROR_LIMIT, "sample_type_config is larger than the limit of 16 KiB");
     return !part || part->sink.write(&part->sink, (struct bytes){(const uint8_t *)data, size}, err);
 }
 
@@ -85,7 +85,7 @@ static bool append(struct byte_sink *sink, struct bytes bytes, struct error *err
     struct bounded_array *out = (struct bounded_array *)sink;
 
     if (out->bytes.count + bytes.size > out->max_bytes)
-        return error_set(err, ERROR_INPUT, "it decompresses to more than the limit of %s",
+        return error_set(err, ERROR_LIMIT, "it decompresses to more than the limit of %s",
                          size_label((int64_t)out->max_bytes).text);
     byte_array_append(out->arena, &out->bytes, bytes.data, bytes.size);
     return arena_check(out->arena, err);

@@ -367,7 +367,7 @@ bool chunk_feed_add(struct chunk_feed *chunks, struct feed *feed, const struct c
         arena_release(&attempt.arena);
         if (!ok || attempt.lost_race || place->header.state == JFR_FINISHED || memory_is_tight())
             chunk_feed_drop_reader(chunks);
-        if (!ok && err->kind == ERROR_INPUT)
+        if (!ok && error_is_about_input(err))
             chunks->refused_end_ns = add_saturating(place->header.start_ns, place->header.duration_ns);
         if (!ok || !attempt.lost_race)
             return ok;

@@ -5,10 +5,10 @@
 #include <xxhash.h>
 
 #include "decoders/decompress.h"
-#include "decoders/text/folded.h"
 #include "decoders/jfr/header.h"
 #include "decoders/legacy/legacy.h"
 #include "decoders/pprof/pprof.h"
+#include "decoders/text/folded.h"
 
 #define LAYER_MEMORY_BYTES (4 * MIB)
 /* Real recordings shrink less than 20 times. */
@@ -29,7 +29,7 @@ static bool write_bounded(struct byte_sink *sink, struct bytes bytes, struct err
     if (written->size + bytes.size > bounded->limit_bytes && jfr_header_is_at(written, 0))
         bounded->limit_bytes = bounded->recording_limit_bytes;
     if (written->size + bytes.size > bounded->limit_bytes)
-        return error_set(err, ERROR_INPUT, "it decompresses to more than the limit of %" PRIu64 " MiB",
+        return error_set(err, ERROR_LIMIT, "it decompresses to more than the limit of %" PRIu64 " MiB",
                          bounded->limit_bytes / MIB);
     return bounded->spool->sink.write(&bounded->spool->sink, bytes, err);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/files.h"
+#include "decoders/format.h"
 #include "decoders/options.h"
 #include "decoders/snapshot.h"
 

@@ -28,6 +28,12 @@ static bool claim(struct store *store, void *context, struct error *err)
     return store_claim_unsymbolized(store, &attempt->arena, &attempt->segment, err);
 }
 
+static bool apply_symbols(void *symbols, const struct profile *stored, struct arena *arena, struct profile *symbolized,
+                          struct error *err)
+{
+    return symbols_apply(symbols, stored, 0, 0, arena, symbolized, err);
+}
+
 static bool conclude(struct store *store, void *context, struct error *err)
 {
     struct attempt *attempt = context;
@@ -37,7 +43,7 @@ static bool conclude(struct store *store, void *context, struct error *err)
     int64_t wait_ms = MIN(MAX((now_ms - segment->since_ms) / PATIENCE_DIVISOR, RETRY_FIRST_MS), LONGEST_WAIT_MS);
 
     if (symbols_can_improve(&attempt->symbols, &segment->stacks.tree) &&
-        !store_symbolize_segment(store, segment, &attempt->symbols, err))
+        !store_symbolize_segment(store, segment, apply_symbols, &attempt->symbols, err))
         return false;
     store_postpone_unsymbolized(store, segment,
                                 MAX(symbolizer_due_ms(symbolizer, &attempt->resolution), now_ms + wait_ms));
@@ -81,4 +87,23 @@ void deferred_symbolizer_start(struct deferred_symbolizer *late, struct job_queu
 {
     *late = (struct deferred_symbolizer){.pipeline = pipeline, .symbolizer = symbolizer};
     background_job_start(&late->background_job, queue, step);
+}
+
+void symbolizer_write_gaps(const struct symbolizer *symbolizer, const struct resolution *resolution,
+                           const struct origin *origin, struct store *store)
+{
+    for (const struct resolver_failure *failure = resolution->failures; failure < resolution->failures + RESOLVER_COUNT;
+         failure++) {
+        struct gap gap = {time_now_ms(),
+                          time_now_ms(),
+                          origin->service,
+                          origin->instance,
+                          NULL,
+                          failure->reason,
+                          1,
+                          failure->error.message,
+                          .slack_ms = symbolizer->settings->miss_expiry_ms + RETRY_LONGEST_MS};
+        if (failure->reason && store_add_gap(store, &gap))
+            log_warning("service %s: %s; its frames will be named when that works", origin->service, gap.detail);
+    }
 }

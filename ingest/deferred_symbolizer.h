@@ -15,3 +15,7 @@ struct deferred_symbolizer {
 /* Loop thread. Borrows its arguments. Wake and stop it as a chore. */
 void deferred_symbolizer_start(struct deferred_symbolizer *late, struct job_queue *queue, struct pipeline *pipeline,
                                struct symbolizer *symbolizer);
+
+/* In a store task. Also logs those that are news. */
+void symbolizer_write_gaps(const struct symbolizer *symbolizer, const struct resolution *resolution,
+                           const struct origin *origin, struct store *store);

@@ -6,16 +6,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "remote/url.h"
 #include "core/files.h"
 #include "decoders/jfr/header.h"
+#include "remote/url.h"
 #include "storage/watermarks.h"
-
-struct sweep {
-    int64_t until_ms, after;
-    struct arena arena;
-    expired_watermark_array marks;
-};
 
 const char *path_to_remember(const char *path, struct arena *arena)
 {
@@ -40,7 +34,7 @@ static bool holds_chunk(int fd, const struct stat *status, const struct expired_
 }
 
 /* In doubt it does. To be wrong the other way only means that old data is read and deleted again. */
-static bool source_exists(const struct expired_watermark *mark)
+bool watermark_source_exists(const struct expired_watermark *mark)
 {
     struct stat status;
 
@@ -56,38 +50,4 @@ static bool source_exists(const struct expired_watermark *mark)
     if (fd >= 0)
         close(fd);
     return exists;
-}
-
-static bool find_marks(struct store *store, void *context, struct error *err)
-{
-    struct sweep *sweep = context;
-
-    sweep->marks = store_find_expired_watermarks(store, sweep->until_ms, sweep->after, &sweep->arena);
-    return arena_check(&sweep->arena, err);
-}
-
-static bool delete_marks(struct store *store, void *context, struct error *err)
-{
-    const struct sweep *sweep = context;
-
-    for (size_t i = 0; i < sweep->marks.count; i++)
-        store_delete_expired_watermark(store, &sweep->marks.items[i]);
-    return true;
-}
-
-/* The files are looked at between two tasks, as one on a dead mount must not hold the writer. */
-bool spent_marks_sweep(struct writer *writer, int64_t until_ms, int64_t *cursor, struct error *err)
-{
-    struct sweep sweep = {until_ms, *cursor == SPENT_MARKS_START ? INT64_MIN : *cursor};
-    bool ok = writer_run(writer, find_marks, &sweep, err);
-    size_t gone = 0;
-
-    *cursor = ok && sweep.marks.count ? sweep.marks.items[sweep.marks.count - 1].id : SPENT_MARKS_START;
-    for (size_t i = 0; ok && i < sweep.marks.count; i++)
-        if (!source_exists(&sweep.marks.items[i]))
-            sweep.marks.items[gone++] = sweep.marks.items[i];
-    sweep.marks.count = gone;
-    ok = ok && (!gone || writer_run(writer, delete_marks, &sweep, err));
-    arena_release(&sweep.arena);
-    return ok;
 }

@@ -109,7 +109,7 @@ void health_buffer_write(struct health_buffer *health, struct store *store)
 
 void health_buffer_settle(struct health_buffer *health, const struct error *failure)
 {
-    health->storage_is_failing = failure && failure->kind != ERROR_INPUT;
+    health->storage_is_failing = failure && !error_is_about_input(failure);
     if (failure)
         return;
     for (size_t i = 0; health->source && i < health->entries.count; i++) {

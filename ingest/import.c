@@ -226,7 +226,7 @@ bool import_file(struct import *import, const char *path, struct error *err)
         ok = import_recording(&arrival, err);
     else if (ok)
         ok = import_snapshot(&arrival, err) || error_wrap(err, "%s", path);
-    if (!ok && err->kind == ERROR_INPUT && !arrival.gap_is_recorded)
+    if (!ok && error_is_about_input(err) && !arrival.gap_is_recorded)
         health_buffer_add_gap(&import->feed.health, (struct gap){.start_ms = arrival.input.modified_ms,
                                                                  .end_ms = arrival.input.modified_ms,
                                                                  .reason = GAP_BAD_INPUT,

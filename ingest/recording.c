@@ -130,7 +130,7 @@ static bool take_chunk(struct recording *recording, struct feed *feed, const str
         recording->chunks_read++;
         return true;
     }
-    if (err->kind != ERROR_INPUT)
+    if (!error_is_about_input(err))
         return false;
     refuse(recording, feed, view->path,
            (struct gap){.start_ms = chunk_start_ms(&place),
@@ -165,7 +165,7 @@ bool recording_read_chunk(struct recording *recording, struct feed *feed, const 
         return true;
     }
     if (!jfr_header_read(view->source, recording->offset, &header, err)) {
-        if (err->kind != ERROR_INPUT)
+        if (!error_is_about_input(err))
             return error_wrap(err, "%s", view->path);
         refuse(recording, feed, view->path,
                (struct gap){.start_ms = view->modified_ms, .end_ms = view->modified_ms, .subject = view->path}, err);

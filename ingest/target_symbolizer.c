@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "ingest/deferred_symbolizer.h"
 #include "remote/symbols/apply.h"
 #include "storage/unsymbolized.h"
 

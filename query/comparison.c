@@ -107,7 +107,7 @@ static struct side_sums sums_of(const struct side *side, uint32_t frame, enum me
 {
     const char *event = side->walk.scope->filter.event;
     /* Other counts are scaled up by their producers, or are not random. */
-    bool is_sampled = (strcmp(event, EVENT_CPU) == 0 || strcmp(event, EVENT_WALL) == 0) && side->sampled_count > 0;
+    bool is_sampled = event_is_sampled_time(event) && side->sampled_count > 0;
 
     return (struct side_sums){
         side->time, frame < side->functions.count ? side->functions.items[frame].sums[kind] : (struct value_sums){0},

@@ -58,13 +58,11 @@ struct scope scope_of_everything(const struct selection *selection)
 /* Lower is better. The file's own choice comes first, then what people most often mean. */
 static size_t rank_event(const struct profile *catalog, uint32_t event)
 {
-    static const char *const usual[] = {EVENT_CPU,  EVENT_WALL,  EVENT_HEAP, EVENT_ALLOC,
-                                        EVENT_LOCK, EVENT_BLOCK, EVENT_PARK};
-    size_t rank = 0;
+    const struct event_type *type = event_type_find(profile_string(catalog, event));
 
-    while (rank < COUNT_OF(usual) && strcmp(profile_string(catalog, event), usual[rank]) != 0)
-        rank++;
-    return event == catalog->default_event ? 0 : rank + 1;
+    if (event == catalog->default_event)
+        return 0;
+    return type && type->default_rank ? (size_t)type->default_rank : SIZE_MAX;
 }
 
 static bool is_better(const struct profile *catalog, const struct series *a, const struct series *b)

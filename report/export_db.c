@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "storage/files.h"
+#include "core/sqlite.h"
 #include "storage/lock.h"
 
 #define TREE_CACHE_BYTES (64 * MIB)

@@ -141,7 +141,7 @@ unsigned api_status_of_failure(const struct deadline *deadline, struct error *er
     if (!deadline_check(deadline, err))
         return MHD_HTTP_GATEWAY_TIMEOUT;
     return err->kind == ERROR_USAGE    ? MHD_HTTP_BAD_REQUEST
-           : err->kind == ERROR_INPUT  ? MHD_HTTP_UNPROCESSABLE_CONTENT
+           : error_is_about_input(err) ? MHD_HTTP_UNPROCESSABLE_CONTENT
            : err->kind == ERROR_MEMORY ? MHD_HTTP_SERVICE_UNAVAILABLE
                                        : MHD_HTTP_INTERNAL_SERVER_ERROR;
 }

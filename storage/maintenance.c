@@ -1,10 +1,10 @@
 #include "storage/maintenance.h"
 
 #include "core/log.h"
-#include "ingest/expired_watermarks.h"
 #include "storage/sealing.h"
 
 #define SWEEP_EVERY_MS HOUR_MS
+#define SPENT_MARKS_START 0
 #define CHECK_EVERY_MS DAY_MS
 #define VACUUM_FROM_PAGES 16
 /* A backlog of old data comes piece by piece, and is better sealed in one. */
@@ -123,9 +123,49 @@ static bool do_duty(struct step *step, struct error *err)
     return writer_run(maintenance->writer, note_damage, step, err);
 }
 
+struct sweep {
+    int64_t until_ms, after;
+    struct arena arena;
+    expired_watermark_array marks;
+};
+
+static bool find_marks(struct store *store, void *context, struct error *err)
+{
+    struct sweep *sweep = context;
+
+    sweep->marks = store_find_expired_watermarks(store, sweep->until_ms, sweep->after, &sweep->arena);
+    return arena_check(&sweep->arena, err);
+}
+
+static bool delete_marks(struct store *store, void *context, struct error *err)
+{
+    const struct sweep *sweep = context;
+
+    for (size_t i = 0; i < sweep->marks.count; i++)
+        store_delete_expired_watermark(store, &sweep->marks.items[i]);
+    return true;
+}
+
+/* The files are looked at between two tasks, as one on a dead mount must not hold the writer. */
+static bool sweep_watermarks(struct maintenance *maintenance, int64_t until_ms, int64_t *cursor, struct error *err)
+{
+    struct sweep sweep = {until_ms, *cursor == SPENT_MARKS_START ? INT64_MIN : *cursor};
+    bool ok = writer_run(maintenance->writer, find_marks, &sweep, err);
+    size_t gone = 0;
+
+    *cursor = ok && sweep.marks.count ? sweep.marks.items[sweep.marks.count - 1].id : SPENT_MARKS_START;
+    for (size_t i = 0; ok && i < sweep.marks.count; i++)
+        if (!maintenance->source_exists(&sweep.marks.items[i]))
+            sweep.marks.items[gone++] = sweep.marks.items[i];
+    sweep.marks.count = gone;
+    ok = ok && (!gone || writer_run(maintenance->writer, delete_marks, &sweep, err));
+    arena_release(&sweep.arena);
+    return ok;
+}
+
 static bool sweep(struct maintenance *maintenance, int64_t now_ms, struct error *err)
 {
-    if (!spent_marks_sweep(maintenance->writer, maintenance->spent_ms, &maintenance->mark_cursor, err))
+    if (!sweep_watermarks(maintenance, maintenance->spent_ms, &maintenance->mark_cursor, err))
         return false;
     if (maintenance->mark_cursor == SPENT_MARKS_START) {
         maintenance->sweep_due_ms = now_ms + SWEEP_EVERY_MS;

@@ -3,12 +3,15 @@
 #pragma once
 
 #include "storage/retention.h"
+#include "storage/watermarks.h"
 #include "storage/writer.h"
 
-/* Start with the first three members set. The writer's store is a keeper. */
+/* Start with the first four members set. The writer's store is a keeper. */
 struct maintenance {
     struct writer *writer;
     const char *database;
+    /* Tells whether the input behind a watermark could be read again, in which case the watermark must stay. */
+    bool (*source_exists)(const struct expired_watermark *watermark);
     bool is_thorough; /* It waits for nothing to grow cold, and gives back the last free page. */
 
     size_t sealed_count, dropped_count;

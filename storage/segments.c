@@ -1,9 +1,9 @@
 #include "storage/segments.h"
 
+#include "core/times.h"
 #include <stdlib.h>
 
 #include "core/memory.h"
-#include "remote/symbols/symbols.h"
 #include "storage/packed_rows.h"
 #include "storage/sql.h"
 

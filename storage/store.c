@@ -98,9 +98,8 @@ static bool may_pass(const struct store *store, const struct error *err)
 {
     int code = store->db.code;
 
-    return err->kind == ERROR_SYSTEM &&
-           (code == SQLITE_FULL || code == SQLITE_IOERR || code == SQLITE_BUSY ||
-            strstr(err->message, strerror(ENOSPC)) || strstr(err->message, strerror(EDQUOT)));
+    return err->kind == ERROR_SYSTEM && (code == SQLITE_FULL || code == SQLITE_IOERR || code == SQLITE_BUSY ||
+                                         err->system_code == ENOSPC || err->system_code == EDQUOT);
 }
 
 static struct store *make_store(const char *path, size_t cache_bytes, struct error *err)

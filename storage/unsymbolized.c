@@ -1,6 +1,5 @@
 #include "storage/unsymbolized.h"
 
-#include "remote/symbols/apply.h"
 #include "storage/internal.h"
 #include "storage/sealing.h"
 
@@ -27,8 +26,8 @@ bool store_claim_unsymbolized(struct store *store, struct arena *arena, struct u
     return true;
 }
 
-bool store_symbolize_segment(struct store *store, struct unsymbolized_segment *segment, const struct symbols *symbols,
-                             struct error *err)
+bool store_symbolize_segment(struct store *store, struct unsymbolized_segment *segment, symbolize_function *symbolize,
+                             void *context, struct error *err)
 {
     struct database *db = &store->db;
     struct arena arena = {0};
@@ -41,7 +40,7 @@ bool store_symbolize_segment(struct store *store, struct unsymbolized_segment *s
     segment->entry.is_sealed = segment_entry_of(row, &arena).is_sealed; /* It may have been sealed since its claim. */
     bool ok = store_has_room_in_log(store, err) &&
               segment_read(db, &segment->entry, SEGMENT_WHOLE, &arena, &stored, err) &&
-              symbols_apply(symbols, &stored, 0, 0, &arena, &named, err) &&
+              symbolize(context, &stored, &arena, &named, err) &&
               store_rewrite_segment(store, &segment->entry, &stored, &named, err);
     if (ok && !call_tree_needs_symbols(&named.tree, 0))
         DB_RUN(db, sql_mark_named, INTEGER(":id", segment->entry.id));

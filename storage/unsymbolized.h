@@ -1,7 +1,7 @@
 /* storage/unsymbolized.h: the segments whose frames may yet get a name. Call these in a store task. */
 #pragma once
 
-#include "remote/symbols/symbols.h"
+#include "core/profile.h"
 #include "storage/segment_reader.h"
 #include "storage/store.h"
 
@@ -16,9 +16,12 @@ struct unsymbolized_segment {
 /* Takes one that is due for another try. It lives in `arena`. */
 bool store_claim_unsymbolized(struct store *store, struct arena *arena, struct unsymbolized_segment *segment,
                               struct error *err);
-/* Rewrites it with what `symbols` knows. Windows and totals stay as they are, and its id changes. */
-bool store_symbolize_segment(struct store *store, struct unsymbolized_segment *segment, const struct symbols *symbols,
-                             struct error *err);
+/* Makes `symbolized` a normalized copy of `stored` in `arena`, with better symbols and the same windows and totals. */
+typedef bool symbolize_function(void *context, const struct profile *stored, struct arena *arena,
+                                struct profile *symbolized, struct error *err);
+/* Rewrites the segment with what `symbolize` makes of it. The segment's id changes. */
+bool store_symbolize_segment(struct store *store, struct unsymbolized_segment *segment, symbolize_function *symbolize,
+                             void *context, struct error *err);
 void store_postpone_unsymbolized(struct store *store, const struct unsymbolized_segment *segment, int64_t retry_ms);
 /* Makes those due that hold anything after `since_ms`. */
 void store_wake_unsymbolized(struct store *store, int64_t since_ms);

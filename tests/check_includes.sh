@@ -1,19 +1,31 @@
 #!/usr/bin/env bash
-# Includes point one way: cli > daemon > {decoders, storage, remote, report, config} > core.
+# Checks the order of the layers: a folder may include only its own headers and those of the folders on lower lines.
+# Folders on one line may not include each other. It checks the tree at $1, by default this checkout.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "${1:-$(dirname "$0")/..}"
 
-middle='decoders|storage|remote|report|config'
+layers=(
+    'cli'
+    'daemon'
+    'sources exchange'
+    'server'
+    'report'
+    'query'
+    'ingest'
+    'decoders storage remote config'
+    'core'
+)
+
 status=0
-for folder in core ${middle//|/ } daemon cli; do
-    case $folder in
-    cli) allowed="cli|daemon|$middle|core" ;;
-    daemon) allowed="daemon|$middle|core" ;;
-    *) allowed="$folder|core" ;;
-    esac
-    if grep -rnE --include='*.[ch]' '^#\s*include\s*"' "$folder" | grep -vE "include\s*\"($allowed)/[^.]"; then
-        echo "$folder/ may include only: ${allowed//|/, }" >&2
-        status=1
-    fi
+for line in "${!layers[@]}"; do
+    lower=${layers[*]:line+1}
+    for folder in ${layers[line]}; do
+        allowed="$folder${lower:+ $lower}"
+        # The path must start with an allowed folder, and may not climb out of it again with "..".
+        if grep -rnE --include='*.[ch]' '^#\s*include\s*"' "$folder" | grep -vE "include\s*\"(${allowed// /|})(/\w[^/\"]*)+\""; then
+            echo "$folder/ may include only: ${allowed// /, }" >&2
+            status=1
+        fi
+    done
 done
 exit $status

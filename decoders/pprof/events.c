@@ -2,24 +2,6 @@
 
 #include "core/units.h"
 
-static const struct known_event {
-    const char *name;
-    enum kind kind; /* A cumulative one is a delta in a profile that has a duration. */
-    const char *value_type;
-    const char *count_types[2];
-} known_events[] = {
-    {EVENT_CPU, KIND_DELTA, "cpu", {"samples", "sample"}},
-    {EVENT_WALL, KIND_DELTA, "wall", {"samples", "sample"}},
-    {EVENT_WALL, KIND_DELTA, "time", {"samples", "sample"}},
-    {EVENT_ALLOC, KIND_CUMULATIVE, "alloc_space", {"alloc_objects"}},
-    {EVENT_ALLOC, KIND_CUMULATIVE, "alloc_size", {"alloc_samples"}},
-    {EVENT_LOCK, KIND_CUMULATIVE, "delay", {"contentions"}},
-    {EVENT_HEAP, KIND_GAUGE, "inuse_space", {"inuse_objects"}},
-    {EVENT_HEAP, KIND_GAUGE, "space", {"objects"}},
-    {EVENT_GROWTH, KIND_GAUGE, "growth_space", {"growth_objects"}},
-    {EVENT_GOROUTINE, KIND_GAUGE, "goroutine", {0}},
-};
-
 static bool is_one_of(const char *name, const char *first, const char *second)
 {
     return (first && strcmp(name, first) == 0) || (second && strcmp(name, second) == 0);
@@ -69,7 +51,8 @@ static struct pprof_event event_of_column(const struct pprof_header *header, siz
 {
     const char *unit = header->types[column].unit;
     bool is_count = !*unit || is_one_of(unit, "count", UNIT_SAMPLES);
-    bool is_sampled_time = is_one_of(name, EVENT_CPU, EVENT_WALL);
+    const struct event_type *type = event_type_find(name);
+    bool is_sampled_time = type && type->is_sampled_time;
     struct pprof_event event = {
         .name = name,
         .unit = *unit ? unit_stored(unit) : "count",
@@ -79,7 +62,7 @@ static struct pprof_event event_of_column(const struct pprof_header *header, siz
         .period_ns = is_sampled_time ? period_ns(header) : 0,
     };
 
-    if (is_count && (is_sampled_time || strcmp(name, EVENT_GOROUTINE) == 0))
+    if (is_count && type && strcmp(type->unit, UNIT_SAMPLES) == 0)
         event.unit = UNIT_SAMPLES;
     unit_convert(1, unit, event.unit, &event.value_factor);
     return event;
@@ -93,7 +76,7 @@ static struct pprof_event other_event(const struct pprof_header *header, size_t 
     enum kind kind = header->has_duration ? KIND_DELTA : KIND_GAUGE;
 
     /* Some CPU profilers give only counts, and say in the period type what they sampled. */
-    if (is_one_of(name, "samples", "sample") && is_one_of(header->period_type.name, EVENT_CPU, EVENT_WALL)) {
+    if (is_one_of(name, "samples", "sample") && event_is_sampled_time(header->period_type.name)) {
         name = header->period_type.name;
         kind = KIND_DELTA;
     }
@@ -102,27 +85,37 @@ static struct pprof_event other_event(const struct pprof_header *header, size_t 
     return event_of_column(header, column, name, kind);
 }
 
+/* Appends the event that has these names to the `count` in `events`, if the profile has it. Returns the new count. */
+static size_t add_known_event(const struct pprof_header *header, const struct decode_options *options,
+                              const struct event_type *type, const struct pprof_names *names,
+                              struct pprof_event *events, size_t count)
+{
+    size_t column = find_column(header, names->value_type, NULL);
+    const char *name = type->name;
+
+    if (strcmp(name, EVENT_LOCK) == 0 && options->contention_is_block)
+        name = EVENT_BLOCK;
+    if (strcmp(names->value_type, "time") == 0 && strcmp(header->period_type.name, EVENT_CPU) == 0)
+        name = EVENT_CPU;
+    if (column == NO_COLUMN || has_name(events, count, name))
+        return count;
+
+    bool is_counter = type->is_counter_in_pprof && !options->has_differences;
+    size_t count_column = find_column(header, names->count_types[0], names->count_types[1]);
+    events[count] = event_of_column(header, column, name, is_counter ? KIND_CUMULATIVE : type->kind);
+    if (count_column != NO_COLUMN)
+        events[count].count_column = count_column;
+    return count + 1;
+}
+
 size_t pprof_events_plan(const struct pprof_header *header, const struct decode_options *options, struct arena *arena,
                          struct pprof_event *events)
 {
     size_t count = 0;
 
-    for (const struct known_event *known = known_events; known < known_events + COUNT_OF(known_events); known++) {
-        size_t column = find_column(header, known->value_type, NULL);
-        const char *name = known->name;
-        if (strcmp(name, EVENT_LOCK) == 0 && options->contention_is_block)
-            name = EVENT_BLOCK;
-        if (strcmp(known->value_type, "time") == 0 && strcmp(header->period_type.name, EVENT_CPU) == 0)
-            name = EVENT_CPU;
-        if (column == NO_COLUMN || has_name(events, count, name))
-            continue;
-        bool is_difference = known->kind == KIND_CUMULATIVE && options->has_differences;
-        events[count] = event_of_column(header, column, name, is_difference ? KIND_DELTA : known->kind);
-        size_t count_column = find_column(header, known->count_types[0], known->count_types[1]);
-        if (count_column != NO_COLUMN)
-            events[count].count_column = count_column;
-        count++;
-    }
+    for (const struct event_type *type = event_types; type < event_types + event_type_count; type++)
+        for (size_t i = 0; i < EVENT_MAX_PPROF_NAMES && type->pprof[i].value_type; i++)
+            count = add_known_event(header, options, type, &type->pprof[i], events, count);
     for (size_t column = 0; column < header->type_count; column++) {
         if (!uses_column(events, count, column)) {
             events[count] = other_event(header, column, events, count, arena);
@@ -134,24 +127,22 @@ size_t pprof_events_plan(const struct pprof_header *header, const struct decode_
 
 const char *pprof_event_of_sample_type(const char *name, bool *is_count)
 {
-    for (const struct known_event *known = known_events; known < known_events + COUNT_OF(known_events); known++) {
-        *is_count = is_one_of(name, known->count_types[0], known->count_types[1]);
-        if (*is_count || strcmp(name, known->value_type) == 0)
-            return known->name;
+    for (const struct event_type *type = event_types; type < event_types + event_type_count; type++) {
+        for (size_t i = 0; i < EVENT_MAX_PPROF_NAMES && type->pprof[i].value_type; i++) {
+            *is_count = is_one_of(name, type->pprof[i].count_types[0], type->pprof[i].count_types[1]);
+            if (*is_count || strcmp(name, type->pprof[i].value_type) == 0)
+                return type->name;
+        }
     }
     return NULL;
 }
 
 const char *pprof_sample_types_of_event(const char *event, const char **count_type)
 {
-    const char *name = is_one_of(event, EVENT_BLOCK, EVENT_PARK) ? EVENT_LOCK : event;
+    const struct event_type *type = event_type_find(event);
 
-    *count_type = "samples";
-    for (const struct known_event *known = known_events; known < known_events + COUNT_OF(known_events); known++) {
-        if (strcmp(known->name, name) == 0) {
-            *count_type = known->count_types[0] ? known->count_types[0] : *count_type;
-            return known->value_type;
-        }
-    }
-    return event;
+    if (type && type->pprof_written_as)
+        type = event_type_find(type->pprof_written_as);
+    *count_type = type && type->pprof[0].count_types[0] ? type->pprof[0].count_types[0] : "samples";
+    return type ? type->pprof[0].value_type : event;
 }

@@ -147,7 +147,7 @@ static void put_sample(struct profile_writer *writer, const struct sample *sampl
                                                   .value_count = (size_t)writer->has_counts + writer->has_values}});
 }
 
-static void put_given_types(struct profile_writer *writer, const struct profile_type *type)
+static void put_given_types(struct profile_writer *writer, const struct pprof_columns *type)
 {
     writer->has_counts = type->count_type;
     writer->has_values = type->value_type;
@@ -182,7 +182,7 @@ static void put_types_of_go(struct profile_writer *writer, bool is_sampled_time)
 static void put_header(struct profile_writer *writer)
 {
     const struct pprof_export *export = writer->export;
-    bool is_sampled_time = strcmp(export->event, EVENT_CPU) == 0 || strcmp(export->event, EVENT_WALL) == 0;
+    bool is_sampled_time = event_is_sampled_time(export->event);
 
     if (export->type)
         put_given_types(writer, export->type);

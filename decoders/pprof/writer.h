@@ -1,8 +1,15 @@
 /* decoders/pprof/writer.h: writes stacks as a gzipped profile.proto, such that pprof and Go's PGO can read it. */
 #pragma once
 
-#include "exchange/pyroscope/profile_type.h"
+#include "core/profile.h"
 #include "core/times.h"
+
+/* The sample types and the period type of a profile, for a receiver that expects certain ones. */
+struct pprof_columns {
+    const char *count_type;              /* It is NULL if the profile has no column of counts. */
+    const char *value_type, *value_unit; /* They are NULL if the profile has no column of values. */
+    const char *period_type, *period_unit;
+};
 
 /* One event, with one sample for each stack. */
 struct pprof_export {
@@ -18,7 +25,7 @@ struct pprof_export {
     const char *comment;
     /* Unless NULL, these are its columns. The values of samples are then given in them as they are, and threads as
      * labels. */
-    const struct profile_type *type;
+    const struct pprof_columns *type;
 };
 
 /* The result lives in `arena`. */

@@ -2,15 +2,6 @@
 
 #include "core/scanner.h"
 
-static const struct meaning {
-    const char *event, *unit;
-    enum kind kind;
-} meanings[] = {
-    {EVENT_ALLOC, UNIT_BYTES, KIND_DELTA}, {EVENT_HEAP, UNIT_BYTES, KIND_GAUGE},
-    {EVENT_LOCK, UNIT_NS, KIND_DELTA},     {EVENT_BLOCK, UNIT_NS, KIND_DELTA},
-    {EVENT_PARK, UNIT_NS, KIND_DELTA},     {EVENT_GOROUTINE, UNIT_SAMPLES, KIND_GAUGE},
-};
-
 /* Leaves the stack in `line`. py-spy writes a sample with no stack as a number alone. */
 static bool take_value(struct bytes *line, int64_t *value)
 {
@@ -64,17 +55,17 @@ static uint32_t read_stack(struct bytes text, size_t max_depth, struct call_tree
 /* Returns whether its values are counts. */
 static bool add_window(struct profile *profile, const struct decode_options *options)
 {
-    struct meaning meaning = {options->folded_event ? options->folded_event : EVENT_CPU, UNIT_SAMPLES, KIND_DELTA};
+    const char *event = options->folded_event ? options->folded_event : EVENT_CPU;
+    /* The lines of an unknown event are counts of samples. So are those of `growth`, which no tool writes as text. */
+    const struct event_type *type = strcmp(event, EVENT_GROWTH) == 0 ? NULL : event_type_find(event);
+    const char *unit = type ? type->unit : UNIT_SAMPLES;
+    struct series series = profile_series(profile, event, unit, type ? type->kind : KIND_DELTA);
 
-    for (size_t i = 0; i < COUNT_OF(meanings); i++)
-        if (strcmp(meanings[i].event, meaning.event) == 0)
-            meaning = meanings[i];
-    struct series series = profile_series(profile, meaning.event, meaning.unit, meaning.kind);
-    series.has_counts = strcmp(meaning.unit, UNIT_SAMPLES) == 0;
+    series.has_counts = strcmp(unit, UNIT_SAMPLES) == 0;
     profile_add_window(
         profile,
         &(struct window){.series = profile_intern_series(profile, &series),
-                         .period_ns = series.has_counts && meaning.kind == KIND_DELTA ? options->folded_period_ns : 0});
+                         .period_ns = series.has_counts && series.kind == KIND_DELTA ? options->folded_period_ns : 0});
     return series.has_counts;
 }
 

@@ -7,6 +7,7 @@
 #include "decoders/pprof/metadata.h"
 #include "decoders/pprof/writer.h"
 #include "exchange/pyroscope/codec.h"
+#include "exchange/pyroscope/profile_type.h"
 #include "query/tree_order.h"
 
 #define PROFILE_MAX_SAMPLES 16000
@@ -91,7 +92,7 @@ static bool write_piece(const struct batcher *batcher, struct piece *piece, stru
         .range = {window->start_ms + shift_ms, window->end_ms + shift_ms},
         .observed_ms = window->end_ms - window->start_ms,
         .comment = pprof_metadata_format(&note, &scratch),
-        .type = &piece->type,
+        .type = &piece->type.columns,
     };
     bool ok = arena_check(&scratch, err) && pprof_write(&export, &scratch, &piece->written, err) &&
               ((piece->written.data = (uint8_t *)arena_copy(arena, piece->written)) || arena_error(arena, err));

@@ -109,7 +109,7 @@ void *message_from_json(const ProtobufCMessageDescriptor *type, struct bytes inp
     for (size_t i = 0; i < input.size; i++)
         value_count += input.data[i] == ',' || input.data[i] == '[' || input.data[i] == '{';
     if (value_count > MAX_VALUES) {
-        error_set(err, ERROR_INPUT, "the JSON has more values than the limit of %d", MAX_VALUES);
+        error_set(err, ERROR_LIMIT, "the JSON has more values than the limit of %d", MAX_VALUES);
         return NULL;
     }
     json_t *json = json_loadb((const char *)input.data, input.size, 0, &problem);

@@ -1,15 +1,13 @@
 /* exchange/pyroscope/profile_type.h: what Pyroscope and Grafana call an event. */
 #pragma once
 
-#include "core/profile.h"
+#include "decoders/pprof/writer.h"
 
 /* Its ids are NAME:COUNT_TYPE:count:PERIOD_TYPE:PERIOD_UNIT, and the same with the type and unit of its values. */
 struct profile_type {
     const char *name;
-    const char *count_type;              /* NULL if it has no counts. */
-    const char *value_type, *value_unit; /* NULL if its values are the counts, and cannot be given as time. */
-    const char *period_type, *period_unit;
-    bool counts_are_values; /* The series is in samples, so the column of counts holds its values. */
+    struct pprof_columns columns; /* It has no values if they are the counts, and cannot be given as time. */
+    bool counts_are_values;       /* The series is in samples, so the column of counts holds its values. */
 };
 
 /* `has_period` says whether samples can be given as time. New strings live in `arena`. */

@@ -105,7 +105,7 @@ static void apply_type_config(struct decode_options *options, struct bytes text)
 }
 
 bool pyroscope_ingest(struct push *push, const struct ingest_parameters *parameters, const struct byte_source *body,
-                 struct bytes type_config, struct error *err)
+                      struct bytes type_config, struct error *err)
 {
     static const char *formats[] = {"folded", "collapsed", "lines", "pprof", "jfr"};
     const char *format = parameters->format && *parameters->format ? parameters->format : "folded";
@@ -178,14 +178,14 @@ bool push_series(struct push *push, const Pyro__PushRequest *request, struct err
     for (size_t i = 0; i < request->n_series; i++)
         count += request->series[i]->n_samples;
     if (count > REQUEST_MAX_PROFILES)
-        return error_set(err, ERROR_INPUT, "it has more profiles than the limit of %d", REQUEST_MAX_PROFILES);
+        return error_set(err, ERROR_LIMIT, "it has more profiles than the limit of %d", REQUEST_MAX_PROFILES);
     for (size_t i = 0; i < request->n_series; i++) {
         for (size_t j = 0; j < request->series[i]->n_samples; j++) {
             if (store_profile(push, request->series[i], request->series[i]->samples[j]->raw_profile, &failure))
                 continue;
             *err = failure;
             refused = push->pushed_profile;
-            if (failure.kind != ERROR_INPUT) /* The sender will try all of it again. */
+            if (!error_is_about_input(&failure)) /* The sender will try all of it again. */
                 return false;
         }
     }

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "core/labels.h"
-#include "exchange/pyroscope/profile_type.h"
 #include "exchange/pyroscope/flame_levels.h"
+#include "exchange/pyroscope/profile_type.h"
 #include "query/grouped_series.h"
 
 #define DEFAULT_MAX_NODES 8192
@@ -72,10 +72,11 @@ static bool answer_types(struct dataset *dataset, const void *any_request, void 
             continue;
         type->id = (char *)offer->id;
         type->name = (char *)offer->type.name;
-        type->sample_type = (char *)(offer->is_of_counts ? offer->type.count_type : offer->type.value_type);
-        type->sample_unit = (char *)(offer->is_of_counts ? "count" : offer->type.value_unit);
-        type->period_type = (char *)offer->type.period_type;
-        type->period_unit = (char *)offer->type.period_unit;
+        type->sample_type =
+            (char *)(offer->is_of_counts ? offer->type.columns.count_type : offer->type.columns.value_type);
+        type->sample_unit = (char *)(offer->is_of_counts ? "count" : offer->type.columns.value_unit);
+        type->period_type = (char *)offer->type.columns.period_type;
+        type->period_unit = (char *)offer->type.columns.period_unit;
         reply->profile_types[reply->n_profile_types++] = type;
     }
     return true;
@@ -124,7 +125,7 @@ static bool list_names(struct dataset *dataset, struct time_range range, struct 
 
     for (size_t i = 0; ok && i < matchers.count; i++) {
         ok = (selectors[i] = selector_parse(matchers.items[i], err));
-        selector_take_as_pyroscope(selectors[i], true);
+        selector_rename_key(selectors[i], "service_name", "service");
     }
     for (size_t i = 0; ok && i < offers.count; i++)
         add_names(&offers.items[i], selectors, matchers.count, name, &found);
@@ -175,7 +176,8 @@ static bool choose(struct choice *choice, struct dataset *dataset, const char *t
 
     *choice = (struct choice){.selection = {range, .selector = selector_parse(selector, err)}, .is_empty = true};
     const struct profile *catalog = selection->selector ? list_offers(dataset, range, &offers, err) : NULL;
-    selector_take_as_pyroscope(selection->selector, false);
+    selector_rename_key(selection->selector, "service_name", "service");
+    selector_ignore_keys(selection->selector, "__");
     for (const struct offer *offer = offers.items; catalog && offer < offers.items + offers.count; offer++) {
         if (strcmp(offer->id, type_id) != 0 || !selector_matches(selection->selector, &offer->origin))
             continue;

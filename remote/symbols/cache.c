@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
-#include "core/folders.h"
+#include "core/files.h"
 #include "core/log.h"
-#include "storage/files.h"
-#include "storage/sql.h"
+#include "core/sqlite.h"
+#include "remote/symbols/sql.h"
 
 #define FILE_NAME "names.db"
 #define LOCK_WAIT_MS 2000
@@ -81,9 +81,17 @@ static void read_symbol(sqlite3_stmt *row, struct symbol *symbol, struct arena *
 
 static void put_symbol(struct database *db, const struct symbols *symbols, const struct symbol *symbol)
 {
-    DB_RUN(db, sql_cache_put_symbol, INTEGER(":module", symbols->modules.items[symbol->key.module].key),
-           INTEGER(":offset", symbol->key.offset), INTEGER(":quality", symbol->quality),
-           INTEGER(":wanted_since_ms", symbol->wanted_since_ms), TEXT(":frames", symbol->frames ? symbol->frames : ""),
+    DB_RUN(db,
+           "INSERT INTO symbol_1 (module, offset, quality, wanted_since_ms, endpoint_due_ms, debuginfod_due_ms, "
+           "files_due_ms, frames) "
+           "VALUES (:module, :offset, :quality, :wanted_since_ms, :endpoint_ms, :debuginfod_ms, :files_ms, :frames) "
+           "ON CONFLICT DO UPDATE SET quality = :quality, frames = :frames, endpoint_due_ms = max(endpoint_due_ms, "
+           ":endpoint_ms), "
+           "debuginfod_due_ms = max(debuginfod_due_ms, :debuginfod_ms), files_due_ms = max(files_due_ms, :files_ms) "
+           "WHERE :quality >= quality",
+           INTEGER(":module", symbols->modules.items[symbol->key.module].key), INTEGER(":offset", symbol->key.offset),
+           INTEGER(":quality", symbol->quality), INTEGER(":wanted_since_ms", symbol->wanted_since_ms),
+           TEXT(":frames", symbol->frames ? symbol->frames : ""),
            INTEGER(":endpoint_ms", symbol->due_ms[RESOLVER_ENDPOINT]),
            INTEGER(":debuginfod_ms", symbol->due_ms[RESOLVER_DEBUGINFOD]),
            INTEGER(":files_ms", symbol->due_ms[RESOLVER_FILES]));
@@ -94,14 +102,16 @@ static void touch_modules(struct database *db, struct symbols *symbols)
 {
     for (size_t i = 0; i < symbols->modules.count; i++) {
         struct module *module = &symbols->modules.items[i];
-        const struct parameter values[] = {INTEGER(":module", module->key),
-                                           TEXT(":build_id", module->build_id),
-                                           INTEGER(":now_ms", time_now_ms()),
-                                           {0}};
         if (!module->has_symbols)
             continue;
-        db_run(db, sql_cache_put_module, values);
-        sqlite3_stmt *row = *module->build_id ? NULL : db_start(db, sql_cache_find_module, values);
+        DB_RUN(db,
+               "INSERT INTO module_1 (key, build_id, used_ms) VALUES (:module, :build_id, :now_ms) "
+               "ON CONFLICT DO UPDATE SET build_id = max(build_id, :build_id), used_ms = :now_ms "
+               "WHERE abs(:now_ms - used_ms) > 60000 OR :build_id > build_id",
+               INTEGER(":module", module->key), TEXT(":build_id", module->build_id), INTEGER(":now_ms", time_now_ms()));
+        sqlite3_stmt *row = *module->build_id ? NULL
+                                              : DB_QUERY(db, "SELECT build_id FROM module_1 WHERE key = :module",
+                                                         INTEGER(":module", module->key));
         if (db_step(db, row))
             module->build_id = arena_printf(symbols->arena, "%s", db_text(row, 0));
     }
@@ -115,8 +125,15 @@ static void make_room(struct symbol_cache *cache)
 
     if (cache->in_memory_until_ms)
         limit_bytes = MIN(limit_bytes, (int64_t)IN_MEMORY_MAX_BYTES);
-    for (sqlite3_stmt *row; db_step(db, row = DB_QUERY(db, sql_cache_evict_module, INTEGER(":limit", limit_bytes)));)
-        DB_RUN(db, sql_cache_evict_symbols, INTEGER(":module", sqlite3_column_int64(row, 0)));
+    for (sqlite3_stmt *row;
+         db_step(db, row = DB_QUERY(db,
+                                    "DELETE FROM module_1 "
+                                    "WHERE key = (SELECT key FROM module_1 ORDER BY used_ms LIMIT 1) "
+                                    "AND (SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, "
+                                    "pragma_freelist_count, pragma_page_size) > :limit "
+                                    "RETURNING key",
+                                    INTEGER(":limit", limit_bytes)));)
+        DB_RUN(db, "DELETE FROM symbol_1 WHERE module = :module", INTEGER(":module", sqlite3_column_int64(row, 0)));
 }
 
 static void load(struct symbol_cache *cache, struct symbols *symbols, unsigned unused)
@@ -128,9 +145,11 @@ static void load(struct symbol_cache *cache, struct symbols *symbols, unsigned u
         struct symbol *symbol = &symbols->all.items[i];
         if (symbol->quality == SYMBOL_LINES)
             continue;
-        sqlite3_stmt *row =
-            DB_QUERY(db, sql_cache_find_symbol, INTEGER(":module", symbols->modules.items[symbol->key.module].key),
-                     INTEGER(":offset", symbol->key.offset));
+        sqlite3_stmt *row = DB_QUERY(
+            db,
+            "SELECT offset, wanted_since_ms, endpoint_due_ms, debuginfod_due_ms, files_due_ms, frames FROM symbol_1 "
+            "WHERE module = :module AND offset = :offset",
+            INTEGER(":module", symbols->modules.items[symbol->key.module].key), INTEGER(":offset", symbol->key.offset));
         if (db_step(db, row)) {
             read_symbol(row, symbol, symbols->arena);
             continue;
@@ -157,9 +176,15 @@ static void load_due(struct symbol_cache *cache, struct symbols *symbols, unsign
         by_ms[id] = resolvers & RESOLVER_BIT(id) ? time_now_ms() : -1;
     for (size_t i = 0; i < symbols->modules.count; i++) {
         sqlite3_stmt *row = DB_QUERY(
-            &cache->db, sql_cache_find_due, INTEGER(":module", symbols->modules.items[i].key),
-            INTEGER(":endpoint_ms", by_ms[RESOLVER_ENDPOINT]), INTEGER(":debuginfod_ms", by_ms[RESOLVER_DEBUGINFOD]),
-            INTEGER(":files_ms", by_ms[RESOLVER_FILES]), INTEGER(":limit", SYMBOL_CACHE_MAX_DUE - symbols->all.count));
+            &cache->db,
+            "SELECT offset, wanted_since_ms, endpoint_due_ms, debuginfod_due_ms, files_due_ms, frames FROM symbol_1 "
+            "WHERE module = :module AND quality < 2 "
+            "AND (quality = 0 AND endpoint_due_ms <= :endpoint_ms OR debuginfod_due_ms <= :debuginfod_ms OR "
+            "files_due_ms <= :files_ms) "
+            "LIMIT :limit",
+            INTEGER(":module", symbols->modules.items[i].key), INTEGER(":endpoint_ms", by_ms[RESOLVER_ENDPOINT]),
+            INTEGER(":debuginfod_ms", by_ms[RESOLVER_DEBUGINFOD]), INTEGER(":files_ms", by_ms[RESOLVER_FILES]),
+            INTEGER(":limit", SYMBOL_CACHE_MAX_DUE - symbols->all.count));
         for (struct symbol *symbol;
              db_step(&cache->db, row) && (symbol = symbols_add(symbols, i, (uint64_t)sqlite3_column_int64(row, 0)));)
             read_symbol(row, symbol, symbols->arena);

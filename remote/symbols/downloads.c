@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/folders.h"
+#include "core/files.h"
 #include "core/text.h"
 
 #define PARTIAL_PREFIX "partial-"

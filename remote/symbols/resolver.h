@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "core/backoff.h"
 #include "remote/symbols/symbols.h"
 
 /* A batch of addresses in one module. */
@@ -30,24 +31,6 @@ static inline const char *lookup_answer(const struct lookup *lookup, size_t inde
     return lookup->answers[index] ? lookup->answers[index] : "";
 }
 
-/* The wait before something is tried again doubles with each failure in a row. All zeros is due. */
-struct backoff {
-    int64_t due_ms, wait_ms;
-};
-
+/* How soon a server that has failed is asked again, at first and at the latest. */
 #define RETRY_FIRST_MS SECOND_MS
 #define RETRY_LONGEST_MS MINUTE_MS
-
-static inline int64_t backoff_fail(struct backoff *backoff, int64_t first_ms, int64_t longest_ms)
-{
-    backoff->wait_ms = MIN(MAX(2 * backoff->wait_ms, first_ms), longest_ms);
-    return backoff->due_ms = time_now_ms() + backoff->wait_ms;
-}
-
-/* A clock that was set back does not lengthen the wait. */
-static inline bool backoff_is_due(const struct backoff *backoff)
-{
-    int64_t left_ms = backoff->due_ms - time_now_ms();
-
-    return left_ms <= 0 || left_ms > backoff->wait_ms;
-}

@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 
-#include "core/log.h"
-#include "storage/health.h"
-
 /* A miss is tried again after as long as it has lasted, from this up to the expiry. */
 #define FIRST_MISS_MS (5 * SECOND_MS)
 
@@ -133,23 +130,4 @@ void symbolizer_resolve(struct symbolizer *symbolizer, struct resolution *resolu
     for (enum resolver_id id = 0; id < RESOLVER_COUNT; id++)
         if (symbolizer_resolvers(symbolizer, resolution->endpoint) & RESOLVER_BIT(id))
             run_resolver(symbolizer, resolution, id);
-}
-
-void symbolizer_write_gaps(const struct symbolizer *symbolizer, const struct resolution *resolution,
-                           const struct origin *origin, struct store *store)
-{
-    for (const struct resolver_failure *failure = resolution->failures; failure < resolution->failures + RESOLVER_COUNT;
-         failure++) {
-        struct gap gap = {time_now_ms(),
-                          time_now_ms(),
-                          origin->service,
-                          origin->instance,
-                          NULL,
-                          failure->reason,
-                          1,
-                          failure->error.message,
-                          .slack_ms = symbolizer->settings->miss_expiry_ms + RETRY_LONGEST_MS};
-        if (failure->reason && store_add_gap(store, &gap))
-            log_warning("service %s: %s; its frames will be named when that works", origin->service, gap.detail);
-    }
 }

@@ -1,11 +1,11 @@
-/* remote/symbols/symbolizer.h: asks the resolvers, in order, for what is due. Calls block, and may come from several threads.
+/* remote/symbols/symbolizer.h: asks the resolvers, in order, for what is due. Calls block, and may come from several
+ * threads.
  */
 #pragma once
 
+#include "remote/symbols/cache.h"
 #include "remote/symbols/debuginfod.h"
 #include "remote/symbols/local_files.h"
-#include "storage/store.h"
-#include "remote/symbols/cache.h"
 
 struct symbolizer {
     const struct symbol_settings *settings;
@@ -38,6 +38,3 @@ unsigned symbolizer_resolvers(const struct symbolizer *symbolizer, bool has_endp
 void symbolizer_resolve(struct symbolizer *symbolizer, struct resolution *resolution);
 /* When the next symbol is due for such a resolution, or TIME_MAX_MS. */
 int64_t symbolizer_due_ms(const struct symbolizer *symbolizer, const struct resolution *resolution);
-/* In a store task. Also logs those that are news. */
-void symbolizer_write_gaps(const struct symbolizer *symbolizer, const struct resolution *resolution,
-                           const struct origin *origin, struct store *store);

@@ -3,14 +3,6 @@
 #include <ctype.h>
 #include <xxhash.h>
 
-bool call_tree_needs_symbols(const struct call_tree *tree, size_t first_frame)
-{
-    for (size_t i = first_frame; i < tree->frames.count; i++)
-        if (tree->frames.items[i].flags & FRAME_NEEDS_SYMBOLS)
-            return true;
-    return false;
-}
-
 struct module module_of(const struct call_tree *tree, uint32_t mapping_id, uint64_t process)
 {
     const struct mapping *mapping = &tree->mappings.items[mapping_id];

@@ -11,9 +11,6 @@ enum resolver_id { RESOLVER_ENDPOINT, RESOLVER_DEBUGINFOD, RESOLVER_FILES, RESOL
 
 enum symbol_quality { SYMBOL_UNKNOWN, SYMBOL_NAME, SYMBOL_LINES };
 
-/* The frames for which a resolver may have more. */
-#define FRAME_NEEDS_SYMBOLS (FRAME_UNRESOLVED | FRAME_NAME_ONLY)
-
 /* The most inlined frames that one address keeps. */
 #define SYMBOL_MAX_FRAMES 256
 
@@ -46,7 +43,6 @@ struct symbols {
     TABLE(struct symbol) all;
 };
 
-bool call_tree_needs_symbols(const struct call_tree *tree, size_t first_frame);
 /* Adds all mappings of `tree`, and its improvable frames. `process` stands for the run of the process, or is 0. */
 void symbols_collect(struct symbols *symbols, const struct call_tree *tree, uint64_t process);
 /* These two return NULL if the arena fails. The result is valid until the next is added. */

@@ -197,7 +197,7 @@ bool jfr_file_poll(struct jfr_file *file, struct feed *feed, int64_t yield_at_ms
     file->has_problem = !read_file(file, feed, &status, yield_at_ms, &cut_short, &file->problem);
     file->has_had_chunks |= file->recording.chunks_read > 0;
     /* Until it is abandoned, it may be a copy that has only begun. */
-    if (file->has_problem && file->problem.kind == ERROR_INPUT && (abandoned || !is_listed)) {
+    if (file->has_problem && error_is_about_input(&file->problem) && (abandoned || !is_listed)) {
         report(file, feed, GAP_BAD_INPUT, file_modified_ms(&status));
         settle(file);
     }

@@ -181,7 +181,7 @@ struct poll_result jfr_tail_poll(struct jfr_tail *tail, bool only_unfinished)
             break;
         if (file->has_problem)
             problem = file->problem;
-        has_read_all &= !file->has_problem || file->problem.kind == ERROR_INPUT;
+        has_read_all &= !file->has_problem || error_is_about_input(&file->problem);
         good_files += file->is_listed && file->has_had_chunks;
         if (!health_buffer_is_empty(&tail->feed->health) && !tail->feed->health.storage_is_failing)
             feed_flush(tail->feed);

@@ -75,7 +75,7 @@ static void note_success(struct scrapes *scrapes, size_t profile, const struct r
 
 static const char *reason_of_error(const struct error *err)
 {
-    return err->kind == ERROR_INPUT ? GAP_BAD_INPUT : err->kind == ERROR_MEMORY ? GAP_OVERLOAD : GAP_STORAGE_ERROR;
+    return error_is_about_input(err) ? GAP_BAD_INPUT : err->kind == ERROR_MEMORY ? GAP_OVERLOAD : GAP_STORAGE_ERROR;
 }
 
 /* False, with the failure noted, if the request got no body. */

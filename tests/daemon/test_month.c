@@ -6,9 +6,10 @@
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "core/sqlite.h"
 #include "daemon/budget.h"
+#include "ingest/expired_watermarks.h"
 #include "sources/pprof/scrapes.h"
-#include "storage/files.h"
 #include "storage/maintenance.h"
 #include "tests/support/support.h"
 
@@ -126,7 +127,7 @@ static void start(struct month *month, const struct symbol_settings *settings)
     *month = (struct month){
         .path = P_tmpdir "/stackwell-test-XXXXXX",
         .pipeline = {.job_bytes = budget.job_bytes, .baseline_limit_bytes = budget.baseline_bytes},
-        .maintenance = {&month->pipeline.writer, month->path, true},
+        .maintenance = {&month->pipeline.writer, month->path, watermark_source_exists, true},
         .target = {{"go", "a", "{}"}, .interval_ms = INTERVAL_MS, .source = "http://a"},
         .scrapes = {&month->target, &month->feed},
         .random = 1,

@@ -50,7 +50,7 @@ static void damage(const char *name, bool (*decode)(struct bytes bytes, struct a
         for (uint64_t i = 0; i <= seed % 5; i++)
             copy[test_random(&random) % reach] = (uint8_t)test_random(&random);
         if (!decode((struct bytes){copy, sound.size}, &arena, &err)) {
-            assert_int_equal(err.kind, ERROR_INPUT);
+            assert_true(error_is_about_input(&err));
             assert_contains(err.message, "offset ");
             refused++;
         }

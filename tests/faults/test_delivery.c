@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "core/log.h"
+#include "core/sqlite.h"
 #include "exchange/forwarder.h"
 #include "exchange/pyroscope/pushes.h"
 #include "remote/http_client.h"
-#include "storage/files.h"
 #include "tests/faults/audit.h"
 #include "tests/faults/fake_loop.h"
 #include "tests/faults/faulty_disk.h"
@@ -77,9 +77,9 @@ static void store_hours(struct pipeline *pipeline)
         struct ingest_parameters parameters = {
             "api", .until = arena_printf(&arena, "%" PRId64, (NOON_MS - hour * HOUR_MS) / SECOND_MS),
             .format = "pprof"};
-        assert_succeeds(
-            pyroscope_ingest(&(struct push){&push_ingest, &arena, "host"}, &parameters, &body.source, bytes_of(""), &err),
-            &err);
+        assert_succeeds(pyroscope_ingest(&(struct push){&push_ingest, &arena, "host"}, &parameters, &body.source,
+                                         bytes_of(""), &err),
+                        &err);
     }
     push_ingest_release(&push_ingest);
     arena_release(&arena);

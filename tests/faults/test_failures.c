@@ -7,10 +7,11 @@
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "core/sqlite.h"
 #include "exchange/pyroscope/pushes.h"
+#include "ingest/expired_watermarks.h"
 #include "ingest/import.h"
 #include "sources/pprof/scrapes.h"
-#include "storage/files.h"
 #include "storage/maintenance.h"
 #include "storage/migrations.h"
 #include "storage/sql.h"
@@ -96,10 +97,11 @@ static bool start_process(struct process *process, const struct storage_policy *
     static const struct symbol_settings no_symbols;
     static const struct push_config pushes = {.max_series = 10};
 
-    *process = (struct process){.pipeline = {.job_bytes = 64 * MIB, .baseline_limit_bytes = MIB},
-                                .maintenance = {&process->pipeline.writer, fixture.database, true},
-                                .scrapes = {&target, &process->feed},
-                                .push_ingest = {&pushes, &process->pipeline, PTHREAD_MUTEX_INITIALIZER}};
+    *process =
+        (struct process){.pipeline = {.job_bytes = 64 * MIB, .baseline_limit_bytes = MIB},
+                         .maintenance = {&process->pipeline.writer, fixture.database, watermark_source_exists, true},
+                         .scrapes = {&target, &process->feed},
+                         .push_ingest = {&pushes, &process->pipeline, PTHREAD_MUTEX_INITIALIZER}};
     symbolizer_init(&process->symbolizer, &no_symbols, false);
     feed_init(&process->feed, &process->pipeline, &origin, &(struct decode_options){0}, target.source);
     target_symbolizer_init(&process->scrapes.names, &target, &process->symbolizer, &process->pipeline);
@@ -161,7 +163,7 @@ static bool ingest_profile(struct process *process, struct error *err)
     struct memory_source body = memory_source_of(fixture.pushed_profile);
     struct ingest_parameters parameters = {"api{env=prod}", .until = "1750003320", .format = "pprof"};
     bool ok = pyroscope_ingest(&(struct push){&process->push_ingest, &arena, "host"}, &parameters, &body.source,
-                          bytes_of(""), err);
+                               bytes_of(""), err);
 
     arena_release(&arena);
     return ok;

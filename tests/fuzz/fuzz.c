@@ -14,7 +14,7 @@ void fuzz_fail(const char *condition, const char *file, int line)
 
 bool fuzz_accepts(bool ok, const struct error *err)
 {
-    REQUIRE(ok || ((err->kind == ERROR_INPUT || err->kind == ERROR_DAMAGE) && *err->message));
+    REQUIRE(ok || ((error_is_about_input(err) || err->kind == ERROR_DAMAGE) && *err->message));
     return ok;
 }
 

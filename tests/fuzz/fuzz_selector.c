@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (fuzz_accepts(selector, &err)) {
         if (size % 2)
-            selector_take_as_pyroscope(selector, size % 4 == 1);
+            selector_ignore_keys(selector, "__");
         json_t *labels = json_object();
         labels_add(labels, "env", arena_copy(&arena, rest), &err);
         selector_matches(selector, &(struct origin){"api", "host:6060", labels_format(&arena, labels)});

@@ -1,0 +1,101 @@
+/* core/events.c: one row for each event that Stackwell knows. Decoders, reports and protocols all look events up here.
+ *
+ * The pprof decoder tries the rows in order, which decides the order of a profile's series. */
+#include "core/events.h"
+
+#include "core/bytes.h"
+
+const char *const kind_names[KIND_COUNT] = {"delta", "gauge", "cumulative"};
+
+const struct event_type event_types[] = {
+    {
+        .name = EVENT_CPU,
+        .kind = KIND_DELTA,
+        .unit = UNIT_SAMPLES,
+        .default_rank = 1,
+        .is_sampled_time = true,
+        .pprof = {{"cpu", {"samples", "sample"}}},
+        .pyroscope = {"process_cpu", "samples", "cpu", "cpu", "nanoseconds"},
+    },
+    {
+        .name = EVENT_WALL,
+        .kind = KIND_DELTA,
+        .unit = UNIT_SAMPLES,
+        .default_rank = 2,
+        .is_sampled_time = true,
+        .pprof = {{"wall", {"samples", "sample"}}, {"time", {"samples", "sample"}}},
+        .pyroscope = {"wall", "samples", "wall", "wall", "nanoseconds"},
+    },
+    {
+        .name = EVENT_ALLOC,
+        .kind = KIND_DELTA,
+        .unit = UNIT_BYTES,
+        .default_rank = 4,
+        .pprof = {{"alloc_space", {"alloc_objects"}}, {"alloc_size", {"alloc_samples"}}},
+        .is_counter_in_pprof = true,
+        .pyroscope = {"memory", "alloc_objects", "alloc_space", "space", "bytes"},
+    },
+    {
+        .name = EVENT_LOCK,
+        .kind = KIND_DELTA,
+        .unit = UNIT_NS,
+        .default_rank = 5,
+        .pprof = {{"delay", {"contentions"}}},
+        .is_counter_in_pprof = true,
+        .pyroscope = {"mutex", "contentions", "delay", "contentions", "count"},
+    },
+    {
+        .name = EVENT_BLOCK,
+        .kind = KIND_DELTA,
+        .unit = UNIT_NS,
+        .default_rank = 6,
+        .pprof_written_as = EVENT_LOCK,
+        .pyroscope = {"block", "contentions", "delay", "contentions", "count"},
+    },
+    {
+        .name = EVENT_PARK,
+        .kind = KIND_DELTA,
+        .unit = UNIT_NS,
+        .default_rank = 7,
+        .pprof_written_as = EVENT_LOCK,
+        .pyroscope = {"block", "contentions", "delay", "block", "count"},
+    },
+    {
+        .name = EVENT_HEAP,
+        .kind = KIND_GAUGE,
+        .unit = UNIT_BYTES,
+        .default_rank = 3,
+        .pprof = {{"inuse_space", {"inuse_objects"}}, {"space", {"objects"}}},
+        .pyroscope = {"memory", "inuse_objects", "inuse_space", "space", "bytes"},
+    },
+    {
+        .name = EVENT_GROWTH,
+        .kind = KIND_GAUGE,
+        .unit = UNIT_BYTES,
+        .pprof = {{"growth_space", {"growth_objects"}}},
+    },
+    {
+        .name = EVENT_GOROUTINE,
+        .kind = KIND_GAUGE,
+        .unit = UNIT_SAMPLES,
+        .pprof = {{"goroutine"}},
+        .pyroscope = {"goroutines", "goroutine", "value", "goroutine", "count"},
+    },
+};
+
+const size_t event_type_count = COUNT_OF(event_types);
+
+const struct event_type *event_type_find(const char *name)
+{
+    for (size_t i = 0; i < event_type_count; i++)
+        if (strcmp(event_types[i].name, name) == 0)
+            return &event_types[i];
+    return NULL;
+}
+
+bool event_is_sampled_time(const char *name)
+{
+    const struct event_type *type = event_type_find(name);
+
+    return type && type->is_sampled_time;
+}

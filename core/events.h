@@ -1,0 +1,67 @@
+/* core/events.h: the table of events. An event is what a profile measures, such as CPU time or allocated bytes.
+ *
+ * Its row says what its values mean, and what other formats call it. A profile may also have events that are not in the
+ * table, such as a custom JFR event. Those take their unit and kind from the profile alone. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define EVENT_CPU "cpu"
+#define EVENT_WALL "wall"
+#define EVENT_ALLOC "alloc"
+#define EVENT_LOCK "lock"
+#define EVENT_PARK "park"
+#define EVENT_BLOCK "block"
+#define EVENT_HEAP "heap"
+#define EVENT_GROWTH "growth"
+#define EVENT_GOROUTINE "goroutine"
+
+#define UNIT_NS "ns"
+#define UNIT_BYTES "bytes"
+#define UNIT_SAMPLES "samples"
+
+/* How the values of a series relate to time. Databases store these numbers. */
+enum kind {
+    KIND_DELTA,      /* A value is what happened during its window, so values add up over time. */
+    KIND_GAUGE,      /* A value is the state at the end of its window, and stands for the whole window. */
+    KIND_CUMULATIVE, /* A value is all that has happened since the process started. */
+    KIND_COUNT,
+};
+
+extern const char *const kind_names[KIND_COUNT];
+
+#define EVENT_MAX_PPROF_NAMES 2
+
+/* The sample types under which one pprof producer writes an event's values, and its counts if it has any. */
+struct pprof_names {
+    const char *value_type;
+    const char *count_types[2];
+};
+
+/* The parts of the profile type id under which Pyroscope and Grafana know an event. */
+struct pyroscope_names {
+    const char *name; /* It is NULL if they do not know the event. */
+    const char *count_type, *value_type, *period_type, *period_unit;
+};
+
+struct event_type {
+    const char *name;
+    enum kind kind;   /* It is the kind in which the event is stored and reported. */
+    const char *unit; /* Values are in this unit unless the profile states another. */
+    /* A report that names no event shows the one with the lowest rank. Events of rank 0 come last. */
+    int default_rank;
+    bool is_sampled_time; /* A timer takes its samples, so each sample stands for one period of time. */
+    /* Any of these is read, and the first is written. */
+    struct pprof_names pprof[EVENT_MAX_PPROF_NAMES];
+    bool is_counter_in_pprof;     /* A pprof profile with no duration counts it from the start of the process. */
+    const char *pprof_written_as; /* If pprof has no names for this event, it is written with those of that one. */
+    struct pyroscope_names pyroscope;
+};
+
+extern const struct event_type event_types[];
+extern const size_t event_type_count;
+
+/* Returns NULL if the table has no event of that name. */
+const struct event_type *event_type_find(const char *name);
+bool event_is_sampled_time(const char *name);

@@ -1,1 +1,0 @@
-DELETE FROM symbol_1 WHERE module = :module;

@@ -1,1 +1,0 @@
-SELECT build_id FROM module_1 WHERE key = :module;
