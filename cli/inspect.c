@@ -5,10 +5,9 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "core/times.h"
+#include "decoders/jfr/chunk.h"
 #include "ingest/content.h"
 #include "ingest/pipeline.h"
-#include "decoders/jfr/chunk.h"
-#include "decoders/legacy/legacy.h"
 
 #define MAX_LISTED_CHUNKS 20
 
@@ -208,19 +207,6 @@ static bool inspect_snapshot(struct inspection *inspection, const struct content
     return true;
 }
 
-static const char *describe(const struct content *content)
-{
-    uint8_t start[LEGACY_SIGNATURE_BYTES];
-    size_t size = MIN(content->source->size, sizeof start);
-    struct error ignored;
-
-    if (content->format == FORMAT_LEGACY && content->source->read(content->source, 0, start, size, &ignored))
-        return legacy_describe((struct bytes){start, size});
-    return content->format == FORMAT_JFR      ? "JFR recording"
-           : content->format == FORMAT_FOLDED ? "folded text"
-                                              : "pprof profile";
-}
-
 static bool inspect_file(const char *path, struct error *err)
 {
     struct inspection inspection = {.arena.limit_bytes = INTERACTIVE_JOB_BYTES};
@@ -231,7 +217,7 @@ static bool inspect_file(const char *path, struct error *err)
 
     if (ok) {
         text_print(stdout, path, 0);
-        printf(": %s, %s%s%s%s\n", describe(&content),
+        printf(": %s, %s%s%s%s\n", format_describe(content.format, content.source),
                unit_label((double)content.source->size, UNIT_BYTES, "auto").text, content.compression ? " after " : "",
                content.compression ? content.compression : "", content.cut_short ? ", which is cut short" : "");
         ok = content.format == FORMAT_JFR ? inspect_recording(&inspection, content.source, err)

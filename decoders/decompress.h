@@ -1,8 +1,16 @@
-/* decoders/decompress.h: gzip and zstd, of any number of members, in bounded memory. */
+/* decoders/decompress.h: recognizes and decompresses gzip and zstd, in bounded memory. An input may have any number of
+ * members (zstd calls them frames). The functions keep no state, so any thread that may read the source may call them.
+ */
 #pragma once
 
-#include "decoders/format.h"
+#include "core/byte_source.h"
 
-/* Input that ends early is no error: `sink` gets what there is, and `cut_short` is set. */
-bool decompress(enum format format, const struct byte_source *source, struct byte_sink *sink, bool *cut_short,
+enum compression { COMPRESSION_NONE, FORMAT_GZIP, COMPRESSION_ZSTD, COMPRESSION_COUNT };
+
+/* Returns the compression of an input that begins with `start`. Four bytes are enough to tell. */
+enum compression compression_detect(struct bytes start);
+const char *compression_name(enum compression compression);
+/* Writes the decompressed bytes to `sink`, which can limit their size by failing. Input that ends early is not an
+ * error: `sink` gets what there is, and `cut_short` is set. */
+bool decompress(enum compression compression, const struct byte_source *source, struct byte_sink *sink, bool *cut_short,
                 struct error *err);

@@ -1,20 +1,28 @@
+/* decoders/format.c: detection first rules out a few well-known kinds of file that are not profiles, and then asks each
+ * row in turn. pprof has no signature and accepts all binary data, so only unknown text is left over. The error for it
+ * quotes the text, which is often a server's error page. */
 #include "decoders/format.h"
 
+#include <assert.h>
 #include <ctype.h>
 
 #include "core/text.h"
-#include "decoders/text/folded.h"
+#include "decoders/jfr/header.h"
 #include "decoders/legacy/legacy.h"
+#include "decoders/pprof/pprof.h"
+#include "decoders/text/folded.h"
 
-/* If this much has no control character, it is no protocol buffer. */
+/* A protocol buffer has a control character within this many bytes, because its keys and lengths are small numbers. */
 #define TEXT_BYTES 64
-#define FIRST_STACK_MAX_BYTES MIB
 
-static const struct {
-    const char *start;
-    enum format format;
-} signatures[] = {{"\x1f\x8b", FORMAT_GZIP}, {"\x28\xb5\x2f\xfd", FORMAT_ZSTD}, {"FLR", FORMAT_JFR}};
+const struct input_format input_formats[FORMAT_COUNT] = {
+    [FORMAT_JFR] = {"JFR recording", jfr_sniff, NULL},
+    [FORMAT_LEGACY] = {"legacy profile", legacy_sniff, legacy_read, legacy_describe},
+    [FORMAT_FOLDED] = {"folded text", folded_sniff, folded_read},
+    [FORMAT_PPROF] = {"pprof profile", pprof_sniff, pprof_read},
+};
 
+/* Without this list, these files would be refused as damaged pprof profiles, which would not help the user. */
 static const struct {
     const char *start, *description;
 } foreign_signatures[] = {
@@ -43,6 +51,18 @@ bool format_is_text(const struct byte_source *source)
     return source->read(source, 0, buffer, start.size, &ignored) && is_text(start);
 }
 
+bool format_probe_init(struct format_probe *probe, const struct byte_source *source, struct error *err)
+{
+    probe->source = source;
+    probe->start = (struct bytes){probe->buffer, MIN(source->size, sizeof probe->buffer)};
+    if (source->size == 0)
+        return error_set(err, ERROR_INPUT, "offset 0: it is empty");
+    if (!source->read(source, 0, probe->buffer, probe->start.size, err))
+        return false;
+    probe->is_text = is_text(probe->start);
+    return true;
+}
+
 static bool refuse_text(struct bytes start, struct error *err)
 {
     char shown[48];
@@ -54,44 +74,30 @@ static bool refuse_text(struct bytes start, struct error *err)
                      bytes_start_with(start, "<") ? "HTML" : "text", shown);
 }
 
-/* One stack can be far longer than any signature. */
-static bool is_folded(const struct byte_source *source)
+bool format_detect(const struct format_probe *probe, enum format *format, struct error *err)
 {
-    struct arena arena = {0};
-    struct error ignored;
-    size_t size = MIN(source->size, FIRST_STACK_MAX_BYTES);
-    uint8_t *start = arena_resize(&arena, NULL, size);
-    bool is_one = start && source->read(source, 0, start, size, &ignored) && folded_is_at((struct bytes){start, size});
-
-    arena_release(&arena);
-    return is_one;
-}
-
-bool format_detect(const struct byte_source *source, enum format *format, struct error *err)
-{
-    uint8_t buffer[LEGACY_SIGNATURE_BYTES];
-    struct bytes start = {buffer, MIN(source->size, sizeof buffer)};
-
-    if (source->size == 0)
-        return error_set(err, ERROR_INPUT, "offset 0: it is empty");
-    if (!source->read(source, 0, buffer, start.size, err))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(signatures); i++) {
-        *format = signatures[i].format;
-        if (bytes_start_with(start, signatures[i].start))
-            return true;
-    }
-    /* pzstd starts with a frame that decoders skip. */
-    *format = FORMAT_ZSTD;
-    if (start.size >= 4 && (buffer[0] & 0xf0) == 0x50 && memcmp(buffer + 1, "\x2a\x4d\x18", 3) == 0)
-        return true;
     for (size_t i = 0; i < COUNT_OF(foreign_signatures); i++)
-        if (bytes_start_with(start, foreign_signatures[i].start))
+        if (bytes_start_with(probe->start, foreign_signatures[i].start))
             return error_set(err, ERROR_INPUT, "offset 0: not a JFR recording or a pprof profile, but %s",
                              foreign_signatures[i].description);
-    *format = legacy_describe(start) ? FORMAT_LEGACY : FORMAT_PPROF;
-    if (*format == FORMAT_LEGACY || !is_text(start))
-        return true;
-    *format = FORMAT_FOLDED;
-    return is_folded(source) || refuse_text(start, err);
+    for (enum format row = FORMAT_UNKNOWN + 1; row < FORMAT_COUNT; row++) {
+        if (input_formats[row].sniff(probe)) {
+            *format = row;
+            return true;
+        }
+    }
+    return refuse_text(probe->start, err);
+}
+
+const char *format_describe(enum format format, const struct byte_source *source)
+{
+    const struct input_format *row = &input_formats[format];
+    const char *member = NULL;
+    struct format_probe probe;
+    struct error ignored;
+
+    assert(format != FORMAT_UNKNOWN);
+    if (row->describe && format_probe_init(&probe, source, &ignored))
+        member = row->describe(probe.start);
+    return member ? member : row->name;
 }

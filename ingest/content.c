@@ -1,20 +1,23 @@
+/* ingest/content.c: content_open() removes one layer of compression at a time, until what is left is not compressed,
+ * and then looks its format up in the table of decoders/format.h. Each layer is decompressed into a spool, which moves
+ * from memory to a temporary file when it grows. A limit on the size of a layer stops decompression bombs. */
 #include "ingest/content.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <xxhash.h>
 
 #include "decoders/decompress.h"
 #include "decoders/jfr/header.h"
-#include "decoders/legacy/legacy.h"
-#include "decoders/pprof/pprof.h"
-#include "decoders/text/folded.h"
 
+/* A larger layer goes to a temporary file. */
 #define LAYER_MEMORY_BYTES (4 * MIB)
-/* Real recordings shrink less than 20 times. */
+/* Real recordings are compressed by a factor of less than 20. */
 #define RECORDING_MAX_EXPANSION 200
 #define RECORDING_MAX_BYTES (16384 * MIB)
 
+/* Writes to a spool up to a limit. The output's first bytes show whether the higher limit of a recording applies. */
 struct bounded_sink {
     struct byte_sink sink;
     struct spool *spool;
@@ -34,36 +37,53 @@ static bool write_bounded(struct byte_sink *sink, struct bytes bytes, struct err
     return bounded->spool->sink.write(&bounded->spool->sink, bytes, err);
 }
 
+/* Decompresses `content->source` into `layer`, which then becomes the source. */
+static bool decompress_layer(struct content *content, enum compression compression, struct spool *layer,
+                             uint64_t raw_bytes, struct error *err)
+{
+    struct bounded_sink bounded = {
+        .sink.write = write_bounded,
+        .spool = layer,
+        .limit_bytes = MAX(content->limit_bytes, LAYER_MEMORY_BYTES),
+        .recording_limit_bytes = MIN(content->limit_bytes + RECORDING_MAX_EXPANSION * raw_bytes, RECORDING_MAX_BYTES),
+    };
+    bool cut_short;
+
+    spool_init(layer, LAYER_MEMORY_BYTES);
+    if (!decompress(compression, content->source, &bounded.sink, &cut_short, err))
+        return false;
+    content->cut_short |= cut_short;
+    if (!content->compression)
+        content->compression = compression_name(compression);
+    /* The first chunks of a recording are usable without the rest. The first part of a snapshot is not. */
+    if (content->cut_short && !jfr_header_is_at(&layer->source, 0))
+        return error_set(err, ERROR_INPUT, "offset %" PRIu64 ": the %s data is cut short", raw_bytes,
+                         content->compression);
+    content->source = &layer->source;
+    return true;
+}
+
 bool content_open(struct content *content, const struct byte_source *raw, size_t limit_bytes, struct error *err)
 {
-    *content = (struct content){.source = raw, .limit_bytes = limit_bytes};
-    for (struct spool *layer = content->layers;; layer++) {
-        if (!format_detect(content->source, &content->format, err))
-            return content->compression && error_wrap(err, "after %s", content->compression);
-        if (content->format != FORMAT_GZIP && content->format != FORMAT_ZSTD)
-            return true;
-        if (layer == content->layers + CONTENT_MAX_LAYERS)
-            return error_set(err, ERROR_INPUT, "it is compressed more than %d times over", CONTENT_MAX_LAYERS);
+    struct format_probe probe;
 
-        struct bounded_sink bounded = {
-            .sink.write = write_bounded,
-            .spool = layer,
-            .limit_bytes = MAX(limit_bytes, LAYER_MEMORY_BYTES),
-            .recording_limit_bytes = MIN(limit_bytes + RECORDING_MAX_EXPANSION * raw->size, RECORDING_MAX_BYTES),
-        };
-        bool cut_short;
-        spool_init(layer, LAYER_MEMORY_BYTES);
-        if (!decompress(content->format, content->source, &bounded.sink, &cut_short, err))
+    *content = (struct content){.source = raw, .limit_bytes = limit_bytes};
+    for (size_t depth = 0; format_probe_init(&probe, content->source, err); depth++) {
+        enum compression compression = compression_detect(probe.start);
+        if (compression == COMPRESSION_NONE) {
+            if (format_detect(&probe, &content->format, err))
+                return true;
+            break;
+        }
+        if (depth == CONTENT_MAX_LAYERS)
+            return error_set(err, ERROR_INPUT, "it is compressed more than %d times over", CONTENT_MAX_LAYERS);
+        if (!decompress_layer(content, compression, &content->layers[depth], raw->size, err))
             return false;
-        content->cut_short |= cut_short;
-        if (!content->compression)
-            content->compression = content->format == FORMAT_GZIP ? "gzip" : "zstd";
-        /* A recording's first chunks are good without the rest. Nothing else is. */
-        if (content->cut_short && !jfr_header_is_at(&layer->source, 0))
-            return error_set(err, ERROR_INPUT, "offset %" PRIu64 ": the %s data is cut short", raw->size,
-                             content->compression);
-        content->source = &layer->source;
     }
+    /* The offset in the message is one in the decompressed bytes. */
+    if (content->compression)
+        error_prepend(err, "after %s", content->compression);
+    return false;
 }
 
 void content_close(struct content *content)
@@ -76,15 +96,15 @@ bool content_read_snapshot(const struct content *content, const struct decode_op
                            const struct origin *origin, struct arena *arena, struct snapshot *snapshot,
                            char hash[CONTENT_HASH_BYTES], struct error *err)
 {
+    const struct input_format *format = &input_formats[content->format];
     struct arena scratch = {.limit_bytes = content->limit_bytes};
     struct bytes bytes;
 
-    if (content->format == FORMAT_JFR)
-        return error_set(err, ERROR_INPUT, "it is a JFR recording, not a pprof profile");
+    assert(content->format != FORMAT_UNKNOWN);
+    if (!format->decode)
+        return error_set(err, ERROR_INPUT, "it is a %s, not a pprof profile", format->name);
     bool ok = source_read_all(content->source, content->limit_bytes, &scratch, &bytes, err) &&
-              (content->format == FORMAT_LEGACY   ? legacy_read
-               : content->format == FORMAT_FOLDED ? folded_read
-                                                  : pprof_read)(bytes, options, origin, arena, snapshot, err);
+              format->decode(bytes, options, origin, arena, snapshot, err);
     if (ok && hash) {
         XXH128_hash_t sum = XXH3_128bits(bytes.data, bytes.size);
         snprintf(hash, CONTENT_HASH_BYTES, "%016" PRIx64 "%016" PRIx64, sum.high64, sum.low64);

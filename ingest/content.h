@@ -1,29 +1,32 @@
-/* ingest/content.h: input with its compression taken off, and its format known. Calls block. */
+/* ingest/content.h: an input after it has been decompressed and its format has been detected. Every file, reply and
+ * push is opened this way. The calls read the input and may write temporary files, so they block: never make them on
+ * the loop thread. */
 #pragma once
 
 #include "core/files.h"
 #include "decoders/format.h"
-#include "decoders/options.h"
-#include "decoders/snapshot.h"
 
+/* An input can be compressed twice, as when a gzipped profile is sent in a compressed body. */
 #define CONTENT_MAX_LAYERS 2
-#define CONTENT_HASH_BYTES 33
+#define CONTENT_HASH_BYTES 33 /* 32 hexadecimal digits and a NUL. */
 
-/* It must not move while it is open. */
+/* It must not move while it is open, because `source` may point into `layers`. A caller that knows the format of an
+ * uncompressed input may set `source`, `format` and `limit_bytes` itself instead of calling content_open(). */
 struct content {
-    const struct byte_source *source;
-    enum format format;      /* Not that of a compression. */
-    const char *compression; /* The outermost, or NULL. */
-    bool cut_short;          /* The compressed data ends early. */
+    const struct byte_source *source; /* It gives the decompressed bytes. */
+    enum format format;
+    const char *compression; /* It names the outermost compression, or is NULL if there was none. */
+    bool cut_short;          /* The compressed data ends early. Only a recording is accepted in that state. */
     size_t limit_bytes;
-    struct spool layers[CONTENT_MAX_LAYERS];
+    struct spool layers[CONTENT_MAX_LAYERS]; /* Each holds the output of one decompression. */
 };
 
-/* Borrows `raw`. A profile may have `limit_bytes`; a recording, which is not held in memory, far more.
- * Call content_close() even if this fails. */
+/* Borrows `raw`. A snapshot may decompress to `limit_bytes`. A recording may be far larger, because it is never held in
+ * memory. Call content_close() even if this fails. */
 bool content_open(struct content *content, const struct byte_source *raw, size_t limit_bytes, struct error *err);
 void content_close(struct content *content);
-/* Decodes content that is not a recording. `hash`, unless NULL, gets text that identifies it. */
+/* Decodes the content into `arena`, and refuses a JFR recording. Unless `hash` is NULL, it receives a hash of the
+ * decompressed bytes, by which the same input can be recognized later. */
 bool content_read_snapshot(const struct content *content, const struct decode_options *options,
                            const struct origin *origin, struct arena *arena, struct snapshot *snapshot,
                            char hash[CONTENT_HASH_BYTES], struct error *err);

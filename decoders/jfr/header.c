@@ -33,6 +33,11 @@ static uint64_t u64_at(const uint8_t *raw, enum header_offset at)
     return be64toh(value);
 }
 
+bool jfr_sniff(const struct format_probe *probe)
+{
+    return bytes_start_with(probe->start, SIGNATURE);
+}
+
 bool jfr_header_is_at(const struct byte_source *source, uint64_t offset)
 {
     uint8_t start[sizeof SIGNATURE];

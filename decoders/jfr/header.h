@@ -1,7 +1,7 @@
 /* decoders/jfr/header.h: a chunk's header, and how much of the chunk can be trusted. */
 #pragma once
 
-#include "core/byte_source.h"
+#include "decoders/format.h"
 
 #define JFR_HEADER_BYTES 68
 
@@ -25,6 +25,8 @@ struct jfr_header {
 
 /* Safe against a writer that is updating the header. Fails on what no writer leaves: a wrong signature or version. */
 bool jfr_header_read(const struct byte_source *source, uint64_t offset, struct jfr_header *header, struct error *err);
+/* Whether the input starts like a recording. jfr_header_read() checks the rest of the header. */
+bool jfr_sniff(const struct format_probe *probe);
 /* Whether a chunk starts at `offset`. */
 bool jfr_header_is_at(const struct byte_source *source, uint64_t offset);
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "decoders/legacy/records.h"
-#include "decoders/pprof/stacks.h"
+#include "decoders/pprof/pprof.h"
 
 #define HEADER_WORDS 5
 #define AT_PERIOD 3

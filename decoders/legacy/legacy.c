@@ -34,6 +34,11 @@ const char *legacy_describe(struct bytes start)
     return format ? format->description : NULL;
 }
 
+bool legacy_sniff(const struct format_probe *probe)
+{
+    return legacy_describe(probe->start) != NULL;
+}
+
 bool legacy_read(struct bytes input, const struct decode_options *options, const struct origin *origin,
                  struct arena *arena, struct snapshot *snapshot, struct error *err)
 {

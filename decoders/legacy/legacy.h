@@ -1,14 +1,12 @@
 /* decoders/legacy/legacy.h: the profiles of gperftools and jemalloc, and Go's "debug=1" text. */
 #pragma once
 
-#include "decoders/options.h"
-#include "decoders/snapshot.h"
+#include "decoders/format.h"
 
-/* How much of the input legacy_describe() needs. */
-#define LEGACY_SIGNATURE_BYTES 256
-
-/* What a profile that starts so is called, or NULL if it is none of these. */
+bool legacy_sniff(const struct format_probe *probe);
+/* Names the legacy format of an input that begins with `start`, or returns NULL if it is in none of them. The first
+ * FORMAT_PROBE_BYTES are enough to tell. */
 const char *legacy_describe(struct bytes start);
-/* As pprof_read(). */
+/* A format_decode_function. */
 bool legacy_read(struct bytes input, const struct decode_options *options, const struct origin *origin,
                  struct arena *arena, struct snapshot *snapshot, struct error *err);

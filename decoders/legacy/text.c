@@ -1,7 +1,7 @@
 /* The lines that all text formats have: stacks, and the comments in which Go names them. */
 #include "core/text.h"
 #include "decoders/legacy/records.h"
-#include "decoders/pprof/stacks.h"
+#include "decoders/pprof/pprof.h"
 
 bool legacy_next_line(struct legacy *legacy, struct bytes *line)
 {

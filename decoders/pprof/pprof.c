@@ -284,6 +284,11 @@ static bool read_samples(struct reader *reader, struct bytes input, struct error
     return pprof_decoder_check(&reader->decoder, err);
 }
 
+bool pprof_sniff(const struct format_probe *probe)
+{
+    return !probe->is_text;
+}
+
 bool pprof_read(struct bytes input, const struct decode_options *options, const struct origin *origin,
                 struct arena *arena, struct snapshot *snapshot, struct error *err)
 {

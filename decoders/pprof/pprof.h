@@ -1,9 +1,13 @@
 /* decoders/pprof/pprof.h: reads an uncompressed profile.proto into the profile model. */
 #pragma once
 
-#include "decoders/options.h"
-#include "decoders/snapshot.h"
+#include "decoders/format.h"
 
-/* The result is normalized, lives in `arena`, and keeps no pointer into `input`. `origin` may be NULL. */
+/* A sample with more frames is refused. A sample with fewer is still cut to the options' `max_stack_depth`. */
+#define PPROF_MAX_SAMPLE_FRAMES 65536
+
+/* profile.proto has no signature, so this accepts any input that is not text. */
+bool pprof_sniff(const struct format_probe *probe);
+/* A format_decode_function. */
 bool pprof_read(struct bytes input, const struct decode_options *options, const struct origin *origin,
                 struct arena *arena, struct snapshot *snapshot, struct error *err);

@@ -4,6 +4,7 @@
 
 #include "core/allocators.h"
 #include "core/demangle.h"
+#include "decoders/pprof/pprof.h"
 
 #define FEW_FRAMES 4
 

@@ -6,9 +6,6 @@
 #include "decoders/options.h"
 #include "decoders/pprof/index.h"
 
-/* A sample with more frames is refused. One with fewer is still cut to the options' depth. */
-#define PPROF_MAX_SAMPLE_FRAMES 65536
-
 struct pprof_stacks {
     const struct pprof_index *index;
     const struct decode_options *options;

@@ -2,6 +2,8 @@
 
 #include "core/scanner.h"
 
+#define FIRST_STACK_MAX_BYTES MIB
+
 /* Leaves the stack in `line`. py-spy writes a sample with no stack as a number alone. */
 static bool take_value(struct bytes *line, int64_t *value)
 {
@@ -22,18 +24,32 @@ static struct bytes without_byte_order_mark(struct bytes text)
     return text;
 }
 
-bool folded_is_at(struct bytes start)
+static bool first_line_has_value(struct bytes text)
 {
     struct bytes line;
     int64_t value;
 
-    for (start = without_byte_order_mark(start); scan_line(&start, &line);) {
-        if (line.size && !take_value(&line, &value))
-            return false;
+    for (text = without_byte_order_mark(text); scan_line(&text, &line);)
         if (line.size)
-            return true;
-    }
+            return take_value(&line, &value);
     return false;
+}
+
+/* The number is at the end of the line, and one stack can be far longer than the probe's `start`. */
+bool folded_sniff(const struct format_probe *probe)
+{
+    const struct byte_source *source = probe->source;
+    size_t size = MIN(source->size, FIRST_STACK_MAX_BYTES);
+    struct arena arena = {0};
+    struct error ignored;
+
+    if (!probe->is_text)
+        return false;
+    uint8_t *text = arena_resize(&arena, NULL, size);
+    bool matches =
+        text && source->read(source, 0, text, size, &ignored) && first_line_has_value((struct bytes){text, size});
+    arena_release(&arena);
+    return matches;
 }
 
 static uint32_t read_stack(struct bytes text, size_t max_depth, struct call_tree *tree)

@@ -1,11 +1,11 @@
 /* The legacy formats, and folded text. */
-#include "decoders/text/folded.h"
 #include "decoders/legacy/legacy.h"
+#include "decoders/text/folded.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    bool is_legacy = legacy_describe((struct bytes){data, MIN(size, LEGACY_SIGNATURE_BYTES)});
+    bool is_legacy = legacy_describe((struct bytes){data, MIN(size, FORMAT_PROBE_BYTES)});
 
     fuzz_snapshot(is_legacy ? legacy_read : folded_read, (struct bytes){data, size});
     return 0;
