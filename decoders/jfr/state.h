@@ -7,7 +7,7 @@
 #include "core/times.h"
 #include "decoders/jfr/chunk.h"
 #include "decoders/jfr/event_types.h"
-#include "decoders/jfr/names.h"
+#include "decoders/jfr/stacks.h"
 #include "decoders/jfr/settings.h"
 
 #define WINDOW_NS (JFR_WINDOW_MS * NS_PER_MS)

@@ -1,4 +1,4 @@
-#include "decoders/pprof/index.h"
+#include "decoders/pprof/reader.h"
 
 #include <inttypes.h>
 

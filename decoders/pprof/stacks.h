@@ -4,7 +4,7 @@
 #include "core/call_tree.h"
 #include "core/regex.h"
 #include "decoders/options.h"
-#include "decoders/pprof/index.h"
+#include "decoders/pprof/reader.h"
 
 struct pprof_stacks {
     const struct pprof_index *index;

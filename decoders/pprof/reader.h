@@ -1,4 +1,4 @@
-/* decoders/pprof/index.h: everything in a profile but its samples. Producers write fields in any order, so this takes a
+/* decoders/pprof/reader.h: everything in a profile but its samples. Producers write fields in any order, so this takes a
  * pass of its own. It borrows the input, and lives in the decoder's arena. */
 #pragma once
 

@@ -1,4 +1,4 @@
-#include "decoders/jfr/names.h"
+#include "decoders/jfr/stacks.h"
 
 #include "decoders/jfr/class_names.h"
 

@@ -1,4 +1,4 @@
-/* decoders/jfr/names.h: turns the keys of stacks and threads into nodes and strings of a call tree, each once. */
+/* decoders/jfr/stacks.h: turns the keys of stacks and threads into nodes and strings of a call tree, each once. */
 #pragma once
 
 #include "core/call_tree.h"
