@@ -1,4 +1,4 @@
-#include "decoders/jfr/encodings.h"
+#include "decoders/jfr/cursor.h"
 
 #include "core/text.h"
 

@@ -3,7 +3,7 @@
 
 #include <endian.h>
 
-#include "core/bytes.h"
+#include "core/arena.h"
 
 /* Once failed, every read yields 0. */
 struct cursor {
@@ -133,3 +133,7 @@ static inline void cursor_skip_string(struct cursor *in)
         cursor_fail(in);
     }
 }
+
+/* Appends a string that is written in place, without checking that it is valid, and no more of it than a name can hold.
+ * A null string appends nothing. A reference fails the cursor. */
+void jfr_string_read(struct cursor *in, struct arena *arena, byte_array *out);

@@ -45,52 +45,6 @@ struct destination {
     struct jfr_name thread;
 };
 
-static bool is_on(const struct jfr_chunk *chunk, const struct jfr_event_type *type)
-{
-    return type && (type->count > 0 || jfr_settings_enabled(&chunk->settings, type->plan.type->name));
-}
-
-static bool role_is_on(const struct jfr_chunk *chunk, enum jfr_role role)
-{
-    return is_on(chunk, jfr_event_type_of(&chunk->types, role));
-}
-
-static bool execution_sample_is_wall(const struct jfr_chunk *chunk, const char *state)
-{
-    const struct jfr_settings *settings = &chunk->settings;
-
-    /* When async-profiler runs both samplers, only the CPU one leaves the thread's state unset. */
-    return !chunk->types.from_jdk && (settings->profiler_event == PROFILER_WALL ||
-                                      (settings->profiler_wall_ns >= 0 && strcmp(state, "STATE_DEFAULT") != 0));
-}
-
-const char *jfr_event_of(const struct jfr_chunk *chunk, enum jfr_role role, const char *state)
-{
-    /* The two allocation families measure the same bytes. The TLAB pair is the finer one, if it is whole. */
-    bool raw = chunk->options->raw, has_tlab_pair = role_is_on(chunk, ROLE_NEW_TLAB);
-
-    switch (role) {
-    case ROLE_EXECUTION:
-        return execution_sample_is_wall(chunk, state) ? EVENT_WALL : EVENT_CPU;
-    case ROLE_CPU_TIME:
-        return role_is_on(chunk, ROLE_EXECUTION) ? NULL : EVENT_CPU;
-    case ROLE_WALL:
-        return EVENT_WALL;
-    case ROLE_NEW_TLAB:
-        return EVENT_ALLOC;
-    case ROLE_OUTSIDE_TLAB:
-        return raw || has_tlab_pair || !role_is_on(chunk, ROLE_ALLOCATION_SAMPLE) ? EVENT_ALLOC : NULL;
-    case ROLE_ALLOCATION_SAMPLE:
-        return raw || !has_tlab_pair ? EVENT_ALLOC : NULL;
-    case ROLE_LOCK:
-        return EVENT_LOCK;
-    case ROLE_PARK:
-        return EVENT_PARK;
-    default:
-        return NULL;
-    }
-}
-
 static int64_t period_of(const struct jfr_pass *pass, const struct jfr_event_type *type, const struct group *group,
                          bool wall)
 {
@@ -248,7 +202,7 @@ static void add_idle_windows(struct emitter *emitter)
         return;
     for (size_t i = 0; i < chunk->types.table.count; i++) {
         const struct jfr_event_type *type = &chunk->types.table.items[i];
-        if (!type->gives_samples || !is_on(chunk, type))
+        if (!type->gives_samples || !jfr_type_is_on(chunk, type))
             continue;
         for (int64_t number = first; number <= last; number++) {
             struct group nothing = {.last_ns = number * WINDOW_NS};

@@ -1,4 +1,4 @@
-#include "decoders/jfr/event_types.h"
+#include "decoders/jfr/state.h"
 
 static const struct rule {
     const char *type_name;
@@ -70,5 +70,51 @@ void jfr_event_types_bind(struct jfr_event_types *types, const struct jfr_metada
             types->by_role[bound->role] = index;
         if (type->id < JFR_DIRECT_TYPE_IDS)
             types->direct[type->id] = index;
+    }
+}
+
+bool jfr_type_is_on(const struct jfr_chunk *chunk, const struct jfr_event_type *type)
+{
+    return type && (type->count > 0 || jfr_settings_enabled(&chunk->settings, type->plan.type->name));
+}
+
+static bool role_is_on(const struct jfr_chunk *chunk, enum jfr_role role)
+{
+    return jfr_type_is_on(chunk, jfr_event_type_of(&chunk->types, role));
+}
+
+static bool execution_sample_is_wall(const struct jfr_chunk *chunk, const char *state)
+{
+    const struct jfr_settings *settings = &chunk->settings;
+
+    /* When async-profiler runs both samplers, only the CPU one leaves the thread's state unset. */
+    return !chunk->types.from_jdk && (settings->profiler_event == PROFILER_WALL ||
+                                      (settings->profiler_wall_ns >= 0 && strcmp(state, "STATE_DEFAULT") != 0));
+}
+
+const char *jfr_event_of(const struct jfr_chunk *chunk, enum jfr_role role, const char *state)
+{
+    /* The two allocation families measure the same bytes. The TLAB pair is the finer one, if it is whole. */
+    bool raw = chunk->options->raw, has_tlab_pair = role_is_on(chunk, ROLE_NEW_TLAB);
+
+    switch (role) {
+    case ROLE_EXECUTION:
+        return execution_sample_is_wall(chunk, state) ? EVENT_WALL : EVENT_CPU;
+    case ROLE_CPU_TIME:
+        return role_is_on(chunk, ROLE_EXECUTION) ? NULL : EVENT_CPU;
+    case ROLE_WALL:
+        return EVENT_WALL;
+    case ROLE_NEW_TLAB:
+        return EVENT_ALLOC;
+    case ROLE_OUTSIDE_TLAB:
+        return raw || has_tlab_pair || !role_is_on(chunk, ROLE_ALLOCATION_SAMPLE) ? EVENT_ALLOC : NULL;
+    case ROLE_ALLOCATION_SAMPLE:
+        return raw || !has_tlab_pair ? EVENT_ALLOC : NULL;
+    case ROLE_LOCK:
+        return EVENT_LOCK;
+    case ROLE_PARK:
+        return EVENT_PARK;
+    default:
+        return NULL;
     }
 }

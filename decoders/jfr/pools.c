@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "decoders/jfr/encodings.h"
-
 /* From a wrapper to its string, to the string pool, and a spare step. References can form a ring. */
 #define TEXT_MAX_STEPS 4
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/call_tree.h"
-#include "decoders/jfr/plan.h"
 #include "decoders/jfr/pools.h"
 #include "decoders/options.h"
 
@@ -45,3 +44,7 @@ struct jfr_name jfr_names_stack(struct jfr_names *names, const struct jfr_field 
 struct jfr_name jfr_names_thread(struct jfr_names *names, const struct jfr_field *field, uint64_t key);
 /* The text of a constant such as a thread's state; "" if there is none. */
 const char *jfr_names_text(struct jfr_names *names, const struct jfr_field *field, uint64_t key);
+
+/* Removes, in place, the numbers and addresses from the names of lambdas, hidden classes, reflection accessors and
+ * proxies. `name` has dots between its packages. */
+void jfr_class_name_fold(char *name);

@@ -1,6 +1,10 @@
 #include "decoders/legacy/legacy.h"
 
+#include <jansson.h>
+
+#include "core/times.h"
 #include "decoders/legacy/records.h"
+#include "decoders/pprof/encoder.h"
 #include "decoders/pprof/pprof.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -39,6 +43,156 @@ bool legacy_sniff(const struct format_probe *probe)
     return legacy_describe(probe->start) != NULL;
 }
 
+struct location_key {
+    uint64_t address, line_count;
+};
+
+struct function_key {
+    uint32_t name, file;
+};
+
+struct translator {
+    const struct legacy *legacy;
+    struct arena *arena;
+    struct pprof_encoder encoder;
+    struct string_table strings;
+    TABLE(struct location_key) locations;
+    TABLE(struct function_key) functions;
+    ARRAY(uint64_t) stack;
+    ARRAY(struct pprof_line) lines;
+    ARRAY(struct pprof_label) labels;
+};
+
+static void put_type(struct translator *translator, enum pprof_tag tag, struct sample_type type)
+{
+    pprof_encode_type(&translator->encoder, tag, &translator->strings, type.name, type.unit);
+}
+
+static void put_header(struct translator *translator)
+{
+    const struct legacy *legacy = translator->legacy;
+
+    for (size_t i = 0; i < legacy->type_count; i++)
+        put_type(translator, PPROF_SAMPLE_TYPE, legacy->types[i]);
+    put_type(translator, PPROF_PERIOD_TYPE, legacy->period_type);
+    pprof_encode_number(&translator->encoder, PPROF_PERIOD, legacy->period);
+    pprof_encode_number(&translator->encoder, PPROF_DURATION_NANOS, legacy->duration_ms * NS_PER_MS);
+    pprof_encode_number(&translator->encoder, PPROF_DEFAULT_SAMPLE_TYPE,
+                        string_table_add(&translator->strings, legacy->types[legacy->default_type].name));
+    for (size_t i = 0; i < legacy->mappings.count; i++) {
+        const struct legacy_mapping *mapping = &legacy->mappings.items[i];
+        struct pprof_field field = {
+            PPROF_MAPPING,
+            .mapping = {.id = i + 1,
+                        .memory_start = mapping->start,
+                        .memory_limit = mapping->limit,
+                        .file_offset = mapping->file_offset},
+        };
+        field.mapping.filename = string_table_intern(&translator->strings, mapping->file);
+        field.mapping.build_id = string_table_intern(&translator->strings, mapping->build_id);
+        pprof_encode(&translator->encoder, &field);
+    }
+}
+
+static uint64_t put_function(struct translator *translator, const struct legacy_frame *frame)
+{
+    struct function_key key = {string_table_intern(&translator->strings, frame->name), 0};
+    size_t known = translator->functions.count;
+
+    key.file = string_table_intern(&translator->strings, frame->file);
+    uint64_t id = table_intern(translator->arena, &translator->functions, &key) + UINT64_C(1);
+    if (id == known + 1)
+        pprof_encode(
+            &translator->encoder,
+            &(struct pprof_field){PPROF_FUNCTION, .function = {.id = id, .name = key.name, .filename = key.file}});
+    return id;
+}
+
+/* `frames` are those at the address, the innermost first. There are none if it has no name. */
+static void push_location(struct translator *translator, uint64_t address, const struct legacy_frame *frames,
+                          size_t frame_count)
+{
+    struct location_key key = {address, frame_count};
+    size_t known = translator->locations.count;
+    uint64_t id = table_intern(translator->arena, &translator->locations, &key) + UINT64_C(1);
+
+    array_add(translator->arena, &translator->stack, id);
+    if (id != known + 1)
+        return;
+    translator->lines.count = 0;
+    for (size_t i = 0; i < frame_count; i++) {
+        struct pprof_line line = {.function_id = put_function(translator, &frames[i]), .line = frames[i].line};
+        array_add(translator->arena, &translator->lines, line);
+    }
+    const struct legacy_mapping *mapping = legacy_find_mapping(translator->legacy, address);
+    uint64_t mapping_id = mapping ? (uint64_t)(mapping - translator->legacy->mappings.items) + 1 : 0;
+    pprof_encode(&translator->encoder,
+                 &(struct pprof_field){PPROF_LOCATION, .location = {id, mapping_id, address, translator->lines.items,
+                                                                    translator->lines.count}});
+}
+
+/* Go gives the offset of an inlined frame from the start of the function that holds it. */
+static bool is_inlined_into(const struct legacy_frame *frame, const struct legacy_frame *caller)
+{
+    return frame->name.size && frame->function_start == caller->function_start &&
+           !bytes_equal(frame->name, caller->name);
+}
+
+static void push_named_frames(struct translator *translator, const struct legacy_frame *frames, size_t count)
+{
+    for (size_t first = 0, end; first < count; first = end) {
+        for (end = first + 1; end < count && is_inlined_into(&frames[end - 1], &frames[end]);)
+            end++;
+        push_location(translator, frames[first].address, &frames[first], frames[first].name.size ? end - first : 0);
+    }
+}
+
+static void collect_labels(struct translator *translator, struct bytes text)
+{
+    struct string_list keys = translator->legacy->options->sample_labels;
+    json_t *labels = keys.count && text.size ? json_loadb((const char *)text.data, text.size, 0, NULL) : NULL;
+
+    translator->labels.count = 0;
+    for (size_t i = 0; i < keys.count; i++) {
+        const char *value = json_string_value(json_object_get(labels, keys.items[i]));
+        struct pprof_label label = {.key = string_table_add(&translator->strings, keys.items[i])};
+        label.str = string_table_add(&translator->strings, value ? value : "");
+        array_add(translator->arena, &translator->labels, label);
+    }
+    json_decref(labels);
+}
+
+static void put_sample(struct translator *translator, const struct legacy_record *record)
+{
+    const struct legacy *legacy = translator->legacy;
+
+    translator->stack.count = 0;
+    if (record->frame_count)
+        push_named_frames(translator, &legacy->frames.items[record->first_frame], record->frame_count);
+    for (size_t i = 0; !record->frame_count && i < record->depth; i++)
+        push_location(translator, legacy->addresses.items[record->first_address + i], NULL, 0);
+    collect_labels(translator, record->labels);
+    pprof_encode(&translator->encoder,
+                 &(struct pprof_field){PPROF_SAMPLE, .sample = {translator->stack.items, record->values,
+                                                                translator->labels.items, translator->stack.count,
+                                                                legacy->type_count, translator->labels.count}});
+}
+
+/* The result lives in the arena. */
+static bool translate(const struct legacy *legacy, struct bytes *proto, struct error *err)
+{
+    struct translator translator = {.legacy = legacy, .arena = legacy->arena, .encoder.arena = legacy->arena};
+
+    if (!string_table_init(&translator.strings, legacy->arena))
+        return arena_error(legacy->arena, err);
+    put_header(&translator);
+    for (size_t i = 0; i < legacy->records.count && !legacy->arena->failure; i++)
+        put_sample(&translator, &legacy->records.items[i]);
+    pprof_encode_strings(&translator.encoder, &translator.strings);
+    *proto = byte_array_view(&translator.encoder.out);
+    return arena_check(legacy->arena, err);
+}
+
 bool legacy_read(struct bytes input, const struct decode_options *options, const struct origin *origin,
                  struct arena *arena, struct snapshot *snapshot, struct error *err)
 {
@@ -49,7 +203,7 @@ bool legacy_read(struct bytes input, const struct decode_options *options, const
 
     if (!format)
         return error_set(err, ERROR_INPUT, "offset 0: not a profile in a legacy format");
-    bool ok = format->parse(&legacy, err) && legacy_translate(&legacy, &proto, err) &&
+    bool ok = format->parse(&legacy, err) && translate(&legacy, &proto, err) &&
               pprof_read(proto, options, origin, arena, snapshot, err);
     if (ok) {
         snapshot->counts_are_estimates = legacy.counts_are_estimates;

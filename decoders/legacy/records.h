@@ -57,18 +57,6 @@ bool legacy_parse_contention(struct legacy *legacy, struct error *err);
 bool legacy_is_count(struct bytes start);
 bool legacy_parse_count(struct legacy *legacy, struct error *err);
 
-/* text.c: what the text formats share. */
-
-/* The next line of `rest` that is not empty. False at the end. */
-bool legacy_next_line(struct legacy *legacy, struct bytes *line);
-/* Gives `parse` each line up to the memory map, but for comments, and then reads that. A parser that returns false and
- * leaves `err` alone has met a line that is not of its format. */
-bool legacy_parse_body(struct legacy *legacy,
-                       bool (*parse)(struct legacy *legacy, struct bytes line, void *context, struct error *err),
-                       void *context, struct error *err);
-/* Adds a record of zeros for "@ 0xADDRESS ...", which is all that is left of `line`. NULL if it is not. */
-struct legacy_record *legacy_add_stack(struct legacy *legacy, struct bytes line, struct error *err);
-
 /* maps.c */
 
 bool legacy_starts_maps(struct bytes line);
@@ -76,8 +64,3 @@ bool legacy_starts_maps(struct bytes line);
 void legacy_parse_maps(struct legacy *legacy, struct bytes text);
 /* NULL if none holds it. */
 const struct legacy_mapping *legacy_find_mapping(const struct legacy *legacy, uint64_t address);
-
-/* translate.c */
-
-/* The result lives in the arena. */
-bool legacy_translate(const struct legacy *legacy, struct bytes *proto, struct error *err);

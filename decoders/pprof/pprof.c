@@ -8,7 +8,7 @@
 #include "core/times.h"
 #include "decoders/pprof/events.h"
 #include "decoders/pprof/metadata.h"
-#include "decoders/pprof/stacks.h"
+#include "decoders/pprof/reader.h"
 
 #define LONGEST_DURATION_NS (366 * DAY_MS * NS_PER_MS)
 

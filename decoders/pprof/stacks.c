@@ -1,10 +1,9 @@
-#include "decoders/pprof/stacks.h"
-
 #include <inttypes.h>
 
 #include "core/allocators.h"
 #include "core/demangle.h"
 #include "decoders/pprof/pprof.h"
+#include "decoders/pprof/reader.h"
 
 #define FEW_FRAMES 4
 

@@ -1,7 +1,7 @@
 #include "core/times.h"
 #include "decoders/jfr/chunk.h"
-#include "decoders/jfr/class_names.h"
 #include "decoders/jfr/cursor.h"
+#include "decoders/jfr/stacks.h"
 #include "tests/support/support.h"
 
 #define PROFILER_EXECUTION_SAMPLE 101
