@@ -1,4 +1,7 @@
-# The tests build their own copy. This one is for the warnings and the linter.
+# Builds the C tests and the benchmark programs. Each tests/FOLDER/test_NAME.c becomes a program that ctest runs.
+# `./dev test --quick` leaves out the tests that have the label "slow".
+
+# The Python tests compile this file themselves. It is built here so that compiler warnings and clang-tidy cover it.
 add_library(loopback_only OBJECT workloads/loopback_only.c)
 
 add_executable(jfr_decode bench/jfr_decode.c)
@@ -12,6 +15,7 @@ if(NOT test_packages_FOUND)
     return()
 endif()
 
+# The code that protoc-c generates for pprof is the independent reader that our own codec is compared with.
 set(reference "${CMAKE_CURRENT_BINARY_DIR}/reference/profile.pb-c")
 file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/reference")
 add_custom_command(
@@ -26,6 +30,7 @@ target_include_directories(reference_codec SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY
 add_executable(pprof_decode bench/pprof_decode.c)
 target_link_libraries(pprof_decode PRIVATE daemon reference_codec)
 
+# The allocation functions are wrapped so that a test can make any one allocation fail.
 add_library(test_support OBJECT support/support.c)
 target_compile_definitions(test_support PUBLIC TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_link_libraries(test_support PUBLIC daemon reference_codec PkgConfig::test_packages)
@@ -39,6 +44,7 @@ foreach(source IN LISTS unit_tests)
     target_link_libraries(${name} PRIVATE test_support)
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
+set_tests_properties(test_month PROPERTIES LABELS slow)
 
 add_subdirectory(faults)
 add_subdirectory(fuzz)

@@ -1,3 +1,12 @@
+"""The fixtures that the Python tests of all folders share, and the rule for which tests are slow.
+
+`./dev test --quick` leaves out the tests that have the `slow` marker. A test gets it in one of two ways:
+
+- It uses one of SLOW_FIXTURES, directly or through another fixture. The marker is then added here.
+- It is decorated with `@pytest.mark.slow`. Do that when its cases together take more than about two seconds, or when
+  it needs a tool that is not among the `quick_test_needs` or `workload_needs` of `./dev`.
+"""
+
 import http.server
 import json
 import subprocess
@@ -9,6 +18,16 @@ import native
 from harness import ENVIRONMENT, ROOT, Daemon, Database
 from history import make_history
 
+# Each of these builds a real workload or the Debian package, or starts a browser.
+SLOW_FIXTURES = {"chromium", "go_service", "java_classes", "package", "pyroscope_tool", "shop"}
+
+
+@pytest.hookimpl(tryfirst=True)  # The markers must be in place before `-m` selects by them.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture
 def db(tmp_path):
@@ -17,11 +36,13 @@ def db(tmp_path):
 
 @pytest.fixture(scope="session")
 def history(tmp_path_factory):
+    """A database with three hours of profiles. All tests share it, so copy it before changing it."""
     return make_history(tmp_path_factory.mktemp("history"))
 
 
 @pytest.fixture
 def start_daemon(db):
+    """Starts a daemon with these targets and settings. If it outlives the test, it must then stop cleanly."""
     daemons = []
 
     def start(*targets, db=db, **settings):
@@ -59,7 +80,7 @@ def go_service(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def pyroscope_tool(tmp_path_factory):
-    """Pyroscope's Go SDK, and its Connect client and server."""
+    """A program built from Pyroscope's Go SDK and its Connect client and server."""
     version = subprocess.check_output(["go", "env", "GOVERSION"], text=True)
     if int(version.split(".")[1]) < 26:
         pytest.skip("Pyroscope's modules need Go 1.26")
@@ -70,6 +91,8 @@ def pyroscope_tool(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def ask_querier(pyroscope_tool):
+    """Makes one querier call with Pyroscope's own client, and returns the reply."""
+
     def ask(url, call, codec="proto", **request):
         command = [pyroscope_tool, "call", url.rstrip("/"), codec, call, json.dumps(request)]
         return json.loads(subprocess.check_output(command))
@@ -111,7 +134,7 @@ def java_classes(tmp_path_factory):
 def shop(tmp_path_factory):
     """A folder with the C++ service in three builds, and its library."""
     folder = tmp_path_factory.mktemp("shop")
-    # Its addresses differ from its offsets, so that a reader which confuses them fails.
+    # The library's addresses differ from its file offsets, so that a reader which confuses the two fails.
     native.compile_library(folder / "libpricing.so", "-Wl,-Ttext-segment=0x230000")
     native.compile_shop(folder / "shop-pie", "-ltcmalloc")
     native.compile_shop(folder / "shop-fixed", "-no-pie", "-gdwarf-4", "-l:libtcmalloc.a", "-lunwind")
@@ -121,10 +144,13 @@ def shop(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
+    """Gives each test a symbol cache of its own, away from the user's."""
     monkeypatch.setitem(ENVIRONMENT, "XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
+    """Records each request to a server of `serve`, and passes it to that server's `answer` function."""
+
     def do_GET(self):
         self.server.requests.append(self)
         self.server.answer(self)

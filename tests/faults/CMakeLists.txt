@@ -1,3 +1,5 @@
+# Builds the tests that inject faults. The linker's --wrap option replaces the calls to libuv and to the HTTP client
+# with the fakes in this folder.
 add_library(fault_support STATIC audit.c faulty_disk.c producers.c)
 target_link_libraries(fault_support PUBLIC test_support)
 
@@ -10,9 +12,12 @@ target_link_libraries(test_simulation PRIVATE fault_support test_support)
 target_link_options(test_simulation PRIVATE
                     "LINKER:--wrap=uv_queue_work,--wrap=uv_fs_event_start,--wrap=http_start,--wrap=http_cancel")
 add_test(NAME test_simulation COMMAND test_simulation)
+add_test(NAME test_simulation_first_seeds COMMAND test_simulation 1 20) # Short enough for the quick tests.
 
 add_executable(test_delivery test_delivery.c fake_loop.c)
 target_link_libraries(test_delivery PRIVATE fault_support test_support)
 target_link_options(test_delivery PRIVATE
                     "LINKER:--wrap=uv_queue_work,--wrap=uv_fs_event_start,--wrap=http_session_perform")
 add_test(NAME test_delivery COMMAND test_delivery)
+
+set_tests_properties(test_failures test_simulation test_delivery PROPERTIES LABELS slow)

@@ -172,7 +172,7 @@ class Daemon:
             self.process = subprocess.Popen(self.command, stderr=log, env=self.env)
         wait_for(lambda: self.log.read_text().count("stackwell 0.") > starts or self.process.poll() is not None)
         assert self.process.poll() is None, self.log.read_text()
-        self.url = [None, *re.findall(r"the page is at (\S+)", self.log.read_text())][-1]
+        self.url = [None, *re.findall(r" is at (https?://\S+)", self.log.read_text())][-1]
 
     def kill(self):
         self.process.kill()

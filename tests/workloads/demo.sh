@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a Go service, a JVM and the daemon, and shows the hottest functions of both. All it makes is in build/demo.
+# Runs a Go service, a JVM and the daemon, and shows the hottest functions of both. It writes only to build/demo.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -14,7 +14,7 @@ stop_children() {
 trap 'stop_children || true' EXIT
 trap 'exit 0' INT TERM
 
-# wait_for WHAT COMMAND...
+# wait_for WHAT COMMAND...: repeats COMMAND until it succeeds, and exits the script after a minute.
 wait_for() {
     local what=$1 deadline=$((SECONDS + 60))
     shift
@@ -44,7 +44,8 @@ echo "demo: starting a Go service and a JVM"
 (cd tests/workloads/goservice && go build -buildvcs=false -o "$OLDPWD/$folder/goservice" .)
 javac -d "$folder" tests/workloads/Orders.java
 
-# Both end when their input closes, so they cannot outlive this script.
+# Both workloads end when their standard input closes. Only this script holds the pipe open for writing, so they cannot
+# outlive it.
 mkfifo "$folder/lifeline"
 exec 3<>"$folder/lifeline"
 "$folder/goservice" <"$folder/lifeline" >"$folder/address" 2>"$folder/goservice.log" 3>&- &
@@ -76,9 +77,9 @@ show "sqlite3 -readonly -box $db \"
     WHERE event = 'cpu' AND end_time > unixepoch('now', '-15 minutes')
     GROUP BY service, frame ORDER BY seconds DESC LIMIT 8\""
 
-printf '\ndemo: %s\n' "$(grep -o 'the page is at .*' "$folder/stackwell.log")"
+printf '\ndemo: %s\n' "$(grep -o 'the [^:]* is at http.*' "$folder/stackwell.log")"
 if [[ -t 0 && -t 1 ]]; then
-    printf 'demo: still collecting. Open the page, or try those commands in another terminal; Enter stops it. '
+    printf 'demo: still collecting. Open the web UI, or try those commands in another terminal; Enter stops it. '
     read -r
 fi
-echo "demo: stopping. To see the page again: build/stackwell run --db $db"
+echo "demo: stopping. To see the web UI again: build/stackwell run --db $db"
