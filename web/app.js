@@ -1,4 +1,8 @@
-// The page: loads what the URL asks for, and shows it.
+// web/app.js: the entry point of the web UI. It builds the header, and shows the view that the URL asks for: a profile,
+// a comparison or the targets.
+//
+// Every change of state calls follow(). If one of SERVER_KEYS has changed, load() aborts the requests in flight,
+// fetches new data and replaces the view. Any other change, such as a search or a zoom, only calls the view's update().
 import { apiUrl, callApi, rangeParameters, seriesParameters } from "./api.js";
 import { makeControls } from "./controls.js";
 import { loadDiff } from "./diff.js";
@@ -12,8 +16,8 @@ import { Timeline } from "./timeline.js";
 /**
  * @typedef {object} View
  * @property {HTMLElement[]} parts
- * @property {() => void} update For a change of state that needs nothing from the server.
- * @property {import("./timeline.js").Range} [range] If it shows another than the one asked for.
+ * @property {() => void} update Redraws the view after a change of state that needs nothing from the server.
+ * @property {import("./timeline.js").Range} [range] The range shown, if it differs from the one asked for.
  * @typedef {import("./controls.js").Series} Series
  */
 
@@ -22,8 +26,11 @@ const TABS = [
   ["diff", "Compare"],
   ["targets", "Targets"],
 ];
+// A change to one of these keys of the state needs new data from the server.
 const SERVER_KEYS = ["view", "service", "event", "select", "from", "to", "last", "base_from", "base_to"];
+// When the URL names no event, the first of these that the service has is shown.
 const USUAL_EVENTS = ["cpu", "wall", "heap", "alloc", "lock"];
+// Each row has a link's text, the API route, the format and the file name.
 const DOWNLOADS = [
   ["pprof", "export", "pprof", "profile.pb.gz"],
   ["HTML", "flame", "html", "flame.html"],
@@ -37,10 +44,11 @@ const controls = make("div");
 const results = make("div", { className: "results" });
 const main = make("main", {}, controls, results);
 let loading = new AbortController();
+// This is the serverState() that the current view was loaded, or is being loaded, for.
 let loadedFor = "";
 /** @type {View | null} */
 let view = null;
-/** @type {Series[] | null} */
+/** @type {Series[] | null} The list of all series, which is cached until the user refreshes. */
 let catalog = null;
 
 function serverState() {
@@ -52,7 +60,10 @@ function emptyView(...content) {
   return { parts: [make("p", { className: "empty" }, ...content)], update() {} };
 }
 
-/** @param {Series[]} series */
+/**
+ * Returns a message that says why nothing matches the selection, and what to try instead.
+ * @param {Series[]} series
+ */
 function explainEmpty(series) {
   const own = series.filter(
     ({ service, event }) => event === stateOf("event") && [service, ""].includes(stateOf("service")),
@@ -67,9 +78,16 @@ function explainEmpty(series) {
   ];
 }
 
-/** @param {import("./timeline.js").TimelineData} data @param {Series[]} series @param {AbortSignal} signal @returns {Promise<View>} */
+/**
+ * Loads the Profile view: the timeline, and the flame graph and tables of its range.
+ * @param {import("./timeline.js").TimelineData} data
+ * @param {Series[]} series
+ * @param {AbortSignal} signal
+ * @returns {Promise<View>}
+ */
 async function loadProfile(data, series, signal) {
-  // The times that the server settled on, so that a download is of what is shown.
+  // The server has resolved a range such as "last 15 minutes" to fixed times. Using those makes a later download
+  // match what is shown.
   const parameters = {
     ...seriesParameters(),
     ...(stateOf("last") === "all" ? {} : { from: String(data.from), to: String(data.to) }),
@@ -103,7 +121,11 @@ async function loadProfile(data, series, signal) {
   };
 }
 
-/** On a first visit: the service with the newest data, and a range that has some. @param {Series[]} series */
+/**
+ * Fills in defaults for what the URL leaves out. A first visit gets the service with the newest data, and a range that
+ * contains some of it.
+ * @param {Series[]} series
+ */
 function fillInState(series) {
   const newest = series.reduce((best, each) => (each.to > best.to ? each : best));
   const isFirstVisit = !SERVER_KEYS.slice(1).some((key) => currentState().has(key));
@@ -116,7 +138,11 @@ function fillInState(series) {
   loadedFor = serverState();
 }
 
-/** @param {AbortSignal} signal @returns {Promise<[HTMLElement[], View]>} The controls, and what goes under them. */
+/**
+ * Loads the view that the URL asks for.
+ * @param {AbortSignal} signal
+ * @returns {Promise<[HTMLElement[], View]>} The controls, and the view that goes under them.
+ */
 async function loadView(signal) {
   if (stateOf("view") === "targets") return [[], await loadTargets(signal, refresh)];
   /** @type {Series[]} */
@@ -159,6 +185,7 @@ function errorView(error) {
   return emptyView(message, " ", make("button", { onclick: refresh }, "Try again"));
 }
 
+/** Replaces the view with a newly loaded one, and keeps the keyboard focus on the same control. */
 async function load() {
   loading.abort();
   loading = new AbortController();
@@ -182,6 +209,7 @@ function refresh() {
   load();
 }
 
+/** Brings the document into line with the state in the URL. */
 function follow() {
   applyTheme(localStorage.getItem("theme") ?? "");
   TABS.forEach(([name], index) =>

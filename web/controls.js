@@ -1,4 +1,5 @@
-// The pickers for service, event, labels and time.
+// web/controls.js: the pickers for service, event, labels and time. They are rebuilt from the list of series and the
+// URL on each load, and keep no state of their own: a choice only calls changeState().
 import { DEFAULT_RANGE } from "./api.js";
 import { make } from "./dom.js";
 import { formatTime } from "./format.js";
@@ -15,6 +16,7 @@ const RANGES = [
   ["7d", "Last week"],
   ["all", "All time"],
 ];
+// This matches one key="value" of a selector, where the key may be quoted too. The pickers handle no other operator.
 const MATCHER = /("(?:[^"\\]|\\.)*"|\w+)="((?:[^"\\]|\\.)*)"/gs;
 
 /** @param {string[]} values */
@@ -22,7 +24,14 @@ function distinct(values) {
   return [...new Set(values)].sort();
 }
 
-/** @param {string} id @param {string} title @param {string[][]} choices Each a value and its text. @param {string} chosen @param {(value: string) => void} onChoose */
+/**
+ * Makes a labelled drop-down list. If `chosen` is not among the choices, it is added to them.
+ * @param {string} id
+ * @param {string} title
+ * @param {string[][]} choices Each is a value and, optionally, the text to show for it.
+ * @param {string} chosen
+ * @param {(value: string) => void} onChoose
+ */
 function picker(id, title, choices, chosen, onChoose) {
   const all = choices.some(([value]) => value === chosen) ? choices : [...choices, [chosen]];
   const select = make(
@@ -44,7 +53,10 @@ function unescapeText(text) {
   return text.replace(/\\(.)/gs, "$1");
 }
 
-/** @param {Series[]} series Of the chosen service and event. */
+/**
+ * Makes one picker for each label, including the instance. Together they edit the selector in the URL.
+ * @param {Series[]} series The series of the chosen service and event.
+ */
 function labelPickers(series) {
   const chosen = new Map(
     [...stateOf("select").matchAll(MATCHER)].map(([, key, value]) => [
@@ -70,7 +82,7 @@ function labelPickers(series) {
   });
 }
 
-/** For a selector in the URL that the pickers cannot show. */
+/** Shows a selector from the URL as text. It is used when the pickers cannot represent the selector. */
 function selectorNotice() {
   return make(
     "span",
@@ -82,14 +94,19 @@ function selectorNotice() {
 }
 
 /**
- * A field for one end of a range. What is typed is in the browser's zone.
- * @param {string} key Of the state. @param {string} title @param {number} seconds @param {Record<string, string>} others To set with it.
+ * Makes a text field for one end of a range. What is typed is read in the browser's time zone.
+ * @param {string} key The key of the state that the field sets.
+ * @param {string} title
+ * @param {number} seconds The Unix time to show.
+ * @param {Record<string, string>} others Further state to set with it, such as the other end of the range.
  */
 export function timeField(key, title, seconds, others) {
   const input = make("input", { id: key, className: "time", value: formatTime(seconds) });
   input.onchange = () => {
     const typed = input.value.trim();
+    // A time without a date is on the day that the field shows.
     const full = /^\d\d?:/.test(typed) ? `${formatTime(seconds).slice(0, 10)} ${typed.replace(/^\d:/, "0$&")}` : typed;
+    // Date.parse() would read a bare date as UTC, so it gets a time of day, which makes it local.
     const time = Date.parse(full.length === 10 ? `${full}T00:00` : full.replace(" ", "T"));
     input.setCustomValidity(Number.isNaN(time) ? "Write it like 03:10 or 2026-12-25 03:10" : "");
     if (input.reportValidity()) changeState({ ...others, last: "", [key]: String(time / 1000) });
@@ -97,7 +114,12 @@ export function timeField(key, title, seconds, others) {
   return make("label", {}, title, input);
 }
 
-/** @param {Series[]} catalog @param {import("./timeline.js").Range} range @param {() => void} onRefresh */
+/**
+ * Makes the two rows of controls: the first chooses the series, and the second the time range.
+ * @param {Series[]} catalog
+ * @param {import("./timeline.js").Range} range
+ * @param {() => void} onRefresh
+ */
 export function makeControls(catalog, { from, to }, onRefresh) {
   const [service, event] = [stateOf("service"), stateOf("event")];
   const ofService = catalog.filter((series) => !service || series.service === service);

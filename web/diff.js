@@ -1,4 +1,6 @@
-// Two ranges of one selection, function by function.
+// web/diff.js: the Compare view, which compares two time ranges of one selection function by function. The server
+// computes the differences and their significance. This file chooses the ranges, shows a timeline for each, and fills
+// the table.
 import { apiUrl, callApi, seriesParameters } from "./api.js";
 import { timeField } from "./controls.js";
 import { make } from "./dom.js";
@@ -14,7 +16,10 @@ import { Timeline } from "./timeline.js";
  * @typedef {{unit: string, tests: number, total: Change, rows: DiffRow[], base: {windows: number}, now: {windows: number}}} Diff
  */
 
-/** @param {Change} change */
+/**
+ * Shows a change as a percentage. Only a significant change gets a colour and an arrow.
+ * @param {Change} change
+ */
 function showChange({ base, now, significant }) {
   const percent = base
     ? `${now >= base ? "+" : ""}${((100 * (now - base)) / Math.abs(base)).toFixed(0)}%`
@@ -62,7 +67,11 @@ function showRows({ rows, unit }, place) {
   });
 }
 
-/** @param {Diff} diff @param {Record<string, string>} parameters */
+/**
+ * Makes the heading with the totals, and a line that explains which changes are marked.
+ * @param {Diff} diff
+ * @param {Record<string, string>} parameters
+ */
 function describeDiff({ total, unit, tests, base, now }, parameters) {
   const method = tests
     ? `▲ and ▼ mark changes that exceed the variation between windows (${base.windows} before, ${now.windows} after), allowing for ${tests} tests. Values are for one instance.`
@@ -88,7 +97,9 @@ function describeDiff({ total, unit, tests, base, now }, parameters) {
 }
 
 /**
- * With no base in the URL, it is the time just before the range; or if the data begins inside the range, its first half.
+ * Chooses the two ranges to compare. If the URL has no base range, the base is the equally long time just before the
+ * selected range. But if the data begins inside the selected range, or that range is "all", the part that has data is
+ * split into two halves.
  * @param {import("./timeline.js").TimelineData} data
  */
 function chooseRanges({ from, to, points }) {
@@ -102,7 +113,13 @@ function chooseRanges({ from, to, points }) {
   return { base: { from: Math.floor(start), to: middle }, range: { from: middle, to } };
 }
 
-/** @param {import("./timeline.js").TimelineData} data @param {AbortSignal} signal @returns {Promise<import("./app.js").View>} */
+/**
+ * Loads the Compare view. If the server cannot compare the ranges, the timelines are still shown, so that the user can
+ * choose others.
+ * @param {import("./timeline.js").TimelineData} data
+ * @param {AbortSignal} signal
+ * @returns {Promise<import("./app.js").View>}
+ */
 export async function loadDiff(data, signal) {
   const { base, range } = chooseRanges(data);
   const length = range.to - range.from;
@@ -113,6 +130,7 @@ export async function loadDiff(data, signal) {
     base_to: String(base.to),
   };
   const parameters = { ...seriesParameters(), ...ends };
+  // The timelines show both ranges and some time before them, so that an earlier base can be chosen.
   const around = {
     from: String(Math.max(0, Math.min(base.from, range.from) - length)),
     to: String(Math.max(base.to, range.to)),

@@ -1,6 +1,8 @@
-// Builds elements. Text from outside only ever becomes text nodes, never markup.
+// web/dom.js: helpers for building elements, for the theme, for canvases and for the tooltip. Text from outside, such
+// as a function's name, only ever becomes a text node and never markup, so it cannot inject a script.
 
 /**
+ * Creates an element with these properties and children.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Partial<Omit<HTMLElementTagNameMap[Tag], "style">>} properties
@@ -41,11 +43,17 @@ export function beginDrawing(canvas) {
 
 const tooltip = make("div", { className: "tooltip", role: "status", hidden: true });
 
-/** @param {string} text @param {number} x @param {number} y In the window. */
+/**
+ * Shows the tooltip beside a point, which is given in window coordinates, and keeps it inside the window.
+ * @param {string} text
+ * @param {number} x
+ * @param {number} y
+ */
 export function showTooltip(text, x, y) {
   if (!tooltip.isConnected) document.body.append(tooltip);
   tooltip.textContent = text;
   tooltip.hidden = false;
+  // The tooltip is measured at the left edge, where its last position cannot have narrowed it.
   tooltip.style.left = "0";
   const fitsBelow = y + 16 + tooltip.offsetHeight < innerHeight;
   tooltip.style.left = `${Math.max(0, Math.min(x + 12, innerWidth - tooltip.offsetWidth - 24))}px`;

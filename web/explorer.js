@@ -1,4 +1,6 @@
-// One profile: its flame graph, its table, and the callers and callees of one function.
+// web/explorer.js: shows one profile as a flame graph, a table of functions, and the callers and callees of one
+// function. All three are computed in the browser from one CallTree, so searching, zooming and sorting need no server.
+// That lets the file that `stackwell flame` writes use this module too.
 import { make } from "./dom.js";
 import { FlameGraph } from "./flame.js";
 import { formatPercent, formatShare, formatValue } from "./format.js";
@@ -6,7 +8,10 @@ import { changeState, stateOf } from "./state.js";
 import { showTable } from "./table.js";
 import { CallTree } from "./tree.js";
 
-/** @param {string} name */
+/**
+ * Makes a button that selects a function, and shows its callers and callees in the Profile view.
+ * @param {string} name
+ */
 export function functionButton(name, view = "") {
   return make("button", { onclick: () => changeState({ function: name, view }) }, name);
 }
@@ -31,7 +36,7 @@ export class Explorer {
     this.reset = make("button", { onclick: () => changeState({ zoom: "" }) }, "Reset zoom");
     this.table = make("section", { id: "functions" });
     this.neighbours = make("section", { id: "neighbours" });
-    /** What each part was last drawn for. */
+    /** The state that each table was last built for. update() rebuilds a table only when that changes. */
     this.shown = { table: "", neighbours: "?" };
     this.tools = make("div", { className: "row" }, this.search, this.reset, this.found);
     this.element = make(
@@ -43,7 +48,7 @@ export class Explorer {
     );
   }
 
-  /** Follows the state of the URL. */
+  /** Shows the search, zoom, sort order and selected function that the URL holds. */
   update() {
     const { tree } = this;
     const search = stateOf("search");
@@ -53,7 +58,7 @@ export class Explorer {
     const rows = this.functionRows.filter(({ index }) => !matches || matches[index]);
     if (this.search.value !== search) this.search.value = search;
     this.reset.disabled = zoom === 0;
-    this.found.textContent = matches ? `${rows.length} found, in ${this.spell(tree.totalWith(matches))}` : "";
+    this.found.textContent = matches ? `${rows.length} found, in ${this.format(tree.totalWith(matches))}` : "";
     this.flame.show(zoom, matches);
 
     const order = stateOf("sort") || "Self";
@@ -64,11 +69,17 @@ export class Explorer {
   }
 
   /** @param {number} value */
-  spell(value) {
+  format(value) {
     return formatShare(value, this.tree.unit, this.tree.width[0]);
   }
 
-  /** @template Row @param {string} title @param {(row: Row) => number} key @returns {import("./table.js").Column<Row>[]} */
+  /**
+   * Returns two columns for one figure: its value, and its percentage of the whole profile.
+   * @template Row
+   * @param {string} title
+   * @param {(row: Row) => number} key
+   * @returns {import("./table.js").Column<Row>[]}
+   */
   valueColumns(title, key) {
     const { unit, width } = this.tree;
     return [
@@ -93,13 +104,16 @@ export class Explorer {
     showTable(this.table, columns, rows, { order, onChange: (sort) => changeState({ sort }, false) });
   }
 
-  /** @param {string} name */
+  /**
+   * Shows the callers and callees of the function with this name.
+   * @param {string} name
+   */
   showNeighbours(name) {
     const chosen = this.functionRows.find((row) => row.name === name);
     const hadFocus = this.neighbours.contains(document.activeElement);
     const heading = make("h2", { tabIndex: -1 }, chosen ? name : "Callers and callees");
     const hint = name ? `${name} is not in this selection.` : "Choose a function, in the graph or the table.";
-    const summary = chosen ? `Self ${this.spell(chosen.self)}, total ${this.spell(chosen.total)}` : hint;
+    const summary = chosen ? `Self ${this.format(chosen.self)}, total ${this.format(chosen.total)}` : hint;
     this.neighbours.replaceChildren(heading, make("p", { className: "muted" }, summary));
     if (hadFocus) heading.focus();
     if (!chosen) return;
@@ -121,6 +135,7 @@ export class Explorer {
   }
 }
 
+// The "/" key moves the focus to the search field.
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
   event.preventDefault();

@@ -1,10 +1,15 @@
-// A flame graph on a canvas, root at the top. It draws only the rows in view and the frames wide enough to see, so its
-// cost follows the size of the screen and not that of the tree.
+// web/flame.js: draws a flame graph on a canvas, with the root at the top.
+//
+// layOut() lists, for each depth, the frames that are wide enough to see at the current zoom. draw() paints only the
+// rows that are scrolled into view, on a canvas that sticks to the top of a scrolling box. So the cost follows the size
+// of the screen and not that of the tree.
 import { beginDrawing, hideTooltip, make, showTooltip, themeValue } from "./dom.js";
 import { formatShare } from "./format.js";
 
 const ROW_PIXELS = 19;
+// A frame narrower than this is left out, together with all of its callees.
 const LEAST_PIXELS = 0.5;
+// A frame narrower than this gets no label.
 const LEAST_LABEL_PIXELS = 28;
 
 export class FlameGraph {
@@ -12,14 +17,15 @@ export class FlameGraph {
   constructor(tree, onZoom) {
     this.tree = tree;
     this.onZoom = onZoom;
+    /** The node that fills the whole width. */
     this.zoom = 0;
-    /** The frame that the keyboard is on. */
+    /** The node that the keyboard is on. */
     this.cursor = 0;
     /** @type {boolean[] | null} For each function, whether a search has found it. */
     this.matches = null;
-    /** @type {Uint8Array | null} These keep their colour in a search, to lead to what is out of view. */
+    /** @type {Uint8Array | null} For each node, 1 if it leads to a match. During a search the others are grey. */
     this.pathsToMatches = null;
-    /** @type {{node: number, x: number, width: number}[][]} For each depth. */
+    /** @type {{node: number, x: number, width: number}[][]} The visible frames at each depth, in pixels. */
     this.rows = [];
     this.canvas = make("canvas", {
       tabIndex: 0,
@@ -35,6 +41,7 @@ export class FlameGraph {
         this.draw();
       },
     });
+    /** The track is as tall as the whole graph, which gives the box its scroll bar. */
     this.track = make("div", {}, this.canvas);
     this.element = make("div", { className: "flame", onscroll: () => this.draw() }, this.track);
     new ResizeObserver(() => requestAnimationFrame(() => this.layOut())).observe(this.element);
@@ -54,6 +61,7 @@ export class FlameGraph {
     const fullWidth = this.element.clientWidth;
     const scale = fullWidth / tree.width[zoom];
     this.rows = [];
+    // The callers of the zoomed node span the whole width.
     for (let node = zoom; node > 0;) {
       node = tree.parent[node];
       this.rows[tree.depth[node]] = [{ node, x: 0, width: fullWidth }];
@@ -87,6 +95,8 @@ export class FlameGraph {
       for (const { node, x, width } of this.rows[depth] ?? []) {
         const { color, short } = tree.functions[tree.functionOf[node]];
         const isGrey = node === 0 || this.pathsToMatches?.[node] === 0;
+        // The server's colour sets the hue. The top three bits of the name's hash vary the lightness, so that
+        // neighbours of one hue can be told apart.
         const shade = Number(lightness) + (tree.nameHashes[tree.functionOf[node]] >>> 29);
         context.fillStyle = matches?.[tree.functionOf[node]]
           ? match
@@ -100,7 +110,10 @@ export class FlameGraph {
     }
   }
 
-  /** @param {MouseEvent} event */
+  /**
+   * Returns the node under the pointer, or undefined if there is none.
+   * @param {MouseEvent} event
+   */
   nodeAt({ offsetX, offsetY }) {
     const row = this.rows[Math.floor((offsetY + this.element.scrollTop) / ROW_PIXELS)];
     return row?.find(({ x, width }) => offsetX >= x && offsetX < x + width)?.node;
@@ -111,17 +124,25 @@ export class FlameGraph {
     if (node !== undefined) this.onZoom(node);
   }
 
-  /** @param {number | undefined} node @param {number} x @param {number} y */
+  /**
+   * Shows a node's tooltip at a point in the window, or hides the tooltip if there is no node.
+   * @param {number | undefined} node
+   * @param {number} x
+   * @param {number} y
+   */
   describe(node, x, y) {
     const { tree } = this;
     this.canvas.style.cursor = node === undefined ? "" : "pointer";
     if (node === undefined) return hideTooltip();
     /** @param {number} value */
-    const spell = (value) => formatShare(value, tree.unit, tree.width[0]);
-    showTooltip(`${tree.nameOf(node)}\ntotal ${spell(tree.total[node])}, self ${spell(tree.self[node])}`, x, y);
+    const format = (value) => formatShare(value, tree.unit, tree.width[0]);
+    showTooltip(`${tree.nameOf(node)}\ntotal ${format(tree.total[node])}, self ${format(tree.self[node])}`, x, y);
   }
 
-  /** @param {KeyboardEvent} event */
+  /**
+   * Handles a key. An action that returns a node moves the cursor there.
+   * @param {KeyboardEvent} event
+   */
   onKey(event) {
     const { tree, cursor } = this;
     const row = this.rows[tree.depth[cursor]] ?? [];
@@ -144,6 +165,7 @@ export class FlameGraph {
     this.revealCursor();
   }
 
+  /** Scrolls the cursor's row into view, and shows the tooltip of its node. */
   revealCursor() {
     const { element, cursor } = this;
     const depth = this.tree.depth[cursor];
@@ -157,8 +179,10 @@ export class FlameGraph {
 }
 
 /**
- * Drops leading parts of a name until it fits, and then its end.
- * @param {CanvasRenderingContext2D} context @param {string} name @param {number} pixels
+ * Shortens a name to fit. Leading parts, such as the package, are dropped first, and then the end is cut off.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} name
+ * @param {number} pixels
  */
 function fitLabel(context, name, pixels) {
   let width = context.measureText(name).width;

@@ -1,4 +1,5 @@
-// Values and times, as the page spells them.
+// web/format.js: formats values, rates and times for display. A value is scaled to the largest unit in UNIT_STEPS that
+// it reaches. Times are Unix seconds, and are shown in the browser's time zone.
 
 /** @type {Record<string, [number, string][]>} */
 const UNIT_STEPS = {
@@ -38,18 +39,28 @@ export function formatPercent(value, total) {
   return `${(total ? (100 * value) / total : 0).toFixed(2)}%`;
 }
 
-/** @param {number} value @param {string} unit @param {number} total */
+/**
+ * Formats a value with its share of the total, such as "60s (50.00%)".
+ * @param {number} value
+ * @param {string} unit
+ * @param {number} total
+ */
 export function formatShare(value, unit, total) {
   return `${formatValue(value, unit)} (${formatPercent(value, total)})`;
 }
 
 /** @param {number} seconds Unix time. @returns {string} Like "2026-12-25 03:10:00", in the browser's zone. */
 export function formatTime(seconds) {
+  // toISOString() writes UTC, so the time is first shifted by the offset of the local zone.
   const offset = new Date(seconds * 1000).getTimezoneOffset() * 60;
   return new Date((seconds - offset) * 1000).toISOString().slice(0, 19).replace("T", " ");
 }
 
-/** @param {number} from @param {number} to */
+/**
+ * Formats a time range. The date of its end is left out if it is the date of its start.
+ * @param {number} from
+ * @param {number} to
+ */
 export function formatRange(from, to) {
   const [start, end] = [formatTime(from), formatTime(to)];
   return `${start} to ${start.slice(0, 10) === end.slice(0, 10) ? end.slice(11) : end}`;

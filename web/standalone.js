@@ -1,4 +1,8 @@
-// The start of the one file that `stackwell flame` writes.
+// web/standalone.js: the entry point of the self-contained HTML file that `stackwell flame` writes. It reads the
+// profile from JSON that is embedded in the file, and shows it in an Explorer.
+//
+// That file joins this module and the modules that it needs into one script, by dropping their import lines. So in
+// those modules each import must fit on one line, and no two may define the same top-level name.
 import { applyTheme, make } from "./dom.js";
 import { Explorer } from "./explorer.js";
 import { onStateChange } from "./state.js";

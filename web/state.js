@@ -1,4 +1,6 @@
-// All of the page's state is in the fragment of its URL, so that a link shows a colleague the same.
+// web/state.js: keeps the state of the web UI in the fragment of its URL, so that a link shows a colleague the same
+// view and the Back button works. The fragment is a query string. Listeners are called when it changes, and when the
+// system switches between light and dark.
 
 /** @type {(() => void)[]} */
 const stateListeners = [];
@@ -7,12 +9,18 @@ export function currentState() {
   return new URLSearchParams(location.hash.slice(1));
 }
 
-/** @param {string} key */
+/**
+ * Returns the value of one key, or "" if the URL does not have it.
+ * @param {string} key
+ */
 export function stateOf(key) {
   return currentState().get(key) ?? "";
 }
 
-/** @param {Record<string, string>} changes An empty value removes its key. */
+/**
+ * Returns a link to the current state with these changes made.
+ * @param {Record<string, string>} changes An empty value removes its key.
+ */
 export function linkWith(changes) {
   const state = currentState();
   for (const [key, value] of Object.entries(changes)) {
@@ -26,10 +34,14 @@ function announceState() {
   for (const listener of stateListeners) listener();
 }
 
-/** @param {Record<string, string>} changes @param {boolean} isStep Whether Back undoes it. */
-export function changeState(changes, isStep = true) {
+/**
+ * Changes the state, and calls the listeners.
+ * @param {Record<string, string>} changes
+ * @param {boolean} isUndoable Whether the change gets an entry in the browser's history, so that Back undoes it.
+ */
+export function changeState(changes, isUndoable = true) {
   const link = linkWith(changes);
-  if (isStep && link !== location.hash) history.pushState(null, "", link);
+  if (isUndoable && link !== location.hash) history.pushState(null, "", link);
   else history.replaceState(null, "", link);
   announceState();
 }

@@ -1,4 +1,5 @@
-// A table that sorts all of its rows, and puts only as many into the document as a person asks for.
+// web/table.js: a sortable table. It sorts all of its rows, but adds them to the document only PAGE_ROWS at a time, as
+// the user asks for more. That keeps a table of many thousands of functions fast.
 import { make } from "./dom.js";
 
 const PAGE_ROWS = 100;
@@ -8,14 +9,14 @@ const PAGE_ROWS = 100;
  * @typedef {object} Column
  * @property {string} title
  * @property {(row: Row) => Node | string} show
- * @property {(row: Row) => number | string} [key] To sort by: numbers downwards, text upwards.
+ * @property {(row: Row) => number | string} [key] The value to sort by. Numbers descend, and text ascends.
  * @property {string} [className]
  */
 
 /**
  * @typedef {object} Sorting
- * @property {string} order A column's title; with "-" in front, reversed.
- * @property {(order: string) => void} [onChange] Without it the order is fixed.
+ * @property {string} order The title of the column to sort by. A "-" in front reverses the order.
+ * @property {(order: string) => void} [onChange] Gets the order that the user chose. Without it the order is fixed.
  */
 
 /** @template Row @param {Column<Row>[]} columns @param {Row[]} rows @param {string} order */
@@ -44,12 +45,20 @@ function makeHeading({ title, key, className = "" }, { order, onChange }) {
     make("button", { onclick: () => onChange(order === title ? `-${title}` : title) }, title),
   );
   if (order.replace(/^-/, "") === title) {
+    // The order descends for numbers that are not reversed, and for text that is.
     heading.ariaSort = (className === "number") === (order === title) ? "descending" : "ascending";
   }
   return heading;
 }
 
-/** @template Row @param {HTMLElement} place @param {Column<Row>[]} columns @param {Row[]} rows @param {Sorting} sorting */
+/**
+ * Replaces the content of `place` with a table. If a heading had the keyboard focus, its replacement gets it.
+ * @template Row
+ * @param {HTMLElement} place
+ * @param {Column<Row>[]} columns
+ * @param {Row[]} rows
+ * @param {Sorting} sorting
+ */
 export function showTable(place, columns, rows, sorting) {
   const sorted = sortRows(columns, rows, sorting.order);
   const body = make("tbody");

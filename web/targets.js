@@ -1,4 +1,5 @@
-// How collection is going: each target with its last error, and the latest gaps.
+// web/targets.js: the Targets view, which shows how collection is going. One call of the API gives both of its tables:
+// each target with its state and last error, and the latest gaps.
 import { callApi } from "./api.js";
 import { make } from "./dom.js";
 import { formatRange, formatTime } from "./format.js";
@@ -31,7 +32,14 @@ const GAP_COLUMNS = [
   { title: "Detail", show: (gap) => gap.detail },
 ];
 
-/** @template Row @param {string} id @param {import("./table.js").Column<Row>[]} columns @param {Row[]} rows @param {string} ifEmpty */
+/**
+ * Makes a section with a table, or with the message `ifEmpty` if there are no rows.
+ * @template Row
+ * @param {string} id
+ * @param {import("./table.js").Column<Row>[]} columns
+ * @param {Row[]} rows
+ * @param {string} ifEmpty
+ */
 function section(id, columns, rows, ifEmpty) {
   const place = make("section", { id }, make("p", { className: "empty" }, ifEmpty));
   if (rows.length) showTable(place, columns, rows, { order: "" });

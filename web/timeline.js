@@ -1,4 +1,5 @@
-// A selection over time, with its gaps. A range is chosen by dragging, or with the keyboard.
+// web/timeline.js: draws a selection over time as a bar chart on a canvas, with its gaps in red. The user chooses a
+// range by dragging or with the keyboard. Both work in whole bars, by moving one end of `span`.
 import { beginDrawing, hideTooltip, make, showTooltip, themeValue } from "./dom.js";
 import { formatRange, formatRate, formatTime } from "./format.js";
 
@@ -14,6 +15,7 @@ import { formatRange, formatRate, formatTime } from "./format.js";
 const AXIS_PIXELS = 18;
 const TITLE_PIXELS = 18;
 const GAP_PIXELS = 4;
+// The axis uses the shortest of these intervals that leaves enough space for its labels.
 const TICK_SECONDS = [
   10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400, 172800, 604800, 2592000, 31536000,
 ];
@@ -26,9 +28,9 @@ export class Timeline {
     this.onChoose = onChoose;
     this.from = data.points[0]?.from ?? data.from;
     this.to = data.points.at(-1)?.to ?? data.to + 1;
-    /** @type {Range | null} The one to shade. */
+    /** @type {Range | null} The range to highlight while the user is not choosing one. */
     this.marked = null;
-    /** @type {{anchor: number, head: number} | null} The points that a drag or the keyboard spans. */
+    /** @type {{anchor: number, head: number} | null} The indexes of the first and latest point being chosen. */
     this.span = null;
     this.element = make("canvas", {
       className: "timeline",
@@ -55,18 +57,26 @@ export class Timeline {
     new ResizeObserver(() => this.draw()).observe(this.element);
   }
 
-  /** @param {number} x */
+  /**
+   * Returns the index of the point at this distance from the left edge.
+   * @param {number} x
+   */
   pointAt(x) {
     return Math.floor((x / this.element.clientWidth) * this.data.points.length);
   }
 
-  /** @param {number} index @param {boolean} extend */
+  /**
+   * Moves the head of the span to a point. Unless `extend` is true, the anchor moves with it.
+   * @param {number} index
+   * @param {boolean} extend
+   */
   moveTo(index, extend) {
     const head = Math.max(0, Math.min(index, this.data.points.length - 1));
     if (this.data.points.length) this.span = { anchor: extend && this.span ? this.span.anchor : head, head };
     this.draw();
   }
 
+  /** Returns the time range that the user is choosing, or null if there is none. */
   spanned() {
     const { span, data } = this;
     return (
@@ -96,17 +106,25 @@ export class Timeline {
     this.describe(head, box.left + (box.width * head) / length, box.bottom);
   }
 
-  /** @param {Point} point */
+  /**
+   * Returns what a point's bar shows: the rate if the event has one, else the value. It is null where there is no data.
+   * @param {Point} point
+   */
   levelOf(point) {
     return this.data.rate_unit ? point.rate : point.value;
   }
 
   /** @param {number} level */
-  spell(level) {
+  format(level) {
     return formatRate(level, this.data.rate_unit ?? this.data.unit);
   }
 
-  /** @param {number} index @param {number} x @param {number} y */
+  /**
+   * Shows the tooltip of the point with this index, at a position in the window.
+   * @param {number} index
+   * @param {number} x
+   * @param {number} y
+   */
   describe(index, x, y) {
     const point = this.data.points[index];
     if (!point) return hideTooltip();
@@ -114,7 +132,7 @@ export class Timeline {
     const { from, to } = this.spanned() ?? point;
     const gaps = this.data.gaps.filter((gap) => gap.end_time > point.from && gap.start_time <= point.to);
     const lines = gaps.slice(0, 3).map((gap) => `Gap in ${gap.service}: ${gap.detail}`);
-    showTooltip([formatRange(from, to), level === null ? "no data" : this.spell(level), ...lines].join("\n"), x, y);
+    showTooltip([formatRange(from, to), level === null ? "no data" : this.format(level), ...lines].join("\n"), x, y);
   }
 
   draw() {
@@ -138,7 +156,7 @@ export class Timeline {
         fill(bar, 1, point, floor - Math.max(1, (level / (highest || 1)) * (floor - TITLE_PIXELS - 2)), 1);
     }
     for (const { start_time: from, end_time: to, reason } of this.data.gaps) {
-      // Those events were counted; only their stacks are missing.
+      // An undefined_reference gap is drawn faintly, because its events were counted and only their stacks are missing.
       if (reason !== "undefined_reference") fill(bad, 0.15, { from, to }, TITLE_PIXELS);
       fill(bad, reason === "undefined_reference" ? 0.3 : 1, { from, to }, floor - GAP_PIXELS);
     }
@@ -159,7 +177,7 @@ export class Timeline {
     context.globalAlpha = 1;
     context.fillStyle = themeValue("--muted");
     context.fillText(
-      `${this.title} · peak ${this.spell(highest)}${this.data.gaps.length ? " · gaps in red" : ""}`,
+      `${this.title} · peak ${this.format(highest)}${this.data.gaps.length ? " · gaps in red" : ""}`,
       0,
       TITLE_PIXELS / 2,
     );
@@ -169,6 +187,7 @@ export class Timeline {
   /** @param {CanvasRenderingContext2D} context @param {(time: number) => number} xOf @param {number} floor @param {number} width */
   drawAxis(context, xOf, floor, width) {
     const tick = TICK_SECONDS.find((seconds) => xOf(this.from + seconds) >= 90) ?? this.to - this.from;
+    // Ticks fall on round times in the local zone, not in UTC.
     const zone = new Date(this.from * 1000).getTimezoneOffset() * 60;
     for (let time = Math.ceil((this.from - zone) / tick) * tick + zone; xOf(time) < width - 60; time += tick) {
       const [date, clock] = formatTime(time).split(" ");

@@ -1,4 +1,8 @@
-// A whole call tree in typed arrays, and the sums over it. Nothing here is pruned, so every figure is exact.
+// web/tree.js: holds a whole call tree in typed arrays, and computes the sums over it. Nothing is pruned, so every
+// figure is exact even where the flame graph leaves frames out.
+//
+// A node is an index into the arrays. The nodes are in preorder, and node 0 is an added root named "all". The subtree
+// of a node is therefore the indexes from `node` up to `end[node]`, and each sum is one loop with no recursion.
 
 /**
  * @typedef {object} Profile A reply of /api/v1/tree.
@@ -9,18 +13,20 @@
  * @property {string | null} note
  * @property {number} from
  * @property {number} to
- * @property {number[]} nodes
+ * @property {number[]} nodes Three numbers for each node: its depth, its index into `functions`, and its self value.
  * @property {{name: string, short: string, color: number}[]} functions
  */
 
-/** @param {string} name */
+/**
+ * Hashes a name in the manner of FNV-1a, whose 32-bit prime is the multiplier.
+ * @param {string} name
+ */
 function hashName(name) {
   let hash = 1;
   for (let i = 0; i < name.length; i++) hash = Math.imul(hash ^ name.charCodeAt(i), 16777619);
   return hash;
 }
 
-/** Nodes are in the order of a walk from the root, which is node 0. So a node's subtree is a run of indexes. */
 export class CallTree {
   /** @param {Profile} profile */
   constructor(profile) {
@@ -30,19 +36,23 @@ export class CallTree {
     this.functionOf = new Uint32Array(count).fill(profile.functions.length, 0, 1);
     this.depth = new Uint16Array(count);
     this.parent = new Uint32Array(count);
-    /** The index after a node's subtree. */
+    /** For each node, the first index after its subtree. */
     this.end = new Uint32Array(count).map((_, node) => node + 1);
     this.self = new Float64Array(count);
     this.total = new Float64Array(count);
-    /** Like the total, but a negative value takes room too. */
+    /** The width in the flame graph is like the total, but sums absolute values, as a value may be negative. */
     this.width = new Float64Array(count);
+    /** For each node, where it starts in the flame graph, in the unit of `width`. */
     this.left = new Float64Array(count);
     this.nameHashes = this.functions.map(({ name }) => hashName(name));
     this.link(profile.nodes);
     this.addUp();
   }
 
-  /** @param {number[]} nodes */
+  /**
+   * Fills in each node's depth, function, self value and parent.
+   * @param {number[]} nodes
+   */
   link(nodes) {
     const path = [0];
     for (let node = 1; node < this.self.length; node++) {
@@ -55,6 +65,7 @@ export class CallTree {
     }
   }
 
+  /** Computes `total`, `width`, `end` and `left`. Children follow their parent, so a backward pass sums them first. */
   addUp() {
     const { parent, end, self, total, width, left } = this;
     for (let node = 0; node < self.length; node++) {
@@ -66,6 +77,7 @@ export class CallTree {
       width[parent[node]] += width[node];
       end[parent[node]] = Math.max(end[parent[node]], end[node]);
     }
+    // This is how much of each node's width its children so far have filled.
     const taken = new Float64Array(self.length);
     for (let node = 1; node < self.length; node++) {
       left[node] = left[parent[node]] + taken[parent[node]];
@@ -78,7 +90,10 @@ export class CallTree {
     return this.functions[this.functionOf[node]].name;
   }
 
-  /** Self and total for each function. A recursive one counts once for each stack. */
+  /**
+   * Returns the self and total value of each function. A recursive function counts once for each stack: `countedTo` is
+   * the end of the subtree that was last added to its total, and calls inside that subtree are skipped.
+   */
   functionRows() {
     const rows = this.functions.map(({ name }, index) => ({ index, name, self: 0, total: 0, countedTo: 0 }));
     for (let node = 1; node < this.self.length; node++) {
@@ -91,7 +106,10 @@ export class CallTree {
     return rows.slice(0, -1);
   }
 
-  /** @param {boolean[]} isChosen For each function. @returns The total of the stacks that have any of them. */
+  /**
+   * Returns the total of the stacks that contain any of the chosen functions.
+   * @param {boolean[]} isChosen One entry for each function.
+   */
   totalWith(isChosen) {
     let sum = 0;
     for (let node = 1; node < this.self.length;) {
@@ -102,7 +120,10 @@ export class CallTree {
     return sum;
   }
 
-  /** @param {boolean[]} isChosen For each function. @returns For each node, 1 if it or one below it is of those. */
+  /**
+   * Returns, for each node, 1 if its subtree contains one of the chosen functions, and 0 otherwise.
+   * @param {boolean[]} isChosen One entry for each function.
+   */
   pathsTo(isChosen) {
     const leads = new Uint8Array(this.self.length);
     for (let node = this.self.length - 1; node > 0; node--) {
@@ -111,7 +132,12 @@ export class CallTree {
     return leads;
   }
 
-  /** @param {number} index Of a function. @param {"callers" | "callees"} side Each counts once for each stack. */
+  /**
+   * Returns the direct callers or callees of a function, with the total of those calls. Each counts once for each
+   * stack, as in functionRows().
+   * @param {number} index The index of the function.
+   * @param {"callers" | "callees"} side
+   */
   neighbours(index, side) {
     /** @type {Map<number, {name: string, total: number, countedTo: number}>} */
     const rows = new Map();
@@ -127,14 +153,21 @@ export class CallTree {
     return [...rows.values()];
   }
 
-  /** @param {number} node @returns Short text that finds the same stack again, also in newer data. */
+  /**
+   * Returns a short text for the URL that identifies a node. It is a hash of the names on the node's stack and not an
+   * index, so it finds the same stack in newer data too.
+   * @param {number} node
+   */
   addressOf(node) {
     let hash = 0;
     for (let at = node; at > 0; at = this.parent[at]) hash = (hash + this.hashStep(at)) >>> 0;
     return node ? hash.toString(36) : "";
   }
 
-  /** @param {string} address @returns The node, or the root if there is none. */
+  /**
+   * Returns the node that has this address from addressOf(), or the root if there is none.
+   * @param {string} address
+   */
   find(address) {
     const wanted = parseInt(address, 36);
     const hashes = [0];
@@ -145,7 +178,11 @@ export class CallTree {
     return 0;
   }
 
-  /** @param {number} node */
+  /**
+   * Returns one frame's term in the hash of a stack. The terms are added up, so the depth is mixed in to make their
+   * order matter. The multipliers are odd constants that spread the bits, taken from xxHash and MurmurHash3.
+   * @param {number} node
+   */
   hashStep(node) {
     const mixed = Math.imul(this.nameHashes[this.functionOf[node]] + this.depth[node], 0x9e3779b1);
     return Math.imul(mixed ^ (mixed >>> 15), 0x85ebca6b) >>> 0;
