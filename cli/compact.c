@@ -1,3 +1,7 @@
+/* cli/compact.c: the `compact` command, which seals and deletes old data without a daemon.
+ *
+ * It opens the store exclusively, and runs the daemon's own maintenance steps until none has work left. Each step is
+ * a transaction, so the command may be interrupted at any point. */
 #include "cli/commands.h"
 #include "core/log.h"
 #include "core/sqlite.h"
@@ -5,27 +9,45 @@
 #include "storage/maintenance.h"
 #include "storage/reader.h"
 
-/* Only what a daemon has been told, or the flags say, is deleted. */
+static bool parse_retention(const char *text, int64_t *retention_ms, struct error *err)
+{
+    if (!duration_parse(text, retention_ms, err))
+        return false;
+    if (*retention_ms <= 0)
+        return error_set(err, ERROR_USAGE, "it must be more than 0");
+    return true;
+}
+
+static bool parse_max_size(const char *text, int64_t *max_size_bytes, struct error *err)
+{
+    if (!unit_parse_size(text, max_size_bytes, err))
+        return false;
+    if (*max_size_bytes < (int64_t)MIB)
+        return error_set(err, ERROR_USAGE, "it must be at least 1MiB");
+    return true;
+}
+
+/* Reads the policy that a daemon stored in the database, and overrides it with the flags. */
 static bool read_policy(const struct arguments *arguments, const char *path, struct storage_policy *policy,
                         struct error *err)
 {
     struct reader *reader = reader_open(path, &(struct reader_limits){0}, err);
-    bool has_policy, ok = reader && reader_policy(reader, policy, &has_policy, err);
+    bool has_policy;
+    bool ok = reader && reader_policy(reader, policy, &has_policy, err);
 
     reader_close(reader);
-    if (ok && !has_policy)
+    if (!ok)
+        return false;
+    /* Nobody chose the default limits for this database, so they must not delete anything. 0 means no limit. */
+    if (!has_policy)
         policy->retention_ms = policy->max_size_bytes = 0;
-    if (ok && arguments->seal_after && !duration_parse(arguments->seal_after, &policy->seal_after_ms, err))
+    if (arguments->seal_after && !duration_parse(arguments->seal_after, &policy->seal_after_ms, err))
         return option_error("--seal-after", err);
-    if (ok && arguments->retention &&
-        !(duration_parse(arguments->retention, &policy->retention_ms, err) &&
-          (policy->retention_ms > 0 || error_set(err, ERROR_USAGE, "it must be more than 0"))))
+    if (arguments->retention && !parse_retention(arguments->retention, &policy->retention_ms, err))
         return option_error("--retention", err);
-    if (ok && arguments->max_size &&
-        !(unit_parse_size(arguments->max_size, &policy->max_size_bytes, err) &&
-          (policy->max_size_bytes >= (int64_t)MIB || error_set(err, ERROR_USAGE, "it must be at least 1MiB"))))
+    if (arguments->max_size && !parse_max_size(arguments->max_size, &policy->max_size_bytes, err))
         return option_error("--max-size", err);
-    return ok;
+    return true;
 }
 
 static bool compact(struct maintenance *maintenance, const struct storage_policy *policy, struct error *err)
@@ -47,13 +69,23 @@ static bool compact(struct maintenance *maintenance, const struct storage_policy
 
 enum exit_status compact_main(struct arguments *arguments, struct error *err)
 {
-    const char *path = refuse_files(arguments, err) ? find_database(arguments, err) : NULL;
     struct writer writer;
-    struct maintenance maintenance = {&writer, path, watermark_source_exists, true};
     struct storage_policy policy;
-    int64_t before_bytes = path ? database_file_bytes(path) : 0;
 
-    if (!path || !read_policy(arguments, path, &policy, err) || !compact(&maintenance, &policy, err))
+    if (!refuse_files(arguments, err))
+        return exit_status_of(false, err);
+    const char *path = find_database(arguments, err);
+    if (!path)
+        return exit_status_of(false, err);
+
+    struct maintenance maintenance = {
+        .writer = &writer,
+        .database = path,
+        .source_exists = watermark_source_exists,
+        .is_thorough = true,
+    };
+    int64_t before_bytes = database_file_bytes(path);
+    if (!read_policy(arguments, path, &policy, err) || !compact(&maintenance, &policy, err))
         return exit_status_of(false, err);
     log_info("%s: sealed %zu segment%s and deleted %zu; it went from %s to %s", path, maintenance.sealed_count,
              maintenance.sealed_count == 1 ? "" : "s", maintenance.dropped_count, size_label(before_bytes).text,

@@ -1,3 +1,8 @@
+/* cli/status.c: the `status` command, which prints what the database holds and how long its space will last.
+ *
+ * It reads each service's plain and sealed sizes, and checks the sealed blocks for damage. The forecast divides those
+ * sizes by the hours that they cover, and compares the resulting daily growth with max_size, with the retention and
+ * with the free space on the disk. */
 #include <inttypes.h>
 #include <sys/statvfs.h>
 
@@ -8,7 +13,7 @@
 #include "storage/lock.h"
 #include "storage/reader.h"
 
-/* What sealing leaves of plain rows, until some are sealed and it can be measured. */
+/* The sealed size as a fraction of the plain size. It is assumed for a service that has data of only one kind. */
 #define ASSUMED_SEALED_SHARE 0.1
 
 static const char *size_text(struct arena *arena, int64_t bytes)
@@ -27,24 +32,25 @@ static void add_row(struct columns *table, const struct service_usage *usage)
                 arena_printf(arena, "%s", time_label(usage->span.to_ms).text));
 }
 
-/* In bytes an hour, of the services that are still being collected. */
 struct growth {
-    double plain, sealed;
-    bool is_assumed;
+    double plain, sealed; /* The bytes that one hour of data takes in each form. */
+    bool is_assumed;      /* Some service has no sealed hour, so its part of `sealed` is an estimate. */
 };
 
+/* Sums the growth of the services that are still being collected, which are those with data in the day before
+ * `last_ms`. A service's hours are capped by the time that its data spans, since an hour may be only partly filled. */
 static struct growth growth_of(const struct usage *usage, int64_t last_ms)
 {
     struct growth growth = {0};
 
-    for (const struct service_usage *service = usage->services.items;
-         service < usage->services.items + usage->services.count; service++) {
+    for (size_t i = 0; i < usage->services.count; i++) {
+        const struct service_usage *service = &usage->services.items[i];
+        if (service->span.to_ms < last_ms - DAY_MS)
+            continue;
         double span_hours = (double)MAX(service->span.to_ms - service->span.from_ms, SECOND_MS) / HOUR_MS;
         double sealed = (double)(service->block_bytes + service->summary_bytes) /
                         MIN((double)MAX(service->sealed_hours, 1), span_hours);
         double plain = (double)service->plain_bytes / MIN((double)MAX(service->plain_hours, 1), span_hours);
-        if (service->span.to_ms < last_ms - DAY_MS)
-            continue;
         growth.plain += service->plain_hours ? plain : sealed / ASSUMED_SEALED_SHARE;
         growth.sealed += service->sealed_hours ? sealed : plain * ASSUMED_SEALED_SHARE;
         growth.is_assumed |= !service->sealed_hours;
@@ -52,25 +58,37 @@ static struct growth growth_of(const struct usage *usage, int64_t last_ms)
     return growth;
 }
 
-/* When room is short, all is sealed before anything is deleted. */
-static void write_outlook(const struct usage *usage, const char *path, int64_t last_ms)
+/* Estimates the size of all stored data once its plain hours are sealed too. */
+static double bytes_when_sealed(const struct usage *usage, struct growth growth)
+{
+    double bytes = 0;
+
+    for (size_t i = 0; i < usage->services.count; i++) {
+        const struct service_usage *service = &usage->services.items[i];
+        bytes += (double)(service->block_bytes + service->summary_bytes) +
+                 (double)service->plain_bytes * growth.sealed / MAX(growth.plain, 1);
+    }
+    return bytes;
+}
+
+/* The forecast uses sealed sizes, because when space is short, maintenance seals everything before it deletes. */
+static void write_forecast(const struct usage *usage, const char *path, int64_t last_ms)
 {
     struct growth growth = growth_of(usage, last_ms);
-    double daily_bytes = MAX(24 * growth.sealed, 1), room_bytes = (double)policy_full_bytes(&usage->policy);
-    double kept_days = (double)usage->policy.retention_ms / DAY_MS, sealed_bytes = 0;
+    double daily_bytes = MAX(24 * growth.sealed, 1);
+    double capacity_bytes = (double)policy_full_bytes(&usage->policy);
+    double retention_days = (double)usage->policy.retention_ms / DAY_MS;
+    double sealed_bytes = bytes_when_sealed(usage, growth);
     struct statvfs disk;
     bool is_disk_smaller = statvfs(path, &disk) == 0 &&
-                           (double)disk.f_bavail * (double)disk.f_frsize + (double)usage->used_bytes < room_bytes;
+                           (double)disk.f_bavail * (double)disk.f_frsize + (double)usage->used_bytes < capacity_bytes;
 
-    for (size_t i = 0; i < usage->services.count; i++)
-        sealed_bytes += (double)(usage->services.items[i].block_bytes + usage->services.items[i].summary_bytes) +
-                        (double)usage->services.items[i].plain_bytes * growth.sealed / MAX(growth.plain, 1);
     printf("\nAt this rate a day takes %s plain, and %s sealed%s.\n", size_label((int64_t)(24 * growth.plain)).text,
            size_label((int64_t)daily_bytes).text,
-           growth.is_assumed ? " (a guess, until an hour of each service is)" : "");
+           growth.is_assumed ? " (a guess, until each service has a sealed hour)" : "");
     printf("Days left until max_size: %.1f. It holds %.1f days, %s the retention of %g.\n",
-           MAX(room_bytes - sealed_bytes, 0) / daily_bytes, room_bytes / daily_bytes,
-           room_bytes / daily_bytes >= kept_days ? "enough for" : "LESS than", kept_days);
+           MAX(capacity_bytes - sealed_bytes, 0) / daily_bytes, capacity_bytes / daily_bytes,
+           capacity_bytes / daily_bytes >= retention_days ? "enough for" : "LESS than", retention_days);
     if (is_disk_smaller)
         printf("The disk has only %s free, so it will be full before max_size is reached.\n",
                size_label((int64_t)(disk.f_bavail * disk.f_frsize)).text);
@@ -99,17 +117,22 @@ static void write_usage(const struct usage *usage, const char *path, struct aren
     }
     printf("History: %s (%s)\n\n", time_range_label(span).text, duration_label(span.to_ms - span.from_ms).text);
     columns_write(&table, stdout);
-    write_outlook(usage, path, span.to_ms);
+    write_forecast(usage, path, span.to_ms);
 }
 
 enum exit_status status_main(struct arguments *arguments, struct error *err)
 {
-    const char *path = refuse_files(arguments, err) ? find_database(arguments, err) : NULL;
-    struct reader *reader = path ? reader_open(path, &(struct reader_limits){.logs_damage = true}, err) : NULL;
     struct usage usage;
 
-    if (path)
-        write_storage_failure(path); /* First, as that may also be why it cannot be read. */
+    if (!refuse_files(arguments, err))
+        return exit_status_of(false, err);
+    const char *path = find_database(arguments, err);
+    if (!path)
+        return exit_status_of(false, err);
+
+    struct reader *reader = reader_open(path, &(struct reader_limits){.logs_damage = true}, err);
+    /* A failure of the daemon's writes is printed first, because its cause may keep us from reading too. */
+    write_storage_failure(path);
     bool ok = reader && reader_usage(reader, &arguments->arena, &usage, err) && reader_check_blocks(reader, err);
     size_t damaged_count = ok ? reader_damaged_count(reader) : 0;
 

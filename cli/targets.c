@@ -1,3 +1,7 @@
+/* cli/targets.c: the `targets` command, which prints the state of each target and the latest gaps.
+ *
+ * It reads the states that the daemon last wrote to the database, and does not contact the daemon. It therefore also
+ * works when the daemon is stopped, and then says that the states may be old. */
 #include <inttypes.h>
 
 #include "cli/commands.h"
@@ -46,13 +50,18 @@ static void write_gaps(gap_array gaps, struct arena *arena)
 enum exit_status targets_main(struct arguments *arguments, struct error *err)
 {
     struct arena *arena = &arguments->arena;
-    const char *path = refuse_files(arguments, err) ? find_database(arguments, err) : NULL;
-    struct reader *reader = path ? reader_open(path, &(struct reader_limits){0}, err) : NULL;
     target_status_array targets;
     gap_array gaps;
+
+    if (!refuse_files(arguments, err))
+        return exit_status_of(false, err);
+    const char *path = find_database(arguments, err);
+    if (!path)
+        return exit_status_of(false, err);
+
+    struct reader *reader = reader_open(path, &(struct reader_limits){0}, err);
     bool ok = reader && reader_targets(reader, arena, &targets, err) &&
               reader_gaps(reader, TIME_RANGE_ALL, MAX_GAPS_SHOWN, arena, &gaps, err);
-
     reader_close(reader);
     if (!ok)
         return exit_status_of(false, err);
