@@ -1,4 +1,4 @@
-"""What the daemon costs its host. Each figure is over a stretch of time, so this sleeps."""
+"""Measures the CPU, memory and disk writes that the daemon costs its host. It runs in real time, for minutes."""
 
 import collections
 import contextlib
@@ -14,6 +14,7 @@ import inputs
 from harness import ANY_PORT, ROOT, Daemon, Database, get, wait_for
 from measure import Word, cpu_seconds, duration, process_figure
 
+# These describe the header of a JFR chunk.
 SIZE_OFFSET, STATE_OFFSET, HEADER_BYTES = 8, 64, 68
 
 
@@ -35,7 +36,7 @@ def running(*targets: dict[str, object], **settings: object) -> Iterator[Daemon]
 
 
 def scrape(count: int, seconds: int) -> None:
-    """Ten services share the targets. The hour's profiles come round again, so each service meets at most 360."""
+    """Scrapes `count` targets of ten services. The recorded hour repeats, so a service sees at most 360 profiles."""
     with serving(inputs.build_go(ROOT / "tests/bench/peers"), "serve", *inputs.hour()[1:]) as address:
         targets = [
             {"service": f"s{n % 10}", "instance": f"i{n}", "pprof": address, "profiles": "cpu", "interval": "1s"}
@@ -72,7 +73,7 @@ def read_varint(data: bytes, at: int) -> tuple[int, int]:
 
 
 def events_of(chunk: bytes, size: int) -> bytes:
-    """About so many bytes of its commonest type of event."""
+    """Returns about `size` bytes of the chunk's most common type of event."""
     by_type, at = collections.defaultdict(list), HEADER_BYTES
     while at < len(chunk):
         length, body = read_varint(chunk, at)
@@ -83,7 +84,7 @@ def events_of(chunk: bytes, size: int) -> bytes:
 
 
 def poll(history_bytes: int) -> None:
-    """A real chunk is opened again, and grows by its own events, as the JDK would flush them."""
+    """Measures one poll of a growing JFR file. A real chunk is marked unfinished, and its own events are appended."""
     chunk = bytearray(inputs.storm(0.05).read_bytes())
     chunk[STATE_OFFSET], flush, polls = 1, events_of(chunk, 100_000), 30
     with tempfile.NamedTemporaryFile(dir=inputs.FOLDER, suffix=".jfr") as file:

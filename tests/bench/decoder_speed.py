@@ -1,4 +1,4 @@
-"""The decoders, beside their peers."""
+"""Times the JFR and pprof decoders against other implementations, and checks that the results agree."""
 
 import json
 import pathlib

@@ -26,7 +26,7 @@ END
     mv "$db.new" "$db"
 }
 
-# compare MINUTE SERVICE: sets `table`, and is true if the gate closes.
+# compare MINUTE SERVICE: sets `table`, and succeeds if --fail-above made the command fail.
 compare() {
     local from=$((start + $1 * 60)) status=0
     table=$(build/stackwell diff --db "$db" --format csv --fail-above 10% --service "$2" --from $from --to $((from + 60)) \
@@ -48,5 +48,5 @@ for ((minute = 1; minute <= comparisons; minute++)); do
     if [[ $table == *,true* ]]; then marked=$((marked + 1)); fi
     if compare $minute strict && grep -q '^"main.checkFraud",.*,true' <<<"$table"; then found=$((found + 1)); fi
 done
-echo "unchanged: the gate closed in $alarms of $comparisons comparisons, and some function was marked in $marked"
-echo "changed: the gate closed with main.checkFraud marked in $found of $comparisons"
+echo "unchanged: --fail-above failed in $alarms of $comparisons comparisons, and some function was marked in $marked"
+echo "changed: --fail-above failed with main.checkFraud marked in $found of $comparisons"

@@ -1,4 +1,4 @@
-"""What forwarding costs a host, and receiving a hub."""
+"""Measures what forwarding costs a host, and what receiving pushes from many hosts costs a hub."""
 
 import concurrent.futures
 import pathlib

@@ -1,4 +1,4 @@
-"""How the time grows when one thing is ten times as large."""
+"""Measures how the time of a report grows when its events, stacks, depth or history grow tenfold."""
 
 import pathlib
 import random

@@ -1,4 +1,7 @@
-"""The recordings and the peers of the benchmarks. Each is made when it is first needed, and kept in build/bench."""
+"""Provides the benchmarks' recordings and the tools that they compare with.
+
+Each is made when it is first needed, and kept in build/bench.
+"""
 
 import gzip
 import pathlib
@@ -27,7 +30,7 @@ def build_go(source: pathlib.Path) -> pathlib.Path:
 
 
 def go_pprof() -> str:
-    """The tool itself, without the go command around it."""
+    """Returns the path of the pprof binary, so that timings leave out the go command that would start it."""
     return subprocess.check_output(["go", "tool", "-n", "pprof"], text=True).strip()
 
 
@@ -40,7 +43,7 @@ def jfrconv() -> pathlib.Path:
 
 
 def storm(millions: float) -> pathlib.Path:
-    """One chunk, with an event for nearly every allocation."""
+    """Records one JFR chunk with an event for nearly every allocation."""
     path = FOLDER / f"storm-{millions}.jfr"
     if is_missing(path, "up to a few minutes"):
         small_tlabs = ["-XX:+UseSerialGC", "-XX:TLABSize=2k", "-XX:MinTLABSize=2k", "-XX:-ResizeTLAB"]
@@ -50,7 +53,7 @@ def storm(millions: float) -> pathlib.Path:
 
 
 def javac() -> pathlib.Path:
-    """Mostly constant pools."""
+    """Records the Java compiler, whose many deep stacks make a JFR file that is mostly constant pools."""
     path = FOLDER / "javac.jfr"
     if is_missing(path, "two minutes"):
         recording = f"-XX:StartFlightRecording=settings=profile,jdk.ExecutionSample#period=1ms,filename={path}"
@@ -61,7 +64,7 @@ def javac() -> pathlib.Path:
 
 
 def hour() -> list[pathlib.Path]:
-    """The 360 CPU profiles of a Go type checker."""
+    """Records an hour of a Go type checker, as 360 CPU profiles."""
     folder = FOLDER / "hour/go"
     if is_missing(folder / "cpu-359.pb.gz", "an hour"):
         folder.mkdir(parents=True, exist_ok=True)
@@ -70,7 +73,7 @@ def hour() -> list[pathlib.Path]:
 
 
 def merged(count: int) -> pathlib.Path:
-    """The last profiles of that hour as one, uncompressed."""
+    """Merges the last `count` profiles of that hour into one uncompressed file."""
     path = FOLDER / f"merged-{count}.pb"
     if is_missing(path, "seconds"):
         done = subprocess.run([go_pprof(), "-proto", *hour()[-count:]], capture_output=True, check=True)

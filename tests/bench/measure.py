@@ -1,4 +1,4 @@
-"""What the benchmarks share: timing by CPU, and the table that they print."""
+"""Helpers that the benchmarks share: they measure CPU time, and print comparisons."""
 
 import dataclasses
 import os
@@ -15,7 +15,7 @@ Word = str | int | pathlib.Path
 
 @dataclasses.dataclass
 class Run:
-    seconds: float  # Of CPU, in all threads.
+    seconds: float  # This is CPU time, summed over all threads.
     elapsed: float
     output: str
 
@@ -33,7 +33,7 @@ def run_once(*command: Word) -> Run:
 
 
 def side_by_side(*commands: list[Word], rounds: int = 5) -> list[Run]:
-    """The median run of each. They take turns, so that a slow phase of the host falls on all."""
+    """Returns the median run of each command. The commands take turns, so that a busy host slows all alike."""
     table = [[run_once(*command) for command in commands] for _ in range(rounds)]
     return [median_run(list(runs)) for runs in zip(*table, strict=True)]
 
@@ -44,7 +44,7 @@ def median_run(runs: list[Run]) -> Run:
 
 
 def functions_in_top(*arguments: object) -> dict[str, tuple[int, int]]:
-    """pprof has no row for the samples that have no stack."""
+    """Returns the rows of `top` without the one for samples that have no stack, as pprof has no such row."""
     return {name: sums for name, sums in own_top(*arguments).items() if name != "[no stack]"}
 
 
@@ -53,8 +53,8 @@ def duration(seconds: float) -> str:
 
 
 def compare(work: str, ours: float, peer: str, theirs: float, target: int | None = None) -> None:
-    verdict = "" if target is None else f"; the target of {target} is {'met' if theirs >= target * ours else 'MISSED'}"
-    print(f"{work}: {duration(ours)}; {peer}: {duration(theirs)}; {theirs / ours:.1f} times{verdict}", flush=True)
+    outcome = "" if target is None else f"; the target of {target} is {'met' if theirs >= target * ours else 'MISSED'}"
+    print(f"{work}: {duration(ours)}; {peer}: {duration(theirs)}; {theirs / ours:.1f} times{outcome}", flush=True)
 
 
 def cpu_seconds(daemon: Daemon) -> float:

@@ -1,4 +1,4 @@
-"""Times the page on a random profile of 100,000 stacks, in headless Chromium with no GPU."""
+"""Times the web UI on a random profile of 100,000 stacks, in headless Chromium with no GPU."""
 
 import pathlib
 import random
@@ -11,7 +11,7 @@ from builders import cpu_profile
 from harness import Daemon, Database, wait_for
 
 STACKS = 100_000
-# Each is timed from its event to the end of the layout that follows.
+# Each action is timed from its event to the end of the layout that follows.
 ACTIONS = """
 const search = document.getElementById("search"), canvas = document.querySelector(".flame canvas");
 const at = (row) => ({ offsetX: 600, offsetY: 19 * row + 9, clientX: 600, clientY: 400 });

@@ -1,4 +1,4 @@
-"""Runs the benchmarks that are named, one after another."""
+"""Runs the main() of each benchmark module that is named on the command line, one after another."""
 
 import importlib
 import sys

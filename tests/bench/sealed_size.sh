@@ -18,7 +18,7 @@ fi
 rm -f $hour/empty.db
 echo "main 1" | build/stackwell import --db $hour/empty.db - 2>/dev/null
 empty=$(stat -c %s $hour/empty.db)
-echo "an all but empty database: $empty bytes"
+echo "a nearly empty database: $empty bytes"
 
 # compare NAME END FILE...
 # With an END in Unix seconds, the files are moved to end there, 10 s apart. With "-" they keep their times.
@@ -41,7 +41,7 @@ compare() {
         "$((files / sealed)).$((10 * files / sealed % 10)) times smaller"
 }
 
-# A daemon that keeps running fills whole clock hours. An hour that straddles two has its names and summary twice.
+# A daemon that keeps running fills whole clock hours. An hour that straddles two stores its symbols and summary twice.
 whole_hour=$(($(date +%s) / 3600 * 3600))
 compare go-in-one-hour $whole_hour $hour/go/*.pb.gz
 compare javac-in-one-hour $whole_hour $hour/javac.jfr.gz

@@ -1,4 +1,4 @@
-"""Reports on a stored hour, day and week, beside `pprof -top` on the files."""
+"""Times reports on a stored hour, day and week, and compares them with `pprof -top` on the original files."""
 
 import pathlib
 import subprocess

@@ -1,4 +1,4 @@
-"""Names 100,000 addresses of one file with Stackwell and with addr2line, and compares the answers and the CPU time.
+"""Symbolizes 100,000 addresses of one file with Stackwell and with addr2line, and compares answers and CPU time.
 
 usage: symbol_speed.py [ELF-FILE]...
 """
@@ -43,15 +43,15 @@ def measure(binary: pathlib.Path) -> None:
     listed = "\n".join(map(hex, addresses))
     theirs = cpu_seconds(lambda: native.run("addr2line", "-f", "-i", "-C", "-e", binary, input=listed))
     ours = cpu_seconds(lambda: stackwell("folded", "--by", "line", profile, "--binary", binary))
-    unnamed = cpu_seconds(lambda: stackwell("folded", "--by", "line", profile))
+    unsymbolized = cpu_seconds(lambda: stackwell("folded", "--by", "line", profile))
     print(
         f"{binary.name}: {len(addresses)} addresses. addr2line {theirs:.2f} s; the whole of `folded` {ours:.2f} s, "
-        f"and {unnamed:.2f} s with no --binary. {sum(a != b for a, b in pairs)} of {len(pairs)} answers differ"
+        f"and {unsymbolized:.2f} s with no --binary. {sum(a != b for a, b in pairs)} of {len(pairs)} answers differ"
     )
 
 
 def build_cpp_program() -> pathlib.Path:
-    """Most of it is <regex>, for the templates and the inlining of real C++."""
+    """Builds a program that is mostly <regex>, which has the templates and the inlining of real C++."""
     source, binary = FOLDER / "patterns.cc", FOLDER / "patterns"
     source.write_text(
         "#include <regex>\n"

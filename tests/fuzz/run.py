@@ -12,12 +12,12 @@ from seeds import SEEDS
 
 FOLDER = ROOT / "build/fuzz"
 QUICK_RUNS = 5000
-# A long file is slow to run, and rarely teaches more than a short one.
+# A long input is slow to run, and rarely reaches more code than a short one.
 MAX_BYTES = {"jfr": 150_000, "segment": 60_000, "selector": 400, "times": 100, "symbols": 1000}
 
 
 def fuzz(name: str, seconds: int) -> bool:
-    """A long run keeps its corpus for the next."""
+    """Runs one fuzzer, and returns True if it found nothing. A timed run keeps its corpus for the next one."""
     corpus = FOLDER / ("corpus" if seconds else "quick") / name
     if not seconds:
         shutil.rmtree(corpus, ignore_errors=True)

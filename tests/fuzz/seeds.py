@@ -1,4 +1,4 @@
-"""What each fuzzer starts from: real files, and small built ones that it can change to more effect."""
+"""Provides the seed inputs of each fuzzer: real files, and small built ones in which a mutation has more effect."""
 
 import gzip
 import json
@@ -35,7 +35,7 @@ def profiles() -> list[bytes]:
 
 
 def frames_of(data: bytes) -> Iterator[bytes]:
-    """These are single-segment zstd frames with no checksum."""
+    """Splits concatenated zstd frames, and decompresses each. They must be single-segment frames with no checksum."""
     while data:
         at, is_last = 5 + (1, 2, 4, 8)[data[4] >> 6], False
         while not is_last:

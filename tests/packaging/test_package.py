@@ -1,4 +1,4 @@
-"""The Debian package, installed by the real dpkg under a root of its own."""
+"""Tests the Debian package, which the real dpkg installs under a temporary root folder."""
 
 import gzip
 import os
@@ -12,7 +12,7 @@ import pytest
 
 from harness import BINARY, ENVIRONMENT, IS_SANITIZED, PATIENCE_SECONDS, Database, wait_for
 
-pytestmark = pytest.mark.skipif(IS_SANITIZED, reason="the package is of the plain build")
+pytestmark = pytest.mark.skipif(IS_SANITIZED, reason="the package is made from the build without sanitizers")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="dpkg needs root")
 UNIT = "usr/lib/systemd/system/stackwell.service"
 

@@ -1,3 +1,5 @@
+"""Starts a headless Chromium, with its background network traffic turned off, for the tests of the web UI."""
+
 import os
 import shutil
 

@@ -2,7 +2,7 @@
 
 import struct
 
-NOON = 1_750_000_000  # In Unix seconds, on the edge of a 10 s window.
+NOON = 1_750_000_000  # This Unix time is on the edge of a 10 s window.
 SECOND = 10**9
 
 
@@ -16,6 +16,7 @@ def varint(value, groups=10):
 
 
 def field(number, value):
+    """Encodes one protobuf field: an integer as a varint, and text or bytes with their length."""
     if isinstance(value, int):
         return varint(number << 3) + varint(value)
     value = value.encode() if isinstance(value, str) else value
@@ -65,14 +66,14 @@ def pprof(types, samples, *, time=NOON, duration=0, period=None, drop="", keep="
 
 
 def cpu_profile(stacks, **options):
-    """`stacks` gives the number of 10 ms samples of each."""
+    """Builds a Go CPU profile. `stacks` maps each stack to its number of 10 ms samples."""
     samples = [(stack, [count, count * 10**7]) for stack, count in stacks.items()]
     options = {"duration": 10, "period": ("cpu/nanoseconds", 10**7), **options}
     return pprof(["samples/count", "cpu/nanoseconds"], samples, **options)
 
 
 def heap_profile(stacks, **options):
-    """`stacks` gives the bytes allocated and the bytes in use of each."""
+    """Builds a Go heap profile. `stacks` maps each stack to its bytes allocated and its bytes in use."""
     types = ["alloc_objects/count", "alloc_space/bytes", "inuse_objects/count", "inuse_space/bytes"]
     return pprof(types, [(stack, [a // 10, a, b // 10, b]) for stack, (a, b) in stacks.items()], **options)
 
@@ -89,7 +90,7 @@ TYPES = {
     "java.lang.Thread": "javaName:java.lang.String",
     "jdk.GarbageCollection": "startTime:long",
     "jdk.ActiveSetting": "startTime:long id:long name:java.lang.String value:java.lang.String",
-    # A fork's own fields come first here, to show that nothing goes by position.
+    # Extra fields, such as a fork of the JDK might add, come first here to show that fields are found by name.
     "jdk.ExecutionSample": "note:java.lang.String load:double " + COMMON_FIELDS,
     "jdk.CPUTimeSample": COMMON_FIELDS + " samplingPeriod:long",
     "jdk.ObjectAllocationSample": COMMON_FIELDS + " weight:long",
@@ -103,10 +104,12 @@ TYPE_IDS = {name: 20 + 600 * i for i, name in enumerate(TYPES)}
 
 
 def number(value):
+    """Encodes a JFR integer. It is a varint whose ninth byte, if there is one, holds eight bits."""
     return varint(value, groups=9)
 
 
 def string(text, encoding=3):
+    """Encodes a JFR string. Encoding 3 is UTF-8, 4 is an array of UTF-16 units, and 5 is Latin-1."""
     if encoding == 4:
         data = text.encode("utf-16-be")
         units = struct.unpack(f">{len(data) // 2}H", data)
@@ -116,6 +119,7 @@ def string(text, encoding=3):
 
 
 def event(type_id, body):
+    """Frames a JFR event. Its size is padded to four bytes, because the size counts itself."""
     size = 4 + len(number(type_id) + body)
     return (
         bytes([size & 0x7F | 0x80, size >> 7 & 0x7F | 0x80, size >> 14 & 0x7F | 0x80, size >> 21])
@@ -125,6 +129,7 @@ def event(type_id, body):
 
 
 def metadata(types, nesting=0):
+    """Encodes the metadata event that describes `types`. `nesting` adds that many levels of nested elements."""
     strings = {}
 
     def element(name, attributes, children=()):
@@ -146,7 +151,10 @@ def metadata(types, nesting=0):
 
 
 class Chunk:
-    """Times are seconds after NOON. Its JVM started 100 s before that, and counts two ticks a nanosecond."""
+    """Builds one JFR chunk: add events, and then call build().
+
+    Times are in seconds after NOON. The JVM started 100 s before NOON, and its clock counts two ticks a nanosecond.
+    """
 
     def __init__(self, start=0, duration=10, encoding=3):
         self.start, self.duration, self.encoding = start, duration, encoding

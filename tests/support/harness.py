@@ -1,4 +1,8 @@
-"""Runs the binary, and reads its database through the stock sqlite3 shell."""
+"""Runs the binary as a command or as a daemon, and reads its database through the stock sqlite3 shell.
+
+The variable STACKWELL names the binary to test. PATIENCE_SECONDS limits every wait, and can be raised on a slow
+machine.
+"""
 
 import collections
 import contextlib
@@ -20,7 +24,7 @@ DATA = ROOT / "tests/data"
 BINARY = pathlib.Path(os.environ.get("STACKWELL", ROOT / "build/stackwell")).resolve()
 ENVIRONMENT = {**os.environ, "TZ": "UTC", "ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
 ENVIRONMENT["TSAN_OPTIONS"] = "exitcode=99 halt_on_error=1"
-# Tests get a cache folder of their own, in which Go would build its tools anew.
+# Each test has its own XDG_CACHE_HOME. Go keeps its usual cache, or it would rebuild its tools in every test.
 ENVIRONMENT["GOCACHE"] = subprocess.check_output(["go", "env", "GOCACHE"], text=True).strip()
 ENVIRONMENT.pop("DEBUGINFOD_URLS", None)
 PATIENCE_SECONDS = int(os.environ.get("PATIENCE_SECONDS", "90"))
@@ -29,6 +33,7 @@ IS_SANITIZED = SANITIZER is not None
 
 
 def stackwell(*arguments, status=0, env=None, **options):
+    """Runs a command, and checks its exit status. A `status` of None accepts both 0 and 1."""
     done = subprocess.run(
         [BINARY, *map(str, arguments)],
         capture_output=True,
@@ -50,7 +55,7 @@ def unpacked(name):
 
 
 def expected(name, key, column=-1):
-    """What an independent reader found in a data file, by stack. `key` is an event or a sample type."""
+    """Returns what an independent reader found in a data file, by stack. `key` is an event or a sample type."""
     sums = collections.Counter()
     for line in unpacked(name + ".tsv.gz").decode().splitlines():
         row = line.split("\t")
@@ -70,7 +75,7 @@ def heap_target(url, service="api", **options):
 
 
 def endless(request, start=b"", piece=bytes(65536), pause_seconds=0):
-    """An answer for `serve` that never ends."""
+    """Answers a request to a `serve` server with a body that never ends."""
     request.send_response(200)
     request.end_headers()
     request.wfile.write(start)
@@ -79,6 +84,7 @@ def endless(request, start=b"", piece=bytes(65536), pause_seconds=0):
 
 
 def wait_for(condition):
+    """Calls `condition` until it returns something true, and returns that."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never held"
@@ -94,6 +100,7 @@ class Database:
         return str(self.path)
 
     def shell(self, query, extended=False, **options):
+        """Runs a query in the sqlite3 shell. With `extended`, the SQLite extension is loaded first."""
         command = ["sqlite3", "-readonly", "-json", "-cmd", ".timeout 20000", self.path, query]
         if extended:
             command.insert(-1, f".load {options.pop('extension', BINARY)}")
@@ -119,7 +126,7 @@ class Database:
         return dict(self.rows(query))
 
     def reasons(self):
-        """Of the gaps, but for the undefined references that healthy recordings have."""
+        """Returns the reasons of the gaps, except for undefined references, which healthy recordings have too."""
         return [row[0] for row in self.rows("SELECT reason FROM gaps WHERE reason != 'undefined_reference' ORDER BY 1")]
 
     def state(self, service):
@@ -129,7 +136,7 @@ class Database:
         return self.one(f"SELECT last_error FROM targets WHERE service = '{service}'") or ""
 
     def wait_for_polls(self, service, count=2):
-        """The second poll to end has also begun after this call."""
+        """Waits until `count` more polls have succeeded. The second is sure to have begun after this call."""
         query = f"SELECT last_success FROM targets WHERE service = '{service}'"
         for _ in range(count):
             before = self.one(query)
@@ -143,6 +150,8 @@ class Database:
 
 
 class Daemon:
+    """A running `stackwell run`, with its configuration file and its log beside the database."""
+
     def __init__(self, db, targets, settings, folder=None):
         self.db = db
         self.env = {**ENVIRONMENT, **settings.pop("env", {})}
@@ -153,14 +162,14 @@ class Daemon:
         self.start()
 
     def configure(self, *targets, **settings):
-        # Most test data is old.
+        # Most test data is old, and the default settings would seal or delete it.
         storage = {"path": str(self.db), "retention": "9000d", "seal_after": "9000d", **settings.pop("storage", {})}
-        # JSON is YAML.
+        # JSON is valid YAML, so no YAML library is needed.
         text = json.dumps({"storage": storage, "listen": "off", "targets": targets, **settings}, default=str)
         self.config.write_text(text)
 
     def reload(self):
-        """Returns what the daemon logs about it."""
+        """Sends SIGHUP, waits for the reload to succeed or fail, and returns what the daemon logged about it."""
         before = len(self.log.read_text())
         self.process.send_signal(signal.SIGHUP)
         wait_for(lambda: re.search("reloaded: |stays as it was", self.log.read_text()[before:]))
@@ -189,6 +198,7 @@ class Daemon:
         return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) / 1024
 
     def holds(self, path):
+        """Tells whether the daemon has a file open at or under `path`."""
         links = []
         for fd in pathlib.Path(f"/proc/{self.process.pid}/fd").iterdir():
             links.append(os.path.realpath(fd))
@@ -204,6 +214,7 @@ def port_of(daemon):
 
 
 def get(daemon, path, method="GET", body=None, **headers):
+    """Sends one HTTP request to the daemon, and returns the response with its `body` already read."""
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port_of(daemon), timeout=90)) as connection:
         connection.request(
             method, path, body, headers={name.replace("_", "-"): value for name, value in headers.items()}
@@ -218,9 +229,9 @@ def report(command, *arguments, **options):
 
 
 def pprof_top(source, *options):
-    """Flat and cumulative values by function, as the real `go tool pprof` gives them."""
+    """Returns the flat and cumulative value of each function, as the real `go tool pprof` gives them."""
     command = ["go", "tool", "pprof", "-top", "-nodefraction=0", "-nodecount=100000", *options, source]
-    with tempfile.TemporaryDirectory() as folder:  # It keeps a copy of what it fetches.
+    with tempfile.TemporaryDirectory() as folder:  # pprof saves a copy of each profile that it fetches.
         done = subprocess.run(
             command, capture_output=True, text=True, check=True, env={**ENVIRONMENT, "PPROF_TMPDIR": folder}
         )
@@ -231,6 +242,7 @@ def pprof_top(source, *options):
 
 
 def own_top(*arguments):
+    """Returns the result of `stackwell top` in the form that pprof_top() uses."""
     return {row["name"]: (row["self"], row["cum"]) for row in report("top", *arguments)["rows"] if row["cum"]}
 
 

@@ -1,4 +1,4 @@
-"""A database with some of everything."""
+"""Builds a database with CPU profiles, heap snapshots and JFR samples, from a fixed random seed."""
 
 import random
 
@@ -13,7 +13,7 @@ def random_stacks(dice):
 
 
 def make_history(folder):
-    """Three hours of two Go instances and a JVM, over several segments."""
+    """Imports three hours of two Go instances and a JVM, which fill several segments."""
     dice = random.Random(1)
     db = Database(folder / "profiles.db")
 

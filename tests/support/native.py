@@ -21,7 +21,7 @@ def compile_library(path, *flags):
 
 
 def compile_shop(path, *flags):
-    """Beside libpricing.so. The last flags are its allocator."""
+    """Builds the C++ service, which must be in the same folder as libpricing.so. `flags` choose its allocator."""
     link = [f"-L{path.parent}", "-lpricing", "-Wl,-rpath,$ORIGIN,--no-as-needed", "-lprofiler"]
     run("g++", "-g", "-O2", "-Wall", "-Wextra", "-Werror", SOURCES / "shop.cc", "-o", path, *link, *flags)
     return path
@@ -42,7 +42,7 @@ def fetch(url):
 
 
 def code_segment(binary):
-    """Its file offset, address and size."""
+    """Returns the file offset, address and size of the executable segment."""
     found = re.search(r"LOAD +(\w+) (\w+) \w+ \w+ (\w+) R E", run("readelf", "-lW", binary))
     return [int(number, 16) for number in found.groups()]
 
@@ -54,7 +54,7 @@ def function_addresses(binary, pattern="", step=1):
 
 
 def addr2line(binary, addresses):
-    """For each address, its frames from the outermost, as `--by line` shows them."""
+    """Returns the frames of each address, outermost first, in the form that `--by line` shows."""
     text = run("addr2line", "-a", "-f", "-i", "-C", "-e", binary, input="\n".join(map(hex, addresses)))
     stacks = []
     for block in re.split(r"^0x\w+\n", text, flags=re.MULTILINE)[1:]:
@@ -64,7 +64,7 @@ def addr2line(binary, addresses):
 
 
 def address_profile(binary, addresses, *, name=None, identity=None, load=0x7F12_3450_0000, vdso=None):
-    """A CPU profile with a sample at each of the file's addresses, whose value is its position from 1."""
+    """Builds a CPU profile with one sample at each of the addresses. The samples' values are 1, 2, 3 and so on."""
     offset, address, size = code_segment(binary)
     load = 0 if "EXEC" in run("readelf", "-h", binary) else load
     start, limit = load + address // 4096 * 4096, load + (address + size + 4095) // 4096 * 4096
@@ -82,7 +82,7 @@ def address_profile(binary, addresses, *, name=None, identity=None, load=0x7F12_
 
 
 def by_address(*arguments, **options):
-    """The frames of each sample of such a profile, in order."""
+    """Returns the frames of each sample of an address_profile(), in the order of its addresses."""
     lines = stackwell("folded", "--by", "address", *arguments, **options).stdout.splitlines()
     pairs = sorted((int(value), stack) for stack, value in (line.rsplit(" ", 1) for line in lines))
     return [re.sub(r"(^|;)0x\w+ ", r"\1", stack) for _, stack in pairs]

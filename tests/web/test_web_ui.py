@@ -1,4 +1,4 @@
-"""The page in a real Chromium."""
+"""Drives the web UI in a real Chromium, against a real daemon."""
 
 import urllib.parse
 import urllib.request
@@ -11,7 +11,7 @@ from browser import start_chromium
 from builders import NOON, cpu_profile, pprof
 from harness import HOSTILE_NAMES, stackwell, wait_for
 
-START = NOON + 20  # On a whole minute.
+START = NOON + 20  # This time is on a whole minute.
 ROW_PIXELS = 19
 
 
@@ -24,6 +24,8 @@ def chromium():
 
 
 class Page:
+    """Reads and operates the document that the browser shows. Horizontal positions are fractions of a width."""
+
     def __init__(self, driver):
         self.driver = driver
 
@@ -81,7 +83,7 @@ def page(chromium):
 
 @pytest.fixture
 def served(db, file, start_daemon):
-    """Ten minutes, in the last five of which `slow` is new; and a gap in the ninth."""
+    """Serves ten minutes of profiles. The function `slow` appears in the last five, and the ninth has a gap."""
     usual = {"main;parse;rec;rec": 300, "main;render;rec": 100}
     profiles = [cpu_profile({**usual, "main;slow": 400 * (n >= 10)}, time=START + 30 * n) for n in range(20)]
     db.load("--service", "api", "--label", "env=prod", *map(file, profiles))

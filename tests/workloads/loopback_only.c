@@ -1,4 +1,5 @@
-/* Preloaded into a server that has no option for its address, such as debuginfod, to keep it off the network. */
+/* Tests preload this library into a server that has no option for its address, such as debuginfod, to keep that
+ * server off the network. */
 #include <netinet/in.h>
 #include <string.h>
 #include <sys/syscall.h>

@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-// The ways in which a real service guards its profiles, or fails to serve them.
+// These flags imitate the ways in which a real service guards its profiles, or fails to serve them.
 var (
 	address           = flag.String("listen", "127.0.0.1:0", "address to serve on, or the path of a socket")
 	certFile          = flag.String("cert", "", "serve HTTPS with this certificate")
@@ -32,7 +32,7 @@ func guard(reply http.ResponseWriter, request *http.Request) {
 	if *authorizationFile != "" {
 		wanted, err := os.ReadFile(*authorizationFile)
 		if err != nil || request.Header.Get("Authorization") != string(bytes.TrimSpace(wanted)) {
-			// As careless servers do, it repeats what it was sent.
+			// The reply repeats the credentials that were sent, as the replies of careless servers do.
 			http.Error(reply, "refused: "+request.Header.Get("Authorization"), http.StatusUnauthorized)
 			return
 		}

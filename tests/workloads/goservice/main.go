@@ -57,7 +57,7 @@ func keepReceipt(slot int) {
 func warmUp() {
 	ballast = make([]byte, ballastBytes)
 	ballast = nil
-	// The heap profile is as of two collections ago.
+	// The heap profile lags by up to two garbage collections.
 	runtime.GC()
 	runtime.GC()
 }

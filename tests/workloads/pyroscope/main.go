@@ -1,4 +1,4 @@
-// Command pyroscope plays the parts of Pyroscope's world, with its own SDK and its own generated Connect code.
+// Command pyroscope acts as a Pyroscope client or server, using Pyroscope's own SDK and generated Connect code.
 //
 //	pyroscope push URL TOKEN           profile itself with pyroscope-go until standard input closes
 //	pyroscope call URL CODEC CALL JSON  make one querier call in "proto" or "json", and print the reply as JSON

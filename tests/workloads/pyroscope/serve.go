@@ -29,8 +29,8 @@ const (
 
 type pusher struct{}
 
-// What a profile held, with its totals by profile type id.
-type taken struct {
+// A receivedProfile describes one received profile, with its totals by profile type id.
+type receivedProfile struct {
 	Tenant  string
 	Labels  map[string]string
 	Totals  map[string]int64
@@ -59,7 +59,7 @@ func sum(profile *googlev1.Profile, name string) map[string]int64 {
 	return totals
 }
 
-// Like Pyroscope, it keeps the good profiles of a request that it refuses.
+// Like Pyroscope, this server keeps the good profiles of a request that it refuses.
 func (pusher) Push(_ context.Context, request *connect.Request[pushv1.PushRequest]) (
 	*connect.Response[pushv1.PushResponse], error,
 ) {
@@ -78,7 +78,7 @@ func (pusher) Push(_ context.Context, request *connect.Request[pushv1.PushReques
 				refusal = errors.New("profile is outside of ingestion window")
 			} else {
 				tenant, totals := request.Header().Get("X-Scope-OrgID"), sum(profile, labels["__name__"])
-				must(json.NewEncoder(os.Stdout).Encode(taken{tenant, labels, totals, len(profile.Sample)}))
+				must(json.NewEncoder(os.Stdout).Encode(receivedProfile{tenant, labels, totals, len(profile.Sample)}))
 			}
 		}
 	}
