@@ -1,23 +1,23 @@
-# `man stackwell.yaml` lists every key. After a change: systemctl reload stackwell
+# `man stackwell.yaml` describes every key. After a change, run `systemctl reload stackwell`.
 # `stackwell check URL` or `stackwell check PATH` tries a target before you add it.
 storage:
   path: /var/lib/stackwell/profiles.db
-  retention: 30d
-  max_size: 2GiB
-  seal_after: 24h
+  retention: 30d # Older data is deleted.
+  max_size: 2GiB # If the database would be larger, the oldest data is compressed early and then deleted.
+  seal_after: 24h # Older data is compressed without loss.
 memory_limit: 256MiB
-listen: 127.0.0.1:4044
+listen: 127.0.0.1:4044 # The address of the web UI and the API.
 
 targets:
 #  - service: api
-#    pprof: http://127.0.0.1:6060 # /debug/pprof/ is implied; a path replaces it
+#    pprof: http://127.0.0.1:6060 # A URL with no path means /debug/pprof/.
 #    interval: 15s
 #    cpu_duration: 10s
-#    profiles: [cpu, heap, goroutine] # also mutex and block
+#    profiles: [cpu, heap, goroutine] # Go also has mutex and block.
 #    labels: {env: prod}
 #
 #  - service: orders
-#    jfr: /var/lib/orders/jfr # a JVM repository, directory, file, glob or HTTP URL
+#    jfr: /var/lib/orders/jfr # A JVM's repository, or a directory, file, glob or HTTP URL.
 #    threads: true
 #    max_stack_depth: 256
 #    extra_events: [jdk.SocketRead]

@@ -1,4 +1,4 @@
-# What `cmake --install` puts in place, and the Debian package of the same.
+# Defines the files that `cmake --install` installs, and a Debian package of the same files.
 install(TARGETS stackwell)
 install(TARGETS extension DESTINATION lib)
 install(FILES stackwell.bash DESTINATION share/bash-completion/completions RENAME stackwell)
@@ -9,7 +9,7 @@ install(FILES ../systemd/read-any-file.conf ../config/stackwell.yaml DESTINATION
 install(CODE "set(SOURCE \"${PROJECT_SOURCE_DIR}\")\nset(STAGE \"${CMAKE_CURRENT_BINARY_DIR}\")")
 install(SCRIPT install_service.cmake)
 
-# A man page, from pages of the manual.
+# Builds and installs a man page. The arguments after `summary` are the pages under docs/ that it is made from.
 function(add_man_page name section summary)
     list(TRANSFORM ARGN PREPEND "${PROJECT_SOURCE_DIR}/docs/")
     add_custom_command(
@@ -25,7 +25,7 @@ add_custom_target(man_pages ALL)
 find_program(LOWDOWN lowdown)
 if(LOWDOWN)
     add_man_page(stackwell 1 "continuous profiling collector" commands.md reports.md service.md troubleshooting.md)
-    add_man_page(stackwell.yaml 5 "configuration of the Stackwell daemon" configuration.md fleet.md)
+    add_man_page(stackwell.yaml 5 "configuration of the Stackwell daemon" configuration.md symbols.md fleet.md)
     add_man_page(stackwell-sql 7 "the views of a Stackwell database" sql.md)
 else()
     message(WARNING "Leaving out the man pages: they need lowdown")

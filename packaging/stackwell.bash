@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Bash completion for stackwell. Commands and options come from its help, so they are those of the installed version.
+# Bash completion for stackwell. It reads commands and options from --help, so they match the installed version.
 _stackwell() {
     local word=${COMP_WORDS[COMP_CWORD]} choices
     if ((COMP_CWORD == 1)); then
