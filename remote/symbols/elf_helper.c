@@ -1,6 +1,8 @@
 /* The process that elf_lookup() starts. */
 #include <dwarf.h>
+#include <elfutils/libdw.h>
 #include <fcntl.h>
+#include <gelf.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -8,12 +10,211 @@
 #include <unistd.h>
 
 #include "core/demangle.h"
-#include "remote/symbols/dwarf_scopes.h"
 #include "remote/symbols/elf_lookup.h"
-#include "remote/symbols/symbol_table.h"
 
 #define HEAP_MAX_BYTES (4096 * MIB)
 #define OUTPUT_MAX_BYTES (512 * MIB)
+#define MAX_NESTING 1024
+
+/* Symbol tables. */
+
+struct function_symbol {
+    uint64_t address, end;
+    const char *name; /* The file's. */
+    uint32_t rank;    /* Among those at one address, the lowest is used. */
+};
+
+typedef ARRAY(struct function_symbol) symbol_table;
+
+/* Hand-written assembly often states no size. It then reaches to the next function, or the end of its section. */
+static uint64_t end_of_unsized(Elf *elf, const GElf_Sym *symbol, uint32_t table_type)
+{
+    GElf_Shdr section;
+
+    return table_type == SHT_SYMTAB && gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section)
+               ? section.sh_addr + section.sh_size
+               : symbol->st_value;
+}
+
+static void read_section(Elf *elf, Elf_Data *data, const GElf_Shdr *header, struct arena *arena, symbol_table *table)
+{
+    GElf_Ehdr file_header;
+    GElf_Sym symbol;
+    /* On 32-bit Arm the lowest bit says which instruction set a function uses. */
+    uint64_t mask = gelf_getehdr(elf, &file_header) && file_header.e_machine == EM_ARM ? ~UINT64_C(1) : UINT64_MAX;
+
+    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+        int type = GELF_ST_TYPE(symbol.st_info);
+        const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
+        if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF || !name || !*name)
+            continue;
+        uint64_t address = symbol.st_value & mask;
+        uint32_t rank = (uint32_t)!symbol.st_size << 31 | (uint32_t)(GELF_ST_BIND(symbol.st_info) == STB_LOCAL) << 30 |
+                        (uint32_t)table->count;
+        uint64_t end = symbol.st_size ? address + symbol.st_size : end_of_unsized(elf, &symbol, header->sh_type);
+        array_add(arena, table, (struct function_symbol){address, end, name, rank});
+    }
+}
+
+static void read_file(Elf *elf, struct arena *arena, symbol_table *table)
+{
+    GElf_Shdr header;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
+            read_section(elf, elf_getdata(section, NULL), &header, arena, table);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct function_symbol *a = left, *b = right;
+
+    return a->address != b->address ? COMPARE(a->address, b->address) : COMPARE(b->rank, a->rank);
+}
+
+static symbol_table symbol_table_read(Elf *first, Elf *second, struct arena *arena)
+{
+    symbol_table table = {0};
+
+    read_file(first, arena, &table);
+    read_file(second, arena, &table);
+    if (table.count)
+        qsort(table.items, table.count, sizeof *table.items, compare_symbols);
+    return table;
+}
+
+static const char *symbol_table_find(const symbol_table *table, uint64_t address)
+{
+    size_t low = 0, high = table->count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (table->items[middle].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && address < table->items[low - 1].end ? table->items[low - 1].name : NULL;
+}
+
+/* DWARF scopes. */
+
+struct scope {
+    Dwarf_Die die;
+    uint32_t caller;  /* The scope that it is inlined into, or 0. */
+    const char *name; /* NULL until it is needed. */
+    int first_line;
+};
+
+struct place {
+    uint64_t address;
+    uint32_t index; /* In the input. */
+    uint32_t scope; /* The innermost, or 0. */
+    uint32_t unit;  /* The scope of the unit that has its line, or 0. */
+};
+
+/* Start with the first three members set. Scope 0 is none. */
+struct dwarf_scopes {
+    struct arena *arena;
+    struct place *places; /* In order of address. */
+    size_t place_count;
+    ARRAY(struct scope) scopes;
+};
+
+static size_t first_place_from(const struct dwarf_scopes *found, uint64_t address)
+{
+    size_t low = 0, high = found->place_count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (found->places[middle].address < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Makes `die` the unit or the scope of the places that it holds. Returns its scope, or 0 if it holds none. */
+static uint32_t claim(struct dwarf_scopes *found, Dwarf_Die *die, bool is_unit, uint32_t unit, uint32_t caller)
+{
+    uint32_t id = (uint32_t)found->scopes.count;
+    Dwarf_Addr base, start, end;
+    bool holds_any = false;
+
+    if (!array_reserve(found->arena, &found->scopes, 1))
+        return 0;
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
+        /* The linker leaves code that it has discarded at address 0. */
+        for (size_t i = first_place_from(found, start); start && i < found->place_count; i++) {
+            struct place *place = &found->places[i];
+            if (place->address >= end)
+                break;
+            /* Several units can describe one copy of an inline function. The first keeps it. */
+            if (is_unit ? place->unit != 0 : place->unit != unit)
+                continue;
+            *(is_unit ? &place->unit : &place->scope) = id;
+            holds_any = true;
+        }
+    }
+    if (holds_any)
+        found->scopes.items[found->scopes.count++] = (struct scope){*die, caller};
+    return holds_any ? id : 0;
+}
+
+/* A function can lie within a namespace, a type, or another function that holds none of the places. */
+static void walk_children(struct dwarf_scopes *found, Dwarf_Die *parent, uint32_t unit, uint32_t caller, int nesting)
+{
+    Dwarf_Die die;
+
+    if (nesting > MAX_NESTING || dwarf_child(parent, &die) != 0)
+        return;
+    do {
+        uint32_t scope;
+        switch (dwarf_tag(&die)) {
+        case DW_TAG_subprogram:
+            if (!dwarf_hasattr(&die, DW_AT_declaration))
+                walk_children(found, &die, unit, claim(found, &die, false, unit, 0), nesting + 1);
+            break;
+        case DW_TAG_inlined_subroutine:
+            scope = claim(found, &die, false, unit, caller);
+            if (scope)
+                walk_children(found, &die, unit, scope, nesting + 1);
+            break;
+        case DW_TAG_lexical_block:
+        case DW_TAG_try_block:
+        case DW_TAG_catch_block:
+        case DW_TAG_namespace:
+        case DW_TAG_module:
+        case DW_TAG_class_type:
+        case DW_TAG_structure_type:
+        case DW_TAG_union_type:
+        case DW_TAG_enumeration_type:
+            walk_children(found, &die, unit, caller, nesting + 1);
+            break;
+        default:
+            break;
+        }
+    } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+static void dwarf_scopes_find(struct dwarf_scopes *found, Dwarf *dwarf)
+{
+    Dwarf_Die die, split_die;
+    uint8_t type;
+
+    array_add(found->arena, &found->scopes, (struct scope){0});
+    for (Dwarf_CU *unit = NULL; dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, NULL) == 0;) {
+        uint32_t scope = type == DW_UT_compile || type == DW_UT_skeleton ? claim(found, &die, true, 0, 0) : 0;
+        if (!scope)
+            continue;
+        bool is_split = type == DW_UT_skeleton &&
+                        dwarf_cu_info(unit, NULL, NULL, NULL, &split_die, NULL, NULL, NULL) == 0 && split_die.addr;
+        walk_children(found, is_split ? &split_die : &die, scope, 0, 0);
+    }
+}
+
+/* Writing the frames. */
 
 /* A name or a path, made ready once for each string of the file. */
 struct known_text {
