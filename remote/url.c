@@ -1,3 +1,4 @@
+/* remote/url.c: libcurl's URL parser does the work, so a URL means the same here as when it is requested. */
 #include "remote/url.h"
 
 #include <curl/curl.h>
@@ -9,6 +10,7 @@ bool url_is_one(const char *text)
     return scheme_length > 0 && strncmp(text + scheme_length, "://", 3) == 0;
 }
 
+/* Copies a part of the URL into `arena`. A missing part is "", as is every part of a URL that failed to parse. */
 static const char *get_part(CURLU *handle, CURLUPart which, unsigned flags, struct arena *arena)
 {
     char *part = NULL;

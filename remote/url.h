@@ -1,19 +1,21 @@
-/* remote/url.h: the URLs of targets. Results live in the arena. No message repeats a URL, as it may hold a password. */
+/* remote/url.h: parses the URLs of targets and servers, and derives others from them. Results live in the given arena.
+ * Callable from any thread. No error message repeats a URL, because it may hold a password. */
 #pragma once
 
 #include "core/arena.h"
 
 struct url {
-    const char *whole;
-    const char *shown; /* Without user, password and query. */
-    const char *host_and_port;
+    const char *whole;         /* The normalized URL, with any credentials. */
+    const char *shown;         /* The URL without user, password, query and fragment, so that it is safe to log. */
+    const char *host_and_port; /* If the URL has no port, this has the default of its scheme. */
     const char *path;
 };
 
+/* Whether `text` starts with a scheme and "://", and so is not a path. */
 bool url_is_one(const char *text);
-/* A URL with no scheme is http. */
+/* Accepts only http and https. A URL with no scheme is http, and ":6060" means that port of localhost. */
 bool url_parse(const char *text, struct arena *arena, struct url *url, struct error *err);
-/* `url` with another path and, unless it is NULL, one more query parameter. */
+/* Returns `url` with another path and, unless `parameter` is NULL, one more query parameter. */
 const char *url_derive(const struct url *url, const char *path, const char *parameter, struct arena *arena);
-/* `url` with another path, and no query. */
+/* Returns `url` with another path and no query. */
 const char *url_without_query(const struct url *url, const char *path, struct arena *arena);

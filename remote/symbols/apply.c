@@ -1,27 +1,34 @@
+/* remote/symbols/apply.c: rebuilds a call tree with symbols.
+ *
+ * One frame of the old tree becomes any number of frames in the new one: several if functions were inlined at its
+ * address, and none if it is part of the allocator. The tree changes shape, so each stack is added again from its root.
+ * The result for each old mapping, frame and node is remembered, so each is worked out once. */
 #include "remote/symbols/apply.h"
 
 #include "core/allocators.h"
 #include "core/scanner.h"
 
-/* What one frame becomes: a part of the namer's `frames`, the innermost first. */
+/* The new frames that one old frame becomes: a range of the rewriter's `frames`, the innermost first. */
 struct expansion {
     uint32_t first, count;
-    bool is_known;
-    bool ends_stack; /* The allocator starts here, so what it calls goes too. */
+    bool is_known;   /* The expansion has been worked out. */
+    bool ends_stack; /* The allocator starts here, so the frames that it calls are dropped too. */
 };
 
-struct named_node {
+/* The node of the new tree that one old node becomes. */
+struct new_node {
     uint32_t id, depth;
-    bool is_known, is_ended;
+    bool is_known; /* The node has been worked out. */
+    bool is_ended; /* The stack has reached the allocator, so it gains no more frames. */
 };
 
-/* What one mapping comes to, worked out once. */
+/* The module of one old mapping, and the mappings that it becomes in the new tree. */
 struct placed_module {
     struct module module;
-    uint32_t copies[2]; /* Its id in the new tree for a frame that is finished, and for one that is not. */
+    uint32_t copies[2]; /* The new mapping for frames that are final, and that for frames that may improve. */
 };
 
-struct namer {
+struct rewriter {
     const struct symbols *symbols;
     const struct call_tree *from;
     struct call_tree *to;
@@ -29,13 +36,14 @@ struct namer {
     size_t max_depth;
     struct arena scratch;
     struct tree_copy copy;
+    /* These three are indexed by the old tree's ids of mappings, frames and nodes. */
     struct placed_module *modules;
     struct expansion *expansions;
-    struct named_node *nodes;
+    struct new_node *nodes;
     id_array frames, path;
 };
 
-static bool says_more(const struct symbol *symbol, const struct frame *frame)
+static bool improves_on(const struct symbol *symbol, const struct frame *frame)
 {
     return symbol && symbol->quality > (frame->flags & FRAME_UNRESOLVED ? SYMBOL_UNKNOWN : SYMBOL_NAME);
 }
@@ -46,27 +54,30 @@ bool symbols_can_improve(const struct symbols *symbols, const struct call_tree *
         if (!(frame->flags & FRAME_NEEDS_SYMBOLS))
             continue;
         struct module module = module_of(tree, frame->mapping, 0);
-        if (says_more(symbols_find(symbols, &module, frame->address), frame))
+        if (improves_on(symbols_find(symbols, &module, frame->address), frame))
             return true;
     }
     return false;
 }
 
-/* A frame that may be named later must say which build or process it is of. */
-static uint32_t copy_mapping(struct namer *namer, struct placed_module *placed, bool is_improvable)
+/* A frame that may improve later keeps the process in its mapping, so that its module can be found again. A final frame
+ * drops it, so that the frame is not stored once more for each run of the process. */
+static uint32_t copy_mapping(struct rewriter *rewriter, struct placed_module *placed, bool is_improvable)
 {
     const struct module *module = &placed->module;
 
     if (placed->copies[is_improvable])
         return placed->copies[is_improvable];
-    uint32_t known = table_find(&namer->symbols->modules, &module->key);
+    uint32_t known = table_find(&rewriter->symbols->modules, &module->key);
     struct mapping mapping = {module->start, module->limit, module->file_offset, is_improvable ? module->process : 0};
 
-    mapping.file = string_table_add(&namer->to->strings, module->file);
-    mapping.build_id = string_table_add(&namer->to->strings, *module->build_id || known == NO_ID
-                                                                 ? module->build_id
-                                                                 : namer->symbols->modules.items[known].build_id);
-    return placed->copies[is_improvable] = call_tree_mapping(namer->to, &mapping);
+    const char *build_id = module->build_id;
+    if (!*build_id && known != NO_ID) /* A resolver may have found it in a local file. */
+        build_id = rewriter->symbols->modules.items[known].build_id;
+    mapping.file = string_table_add(&rewriter->to->strings, module->file);
+    mapping.build_id = string_table_add(&rewriter->to->strings, build_id);
+    placed->copies[is_improvable] = call_tree_mapping(rewriter->to, &mapping);
+    return placed->copies[is_improvable];
 }
 
 static int32_t scan_line_number(struct bytes *line)
@@ -76,127 +87,139 @@ static int32_t scan_line_number(struct bytes *line)
     return scan_decimal(line, &number) && number <= INT32_MAX ? (int32_t)number : 0;
 }
 
-/* Returns whether one of them is the allocator's. */
-static bool add_named_frames(struct namer *namer, const char *frames, struct frame frame, bool is_allocating)
+/* Appends a copy of `frame` for each line of `frames`. In an allocation's stack, a function of the allocator is dropped
+ * together with all that was inlined into it. Returns whether that happened. */
+static bool add_symbol_frames(struct rewriter *rewriter, const char *frames, struct frame frame, bool is_allocating)
 {
-    size_t first = namer->frames.count;
+    size_t first = rewriter->frames.count;
     uint32_t flags = frame.flags;
     bool is_allocator = false;
 
     for (struct bytes text = bytes_of(frames); text.size;) {
         struct bytes line = scan_until(&text, '\n');
-        frame.name = string_table_intern(&namer->to->strings, scan_until(&line, '\t'));
-        frame.file = string_table_intern(&namer->to->strings, scan_until(&line, '\t'));
+        frame.name = string_table_intern(&rewriter->to->strings, scan_until(&line, '\t'));
+        frame.file = string_table_intern(&rewriter->to->strings, scan_until(&line, '\t'));
         frame.line = scan_line_number(&line);
         frame.start_line = scan_line_number(&line);
         frame.flags = text.size ? FRAME_INLINED : flags;
-        if (is_allocating && allocator_is_function(call_tree_string(namer->to, frame.name))) {
-            namer->frames.count = first;
+        if (is_allocating && allocator_is_function(call_tree_string(rewriter->to, frame.name))) {
+            rewriter->frames.count = first;
             is_allocator = true;
         } else {
-            array_add(&namer->scratch, &namer->frames, call_tree_frame(namer->to, &frame));
+            array_add(&rewriter->scratch, &rewriter->frames, call_tree_frame(rewriter->to, &frame));
         }
     }
     return is_allocator;
 }
 
-static struct expansion expand(struct namer *namer, uint32_t id)
+static struct expansion expand(struct rewriter *rewriter, uint32_t id)
 {
-    struct frame frame = namer->from->frames.items[id];
-    struct expansion expansion = {.first = (uint32_t)namer->frames.count, .is_known = true};
-    struct placed_module *placed = &namer->modules[frame.mapping];
+    struct frame frame = rewriter->from->frames.items[id];
+    struct expansion expansion = {.first = (uint32_t)rewriter->frames.count, .is_known = true};
+    struct placed_module *placed = &rewriter->modules[frame.mapping];
     const struct symbol *symbol =
-        frame.flags & FRAME_NEEDS_SYMBOLS ? symbols_find(namer->symbols, &placed->module, frame.address) : NULL;
+        frame.flags & FRAME_NEEDS_SYMBOLS ? symbols_find(rewriter->symbols, &placed->module, frame.address) : NULL;
 
-    if (says_more(symbol, &frame)) {
-        /* The names of an endpoint that gave inlined frames stay: only the outermost could be told apart later. */
+    if (improves_on(symbol, &frame)) {
+        /* Only a single bare name may be replaced later. If an endpoint gave inlined frames they are final, because
+         * only the outermost of them could be recognized again. */
         bool is_improvable = symbol->quality == SYMBOL_NAME && !strchr(symbol->frames, '\n')[1];
         bool is_allocating = frame.flags & FRAME_ALLOCATING;
         frame.flags = is_improvable ? FRAME_NAME_ONLY | (frame.flags & FRAME_ALLOCATING) : 0;
-        frame.mapping = copy_mapping(namer, placed, is_improvable);
-        expansion.ends_stack = add_named_frames(namer, symbol->frames, frame, is_allocating);
+        frame.mapping = copy_mapping(rewriter, placed, is_improvable);
+        expansion.ends_stack = add_symbol_frames(rewriter, symbol->frames, frame, is_allocating);
     } else if (frame.flags & FRAME_NEEDS_SYMBOLS) {
-        frame.name = tree_copy_string(&namer->copy, frame.name);
+        frame.name = tree_copy_string(&rewriter->copy, frame.name);
         frame.file = 0;
-        frame.mapping = copy_mapping(namer, placed, true);
-        array_add(&namer->scratch, &namer->frames, call_tree_frame(namer->to, &frame));
+        frame.mapping = copy_mapping(rewriter, placed, true);
+        array_add(&rewriter->scratch, &rewriter->frames, call_tree_frame(rewriter->to, &frame));
     } else {
-        array_add(&namer->scratch, &namer->frames, tree_copy_frame(&namer->copy, id));
+        array_add(&rewriter->scratch, &rewriter->frames, tree_copy_frame(&rewriter->copy, id));
     }
-    expansion.count = (uint32_t)namer->frames.count - expansion.first;
+    expansion.count = (uint32_t)rewriter->frames.count - expansion.first;
     return expansion;
 }
 
-static struct named_node add_child(struct namer *namer, struct named_node stack, uint32_t frame)
+/* Extends a stack of the new tree by the expansion of an old frame. */
+static struct new_node add_child(struct rewriter *rewriter, struct new_node stack, uint32_t frame)
 {
-    struct expansion *expansion = &namer->expansions[frame];
+    struct expansion *expansion = &rewriter->expansions[frame];
 
     if (stack.is_ended)
         return stack;
     if (!expansion->is_known)
-        *expansion = expand(namer, frame);
+        *expansion = expand(rewriter, frame);
     for (uint32_t i = expansion->count; i > 0; i--)
-        stack.id = call_tree_child(namer->to, stack.id, namer->frames.items[expansion->first + i - 1]);
+        stack.id = call_tree_child(rewriter->to, stack.id, rewriter->frames.items[expansion->first + i - 1]);
     stack.depth += expansion->count;
-    stack.is_ended = expansion->ends_stack && stack.id;
+    stack.is_ended = expansion->ends_stack && stack.id; /* A stack is not ended while it is still empty. */
     return stack;
 }
 
-static uint32_t cut_to_depth(struct namer *namer, uint32_t node)
+/* Adds the stack of `node` again, with only the `max_depth` frames at its leaf end. */
+static uint32_t cut_to_depth(struct rewriter *rewriter, uint32_t node)
 {
-    uint32_t truncated = call_tree_named_frame(namer->to, FRAME_TRUNCATED);
+    uint32_t truncated = call_tree_named_frame(rewriter->to, FRAME_TRUNCATED);
     bool was_truncated = false;
 
-    namer->path.count = 0;
-    for (; node && namer->path.count <= namer->max_depth; node = namer->to->nodes.items[node].parent) {
-        was_truncated = namer->to->nodes.items[node].frame == truncated;
+    rewriter->path.count = 0;
+    for (; node && rewriter->path.count <= rewriter->max_depth; node = rewriter->to->nodes.items[node].parent) {
+        was_truncated = rewriter->to->nodes.items[node].frame == truncated;
         if (!was_truncated)
-            array_add(&namer->scratch, &namer->path, namer->to->nodes.items[node].frame);
+            array_add(&rewriter->scratch, &rewriter->path, rewriter->to->nodes.items[node].frame);
     }
-    return call_tree_stack(namer->to, namer->path.items, namer->path.count, namer->max_depth, was_truncated);
+    return call_tree_stack(rewriter->to, rewriter->path.items, rewriter->path.count, rewriter->max_depth,
+                           was_truncated);
 }
 
-static uint32_t name_stack(struct namer *namer, uint32_t node)
+/* Returns the new node for an old one. It climbs to the nearest ancestor that is already known, and descends again. */
+static uint32_t rewrite_stack(struct rewriter *rewriter, uint32_t node)
 {
-    const struct node *nodes = namer->from->nodes.items;
+    const struct node *nodes = rewriter->from->nodes.items;
 
-    namer->path.count = 0;
-    for (; !namer->nodes[node].is_known; node = nodes[node].parent)
-        array_add(&namer->scratch, &namer->path, node);
+    rewriter->path.count = 0;
+    for (; !rewriter->nodes[node].is_known; node = nodes[node].parent)
+        array_add(&rewriter->scratch, &rewriter->path, node);
 
-    struct named_node stack = namer->nodes[node];
-    while (namer->path.count) {
-        node = namer->path.items[--namer->path.count];
-        stack = namer->nodes[node] = add_child(namer, stack, nodes[node].frame);
+    struct new_node stack = rewriter->nodes[node];
+    while (rewriter->path.count) {
+        node = rewriter->path.items[--rewriter->path.count];
+        stack = rewriter->nodes[node] = add_child(rewriter, stack, nodes[node].frame);
     }
-    return !stack.id || stack.depth > namer->max_depth ? cut_to_depth(namer, stack.id) : stack.id;
+    return !stack.id || stack.depth > rewriter->max_depth ? cut_to_depth(rewriter, stack.id) : stack.id;
 }
 
 bool symbols_apply(const struct symbols *symbols, const struct profile *profile, uint64_t process, size_t max_depth,
-                   struct arena *arena, struct profile *named, struct error *err)
+                   struct arena *arena, struct profile *symbolized, struct error *err)
 {
-    struct namer namer = {symbols, &profile->tree, &named->tree, process, max_depth ? max_depth : STACK_MAX_DEPTH};
+    struct rewriter rewriter = {
+        .symbols = symbols,
+        .from = &profile->tree,
+        .to = &symbolized->tree,
+        .process = process,
+        .max_depth = max_depth ? max_depth : STACK_MAX_DEPTH,
+    };
 
-    if (!profile_init(named, arena, &profile->origin, err))
+    if (!profile_init(symbolized, arena, &profile->origin, err))
         return false;
-    namer.expansions = arena_array(&namer.scratch, profile->tree.frames.count, sizeof *namer.expansions);
-    namer.nodes = arena_array(&namer.scratch, profile->tree.nodes.count, sizeof *namer.nodes);
-    namer.modules = arena_array(&namer.scratch, profile->tree.mappings.count, sizeof *namer.modules);
-    if (namer.expansions && namer.nodes && namer.modules &&
-        tree_copy_init(&namer.copy, namer.from, namer.to, &namer.scratch)) {
-        call_tree_expect(namer.to, namer.from->frames.count, namer.from->nodes.count);
+    rewriter.expansions = arena_array(&rewriter.scratch, profile->tree.frames.count, sizeof *rewriter.expansions);
+    rewriter.nodes = arena_array(&rewriter.scratch, profile->tree.nodes.count, sizeof *rewriter.nodes);
+    rewriter.modules = arena_array(&rewriter.scratch, profile->tree.mappings.count, sizeof *rewriter.modules);
+    if (rewriter.expansions && rewriter.nodes && rewriter.modules &&
+        tree_copy_init(&rewriter.copy, rewriter.from, rewriter.to, &rewriter.scratch)) {
+        call_tree_expect(rewriter.to, rewriter.from->frames.count, rewriter.from->nodes.count);
         for (uint32_t i = 0; i < profile->tree.mappings.count; i++)
-            namer.modules[i].module = module_of(namer.from, i, process);
-        namer.nodes[0].is_known = true;
-        profile_copy_windows(named, profile, &namer.copy);
+            rewriter.modules[i].module = module_of(rewriter.from, i, process);
+        rewriter.nodes[0].is_known = true;
+        profile_copy_windows(symbolized, profile, &rewriter.copy);
         for (size_t i = 0; i < profile->samples.count; i++) {
             struct sample sample = profile->samples.items[i];
-            sample.thread = tree_copy_string(&namer.copy, sample.thread);
-            sample.node = name_stack(&namer, sample.node);
-            array_add(arena, &named->samples, sample);
+            sample.thread = tree_copy_string(&rewriter.copy, sample.thread);
+            sample.node = rewrite_stack(&rewriter, sample.node);
+            array_add(arena, &symbolized->samples, sample);
         }
     }
-    bool ok = arena_check(&namer.scratch, err) && profile_normalize(named, err);
-    arena_release(&namer.scratch);
+    bool ok = arena_check(&rewriter.scratch, err) && profile_normalize(symbolized, err);
+    arena_release(&rewriter.scratch);
     return ok;
 }

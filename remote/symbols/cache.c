@@ -1,3 +1,6 @@
+/* remote/symbols/cache.c: each call is one transaction on the two tables of cache_schema.sql, under the cache's mutex.
+ * An address has a row from the moment that it is first wanted, so the table is also the list of outstanding work. When
+ * the file outgrows its limit, whole modules are evicted, the least recently used first. */
 #include "remote/symbols/cache.h"
 
 #include <stdio.h>
@@ -5,11 +8,12 @@
 #include "core/files.h"
 #include "core/log.h"
 #include "core/sqlite.h"
+#include "core/threads.h"
 #include "remote/symbols/sql.h"
 
 #define FILE_NAME "names.db"
-#define LOCK_WAIT_MS 2000
-#define IN_MEMORY_MS (10 * MINUTE_MS)
+#define LOCK_WAIT_MS 2000             /* Other processes may share the file. */
+#define IN_MEMORY_MS (10 * MINUTE_MS) /* How long the file is left alone after it has failed. */
 #define IN_MEMORY_MAX_BYTES (8 * MIB)
 
 void symbol_cache_init(struct symbol_cache *cache, const struct symbol_settings *settings)
@@ -23,6 +27,7 @@ void symbol_cache_close(struct symbol_cache *cache)
     db_close(&cache->db);
 }
 
+/* Opens the database unless it is open. A failure sticks to `cache->db`, where the caller's db_check() finds it. */
 static void connect_cache(struct symbol_cache *cache)
 {
     struct database *db = &cache->db;
@@ -43,12 +48,14 @@ static void connect_cache(struct symbol_cache *cache)
     db_execute(db, sql_cache_schema);
 }
 
-/* Runs `work` in a transaction: on the file, else on a new one if that is damaged, else in memory. */
+/* Runs `work` in a transaction, with up to three attempts: on the file, on a new file if that one is damaged, and in
+ * memory. */
 static void transact(struct symbol_cache *cache, struct symbols *symbols, unsigned resolvers,
                      void (*work)(struct symbol_cache *cache, struct symbols *symbols, unsigned resolvers))
 {
     struct error err;
 
+    ASSERT_MAY_BLOCK();
     pthread_mutex_lock(&cache->mutex);
     for (int attempt = 0; attempt < 3; attempt++) {
         connect_cache(cache);
@@ -62,7 +69,7 @@ static void transact(struct symbol_cache *cache, struct symbols *symbols, unsign
         bool is_damaged = attempt == 0 && (cache->db.code == SQLITE_CORRUPT || cache->db.code == SQLITE_NOTADB);
         db_close(&cache->db);
         log_warning("symbol cache %s: %s; %s", cache->settings->cache_path, err.message,
-                    is_damaged ? "starting it anew" : "keeping names in memory for now");
+                    is_damaged ? "replacing it with an empty one" : "keeping symbols in memory for now");
         if (is_damaged)
             database_delete_files(cache->path);
         else
@@ -71,6 +78,7 @@ static void transact(struct symbol_cache *cache, struct symbols *symbols, unsign
     pthread_mutex_unlock(&cache->mutex);
 }
 
+/* The row's columns are the offset, wanted_since_ms, a due time for each resolver, and the frames. */
 static void read_symbol(sqlite3_stmt *row, struct symbol *symbol, struct arena *arena)
 {
     symbol->wanted_since_ms = sqlite3_column_int64(row, 1);
@@ -79,6 +87,7 @@ static void read_symbol(sqlite3_stmt *row, struct symbol *symbol, struct arena *
     symbol_learn(symbol, db_text(row, 2 + RESOLVER_COUNT), arena);
 }
 
+/* Another thread may have written the row meanwhile, so the update never lowers its quality or its due times. */
 static void put_symbol(struct database *db, const struct symbols *symbols, const struct symbol *symbol)
 {
     DB_RUN(db,
@@ -97,7 +106,8 @@ static void put_symbol(struct database *db, const struct symbols *symbols, const
            INTEGER(":files_ms", symbol->due_ms[RESOLVER_FILES]));
 }
 
-/* Also exchanges their build ids. */
+/* Records that the modules were used, at most once a minute for each. It also stores a build id that the cache lacks,
+ * and loads one that the module lacks. */
 static void touch_modules(struct database *db, struct symbols *symbols)
 {
     for (size_t i = 0; i < symbols->modules.count; i++) {
@@ -117,29 +127,33 @@ static void touch_modules(struct database *db, struct symbols *symbols)
     }
 }
 
-/* Before and not after a write, so that what has just been learned is there to be read. */
-static void make_room(struct symbol_cache *cache)
+/* Evicts modules until the database is within its limit. This runs before new addresses are written and not after, so
+ * that they are still there to be read. */
+static void evict_modules(struct symbol_cache *cache)
 {
     int64_t limit_bytes = symbol_cache_database_bytes(cache->settings);
     struct database *db = &cache->db;
 
     if (cache->in_memory_until_ms)
         limit_bytes = MIN(limit_bytes, (int64_t)IN_MEMORY_MAX_BYTES);
-    for (sqlite3_stmt *row;
-         db_step(db, row = DB_QUERY(db,
-                                    "DELETE FROM module_1 "
-                                    "WHERE key = (SELECT key FROM module_1 ORDER BY used_ms LIMIT 1) "
-                                    "AND (SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, "
-                                    "pragma_freelist_count, pragma_page_size) > :limit "
-                                    "RETURNING key",
-                                    INTEGER(":limit", limit_bytes)));)
+    for (;;) {
+        sqlite3_stmt *row = DB_QUERY(db,
+                                     "DELETE FROM module_1 "
+                                     "WHERE key = (SELECT key FROM module_1 ORDER BY used_ms LIMIT 1) "
+                                     "AND (SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, "
+                                     "pragma_freelist_count, pragma_page_size) > :limit "
+                                     "RETURNING key",
+                                     INTEGER(":limit", limit_bytes));
+        if (!db_step(db, row))
+            break;
         DB_RUN(db, "DELETE FROM symbol_1 WHERE module = :module", INTEGER(":module", sqlite3_column_int64(row, 0)));
+    }
 }
 
 static void load(struct symbol_cache *cache, struct symbols *symbols, unsigned unused)
 {
     struct database *db = &cache->db;
-    bool has_room = false;
+    bool has_evicted = false;
 
     for (size_t i = 0; i < symbols->all.count && !db->failed; i++) {
         struct symbol *symbol = &symbols->all.items[i];
@@ -154,9 +168,9 @@ static void load(struct symbol_cache *cache, struct symbols *symbols, unsigned u
             read_symbol(row, symbol, symbols->arena);
             continue;
         }
-        if (!has_room)
-            make_room(cache);
-        has_room = true;
+        if (!has_evicted)
+            evict_modules(cache);
+        has_evicted = true;
         symbol->wanted_since_ms = time_now_ms();
         put_symbol(db, symbols, symbol);
     }
@@ -172,6 +186,7 @@ static void load_due(struct symbol_cache *cache, struct symbols *symbols, unsign
 {
     int64_t by_ms[RESOLVER_COUNT];
 
+    /* No due time is negative, so -1 leaves a resolver out. The query's qualities are those of enum symbol_quality. */
     for (enum resolver_id id = 0; id < RESOLVER_COUNT; id++)
         by_ms[id] = resolvers & RESOLVER_BIT(id) ? time_now_ms() : -1;
     for (size_t i = 0; i < symbols->modules.count; i++) {
@@ -185,9 +200,12 @@ static void load_due(struct symbol_cache *cache, struct symbols *symbols, unsign
             INTEGER(":module", symbols->modules.items[i].key), INTEGER(":endpoint_ms", by_ms[RESOLVER_ENDPOINT]),
             INTEGER(":debuginfod_ms", by_ms[RESOLVER_DEBUGINFOD]), INTEGER(":files_ms", by_ms[RESOLVER_FILES]),
             INTEGER(":limit", SYMBOL_CACHE_MAX_DUE - symbols->all.count));
-        for (struct symbol *symbol;
-             db_step(&cache->db, row) && (symbol = symbols_add(symbols, i, (uint64_t)sqlite3_column_int64(row, 0)));)
+        while (db_step(&cache->db, row)) {
+            struct symbol *symbol = symbols_add(symbols, i, (uint64_t)sqlite3_column_int64(row, 0));
+            if (!symbol)
+                break;
             read_symbol(row, symbol, symbols->arena);
+        }
     }
     touch_modules(&cache->db, symbols);
 }

@@ -24,5 +24,6 @@ CREATE TABLE IF NOT EXISTS symbol_1 (
     PRIMARY KEY (module, offset)
 ) WITHOUT ROWID;
 
--- The configuration may name other servers and paths now.
+-- This runs whenever the cache is opened. The configuration may have gained servers or paths, so every address that
+-- still lacks lines (quality 2) is due again.
 UPDATE symbol_1 SET debuginfod_due_ms = 0, files_due_ms = 0 WHERE quality < 2 AND debuginfod_due_ms + files_due_ms > 0;

@@ -1,3 +1,9 @@
+/* remote/symbols/debuginfod.c: gets a module's ELF files from local paths, earlier downloads or the servers, in that
+ * order, and hands them to elf_lookup().
+ *
+ * Downloads are kept in the cache's folder as BUILD_ID.debuginfo and BUILD_ID.executable. Several processes may share
+ * that folder, so a file is written under a temporary name, checked, and then renamed. A file's modification time says
+ * when it was last used, and the least recently used files are evicted first. */
 #include "remote/symbols/debuginfod.h"
 
 #include <dirent.h>
@@ -12,19 +18,20 @@
 #include "core/files.h"
 #include "core/gap.h"
 #include "core/text.h"
+#include "core/threads.h"
 #include "remote/http_client.h"
 #include "remote/symbols/elf_lookup.h"
 #include "remote/symbols/local_files.h"
 
 #define LONGEST_DOWNLOAD_MS (10 * MINUTE_MS)
-/* Symbols are often uploaded shortly after a deploy. */
+/* The first retry of a missing file is soon, because symbols are often uploaded shortly after a deploy. */
 #define FIRST_MISS_MS (30 * SECOND_MS)
 #define PARTIAL_PREFIX "partial-"
-/* No download takes so long, so its process was killed. */
+/* No download takes this long, so a partial file of this age was left by a process that was killed. */
 #define ABANDONED_AFTER_SECONDS 3600
 
 struct wanted_file {
-    const char *build_id; /* It is valid. */
+    const char *build_id; /* It has passed build_id_is_valid() or was formatted by us, so it is safe in a path. */
     const char *kind;     /* "debuginfo" or "executable". */
 };
 
@@ -41,14 +48,16 @@ struct kept_file {
     int64_t used_at, size;
 };
 
-static int64_t room_bytes(const struct symbol_settings *settings)
+/* The downloads may use the part of the cache's size that its database does not. */
+static int64_t capacity_bytes(const struct symbol_settings *settings)
 {
     return settings->cache_bytes - symbol_cache_database_bytes(settings);
 }
 
+/* The size of the largest file that can be kept. */
 static int64_t downloads_max_bytes(const struct symbol_settings *settings)
 {
-    return MIN(settings->max_file_bytes, room_bytes(settings));
+    return MIN(settings->max_file_bytes, capacity_bytes(settings));
 }
 
 static void path_of(char path[PATH_MAX], const struct symbol_settings *settings, struct wanted_file wanted)
@@ -56,6 +65,7 @@ static void path_of(char path[PATH_MAX], const struct symbol_settings *settings,
     snprintf(path, PATH_MAX, "%s/%s.%s", settings->cache_path, wanted.build_id, wanted.kind);
 }
 
+/* Opens `path` only if it has the wanted build id and content. A server can send anything. */
 static bool open_checked(const char *path, struct wanted_file wanted, struct elf_file *file, struct error *err)
 {
     if (!elf_file_open(file, path, err))
@@ -71,6 +81,7 @@ static bool open_checked(const char *path, struct wanted_file wanted, struct elf
     return false;
 }
 
+/* Opens an earlier download, and records that it was used. Returns false if there is none. */
 static bool downloads_open(const struct symbol_settings *settings, struct wanted_file wanted, struct elf_file *file)
 {
     char path[PATH_MAX];
@@ -83,12 +94,13 @@ static bool downloads_open(const struct symbol_settings *settings, struct wanted
     return true;
 }
 
+/* Sorts the most recently used file first. */
 static int compare_use(const void *left, const void *right)
 {
     return COMPARE(((const struct kept_file *)right)->used_at, ((const struct kept_file *)left)->used_at);
 }
 
-/* The folder may be one that the user keeps other things in. */
+/* The user may keep other files in the folder, and those must never be evicted. */
 static bool is_download(const char *name)
 {
     const char *ending = name + strspn(name, "0123456789abcdef");
@@ -96,6 +108,7 @@ static bool is_download(const char *name)
     return ending > name && (strcmp(ending, ".debuginfo") == 0 || strcmp(ending, ".executable") == 0);
 }
 
+/* Evicts downloads until the folder is within its size, and deletes abandoned partial files. */
 static void downloads_trim(const struct symbol_settings *settings)
 {
     DIR *folder = opendir(settings->cache_path);
@@ -111,8 +124,7 @@ static void downloads_trim(const struct symbol_settings *settings)
             continue;
         if (is_download(entry->d_name))
             array_add(&arena, &files,
-                      (struct kept_file){arena_printf(&arena, "%s", entry->d_name),
-                                         status.st_mtim.tv_sec * SECOND_MS + status.st_mtim.tv_nsec / NS_PER_MS,
+                      (struct kept_file){arena_printf(&arena, "%s", entry->d_name), file_modified_ms(&status),
                                          status.st_size});
         else if (bytes_start_with(bytes_of(entry->d_name), PARTIAL_PREFIX) &&
                  time_now_ms() / SECOND_MS - status.st_mtime > ABANDONED_AFTER_SECONDS)
@@ -120,14 +132,16 @@ static void downloads_trim(const struct symbol_settings *settings)
     }
     if (files.count)
         qsort(files.items, files.count, sizeof *files.items, compare_use);
-    for (size_t i = 0; i < files.count; i++)
-        if ((total_bytes += files.items[i].size) > room_bytes(settings))
+    for (size_t i = 0; i < files.count; i++) {
+        total_bytes += files.items[i].size;
+        if (total_bytes > capacity_bytes(settings))
             unlinkat(dirfd(folder), files.items[i].name, 0);
+    }
     arena_release(&arena);
     closedir(folder);
 }
 
-/* What does not even start as ELF is refused at once. */
+/* The sink of a download. It refuses a reply that does not start with ELF's magic number, before more of it arrives. */
 static bool write_download(struct byte_sink *sink, struct bytes bytes, struct error *err)
 {
     struct download *download = (struct download *)sink;
@@ -139,6 +153,7 @@ static bool write_download(struct byte_sink *sink, struct bytes bytes, struct er
     return fwrite(bytes.data, 1, bytes.size, download->out) == bytes.size || error_errno(err, "write to the cache");
 }
 
+/* Performs `request`, which lacks only its sink. If the reply is the wanted file, it is kept and opened as `file`. */
 static bool downloads_fetch(const struct symbol_settings *settings, struct wanted_file wanted,
                             struct http_request *request, const atomic_bool *cancelled, struct elf_file *file,
                             struct error *err)
@@ -163,8 +178,9 @@ static bool downloads_fetch(const struct symbol_settings *settings, struct wante
     *err = request->error;
 
     bool ok = request->outcome == HTTP_OK;
-    ok = (fclose(download.out) == 0 || !ok || error_errno(err, "write to the cache")) && ok &&
-         open_checked(partial_path, wanted, file, err);
+    if (fclose(download.out) != 0 && ok)
+        ok = error_errno(err, "write to the cache");
+    ok = ok && open_checked(partial_path, wanted, file, err);
     path_of(path, settings, wanted);
     if (!ok || rename(partial_path, path) != 0)
         unlink(partial_path);
@@ -175,8 +191,8 @@ static bool downloads_fetch(const struct symbol_settings *settings, struct wante
 
 /* Asking the servers. */
 
-/* The files for one inquiry. */
-struct errand {
+/* The state of fetching the files for one lookup. It keeps the last failure, while other servers are still tried. */
+struct fetch {
     struct debuginfod_resolver *debuginfod;
     struct lookup *lookup;
     bool has_failed;
@@ -188,6 +204,7 @@ static void ask_again_by(struct lookup *lookup, int64_t due_ms)
     lookup->due_ms = lookup->due_ms ? MIN(lookup->due_ms, due_ms) : due_ms;
 }
 
+/* Returns the backoff for the file at `url`. A URL that has none takes the slot whose retry is due first. */
 static struct backoff *find_miss(struct debuginfod_resolver *debuginfod, const char *url)
 {
     uint64_t key = XXH3_64bits(url, strlen(url));
@@ -202,16 +219,18 @@ static struct backoff *find_miss(struct debuginfod_resolver *debuginfod, const c
     return &oldest->backoff;
 }
 
+/* Whether `file` is as good as it can get, so that no server needs to be asked for it. */
 static bool is_final(struct wanted_file wanted, const struct elf_file *file)
 {
     return file->is_open && (file->detail == ELF_DWARF || strcmp(wanted.kind, "executable") == 0);
 }
 
-/* A server that cannot be reached is left alone for all files, and a bad reply only for its own. */
-static bool ask_server(struct errand *errand, size_t server, struct wanted_file wanted, struct elf_file *file)
+/* Asks one server for a file, unless a backoff forbids it. Returns whether `file` was opened. An outage delays every
+ * request to that server, but a bad reply delays only the requests for the same file. */
+static bool ask_server(struct fetch *fetch, size_t server, struct wanted_file wanted, struct elf_file *file)
 {
-    const struct symbol_settings *settings = errand->debuginfod->settings;
-    struct lookup *lookup = errand->lookup;
+    const struct symbol_settings *settings = fetch->debuginfod->settings;
+    struct lookup *lookup = fetch->lookup;
     struct http_request request = {
         .url = arena_printf(lookup->arena, "%s/buildid/%s/%s", settings->debuginfod_urls.items[server], wanted.build_id,
                             wanted.kind),
@@ -222,7 +241,7 @@ static bool ask_server(struct errand *errand, size_t server, struct wanted_file 
         .limit_name = "symbols.max_file_size",
         .may_use_proxy = true,
     };
-    struct backoff *outage = &errand->debuginfod->servers[server], *miss = find_miss(errand->debuginfod, request.url);
+    struct backoff *outage = &fetch->debuginfod->servers[server], *miss = find_miss(fetch->debuginfod, request.url);
     struct error err;
 
     if (!backoff_is_due(outage) || !backoff_is_due(miss)) {
@@ -241,33 +260,34 @@ static bool ask_server(struct errand *errand, size_t server, struct wanted_file 
     }
     ask_again_by(lookup, is_outage ? backoff_fail(outage, RETRY_FIRST_MS, RETRY_LONGEST_MS)
                                    : backoff_fail(miss, 2 * RETRY_FIRST_MS, settings->miss_expiry_ms));
-    if (request.status == 406)
+    if (request.status == 406) /* That is the server's answer to X-DEBUGINFOD-MAXSIZE. */
         error_set(&err, ERROR_INPUT, "the file is larger than symbols.max_file_size");
     error_wrap(&err, "debuginfod %s: %s of %s", settings->debuginfod_shown.items[server], wanted.kind, wanted.build_id);
-    errand->has_failed = true;
-    errand->failure = err;
+    fetch->has_failed = true;
+    fetch->failure = err;
     return false;
 }
 
-/* Leaves `file` closed if nobody has it. */
-static void get_file(struct errand *errand, struct wanted_file wanted, struct elf_file *file)
+/* Opens an earlier download or makes a new one. Leaves `file` closed if neither is possible. */
+static void get_file(struct fetch *fetch, struct wanted_file wanted, struct elf_file *file)
 {
-    struct debuginfod_resolver *debuginfod = errand->debuginfod;
-    struct timespec patience;
+    struct debuginfod_resolver *debuginfod = fetch->debuginfod;
+    struct timespec deadline;
 
     if (downloads_open(debuginfod->settings, wanted, file) && is_final(wanted, file))
         return;
-    clock_gettime(CLOCK_REALTIME, &patience);
-    patience.tv_sec++;
-    if (pthread_mutex_timedlock(&debuginfod->downloading, &patience) != 0) {
-        ask_again_by(errand->lookup, time_now_ms() + RETRY_FIRST_MS);
+    /* Another thread's download can take minutes. This one waits a second for it, and otherwise retries later. */
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    if (pthread_mutex_timedlock(&debuginfod->downloading, &deadline) != 0) {
+        ask_again_by(fetch->lookup, time_now_ms() + RETRY_FIRST_MS);
         return;
     }
     if (!file->is_open) /* It may be what the other thread was fetching. */
         downloads_open(debuginfod->settings, wanted, file);
     for (size_t i = 0; i < debuginfod->settings->debuginfod_urls.count && !is_final(wanted, file); i++) {
         struct elf_file fetched;
-        if (ask_server(errand, i, wanted, &fetched)) {
+        if (ask_server(fetch, i, wanted, &fetched)) {
             elf_file_close(file);
             *file = fetched;
         }
@@ -275,56 +295,63 @@ static void get_file(struct errand *errand, struct wanted_file wanted, struct el
     pthread_mutex_unlock(&debuginfod->downloading);
 }
 
-static void add_file(struct errand *errand, const char *kind, struct module_files *files)
+static void add_file(struct fetch *fetch, const char *kind, struct module_files *files)
 {
     struct elf_file file;
 
-    get_file(errand, (struct wanted_file){errand->lookup->module->build_id, kind}, &file);
+    get_file(fetch, (struct wanted_file){fetch->lookup->module->build_id, kind}, &file);
     if (file.is_open)
         module_files_add(files, &file);
 }
 
-/* False if there is nothing to read yet. */
-static bool gather(struct errand *errand, struct module_files *files)
+/* Adds the downloads that `files` needs. Returns false if they add nothing to the local files, or if a shared debug
+ * file that they depend on could not be fetched. */
+static bool gather(struct fetch *fetch, struct module_files *files)
 {
     int local_detail = module_files_best(files)->is_open ? (int)module_files_best(files)->detail : -1;
 
-    add_file(errand, "debuginfo", files);
-    /* A debug file's offsets are wrong, so those of the binary are used where it can be had. */
+    add_file(fetch, "debuginfo", files);
+    /* A separate debug file has the wrong file offsets, so position-independent code needs the binary too. */
     const struct elf_file *best = module_files_best(files);
-    if (!files->binary.is_open && !best->is_fixed && (best->is_open || !errand->has_failed))
-        add_file(errand, "executable", files);
+    if (!files->binary.is_open && !best->is_fixed && (best->is_open || !fetch->has_failed))
+        add_file(fetch, "executable", files);
     best = module_files_best(files);
     if (!best->is_open || (int)best->detail == local_detail)
         return false;
 
-    local_files_find_shared(errand->debuginfod->settings, files);
+    local_files_find_shared(fetch->debuginfod->settings, files);
     if (!*best->shared_debug_id.text || files->shared_debug.is_open)
         return true;
-    get_file(errand, (struct wanted_file){best->shared_debug_id.text, "debuginfo"}, &files->shared_debug);
-    return files->shared_debug.is_open || !errand->has_failed;
+    get_file(fetch, (struct wanted_file){best->shared_debug_id.text, "debuginfo"}, &files->shared_debug);
+    return files->shared_debug.is_open || !fetch->has_failed;
 }
 
 static bool prepare(struct resolver *resolver, struct lookup *lookup, struct error *err)
 {
-    struct errand errand = {(struct debuginfod_resolver *)resolver, lookup};
+    struct fetch fetch = {(struct debuginfod_resolver *)resolver, lookup};
     struct module_files files = {0};
     bool ok = true;
 
-    /* A stripped binary gives the build id that a legacy profile lacks. One with lines leaves nothing to fetch. */
-    local_files_find(errand.debuginfod->settings, lookup, &files);
+    ASSERT_MAY_BLOCK();
+    /* Local files come first. Even a stripped binary gives the build id that a legacy profile lacks, and a file with
+     * DWARF leaves nothing to download. */
+    local_files_find(fetch.debuginfod->settings, lookup, &files);
     if (module_files_best(&files)->detail != ELF_DWARF && build_id_is_valid(lookup->module->build_id) &&
-        gather(&errand, &files))
+        gather(&fetch, &files))
         ok = elf_lookup(&files, lookup, err) || error_wrap(err, "debuginfod's file for %s", lookup->module->build_id);
     module_files_close(&files);
-    if (ok && errand.has_failed)
-        *err = errand.failure;
-    return ok && !errand.has_failed;
+    if (ok && fetch.has_failed)
+        *err = fetch.failure;
+    return ok && !fetch.has_failed;
 }
 
 void debuginfod_resolver_init(struct debuginfod_resolver *debuginfod, const struct symbol_settings *settings)
 {
-    *debuginfod = (struct debuginfod_resolver){{prepare, GAP_SYMBOL_SERVER}, settings, PTHREAD_MUTEX_INITIALIZER};
+    *debuginfod = (struct debuginfod_resolver){
+        .resolver = {prepare, GAP_SYMBOL_SERVER},
+        .settings = settings,
+        .downloading = PTHREAD_MUTEX_INITIALIZER,
+    };
     if (settings->debuginfod_urls.count)
         downloads_trim(settings);
 }

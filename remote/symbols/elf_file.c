@@ -1,3 +1,6 @@
+/* remote/symbols/elf_file.c: reads an ELF file's headers with libelf, and relates a process's mappings to the file's
+ * code segments. This code runs inside the daemon on files that nobody vouches for, so it reads only headers and a few
+ * small sections. Symbol tables and DWARF are left to the helper process (elf_helper.c). */
 #include "remote/symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>
@@ -7,10 +10,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* libelf reads such sections whole, and this is the daemon's own memory. */
+/* libelf loads the section headers, the section names and the notes whole, and outside the memory budget. */
 #define MAX_SECTIONS 65536
 #define SMALL_SECTIONS_MAX_BYTES (8 * MIB)
 
+/* A profile does not say which page size its process had, so each common one is tried. */
 static const uint64_t page_sizes[] = {4 * KIB, 16 * KIB, 64 * KIB};
 
 bool build_id_is_valid(const char *text)
@@ -36,6 +40,7 @@ static void read_shared_debug_id(struct elf_file *file, Elf_Scn *section)
         set_build_id(&file->shared_debug_id, end_of_path + 1, data->d_size - (size_t)(end_of_path + 1 - start));
 }
 
+/* Sets `has_code`, `detail` and `shared_debug_id`. Returns false if the sections are damaged or too large. */
 static bool read_sections(struct elf_file *file, Elf *elf)
 {
     size_t count, names_index;
@@ -47,7 +52,7 @@ static bool read_sections(struct elf_file *file, Elf *elf)
     if (gelf_getshdr(elf_getscn(elf, names_index), &header) &&
         (header.sh_size > SMALL_SECTIONS_MAX_BYTES || header.sh_flags & SHF_COMPRESSED))
         return false;
-    file->has_code = count == 0;
+    file->has_code = count == 0; /* A file that was stripped of its section headers is a binary. */
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names_index, header.sh_name) : NULL;
         if (!name || header.sh_type == SHT_NOBITS)
@@ -114,7 +119,7 @@ bool elf_file_open(struct elf_file *file, const char *path, struct error *err)
     file->is_open = true;
 
     elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(file->fd, ELF_C_READ, NULL); /* A mapped file that is truncated kills the process. */
+    Elf *elf = elf_begin(file->fd, ELF_C_READ, NULL); /* No mmap(): truncating a mapped file would kill us. */
     bool ok = read_headers(file, elf, err);
     elf_end(elf);
     if (!ok)
@@ -129,18 +134,24 @@ void elf_file_close(struct elf_file *file)
     *file = (struct elf_file){0};
 }
 
-/* Where the mapping of `segment` starts, in the file's addresses, if this is it. */
+/* Whether `module` is the mapping of `segment`, at any page size. If so, `start` is where the mapping starts in the
+ * file's own addresses. */
 static bool place_segment(const struct elf_file *file, const struct code_segment *segment, const struct module *module,
                           uint64_t *start)
 {
     for (size_t i = 0; i < COUNT_OF(page_sizes); i++) {
         uint64_t mask = ~(page_sizes[i] - 1), end = (segment->address + segment->size + ~mask) & mask;
         *start = segment->address & mask;
-        /* Some tools join a mapping to the one before it, so its end is the more to be trusted. */
+        /* Some tools join a mapping to the one before it, so its end is more reliable than its start. */
         uint64_t mapped_end = module->limit - module->start + module->file_offset;
-        if (file->is_fixed   ? module->limit == end
-            : file->has_code ? mapped_end - segment->file_offset == end - segment->address
-                             : module->limit - module->start == end - *start)
+        bool fits;
+        if (file->is_fixed)
+            fits = module->limit == end;
+        else if (file->has_code)
+            fits = mapped_end - segment->file_offset == end - segment->address;
+        else /* A debug file's offsets are wrong, so only the sizes can be compared. */
+            fits = module->limit - module->start == end - *start;
+        if (fits)
             return true;
     }
     return false;
@@ -171,8 +182,8 @@ const struct elf_file *module_files_best(const struct module_files *files)
     return !files->binary.is_open || files->debug.detail > files->binary.detail ? &files->debug : &files->binary;
 }
 
-/* With no file offsets to go by, the mapping's size must single out a segment. Failing that, most linkers give the
- * first code the same address as offset. */
+/* A debug file has no usable file offsets, so the mapping's size must single out one segment. If no size fits and there
+ * is only one segment, this assumes what most linkers do: that the code's address equals its offset. */
 static bool address_by_debug_file(const struct elf_file *file, const struct module *module, uint64_t offset,
                                   uint64_t *address)
 {

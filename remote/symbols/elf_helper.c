@@ -1,4 +1,10 @@
-/* The process that elf_lookup() starts. */
+/* remote/symbols/elf_helper.c: the helper process that elf_lookup() starts. elf_lookup.h describes its input and
+ * output.
+ *
+ * It sorts the addresses, and walks each DWARF compilation unit that holds any of them once, noting the innermost
+ * function or inlined call at each address. libdw's own lookup would walk a unit again for every address. The frames of
+ * an address are then the chain from that scope out to its function. Where DWARF has no function, the ELF symbol tables
+ * give the name. */
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <fcntl.h>
@@ -14,19 +20,20 @@
 
 #define HEAP_MAX_BYTES (4096 * MIB)
 #define OUTPUT_MAX_BYTES (512 * MIB)
-#define MAX_NESTING 1024
+#define MAX_NESTING 1024 /* Bounds the recursion on damaged DWARF. */
 
 /* Symbol tables. */
 
 struct function_symbol {
     uint64_t address, end;
-    const char *name; /* The file's. */
-    uint32_t rank;    /* Among those at one address, the lowest is used. */
+    const char *name; /* Points into the ELF file's string table. */
+    uint32_t rank;    /* Of several symbols at one address, the one with the lowest rank is used. */
 };
 
 typedef ARRAY(struct function_symbol) symbol_table;
 
-/* Hand-written assembly often states no size. It then reaches to the next function, or the end of its section. */
+/* Hand-written assembly often states no size. Such a function reaches to the next one, or to the end of its section.
+ * That holds only in a full symbol table: among the exports alone, the next function may be missing. */
 static uint64_t end_of_unsized(Elf *elf, const GElf_Sym *symbol, uint32_t table_type)
 {
     GElf_Shdr section;
@@ -49,6 +56,7 @@ static void read_section(Elf *elf, Elf_Data *data, const GElf_Shdr *header, stru
         if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF || !name || !*name)
             continue;
         uint64_t address = symbol.st_value & mask;
+        /* A symbol with a size is preferred, then one that is not local, and then the earlier one. */
         uint32_t rank = (uint32_t)!symbol.st_size << 31 | (uint32_t)(GELF_ST_BIND(symbol.st_info) == STB_LOCAL) << 30 |
                         (uint32_t)table->count;
         uint64_t end = symbol.st_size ? address + symbol.st_size : end_of_unsized(elf, &symbol, header->sh_type);
@@ -65,6 +73,7 @@ static void read_file(Elf *elf, struct arena *arena, symbol_table *table)
             read_section(elf, elf_getdata(section, NULL), &header, arena, table);
 }
 
+/* The preferred symbol of an address sorts last, which is the one that symbol_table_find() arrives at. */
 static int compare_symbols(const void *left, const void *right)
 {
     const struct function_symbol *a = left, *b = right;
@@ -72,6 +81,7 @@ static int compare_symbols(const void *left, const void *right)
     return a->address != b->address ? COMPARE(a->address, b->address) : COMPARE(b->rank, a->rank);
 }
 
+/* Returns the functions of both files, sorted by address. Either file may be NULL. */
 static symbol_table symbol_table_read(Elf *first, Elf *second, struct arena *arena)
 {
     symbol_table table = {0};
@@ -83,6 +93,7 @@ static symbol_table symbol_table_read(Elf *first, Elf *second, struct arena *are
     return table;
 }
 
+/* Returns NULL unless a function contains the address. In a stripped file, the nearest export would be a wrong name. */
 static const char *symbol_table_find(const symbol_table *table, uint64_t address)
 {
     size_t low = 0, high = table->count;
@@ -99,28 +110,31 @@ static const char *symbol_table_find(const symbol_table *table, uint64_t address
 
 /* DWARF scopes. */
 
+/* A compilation unit, a function or an inlined call that contains at least one of the addresses. */
 struct scope {
     Dwarf_Die die;
     uint32_t caller;  /* The scope that it is inlined into, or 0. */
-    const char *name; /* NULL until it is needed. */
+    const char *name; /* This is NULL until name_scope() sets it and `first_line`. */
     int first_line;
 };
 
+/* One of the addresses that were asked for. */
 struct place {
     uint64_t address;
-    uint32_t index; /* In the input. */
-    uint32_t scope; /* The innermost, or 0. */
-    uint32_t unit;  /* The scope of the unit that has its line, or 0. */
+    uint32_t index; /* Its position in the input. */
+    uint32_t scope; /* The innermost function or inlined call that contains it, or 0. */
+    uint32_t unit;  /* The compilation unit whose line table covers it, or 0. */
 };
 
-/* Start with the first three members set. Scope 0 is none. */
+/* Start with the first three members set. Scopes are referred to by index, and index 0 means none. */
 struct dwarf_scopes {
     struct arena *arena;
-    struct place *places; /* In order of address. */
+    struct place *places; /* These are sorted by address. */
     size_t place_count;
     ARRAY(struct scope) scopes;
 };
 
+/* The index of the first place at or after `address`. */
 static size_t first_place_from(const struct dwarf_scopes *found, uint64_t address)
 {
     size_t low = 0, high = found->place_count;
@@ -135,7 +149,8 @@ static size_t first_place_from(const struct dwarf_scopes *found, uint64_t addres
     return low;
 }
 
-/* Makes `die` the unit or the scope of the places that it holds. Returns its scope, or 0 if it holds none. */
+/* Makes `die` the unit, or the innermost scope, of the places in its address ranges. Returns its new scope, or 0 if it
+ * contains no place. The walk goes from the outside in, so an inner scope overwrites the outer one. */
 static uint32_t claim(struct dwarf_scopes *found, Dwarf_Die *die, bool is_unit, uint32_t unit, uint32_t caller)
 {
     uint32_t id = (uint32_t)found->scopes.count;
@@ -162,7 +177,8 @@ static uint32_t claim(struct dwarf_scopes *found, Dwarf_Die *die, bool is_unit, 
     return holds_any ? id : 0;
 }
 
-/* A function can lie within a namespace, a type, or another function that holds none of the places. */
+/* Claims places for the functions and inlined calls under `parent`. A function can be nested in a namespace, a type, or
+ * another function that itself contains no place, so those are entered too. */
 static void walk_children(struct dwarf_scopes *found, Dwarf_Die *parent, uint32_t unit, uint32_t caller, int nesting)
 {
     Dwarf_Die die;
@@ -198,6 +214,7 @@ static void walk_children(struct dwarf_scopes *found, Dwarf_Die *parent, uint32_
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
+/* Sets the unit and the scope of each place. `dwarf` may be NULL, and damaged parts of it are skipped. */
 static void dwarf_scopes_find(struct dwarf_scopes *found, Dwarf *dwarf)
 {
     Dwarf_Die die, split_die;
@@ -208,6 +225,7 @@ static void dwarf_scopes_find(struct dwarf_scopes *found, Dwarf *dwarf)
         uint32_t scope = type == DW_UT_compile || type == DW_UT_skeleton ? claim(found, &die, true, 0, 0) : 0;
         if (!scope)
             continue;
+        /* With -gsplit-dwarf the unit is only a skeleton, and its functions are in a .dwo file. */
         bool is_split = type == DW_UT_skeleton &&
                         dwarf_cu_info(unit, NULL, NULL, NULL, &split_die, NULL, NULL, NULL) == 0 && split_die.addr;
         walk_children(found, is_split ? &split_die : &die, scope, 0, 0);
@@ -216,7 +234,8 @@ static void dwarf_scopes_find(struct dwarf_scopes *found, Dwarf *dwarf)
 
 /* Writing the frames. */
 
-/* A name or a path, made ready once for each string of the file. */
+/* A name or a path in the form in which it is written out. It is keyed by the address of the file's string, so each
+ * string is demangled only once. */
 struct known_text {
     struct text_key {
         const char *text, *folder;
@@ -244,7 +263,8 @@ static const char *make_printable(struct arena *arena, const char *text)
     return arena_printf(arena, "%s", printable.text);
 }
 
-/* A path has a folder, which may be empty, and a name has none. */
+/* Returns the printable form of `text`, or "" if that is NULL. If `folder` is NULL, the text is a function's name, and
+ * is demangled. Otherwise it is a path, and a relative one is joined to `folder`. */
 static const char *show(struct helper *helper, const char *text, const char *folder)
 {
     struct text_key key = {text, folder};
@@ -256,7 +276,7 @@ static const char *show(struct helper *helper, const char *text, const char *fol
     const char **shown = &helper->texts.items[id].shown;
     if (*shown)
         return *shown;
-    if (!folder) /* A symbol may end in its version. */
+    if (!folder) /* A symbol may end in "@VERSION", which the demangler does not accept. */
         text = demangle(arena_printf(&helper->arena, "%.*s", (int)strcspn(text, *text == '_' ? "@" : ""), text),
                         &demangled);
     else if (*folder && *text != '/' && !bytes_start_with(bytes_of(text), folder))
@@ -285,14 +305,18 @@ static void name_scope(struct helper *helper, struct scope *scope, uint64_t addr
     const char *name = text_attribute(&scope->die, DW_AT_linkage_name);
     const char *symbol = scope->caller ? NULL : symbol_table_find(&helper->symbols, address);
 
-    name = name ? name : text_attribute(&scope->die, DW_AT_MIPS_linkage_name);
-    name = name || !symbol || !bytes_start_with(bytes_of(symbol), "_Z") ? name : symbol;
-    name = name ? name : text_attribute(&scope->die, DW_AT_name);
+    if (!name)
+        name = text_attribute(&scope->die, DW_AT_MIPS_linkage_name);
+    if (!name && symbol && bytes_start_with(bytes_of(symbol), "_Z"))
+        name = symbol;
+    if (!name)
+        name = text_attribute(&scope->die, DW_AT_name);
     scope->name = show(helper, name ? name : symbol, NULL);
     if (dwarf_decl_line(&scope->die, &scope->first_line) != 0)
         scope->first_line = 0;
 }
 
+/* The line in the caller at which the inlined call `die` stands. */
 static struct source_line call_site_of(Dwarf_Die *die)
 {
     Dwarf_Die unit;
@@ -325,6 +349,8 @@ static void write_frame(const char *name, const char *file, int line, int first_
     write_number(first_line, '\n');
 }
 
+/* Writes the frames of one address. The innermost frame's line comes from the line table, and each outer frame's line
+ * is the call site of the frame inside it. */
 static void write_place(struct helper *helper, const struct place *place)
 {
     struct scope *scopes = helper->found.scopes.items;
@@ -362,6 +388,7 @@ static int compare_indexes(const void *left, const void *right)
     return COMPARE(((const struct place *)left)->index, ((const struct place *)right)->index);
 }
 
+/* Reads all the addresses, and writes their frames in the order in which they came. */
 static void answer(struct helper *helper, Dwarf *dwarf)
 {
     ARRAY(struct place) places = {0};
@@ -382,18 +409,19 @@ static void answer(struct helper *helper, Dwarf *dwarf)
         write_place(helper, &places.items[i]);
 }
 
+/* Limits what a hostile file can make this process use, and makes it end with its parent. */
 static void confine(void)
 {
     int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 
-    if (score >= 0) { /* If memory runs out, this process is to go and not the daemon. */
+    if (score >= 0) { /* If memory runs out, the kernel should kill this process and not the daemon. */
         dprintf(score, "1000");
         close(score);
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){OUTPUT_MAX_BYTES, OUTPUT_MAX_BYTES});
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) /* Sanitizers map far more than the limit. */
     setrlimit(RLIMIT_DATA, &(struct rlimit){HEAP_MAX_BYTES, HEAP_MAX_BYTES});
 #endif
 }
@@ -413,8 +441,9 @@ int elf_helper_main(void)
     helper.symbols = symbol_table_read(best, binary, &helper.arena);
     answer(&helper, dwarf);
 
-    bool ok = arena_check(&helper.arena, &err) &&
-              ((fflush(stdout) == 0 && !ferror(stdout)) || error_errno(&err, "write the names"));
+    bool ok = arena_check(&helper.arena, &err);
+    if (ok && (fflush(stdout) != 0 || ferror(stdout)))
+        ok = error_errno(&err, "write the symbols");
     if (!ok)
         fputs(err.message, stderr);
     arena_release(&helper.arena);

@@ -1,3 +1,9 @@
+/* remote/symbols/local_files.c: tries a list of candidate paths for a module, and keeps the files that belong to it.
+ *
+ * A configured folder is searched by the module's path, by its base name and by its build id. A configured file is
+ * tried first if its name matches the module's, and afterwards whatever its name. If the result has no DWARF, a
+ * separate debug file is sought where GDB would look. A candidate must have the right build id or, if the profile gives
+ * none, the right layout. */
 #include "remote/symbols/local_files.h"
 
 #include <libdeflate.h>
@@ -9,18 +15,19 @@
 #include "core/gap.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "core/threads.h"
 #include "remote/symbols/elf_lookup.h"
 
-/* Searched by build id, for a binary that was found in the paths. */
+/* This folder is searched only for the debug files of a binary that was already found. */
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
 
 struct search {
     const struct symbol_settings *settings;
     const struct module *module;
-    char module_path[PATH_MAX]; /* Empty if it could lead out of a folder. */
-    struct build_id build_id;   /* The module's, or that of the first file that was taken. */
+    char module_path[PATH_MAX]; /* The module's path, or "" if it has "../" and so could lead out of a folder. */
+    struct build_id build_id;   /* The module's build id or, if it has none, that of the first file that was kept. */
     struct module_files *files;
-    char binary_path[PATH_MAX];
+    char binary_path[PATH_MAX]; /* The real path of the first file with code. A debug link is relative to its folder. */
 };
 
 static bool is_folder(const char *path)
@@ -35,7 +42,8 @@ static bool has_any(const struct search *search)
     return module_files_best(search->files)->is_open;
 }
 
-static void take(struct search *search, struct elf_file *file, const char *path)
+/* Hands `file` over to the search's results. */
+static void keep_file(struct search *search, struct elf_file *file, const char *path)
 {
     if (file->has_code && !search->files->binary.is_open && !realpath(path, search->binary_path))
         search->binary_path[0] = '\0';
@@ -44,8 +52,8 @@ static void take(struct search *search, struct elf_file *file, const char *path)
     module_files_add(search->files, file);
 }
 
-/* With no build id, a file is believed if its name and layout are right, unless the process says that it was replaced.
- */
+/* With no build id, the first file with the right layout is accepted, unless the process says that its file has been
+ * replaced since it was loaded. */
 static bool is_of_module(const struct search *search, const struct elf_file *file)
 {
     if (*search->build_id.text)
@@ -67,7 +75,7 @@ PRINTF_LIKE(2) static void try_path(struct search *search, const char *format, .
     if (!fits || !elf_file_open(&file, path, &ignored))
         return;
     if (is_of_module(search, &file))
-        take(search, &file, path);
+        keep_file(search, &file, path);
     elf_file_close(&file);
 }
 
@@ -98,7 +106,7 @@ static void search_folder(struct search *search, const char *folder)
     try_build_id(search, folder);
 }
 
-/* "libz" for libz.so.1.2, and "app" for app.debug. */
+/* Returns "libz" for libz.so.1.2, and "app" for app.debug. */
 static struct bytes stem_of(const char *path)
 {
     const char *name = text_base_name(path), *ending = strstr(name, ".so");
@@ -107,28 +115,32 @@ static struct bytes stem_of(const char *path)
     return (struct bytes){(const uint8_t *)name, ending ? (size_t)(ending - name) : strlen(name)};
 }
 
+/* Whether `path` is neither a shared library nor a special mapping such as [vdso]. */
 static bool may_be_program(const char *path)
 {
     return *path != '[' && !strstr(text_base_name(path), ".so");
 }
 
-/* The user has named this file for these very profiles. */
+/* A file that the user named on the command line for these very profiles is accepted on weaker evidence: the right name
+ * with another layout, or a program of the right layout under another name. */
 static bool is_vouched_for(const struct search *search, const struct elf_file *file, const char *path, bool by_name)
 {
     const struct module *module = search->module;
 
     if (*search->build_id.text || has_any(search) || !search->settings->paths_are_for_these_profiles)
         return false;
-    if (!module->limit)
+    if (!module->limit) /* The profile has no mappings, so only a file with fixed addresses is of use. */
         return file->is_fixed;
     if (!by_name)
         return may_be_program(path) && may_be_program(module->file) && elf_file_fits(file, module);
     if (!elf_file_fits(file, module))
-        log_warning("%s is not laid out as %s was in the process; if it is another build, its names are wrong", path,
+        log_warning("%s is not laid out as %s was in the process; if it is another build, its symbols are wrong", path,
                     module->file);
     return true;
 }
 
+/* Tries a configured file. The first pass considers only files whose name matches the module's, and the second, with
+ * `allows_other_name`, only the rest. */
 static void try_named_file(struct search *search, const char *path, bool allows_other_name)
 {
     bool by_name = bytes_equal(stem_of(path), stem_of(search->module_path));
@@ -137,9 +149,9 @@ static void try_named_file(struct search *search, const char *path, bool allows_
 
     if (by_name == allows_other_name || !elf_file_open(&file, path, &ignored))
         return;
-    if (((by_name || *search->build_id.text) && is_of_module(search, &file)) ||
-        is_vouched_for(search, &file, path, by_name))
-        take(search, &file, path);
+    bool can_be_identified = by_name || *search->build_id.text;
+    if ((can_be_identified && is_of_module(search, &file)) || is_vouched_for(search, &file, path, by_name))
+        keep_file(search, &file, path);
     elf_file_close(&file);
 }
 
@@ -154,6 +166,7 @@ static uint32_t crc_of(int fd)
     return crc;
 }
 
+/* Tries the file that the binary's .gnu_debuglink section names. Without a build id, the link's CRC identifies it. */
 static void try_debug_link(struct search *search, const char *folder, const char *subfolder)
 {
     const struct elf_file *binary = &search->files->binary;
@@ -165,7 +178,7 @@ static void try_debug_link(struct search *search, const char *folder, const char
     if (!*binary->debug_link || binary->detail == ELF_DWARF || !elf_file_open(&file, path, &ignored))
         return;
     if (*binary->build_id.text ? is_of_module(search, &file) : crc_of(file.fd) == binary->debug_link_crc)
-        take(search, &file, path);
+        keep_file(search, &file, path);
     elf_file_close(&file);
 }
 
@@ -209,7 +222,7 @@ void local_files_find(const struct symbol_settings *settings, struct lookup *loo
     if (has_any(&search) && module_files_best(files)->detail != ELF_DWARF)
         find_debug_file(&search);
     if (!*module->build_id)
-        module->build_id = arena_printf(lookup->lasting, "%s", search.build_id.text);
+        module->build_id = arena_printf(lookup->symbols_arena, "%s", search.build_id.text);
 }
 
 void local_files_find_shared(const struct symbol_settings *settings, struct module_files *files)
@@ -229,6 +242,7 @@ static bool prepare(struct resolver *resolver, struct lookup *lookup, struct err
     const struct symbol_settings *settings = ((struct file_resolver *)resolver)->settings;
     struct module_files files = {0};
 
+    ASSERT_MAY_BLOCK();
     local_files_find(settings, lookup, &files);
     local_files_find_shared(settings, &files);
     bool ok = !module_files_best(&files)->is_open || elf_lookup(&files, lookup, err) ||

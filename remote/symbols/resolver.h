@@ -1,4 +1,6 @@
-/* remote/symbols/resolver.h: what every source of names looks like. Calls block: never use the loop thread. */
+/* remote/symbols/resolver.h: the interface of a source of symbols. There are three: a process's own endpoint
+ * (endpoint.h), debuginfod servers (debuginfod.h) and local files (local_files.h). Calls block: never use the loop
+ * thread. */
 #pragma once
 
 #include <stdatomic.h>
@@ -6,31 +8,34 @@
 #include "core/backoff.h"
 #include "remote/symbols/symbols.h"
 
-/* A batch of addresses in one module. */
+/* A question about a batch of addresses in one module, and its answers. */
 struct lookup {
-    struct module *module; /* A resolver that finds its build id in a local file sets that. */
+    /* The caller fills in these members. */
+    struct module *module; /* A resolver that finds the missing build id in a local file sets it here. */
     const uint64_t *offsets;
-    size_t count;                  /* At least 1. The offsets ascend. */
-    struct arena *arena, *lasting; /* For the answers, and for the build id. */
+    size_t count;                /* There is at least one offset, and they ascend. */
+    struct arena *arena;         /* Holds the answers, and is released after this lookup. */
+    struct arena *symbols_arena; /* Holds what outlives the lookup, such as the module's build id. */
     const atomic_bool *cancelled;
 
-    const char **answers; /* As in struct symbol; NULL for none. */
+    /* The resolver sets these members. The caller provides `answers`, with a NULL for each offset. */
+    const char **answers; /* Each has the form of `frames` in struct symbol, or stays NULL. */
     int64_t due_ms;       /* When to ask again for what is missing. 0 leaves that to the caller. */
 };
 
 struct resolver {
-    /* Does the slow work for a whole batch. What it has answered holds even if it fails. One that is waiting to try a
-     * server again only sets `due_ms`. */
+    /* Answers what it can of the batch. The answers that it has set are valid even if it fails. A resolver that is
+     * waiting to retry a server only sets `due_ms`, and succeeds. */
     bool (*prepare)(struct resolver *resolver, struct lookup *lookup, struct error *err);
-    const char *gap_reason;
+    const char *gap_reason; /* A failure is recorded as a gap with this reason. */
 };
 
-/* The frames at one offset of a prepared batch, or "". */
+/* The frames that the resolver found for one offset, or "". */
 static inline const char *lookup_answer(const struct lookup *lookup, size_t index)
 {
     return lookup->answers[index] ? lookup->answers[index] : "";
 }
 
-/* How soon a server that has failed is asked again, at first and at the latest. */
+/* The first and the longest wait before a server that has failed is asked again. */
 #define RETRY_FIRST_MS SECOND_MS
 #define RETRY_LONGEST_MS MINUTE_MS

@@ -1,11 +1,17 @@
+/* remote/symbols/symbolizer.c: for each resolver, the addresses that are due are sorted by module, and each module
+ * becomes one lookup. Every address that was asked about then gets the time at which that resolver may be asked
+ * again. */
 #include "remote/symbols/symbolizer.h"
 
 #include <stdlib.h>
 
-/* A miss is tried again after as long as it has lasted, from this up to the expiry. */
+#include "core/threads.h"
+
+/* A miss is retried after as long as the address has been wanted, but after at least this and at most `miss_expiry_ms`.
+ * The wait so doubles without a struct backoff, which the cache would have to store for each address and resolver. */
 #define FIRST_MISS_MS (5 * SECOND_MS)
 
-/* The key stands here too, so that to sort many does not take a cache miss for each comparison. */
+/* The key is copied here, so that sorting does not follow a pointer for each comparison. */
 struct due_symbol {
     struct symbol_key key;
     struct symbol *symbol;
@@ -34,6 +40,7 @@ unsigned symbolizer_resolvers(const struct symbolizer *symbolizer, bool has_endp
 static int64_t due_ms_of(const struct resolution *resolution, const struct symbol *symbol, unsigned resolvers)
 {
     const struct module *module = &resolution->symbols->modules.items[symbol->key.module];
+    /* Address 0 stands for an unknown address. */
     bool can_be_asked =
         (*module->build_id || !resolution->needs_build_id) && module_address(module, symbol->key.offset);
 
@@ -57,8 +64,9 @@ static int compare_keys(const void *left, const void *right)
     return a->module != b->module ? COMPARE(a->module, b->module) : COMPARE(a->offset, b->offset);
 }
 
-static void take_answers(const struct symbolizer *symbolizer, const struct lookup *lookup, enum resolver_id id,
-                         const struct due_symbol *symbols)
+/* Stores the answers of a lookup in its symbols, and schedules the next lookup of each. */
+static void store_answers(const struct symbolizer *symbolizer, const struct lookup *lookup, enum resolver_id id,
+                          const struct due_symbol *symbols)
 {
     int64_t now_ms = time_now_ms();
 
@@ -67,38 +75,41 @@ static void take_answers(const struct symbolizer *symbolizer, const struct looku
         enum symbol_quality before = symbol->quality;
         int64_t wait_ms =
             MIN(MAX(now_ms - symbol->wanted_since_ms, FIRST_MISS_MS), symbolizer->settings->miss_expiry_ms);
-        symbol_learn(symbol, lookup_answer(lookup, i), lookup->lasting);
+        symbol_learn(symbol, lookup_answer(lookup, i), lookup->symbols_arena);
         symbol->is_improved |= symbol->quality > before;
         symbol->is_changed = true;
         symbol->due_ms[id] = lookup->due_ms ? lookup->due_ms : now_ms + wait_ms;
     }
 }
 
-/* `symbols` are of one module, in order. */
-static void inquire(struct symbolizer *symbolizer, struct resolution *resolution, enum resolver_id id,
-                    const struct due_symbol *symbols, size_t count)
+/* Asks one resolver about `symbols`, which are of one module and in order of offset. */
+static void run_lookup(struct symbolizer *symbolizer, struct resolution *resolution, enum resolver_id id,
+                       const struct due_symbol *symbols, size_t count)
 {
     struct resolver *resolvers[RESOLVER_COUNT] = {resolution->endpoint, &symbolizer->debuginfod.resolver,
                                                   &symbolizer->files.resolver};
-    struct arena *lasting = resolution->symbols->arena, arena = {.limit_bytes = lasting->limit_bytes};
+    struct arena *symbols_arena = resolution->symbols->arena, arena = {.limit_bytes = symbols_arena->limit_bytes};
     uint64_t *offsets = arena_array(&arena, count, sizeof *offsets);
-    struct lookup lookup = {&resolution->symbols->modules.items[symbols[0].key.module],
-                            offsets,
-                            count,
-                            &arena,
-                            lasting,
-                            &symbolizer->cancelled,
-                            arena_array(&arena, count, sizeof *lookup.answers)};
+    struct lookup lookup = {
+        .module = &resolution->symbols->modules.items[symbols[0].key.module],
+        .offsets = offsets,
+        .count = count,
+        .arena = &arena,
+        .symbols_arena = symbols_arena,
+        .cancelled = &symbolizer->cancelled,
+        .answers = arena_array(&arena, count, sizeof *lookup.answers),
+    };
     struct error err;
 
     if (offsets && lookup.answers) {
         for (size_t i = 0; i < count; i++)
             offsets[i] = symbols[i].key.offset;
         bool ok = resolvers[id]->prepare(resolvers[id], &lookup, &err);
+        /* A lookup that was cancelled is neither a failure to report nor a miss to remember. */
         if (!ok && !symbolizer->cancelled)
             resolution->failures[id] = (struct resolver_failure){resolvers[id]->gap_reason, err};
         if (ok || !symbolizer->cancelled)
-            take_answers(symbolizer, &lookup, id, symbols);
+            store_answers(symbolizer, &lookup, id, symbols);
     }
     arena_release(&arena);
 }
@@ -118,7 +129,7 @@ static void run_resolver(struct symbolizer *symbolizer, struct resolution *resol
     for (size_t first = 0, end = 0; first < due.count && !symbolizer->cancelled; first = end) {
         while (end < due.count && due.items[end].key.module == due.items[first].key.module)
             end++;
-        inquire(symbolizer, resolution, id, due.items + first, end - first);
+        run_lookup(symbolizer, resolution, id, due.items + first, end - first);
         if (symbolizer->uses_cache)
             symbol_cache_save(&symbolizer->cache, symbols);
     }
@@ -127,6 +138,7 @@ static void run_resolver(struct symbolizer *symbolizer, struct resolution *resol
 
 void symbolizer_resolve(struct symbolizer *symbolizer, struct resolution *resolution)
 {
+    ASSERT_MAY_BLOCK();
     for (enum resolver_id id = 0; id < RESOLVER_COUNT; id++)
         if (symbolizer_resolvers(symbolizer, resolution->endpoint) & RESOLVER_BIT(id))
             run_resolver(symbolizer, resolution, id);

@@ -1,6 +1,5 @@
-/* remote/symbols/symbolizer.h: asks the resolvers, in order, for what is due. Calls block, and may come from several
- * threads.
- */
+/* remote/symbols/symbolizer.h: asks each configured resolver, in order, about the addresses that are due. Several
+ * threads may share one symbolizer. Resolving blocks, so it is not for the loop thread. */
 #pragma once
 
 #include "remote/symbols/cache.h"
@@ -13,14 +12,14 @@ struct symbolizer {
     struct file_resolver files;
     struct symbol_cache cache;
     bool uses_cache;
-    atomic_bool cancelled;
+    atomic_bool cancelled; /* Any thread may set this to make every resolution end soon. */
 };
 
-/* One pass over some symbols. */
+/* One pass of the resolvers over a set of addresses. The caller fills in the first three members. */
 struct resolution {
     struct symbols *symbols;
-    struct resolver *endpoint; /* NULL for none. */
-    bool needs_build_id;       /* The processes may be long gone, so a file's name proves nothing. */
+    struct resolver *endpoint; /* The profiled process's own endpoint, or NULL. */
+    bool needs_build_id;       /* Skip modules with no build id: in old data, a matching file name proves nothing. */
 
     /* The last failure of each resolver. Its reason is NULL if there was none. */
     struct resolver_failure {
@@ -29,12 +28,12 @@ struct resolution {
     } failures[RESOLVER_COUNT];
 };
 
-/* Borrows `settings`. It must not move until symbolizer_close(). */
+/* Borrows `settings`. The symbolizer must not move until symbolizer_close(). */
 void symbolizer_init(struct symbolizer *symbolizer, const struct symbol_settings *settings, bool uses_cache);
 void symbolizer_close(struct symbolizer *symbolizer);
-/* Those that are configured, as a set of RESOLVER_BIT(). */
+/* The resolvers that are configured, as a set of RESOLVER_BIT(). */
 unsigned symbolizer_resolvers(const struct symbolizer *symbolizer, bool has_endpoint);
-/* Each answer reaches the cache before the next question is asked. */
+/* Updates the resolution's symbols. If the cache is in use, each module's answers are saved before the next lookup. */
 void symbolizer_resolve(struct symbolizer *symbolizer, struct resolution *resolution);
-/* When the next symbol is due for such a resolution, or TIME_MAX_MS. */
+/* The earliest time at which resolving the same symbols again could improve any of them, or TIME_MAX_MS. */
 int64_t symbolizer_due_ms(const struct symbolizer *symbolizer, const struct resolution *resolution);

@@ -1,3 +1,5 @@
+/* remote/symbols/symbols.c: two tables, one of modules and one of addresses. An address is kept as its module and its
+ * offset in the module's file, which stay the same when the binary is loaded somewhere else. */
 #include "remote/symbols/symbols.h"
 
 #include <ctype.h>
@@ -14,6 +16,8 @@ struct module module_of(const struct call_tree *tree, uint32_t mapping_id, uint6
         .file = call_tree_string(tree, mapping->file),
         .build_id = call_tree_string(tree, mapping->build_id),
     };
+    /* A build is identified by its id. Without one, only the same file at the same address in the same process is known
+     * to hold the same code. */
     bool is_of_build = mapping->build_id && !module.process;
     struct bytes name = is_of_build ? bytes_of(module.build_id) : mapping_path(module.file);
     const uint64_t place[] = {module.file_offset, module.process, is_of_build ? 0 : module.start};
@@ -22,7 +26,7 @@ struct module module_of(const struct call_tree *tree, uint32_t mapping_id, uint6
     return module;
 }
 
-/* Tools write build ids in either case, and servers know only one. */
+/* Tools write build ids in upper or lower case, but debuginfod servers know only lower case. */
 static const char *copy_in_lower_case(struct arena *arena, const char *text)
 {
     char *copy = arena_copy(arena, bytes_of(text));
@@ -38,6 +42,7 @@ struct module *symbols_add_module(struct symbols *symbols, const struct module *
 
     if (id == NO_ID)
         return NULL;
+    /* A module that is added again takes its new addresses, but keeps a build id that was found meanwhile. */
     struct module *kept = &symbols->modules.items[id], before = *kept;
     *kept = *module;
     kept->has_symbols = before.has_symbols;
@@ -95,9 +100,11 @@ const struct symbol *symbols_find(const struct symbols *symbols, const struct mo
 void symbol_learn(struct symbol *symbol, const char *frames, struct arena *arena)
 {
     const char *after_name = strchr(frames, '\t');
-    enum symbol_quality quality = !after_name ? SYMBOL_UNKNOWN : after_name[1] == '\t' ? SYMBOL_NAME : SYMBOL_LINES;
-    const char *copy = quality > symbol->quality ? arena_copy(arena, bytes_of(frames)) : NULL;
+    enum symbol_quality quality = SYMBOL_UNKNOWN;
 
+    if (after_name) /* A second tab straight after the name means that the file is missing. */
+        quality = after_name[1] == '\t' ? SYMBOL_NAME : SYMBOL_LINES;
+    const char *copy = quality > symbol->quality ? arena_copy(arena, bytes_of(frames)) : NULL;
     if (copy) {
         symbol->frames = copy;
         symbol->quality = quality;
@@ -108,7 +115,7 @@ int64_t symbol_due_ms(const struct symbol *symbol, unsigned resolvers)
 {
     int64_t due_ms = TIME_MAX_MS;
 
-    if (symbol->quality == SYMBOL_NAME)
+    if (symbol->quality == SYMBOL_NAME) /* An endpoint gives only names. */
         resolvers &= ~RESOLVER_BIT(RESOLVER_ENDPOINT);
     for (enum resolver_id id = 0; id < RESOLVER_COUNT && symbol->quality != SYMBOL_LINES; id++)
         if (resolvers & RESOLVER_BIT(id))

@@ -1,4 +1,4 @@
-/* A selector on the first line, and a label's value that it is tried on in the rest. */
+/* tests/fuzz/fuzz_selector.c: the input's first line is a selector. The rest is a label's value to match it against. */
 #include "core/labels.h"
 #include "core/scanner.h"
 #include "core/selector.h"

@@ -1,4 +1,5 @@
-/* The reply of a symbol endpoint, up to the frames that it names. The linker puts it in place of the network. */
+/* tests/fuzz/fuzz_symbols.c: the input is the reply of a symbol endpoint, which is parsed and applied to a small
+ * profile. The linker replaces http_perform(), so no request is made. */
 #include "decoders/legacy/legacy.h"
 #include "remote/http_client.h"
 #include "remote/symbols/apply.h"
@@ -25,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct arena arena = {.limit_bytes = FUZZ_LIMIT_BYTES};
     struct symbols symbols = {&arena};
     struct snapshot snapshot;
-    struct profile named;
+    struct profile symbolized;
     struct error err;
 
     reply = (struct bytes){data, size};
@@ -36,13 +37,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (struct symbol *symbol = symbols.all.items; symbol < symbols.all.items + symbols.all.count; symbol++) {
         const char *answer = NULL;
         struct lookup lookup = {
-            &symbols.modules.items[symbol->key.module], &symbol->key.offset, 1, &arena, &arena, .answers = &answer};
+            .module = &symbols.modules.items[symbol->key.module],
+            .offsets = &symbol->key.offset,
+            .count = 1,
+            .arena = &arena,
+            .symbols_arena = &arena,
+            .answers = &answer,
+        };
         if (!fuzz_accepts(endpoint.resolver.prepare(&endpoint.resolver, &lookup, &err), &err))
             REQUIRE(!answer);
         symbol_learn(symbol, lookup_answer(&lookup, 0), &arena);
     }
-    if (fuzz_accepts(symbols_apply(&symbols, &snapshot.profile, 0, 0, &arena, &named, &err), &err))
-        fuzz_check_profile(&named, size);
+    if (fuzz_accepts(symbols_apply(&symbols, &snapshot.profile, 0, 0, &arena, &symbolized, &err), &err))
+        fuzz_check_profile(&symbolized, size);
     arena_release(&arena);
     return 0;
 }

@@ -1,4 +1,5 @@
-/* Times, ranges, durations and sizes: one on each of two lines. */
+/* tests/fuzz/fuzz_times.c: the input's first line is parsed as a time, a duration and a size. With the rest as the
+ * other end, it is also parsed as a range. */
 #include "core/scanner.h"
 #include "core/times.h"
 #include "tests/fuzz/fuzz.h"

@@ -7,7 +7,7 @@ import native
 from harness import folded, stackwell
 from native import SAMPLING, addr2line, address_profile, by_address, function_addresses
 
-# Those with linkage names. For the others, what addr2line says depends on what it was asked before.
+# These functions have linkage names. For the others, what addr2line says depends on what it was asked before.
 OWN_FUNCTIONS = r"^(shop::(Cart|serve_orders|answer)|pricing::)"
 
 

@@ -56,7 +56,7 @@ def target(url, service="shop", **options):
     return {"service": service, "pprof": url, "interval": "100ms", "profiles": ["cpu"], **options}
 
 
-def unnamed(db, module):
+def unsymbolized(db, module):
     return db.one(f"SELECT count(*) FROM samples WHERE stack LIKE '%{module}+0x%'")
 
 
@@ -80,8 +80,8 @@ def test_history_is_named_once_debuginfod_is_up(db, spawn, start_daemon, strippe
     daemon = start_daemon({"service": "shop", "pprof": f"{address}/pprof", "interval": "1s"}, symbols=symbols)
     wait_for(lambda: db.one("SELECT count(*) FROM profiles WHERE event = 'cpu' AND value") >= 2)
     assert (db.state("shop"), db.reasons()) == ("up", ["symbol_server"])
-    assert unnamed(db, name)
-    # The process is gone by then, so only the stored build id can lead to its names.
+    assert unsymbolized(db, name)
+    # The process is gone by then, so only the stored build id can lead to its symbols.
     service.kill()
     wait_for(lambda: db.state("shop") == "down")
     windows = "SELECT start_time, end_time, event, sum(samples), sum(value) FROM {} WHERE value GROUP BY 1, 2, 3"
@@ -90,14 +90,14 @@ def test_history_is_named_once_debuginfod_is_up(db, spawn, start_daemon, strippe
     start_debuginfod(port=port)
     leaf = "SELECT frame FROM samples WHERE event = '{}' GROUP BY 1 ORDER BY sum(value) DESC"
     wait_for(lambda: db.one(leaf.format("heap")) == "shop::Cart::keep_receipt(unsigned long)")
-    wait_for(lambda: not unnamed(db, "libpricing.so"))
+    wait_for(lambda: not unsymbolized(db, "libpricing.so"))
     daemon.stop()
     assert any(stack.endswith(f"{FILL};shop::Cart::add_item(int)") for stack in db.stacks("cpu"))
     assert db.rows(windows.format("samples")) == before == db.rows(windows.format("profiles"))
     assert folded("--db", db) == db.stacks("cpu")
 
 
-def test_a_real_service_is_stored_with_names_from_the_start(db, spawn, start_daemon, shop):
+def test_a_real_service_is_stored_with_symbols_from_the_start(db, spawn, start_daemon, shop):
     address = spawn(*SAMPLING, shop / "shop-pie").stdout.readline().strip()
     # There will be one scrape, which must find a receipt: an object of 1 MiB.
     wait_for(lambda: b" 1048576 [" in native.fetch(f"http://{address}/pprof/heap"))
@@ -110,7 +110,7 @@ def test_a_real_service_is_stored_with_names_from_the_start(db, spawn, start_dae
 
 
 @pytest.mark.parametrize("refuses_post", [False, True])
-def test_a_real_go_endpoint_names_bare_addresses(spawn, go_service, tmp_path, file, refuses_post):
+def test_a_real_go_endpoint_symbolizes_bare_addresses(spawn, go_service, tmp_path, file, refuses_post):
     if refuses_post:  # As it does from Go 1.22, unless go.mod asks for an older version.
         version = re.search(r"go1\.(\d+)", native.run("go", "version"))[1]
         folder = shutil.copytree(ROOT / "tests/workloads/goservice", tmp_path / "source")
@@ -186,7 +186,7 @@ def test_misses_expire(db, serve, start_daemon):
     assert process.asked["0x1010"] == 1
 
 
-def test_an_endpoint_that_comes_back_names_history_but_not_that_of_another_process(db, serve, start_daemon):
+def test_an_endpoint_that_comes_back_symbolizes_history_but_not_that_of_another_process(db, serve, start_daemon):
     process = Process(serve)
     process.is_up = False
     start_daemon(process.target())
@@ -277,7 +277,7 @@ def test_a_bad_debuginfod_is_a_gap_and_blocks_nothing_better(db, serve, start_da
     symbols = {"debuginfod": server.url.replace("//", "//bob:hunter2@"), "timeout": "1s", "max_file_size": "4MiB"}
     daemon = start_daemon(target(serve(lambda request: request.reply(profile)).url, symbols="off"), symbols=symbols)
     assert message in wait_for(lambda: db.one("SELECT detail FROM gaps WHERE reason = 'symbol_server'"))
-    wait_for(lambda: unnamed(db, "shop-pie"))
+    wait_for(lambda: unsymbolized(db, "shop-pie"))
 
     server.answer = lambda request: request.reply(binary.read_bytes())
     wait_for(lambda: all(stack.startswith(FILL) for stack in db.stacks("cpu")))
@@ -301,7 +301,7 @@ def test_the_cache_keeps_to_its_size_and_recovers_from_damage(db, serve, start_d
         process.vdso += 4096
     daemon.stop()
     assert sum(path.stat().st_size for path in cache.iterdir()) < 2**20
-    assert "starting it anew" in daemon.log.read_text()
+    assert "replacing it with an empty one" in daemon.log.read_text()
 
 
 def test_contention_that_is_asked_for_by_the_second_is_a_delta(db, serve, start_daemon):
