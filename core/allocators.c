@@ -1,3 +1,5 @@
+/* core/allocators.c: lists of shell patterns for the libraries and the functions of common allocators: the C library's,
+ * C++'s, tcmalloc, jemalloc and Rust's. */
 #include "core/allocators.h"
 
 #include <fnmatch.h>
@@ -6,6 +8,7 @@
 
 static bool matches_any(const char *text, const char *const *patterns, size_t count)
 {
+    /* Comparing the first character saves most calls of fnmatch(). So no pattern may start with a wildcard. */
     for (size_t i = 0; i < count; i++)
         if (*text == *patterns[i] && fnmatch(patterns[i], text, 0) == 0)
             return true;
@@ -19,7 +22,8 @@ bool allocator_is_library(const char *path)
     return matches_any(text_base_name(path), patterns, COUNT_OF(patterns));
 }
 
-/* The ways in are enough: all that they call goes with them. The rest is for a way in that was a tail call. */
+/* Listing the entry points is enough, because all that they call is dropped with them. The few internal functions here
+ * cover an entry point that left no frame, as it ended in a tail call. */
 bool allocator_is_function(const char *name)
 {
     static const char *const patterns[] = {

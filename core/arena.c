@@ -1,3 +1,8 @@
+/* core/arena.c: an arena is a doubly linked list of blocks from malloc().
+ *
+ * A large request, or a growing array, has a block of its own, which can be resized or freed early. Small requests are
+ * cut from a shared block, whose unused end is `spare`. Every block is allocated by arena_resize(), so that is the one
+ * place that enforces the arena's limit and the process's budget. */
 #include "core/arena.h"
 
 #include <stdalign.h>
@@ -53,15 +58,17 @@ void *arena_resize(struct arena *arena, void *block, size_t bytes)
     struct arena_block *old = block ? block_of(block) : NULL;
     size_t others = arena->used_bytes - (old ? old->size : 0);
 
+    /* The first test keeps the sums below from overflowing, and catches the result of multiply_saturating(). */
     if (bytes > SIZE_MAX / 4 || (arena->limit_bytes && others + bytes > arena->limit_bytes)) {
         arena->failure = ARENA_OVER_LIMIT;
         return NULL;
     }
-    if (arena->limit_bytes && !memory_allows(others + bytes - MIN(arena->used_bytes, others + bytes))) {
+    size_t old_bytes = old ? old->size : 0, growth = bytes > old_bytes ? bytes - old_bytes : 0;
+    if (arena->limit_bytes && !memory_allows(growth)) {
         arena->failure = ARENA_OVER_BUDGET;
         return NULL;
     }
-    if (old)
+    if (old) /* realloc() may move the block, which would leave its neighbours pointing at freed memory. */
         unlink_block(arena, old);
     struct arena_block *resized = realloc(old, sizeof *resized + bytes);
     if (!resized) {
@@ -83,7 +90,9 @@ void arena_free(struct arena *arena, void *block)
     free(block_of(block));
 }
 
-static void *take(struct arena *arena, size_t bytes, size_t alignment)
+/* `alignment` is a power of two. A request for more than a quarter of a shared block gets a block of its own, so that
+ * little of a shared block is wasted. */
+static void *allocate(struct arena *arena, size_t bytes, size_t alignment)
 {
     if (bytes > SHARED_BLOCK_BYTES / 4)
         return arena_resize(arena, NULL, bytes);
@@ -112,14 +121,14 @@ static size_t multiply_saturating(size_t a, size_t b)
 void *arena_array(struct arena *arena, size_t count, size_t item_size)
 {
     size_t bytes = multiply_saturating(count, item_size);
-    void *items = take(arena, bytes, alignof(max_align_t));
+    void *items = allocate(arena, bytes, alignof(max_align_t));
 
     return items ? memset(items, 0, bytes) : NULL;
 }
 
 char *arena_copy(struct arena *arena, struct bytes bytes)
 {
-    char *copy = take(arena, bytes.size + 1, 1);
+    char *copy = allocate(arena, bytes.size + 1, 1);
 
     if (!copy)
         return NULL;
@@ -137,7 +146,7 @@ const char *arena_printf(struct arena *arena, const char *format, ...)
     size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
     va_end(arguments);
 
-    char *text = take(arena, size, 1);
+    char *text = allocate(arena, size, 1);
     if (!text)
         return "";
     va_start(arguments, format);

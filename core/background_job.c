@@ -1,6 +1,9 @@
+/* core/background_job.c: a job and a timer take turns. The job runs on a worker and returns a wait, and the timer
+ * starts the job again when that wait is over. A wake-up during a run is remembered, and makes the next wait 0. */
 #include "core/background_job.h"
 
 #include "core/bytes.h"
+#include "core/threads.h"
 
 static void on_timer(uv_timer_t *timer)
 {
@@ -11,6 +14,7 @@ static void run_step(struct job *job)
 {
     struct background_job *background_job = CONTAINER_OF(job, struct background_job, job);
 
+    ASSERT_MAY_BLOCK();
     background_job->wait_ms = background_job->step(background_job);
 }
 
@@ -26,13 +30,16 @@ static void on_step_done(struct job *job)
 void background_job_start(struct background_job *background_job, struct job_queue *queue,
                           int64_t (*step)(struct background_job *background_job))
 {
-    *background_job = (struct background_job){step, {run_step, on_step_done, queue}};
+    ASSERT_LOOP_THREAD();
+    *background_job =
+        (struct background_job){.step = step, .job = {.run = run_step, .done = on_step_done, .queue = queue}};
     uv_timer_init(queue->loop, &background_job->timer);
     background_job_wake(background_job);
 }
 
 void background_job_wake(struct background_job *background_job)
 {
+    ASSERT_LOOP_THREAD();
     background_job->is_woken = background_job->job.is_busy;
     if (background_job->job.is_busy || background_job->is_stopping)
         return;
@@ -42,7 +49,8 @@ void background_job_wake(struct background_job *background_job)
 
 void background_job_stop(struct background_job *background_job)
 {
+    ASSERT_LOOP_THREAD();
     background_job->is_stopping = true;
-    if (background_job->step)
+    if (background_job->step) /* A job that never started has no timer. */
         uv_close((uv_handle_t *)&background_job->timer, NULL);
 }

@@ -1,5 +1,4 @@
-/* core/backoff.c: the arithmetic of exponential backoff. Callers own the timers, and decide what counts as a failure.
- */
+/* core/backoff.c: the arithmetic of exponential backoff. Callers own the timers, and decide what a failure is. */
 #include "core/backoff.h"
 
 #include <uv.h>

@@ -1,3 +1,4 @@
+/* core/byte_source.c: the byte source that reads from memory. Those that read files are in files.c. */
 #include "core/byte_source.h"
 
 static bool read_memory(const struct byte_source *source, uint64_t offset, void *out, size_t size, struct error *err)

@@ -1,9 +1,16 @@
+/* core/call_tree.c: strings, mappings and frames are interned in hash tables, and nodes are appended to an array.
+ *
+ * Adding a stack looks up one child for each frame, which makes call_tree_child() the hottest function of decoding. The
+ * new part of a stack is appended in one run, so most nodes directly follow their parent and are found without hashing.
+ * Only the other nodes, where the tree branches, are in the `branches` index. */
 #include "core/call_tree.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "core/text.h"
 
+/* Turns a table's failure into id 0, which is always valid. The arena records the failure. */
 static uint32_t or_none(uint32_t id)
 {
     return id == NO_ID ? 0 : id;
@@ -12,6 +19,7 @@ static uint32_t or_none(uint32_t id)
 bool call_tree_init(struct call_tree *tree, struct arena *arena)
 {
     *tree = (struct call_tree){.arena = arena};
+    /* Id 0 of each table is an empty item. */
     string_table_init(&tree->strings, arena);
     call_tree_mapping(tree, &(struct mapping){0});
     call_tree_frame(tree, &(struct frame){0});
@@ -27,6 +35,9 @@ void call_tree_expect(struct call_tree *tree, size_t frame_count, size_t node_co
 
 void call_tree_clone(struct call_tree *tree, const struct call_tree *from)
 {
+    assert(!from->is_read_only); /* Its nodes have no index to copy. */
+    /* Interning distinct items in their order gives each the same id. The nodes and their index are then copied
+     * whole. */
     for (size_t id = 1; id < from->strings.strings.count; id++)
         string_table_intern(&tree->strings, from->strings.strings.items[id]);
     for (size_t id = 1; id < from->mappings.count; id++)
@@ -69,7 +80,7 @@ uint32_t call_tree_unresolved_frame(struct call_tree *tree, uint32_t mapping, ui
 {
     const struct mapping *module = &tree->mappings.items[mapping];
     struct bytes module_name = mapping_path(text_base_name(call_tree_string(tree, module->file)));
-    char name[320];
+    char name[320]; /* Enough for a file name of 255 bytes and an offset. */
 
     if (module_name.size && address >= module->start)
         snprintf(name, sizeof name, "%.*s+0x%" PRIx64, (int)MIN(module_name.size, 255), module_name.data,
@@ -89,8 +100,9 @@ uint32_t call_tree_add_child(struct call_tree *tree, struct node node)
     uint32_t id = (uint32_t)tree->nodes.count, hash = hash_key(&node, sizeof node);
     bool is_branch = node.parent + 1 != id;
 
-    if (id > UINT32_MAX / 4)
+    if (id > UINT32_MAX / 4) /* The same limit as that of an index. */
         tree->arena->failure = ARENA_OVER_LIMIT;
+    /* An id of 0 means that call_tree_init() failed. */
     if (!id || tree->arena->failure || !array_reserve(tree->arena, &tree->nodes, 1) ||
         (is_branch && !index_reserve(tree->arena, &tree->branches, tree->branch_count)))
         return 0;
@@ -153,13 +165,15 @@ uint32_t tree_copy_frame(struct tree_copy *copy, uint32_t frame)
         translated.mapping = tree_copy_mapping(copy, copy->from->mappings.items[translated.mapping]);
     translated.name = tree_copy_string(copy, translated.name);
     translated.file = tree_copy_string(copy, translated.file);
-    return copy->frames[frame] = call_tree_frame(copy->to, &translated);
+    copy->frames[frame] = call_tree_frame(copy->to, &translated);
+    return copy->frames[frame];
 }
 
 uint32_t tree_copy_node(struct tree_copy *copy, uint32_t node)
 {
     const struct node *nodes = copy->from->nodes.items;
 
+    /* Climb to the nearest ancestor that is already translated, and then add the nodes below it from the top down. */
     copy->path.count = 0;
     for (; node && !copy->nodes[node]; node = nodes[node].parent)
         array_add(copy->scratch, &copy->path, node);

@@ -1,3 +1,4 @@
+/* core/error.c: an error's message lives in a fixed buffer, so reporting a failure never allocates, and cannot fail. */
 #include "core/error.h"
 
 #include <errno.h>
@@ -27,7 +28,7 @@ void error_prepend(struct error *err, const char *format, ...)
     va_end(arguments);
 
     size_t length = (size_t)snprintf(whole, sizeof whole, "%s: %s", context, err->message);
-    int half = (int)sizeof err->message / 2 - 2;
+    int half = (int)sizeof err->message / 2 - 2; /* Two halves leave space for the "..." and the NUL. */
     if (length < sizeof err->message)
         memcpy(err->message, whole, length + 1);
     else

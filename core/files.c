@@ -1,3 +1,6 @@
+/* core/files.c: decoders need to read at any offset, so every input becomes a byte_source. A regular file is read in
+ * place. A pipe or a download is first copied into a spool, which starts in memory and moves to an unlinked temporary
+ * file when it outgrows its limit or the memory budget. */
 #include "core/files.h"
 
 #include <errno.h>
@@ -11,8 +14,8 @@
 #include "core/memory.h"
 #include "core/times.h"
 
-#define PIPE_MEMORY_BYTES (8 * MIB)
-#define PIPE_MAX_BYTES (16384 * MIB)
+#define PIPE_MEMORY_BYTES (8 * MIB)  /* A pipe that carries more than this is spooled to disk. */
+#define PIPE_MAX_BYTES (16384 * MIB) /* An endless pipe must not fill the disk. */
 
 int64_t file_modified_ms(const struct stat *status)
 {
@@ -71,7 +74,7 @@ static bool move_to_disk(struct spool *spool, struct error *err)
     const char *folder = getenv("TMPDIR");
     char path[PATH_MAX];
 
-    if (!folder || !*folder) /* /tmp is often in memory. */
+    if (!folder || !*folder) /* /var/tmp is preferred, because /tmp is often in memory. */
         folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
     snprintf(path, sizeof path, "%s/stackwell-XXXXXX", folder);
     spool->fd = mkostemp(path, O_CLOEXEC);
@@ -90,10 +93,12 @@ static bool write_spool(struct byte_sink *sink, struct bytes bytes, struct error
     struct spool *spool = CONTAINER_OF(sink, struct spool, sink);
 
     spool->source.size += bytes.size;
-    if (!spool->is_on_disk &&
-        (spool->source.size > spool->memory_bytes || !memory_allows(bytes.size + spool->source.size)) &&
-        !move_to_disk(spool, err))
-        return false;
+    if (!spool->is_on_disk) {
+        /* A growing array takes more than the new bytes, so the budget must have space for the whole size again. */
+        bool fits = spool->source.size <= spool->memory_bytes && memory_allows(bytes.size + spool->source.size);
+        if (!fits && !move_to_disk(spool, err))
+            return false;
+    }
     if (spool->is_on_disk)
         return write_all(spool->fd, bytes, err);
     byte_array_append(&spool->arena, &spool->memory, bytes.data, bytes.size);
@@ -183,6 +188,7 @@ bool folder_make(const char *path, struct error *err)
 {
     char start[PATH_MAX];
 
+    /* Each turn takes one more component of the path. */
     for (size_t length = 0; path[length];) {
         length += 1 + strcspn(path + length + 1, "/");
         snprintf(start, sizeof start, "%.*s", (int)length, path);

@@ -1,3 +1,4 @@
+/* core/gap.c: the list of all reasons for a gap, for code that has to enumerate them. */
 #include "core/gap.h"
 
 const char *const gap_reasons[GAP_REASON_COUNT] = {

@@ -1,3 +1,6 @@
+/* core/jobs.c: libuv has one pool with one queue, in which slow work of one kind could hold up all other kinds. So each
+ * job_queue keeps its own list of waiting jobs, and passes at most `limit` of them to libuv at a time. The pool has as
+ * many threads as all the limits together, so a job that is passed on never waits. */
 #include "core/jobs.h"
 
 #include <stdlib.h>
@@ -14,6 +17,7 @@ void jobs_size_pool(void)
     setenv("UV_THREADPOOL_SIZE", size, true);
 }
 
+/* Runs on a thread of the pool. The role is restored, because the tests' fake loop runs jobs on its own thread. */
 static void run_job(uv_work_t *work)
 {
     struct job *job = work->data;
@@ -27,6 +31,7 @@ static void run_job(uv_work_t *work)
 
 static void end_job(uv_work_t *work, int status);
 
+/* Passes the first waiting job to libuv, if the queue is below its limit. */
 static void launch_next(struct job_queue *queue)
 {
     struct job *job = queue->first_waiting;
@@ -44,10 +49,12 @@ static void end_job(uv_work_t *work, int status)
 {
     struct job *job = work->data;
 
+    ASSERT_LOOP_THREAD();
+    assert(job->is_busy && job->queue->running > 0);
     job->queue->running--;
     launch_next(job->queue);
     job->is_busy = false;
-    job->done(job);
+    job->done(job); /* This may free the job or start it again, so it comes last. */
 }
 
 void jobs_start(struct job *job)

@@ -1,3 +1,4 @@
+/* core/labels.c: Jansson parses and writes the labels. The canonical text is compact JSON with sorted keys. */
 #include "core/labels.h"
 
 #include "core/text.h"
@@ -49,6 +50,7 @@ const char *labels_format(struct arena *arena, const json_t *labels)
             return text;
         arena->failure = ARENA_OVER_LIMIT; /* A string table would cut it, and leave broken JSON. */
     }
+    /* Jansson allocates outside the arena, so its failure has to be recorded here. */
     if (!arena->failure)
         arena->failure = ARENA_OUT_OF_MEMORY;
     return LABELS_NONE;

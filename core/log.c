@@ -1,3 +1,5 @@
+/* core/log.c: a message is formatted, made printable, and written by one call of fprintf(), so that the lines of
+ * different threads do not mix. */
 #include "core/log.h"
 
 #include <stdarg.h>
@@ -10,7 +12,7 @@
 #include "core/times.h"
 
 #define LINE_MAX_BYTES 2048
-#define ERASE_LINE "\r\033[K"
+#define ERASE_LINE "\r\033[K" /* A carriage return, and the terminal's code to clear the rest of the line. */
 
 static bool show_times, is_muted, is_to_journal;
 static atomic_bool progress_is_shown;
@@ -21,6 +23,8 @@ void log_detect_journal(void)
     struct stat status;
     char own[48] = "";
 
+    /* systemd sets the variable to the device and inode of its stream. Standard error may have been redirected
+     * since. */
     if (fstat(STDERR_FILENO, &status) == 0)
         snprintf(own, sizeof own, "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
     is_to_journal = stream && strcmp(stream, own) == 0;
@@ -48,7 +52,7 @@ __attribute__((format(printf, 3, 0))) static void format_line(char *line, size_t
 void log_message(enum log_level level, const char *format, ...)
 {
     static const char *const prefixes[] = {"", "warning: ", "error: "};
-    static const int priorities[] = {6, 4, 3}; /* Those of syslog. */
+    static const int priorities[] = {6, 4, 3}; /* These are syslog's LOG_INFO, LOG_WARNING and LOG_ERR. */
     char line[LINE_MAX_BYTES];
     va_list arguments;
 

@@ -1,3 +1,5 @@
+/* core/memory.c: one atomic counter of the bytes in all arenas. A check and the allocation that follows it are not one
+ * atomic step, so threads can together overshoot the budget by the size of their requests. */
 #include "core/memory.h"
 
 #include <malloc.h>
@@ -24,9 +26,10 @@ enum memory_priority memory_priority(void)
 
 bool memory_allows(size_t more_bytes)
 {
-    return !budget_bytes || thread_priority == MEMORY_FOR_MAINTENANCE ||
-           memory_used_bytes() + more_bytes <=
-               (thread_priority == MEMORY_FOR_QUERY ? budget_bytes / 4 * 3 : budget_bytes);
+    if (!budget_bytes || thread_priority == MEMORY_FOR_MAINTENANCE)
+        return true;
+    size_t allowed_bytes = thread_priority == MEMORY_FOR_QUERY ? budget_bytes / 4 * 3 : budget_bytes;
+    return memory_used_bytes() + more_bytes <= allowed_bytes;
 }
 
 void memory_count(ptrdiff_t bytes)
@@ -46,10 +49,10 @@ bool memory_is_tight(void)
 
 void memory_favor_speed(void)
 {
-#ifdef M_ARENA_MAX
-    mallopt(M_MMAP_THRESHOLD, 32 * MIB);
-    mallopt(M_ARENA_MAX, 1);
-    mallopt(M_TRIM_THRESHOLD, 256 * MIB);
+#ifdef M_ARENA_MAX                        /* Only glibc has these settings. */
+    mallopt(M_MMAP_THRESHOLD, 32 * MIB);  /* Large blocks come from the heap too, where they can be reused. */
+    mallopt(M_ARENA_MAX, 1);              /* All threads share one heap, so one reuses what another has freed. */
+    mallopt(M_TRIM_THRESHOLD, 256 * MIB); /* The heap shrinks only when this much is free at its end. */
 #endif
 }
 

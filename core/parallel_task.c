@@ -1,19 +1,24 @@
+/* core/parallel_task.c: each task gets a new POSIX thread, which is joined when the task is finished. */
 #include "core/parallel_task.h"
 
 #include <sched.h>
+
+#include "core/bytes.h"
+#include "core/threads.h"
 
 size_t parallel_task_limit(void)
 {
     cpu_set_t processors;
     int count = sched_getaffinity(0, sizeof processors, &processors) == 0 ? CPU_COUNT(&processors) : 1;
 
-    return count < 2 ? 0 : count < PARALLEL_TASKS_MAX ? (size_t)count : PARALLEL_TASKS_MAX;
+    return count < 2 ? 0 : (size_t)MIN(count, PARALLEL_TASKS_MAX);
 }
 
 static void *run_thread(void *context)
 {
     struct parallel_task *work = context;
 
+    thread_role = THREAD_WORKER;
     work->run(work);
     return NULL;
 }
@@ -28,7 +33,9 @@ void parallel_task_start(struct parallel_task *work, void (*run)(struct parallel
 
 void parallel_task_finish(struct parallel_task *work)
 {
-    if (work->has_thread)
+    if (work->has_thread) {
+        ASSERT_MAY_BLOCK();
         pthread_join(work->thread, NULL);
+    }
     work->has_thread = false;
 }

@@ -1,10 +1,13 @@
+/* core/profile.c: operations on whole profiles. Decoders append samples in any order, and profile_normalize() then
+ * sorts and sums them once, which also proves that no later sum over one window can overflow. Ids are local to a
+ * profile, so copying from one to another translates them through a tree_copy. */
 #include "core/profile.h"
 
 #include <stdlib.h>
 
 bool profile_init(struct profile *profile, struct arena *arena, const struct origin *origin, struct error *err)
 {
-    *profile = (struct profile){.arena = arena, .origin = origin ? *origin : (struct origin){"", "", "{}"}};
+    *profile = (struct profile){.arena = arena, .origin = origin ? *origin : (struct origin){"", "", LABELS_NONE}};
     return call_tree_init(&profile->tree, arena) || arena_error(arena, err);
 }
 
@@ -58,6 +61,7 @@ void samples_sort(struct sample *samples, size_t count)
 {
     size_t sorted = 1;
 
+    /* Samples often arrive in order, and checking that is much cheaper than qsort(). */
     while (sorted < count && compare_samples(&samples[sorted - 1], &samples[sorted]) <= 0)
         sorted++;
     if (sorted < count)
@@ -89,6 +93,7 @@ bool profile_normalize(struct profile *profile, struct error *err)
     if (!arena_check(profile->arena, err))
         return false;
     samples_sort(samples, count);
+    /* Each turn sums one run of equal samples. The window's totals are of magnitudes, so that every subset fits too. */
     for (size_t i = 0; i < count;) {
         struct sample sum = {.window = samples[i].window, .thread = samples[i].thread, .node = samples[i].node};
         if (sum.window != window)
@@ -133,6 +138,7 @@ void profile_drop_windows(struct profile *profile, const bool *drop)
     profile->samples.count = samples;
 }
 
+/* The first profile that has columns decides the columns and the default event. */
 static void merge_columns(struct profile *into, const struct profile *from, struct tree_copy *copy)
 {
     if (into->columns.count)
@@ -161,6 +167,7 @@ bool profile_merge(struct profile *into, const struct profile *from, struct erro
     struct arena scratch = {0};
     struct tree_copy copy;
     uint32_t first_window = (uint32_t)into->windows.count;
+    /* If `into` still has an empty tree, the other tree is cloned whole, which is faster than translating each node. */
     bool is_cloned = !from->tree.is_read_only && into->tree.strings.strings.count == 1 &&
                      into->tree.mappings.count == 1 && into->tree.frames.count == 1;
 
@@ -204,6 +211,7 @@ void profile_trim_gauges(struct profile *profile)
         const struct window *previous = gauges[i - 1];
         if (previous->series != window->series)
             continue;
+        /* Snapshots that end at the same moment share one window, so that neither is cut to nothing. */
         int64_t earliest_ms = previous->end_ms < window->end_ms ? previous->end_ms : previous->start_ms;
         window->start_ms = window->observed_start_ms = MAX(window->start_ms, earliest_ms);
     }

@@ -1,3 +1,5 @@
+/* core/regex.c: wraps PCRE2. A pattern can take exponential time, so each match has limits on its steps and its memory.
+ * The first match that hits a limit makes all later ones return at once. */
 #include "core/regex.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -12,8 +14,8 @@ struct regex {
     pcre2_code *code;
     pcre2_match_data *match;
     pcre2_match_context *limits;
-    bool gave_up;
-    char pattern[64]; /* Its start, for messages. */
+    bool hit_limit;
+    char pattern[64]; /* The start of the pattern, for error messages. */
 };
 
 struct regex *regex_compile(const char *pattern, enum regex_anchor anchor, struct error *err)
@@ -50,16 +52,16 @@ struct regex *regex_compile(const char *pattern, enum regex_anchor anchor, struc
 
 bool regex_matches(struct regex *regex, struct bytes text)
 {
-    if (regex->gave_up)
+    if (regex->hit_limit)
         return false;
     int result = pcre2_match(regex->code, text.data, text.size, 0, 0, regex->match, regex->limits);
-    regex->gave_up = result < 0 && result != PCRE2_ERROR_NOMATCH;
+    regex->hit_limit = result < 0 && result != PCRE2_ERROR_NOMATCH;
     return result >= 0;
 }
 
 bool regex_check(const struct regex *regex, struct error *err)
 {
-    return !regex || !regex->gave_up ||
+    return !regex || !regex->hit_limit ||
            error_set(err, ERROR_INPUT, "regular expression \"%s\" takes too many steps to match; simplify it",
                      regex->pattern);
 }

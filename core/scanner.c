@@ -1,7 +1,10 @@
+/* core/scanner.c: each function measures what it accepts at the start of the view, and then advances the view past it.
+ * The text need not end in a NUL, which is why strtol() and its relatives are not used. */
 #include "core/scanner.h"
 
 #include <ctype.h>
 
+/* Removes the first `size` bytes from `text`, and returns them. */
 static struct bytes take(struct bytes *text, size_t size)
 {
     struct bytes taken = {text->data, size};
@@ -22,7 +25,8 @@ struct bytes scan_until(struct bytes *text, char separator)
     const uint8_t *found = memchr(text->data, separator, text->size);
     struct bytes taken = take(text, found ? (size_t)(found - text->data) : text->size);
 
-    take(text, found != NULL);
+    if (found)
+        take(text, 1);
     return taken;
 }
 
@@ -74,9 +78,9 @@ bool scan_hex(struct bytes *text, uint64_t *value)
 
     for (*value = 0; size < text->size && isxdigit(text->data[size]); size++) {
         uint8_t digit = text->data[size];
-        if (*value >> 60)
+        if (*value >> 60) /* One more digit would overflow. */
             return false;
-        *value = *value << 4 | (uint64_t)(digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10);
+        *value = *value << 4 | (uint64_t)(digit <= '9' ? digit - '0' : tolower(digit) - 'a' + 10);
     }
     return size > first && take(text, size).size;
 }

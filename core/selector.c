@@ -1,3 +1,5 @@
+/* core/selector.c: a selector is parsed into a list of matchers, each a key, a comparison and a value. A series matches
+ * if all of them hold. The parsing functions advance `*at` past what they accept. */
 #include "core/selector.h"
 
 #include <pthread.h>
@@ -8,7 +10,7 @@
 
 struct matcher {
     const char *key, *value;
-    struct regex *regex; /* NULL to compare with `value`. */
+    struct regex *regex; /* If this is NULL, the label is compared with `value`. */
     bool negated, is_ignored;
 };
 
@@ -19,11 +21,13 @@ struct selector {
     size_t count;
 };
 
+/* These are tried in order, so "=~" must come before "=". */
 static const struct comparison {
     const char *text;
     bool negated, is_regex;
 } comparisons[] = {{"=~", false, true}, {"!~", true, true}, {"!=", true, false}, {"=", false, false}};
 
+/* Accepts `token`, with any blanks around it. */
 static bool take(const char **at, const char *token)
 {
     *at += strspn(*at, " \t\n");
@@ -34,8 +38,8 @@ static bool take(const char **at, const char *token)
     return true;
 }
 
-/* Text in quotes, or up to one of `stops`. A backslash escapes the quote and itself; any other stays, so that regular
- * expressions need no doubling. NULL if there is no such text. */
+/* Accepts text in quotes, or bare text up to one of `stops`. Returns NULL if there is neither. In quotes, a backslash
+ * escapes the quote and itself. Any other backslash is kept, so that regular expressions need no doubled ones. */
 static const char *take_text(const char **at, const char *stops, struct arena *arena)
 {
     const char *next = *at;
@@ -72,6 +76,7 @@ static bool parse_matcher(struct selector *selector, const char **at, struct err
         if (++comparison == comparisons + COUNT_OF(comparisons))
             return error_set(err, ERROR_INPUT, "expected =, !=, =~ or !~ after \"%s\"", matcher->key);
     matcher->negated = comparison->negated;
+    /* "==" is a mistake, and must not be read as "=" and a value that starts with "=". */
     matcher->value = **at == '=' ? NULL : take_text(at, ",} \t\n", &selector->arena);
     if (!matcher->value)
         return error_set(err, ERROR_INPUT, "expected a value in quotes after \"%s%s\"", matcher->key, comparison->text);
@@ -147,7 +152,7 @@ bool selector_check(struct selector *selector, struct error *err)
             return false;
     pthread_mutex_lock(&selector->mutex);
     bool had_memory = arena_check(&selector->arena, err);
-    selector->arena.failure = 0;
+    selector->arena.failure = ARENA_OK; /* The next match may have memory again. */
     pthread_mutex_unlock(&selector->mutex);
     return had_memory;
 }

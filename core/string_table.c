@@ -1,3 +1,5 @@
+/* core/string_table.c: an array of strings with a hash index, like a TABLE but with keys of any length. Only valid text
+ * is stored, so a string that is found needs no validation, and each distinct valid string is validated once. */
 #include "core/string_table.h"
 
 #include <xxhash.h>
@@ -11,6 +13,7 @@ bool string_table_init(struct string_table *table, struct arena *arena)
     return table->strings.count == 1;
 }
 
+/* Returns the slot that holds `text`, or the free slot where it belongs. */
 static struct index_slot *find_slot(struct string_table *table, struct bytes text, uint32_t *hash)
 {
     *hash = (uint32_t)XXH3_64bits_withSeed(text.data, text.size, hash_seed);
@@ -31,7 +34,7 @@ uint32_t string_table_intern(struct string_table *table, struct bytes text)
         return 0;
 
     struct index_slot *slot = find_slot(table, text, &hash);
-    if (!slot->id_plus_one && !text_is_valid(text)) {
+    if (!slot->id_plus_one && !text_is_valid(text)) { /* The table may already have its repaired form. */
         table->scratch.count = 0;
         text_append_valid(table->arena, &table->scratch, text);
         text = byte_array_view(&table->scratch);

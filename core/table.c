@@ -1,7 +1,10 @@
+/* core/table.c: the parts of a table that are not inline: choosing the hash seed, and growing an index. Each slot keeps
+ * its hash, so growing moves the slots without touching the items. */
 #include "core/table.h"
 
 #include <sys/random.h>
 
+/* This value, digits of pi, is used only if the kernel has no random numbers yet. */
 uint64_t hash_seed = 0x243f6a8885a308d3U;
 
 __attribute__((constructor)) static void choose_hash_seed(void)
@@ -14,13 +17,13 @@ __attribute__((constructor)) static void choose_hash_seed(void)
 
 bool index_grow(struct arena *arena, struct index *index, size_t count)
 {
-    if (count > UINT32_MAX / 4)
+    if (count > UINT32_MAX / 4) /* The capacity must fit in 32 bits. */
         arena->failure = ARENA_OVER_LIMIT;
     if (arena->failure)
         return false;
 
     struct index grown = {.capacity = 32};
-    while (count > grown.capacity / 2 + grown.capacity / 8)
+    while (count > grown.capacity / 2 + grown.capacity / 8) /* At most 5/8 of the slots are used. */
         grown.capacity *= 2;
     grown.slots = arena_resize(arena, NULL, grown.capacity * sizeof *grown.slots);
     if (!grown.slots)

@@ -1,3 +1,6 @@
+/* core/text.c: walks UTF-8 one character at a time. Text is cleaned at two levels. Valid text, which is what gets
+ * stored, is UTF-8 with no NUL. Printable text, which is what reaches a terminal or a log, also has no control
+ * characters. */
 #include "core/text.h"
 
 #include <ctype.h>
@@ -5,7 +8,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define REPLACEMENT "\xef\xbf\xbd"
+#define REPLACEMENT "\xef\xbf\xbd" /* U+FFFD, the replacement character. */
 
 /* The length of the character at the start of `at`, or 0 if it is not UTF-8. */
 static size_t character_size(const uint8_t *at, size_t left)
@@ -28,7 +31,7 @@ static size_t character_size(const uint8_t *at, size_t left)
     return size;
 }
 
-/* C0, DEL and C1. `at` holds a whole character. */
+/* Whether the character at `at`, which must be complete, is a C0 or C1 control character or DEL. */
 static bool is_control(const uint8_t *at)
 {
     return at[0] < 0x20 || at[0] == 0x7f || (at[0] == 0xc2 && at[1] < 0xa0);
@@ -41,7 +44,9 @@ struct bytes text_take_printable(struct bytes *text)
 
     text->data += MAX(size, 1);
     text->size -= MAX(size, 1);
-    return !size ? bytes_of(REPLACEMENT) : is_control(at) ? bytes_of(" ") : (struct bytes){at, size};
+    if (!size)
+        return bytes_of(REPLACEMENT);
+    return is_control(at) ? bytes_of(" ") : (struct bytes){at, size};
 }
 
 bool text_is_valid(struct bytes text)
@@ -62,9 +67,11 @@ void text_append_valid(struct arena *arena, byte_array *out, struct bytes text)
 
     for (size_t at = 0; at < text.size;) {
         size_t size = character_size(text.data + at, text.size - at);
-        struct bytes valid = !size            ? bytes_of(REPLACEMENT)
-                             : !text.data[at] ? bytes_of(" ")
-                                              : (struct bytes){text.data + at, size};
+        struct bytes valid = {text.data + at, size};
+        if (!size)
+            valid = bytes_of(REPLACEMENT);
+        else if (!text.data[at])
+            valid = bytes_of(" ");
         written += valid.size;
         if (written > TEXT_MAX_BYTES)
             return;
@@ -78,7 +85,7 @@ void text_append_code_point(struct arena *arena, byte_array *out, uint32_t code_
     static const uint8_t lead_bits[] = {0, 0x00, 0xc0, 0xe0, 0xf0};
     uint8_t encoded[4];
 
-    if (code_point > 0x10ffff || (code_point >= 0xd800 && code_point < 0xe000))
+    if (code_point > 0x10ffff || (code_point >= 0xd800 && code_point < 0xe000)) /* UTF-8 has no surrogates. */
         code_point = 0xfffd;
     size_t size = code_point < 0x80 ? 1 : code_point < 0x800 ? 2 : code_point < 0x10000 ? 3 : 4;
     for (size_t i = size - 1; i > 0; i--, code_point >>= 6)
@@ -133,7 +140,7 @@ size_t text_width(const char *text)
     size_t width = 0;
 
     for (; *text; text++)
-        width += (*text & 0xc0) != 0x80;
+        width += (*text & 0xc0) != 0x80; /* Every byte but a continuation byte starts a character. */
     return width;
 }
 
@@ -171,6 +178,7 @@ bool text_parse_integer(const char *text, int64_t least, int64_t most, int64_t *
     return true;
 }
 
+/* The Levenshtein distance, computed with one row of the usual matrix. */
 size_t text_distance(const char *a, const char *b)
 {
     size_t row[64], a_length = strnlen(a, COUNT_OF(row) - 1), b_length = strnlen(b, COUNT_OF(row) - 1);

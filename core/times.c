@@ -1,3 +1,5 @@
+/* core/times.c: the clocks, and hand-written parsers and formatters for times and durations. The C library converts
+ * between calendar fields and Unix time, so the local zone is the one that TZ names. */
 #include "core/times.h"
 
 #include <ctype.h>
@@ -35,15 +37,16 @@ bool time_is_plausible(int64_t time_ms, int64_t now_ms)
 
 static struct tm local_fields(int64_t time_ms)
 {
-    time_t seconds = -divide_up(-time_ms, SECOND_MS);
+    time_t seconds = -divide_up(-time_ms, SECOND_MS); /* This rounds down, also before 1970. */
     struct tm fields = {0};
 
     localtime_r(&seconds, &fields);
     return fields;
 }
 
-/* The readers below advance `*at` only past what they accept. */
+/* The take_*() functions advance `*at` past what they accept. */
 
+/* Accepts one character that is in `any_of`. */
 static bool take(const char **at, const char *any_of)
 {
     if (!**at || !strchr(any_of, **at))
@@ -66,14 +69,16 @@ static bool take_number(const char **at, size_t least_digits, size_t most_digits
     return true;
 }
 
-/* Digits after a decimal point, as whole milliseconds. */
+/* Accepts a decimal point and its digits, if they are there, and returns them as whole milliseconds. */
 static int take_fraction_ms(const char **at)
 {
     int fraction_ms = 0;
 
-    if ((*at)[0] == '.' && isdigit((unsigned char)(*at)[1]))
-        for (int weight = 100; isdigit((unsigned char)*++*at); weight /= 10)
-            fraction_ms += weight * (**at - '0');
+    if ((*at)[0] != '.' || !isdigit((unsigned char)(*at)[1]))
+        return 0;
+    ++*at;
+    for (int weight = 100; isdigit((unsigned char)**at); weight /= 10, ++*at)
+        fraction_ms += weight * (**at - '0');
     return fraction_ms;
 }
 
@@ -86,7 +91,7 @@ static bool take_date(const char **at, struct tm *fields)
         !take(&next, "-") || !take_number(&next, 1, 2, 31, &day))
         return false;
     struct tm date = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day}, normalized = date;
-    timegm(&normalized);
+    timegm(&normalized); /* This moves a day that does not exist, such as 30 February, into another month. */
     if (normalized.tm_mon != date.tm_mon)
         return false;
     *fields = date;
@@ -107,6 +112,7 @@ static bool take_clock(const char **at, struct tm *fields, int *fraction_ms)
     return true;
 }
 
+/* Accepts "Z", "UTC", "+01", "+0100" or "+01:00", as the whole rest of the text. */
 static bool parse_zone(const char *at, int *offset_seconds)
 {
     int hours, minutes = 0;
@@ -134,7 +140,7 @@ struct calendar_time {
 static int64_t calendar_ms(struct calendar_time time, int days_later)
 {
     time.fields.tm_mday += days_later;
-    time.fields.tm_isdst = -1;
+    time.fields.tm_isdst = -1; /* mktime() is to find out whether daylight saving time applies. */
     int64_t seconds = time.has_zone ? timegm(&time.fields) - time.offset_seconds : mktime(&time.fields);
     return seconds * SECOND_MS + time.fraction_ms;
 }
@@ -150,6 +156,8 @@ static bool parse_calendar(const char *at, int64_t now_ms, int64_t *time_ms, enu
     if (time.has_zone && !parse_zone(at, &time.offset_seconds))
         return false;
 
+    /* A time of day means its latest occurrence that is not after now. The search starts two days ahead, because the
+     * date in the time's zone can be that far ahead of the local one. */
     int days_later = has_date ? 0 : 2;
     while (!has_date && calendar_ms(time, days_later) > now_ms)
         days_later--;
@@ -202,6 +210,8 @@ bool time_parse_range(const char *from, const char *to, int64_t now_ms, struct t
     int64_t from_anchor_ms = to && to_form != TIME_LOCAL_CLOCK ? MIN(now_ms, range->to_ms) : now_ms;
     if (from && !time_parse(from, now_ms, &range->from_ms, &from_form, err))
         return false;
+    /* A time of day is parsed again, relative to the other end. A start is the last such time up to the end, and an end
+     * is the first such time from the start on. */
     if (from && from_form == TIME_LOCAL_CLOCK)
         time_parse(from, from_anchor_ms, &range->from_ms, NULL, err);
     if (from && to && to_form == TIME_LOCAL_CLOCK)
@@ -302,7 +312,7 @@ struct label duration_label(int64_t duration_ms)
     } else if (duration_ms < MINUTE_MS) {
         snprintf(label.text, sizeof label.text, "%.3gs", (double)duration_ms / 1000);
     } else {
-        const struct duration_unit *major = &duration_units[1];
+        const struct duration_unit *major = &duration_units[1]; /* Weeks are read, but never written. */
         while (duration_ms < major->ms)
             major++;
         const struct duration_unit *minor = major + 1;

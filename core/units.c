@@ -1,3 +1,6 @@
+/* core/units.c: one table of units, in families whose members convert into each other. The names, the factors and the
+ * rounding follow pprof, so that reports print the same numbers as it does. That is why a kB is 1024 bytes here, though
+ * it is 1000 in a size that a person writes (unit_parse_size()). */
 #include "core/units.h"
 
 #include <math.h>
@@ -5,7 +8,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "core/profile.h"
+#include "core/events.h"
 #include "core/text.h"
 
 /* Each family runs from its finest unit to its coarsest. */
@@ -32,13 +35,14 @@ static const struct unit units[] = {
     {"P*GCU", {"petagcu"}, UNIT_FAMILY_GCU, 1e24},
 };
 
+/* For each family, the unit that is used if the requested one is unknown or of another family. */
 static const char *const family_defaults[] = {"b", "s", "gcu"};
 
 const struct unit *unit_find(const char *name)
 {
     size_t length = strlen(name);
 
-    if (length > 2 && (name[length - 1] == 's' || name[length - 1] == 'S'))
+    if (length > 2 && (name[length - 1] == 's' || name[length - 1] == 'S')) /* "ms" is not a plural. */
         length--;
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         for (size_t j = 0; j < COUNT_OF(units[i].aliases) && units[i].aliases[j]; j++) {
@@ -81,6 +85,7 @@ const char *unit_stored(const char *name)
     return unit->family == UNIT_FAMILY_TIME ? UNIT_NS : UNIT_BYTES;
 }
 
+/* The largest unit of `family` in which the value is at least 1, or NULL. */
 static const struct unit *largest_fitting(enum unit_family family, double base_value)
 {
     const struct unit *largest = NULL;
