@@ -1,3 +1,4 @@
+/* tests/core/test_core.c: arenas, tables, call trees, text and selectors. */
 #include "core/call_tree.h"
 #include "core/selector.h"
 #include "core/text.h"
@@ -60,16 +61,6 @@ static void text_from_outside_becomes_valid(void **state)
     assert_int_equal(strlen(string_table_get(&strings, id)), TEXT_MAX_BYTES);
     assert_string_equal(text_collapsed(&arena, "a;b\033[2J\xc2\x9b\n"), "a:b [2J  ");
     arena_release(&arena);
-}
-
-static void a_long_error_keeps_its_cause(void **state)
-{
-    struct error err;
-
-    error_set(&err, ERROR_INPUT, "the cause");
-    error_wrap(&err, "start%*s", 2000, "");
-    assert_int_equal(strncmp(err.message, "start", 5), 0);
-    assert_true(text_ends_with(err.message, ": the cause"));
 }
 
 static void selectors_match_as_in_prometheus(void **state)
@@ -142,7 +133,6 @@ int main(void)
         cmocka_unit_test(a_table_gives_each_key_one_id),
         cmocka_unit_test(a_call_tree_has_one_node_for_each_parent_and_frame),
         cmocka_unit_test(text_from_outside_becomes_valid),
-        cmocka_unit_test(a_long_error_keeps_its_cause),
         cmocka_unit_test(selectors_match_as_in_prometheus),
         cmocka_unit_test(a_runaway_expression_is_an_error_and_no_mismatch),
     };

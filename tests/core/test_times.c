@@ -1,3 +1,4 @@
+/* tests/core/test_times.c: parsing and formatting times, ranges and durations. */
 #include <stdlib.h>
 #include <time.h>
 

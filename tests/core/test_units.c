@@ -1,3 +1,4 @@
+/* tests/core/test_units.c: converting, formatting and parsing values with units. */
 #include "core/units.h"
 #include "tests/support/support.h"
 
