@@ -10,7 +10,7 @@
 #include "core/memory.h"
 #include "core/text.h"
 #include "report/catalog.h"
-#include "report/export_db.h"
+#include "report/export.h"
 #include "report/reports.h"
 
 struct command_run {

@@ -5,10 +5,10 @@
 #include "report/diff.h"
 #include "report/folded.h"
 #include "report/heading.h"
-#include "report/stack_set.h"
+#include "report/flame.h"
 #include "report/timeline.h"
 #include "report/top.h"
-#include "report/tree_json.h"
+#include "report/tree.h"
 #include "report/web_ui.h"
 
 #define TERMINAL_POINTS 40

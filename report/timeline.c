@@ -5,7 +5,7 @@
 
 #include "core/text.h"
 #include "report/heading.h"
-#include "report/health_json.h"
+#include "report/targets.h"
 
 #define BAR_CHARACTERS 40
 

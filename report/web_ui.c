@@ -1,6 +1,6 @@
 #include "report/web_ui.h"
 
-#include "report/tree_json.h"
+#include "report/tree.h"
 #include "report/web_files.h"
 
 #define SCRIPT(name)                                                  \

@@ -1,7 +1,7 @@
 #include "server/api.h"
 
 #include "report/catalog.h"
-#include "report/health_json.h"
+#include "report/targets.h"
 #include "report/reports.h"
 #include "server/replies.h"
 

@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "query/function_names.h"
-#include "report/stack_set.h"
+#include "report/flame.h"
 #include "query/statistics.h"
 #include "tests/support/support.h"
 

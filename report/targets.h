@@ -1,4 +1,4 @@
-/* report/health_json.h: gaps and targets as JSON arrays, with the columns of their SQL views. */
+/* report/targets.h: gaps and targets as JSON arrays, with the columns of their SQL views. */
 #pragma once
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* report/stack_set.h: a flame graph's data as pprof's web view has it, in JSON. docs/reports.md gives the members. */
+/* report/flame.h: a flame graph's data as pprof's web view has it, in JSON. docs/reports.md gives the members. */
 #pragma once
 
 #include "query/summary.h"

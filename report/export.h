@@ -1,4 +1,4 @@
-/* report/export_db.h: writes a selection of a database as a database of its own, all plain. Calls block. */
+/* report/export.h: writes a selection of a database as a database of its own, all plain. Calls block. */
 #pragma once
 
 #include "query/dataset.h"

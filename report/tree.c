@@ -1,10 +1,10 @@
-#include "report/tree_json.h"
+#include "report/tree.h"
 
 #include <inttypes.h>
 
 #include "query/function_names.h"
 #include "report/heading.h"
-#include "report/stack_set.h"
+#include "report/flame.h"
 
 static void write_functions(const struct summary *summary, const id_array *frames, FILE *out)
 {

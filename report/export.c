@@ -1,4 +1,4 @@
-#include "report/export_db.h"
+#include "report/export.h"
 
 #include <limits.h>
 #include <stdio.h>

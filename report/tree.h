@@ -1,4 +1,4 @@
-/* report/tree_json.h: a whole call tree in little JSON, for the page. The stack set repeats every stack's callers,
+/* report/tree.h: a whole call tree in little JSON, for the page. The stack set repeats every stack's callers,
  * which is too much at 100,000 stacks. docs/api.md gives the members. */
 #pragma once
 

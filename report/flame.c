@@ -1,4 +1,4 @@
-#include "report/stack_set.h"
+#include "report/flame.h"
 
 #include <inttypes.h>
 #include <sha2.h>

@@ -1,4 +1,4 @@
-#include "report/health_json.h"
+#include "report/targets.h"
 
 #include <inttypes.h>
 
