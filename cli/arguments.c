@@ -1,4 +1,11 @@
+/* cli/arguments.c: the options that only the command line has, and the parser for all options.
+ *
+ * A row gives the offset of the member of `struct arguments` that its value goes to. The parser stores text as it is,
+ * and each command checks the values that it uses. One name may have several rows, with help that suits each command.
+ */
 #include "cli/arguments.h"
+
+#define HELP_COLUMN 26 /* The help of an option starts in this column. */
 
 #define AT(member) offsetof(struct arguments, member)
 static const struct option options[] = {
@@ -15,7 +22,7 @@ static const struct option options[] = {
      "what to scrape from them, such as mutex; may be repeated (default: cpu, heap and goroutine)"},
     {OPTIONS_RUN, "--threads", NULL, OPTION_FLAG, AT(threads), "keep the threads of their recordings apart"},
     {OPTIONS_RUN, "--listen", "ADDR|off", OPTION_TEXT, AT(listen),
-     "where to serve the page and the API (default: 127.0.0.1:4044)"},
+     "where to serve the web UI and the API (default: 127.0.0.1:4044)"},
     {OPTIONS_RUN, "--token-file", "FILE", OPTION_TEXT, AT(token_file), "file with the token that clients must present"},
     {OPTIONS_RUN, "--allow-anonymous", NULL, OPTION_FLAG, AT(allow_anonymous),
      "serve an address beyond loopback with no token"},
@@ -45,8 +52,8 @@ static const struct option options[] = {
      "delete the hours older than this (default: the daemon's, else none)"},
     {OPTIONS_COMPACT, "--max-size", "SIZE", OPTION_TEXT, AT(max_size),
      "seal, and then delete, the oldest until it fits (default: the daemon's, else none)"},
-    {OPTIONS_DIFF_FILES, "--base", "FILE", OPTION_LIST, AT(base), "compare with this file; may be repeated"},
-    {OPTIONS_DIFF_FILES, "--fail-above", "PERCENT", OPTION_TEXT, AT(fail_above),
+    {OPTIONS_BASE, "--base", "FILE", OPTION_LIST, AT(base), "compare with this file; may be repeated"},
+    {OPTIONS_FAIL_ABOVE, "--fail-above", "PERCENT", OPTION_TEXT, AT(fail_above),
      "exit with status 3 if a marked change is a growth by more than this"},
     {OPTIONS_FILES, "-o", "FILE", OPTION_TEXT, AT(output), "write to this file; its extension may choose the format"},
 
@@ -61,7 +68,7 @@ static const struct option options[] = {
     {OPTIONS_DECODING, "--sample-label", "KEY", OPTION_LIST, AT(sample_labels),
      "keep this label of pprof samples; may be repeated"},
     {OPTIONS_DECODING | OPTIONS_RUN, "--binary", "PATH", OPTION_LIST, AT(binaries),
-     "name native addresses from this ELF file, or a folder of them; may be repeated"},
+     "symbolize native addresses from this ELF file, or a folder of them; may be repeated"},
     {OPTIONS_DECODING | OPTIONS_RUN, "--debuginfod", "URL", OPTION_LIST, AT(debuginfod),
      "fetch debug files from this server; may be repeated (default: DEBUGINFOD_URLS)"},
     {OPTIONS_DECODING | OPTIONS_RUN, "--symbols", "URL", OPTION_TEXT, AT(symbols),
@@ -69,14 +76,15 @@ static const struct option options[] = {
     {0},
 };
 
-static const struct option *const tables[] = {report_option_table, options};
+_Static_assert(offsetof(struct arguments, report) == 0, "the tables of reports give offsets in struct report_options");
 
-static const struct option *find_option(unsigned groups, const char *word, size_t length)
+static const struct option *find_option(struct option_set accepted, const char *word, size_t length)
 {
+    const struct option *const tables[] = {report_option_table, accepted.own, options};
     const struct option *option = NULL;
 
     for (size_t i = 0; !option && i < COUNT_OF(tables); i++)
-        option = option_find(tables[i], groups, (struct bytes){(const uint8_t *)word, length});
+        option = option_find(tables[i], accepted.groups, (struct bytes){(const uint8_t *)word, length});
     return option;
 }
 
@@ -111,7 +119,8 @@ static bool set_option(struct arguments *arguments, const struct option *option,
     return true;
 }
 
-bool arguments_parse(struct arguments *arguments, unsigned groups, int count, char **words, struct error *err)
+bool arguments_parse(struct arguments *arguments, struct option_set accepted, int count, char **words,
+                     struct error *err)
 {
     bool options_have_ended = false, ok = true;
 
@@ -119,7 +128,7 @@ bool arguments_parse(struct arguments *arguments, unsigned groups, int count, ch
     for (int i = 0; ok && i < count; i++) {
         const char *word = words[i];
         size_t name_length = strcspn(word, "=");
-        const struct option *option = find_option(groups, word, name_length);
+        const struct option *option = find_option(accepted, word, name_length);
 
         if (options_have_ended || word[0] != '-' || !word[1]) {
             ok = append(arguments, &arguments->files, word, (size_t)count, err);
@@ -130,6 +139,7 @@ bool arguments_parse(struct arguments *arguments, unsigned groups, int count, ch
         } else if (!option) {
             ok = error_set(err, ERROR_USAGE, "unknown option %.*s", (int)name_length, word);
         } else {
+            /* The value follows "=", or is the next word. That may start with one dash, as -15m does. */
             const char *value = word[name_length] ? word + name_length + 1 : NULL;
             if (!value && option->type != OPTION_FLAG && i + 1 < count && strncmp(words[i + 1], "--", 2) != 0)
                 value = words[++i];
@@ -139,14 +149,19 @@ bool arguments_parse(struct arguments *arguments, unsigned groups, int count, ch
     return ok;
 }
 
-void arguments_write_help(unsigned groups, FILE *out)
+static void write_table_help(const struct option *table, unsigned groups, FILE *out)
 {
-    for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        for (const struct option *option = tables[i]; option->name; option++) {
-            if (!(option->groups & groups))
-                continue;
-            int width = fprintf(out, "  %s %s", option->name, option->value_name ? option->value_name : "");
-            fprintf(out, "%*s%s\n", MAX(26 - width, 2), "", option->help);
-        }
+    for (const struct option *option = table; option && option->name; option++) {
+        if (!(option->groups & groups))
+            continue;
+        int width = fprintf(out, "  %s %s", option->name, option->value_name ? option->value_name : "");
+        fprintf(out, "%*s%s\n", MAX(HELP_COLUMN - width, 2), "", option->help);
     }
+}
+
+void arguments_write_help(struct option_set accepted, FILE *out)
+{
+    write_table_help(report_option_table, accepted.groups, out);
+    write_table_help(accepted.own, accepted.groups, out);
+    write_table_help(options, accepted.groups, out);
 }

@@ -1,4 +1,4 @@
-/* cli/arguments.h: the command line. One table of options serves the parser and --help. */
+/* cli/arguments.h: parses the command line. The parser and --help read the same tables of options. */
 #pragma once
 
 #include <stdio.h>
@@ -6,10 +6,10 @@
 #include "core/arena.h"
 #include "report/options.h"
 
-/* As they were typed. What was not given is zero. */
+/* The arguments as they were typed. An option that was not given is zero. The strings belong to argv. */
 struct arguments {
-    struct report_options report; /* First, so that the offsets of its table hold here too. */
-    struct arena arena;           /* Also for whatever the command makes of them. */
+    struct report_options report; /* It comes first, so that offsets within it are valid here too. */
+    struct arena arena;           /* It holds the lists, and a command may allocate from it too. */
     const char *command;
     bool help;
     struct string_list files;
@@ -27,6 +27,13 @@ struct arguments {
     struct string_list base;
 };
 
-/* The caller releases the arena, also on failure. Every error is an ERROR_USAGE. */
-bool arguments_parse(struct arguments *arguments, unsigned groups, int count, char **words, struct error *err);
-void arguments_write_help(unsigned groups, FILE *out);
+/* The options that one command takes. */
+struct option_set {
+    unsigned groups;
+    const struct option *own; /* It is the table of a report's own options, or NULL. */
+};
+
+/* The caller releases the arena, also on failure. A mistake on the command line is an ERROR_USAGE. */
+bool arguments_parse(struct arguments *arguments, struct option_set accepted, int count, char **words,
+                     struct error *err);
+void arguments_write_help(struct option_set accepted, FILE *out);

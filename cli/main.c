@@ -1,34 +1,33 @@
+/* cli/main.c: the table of commands, the help, and the program's entry point.
+ *
+ * The first word chooses a command, and the command's option groups say how the other words are parsed. A command
+ * returns its exit status, and its error is logged here. The report commands come from the table in report/reports.c.
+ */
 #include <errno.h>
 #include <time.h>
 
 #include "cli/commands.h"
 #include "core/log.h"
-#include "report/reports.h"
 #include "remote/symbols/elf_lookup.h"
+#include "report/reports.h"
 
-#define REPORT_OPTIONS (OPTIONS_DATABASE | OPTIONS_FILES | OPTIONS_DECODING)
-
-/* A report also takes the options that report_find() gives for its name. */
-static const struct command {
+struct command {
     const char *name;
     command_function *run;
     unsigned option_groups;
     const char *operands, *help;
-} commands[] = {
+    const struct report *report; /* It is NULL unless the command is a report. */
+};
+
+static const struct command commands[] = {
     {"run", run_main, OPTIONS_RUN, "", "Collect from JVMs and pprof endpoints until stopped"},
     {"import", import_main, OPTIONS_IMPORT | OPTIONS_DECODING, " FILE...",
      "Add JFR, pprof and folded files to a database, each once"},
-    {"top", report_main, REPORT_OPTIONS, " [FILE...]", "List the functions that cost most"},
-    {"flame", report_main, REPORT_OPTIONS, " [FILE...]", "Make a flame graph, as one HTML file or as JSON"},
-    {"graph", report_main, REPORT_OPTIONS, " [FILE...]", "Make a call graph"},
-    {"timeline", report_main, REPORT_OPTIONS, " [FILE...]", "Show a selection over time"},
-    {"diff", report_main, REPORT_OPTIONS | OPTIONS_DIFF_FILES, " [FILE...]", "Compare two ranges, selections or files"},
-    {"folded", report_main, REPORT_OPTIONS, " [FILE...]", "Print collapsed stacks with their values"},
-    {"export", report_main, REPORT_OPTIONS, " [FILE...]",
-     "Write a pprof file, for go tool pprof or go build -pgo, or a database"},
+    /* The row without a name stands for all reports that have a command. */
+    {NULL, report_main, OPTIONS_REPORT | OPTIONS_DATABASE | OPTIONS_FILES | OPTIONS_DECODING, " [FILE...]"},
     {"inspect", inspect_main, 0, " FILE...", "Say what a file holds"},
     {"targets", targets_main, OPTIONS_DATABASE, "", "Show the state of each target, and the latest gaps"},
-    {"status", status_main, OPTIONS_DATABASE, "", "Show what takes the room in a database, and how long it will last"},
+    {"status", status_main, OPTIONS_DATABASE, "", "Show what takes the space in a database, and how long it will last"},
     {"compact", compact_main, OPTIONS_DATABASE | OPTIONS_COMPACT, "",
      "Seal and delete old data now, with no daemon running"},
     {"check", check_main, OPTIONS_CHECK, " URL|PATH|SERVICE",
@@ -36,41 +35,80 @@ static const struct command {
     {"check-config", check_config_main, 0, " FILE", "Find the mistakes in a configuration file"},
 };
 
+static struct command command_of_report(const struct command *row, const struct report *report)
+{
+    struct command command = *row;
+
+    command.name = report->name;
+    command.help = report->help;
+    command.option_groups |= report->option_groups;
+    command.report = report;
+    return command;
+}
+
+/* Returns false if there is no command of that name. */
+static bool find_command(const char *name, struct command *found)
+{
+    const struct report *report = report_find(name);
+
+    for (const struct command *row = commands; row < commands + COUNT_OF(commands); row++) {
+        if (row->name && strcmp(row->name, name) == 0) {
+            *found = *row;
+            return true;
+        }
+        if (!row->name && report && report->help) {
+            *found = command_of_report(row, report);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void write_command_list(FILE *out)
+{
+    for (const struct command *row = commands; row < commands + COUNT_OF(commands); row++) {
+        if (row->name) {
+            fprintf(out, "  %-14s%s\n", row->name, row->help);
+            continue;
+        }
+        for (size_t i = 0; report_table[i]; i++)
+            if (report_table[i]->help)
+                fprintf(out, "  %-14s%s\n", report_table[i]->name, report_table[i]->help);
+    }
+}
+
 static void write_overview(FILE *out)
 {
     fputs("Stackwell collects profiles from JVMs, Go and native services into one SQLite file.\n\n"
           "usage: stackwell COMMAND [OPTION]...\n\n",
           out);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-14s%s\n", commands[i].name, commands[i].help);
+    write_command_list(out);
     fputs("\n  stackwell run --service api --pprof http://127.0.0.1:6060\n"
           "  stackwell top --service api --from 03:10 --to 03:15\n\n"
           "`stackwell COMMAND --help` lists a command's options. `stackwell --version` gives the version.\n",
           out);
 }
 
-static unsigned option_groups_of(const struct command *command)
+static struct option_set options_of(const struct command *command)
 {
-    const struct report *report = report_find(command->name);
-
-    return command->option_groups | (report ? report->option_groups : 0);
+    return (struct option_set){command->option_groups, command->report ? command->report->options : NULL};
 }
 
 static void write_help(const struct command *command)
 {
-    const struct report *report = report_find(command->name);
+    const struct report *report = command->report;
 
     printf("usage: stackwell %s%s%s\n\n%s.\n", command->name, command->option_groups ? " [OPTION]..." : "",
            command->operands, command->help);
     if (report) {
         fputs("It reads the files named, else the database. Formats:", stdout);
-        for (size_t i = 0; report->formats[i] != OUTPUT_FORMAT_COUNT; i++)
-            printf("%s %s%s", comma(i), output_format_names[report->formats[i]], i ? "" : " (the default)");
+        for (size_t i = 0; report->formats[i] != END_OF_FORMATS; i++)
+            printf(i == 0 ? " %s (the default)" : ", %s", output_formats[report->formats[i]].name);
         puts(".");
     }
     if (command->option_groups)
         putchar('\n');
-    arguments_write_help(option_groups_of(command), stdout);
+    arguments_write_help(options_of(command), stdout);
     if (command->option_groups & (OPTIONS_FILES | OPTIONS_IMPORT))
         printf("\nA TIME is 03:10, \"2026-12-25 03:10\", RFC 3339, Unix seconds or -15m. With no zone of its own it is "
                "in\n"
@@ -83,7 +121,7 @@ static enum exit_status run_command(const struct command *command, int count, ch
     struct arguments arguments;
     struct error err = {0};
     enum exit_status status = EXIT_DONE;
-    bool is_parsed = arguments_parse(&arguments, option_groups_of(command), count, words, &err);
+    bool is_parsed = arguments_parse(&arguments, options_of(command), count, words, &err);
 
     arguments.command = command->name;
     if (!is_parsed)
@@ -104,6 +142,7 @@ static enum exit_status run_command(const struct command *command, int count, ch
 static enum exit_status dispatch(int count, char **words)
 {
     static char *help_word[] = {"--help"};
+    struct command command;
 
     if (count == 0) {
         write_overview(stderr);
@@ -118,15 +157,17 @@ static enum exit_status dispatch(int count, char **words)
         puts("stackwell " STACKWELL_VERSION);
         return EXIT_DONE;
     }
-    for (const struct command *command = commands; command < commands + COUNT_OF(commands); command++)
-        if (strcmp(command->name, words[wants_help]) == 0)
-            return wants_help ? run_command(command, 1, help_word) : run_command(command, count - 1, words + 1);
-    log_error("unknown command \"%s\"; `stackwell --help` lists the commands", words[wants_help]);
-    return EXIT_USAGE;
+    const char *name = wants_help ? words[1] : words[0];
+    if (!find_command(name, &command)) {
+        log_error("unknown command \"%s\"; `stackwell --help` lists the commands", name);
+        return EXIT_USAGE;
+    }
+    return wants_help ? run_command(&command, 1, help_word) : run_command(&command, count - 1, words + 1);
 }
 
 int main(int argc, char **argv)
 {
+    /* The program starts itself with this argument, to read ELF files in a process of their own. */
     if (argc == 2 && strcmp(argv[1], ELF_HELPER_ARGUMENT) == 0)
         return elf_helper_main();
     tzset();

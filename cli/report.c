@@ -1,4 +1,7 @@
-/* All report commands: from the arguments to datasets, and from a report to its file. */
+/* cli/report.c: the command of every report. It knows no report by name.
+ *
+ * It turns the arguments into a request, opens the named files or else the database, has the report written to standard
+ * output or to a file, and then prints the warnings that go with it. */
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,67 +13,76 @@
 #include "core/memory.h"
 #include "core/text.h"
 #include "report/catalog.h"
-#include "report/export.h"
 #include "report/reports.h"
 
 struct command_run {
     struct arguments *arguments;
     const struct report *report;
-    const char *database; /* NULL for files. */
-    struct report_request query;
+    const char *database; /* It is the path of the database, or NULL if the report reads files. */
+    struct report_request request;
     struct dataset dataset, base_files;
-    struct symbol_options names;
+    struct symbol_options symbols;
     struct report_run run;
-    double growth_allowed;
+    double growth_allowed; /* It is the value of --fail-above, as a fraction. */
 };
 
-static bool is_for_a_terminal(const struct arguments *arguments)
+/* Returns NULL if the report goes to standard output. */
+static const char *output_path(const struct arguments *arguments)
 {
-    return (!arguments->output || strcmp(arguments->output, "-") == 0) && isatty(STDOUT_FILENO);
+    return arguments->output && strcmp(arguments->output, "-") != 0 ? arguments->output : NULL;
 }
 
-static void take_format_from_file_name(struct command_run *command)
+static void infer_format_from_file_name(struct command_run *command)
 {
     struct arguments *arguments = command->arguments;
     const char *extension = arguments->output ? strrchr(arguments->output, '.') : NULL;
 
-    for (const enum output_format *format = command->report->formats; *format != OUTPUT_FORMAT_COUNT; format++)
-        if (extension && !arguments->report.format && strcmp(extension + 1, output_format_names[*format]) == 0)
-            arguments->report.format = output_format_names[*format];
+    if (!extension || arguments->report.format)
+        return;
+    for (const enum output_format *format = command->report->formats; *format != END_OF_FORMATS; format++)
+        if (strcmp(extension + 1, output_formats[*format].name) == 0)
+            arguments->report.format = output_formats[*format].name;
+}
+
+static bool parse_fail_above(const char *text, double *fraction, struct error *err)
+{
+    char *end;
+
+    *fraction = strtod(text, &end) / 100;
+    return (end != text && strcmp(end, "%") == 0 && *fraction >= 0) ||
+           error_set(err, ERROR_USAGE, "--fail-above: \"%s\" is not a percentage, such as 10%%", text);
 }
 
 static bool parse_arguments(struct command_run *command, struct error *err)
 {
     struct arguments *arguments = command->arguments;
-    char *end = NULL;
+    struct report_request *request = &command->request;
 
-    take_format_from_file_name(command);
-    if (!report_request_parse(&command->query, &arguments->report, command->report->formats, err))
+    infer_format_from_file_name(command);
+    if (!report_prepare(command->report, &arguments->report, request, err))
         return false;
-    command->query.view.thread_roots = arguments->threads;
-    if (arguments->fail_above)
-        command->growth_allowed = strtod(arguments->fail_above, &end) / 100;
-    if (end && (end == arguments->fail_above || strcmp(end, "%") != 0 || !(command->growth_allowed >= 0)))
-        return error_set(err, ERROR_USAGE, "--fail-above: \"%s\" is not a percentage, such as 10%%",
-                         arguments->fail_above);
-    if (command->report->option_groups & OPTIONS_DIFF && !command->query.has_base && !arguments->base.count &&
-        !report_request_assume_base(&command->query))
+    request->view.thread_roots = arguments->threads;
+    request->output.path = output_path(arguments);
+    if (arguments->fail_above && !parse_fail_above(arguments->fail_above, &command->growth_allowed, err))
+        return false;
+    if (request->lacks_base && !arguments->base.count)
         return error_set(err, ERROR_USAGE,
                          "say what to compare with: --from TIME for the time before it, --base FILE, --base-from and "
                          "--base-to, or --base-select");
     if (arguments->files.count && (arguments->db || arguments->report.service))
         return error_set(err, ERROR_USAGE, "--db and --service are for a database; leave them out, or name no files");
-    enum output_format format = command->query.output.format;
-    if ((format == AS_PPROF || format == AS_HTML) && is_for_a_terminal(arguments))
-        return error_set(err, ERROR_USAGE, "the %s file is not for a terminal; name one with -o FILE",
-                         output_format_names[format]);
-    if (arguments->report.mean && (format == AS_PPROF || command->report->option_groups & OPTIONS_DIFF))
+
+    const struct output_format_type *format = &output_formats[request->output.format];
+    if (format->avoids_terminal && !request->output.path && isatty(STDOUT_FILENO))
+        return error_set(err, ERROR_USAGE, "the %s file is not for a terminal; name one with -o FILE", format->name);
+    if (arguments->report.mean && request->ignores_mean)
         log_warning("--mean has no effect on %s", command->report->name);
-    if (command->query.uses_local_zone)
-        log_info("the range is %s", time_range_label(command->query.selection.range).text);
+    if (request->uses_local_zone)
+        log_info("the range is %s", time_range_label(request->selection.range).text);
     return true;
 }
 
+/* The decoders may skip whatever ended before `after_ms`. */
 static bool open_files(struct command_run *command, struct dataset *dataset, struct string_list paths, int64_t after_ms,
                        struct error *err)
 {
@@ -81,50 +93,69 @@ static bool open_files(struct command_run *command, struct dataset *dataset, str
                              err))
         return false;
     options.after_ms = MAX(after_ms, 0);
+    /* A decoder drops threads and sample labels unless it is told to keep them. */
     if (report->group_by && strcmp(report->group_by, "thread") == 0)
         options.split_threads = true;
     else if (report->group_by && !options.sample_labels.count)
         options.sample_labels = (struct string_list){&report->group_by, 1};
-    return dataset_open_files(dataset, paths, &options, &command->names.names, err);
+    return dataset_open_files(dataset, paths, &options, &command->symbols.names, err);
+}
+
+static bool open_base_files(struct command_run *command, struct error *err)
+{
+    const struct arguments *arguments = command->arguments;
+    struct selection *base = &command->request.base;
+
+    /* The service, range and labels that select today's data say nothing about a file from before. */
+    base->service = NULL;
+    if (!arguments->report.base_from && !arguments->report.base_to)
+        base->range = TIME_RANGE_ALL;
+    if (!arguments->report.base_select && !arguments->files.count) {
+        selector_free(base->selector);
+        base->selector = NULL;
+    }
+    command->run.base_dataset = &command->base_files;
+    return open_files(command, &command->base_files, arguments->base, base->range.from_ms, err);
+}
+
+static bool open_database(struct command_run *command, struct error *err)
+{
+    const struct arguments *arguments = command->arguments;
+    struct reader_limits limits = {.logs_damage = true, .uses_threads = true};
+
+    if (!arguments->base.count &&
+        (arguments->raw || arguments->strict || arguments->max_stack_depth || arguments->sample_labels.count))
+        log_warning("--raw, --strict, --max-stack-depth and --sample-label apply to files, not to a database");
+    command->database = find_database(arguments, err);
+    if (!command->database || !dataset_open_database(&command->dataset, command->database, &limits, err))
+        return false;
+    if (has_symbol_options(arguments))
+        command->dataset.symbolizer = &command->symbols.names;
+    return true;
 }
 
 static bool open_datasets(struct command_run *command, struct error *err)
 {
     const struct arguments *arguments = command->arguments;
-    struct report_request *query = &command->query;
-    bool has_base_range = arguments->report.base_from || arguments->report.base_to;
+    struct report_request *request = &command->request;
 
     command->run =
-        (struct report_run){query, &command->dataset, arguments->base.count ? &command->base_files : &command->dataset};
-    if (arguments->base.count) {
-        /* What selects among the data of today says nothing about a file from before. */
-        query->base.service = NULL;
-        query->base.range = has_base_range ? query->base.range : TIME_RANGE_ALL;
-        if (!arguments->report.base_select && !arguments->files.count) {
-            selector_free(query->base.selector);
-            query->base.selector = NULL;
-        }
-        if (!open_files(command, &command->base_files, arguments->base, query->base.range.from_ms, err))
-            return false;
-    }
-    if (arguments->files.count) {
-        int64_t from_ms = query->selection.range.from_ms;
-        bool holds_base = !arguments->base.count && query->base.range.from_ms != from_ms; /* It needs its events too. */
-        return open_files(command, &command->dataset, arguments->files, holds_base ? 0 : from_ms, err);
-    }
-    if (!arguments->base.count &&
-        (arguments->raw || arguments->strict || arguments->max_stack_depth || arguments->sample_labels.count))
-        log_warning("--raw, --strict, --max-stack-depth and --sample-label apply to files, not to a database");
-    const char *path = command->database = find_database(arguments, err);
-    bool ok = path && dataset_open_database(&command->dataset, path,
-                                            &(struct reader_limits){.logs_damage = true, .uses_threads = true}, err);
-    command->dataset.names = has_symbol_options(arguments) ? &command->names.names : NULL;
-    return ok;
+        (struct report_run){.request = request, .dataset = &command->dataset, .base_dataset = &command->dataset};
+    if (arguments->base.count && !open_base_files(command, err))
+        return false;
+    if (!arguments->files.count)
+        return open_database(command, err);
+
+    /* If the base is another range of the same files, what ended before the selection must be decoded too. */
+    int64_t from_ms = request->selection.range.from_ms;
+    bool holds_base = !arguments->base.count && request->base.range.from_ms != from_ms;
+    return open_files(command, &command->dataset, arguments->files, holds_base ? 0 : from_ms, err);
 }
 
+/* Copies all of `from` to `path`, or to standard output if that is NULL. main() checks standard output for errors. */
 static bool copy_file(FILE *from, const char *path, struct error *err)
 {
-    FILE *to = path && strcmp(path, "-") != 0 ? fopen(path, "we") : stdout;
+    FILE *to = path ? fopen(path, "we") : stdout;
     char block[64 * KIB];
 
     if (!to)
@@ -132,7 +163,11 @@ static bool copy_file(FILE *from, const char *path, struct error *err)
     rewind(from);
     for (size_t size; (size = fread(block, 1, sizeof block, from)) > 0;)
         fwrite(block, 1, size, to);
-    return to == stdout || !(ferror(to) | fclose(to)) || error_errno(err, path);
+    if (to == stdout)
+        return true;
+    bool is_written = !ferror(to);
+    bool is_closed = fclose(to) == 0;
+    return (is_written && is_closed) || error_errno(err, path);
 }
 
 static bool is_same_file(const char *a, const char *b)
@@ -143,63 +178,62 @@ static bool is_same_file(const char *a, const char *b)
            first.st_ino == second.st_ino;
 }
 
-static bool write_database(struct command_run *command, struct error *err)
+static bool draw_svg(FILE *dot, const char *path, struct error *err)
 {
-    const struct arguments *arguments = command->arguments;
-    const struct report_options *options = &arguments->report;
-    size_t window_count;
+    FILE *svg = tmpfile();
 
-    if (!arguments->output || strcmp(arguments->output, "-") == 0)
-        return error_set(err, ERROR_USAGE, "name the database to write with -o FILE");
-    if (arguments->files.count)
-        return error_set(err, ERROR_USAGE, "`stackwell import` makes a database of files");
-    if (options->focus || options->ignore || options->hide || options->by || options->short_names ||
-        options->sample_index)
-        return error_set(err, ERROR_USAGE,
-                         "a database keeps whole profiles; select by time, service, labels and event");
-    if (!export_database(&command->dataset, &command->query.selection, arguments->output, &window_count, err))
-        return false;
-    command->run.is_empty = !window_count;
-    return true;
-}
-
-/* A report for a file is made aside first, so that one that fails leaves an existing file alone. */
-static bool write_report(struct command_run *command, struct error *err)
-{
-    struct output *output = &command->query.output;
-    bool is_drawn = output->format == AS_SVG;
-
-    if (command->database && command->arguments->output && is_same_file(command->database, command->arguments->output))
-        return error_set(err, ERROR_USAGE, "-o names the database that is being read");
-    if (output->format == AS_DB)
-        return write_database(command, err);
-    if (!command->arguments->output && !is_drawn) {
-        output->out = stdout;
-        return report_make(command->report, &command->run, err);
-    }
-    FILE *made = tmpfile(), *drawn = is_drawn ? tmpfile() : made;
-    output->out = made;
-    bool ok = ((made && drawn) || error_errno(err, "create a temporary file")) &&
-              report_make(command->report, &command->run, err) &&
-              ((fflush(made) == 0 && !ferror(made)) || error_errno(err, "write a temporary file")) &&
-              (!is_drawn || graphviz_draw(made, drawn, err)) && copy_file(drawn, command->arguments->output, err);
-    if (made)
-        fclose(made);
-    if (drawn && is_drawn)
-        fclose(drawn);
+    if (!svg)
+        return error_errno(err, "create a temporary file");
+    bool ok = graphviz_draw(dot, svg, err) && copy_file(svg, path, err);
+    fclose(svg);
     return ok;
 }
 
+/* The report goes to a temporary file first, so that a failure leaves an existing file as it was. */
+static bool write_through_temporary_file(struct command_run *command, struct error *err)
+{
+    struct output *output = &command->request.output;
+
+    output->out = tmpfile();
+    if (!output->out)
+        return error_errno(err, "create a temporary file");
+    bool ok = report_make(command->report, &command->run, err);
+    if (ok && (fflush(output->out) != 0 || ferror(output->out)))
+        ok = error_errno(err, "write a temporary file");
+    if (ok && output->format == AS_SVG)
+        ok = draw_svg(output->out, output->path, err);
+    else if (ok)
+        ok = copy_file(output->out, output->path, err);
+    fclose(output->out);
+    return ok;
+}
+
+static bool write_report(struct command_run *command, struct error *err)
+{
+    struct output *output = &command->request.output;
+
+    if (command->database && output->path && is_same_file(command->database, output->path))
+        return error_set(err, ERROR_USAGE, "-o names the database that is being read");
+    if (output_formats[output->format].is_written_by_path)
+        return report_make(command->report, &command->run, err);
+    if (command->arguments->output || output->format == AS_SVG)
+        return write_through_temporary_file(command, err);
+    output->out = stdout;
+    return report_make(command->report, &command->run, err);
+}
+
+/* Lists what there is to select, after a selection that matched nothing. */
 static void explain_empty(struct command_run *command)
 {
     struct arguments *arguments = command->arguments;
     struct dataset whole = {0}, *dataset = &command->dataset;
     struct error ignored;
 
-    /* What ended before the range was not even decoded. */
-    if (arguments->files.count && command->query.selection.range.from_ms > 0) {
+    /* What ended before the range was not decoded, so the files are read again, without repeating their warnings. */
+    if (arguments->files.count && command->request.selection.range.from_ms > 0) {
         log_mute(true);
-        dataset = open_files(command, &whole, arguments->files, 0, &ignored) ? &whole : dataset;
+        if (open_files(command, &whole, arguments->files, 0, &ignored))
+            dataset = &whole;
         log_mute(false);
     }
     const struct profile *catalog = dataset_catalog(dataset, TIME_RANGE_ALL, &ignored);
@@ -218,9 +252,9 @@ static void warn(const struct command_run *command)
     const struct report_run *run = &command->run;
     gap_array gaps = run->gaps;
 
-    fflush(stdout);
+    fflush(stdout); /* On a terminal, the warnings then come after the report. */
     if (run->is_empty)
-        log_warning("nothing matches that selection (%s)", time_range_label(command->query.selection.range).text);
+        log_warning("nothing matches that selection (%s)", time_range_label(command->request.selection.range).text);
     if (gaps.count)
         log_warning("%zu gap%s in this range; the latest is %s of %s at %s. `stackwell targets` says more", gaps.count,
                     gaps.count == 1 ? "" : "s", gaps.items->reason, gaps.items->service,
@@ -229,7 +263,8 @@ static void warn(const struct command_run *command)
         log_warning("%s", run->scope.note);
 }
 
-static enum exit_status apply_gate(const struct command_run *command, struct error *err)
+/* Applies --fail-above to the comparison that the report has made. */
+static enum exit_status check_growth(const struct command_run *command, struct error *err)
 {
     const struct comparison *comparison = &command->run.comparison;
 
@@ -239,7 +274,8 @@ static enum exit_status apply_gate(const struct command_run *command, struct err
     uint32_t frame = comparison_find_growth(comparison, command->growth_allowed);
     if (frame == NO_ID)
         return EXIT_DONE;
-    error_set(err, ERROR_INPUT, "%s grew by more than %s", frame ? view_label(&command->run.view, frame) : "the total",
+    error_set(err, ERROR_INPUT, "%s grew by more than %s",
+              frame == COMPARISON_TOTAL ? "the total" : view_label(&command->run.view, frame),
               command->arguments->fail_above);
     return EXIT_GREW;
 }
@@ -249,7 +285,7 @@ enum exit_status report_main(struct arguments *arguments, struct error *err)
     struct command_run command = {.arguments = arguments, .report = report_find(arguments->command)};
 
     memory_favor_speed();
-    bool ok = parse_arguments(&command, err) && symbol_options_open(&command.names, arguments, err) &&
+    bool ok = parse_arguments(&command, err) && symbol_options_open(&command.symbols, arguments, err) &&
               open_datasets(&command, err) && write_report(&command, err);
     enum exit_status status = exit_status_of(ok, err);
 
@@ -258,10 +294,10 @@ enum exit_status report_main(struct arguments *arguments, struct error *err)
     if (command.run.is_empty)
         explain_empty(&command);
     if (ok && arguments->fail_above)
-        status = apply_gate(&command, err);
-    command_symbolizer_close(&command.names.names);
+        status = check_growth(&command, err);
+    command_symbolizer_close(&command.symbols.names);
     dataset_close(&command.base_files);
     dataset_close(&command.dataset);
-    report_request_release(&command.query);
+    report_request_release(&command.request);
     return status;
 }

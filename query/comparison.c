@@ -10,8 +10,8 @@ static struct arena *arena_of(const struct side *side)
     return side->walk.view->tree.arena;
 }
 
-/* NULL if the arena fails. */
-static struct compared_sums *touch(struct side *side, uint32_t frame)
+/* Returns the sums of a function, and notes that the current window has it. Returns NULL if the arena fails. */
+static struct compared_sums *function_in_window(struct side *side, uint32_t frame)
 {
     while (side->functions.count <= frame) {
         if (!array_reserve(arena_of(side), &side->functions, 1))
@@ -52,28 +52,30 @@ static void end_window(struct side *side)
     side->has_window = false;
 }
 
-static void add_stack(struct side *side, uint32_t leaf, double value)
+static void add_to_function(struct side *side, uint32_t frame, bool is_leaf, double value)
 {
-    const struct node *nodes = side->walk.view->tree.nodes.items;
+    struct compared_sums *function = function_in_window(side, frame);
 
-    side->samples_seen++;
-    for (uint32_t node = leaf;; node = nodes[node].parent) {
-        struct compared_sums *function = touch(side, nodes[node].frame);
-        if (function && function->last_sample != side->samples_seen) {
-            function->last_sample = side->samples_seen;
-            function->in_window[MEASURE_CUMULATIVE] += value;
-            function->in_window[MEASURE_SELF] += node == leaf ? value : 0;
-        }
-        if (!node)
-            return;
-    }
+    if (!function)
+        return;
+    function->in_window[MEASURE_CUMULATIVE] += value;
+    if (is_leaf)
+        function->in_window[MEASURE_SELF] += value;
 }
 
-static void add_window(struct walk *walk, const struct selected_window *step)
+static void add_stack(struct side *side, uint32_t node, double value)
+{
+    stack_functions_list(&side->stack, &side->walk.view->tree, node);
+    for (size_t i = 0; i < side->stack.frames.count; i++)
+        add_to_function(side, side->stack.frames.items[i], i == 0, value);
+    add_to_function(side, COMPARISON_TOTAL, false, value);
+}
+
+static void add_window(struct walk *walk, const struct selected_window *selected)
 {
     struct side *side = (struct side *)walk;
-    const struct window *window = step->window;
-    uint64_t instance = observation_key(step->part, step->series);
+    const struct window *window = selected->window;
+    uint64_t instance = observation_key(selected->part, selected->series);
     double weight = walk->scope->kind == KIND_GAUGE ? seconds_of(side, window) : 1;
 
     if (instance != side->instance || window->series == side->window.series ||
@@ -83,16 +85,16 @@ static void add_window(struct walk *walk, const struct selected_window *step)
     side->instance = instance;
     side->window = *window;
     side->has_window = true;
-    walk_observe(walk, step, 0, &side->observation);
-    for (size_t i = 0; i < step->sample_count; i++) {
-        uint32_t node = view_node(walk->view, step->samples[i].node);
-        double value = (double)walk_value(walk, step, &step->samples[i]);
+    walk_observe(walk, selected, 0, &side->observation);
+    for (size_t i = 0; i < selected->sample_count; i++) {
+        uint32_t node = view_node(walk->view, selected->samples[i].node);
+        double value = (double)walk_value(walk, selected, &selected->samples[i]);
         if (node)
             add_stack(side, node, value * weight);
         side->sampled_value += value;
-        side->sampled_count += step->series->has_counts ? (double)step->samples[i].count
-                               : window->period_ns      ? (double)step->samples[i].value / (double)window->period_ns
-                                                        : 0;
+        side->sampled_count += selected->series->has_counts ? (double)selected->samples[i].count
+                               : window->period_ns ? (double)selected->samples[i].value / (double)window->period_ns
+                                                   : 0;
     }
 }
 
@@ -190,7 +192,7 @@ bool comparison_finish(struct comparison *comparison, enum measure_kind ranked_b
             return error_set(err, ERROR_INPUT, "the %s states no time that was observed, so it has no rate",
                              i ? "selection" : "base");
     }
-    comparison->total = measure_change(comparison, 0, MEASURE_CUMULATIVE);
+    comparison->total = measure_change(comparison, COMPARISON_TOTAL, MEASURE_CUMULATIVE);
     for (uint32_t frame = 1; frame < tree->frames.count; frame++) {
         struct compared row = {
             frame,
@@ -216,5 +218,5 @@ uint32_t comparison_find_growth(const struct comparison *comparison, double frac
         for (size_t i = 0; i < comparison->rows.count; i++)
             if (has_grown(&comparison->rows.items[i].changes[kind], fraction))
                 return comparison->rows.items[i].frame;
-    return has_grown(&comparison->total, fraction) ? 0 : NO_ID;
+    return has_grown(&comparison->total, fraction) ? COMPARISON_TOTAL : NO_ID;
 }

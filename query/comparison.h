@@ -1,20 +1,23 @@
 /* query/comparison.h: two selections, function by function, with the changes that exceed their variation marked. */
 #pragma once
 
+#include "core/function_totals.h"
 #include "query/observation.h"
 #include "query/statistics.h"
 #include "query/walk.h"
 
 /* A function that stays under this share of the total is not tested, which leaves more power for the others. */
 #define COMPARISON_LEAST_SHARE 0.01
+/* This is the chance that any change at all is marked although nothing has changed. */
 #define COMPARISON_RISK 0.05
+/* No function has frame 0, so it stands for the total. */
+#define COMPARISON_TOTAL 0
 
 enum measure_kind { MEASURE_SELF, MEASURE_CUMULATIVE, MEASURE_KIND_COUNT };
 
 struct compared_sums {
     struct value_sums sums[MEASURE_KIND_COUNT];
     double in_window[MEASURE_KIND_COUNT];
-    uint64_t last_sample;
     bool is_in_window;
 };
 
@@ -24,7 +27,7 @@ struct side {
     struct time_sums time;
     ARRAY(struct compared_sums) functions; /* By frame. Frame 0 stands for the total. */
     double sampled_value, sampled_count;
-    uint64_t samples_seen;
+    struct stack_functions stack; /* It is scratch space for one stack. */
 
     /* The window at hand. Series of one instance that differ only in labels share it. */
     id_array in_window;

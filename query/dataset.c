@@ -18,10 +18,10 @@ static bool collect(struct consumer *consumer, const struct profile *part, struc
 }
 
 bool dataset_open_files(struct dataset *dataset, struct string_list paths, const struct decode_options *options,
-                        struct command_symbolizer *names, struct error *err)
+                        struct command_symbolizer *symbolizer, struct error *err)
 {
     struct pipeline pipeline = {.consumer = &dataset->collector, .job_bytes = INTERACTIVE_JOB_BYTES};
-    struct import import = {.names = names};
+    struct import import = {.names = symbolizer};
     bool ok = true;
 
     *dataset = (struct dataset){.collector = {collect}};
@@ -106,18 +106,18 @@ bool dataset_resolve(struct dataset *dataset, const struct selection *selection,
     return catalog && scope_resolve(scope, selection, catalog, is_empty, err);
 }
 
-struct naming_consumer {
+struct symbolizing_consumer {
     struct consumer consumer;
-    struct command_symbolizer *names;
+    struct command_symbolizer *symbolizer;
     struct consumer *next;
 };
 
-static bool name_part(struct consumer *consumer, const struct profile *part, struct error *err)
+static bool symbolize_part(struct consumer *consumer, const struct profile *part, struct error *err)
 {
-    struct naming_consumer *naming = (struct naming_consumer *)consumer;
+    struct symbolizing_consumer *symbolizing = (struct symbolizing_consumer *)consumer;
     struct arena arena = {0};
-    bool ok = command_symbolizer_apply(naming->names, &part, 0, &arena, NULL, err) &&
-              naming->next->take(naming->next, part, err);
+    bool ok = command_symbolizer_apply(symbolizing->symbolizer, &part, 0, &arena, NULL, err) &&
+              symbolizing->next->take(symbolizing->next, part, err);
 
     arena_release(&arena);
     return ok;
@@ -125,10 +125,10 @@ static bool name_part(struct consumer *consumer, const struct profile *part, str
 
 bool dataset_read(struct dataset *dataset, const struct scope *scope, struct consumer *consumer, struct error *err)
 {
-    struct naming_consumer naming = {{name_part}, dataset->names, consumer};
-    struct segment_request request = {dataset->names ? READ_SAMPLES : consumer->least_depth, scope->selection->range,
-                                      &scope->filter};
-    bool ok = dataset->reader ? reader_read(dataset->reader, &request, &naming.consumer, err)
+    struct symbolizing_consumer symbolizing = {{symbolize_part}, dataset->symbolizer, consumer};
+    struct segment_request request = {dataset->symbolizer ? READ_SAMPLES : consumer->least_depth,
+                                      scope->selection->range, &scope->filter};
+    bool ok = dataset->reader ? reader_read(dataset->reader, &request, &symbolizing.consumer, err)
                               : consumer->take(consumer, &dataset->files, err);
 
     return ok && selector_check(scope->selection->selector, err);

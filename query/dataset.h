@@ -9,8 +9,8 @@
 /* All zeros is closed. It must not move while it is open. */
 struct dataset {
     struct consumer collector;
-    struct reader *reader;            /* NULL for files. */
-    struct command_symbolizer *names; /* If set, what a database holds is named as it is read. */
+    struct reader *reader;                 /* NULL for files. */
+    struct command_symbolizer *symbolizer; /* If set, what a database holds is named as it is read. */
     struct arena arena;
     struct profile files;
 };
@@ -19,7 +19,7 @@ struct dataset {
 bool dataset_open_database(struct dataset *dataset, const char *path, const struct reader_limits *limits,
                            struct error *err);
 bool dataset_open_files(struct dataset *dataset, struct string_list paths, const struct decode_options *options,
-                        struct command_symbolizer *names, struct error *err);
+                        struct command_symbolizer *symbolizer, struct error *err);
 void dataset_close(struct dataset *dataset);
 
 /* What exists in `range`, and perhaps more. It lasts as long as the dataset. NULL on failure. */

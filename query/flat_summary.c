@@ -2,22 +2,22 @@
 
 #include "core/function_totals.h"
 
-static void add_window(struct walk *walk, const struct selected_window *step)
+static void add_window(struct walk *walk, const struct selected_window *selected)
 {
     struct flat_summary *flat = (struct flat_summary *)walk;
     struct amount total = {0};
 
     if (!flat->node_amounts)
         flat->node_amounts =
-            arena_array(&walk->view->scratch, step->part->tree.nodes.count, sizeof *flat->node_amounts);
-    for (size_t i = 0; flat->node_amounts && i < step->sample_count; i++) {
-        struct amount amount = {walk_value(walk, step, &step->samples[i]), step->samples[i].count};
+            arena_array(&walk->view->scratch, selected->part->tree.nodes.count, sizeof *flat->node_amounts);
+    for (size_t i = 0; flat->node_amounts && i < selected->sample_count; i++) {
+        struct amount amount = {walk_value(walk, selected, &selected->samples[i]), selected->samples[i].count};
         flat->has_negative |= (amount.value | amount.count) < 0;
-        amount_add(&flat->node_amounts[step->samples[i].node], amount);
+        amount_add(&flat->node_amounts[selected->samples[i].node], amount);
         amount_add(&total, amount);
     }
     amount_add(&flat->summary.total, total);
-    summary_observe(&flat->summary, step, total.value);
+    summary_observe(&flat->summary, selected, total.value);
 }
 
 /* Makes room for each frame that the view has. */
@@ -83,7 +83,7 @@ bool flat_summary_init(struct flat_summary *flat, const struct scope *scope, str
     return scope->kind != KIND_GAUGE && !options->thread_roots && !options->focus && !options->ignore && !options->hide;
 }
 
-ranked_array flat_summary_finish(struct flat_summary *flat, const struct output *output)
+ranked_array flat_summary_finish(struct flat_summary *flat, struct ranking_order order)
 {
     struct summary *summary = &flat->summary;
     ranked_array rows = {0};
@@ -95,6 +95,6 @@ ranked_array flat_summary_finish(struct flat_summary *flat, const struct output 
         if (!amount_is_zero(sums->cumulative))
             array_add(summary->arena, &rows, (struct ranked){{frame}, {sums->self}, {sums->cumulative}});
     }
-    ranking_sort(&rows, summary_tree(summary), output);
+    ranking_sort(&rows, summary_tree(summary), order);
     return rows;
 }

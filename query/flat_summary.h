@@ -14,4 +14,4 @@ struct flat_summary {
 /* False if the scope or the view needs whole stacks. Borrows its arguments. */
 bool flat_summary_init(struct flat_summary *flat, const struct scope *scope, struct view *view);
 /* A failure shows in the view's arena. */
-ranked_array flat_summary_finish(struct flat_summary *flat, const struct output *output);
+ranked_array flat_summary_finish(struct flat_summary *flat, struct ranking_order order);

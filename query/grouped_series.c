@@ -1,46 +1,48 @@
 #include "query/grouped_series.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "core/labels.h"
 
-static uint32_t find_group(struct grouped_series *grouped, const struct selected_window *step)
+static uint32_t find_group(struct grouped_series *grouped, const struct selected_window *selected)
 {
     struct call_tree *tree = &grouped->walk.view->tree;
-    struct origin origin = profile_origin_of(step->part, step->series);
-    json_t *labels = grouped->names.count ? labels_parse(origin.labels) : NULL;
+    struct origin origin = profile_origin_of(selected->part, selected->series);
     struct group_key key = {0};
 
-    for (size_t i = 0; i < grouped->names.count; i++) {
-        const char *name = grouped->names.items[i];
-        key.values[i] = string_table_add(&tree->strings, strcmp(name, "service_name") == 0 ? origin.service
-                                                         : strcmp(name, "instance") == 0   ? origin.instance
-                                                                                           : labels_get(labels, name));
+    if (grouped->keys.count) {
+        struct series_labels labels;
+        series_labels_open(&labels, &origin); /* Labels that cannot be parsed count as missing. */
+        for (size_t i = 0; i < grouped->keys.count; i++)
+            key.values[i] = string_table_add(&tree->strings, series_labels_get(&labels, grouped->keys.items[i]));
+        series_labels_close(&labels);
     }
-    json_decref(labels);
     return table_intern(tree->arena, &grouped->groups, &key);
 }
 
-static void add_window(struct walk *walk, const struct selected_window *step)
+static void add_window(struct walk *walk, const struct selected_window *selected)
 {
     struct grouped_series *grouped = (struct grouped_series *)walk;
     int64_t from_ms = walk->scope->selection->range.from_ms;
-    struct step_key key = {find_group(grouped, step),
-                           from_ms + divide_up(step->window->end_ms - from_ms, grouped->step_ms) * grouped->step_ms};
+    struct step_key key = {find_group(grouped, selected),
+                           from_ms +
+                               divide_up(selected->window->end_ms - from_ms, grouped->step_ms) * grouped->step_ms};
     uint32_t id = key.group == NO_ID ? NO_ID : table_intern(walk->view->tree.arena, &grouped->sums, &key);
 
     if (id == NO_ID)
         return;
-    for (size_t i = 0; i < step->sample_count; i++)
-        grouped->sums.items[id].value += (int128_t)walk_value(walk, step, &step->samples[i]) * step->weight;
+    for (size_t i = 0; i < selected->sample_count; i++)
+        grouped->sums.items[id].value += (int128_t)walk_value(walk, selected, &selected->samples[i]) * selected->weight;
     if (walk->scope->kind == KIND_GAUGE)
-        walk_observe(walk, step, 0, &grouped->sums.items[id].observation);
+        walk_observe(walk, selected, 0, &grouped->sums.items[id].observation);
 }
 
 void grouped_series_init(struct grouped_series *grouped, const struct scope *scope, struct view *view,
-                         struct string_list names, int64_t step_ms)
+                         struct string_list keys, int64_t step_ms)
 {
-    *grouped = (struct grouped_series){walk_make(scope, view, add_window), names, step_ms};
+    assert(keys.count <= GROUP_MAX_LABELS && step_ms > 0);
+    *grouped = (struct grouped_series){.walk = walk_make(scope, view, add_window), .keys = keys, .step_ms = step_ms};
     grouped->walk.skips_stacks = true;
     grouped->walk.consumer.least_depth = READ_TOTALS;
 }

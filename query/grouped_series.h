@@ -29,7 +29,7 @@ struct step_sum {
 
 struct grouped_series {
     struct walk walk; /* Give its consumer all the parts, then call grouped_series_finish(). It needs no stacks. */
-    struct string_list names; /* Of labels, or "service_name" or "instance". */
+    struct string_list keys; /* Each is the key of a label, or "service" or "instance". */
     int64_t step_ms;
     TABLE(struct series_group) groups; /* Once finished, the largest first. */
     TABLE(struct step_sum) sums;
@@ -37,5 +37,5 @@ struct grouped_series {
 
 /* Borrows its arguments, and lives in the view's arena. */
 void grouped_series_init(struct grouped_series *grouped, const struct scope *scope, struct view *view,
-                         struct string_list names, int64_t step_ms);
+                         struct string_list keys, int64_t step_ms);
 bool grouped_series_finish(struct grouped_series *grouped, struct error *err);

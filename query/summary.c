@@ -5,18 +5,17 @@
 #include "core/labels.h"
 #include "query/tree_order.h"
 
+/* Returns a string of the view's tree. It is 0 if nothing is grouped, or if the series lacks the label. */
 static uint32_t group_of_series(struct summary *summary, const struct profile *part, const struct series *series)
 {
     if (!summary->group_by)
         return 0;
-    if (strcmp(summary->group_by, "service") == 0)
-        return tree_copy_string(&summary->walk.view->copy, series->service);
-    if (strcmp(summary->group_by, "instance") == 0)
-        return tree_copy_string(&summary->walk.view->copy, series->instance);
 
-    json_t *labels = labels_parse(profile_string(part, series->labels));
-    uint32_t group = string_table_add(&summary->walk.view->tree.strings, labels_get(labels, summary->group_by));
-    json_decref(labels);
+    struct origin origin = profile_origin_of(part, series);
+    struct series_labels labels;
+    series_labels_open(&labels, &origin); /* Labels that cannot be parsed count as missing. */
+    uint32_t group = string_table_add(&summary->walk.view->tree.strings, series_labels_get(&labels, summary->group_by));
+    series_labels_close(&labels);
     return group;
 }
 
@@ -48,42 +47,42 @@ static uint32_t find_sum(struct summary *summary, struct summary_key key)
     return places->items[key.node] - 1;
 }
 
-static void add_window(struct walk *walk, const struct selected_window *step)
+static void add_window(struct walk *walk, const struct selected_window *selected)
 {
     struct summary *summary = (struct summary *)walk;
     bool by_thread = summary->group_by && strcmp(summary->group_by, "thread") == 0;
-    uint32_t group = group_of_series(summary, step->part, step->series);
+    uint32_t group = group_of_series(summary, selected->part, selected->series);
     int128_t window_value = 0;
 
-    for (size_t i = 0; i < step->sample_count; i++) {
-        const struct sample *sample = &step->samples[i];
+    for (size_t i = 0; i < selected->sample_count; i++) {
+        const struct sample *sample = &selected->samples[i];
         struct summary_key key = {view_node(walk->view, sample->node), group};
         if (by_thread && sample->thread)
             key.group = tree_copy_string(&walk->view->copy, sample->thread);
         else if (walk->view->options->thread_roots && sample->thread && key.node)
-            key.node = put_under_thread(summary, profile_string(step->part, sample->thread), key.node);
+            key.node = put_under_thread(summary, profile_string(selected->part, sample->thread), key.node);
         uint32_t id = key.node ? find_sum(summary, key) : NO_ID;
         if (id == NO_ID)
             continue;
-        int64_t value = walk_value(walk, step, sample);
-        summary->sums.items[id].value += (int128_t)value * step->weight;
-        summary->sums.items[id].count += (int128_t)sample->count * step->weight;
+        int64_t value = walk_value(walk, selected, sample);
+        summary->sums.items[id].value += (int128_t)value * selected->weight;
+        summary->sums.items[id].count += (int128_t)sample->count * selected->weight;
         window_value += value;
     }
-    summary_observe(summary, step, window_value);
+    summary_observe(summary, selected, window_value);
 }
 
-void summary_observe(struct summary *summary, const struct selected_window *step, int128_t window_value)
+void summary_observe(struct summary *summary, const struct selected_window *selected, int128_t window_value)
 {
-    const struct window *window = step->window;
+    const struct window *window = selected->window;
 
-    if (step->sample_count) {
+    if (selected->sample_count) {
 
         summary->period_ns = !summary->has_samples || summary->period_ns == window->period_ns ? window->period_ns : 0;
         summary->has_samples = true;
     }
     summary->total_ns += (double)window_value * (double)window->period_ns;
-    walk_observe(&summary->walk, step, (double)window_value, &summary->observation);
+    walk_observe(&summary->walk, selected, (double)window_value, &summary->observation);
 }
 
 void summary_init(struct summary *summary, const struct scope *scope, struct view *view, const char *group_by)

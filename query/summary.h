@@ -43,7 +43,7 @@ struct summary {
 /* Borrows its arguments. Several summaries may share a view, and so their frames. */
 void summary_init(struct summary *summary, const struct scope *scope, struct view *view, const char *group_by);
 /* For a walk that adds up the samples of a step by itself: notes what they came to. */
-void summary_observe(struct summary *summary, const struct selected_window *step, int128_t window_value);
+void summary_observe(struct summary *summary, const struct selected_window *selected, int128_t window_value);
 bool summary_finish(struct summary *summary, struct error *err);
 /* Replaces the contents of `frames` with those of a node, from the root down. */
 void summary_stack(const struct summary *summary, uint32_t node, id_array *frames);

@@ -85,7 +85,7 @@ uint32_t view_frame_id(struct view *view, uint32_t frame)
     return view_frame(view, frame)->id;
 }
 
-bool view_take_stacks(struct view *view, const struct profile *part, const bool *windows)
+bool view_add_stacks(struct view *view, const struct profile *part, const bool *windows)
 {
     const struct node *nodes = part->tree.nodes.items;
     struct viewed_frame *stacks = view->nodes = arena_array(&view->scratch, part->tree.nodes.count, sizeof *stacks);

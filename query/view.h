@@ -39,7 +39,7 @@ bool view_init(struct view *view, const struct view_options *options, struct are
 /* Call view_end() even if this fails. */
 bool view_begin(struct view *view, const struct profile *part, struct error *err);
 /* Takes in the stacks that the current part has in the windows that are marked. False if memory runs out. */
-bool view_take_stacks(struct view *view, const struct profile *part, const bool *windows);
+bool view_add_stacks(struct view *view, const struct profile *part, const bool *windows);
 /* Stands for a stack whose frames are all hidden, so that the total stays. */
 uint32_t view_hidden_stack(struct view *view);
 

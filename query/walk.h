@@ -3,8 +3,8 @@
 #pragma once
 
 #include "query/observation.h"
+#include "query/selection.h"
 #include "query/view.h"
-#include "report/output.h"
 
 /* A selected window. */
 struct selected_window {
@@ -21,7 +21,7 @@ struct walk {
     struct consumer consumer;
     const struct scope *scope;
     struct view *view;
-    void (*visit)(struct walk *walk, const struct selected_window *step);
+    void (*visit)(struct walk *walk, const struct selected_window *selected);
     void (*end_part)(struct walk *walk, const struct profile *part); /* May be NULL. */
     bool skips_stacks;                                               /* It never calls view_node(). */
 };
@@ -31,12 +31,13 @@ struct walk walk_make(const struct scope *scope, struct view *view,
                       void (*visit)(struct walk *, const struct selected_window *));
 
 /* In the scope's unit, and not yet weighted. */
-static inline int64_t walk_value(const struct walk *walk, const struct selected_window *step,
+static inline int64_t walk_value(const struct walk *walk, const struct selected_window *selected,
                                  const struct sample *sample)
 {
-    return walk->scope->selection->use_counts ? sample->count : clamp_to_int64((int128_t)sample->value * step->factor);
+    return walk->scope->selection->use_counts ? sample->count
+                                              : clamp_to_int64((int128_t)sample->value * selected->factor);
 }
 
 /* Adds the step to `observation`, with `value` as the sum of the samples that count. */
-void walk_observe(const struct walk *walk, const struct selected_window *step, double value,
+void walk_observe(const struct walk *walk, const struct selected_window *selected, double value,
                   struct observation *observation);

@@ -1,3 +1,7 @@
+/* report/catalog.c: shows a catalog, which is a profile whose windows say when each series has data.
+ *
+ * For people, the series are merged by service and event. For programs, the `series` report lists them all as JSON.
+ * That report has a route but no command. */
 #include "report/catalog.h"
 
 #include <stdlib.h>
@@ -5,7 +9,7 @@
 #include "core/labels.h"
 #include "core/text.h"
 #include "core/times.h"
-#include "report/output.h"
+#include "report/reports.h"
 
 #define MAX_LINES 40
 
@@ -29,7 +33,7 @@ static int compare_names(const void *left, const void *right)
     return order ? order : strcmp(a->event, b->event);
 }
 
-/* One entry for each service and event that has data, in order of name. It borrows from `catalog`. */
+/* Returns one entry for each service and event that has data, in order of name. They borrow from `catalog`. */
 static catalog_entry_array list_entries(const struct profile *catalog, struct arena *arena)
 {
     TABLE(struct catalog_entry) entries = {0};
@@ -42,9 +46,13 @@ static catalog_entry_array list_entries(const struct profile *catalog, struct ar
         if (id == NO_ID)
             continue;
         struct catalog_entry *entry = &entries.items[id];
-        *entry = (struct catalog_entry){key, profile_string(catalog, key.service), profile_string(catalog, key.event),
-                                        entry->event ? MIN(entry->first_ms, window->start_ms) : window->start_ms,
-                                        MAX(entry->last_ms, window->end_ms)};
+        if (!entry->event) { /* The entry is new. */
+            entry->service = profile_string(catalog, key.service);
+            entry->event = profile_string(catalog, key.event);
+            entry->first_ms = window->start_ms;
+        }
+        entry->first_ms = MIN(entry->first_ms, window->start_ms);
+        entry->last_ms = MAX(entry->last_ms, window->end_ms);
     }
     if (entries.count)
         qsort(entries.items, entries.count, sizeof *entries.items, compare_names);
@@ -77,38 +85,55 @@ void catalog_explain_empty(const struct profile *catalog, FILE *out)
     arena_release(&arena);
 }
 
-static void write_labels(const char *text, FILE *out)
+/* Labels that cannot be parsed are written as an empty object. */
+static void write_labels(struct json_writer *json, const struct origin *origin)
 {
-    json_t *labels = labels_parse(text), *value;
-    const char *key;
-    size_t count = 0;
+    struct series_labels labels;
 
-    fputs(",\"labels\":{", out);
-    json_object_foreach (labels, key, value) {
-        fputs(comma(count++), out);
-        json_write_string(out, key);
-        fputc(':', out);
-        json_write_string(out, labels_get(labels, key));
+    if (series_labels_open(&labels, origin)) {
+        json_write_value(json, "labels", labels.others);
+    } else {
+        json_open_object(json, "labels");
+        json_close_object(json);
     }
-    fputc('}', out);
-    json_decref(labels);
+    series_labels_close(&labels);
 }
 
-void catalog_write_json(const struct profile *catalog, FILE *out)
+static void write_series(struct json_writer *json, const struct profile *catalog, const struct window *window)
 {
-    fputs("{\"series\":[", out);
-    for (size_t i = 0, count = 0; i < catalog->windows.count; i++) {
-        const struct window *window = &catalog->windows.items[i];
-        const struct series *series = &catalog->series.items[window->series];
-        if (window->idle)
-            continue;
-        json_write_member(out, count++ ? ",\n{" : "\n{", "service", profile_string(catalog, series->service));
-        json_write_member(out, ",", "instance", profile_string(catalog, series->instance));
-        json_write_member(out, ",", "event", profile_string(catalog, series->event));
-        json_write_member(out, ",", "kind", kind_names[series->kind]);
-        json_write_member(out, ",", "unit", profile_string(catalog, series->unit));
-        write_labels(profile_string(catalog, series->labels), out);
-        fprintf(out, ",\"from\":%s,\"to\":%s}", output_time(window->start_ms).text, output_time(window->end_ms).text);
-    }
-    fputs("]}\n", out);
+    const struct series *series = &catalog->series.items[window->series];
+    struct origin origin = profile_origin_of(catalog, series);
+
+    json_open_row(json);
+    json_write_string(json, "service", origin.service);
+    json_write_string(json, "instance", origin.instance);
+    json_write_string(json, "event", profile_string(catalog, series->event));
+    json_write_string(json, "kind", kind_names[series->kind]);
+    json_write_string(json, "unit", profile_string(catalog, series->unit));
+    write_labels(json, &origin);
+    json_write_number(json, "from", output_time(window->start_ms).text);
+    json_write_number(json, "to", output_time(window->end_ms).text);
+    json_close_object(json);
 }
+
+static bool run_series(struct report_run *run, struct error *err)
+{
+    const struct profile *catalog = dataset_catalog(run->dataset, run->request->selection.range, err);
+    struct json_writer json = {run->request->output.out};
+
+    if (!catalog)
+        return false;
+    json_open_object(&json, NULL);
+    json_open_array(&json, "series");
+    for (size_t i = 0; i < catalog->windows.count; i++)
+        if (!catalog->windows.items[i].idle)
+            write_series(&json, catalog, &catalog->windows.items[i]);
+    json_close_array(&json);
+    return json_finish(&json, err);
+}
+
+const struct report series_report = {
+    .name = "series",
+    .formats = {AS_JSON, END_OF_FORMATS},
+    .run = run_series,
+};

@@ -1,11 +1,9 @@
-/* report/catalog.h: which services, events and times exist. */
+/* report/catalog.h: tells the user which services, events and times have data. */
 #pragma once
 
 #include <stdio.h>
 
 #include "core/profile.h"
 
-/* Says that a selection is empty, and what could be selected. */
+/* Lists what could be selected, for a user whose selection was empty. */
 void catalog_explain_empty(const struct profile *catalog, FILE *out);
-/* Every series, with its labels and times. */
-void catalog_write_json(const struct profile *catalog, FILE *out);

@@ -1,4 +1,8 @@
+/* report/columns.c: keeps all cells until the table is written. One pass then measures the columns, and a second pads
+ * them. */
 #include "report/columns.h"
+
+#include <assert.h>
 
 #include "core/text.h"
 
@@ -12,6 +16,7 @@ void columns_write(const struct columns *table, FILE *out)
 {
     size_t count = strlen(table->alignments), widths[COLUMNS_MAX] = {0};
 
+    assert(count > 0 && count <= COLUMNS_MAX);
     for (size_t i = 0; i < table->cells.count; i++)
         widths[i % count] = MAX(widths[i % count], text_width(table->cells.items[i]));
     /* Spaces are written only when text follows them, so that no line ends in any. */

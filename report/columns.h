@@ -7,10 +7,10 @@
 
 #define COLUMNS_MAX 16
 
-/* Start with the first two members set. */
+/* Start with the first two members set, and the rest zero. A failure shows in the arena. */
 struct columns {
     struct arena *arena;
-    const char *alignments; /* 'l' or 'r' for each column. */
+    const char *alignments; /* It has 'l' or 'r' for each column, and at most COLUMNS_MAX of them. */
     ARRAY(const char *) cells;
 };
 

@@ -1,5 +1,8 @@
-#include "report/export.h"
-
+/* report/export.c: the `export` report, which writes a selection as a pprof file or as a database of its own.
+ *
+ * A pprof file holds the summary of one event. A database gets a copy of every selected window and gap, all plain, and
+ * of all events unless one is named. It is built under a temporary name, and replaces the old file only once it is
+ * complete. */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +10,9 @@
 #include <unistd.h>
 
 #include "core/sqlite.h"
+#include "decoders/pprof/writer.h"
+#include "report/heading.h"
+#include "report/reports.h"
 #include "storage/lock.h"
 
 #define TREE_CACHE_BYTES (64 * MIB)
@@ -14,7 +20,7 @@
 struct exporter {
     struct consumer consumer;
     struct store *store;
-    const struct profile *part;
+    const struct profile *part; /* It is the part that is being copied. */
     gap_array gaps;
     size_t window_count;
 };
@@ -34,7 +40,7 @@ static bool copy_windows(struct store *store, void *context, struct error *err)
     return store_copy_windows(store, part, profile_string(part, profile_window_series(part, 0)->service), err);
 }
 
-static bool take_part(struct consumer *consumer, const struct profile *part, struct error *err)
+static bool copy_part(struct consumer *consumer, const struct profile *part, struct error *err)
 {
     struct exporter *exporter = (struct exporter *)consumer;
 
@@ -48,8 +54,8 @@ static bool copy_gaps(struct store *store, void *context, struct error *err)
     gap_array gaps = ((struct exporter *)context)->gaps;
 
     for (size_t i = 0; i < gaps.count; i++) {
-        struct gap gap = gaps.items[gaps.count - 1 - i];
-        char subject[32]; /* So that it is merged with no other. */
+        struct gap gap = gaps.items[gaps.count - 1 - i]; /* The oldest goes in first. */
+        char subject[32]; /* A unique subject keeps the store from merging this gap with another. */
         snprintf(subject, sizeof subject, "row %zu", i);
         gap.subject = subject;
         store_add_gap(store, &gap);
@@ -57,7 +63,7 @@ static bool copy_gaps(struct store *store, void *context, struct error *err)
     return true;
 }
 
-/* A log that is left beside the old file would be played into the new one. */
+/* SQLite would replay a write-ahead log that is left beside the old file into the new one. */
 static bool check_replaceable(const char *path, struct error *err)
 {
     char log_path[PATH_MAX];
@@ -71,10 +77,10 @@ static bool check_replaceable(const char *path, struct error *err)
                      path);
 }
 
-bool export_database(struct dataset *from, const struct selection *selection, const char *path, size_t *window_count,
-                     struct error *err)
+static bool copy_to_database(struct dataset *from, const struct selection *selection, const char *path,
+                             size_t *window_count, struct error *err)
 {
-    struct exporter exporter = {{take_part}};
+    struct exporter exporter = {{copy_part}};
     struct scope scope = scope_of_everything(selection);
     char partial_path[PATH_MAX];
 
@@ -85,10 +91,91 @@ bool export_database(struct dataset *from, const struct selection *selection, co
     exporter.store = store_open(partial_path, TREE_CACHE_BYTES, err);
     bool ok = exporter.store && dataset_read(from, &scope, &exporter.consumer, err) &&
               dataset_gaps(from, &scope, INT32_MAX, &exporter.gaps, err) && run_task(&exporter, copy_gaps, err);
-    ok = (store_close(exporter.store) || !ok || error_set(err, ERROR_SYSTEM, "%s: it could not be written", path)) &&
-         ok && (rename(partial_path, path) == 0 || error_errno(err, path));
+    bool is_closed = store_close(exporter.store);
+    if (ok && !is_closed)
+        ok = error_set(err, ERROR_SYSTEM, "%s: it could not be written", path);
+    if (ok && rename(partial_path, path) != 0)
+        ok = error_errno(err, path);
     if (!ok)
         database_delete_files(partial_path);
     *window_count = exporter.window_count;
     return ok;
 }
+
+static bool export_database(struct report_run *run, struct error *err)
+{
+    const struct report_request *request = run->request;
+    const struct report_options *options = request->options;
+    size_t window_count;
+
+    if (!request->output.path)
+        return error_set(err, ERROR_USAGE, "name the database to write with -o FILE");
+    if (!run->dataset->reader)
+        return error_set(err, ERROR_USAGE, "`stackwell import` makes a database of files");
+    if (options->focus || options->ignore || options->hide || options->by || options->short_names ||
+        options->sample_index)
+        return error_set(err, ERROR_USAGE,
+                         "a database keeps whole profiles; select by time, service, labels and event");
+    if (!copy_to_database(run->dataset, &request->selection, request->output.path, &window_count, err))
+        return false;
+    run->is_empty = window_count == 0;
+    return true;
+}
+
+static bool export_pprof(struct report_run *run, struct error *err)
+{
+    const struct scope *scope = &run->scope;
+    struct arena *arena = &run->dataset->arena;
+    struct summary summary;
+    struct bytes file;
+
+    if (!run->request->options->by)
+        run->request->view.detail = DETAIL_EVERYTHING;
+    if (!report_resolve(run, (struct resolve_rules){.prefers_time = true, .reads_values = true}, err) ||
+        !report_summarize(run, scope, &summary, err))
+        return false;
+    struct sample *samples = arena_array(arena, summary.rows.count, sizeof *samples);
+    if (!samples)
+        return arena_error(arena, err);
+    for (size_t i = 0; i < summary.rows.count; i++) {
+        const struct summary_row *row = &summary.rows.items[i];
+        samples[i] = (struct sample){.node = row->key.node, .count = row->amount.count, .value = row->amount.value};
+    }
+    struct pprof_export export = {
+        .tree = summary_tree(&summary),
+        .samples = samples,
+        .sample_count = summary.rows.count,
+        .event = scope->filter.event,
+        .unit = scope->unit,
+        .kind = scope->kind,
+        .has_counts = scope->has_counts,
+        .prefers_counts = run->wants_counts,
+        .period_ns = summary.period_ns,
+        .range = heading_range(scope, &summary.observation),
+        .observed_ms = summary.observation.observed_ms,
+        .comment = heading_title(scope, &summary.observation, arena),
+    };
+    if (!pprof_write(&export, arena, &file, err))
+        return false;
+    fwrite(file.data, 1, file.size, run->request->output.out);
+    return true;
+}
+
+static bool prepare_export(struct report_request *request, struct error *err)
+{
+    request->ignores_mean = request->output.format == AS_PPROF;
+    return true;
+}
+
+static bool run_export(struct report_run *run, struct error *err)
+{
+    return run->request->output.format == AS_DB ? export_database(run, err) : export_pprof(run, err);
+}
+
+const struct report export_report = {
+    .name = "export",
+    .help = "Write a pprof file, for go tool pprof or go build -pgo, or a database",
+    .formats = {AS_PPROF, AS_DB, END_OF_FORMATS},
+    .prepare = prepare_export,
+    .run = run_export,
+};

@@ -1,25 +1,42 @@
-#include "report/graph.h"
-
+/* report/graph.c: the `graph` report, which is a call graph in Graphviz's DOT language.
+ *
+ * The functions with the largest cumulative values become nodes. Each stack then adds its amount to the edges between
+ * the nodes on it, passing over the functions that were dropped. Last, the light edges are dropped too. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "core/text.h"
 #include "query/function_names.h"
 #include "report/heading.h"
-#include "query/ranking.h"
+#include "report/reports.h"
 
 #define LABEL_MAX_CHARACTERS 60
 #define TOOLTIP_MAX_CHARACTERS 1000 /* Graphviz refuses very long strings. */
 
+enum { NODE_FRACTION, EDGE_FRACTION };
+
+static const struct option graph_options[] = {
+    {OPTIONS_REPORT, "--node-fraction", REPORT_TEXT("F", own_text[NODE_FRACTION]),
+     "drop functions under this part of the total (default: 0.005)"},
+    {OPTIONS_REPORT, "--edge-fraction", REPORT_TEXT("F", own_text[EDGE_FRACTION]),
+     "drop calls under this part of the total (default: 0.001)"},
+    {0},
+};
+
+/* A node's cumulative value, and an edge's weight, must reach these fractions of the total to be drawn. */
+struct graph_fractions {
+    double node, edge;
+};
+
 struct edge_key {
-    uint32_t caller, callee; /* Node numbers. */
+    uint32_t caller, callee; /* These are the numbers of two nodes. */
 };
 
 struct edge {
     struct edge_key key;
     struct amount weight;
-    bool is_direct; /* In some stack, no dropped frame lies between the two. */
-    const struct summary_row *last_row;
+    bool is_direct;                     /* In some stack, no dropped frame lies between the two. */
+    const struct summary_row *last_row; /* It is the last stack that added to the weight. */
 };
 
 struct graph {
@@ -28,11 +45,11 @@ struct graph {
     double total;
     ranked_array nodes;
     size_t dropped_nodes;
-    uint32_t *numbers; /* For each frame: its node's, from 1; or 0 if it is dropped. */
+    uint32_t *numbers; /* For each frame, this is the number of its node, from 1, or 0 if it is dropped. */
     TABLE(struct edge) edges;
 };
 
-/* Inside quotes. Graphviz gives a meaning to backslashes and to HTML entities. */
+/* Writes text inside a quoted string, where Graphviz gives a meaning to backslashes and to HTML entities. */
 static void write_text(FILE *out, const char *text, size_t max_characters)
 {
     struct bytes rest = bytes_of(text);
@@ -56,11 +73,10 @@ static double share_of(const struct graph *graph, struct amount amount)
 
 static void choose_nodes(struct graph *graph, double fraction)
 {
-    struct output by_cumulative = *graph->output;
+    struct ranking_order order = {.by_cumulative = true, .by_mean = graph->output->mean};
     size_t kept = 0;
 
-    by_cumulative.by_cumulative = true;
-    graph->nodes = ranking_make(graph->summary, 1, &by_cumulative);
+    graph->nodes = ranking_make(graph->summary, 1, order);
     while (kept < output_row_count(graph->output, graph->nodes.count) &&
            share_of(graph, graph->nodes.items[kept].cumulative[0]) >= fraction) {
         graph->numbers[graph->nodes.items[kept].key.frame] = (uint32_t)kept + 1;
@@ -89,8 +105,9 @@ static void add_edges(struct graph *graph, const struct summary_row *row)
             edge->last_row = row;
             edge->is_direct |= is_direct;
         }
-        is_direct = key.caller;
-        callee = key.caller ? key.caller : callee;
+        is_direct = key.caller != 0;
+        if (key.caller)
+            callee = key.caller;
     }
 }
 
@@ -114,7 +131,7 @@ static void write_amount(const struct graph *graph, const char *prefix, struct a
             percentage.text + strspn(percentage.text, " "));
 }
 
-/* From grey to red, as hue, saturation and brightness. */
+/* Maps a share of the total to a saturation, from 0 for grey to 1 for red. The root keeps small shares visible. */
 static double heat(double share)
 {
     return fmin(sqrt(share), 1);
@@ -173,7 +190,7 @@ static void write_legend(const struct graph *graph, struct graph_fractions fract
             dropped_edges, 100 * fractions.edge);
 }
 
-void graph_write(const struct summary *summary, struct graph_fractions fractions, const struct output *output)
+static void write_graph(const struct summary *summary, struct graph_fractions fractions, const struct output *output)
 {
     struct graph graph = {
         .summary = summary,
@@ -181,7 +198,7 @@ void graph_write(const struct summary *summary, struct graph_fractions fractions
         .total = (double)output_value(output, summary->absolute_total),
         .numbers = arena_array(summary->arena, summary_tree(summary)->frames.count, sizeof *graph.numbers),
     };
-    double largest_self_share = 1e-9;
+    double largest_self_share = 1e-9; /* It is a divisor, so it must not be 0. */
     size_t drawn_edges = 0;
 
     if (!graph.numbers)
@@ -207,3 +224,51 @@ void graph_write(const struct summary *summary, struct graph_fractions fractions
         write_edge(&graph, &graph.edges.items[i]);
     fputs("}\n", output->out);
 }
+
+/* If `text` is NULL, `fraction` keeps its default. */
+static bool parse_fraction(const char *option, const char *text, double *fraction, struct error *err)
+{
+    char *end;
+
+    if (!text)
+        return true;
+    *fraction = strtod(text, &end);
+    return (!*end && *fraction >= 0 && *fraction <= 1) ||
+           error_set(err, ERROR_USAGE, "%s: \"%s\" is not a number from 0 to 1", option, text);
+}
+
+static bool parse_fractions(const struct report_options *options, struct graph_fractions *fractions, struct error *err)
+{
+    *fractions = (struct graph_fractions){.node = 0.005, .edge = 0.001};
+    return parse_fraction("--node-fraction", options->own_text[NODE_FRACTION], &fractions->node, err) &&
+           parse_fraction("--edge-fraction", options->own_text[EDGE_FRACTION], &fractions->edge, err);
+}
+
+static bool prepare_graph(struct report_request *request, struct error *err)
+{
+    struct graph_fractions fractions;
+
+    return parse_fractions(request->options, &fractions, err);
+}
+
+static bool run_graph(struct report_run *run, struct error *err)
+{
+    struct graph_fractions fractions;
+    struct summary summary;
+
+    if (!parse_fractions(run->request->options, &fractions, err) ||
+        !report_resolve(run, (struct resolve_rules){0}, err) || !report_summarize(run, &run->scope, &summary, err))
+        return false;
+    write_graph(&summary, fractions, &run->request->output);
+    return true;
+}
+
+const struct report graph_report = {
+    .name = "graph",
+    .help = "Make a call graph",
+    .option_groups = OPTIONS_LIMIT,
+    .options = graph_options,
+    .formats = {AS_DOT, AS_SVG, END_OF_FORMATS},
+    .prepare = prepare_graph,
+    .run = run_graph,
+};

@@ -1,10 +1,12 @@
+/* report/heading.c: builds headings from a scope, which says what was selected, and an observation, which says when it
+ * was watched. A line grows clause by clause in an arena, where a failure shows. */
 #include "report/heading.h"
 
 #include <inttypes.h>
 
 #include "core/text.h"
 
-#define MAX_NAMED_SERVICES 4
+#define MAX_NAMED_SERVICES 4 /* With more services, the title gives only their number. */
 
 struct time_range heading_range(const struct scope *scope, const struct observation *observation)
 {
@@ -13,7 +15,7 @@ struct time_range heading_range(const struct scope *scope, const struct observat
     if (observation->observed_ms)
         data = (struct time_range){MIN(data.from_ms, observation->extent.from_ms),
                                    MAX(data.to_ms, observation->extent.to_ms)};
-    if (data.from_ms > data.to_ms) /* There is none. */
+    if (data.from_ms > data.to_ms) /* There is no data. */
         data.from_ms = data.to_ms = asked.to_ms < TIME_MAX_MS ? asked.to_ms : MAX(asked.from_ms, 0);
     return (struct time_range){asked.from_ms > TIME_MIN_MS ? asked.from_ms : data.from_ms,
                                asked.to_ms < TIME_MAX_MS ? asked.to_ms : data.to_ms};
@@ -33,7 +35,7 @@ const char *heading_title(const struct scope *scope, const struct observation *o
                         *services ? " of " : "", services, time);
 }
 
-/* Returns the unit that `rate` is in for each second, or NULL if a rate makes no sense. */
+/* Sets `rate`, and returns its unit per second. Returns NULL if the summary has no rate. */
 static const char *find_rate(const struct summary *summary, double *rate)
 {
     if (summary->scope->kind != KIND_DELTA || !summary->observation.observed_ms)
@@ -78,32 +80,32 @@ void heading_write_text(const struct summary *summary, const struct output *outp
     fputc('\n', output->out);
 }
 
-void heading_write_scope_json(const struct scope *scope, const struct observation *observation,
-                              const struct output *output)
+void heading_write_scope_json(struct json_writer *json, const struct scope *scope,
+                              const struct observation *observation, const struct output *output)
 {
     struct time_range range = heading_range(scope, observation);
 
-    json_write_member(output->out, "{", "event", scope->filter.event);
-    json_write_member(output->out, ",", "kind", kind_names[scope->kind]);
-    json_write_member(output->out, ",", "unit", output_unit(output, scope->unit));
-    json_write_member(output->out, ",", "note", *scope->note ? scope->note : NULL);
-    fprintf(output->out, ",\"from\":%s,\"to\":%s,\"observed_seconds\":%s", output_time(range.from_ms).text,
-            output_time(range.to_ms).text, output_time(observation->observed_ms).text);
+    json_write_string(json, "event", scope->filter.event);
+    json_write_string(json, "kind", kind_names[scope->kind]);
+    json_write_string(json, "unit", output_unit(output, scope->unit));
+    json_write_string(json, "note", *scope->note ? scope->note : NULL);
+    json_write_number(json, "from", output_time(range.from_ms).text);
+    json_write_number(json, "to", output_time(range.to_ms).text);
+    json_write_number(json, "observed_seconds", output_time(observation->observed_ms).text);
 }
 
-void heading_write_json(const struct summary *summary, const struct output *output)
+void heading_write_json(struct json_writer *json, const struct summary *summary, const struct output *output)
 {
     const struct scope *scope = summary->scope;
     double rate;
     const char *rate_unit = find_rate(summary, &rate);
 
-    heading_write_scope_json(scope, &summary->observation, output);
-    fprintf(output->out, ",\"total\":%s,\"samples\":%" PRId64,
-            output_number(output, scope->unit, summary->total.value).text, summary->total.count);
+    heading_write_scope_json(json, scope, &summary->observation, output);
+    json_write_number(json, "total", output_number(output, scope->unit, summary->total.value).text);
+    json_write_integer(json, "samples", summary->total.count);
     if (rate_unit)
-        fprintf(output->out, ",\"rate\":%.6g", output_rate(rate_unit, rate));
+        json_write_real(json, "rate", output_rate(rate_unit, rate), 6);
     else
-        fputs(",\"rate\":null", output->out);
-    json_write_member(output->out, ",", "rate_unit",
-                      rate_unit ? output_rate_unit(scope->filter.event, rate_unit) : NULL);
+        json_write_null(json, "rate");
+    json_write_string(json, "rate_unit", rate_unit ? output_rate_unit(scope->filter.event, rate_unit) : NULL);
 }

@@ -1,18 +1,20 @@
-/* report/heading.h: what a report is of: the selection, its total, how much of it was observed, and the rate. */
+/* report/heading.h: the heading of a report: its selection, its total, its rate, and how much time was observed. */
 #pragma once
 
 #include "query/summary.h"
+#include "report/output.h"
 
 /* The range that was asked for, with an open end replaced by that of the data. */
 struct time_range heading_range(const struct scope *scope, const struct observation *observation);
-/* Such as "cpu of api, 2026-12-25 03:10:00 to 03:15:00 UTC". It lasts as long as `arena`. */
+/* A line such as "cpu of api, 2026-12-25 03:10:00 to 03:15:00 UTC". It lives in `arena`. */
 const char *heading_title(const struct scope *scope, const struct observation *observation, struct arena *arena);
-/* Such as "Total: 12s, 0.4 cores; observed for 30s (67% of the range)". */
+/* A line such as "Total: 12s, 0.4 cores; observed for 30s (67% of the range)". It lives in the summary's arena. */
 const char *heading_total(const struct summary *summary, const struct output *output);
-/* Those two lines. */
+/* Writes the title and the total, as two lines. */
 void heading_write_text(const struct summary *summary, const struct output *output);
 
-/* These write the first members of a JSON object, from its opening brace. The second adds the totals and the rate. */
-void heading_write_scope_json(const struct scope *scope, const struct observation *observation,
-                              const struct output *output);
-void heading_write_json(const struct summary *summary, const struct output *output);
+/* Adds the members of a scope, as docs/api.md defines it, to the object that is open in `json`. */
+void heading_write_scope_json(struct json_writer *json, const struct scope *scope,
+                              const struct observation *observation, const struct output *output);
+/* Adds the members of the summary's scope, and then its totals and its rate. */
+void heading_write_json(struct json_writer *json, const struct summary *summary, const struct output *output);

@@ -1,4 +1,6 @@
-/* report/options.h: the options of reports. One table serves the command line, its help and the HTTP API. */
+/* report/options.h: options as data. The command line, its help and the HTTP API all read the same tables.
+ *
+ * The options that reports share are in report_option_table. A report lists its own options in its own file. */
 #pragma once
 
 #include "core/bytes.h"
@@ -9,46 +11,53 @@ enum option_group {
     OPTIONS_RUN = 1 << 0,
     OPTIONS_IMPORT = 1 << 1,
     OPTIONS_DATABASE = 1 << 2,
-    OPTIONS_FILES = 1 << 3, /* Of a report, on the command line. */
+    OPTIONS_FILES = 1 << 3, /* Every report takes these on the command line, and none over HTTP. */
     OPTIONS_DECODING = 1 << 4,
-    OPTIONS_REPORT = 1 << 5,
-    OPTIONS_TOP = 1 << 6,
-    OPTIONS_GRAPH = 1 << 7,
-    OPTIONS_TIMELINE = 1 << 8,
-    OPTIONS_DIFF = 1 << 9,
-    OPTIONS_DIFF_FILES = 1 << 10,
-    OPTIONS_COMPACT = 1 << 11,
-    OPTIONS_CHECK = 1 << 12,
+    OPTIONS_REPORT = 1 << 5, /* Every report takes these. */
+    OPTIONS_SORT = 1 << 6,
+    OPTIONS_LIMIT = 1 << 7,
+    OPTIONS_BASE = 1 << 8, /* These choose what a report compares its selection with. */
+    OPTIONS_FAIL_ABOVE = 1 << 9,
+    OPTIONS_COMPACT = 1 << 10,
+    OPTIONS_CHECK = 1 << 11,
 };
 
-enum option_type { OPTION_FLAG, OPTION_TEXT, OPTION_LIST }; /* bool, const char * and struct string_list */
+enum option_type {
+    OPTION_FLAG, /* It sets a bool. */
+    OPTION_TEXT, /* It sets a const char *. */
+    OPTION_LIST, /* It adds to a struct string_list. Reports have no such options. */
+};
 
 /* A table of options ends with one that has no name. */
 struct option {
     unsigned groups;
     const char *name;
-    const char *value_name;
+    const char *value_name; /* It stands for the value in the help, and is NULL for a flag. */
     enum option_type type;
-    size_t offset;
+    size_t offset; /* The value goes to the member at this offset. */
     const char *help;
 };
 
-/* As they were given. What was not is zero. */
+#define REPORT_MAX_OWN_OPTIONS 8
+
+/* The options of a report, as they were given. One that was not given is zero. */
 struct report_options {
     const char *event, *service, *select, *from, *to, *last, *sample_index;
-    const char *by, *unit, *focus, *ignore, *hide, *format, *limit, *sort;
-    bool mean, short_names;
-    const char *group_by;
-    bool heap_columns;
-    const char *node_fraction, *edge_fraction;
-    const char *function, *step;
     const char *base_from, *base_to, *base_select, *base_service;
+    const char *by, *unit, *focus, *ignore, *hide, *format, *limit, *sort, *group_by;
+    bool mean, short_names;
+    /* These hold the options that only one report has. That report numbers them with an enum of its own. */
+    const char *own_text[REPORT_MAX_OWN_OPTIONS];
+    bool own_flags[REPORT_MAX_OWN_OPTIONS];
 };
 
-/* Offsets are in struct report_options. */
+/* In a row of a report's options, these stand for the value's name, type and offset. */
+#define REPORT_TEXT(value_name, member) value_name, OPTION_TEXT, offsetof(struct report_options, member)
+#define REPORT_FLAG(member) NULL, OPTION_FLAG, offsetof(struct report_options, member)
+
 extern const struct option report_option_table[];
 
-/* NULL if there is none of that name among `groups`. */
+/* Returns NULL if none of the options in `groups` has that name, or if `table` is NULL. */
 const struct option *option_find(const struct option *table, unsigned groups, struct bytes name);
 /* Makes `err` a usage error about that option. Returns false. */
 #define option_error(name, err) ((err)->kind = ERROR_USAGE, error_wrap(err, "%s", name))

@@ -1,3 +1,5 @@
+/* report/output.c: the table of formats, and the spelling of values. A value is scaled only if --unit names a unit of
+ * its own family, so a count keeps its form beside a column of bytes. */
 #include "report/output.h"
 
 #include <inttypes.h>
@@ -5,8 +7,16 @@
 
 #include "core/text.h"
 
-const char *const output_format_names[OUTPUT_FORMAT_COUNT] = {"text", "json", "csv",   "dot",
-                                                              "svg",  "html", "pprof", "db"};
+const struct output_format_type output_formats[OUTPUT_FORMAT_COUNT] = {
+    [AS_TEXT] = {"text", "text/plain; charset=utf-8"},
+    [AS_JSON] = {"json", "application/json"},
+    [AS_CSV] = {"csv", "text/csv; charset=utf-8"},
+    [AS_DOT] = {"dot", "text/vnd.graphviz; charset=utf-8"},
+    [AS_SVG] = {"svg", .api_refusal = "the server does not run Graphviz; ask for dot"},
+    [AS_HTML] = {"html", "text/html; charset=utf-8", .avoids_terminal = true},
+    [AS_PPROF] = {"pprof", "application/octet-stream", .avoids_terminal = true},
+    [AS_DB] = {"db", .api_refusal = "only the command line writes a database", .is_written_by_path = true},
+};
 
 void output_write_omitted(const struct output *output, size_t count)
 {
@@ -35,12 +45,14 @@ struct label output_number(const struct output *output, const char *unit, int64_
         snprintf(number.text, sizeof number.text, "%" PRId64, value);
         return number;
     }
-    /* No exponent, which the readers of collapsed stacks would not take. */
+    /* Tools that read collapsed stacks accept no exponent, so this prints decimals and then trims the zeros. */
     int length =
         snprintf(number.text, sizeof number.text, "%.9f", unit_scale((double)value, unit, output->unit, &suffix));
     while (number.text[length - 1] == '0')
         length--;
-    number.text[length - (number.text[length - 1] == '.')] = '\0';
+    if (number.text[length - 1] == '.')
+        length--;
+    number.text[length] = '\0';
     return number;
 }
 
@@ -81,32 +93,6 @@ struct label output_time(int64_t time_ms)
 
     snprintf(label.text, sizeof label.text, "%.3f", (double)time_ms / 1000);
     return label;
-}
-
-void json_write_string(FILE *out, const char *text)
-{
-    fputc_unlocked('"', out);
-    for (struct bytes rest = bytes_of(text); rest.size;) {
-        const uint8_t *at = rest.data;
-        struct bytes character = text_take_printable(&rest);
-        bool is_control = *character.data == ' ' && *at != ' ';
-        if (is_control || *at == '<')
-            fprintf(out, "\\u%04x", rest.data[-1]);
-        else if (*at == '"' || *at == '\\')
-            fprintf(out, "\\%c", *at);
-        else
-            fwrite_unlocked(character.data, 1, character.size, out);
-    }
-    fputc_unlocked('"', out);
-}
-
-void json_write_member(FILE *out, const char *prefix, const char *key, const char *text)
-{
-    fprintf(out, "%s\"%s\":", prefix, key);
-    if (text)
-        json_write_string(out, text);
-    else
-        fputs("null", out);
 }
 
 void csv_write_field(FILE *out, const char *text)

@@ -1,58 +1,69 @@
-/* report/output.h: how reports spell values, and text from outside in JSON and CSV. */
+/* report/output.h: the output formats, and how reports spell values in them. */
 #pragma once
 
 #include <stdio.h>
 
-#include "query/selection.h"
+#include "core/json.h"
+#include "query/ranking.h"
 
 enum output_format { AS_TEXT, AS_JSON, AS_CSV, AS_DOT, AS_SVG, AS_HTML, AS_PPROF, AS_DB, OUTPUT_FORMAT_COUNT };
 
-extern const char *const output_format_names[OUTPUT_FORMAT_COUNT];
+/* This ends a list of formats. */
+#define END_OF_FORMATS OUTPUT_FORMAT_COUNT
 
-/* What all reports are told about their output. */
+struct output_format_type {
+    const char *name;         /* It is the value of --format, and the extension of a file. */
+    const char *content_type; /* It is NULL if the API does not serve the format. */
+    const char *api_refusal;  /* In that case, the API answers with this message. */
+    bool avoids_terminal;     /* The command refuses to write it to a terminal. */
+    bool is_written_by_path;  /* It cannot be streamed, so the report itself creates the file at the output's `path`. */
+};
+
+extern const struct output_format_type output_formats[OUTPUT_FORMAT_COUNT];
+
+/* Where a report goes, and how it shows its values. */
 struct output {
     FILE *out;
+    const char *path; /* It is the file that the user named, or NULL. Only a format that is written by path uses it. */
     enum output_format format;
-    const char *unit; /* To show values in, or "auto". */
-    bool mean;        /* Show each value divided by its count. */
-    bool by_cumulative;
-    size_t limit; /* Of rows or nodes; 0 for none. */
+    const char *unit;   /* Values are shown in this unit, which may be "auto". */
+    bool mean;          /* Each value is divided by its count. */
+    bool by_cumulative; /* Rows are ranked by their cumulative value, and not by self. */
+    size_t limit;       /* At most this many rows or nodes are shown. 0 means all. */
 };
 
 static inline int64_t output_value(const struct output *output, struct amount amount)
 {
-    return output->mean && amount.count ? amount.value / amount.count : amount.value;
+    return output->mean ? amount_mean(amount) : amount.value;
 }
 
+static inline struct ranking_order output_order(const struct output *output)
+{
+    return (struct ranking_order){.by_cumulative = output->by_cumulative, .by_mean = output->mean};
+}
+
+/* How many of `count` rows are shown. */
 static inline size_t output_row_count(const struct output *output, size_t count)
 {
     return output->limit ? MIN(output->limit, count) : count;
 }
 
-/* For people: says how many of `count` rows the limit leaves out, if any. */
+/* Writes a line that says how many of `count` rows the limit leaves out, if it leaves out any. */
 void output_write_omitted(const struct output *output, size_t count);
-/* For people: "1.50ms". */
+/* Spells a value in `unit` for people, such as "1.50ms". */
 struct label output_label(const struct output *output, const char *unit, int64_t value);
-/* For programs: the exact integer, unless a unit was asked for. output_unit() says what it is in. */
+/* Spells a value in `unit` for programs. It is the exact integer, unless another unit was asked for. */
 struct label output_number(const struct output *output, const char *unit, int64_t value);
+/* The unit of what output_number() gives. */
 const char *output_unit(const struct output *output, const char *unit);
-/* For people, a rate in the scope's unit for each second: "0.35 cores", "12MB/s". */
+/* Spells a rate, in `unit` per second, for people, such as "0.35 cores" or "12MB/s". */
 struct label output_rate_label(const char *event, const char *unit, double rate);
-/* For programs. Time for each second has no unit, so it is divided down. */
+/* Converts a rate, in `unit` per second, for programs. Nanoseconds per second become seconds per second. */
 double output_rate(const char *unit, double rate);
+/* The unit of what output_rate() gives. */
 const char *output_rate_unit(const char *event, const char *unit);
-/* Unix seconds, to the millisecond. */
+/* Spells a time or a duration in seconds, to the millisecond. */
 struct label output_time(int64_t time_ms);
 
-/* In quotes. It is also safe inside an HTML script element, and on a terminal. */
-void json_write_string(FILE *out, const char *text);
-/* `prefix`, then "key": and the string, or null. */
-void json_write_member(FILE *out, const char *prefix, const char *key, const char *text);
-/* In quotes. Text that a spreadsheet would run as a formula gets a ' in front. */
+/* Writes `text` in quotes. Text that a spreadsheet would run as a formula gets a ' in front. */
 void csv_write_field(FILE *out, const char *text);
-
-/* For the items of a list: nothing before the first, and a comma before the others. */
-static inline const char *comma(size_t index)
-{
-    return index ? "," : "";
-}

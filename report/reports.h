@@ -1,37 +1,80 @@
-/* report/reports.h: makes each report from a query and a dataset, for the command line and for HTTP alike. Calls block.
- */
+/* report/reports.h: the table of reports, and the steps that they share.
+ *
+ * A report is one `struct report`. Its command, its help and its route under /api/v1/ all come from that. To add one,
+ * define it in a file of its own (folded.c is the shortest), and add its name to the table in reports.c.
+ *
+ * Making a report blocks, so the daemon does it on a worker. */
 #pragma once
 
 #include "query/comparison.h"
 #include "query/dataset.h"
+#include "query/summary.h"
 #include "report/request.h"
 
-/* One run of a report. Start with the first three members set, and the rest zero. It lives in the dataset's arena. */
-struct report_run {
-    struct report_request *query;
-    struct dataset *dataset;
-    struct dataset *base_dataset; /* For a diff; may be the same. */
+/* A report lists at most this many gaps. */
+#define REPORT_MAX_GAPS 1000
 
-    /* Nothing is selected. Text is then left out, and the formats for programs are valid and empty. */
-    bool is_empty;
+/* One run of a report. Start with the first three members set, and the rest zero. All that the run allocates lives in
+ * the arena of `dataset`. */
+struct report_run {
+    struct report_request *request;
+    struct dataset *dataset;
+    struct dataset *base_dataset; /* A report with OPTIONS_BASE reads its base from here. It may equal `dataset`. */
+
+    /* The report sets these, most of them through report_resolve(). */
+    bool is_empty; /* Nothing is selected. */
     struct scope scope;
-    gap_array gaps;
-    struct comparison comparison; /* Of a diff. */
+    struct scope other_scope; /* It is a second scope, such as the base of a diff. */
+    gap_array gaps;           /* These are the gaps that concern `scope`. */
     struct view view;
-    bool wanted_counts;       /* Even if the report takes both counts and values. */
-    struct scope other_scope; /* Of a diff's base, or of the allocations beside a heap. */
+    bool wants_counts;            /* --sample-index chose counts, even if the report reads values anyway. */
+    struct comparison comparison; /* A report with OPTIONS_FAIL_ABOVE fills this in. */
 };
 
 struct report {
     const char *name;
-    unsigned option_groups;
-    enum output_format formats[4]; /* As report_request_parse() takes them. */
-    bool (*write)(struct report_run *run, struct error *err);
-    bool prefers_time; /* Counts of samples become time if they can. */
-    bool takes_values; /* Even if counts are asked for: it writes both. */
+    const char *help;             /* It is the line in --help. A report without one has a route, but no command. */
+    unsigned option_groups;       /* These are the groups of shared options that it takes besides OPTIONS_REPORT. */
+    const struct option *options; /* It is the table of the report's own options, or NULL. */
+    enum output_format formats[OUTPUT_FORMAT_COUNT + 1]; /* The default is first, and END_OF_FORMATS is last. */
+    /* Checks the report's own options and completes the request, before any data is opened. It may be NULL. */
+    bool (*prepare)(struct report_request *request, struct error *err);
+    /* Reads the data and writes the report to the request's output. */
+    bool (*run)(struct report_run *run, struct error *err);
 };
 
-/* NULL if there is none of that name. */
+/* The reports are in the order of --help, and NULL ends them. */
+extern const struct report *const report_table[];
+
+/* Returns NULL if no report has that name. */
 const struct report *report_find(const char *name);
-/* Writes it to the query's `out`. A graph is always DOT here. */
+/* Turns the options into a request for `report`. It borrows `options`. Every error is an ERROR_USAGE. Call
+ * report_request_release() even if this fails. */
+bool report_prepare(const struct report *report, const struct report_options *options, struct report_request *request,
+                    struct error *err);
+/* Writes the report to the request's output. For AS_SVG it writes DOT, which the caller gives to Graphviz. */
 bool report_make(const struct report *report, struct report_run *run, struct error *err);
+
+/* The rest of this header is for the reports' `run` functions. */
+
+/* How a report wants its selection to be resolved. All zeros suits most. */
+struct resolve_rules {
+    bool prefers_time; /* Counts of samples become time if all their periods are known. */
+    bool reads_values; /* The scope is of values even if counts were asked for, because the report writes both. */
+    /* Sets `other_scope` once `scope` is known, and may change `is_empty`. It may be NULL. */
+    bool (*resolve_other)(struct report_run *run, struct error *err);
+};
+
+/* Finds what the request selects, and sets `is_empty`, `scope`, `gaps` and `view`. */
+bool report_resolve(struct report_run *run, struct resolve_rules rules, struct error *err);
+/* Gives the data of `scope` to `walk`. If damaged segments were skipped, the note of the run's scope says so. */
+bool report_read(struct report_run *run, struct dataset *dataset, const struct scope *scope, struct walk *walk,
+                 struct error *err);
+/* Reads `scope` from the run's dataset into a finished summary. */
+bool report_summarize(struct report_run *run, const struct scope *scope, struct summary *summary, struct error *err);
+
+/* An empty selection gives no text at all. The formats for programs give a valid, empty document. */
+static inline bool report_is_blank(const struct report_run *run)
+{
+    return run->is_empty && run->request->output.format == AS_TEXT;
+}

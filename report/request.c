@@ -1,24 +1,27 @@
+/* report/request.c: parses the shared options in four steps: the selection, the base, the view and the output. Each
+ * error names the option that caused it. */
 #include "report/request.h"
-
-#include <stdlib.h>
 
 #include "core/text.h"
 
-#define TEXT_ROWS 30
+#define DEFAULT_TEXT_ROWS 30
 
-/* Leaves `index` alone if there is no `word`. */
+/* Sets `index` to the position of `word` among `choices`. If `word` is NULL, `index` keeps its default. */
 static bool choose(const char *option, const char *word, const char *const *choices, size_t count, size_t *index,
                    struct error *err)
 {
     char known[128] = "";
 
-    for (size_t i = 0; word && i < count; i++) {
-        *index = i;
-        if (strcmp(word, choices[i]) == 0)
+    if (!word)
+        return true;
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(word, choices[i]) == 0) {
+            *index = i;
             return true;
+        }
         text_join(known, sizeof known, ", ", choices[i]);
     }
-    return !word || error_set(err, ERROR_USAGE, "%s: \"%s\" is not one of %s", option, word, known);
+    return error_set(err, ERROR_USAGE, "%s: \"%s\" is not one of %s", option, word, known);
 }
 
 static bool parse_selector(const char *option, const char *text, struct selector **selector, struct error *err)
@@ -27,22 +30,26 @@ static bool parse_selector(const char *option, const char *text, struct selector
     return !text || *selector || option_error(option, err);
 }
 
-static bool parse_range(struct report_request *query, const char *from, const char *to, int64_t now_ms,
+static bool parse_range(struct report_request *request, const char *from, const char *to, int64_t now_ms,
                         struct time_range *range, bool is_base, struct error *err)
 {
-    static const char *const names[2][3] = {{"--from", "--to", "--from and --to"},
-                                            {"--base-from", "--base-to", "--base-from and --base-to"}};
     bool uses_local_zone = false;
     bool ok = time_parse_range(from, to, now_ms, range, &uses_local_zone, err);
 
-    query->uses_local_zone |= uses_local_zone;
-    return ok || option_error(names[is_base][!to ? 0 : !from ? 1 : 2], err);
+    request->uses_local_zone |= uses_local_zone;
+    if (ok)
+        return true;
+    if (!to)
+        return option_error(is_base ? "--base-from" : "--from", err);
+    if (!from)
+        return option_error(is_base ? "--base-to" : "--to", err);
+    return option_error(is_base ? "--base-from and --base-to" : "--from and --to", err);
 }
 
-static bool parse_selection(struct report_request *query, int64_t now_ms, struct error *err)
+static bool parse_selection(struct report_request *request, int64_t now_ms, struct error *err)
 {
-    const struct report_options *options = query->options;
-    struct selection *selection = &query->selection;
+    const struct report_options *options = request->options;
+    struct selection *selection = &request->selection;
     int64_t last_ms;
 
     selection->event = options->event;
@@ -51,7 +58,7 @@ static bool parse_selection(struct report_request *query, int64_t now_ms, struct
     if (!parse_selector("--select", options->select, &selection->selector, err))
         return false;
     if (!options->last)
-        return parse_range(query, options->from, options->to, now_ms, &selection->range, false, err);
+        return parse_range(request, options->from, options->to, now_ms, &selection->range, false, err);
     if (options->from || options->to)
         return error_set(err, ERROR_USAGE, "--last cannot go with --from or --to");
     if (!duration_parse(options->last, &last_ms, err))
@@ -60,35 +67,37 @@ static bool parse_selection(struct report_request *query, int64_t now_ms, struct
     return true;
 }
 
-/* The base is the selection, but for what its own options say. */
-static bool parse_base(struct report_request *query, int64_t now_ms, struct error *err)
+/* The base equals the selection, except where its own options differ. It gets a selector of its own to free. */
+static bool parse_base(struct report_request *request, int64_t now_ms, struct error *err)
 {
-    const struct report_options *options = query->options;
-    struct selection *base = &query->base;
+    const struct report_options *options = request->options;
+    struct selection *base = &request->base;
 
-    *base = query->selection;
+    *base = request->selection;
     base->service = options->base_service ? options->base_service : options->service;
-    query->has_base = options->base_from || options->base_to || options->base_select || options->base_service;
     if (!parse_selector("--base-select", options->base_select ? options->base_select : options->select, &base->selector,
                         err))
         return false;
     if (!options->base_from && !options->base_to)
         return true;
-    if (!parse_range(query, options->base_from, options->base_to, now_ms, &base->range, true, err))
+    if (!parse_range(request, options->base_from, options->base_to, now_ms, &base->range, true, err))
         return false;
-    if (!options->base_to && query->selection.range.from_ms > base->range.from_ms)
-        base->range.to_ms = query->selection.range.from_ms;
+    if (!options->base_to && request->selection.range.from_ms > base->range.from_ms)
+        base->range.to_ms = request->selection.range.from_ms;
     return true;
 }
 
-bool report_request_assume_base(struct report_request *query)
+bool report_request_settle_base(struct report_request *request)
 {
-    struct time_range range = query->selection.range;
+    const struct report_options *options = request->options;
+    struct time_range range = request->selection.range;
 
+    if (options->base_from || options->base_to || options->base_select || options->base_service)
+        return true;
     if (range.from_ms == TIME_MIN_MS)
         return false;
-    query->base.range =
-        (struct time_range){range.from_ms - MAX(MIN(range.to_ms, time_now_ms()) - range.from_ms, 0), range.from_ms};
+    int64_t length_ms = MAX(MIN(range.to_ms, time_now_ms()) - range.from_ms, 0);
+    request->base.range = (struct time_range){range.from_ms - length_ms, range.from_ms};
     return true;
 }
 
@@ -98,11 +107,11 @@ static bool parse_regex(const char *option, const char *pattern, struct regex **
     return !pattern || *regex || option_error(option, err);
 }
 
-static bool parse_view(struct report_request *query, struct error *err)
+static bool parse_view(struct report_request *request, struct error *err)
 {
     static const char *const details[] = {"function", "line", "address"};
-    const struct report_options *options = query->options;
-    struct view_options *view = &query->view;
+    const struct report_options *options = request->options;
+    struct view_options *view = &request->view;
     size_t detail = DETAIL_FUNCTION;
     bool ok = choose("--by", options->by, details, COUNT_OF(details), &detail, err);
 
@@ -112,59 +121,49 @@ static bool parse_view(struct report_request *query, struct error *err)
            parse_regex("--hide", options->hide, &view->hide, err);
 }
 
-static bool parse_output(struct report_request *query, const enum output_format *formats, struct error *err)
+static bool parse_output(struct report_request *request, const enum output_format *formats, struct error *err)
 {
     static const char *const sorts[] = {"self", "cum"};
-    const struct report_options *options = query->options;
+    const struct report_options *options = request->options;
     const char *names[OUTPUT_FORMAT_COUNT];
     size_t count = 0, format = 0, sort = 0;
 
-    for (; formats[count] != OUTPUT_FORMAT_COUNT; count++)
-        names[count] = output_format_names[formats[count]];
+    for (; formats[count] != END_OF_FORMATS; count++)
+        names[count] = output_formats[formats[count]].name;
     if (!choose("--format", options->format, names, count, &format, err) ||
         !choose("--sort", options->sort, sorts, COUNT_OF(sorts), &sort, err))
         return false;
 
-    int64_t limit = formats[format] == AS_TEXT ? TEXT_ROWS : 0;
+    int64_t limit = formats[format] == AS_TEXT ? DEFAULT_TEXT_ROWS : 0;
     if (options->limit && !text_parse_integer(options->limit, 0, INT32_MAX, &limit, err))
         return option_error("--limit", err);
-    query->output = (struct output){NULL,          formats[format], options->unit ? options->unit : "auto",
-                                    options->mean, sort == 1,       (size_t)limit};
-    return strcmp(query->output.unit, "auto") == 0 || unit_find(query->output.unit) ||
+    request->output = (struct output){
+        .format = formats[format],
+        .unit = options->unit ? options->unit : "auto",
+        .mean = options->mean,
+        .by_cumulative = strcmp(sorts[sort], "cum") == 0,
+        .limit = (size_t)limit,
+    };
+    return strcmp(request->output.unit, "auto") == 0 || unit_find(request->output.unit) ||
            error_set(err, ERROR_USAGE, "--unit: \"%s\" is not auto, ns, us, ms, s, hours, B, kB, MB, GB or TB",
                      options->unit);
 }
 
-static bool parse_fraction(const char *option, const char *text, double *fraction, struct error *err)
-{
-    char *end = NULL;
-
-    if (text)
-        *fraction = strtod(text, &end);
-    return !text || (!*end && *fraction >= 0 && *fraction <= 1) ||
-           error_set(err, ERROR_USAGE, "%s: \"%s\" is not a number from 0 to 1", option, text);
-}
-
-bool report_request_parse(struct report_request *query, const struct report_options *options,
+bool report_request_parse(struct report_request *request, const struct report_options *options,
                           const enum output_format *formats, struct error *err)
 {
     int64_t now_ms = time_now_ms();
 
-    *query = (struct report_request){.options = options, .fractions = {0.005, 0.001}};
-    if (options->step && !(duration_parse(options->step, &query->step_ms, err) &&
-                           (query->step_ms > 0 || error_set(err, ERROR_USAGE, "it must be more than 0"))))
-        return option_error("--step", err);
-    return parse_selection(query, now_ms, err) && parse_base(query, now_ms, err) && parse_view(query, err) &&
-           parse_output(query, formats, err) &&
-           parse_fraction("--node-fraction", options->node_fraction, &query->fractions.node, err) &&
-           parse_fraction("--edge-fraction", options->edge_fraction, &query->fractions.edge, err);
+    *request = (struct report_request){.options = options};
+    return parse_selection(request, now_ms, err) && parse_base(request, now_ms, err) && parse_view(request, err) &&
+           parse_output(request, formats, err);
 }
 
-void report_request_release(struct report_request *query)
+void report_request_release(struct report_request *request)
 {
-    selector_free(query->selection.selector);
-    selector_free(query->base.selector);
-    regex_free(query->view.focus);
-    regex_free(query->view.ignore);
-    regex_free(query->view.hide);
+    selector_free(request->selection.selector);
+    selector_free(request->base.selector);
+    regex_free(request->view.focus);
+    regex_free(request->view.ignore);
+    regex_free(request->view.hide);
 }

@@ -1,23 +1,29 @@
-/* report/request.h: the options of one report, checked and made ready. */
+/* report/request.h: the options that reports share, checked and parsed. A request serves one run of one report. */
 #pragma once
 
-#include "report/graph.h"
+#include "query/selection.h"
+#include "query/view.h"
 #include "report/options.h"
+#include "report/output.h"
 
 struct report_request {
     const struct report_options *options;
-    struct selection selection, base;
-    bool has_base, uses_local_zone;
+    struct selection selection;
+    struct selection base; /* It is a copy of `selection`, changed by the --base-* options. */
     struct view_options view;
-    struct output output; /* Its `out` is left to the caller. */
-    struct graph_fractions fractions;
-    int64_t step_ms;
+    struct output output; /* The caller sets its `out` and its `path`. */
+
+    /* These are for the caller, which words its messages for the command line or for HTTP. */
+    bool uses_local_zone; /* A time was given without a zone. */
+    bool lacks_base;      /* The report needs a base, and the options neither name nor imply one. */
+    bool ignores_mean;    /* --mean has no effect on this report. */
 };
 
-/* Borrows `options`. `formats` are those that the report has, its default first, ending in OUTPUT_FORMAT_COUNT. Every
- * error is an ERROR_USAGE. Call report_request_release() even if this fails. */
-bool report_request_parse(struct report_request *query, const struct report_options *options,
+/* Borrows `options`. `formats` are those of the report, with the default first and END_OF_FORMATS last. Every error is
+ * an ERROR_USAGE. Call report_request_release() even if this fails. */
+bool report_request_parse(struct report_request *request, const struct report_options *options,
                           const enum output_format *formats, struct error *err);
-/* For a diff that names no base: takes the time just before the selection, and as long. False if that has no start. */
-bool report_request_assume_base(struct report_request *query);
-void report_request_release(struct report_request *query);
+/* If no option names a base, it becomes the range of equal length just before the selection. Returns false if that is
+ * impossible because the selection has no start. */
+bool report_request_settle_base(struct report_request *request);
+void report_request_release(struct report_request *request);

@@ -1,38 +1,67 @@
+/* report/targets.c: the `targets` report, which lists the state of each target and the latest gaps as JSON.
+ *
+ * It has only a route, so its dataset is always a database. The command of the same name is in cli/targets.c. */
 #include "report/targets.h"
 
-#include <inttypes.h>
+#include <assert.h>
 
-#include "report/output.h"
+#include "report/reports.h"
 
-void health_write_gaps(gap_array gaps, FILE *out)
+void gaps_write_json(struct json_writer *json, gap_array gaps)
 {
-    fputc('[', out);
+    json_open_array(json, "gaps");
     for (size_t i = 0; i < gaps.count; i++) {
         const struct gap *gap = &gaps.items[i];
-        fprintf(out, "%s\n{\"start_time\":%s,\"end_time\":%s,\"count\":%" PRId64, comma(i),
-                output_time(gap->start_ms).text, output_time(gap->end_ms).text, gap->count);
-        json_write_member(out, ",", "service", gap->service);
-        json_write_member(out, ",", "instance", gap->instance);
-        json_write_member(out, ",", "event", gap->event);
-        json_write_member(out, ",", "reason", gap->reason);
-        json_write_member(out, ",", "detail", gap->detail);
-        fputc('}', out);
+        json_open_row(json);
+        json_write_number(json, "start_time", output_time(gap->start_ms).text);
+        json_write_number(json, "end_time", output_time(gap->end_ms).text);
+        json_write_integer(json, "count", gap->count);
+        json_write_string(json, "service", gap->service);
+        json_write_string(json, "instance", gap->instance);
+        json_write_string(json, "event", gap->event);
+        json_write_string(json, "reason", gap->reason);
+        json_write_string(json, "detail", gap->detail);
+        json_close_object(json);
     }
-    fputc(']', out);
+    json_close_array(json);
 }
 
-void health_write_targets(target_status_array targets, FILE *out)
+static void write_target(struct json_writer *json, const struct target_status *target)
 {
-    fputc('[', out);
-    for (size_t i = 0; i < targets.count; i++) {
-        const struct target_status *target = &targets.items[i];
-        json_write_member(out, i ? ",\n{" : "\n{", "service", target->service);
-        json_write_member(out, ",", "instance", target->instance);
-        json_write_member(out, ",", "source", target->source);
-        json_write_member(out, ",", "state", target->state);
-        json_write_member(out, ",", "last_error", target->last_error);
-        fprintf(out, ",\"last_success\":%s}",
-                target->last_success_ms ? output_time(target->last_success_ms).text : "null");
-    }
-    fputc(']', out);
+    struct label last_success = output_time(target->last_success_ms);
+
+    json_open_row(json);
+    json_write_string(json, "service", target->service);
+    json_write_string(json, "instance", target->instance);
+    json_write_string(json, "source", target->source);
+    json_write_string(json, "state", target->state);
+    json_write_string(json, "last_error", target->last_error);
+    json_write_number(json, "last_success", target->last_success_ms ? last_success.text : NULL);
+    json_close_object(json);
 }
+
+static bool run_targets(struct report_run *run, struct error *err)
+{
+    struct dataset *dataset = run->dataset;
+    struct json_writer json = {run->request->output.out};
+    target_status_array targets;
+    gap_array gaps;
+
+    assert(dataset->reader);
+    if (!reader_targets(dataset->reader, &dataset->arena, &targets, err) ||
+        !reader_gaps(dataset->reader, run->request->selection.range, REPORT_MAX_GAPS, &dataset->arena, &gaps, err))
+        return false;
+    json_open_object(&json, NULL);
+    json_open_array(&json, "targets");
+    for (size_t i = 0; i < targets.count; i++)
+        write_target(&json, &targets.items[i]);
+    json_close_array(&json);
+    gaps_write_json(&json, gaps);
+    return json_finish(&json, err);
+}
+
+const struct report targets_report = {
+    .name = "targets",
+    .formats = {AS_JSON, END_OF_FORMATS},
+    .run = run_targets,
+};

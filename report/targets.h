@@ -1,10 +1,8 @@
-/* report/targets.h: gaps and targets as JSON arrays, with the columns of their SQL views. */
+/* report/targets.h: gaps as JSON, for the reports that list them. */
 #pragma once
 
-#include <stdio.h>
-
 #include "core/gap.h"
-#include "core/target_status.h"
+#include "core/json.h"
 
-void health_write_gaps(gap_array gaps, FILE *out);
-void health_write_targets(target_status_array targets, FILE *out);
+/* Adds the member "gaps" to the object that is open in `json`. Each gap has the columns of the SQL view. */
+void gaps_write_json(struct json_writer *json, gap_array gaps);

@@ -1,13 +1,43 @@
-#include "report/timeline.h"
-
-#include <inttypes.h>
+/* report/timeline.c: the `timeline` report, which shows a selection over time as a chart for the terminal, JSON or CSV.
+ *
+ * The range is cut into steps, with one point for each. A window counts wholly towards the step in which it ends.
+ * Unless a function or a filter looks at the stacks, only the totals of the windows are read. */
 #include <math.h>
 
 #include "core/text.h"
 #include "report/heading.h"
+#include "report/reports.h"
 #include "report/targets.h"
 
+#define MAX_POINTS 20000
+/* Without --step, a timeline aims for at most this many points. */
+#define TERMINAL_POINTS 40
+#define CHART_POINTS 240
 #define BAR_CHARACTERS 40
+
+enum { FUNCTION, STEP };
+
+static const struct option timeline_options[] = {
+    {OPTIONS_REPORT, "--function", REPORT_TEXT("NAME", own_text[FUNCTION]), "only this function and what it calls"},
+    {OPTIONS_REPORT, "--step", REPORT_TEXT("DURATION", own_text[STEP]), "the time that each point covers"},
+    {0},
+};
+
+struct timeline_point {
+    int128_t value, count; /* For a gauge, these are multiplied by the time that they stand for. */
+    struct observation observation;
+};
+
+struct timeline {
+    struct walk walk;
+    const char *function; /* If this is set, only the stacks that have the function count. */
+    int64_t step_ms;
+    int64_t first_end_ms; /* Point n has the windows that end in the step up to first_end_ms + n * step_ms. */
+    struct timeline_point *points;
+    size_t point_count;
+    struct timeline_point whole; /* It sums up the whole range. */
+    byte_array has_function;     /* For each node of the view, this says whether the function is on its stack. */
+};
 
 /* A point, ready to be shown. */
 struct reading {
@@ -17,47 +47,58 @@ struct reading {
     bool has_rate;
 };
 
-/* A parent's id is below its child's, so each new node can ask its parent. */
-static bool has_function(struct timeline *timeline, uint32_t node)
+/* The answers are cached in the order of the nodes. A parent's id is below its child's, so its answer is known. */
+static bool stack_has_function(struct timeline *timeline, uint32_t node)
 {
     const struct call_tree *tree = &timeline->walk.view->tree;
-    byte_array *verdicts = &timeline->verdicts;
+    byte_array *known = &timeline->has_function;
 
-    for (size_t next = verdicts->count; next <= node; next++) {
-        if (!array_reserve(tree->arena, verdicts, 1))
+    for (size_t next = known->count; next <= node; next++) {
+        if (!array_reserve(tree->arena, known, 1))
             return false;
         const char *name = call_tree_string(tree, call_tree_leaf(tree, (uint32_t)next)->name);
-        verdicts->items[verdicts->count++] =
-            next && (verdicts->items[tree->nodes.items[next].parent] || strcmp(name, timeline->function) == 0);
+        known->items[known->count++] =
+            next && (known->items[tree->nodes.items[next].parent] || strcmp(name, timeline->function) == 0);
     }
-    return verdicts->items[node];
+    return known->items[node];
 }
 
-static void add_window(struct walk *walk, const struct selected_window *step)
+static void add_to_point(struct timeline_point *point, const struct walk *walk, const struct selected_window *selected,
+                         int128_t value, int128_t count)
+{
+    point->value += (int128_t)clamp_to_int64(value) * selected->weight;
+    point->count += (int128_t)clamp_to_int64(count) * selected->weight;
+    walk_observe(walk, selected, (double)value, &point->observation);
+}
+
+static bool includes_sample(struct timeline *timeline, const struct sample *sample)
+{
+    if (timeline->walk.skips_stacks)
+        return true;
+    uint32_t node = view_node(timeline->walk.view, sample->node);
+    return node && (!timeline->function || stack_has_function(timeline, node));
+}
+
+static void add_window(struct walk *walk, const struct selected_window *selected)
 {
     struct timeline *timeline = (struct timeline *)walk;
-    int64_t index = divide_up(step->window->end_ms - timeline->first_end_ms, timeline->step_ms);
+    int64_t index = divide_up(selected->window->end_ms - timeline->first_end_ms, timeline->step_ms);
     int128_t value = 0, count = 0;
 
-    for (size_t i = 0; i < step->sample_count; i++) {
-        uint32_t node = walk->skips_stacks ? 1 : view_node(walk->view, step->samples[i].node);
-        if (node && (!timeline->function || has_function(timeline, node))) {
-            value += walk_value(walk, step, &step->samples[i]);
-            count += step->samples[i].count;
+    for (size_t i = 0; i < selected->sample_count; i++) {
+        if (includes_sample(timeline, &selected->samples[i])) {
+            value += walk_value(walk, selected, &selected->samples[i]);
+            count += selected->samples[i].count;
         }
     }
+    add_to_point(&timeline->whole, walk, selected, value, count);
     /* An idle window may lie outside the span of the data. */
-    bool is_inside = index >= 0 && index < (int64_t)timeline->point_count;
-    struct timeline_point *points[] = {&timeline->whole, is_inside ? &timeline->points[index] : NULL};
-    for (size_t i = 0; i < COUNT_OF(points) && points[i]; i++) {
-        points[i]->value += (int128_t)clamp_to_int64(value) * step->weight;
-        points[i]->count += (int128_t)clamp_to_int64(count) * step->weight;
-        walk_observe(walk, step, (double)value, &points[i]->observation);
-    }
+    if (index >= 0 && index < (int64_t)timeline->point_count)
+        add_to_point(&timeline->points[index], walk, selected, value, count);
 }
 
 /* Steps are aligned to the Unix epoch. From 30 s they are multiples of both a JFR window and the usual interval, so
- * that every step holds as many of each. Only a range that would have hardly any such gets finer ones. */
+ * that every step holds as many of each. Only a range of at most three such steps gets finer ones. */
 static int64_t choose_step_ms(int64_t span_ms, size_t wanted_points)
 {
     static const int64_t round_seconds[] = {30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400};
@@ -72,13 +113,15 @@ static int64_t choose_step_ms(int64_t span_ms, size_t wanted_points)
     return divide_up(least_ms, DAY_MS) * DAY_MS;
 }
 
-bool timeline_init(struct timeline *timeline, const struct scope *scope, struct view *view, const char *function,
-                   int64_t step_ms, size_t wanted_points, struct error *err)
+/* Borrows its arguments. A `step_ms` of 0 chooses a round step that gives about `wanted_points`, or fewer. */
+static bool timeline_init(struct timeline *timeline, const struct scope *scope, struct view *view, const char *function,
+                          int64_t step_ms, size_t wanted_points, struct error *err)
 {
     struct time_range range = heading_range(scope, &(struct observation){0});
 
     /* A row whose start is its end counts too, so an open range begins before it. */
-    range.from_ms -= scope->selection->range.from_ms == TIME_MIN_MS && scope->extent.from_ms <= scope->extent.to_ms;
+    if (scope->selection->range.from_ms == TIME_MIN_MS && scope->extent.from_ms <= scope->extent.to_ms)
+        range.from_ms--;
     *timeline = (struct timeline){
         .walk = walk_make(scope, view, add_window),
         .function = function,
@@ -87,15 +130,16 @@ bool timeline_init(struct timeline *timeline, const struct scope *scope, struct 
     timeline->walk.skips_stacks = !function && !view->options->focus && !view->options->ignore;
     timeline->walk.consumer.least_depth = timeline->walk.skips_stacks ? READ_TOTALS : READ_SAMPLES;
     int64_t first = divide_up(range.from_ms + 1, timeline->step_ms), last = divide_up(range.to_ms, timeline->step_ms);
-    if (last - first >= TIMELINE_MAX_POINTS)
+    if (last - first >= MAX_POINTS)
         return error_set(err, ERROR_USAGE, "--step: %s gives more than %d points; take a longer one",
-                         duration_label(timeline->step_ms).text, TIMELINE_MAX_POINTS);
+                         duration_label(timeline->step_ms).text, MAX_POINTS);
     timeline->first_end_ms = first * timeline->step_ms;
     timeline->point_count = (size_t)MAX(last - first + 1, 0);
     timeline->points = arena_array(view->tree.arena, timeline->point_count, sizeof *timeline->points);
     return timeline->points || arena_error(view->tree.arena, err);
 }
 
+/* A gauge's value is its mean over the time that was observed. Any other value is a sum. */
 static int64_t value_of(const struct timeline *timeline, const struct timeline_point *point,
                         const struct output *output)
 {
@@ -111,8 +155,12 @@ static struct reading read_point(const struct timeline *timeline, size_t index, 
     int64_t to_ms = timeline->first_end_ms + (int64_t)index * timeline->step_ms;
 
     return (struct reading){
-        to_ms - timeline->step_ms, to_ms, point->observation.instances.count > 0, value_of(timeline, point, output),
-        timeline->walk.scope->kind == KIND_DELTA && !output->mean && point->observation.observed_ms > 0};
+        .from_ms = to_ms - timeline->step_ms,
+        .to_ms = to_ms,
+        .has_data = point->observation.instances.count > 0,
+        .value = value_of(timeline, point, output),
+        .has_rate = timeline->walk.scope->kind == KIND_DELTA && !output->mean && point->observation.observed_ms > 0,
+    };
 }
 
 static double height_of(const struct timeline *timeline, size_t index, struct reading reading)
@@ -131,7 +179,8 @@ static void write_bar(double fraction, FILE *out)
     fputs(partial_blocks[eighths], out);
 }
 
-static void write_gap_marks(gap_array gaps, struct reading reading, FILE *out)
+/* Names the first of the gaps that overlaps the point, if any does. */
+static void write_gap_mark(gap_array gaps, struct reading reading, FILE *out)
 {
     for (size_t i = 0; i < gaps.count; i++) {
         if (gaps.items[i].end_ms > reading.from_ms && gaps.items[i].start_ms <= reading.to_ms) {
@@ -172,60 +221,123 @@ static void write_text(const struct timeline *timeline, gap_array gaps, const st
                         .text);
         if (highest > 0 && reading.has_rate == shows_rate)
             write_bar(height_of(timeline, i, reading) / highest, out);
-        write_gap_marks(gaps, reading, out);
+        write_gap_mark(gaps, reading, out);
         fputc('\n', out);
     }
 }
 
-static void write_points(const struct timeline *timeline, const struct output *output)
+static struct label rate_number(const struct timeline *timeline, size_t index)
 {
-    const char *unit = timeline->walk.scope->unit, *absent = output->format == AS_JSON ? "null" : "";
+    struct label rate;
 
+    snprintf(rate.text, sizeof rate.text, "%.6g",
+             output_rate(scope_rate_unit(timeline->walk.scope), timeline->points[index].observation.rate));
+    return rate;
+}
+
+static void write_csv(const struct timeline *timeline, const struct output *output)
+{
+    fputs("from,to,value,rate,observed_seconds\n", output->out);
     for (size_t i = 0; i < timeline->point_count; i++) {
-        const struct observation *observation = &timeline->points[i].observation;
         struct reading reading = read_point(timeline, i, output);
-        struct label value = output_number(output, unit, reading.value), rate;
-        snprintf(rate.text, sizeof rate.text, "%.6g",
-                 output_rate(scope_rate_unit(timeline->walk.scope), observation->rate));
-        fprintf(output->out,
-                output->format == AS_JSON
-                    ? "%s\n{\"from\":%s,\"to\":%s,\"value\":%s,\"rate\":%s,\"observed_seconds\":%s}"
-                    : "%s%s,%s,%s,%s,%s\n",
-                output->format == AS_JSON ? comma(i) : "", output_time(reading.from_ms).text,
-                output_time(reading.to_ms).text, reading.has_data ? value.text : absent,
-                reading.has_rate ? rate.text : absent, output_time(observation->observed_ms).text);
+        struct label value = output_number(output, timeline->walk.scope->unit, reading.value);
+        struct label rate = rate_number(timeline, i);
+        fprintf(output->out, "%s,%s,%s,%s,%s\n", output_time(reading.from_ms).text, output_time(reading.to_ms).text,
+                reading.has_data ? value.text : "", reading.has_rate ? rate.text : "",
+                output_time(timeline->points[i].observation.observed_ms).text);
     }
 }
 
-static void write_json(const struct timeline *timeline, gap_array gaps, const struct output *output)
+static void write_json_point(struct json_writer *json, const struct timeline *timeline, size_t index,
+                             const struct output *output)
+{
+    struct reading reading = read_point(timeline, index, output);
+    struct label value = output_number(output, timeline->walk.scope->unit, reading.value);
+    struct label rate = rate_number(timeline, index);
+
+    json_open_row(json);
+    json_write_number(json, "from", output_time(reading.from_ms).text);
+    json_write_number(json, "to", output_time(reading.to_ms).text);
+    json_write_number(json, "value", reading.has_data ? value.text : NULL);
+    json_write_number(json, "rate", reading.has_rate ? rate.text : NULL);
+    json_write_number(json, "observed_seconds", output_time(timeline->points[index].observation.observed_ms).text);
+    json_close_object(json);
+}
+
+static bool write_json(const struct timeline *timeline, gap_array gaps, const struct output *output, struct error *err)
 {
     const struct scope *scope = timeline->walk.scope;
+    int64_t total = value_of(timeline, &timeline->whole, output);
+    struct json_writer json = {output->out};
 
-    heading_write_scope_json(scope, &timeline->whole.observation, output);
-    json_write_member(output->out, ",", "rate_unit",
+    json_open_object(&json, NULL);
+    heading_write_scope_json(&json, scope, &timeline->whole.observation, output);
+    json_write_string(&json, "rate_unit",
                       scope->kind == KIND_DELTA ? output_rate_unit(scope->filter.event, scope_rate_unit(scope)) : NULL);
-    fprintf(output->out, ",\"total\":%s,\"step_seconds\":%s,\"points\":[",
-            output_number(output, scope->unit, value_of(timeline, &timeline->whole, output)).text,
-            output_time(timeline->step_ms).text);
-    write_points(timeline, output);
-    fputs("],\"gaps\":", output->out);
-    health_write_gaps(gaps, output->out);
-    fputs("}\n", output->out);
-}
-
-void timeline_write(struct timeline *timeline, gap_array gaps, const struct output *output)
-{
-    struct arena *arena = timeline->walk.view->tree.arena;
-
-    observation_finish(&timeline->whole.observation, arena);
+    json_write_number(&json, "total", output_number(output, scope->unit, total).text);
+    json_write_number(&json, "step_seconds", output_time(timeline->step_ms).text);
+    json_open_array(&json, "points");
     for (size_t i = 0; i < timeline->point_count; i++)
-        observation_finish(&timeline->points[i].observation, arena);
-    if (output->format == AS_TEXT) {
-        write_text(timeline, gaps, output);
-    } else if (output->format == AS_JSON) {
-        write_json(timeline, gaps, output);
-    } else {
-        fputs("from,to,value,rate,observed_seconds\n", output->out);
-        write_points(timeline, output);
-    }
+        write_json_point(&json, timeline, i, output);
+    json_close_array(&json);
+    gaps_write_json(&json, gaps);
+    return json_finish(&json, err);
 }
+
+/* Sets `step_ms` to 0 if --step was not given. */
+static bool parse_step(const struct report_options *options, int64_t *step_ms, struct error *err)
+{
+    *step_ms = 0;
+    if (!options->own_text[STEP])
+        return true;
+    if (!duration_parse(options->own_text[STEP], step_ms, err))
+        return option_error("--step", err);
+    return *step_ms > 0 || error_set(err, ERROR_USAGE, "--step: it must be more than 0");
+}
+
+static bool prepare_timeline(struct report_request *request, struct error *err)
+{
+    int64_t step_ms;
+
+    return parse_step(request->options, &step_ms, err);
+}
+
+static bool run_timeline(struct report_run *run, struct error *err)
+{
+    const struct output *output = &run->request->output;
+    const char *function = run->request->options->own_text[FUNCTION];
+    size_t wanted_points = output->format == AS_TEXT ? TERMINAL_POINTS : CHART_POINTS;
+    struct timeline timeline;
+    int64_t step_ms;
+
+    if (!parse_step(run->request->options, &step_ms, err) || !report_resolve(run, (struct resolve_rules){0}, err))
+        return false;
+    if (report_is_blank(run))
+        return true;
+    if (!timeline_init(&timeline, &run->scope, &run->view, function, step_ms, wanted_points, err) ||
+        !report_read(run, run->dataset, &run->scope, &timeline.walk, err))
+        return false;
+    if (function && !timeline.whole.value && !timeline.whole.count)
+        snprintf(run->scope.note, sizeof run->scope.note,
+                 "no stack has a function of exactly that name; --focus takes a part of one");
+    observation_finish(&timeline.whole.observation, &run->dataset->arena);
+    for (size_t i = 0; i < timeline.point_count; i++)
+        observation_finish(&timeline.points[i].observation, &run->dataset->arena);
+
+    if (output->format == AS_JSON)
+        return write_json(&timeline, run->gaps, output, err);
+    if (output->format == AS_CSV)
+        write_csv(&timeline, output);
+    else
+        write_text(&timeline, run->gaps, output);
+    return true;
+}
+
+const struct report timeline_report = {
+    .name = "timeline",
+    .help = "Show a selection over time",
+    .options = timeline_options,
+    .formats = {AS_TEXT, AS_JSON, AS_CSV, END_OF_FORMATS},
+    .prepare = prepare_timeline,
+    .run = run_timeline,
+};

@@ -1,61 +1,43 @@
+/* report/tree.c: the `tree` report, which has a route but no command.
+ *
+ * The stack set of `flame` repeats the callers of every stack, which is too much at 100,000 stacks. Here each node is
+ * written once, in preorder, as three numbers: its depth, the index of its function, and its self value. */
 #include "report/tree.h"
 
-#include <inttypes.h>
+#include <nettle/sha2.h>
 
 #include "query/function_names.h"
 #include "report/heading.h"
-#include "report/flame.h"
+#include "report/reports.h"
 
-static void write_functions(const struct summary *summary, const id_array *frames, FILE *out)
+uint32_t function_color(const char *function_name)
 {
-    for (size_t i = 0; i < frames->count; i++) {
-        const char *label = view_label(summary->walk.view, frames->items[i]);
-        json_write_member(out, i ? ",\n{" : "\n{", "name", label);
-        json_write_member(out, ",", "short", function_short_name(label, summary->arena));
-        fprintf(out, ",\"color\":%" PRIu32 "}", stack_set_color(label));
-    }
+    struct bytes package = function_package(function_name);
+    uint8_t digest[SHA256_DIGEST_SIZE];
+    struct sha256_ctx context;
+
+    sha256_init(&context);
+    sha256_update(&context, package.size, package.data);
+    sha256_digest(&context, sizeof digest, digest);
+    return digest[0] | (uint32_t)digest[1] << 8 | (digest[2] & 0xfU) << 16;
 }
 
-/* A tree has up to millions of numbers, and fprintf() would take most of the report's time. */
-static char *put_number(char *end, int64_t number)
-{
-    uint64_t digits = number < 0 ? -(uint64_t)number : (uint64_t)number;
-
-    do
-        *--end = (char)('0' + digits % 10);
-    while (digits /= 10);
-    if (number < 0)
-        *--end = '-';
-    *--end = ',';
-    return end;
-}
-
-static void write_node(size_t depth, uint32_t function, int64_t value, bool is_first, FILE *out)
-{
-    char text[72], *end = text + sizeof text;
-    const char *start = put_number(put_number(put_number(end, value), function), (int64_t)depth) + is_first;
-
-    fwrite_unlocked(start, 1, (size_t)(end - start), out);
-}
-
-void tree_json_write(const struct summary *summary, const struct output *output)
+/* Returns the frames that the nodes refer to, in the order of their indexes. */
+static id_array write_nodes(struct json_writer *json, const struct summary *summary)
 {
     const struct call_tree *tree = summary_tree(summary);
-    uint32_t *numbers = arena_array(summary->arena, tree->frames.count, sizeof *numbers); /* From 1. */
-    uint32_t *depths = arena_array(summary->arena, tree->nodes.count, sizeof *depths);    /* From 1, once written. */
+    /* These hold a frame's index plus 1, and a node's depth plus 1. They are 0 until it has been written. */
+    uint32_t *numbers = arena_array(summary->arena, tree->frames.count, sizeof *numbers);
+    uint32_t *depths = arena_array(summary->arena, tree->nodes.count, sizeof *depths);
     id_array used = {0}, path = {0};
-    struct output exact = {.out = output->out, .unit = "auto"};
-    FILE *out = output->out;
 
-    heading_write_json(summary, &exact);
-    json_write_member(out, ",", "title", heading_title(summary->scope, &summary->observation, summary->arena));
-    json_write_member(out, ",", "headline", heading_total(summary, output));
-    fputs(",\"nodes\":[", out);
-    /* The rows are in the order of a walk from the root, so each adds those of its callers that are not written yet. */
-    for (size_t i = 0, written = 0; numbers && depths && i < summary->rows.count && !ferror_unlocked(out); i++) {
+    /* The rows are in preorder, so each row writes those of its callers that are not written yet, and then itself. */
+    for (size_t i = 0; numbers && depths && i < summary->rows.count && !ferror_unlocked(json->out); i++) {
         const struct summary_row *row = &summary->rows.items[i];
         uint32_t node = row->key.node;
-        for (; row->amount.value && node && !depths[node]; node = tree->nodes.items[node].parent)
+        if (!row->amount.value)
+            continue;
+        for (; node && !depths[node]; node = tree->nodes.items[node].parent)
             array_add(summary->arena, &path, node);
         for (uint32_t depth = depths[node]; path.count; depth++) {
             node = path.items[--path.count];
@@ -64,11 +46,50 @@ void tree_json_write(const struct summary *summary, const struct output *output)
                 array_add(summary->arena, &used, frame);
                 numbers[frame] = (uint32_t)used.count;
             }
-            write_node(depth, numbers[frame] - 1, path.count ? 0 : row->amount.value, !written++, out);
+            json_write_integer(json, NULL, depth);
+            json_write_integer(json, NULL, numbers[frame] - 1);
+            json_write_integer(json, NULL, path.count ? 0 : row->amount.value);
             depths[node] = depth + 1;
         }
     }
-    fputs("],\"functions\":[", out);
-    write_functions(summary, &used, out);
-    fputs("]}\n", out);
+    return used;
 }
+
+bool tree_write_json(const struct summary *summary, const struct output *output, struct error *err)
+{
+    const struct output unscaled = {.unit = "auto"}; /* The total must be in the same unit as the nodes. */
+    struct json_writer json = {output->out};
+
+    json_open_object(&json, NULL);
+    heading_write_json(&json, summary, &unscaled);
+    json_write_string(&json, "title", heading_title(summary->scope, &summary->observation, summary->arena));
+    json_write_string(&json, "headline", heading_total(summary, output));
+    json_open_array(&json, "nodes");
+    id_array frames = write_nodes(&json, summary);
+    json_close_array(&json);
+    json_open_array(&json, "functions");
+    for (size_t i = 0; i < frames.count; i++) {
+        const char *label = view_label(summary->walk.view, frames.items[i]);
+        json_open_row(&json);
+        json_write_string(&json, "name", label);
+        json_write_string(&json, "short", function_short_name(label, summary->arena));
+        json_write_integer(&json, "color", function_color(label));
+        json_close_object(&json);
+    }
+    json_close_array(&json);
+    return json_finish(&json, err);
+}
+
+static bool run_tree(struct report_run *run, struct error *err)
+{
+    struct summary summary;
+
+    return report_resolve(run, (struct resolve_rules){.prefers_time = true}, err) &&
+           report_summarize(run, &run->scope, &summary, err) && tree_write_json(&summary, &run->request->output, err);
+}
+
+const struct report tree_report = {
+    .name = "tree",
+    .formats = {AS_JSON, END_OF_FORMATS},
+    .run = run_tree,
+};

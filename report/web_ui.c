@@ -1,3 +1,5 @@
+/* report/web_ui.c: maps paths to the embedded files. The standalone file inlines the style sheet, the call tree as
+ * JSON, and the script modules that draw it, each after the modules that it imports. */
 #include "report/web_ui.h"
 
 #include "report/tree.h"
@@ -35,7 +37,8 @@ const struct web_ui_file *web_ui_find(const char *path)
     return NULL;
 }
 
-/* Modules become one by leaving out their imports, each of which is one line. So no two may have a name in common. */
+/* The modules are joined into one script by leaving out their imports. For that to work, each import must be on one
+ * line, and no two modules may define the same name. */
 static void write_without_imports(const char *module, FILE *out)
 {
     for (const char *line = module, *end; *line; line = end + (*end == '\n')) {
@@ -45,7 +48,7 @@ static void write_without_imports(const char *module, FILE *out)
     }
 }
 
-void web_ui_write_standalone(const struct summary *summary, const struct output *output)
+bool web_ui_write_standalone(const struct summary *summary, const struct output *output, struct error *err)
 {
     const char *const modules[] = {web_dom,   web_format, web_state,    web_tree,
                                    web_table, web_flame,  web_explorer, web_standalone};
@@ -59,9 +62,11 @@ void web_ui_write_standalone(const struct summary *summary, const struct output 
             "<title>Stackwell</title>\n<style>\n%s</style>\n<main></main>\n<script type=\"application/json\" "
             "id=\"profile\">",
             web_style);
-    tree_json_write(summary, output);
+    if (!tree_write_json(summary, output, err))
+        return false;
     fputs("</script>\n<script type=\"module\">\n", out);
     for (size_t i = 0; i < COUNT_OF(modules); i++)
         write_without_imports(modules[i], out);
     fputs("</script>\n</html>\n", out);
+    return true;
 }

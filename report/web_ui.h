@@ -1,13 +1,15 @@
-/* report/web_ui.h: the files of web/, which are compiled in. */
+/* report/web_ui.h: the files of the web UI, which are compiled in from web/. They are constant, so any thread may read
+ * them. */
 #pragma once
 
 #include "query/summary.h"
+#include "report/output.h"
 
 struct web_ui_file {
     const char *path, *content_type, *text;
 };
 
-/* NULL if the page has no such path. */
+/* Returns NULL if the web UI has no file at that path. */
 const struct web_ui_file *web_ui_find(const char *path);
-/* A flame graph and its table in one HTML file that loads nothing. */
-void web_ui_write_standalone(const struct summary *summary, const struct output *output);
+/* Writes a flame graph and its table as one HTML file that loads nothing else. */
+bool web_ui_write_standalone(const struct summary *summary, const struct output *output, struct error *err);

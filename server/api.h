@@ -1,4 +1,7 @@
-/* server/api.h: the routes under /api/v1/. docs/api.md describes them. */
+/* server/api.h: the routes under /api/v1/, which docs/api.md describes. Each route is a report of the same name.
+ *
+ * The loop thread begins a call and adds its parameters. A worker then runs it, and the loop thread sends the result
+ * and releases the call. Only one of them uses the call at a time. */
 #pragma once
 
 #include "core/deadline.h"
@@ -11,30 +14,30 @@
 
 struct api_limits {
     const char *database;
-    size_t memory_bytes;
-    const atomic_bool *cancelled;
+    size_t memory_bytes;          /* One query may use this much. */
+    const atomic_bool *cancelled; /* Once this is true, running queries stop as if their time were up. */
 };
 
 struct api_call {
-    /* Set by api_begin() and api_add_parameter(). */
-    const struct route *route;
+    /* api_begin() and api_add_parameter() set these. */
     const struct report *report;
-    struct arena arena;
+    struct arena arena; /* It holds the values of the options. */
     struct report_options options;
 
-    /* Set by api_run(). */
+    /* api_run() sets these. */
     unsigned status;
     const char *content_type;
-    struct spool body;  /* If the status is 200. */
-    struct error error; /* If not. */
+    struct spool body;  /* It is the reply if the status is 200. */
+    struct error error; /* It says why if the status is another. */
 };
 
-/* False if there is no such route. Call api_release() in any case. `name` is what follows API_PREFIX. */
+/* `name` is what follows API_PREFIX. Returns false if there is no such route. Call api_release() in either case. */
 bool api_begin(struct api_call *call, const char *name);
-/* Copies them. `value` may be NULL. */
+/* Sets the option that `key` names, to a copy of `value`. That may be NULL, as it is for a flag. */
 bool api_add_parameter(struct api_call *call, const char *key, const char *value, struct error *err);
-/* Blocks, on a read-only connection of its own, until the monotonic clock reaches `deadline_ms` at most. */
+/* Makes the report on a read-only connection of its own. It blocks, at most until the monotonic clock reaches
+ * `deadline_ms`. */
 void api_run(struct api_call *call, const struct api_limits *limits, int64_t deadline_ms);
 void api_release(struct api_call *call);
-/* For a query that has failed with `err`. If its time is up, `err` says that instead. */
+/* The HTTP status for a query that has failed with `err`. If the deadline has passed, `err` is changed to say so. */
 unsigned api_status_of_failure(const struct deadline *deadline, struct error *err);

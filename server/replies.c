@@ -1,13 +1,16 @@
+/* server/replies.c: every reply passes through reply_send(), so none can lack the headers that protect a browser. */
 #include "server/replies.h"
 
 #include <stdlib.h>
 
-#include "report/output.h"
+#include "core/json.h"
+#include "core/threads.h"
 
-/* The page runs only its own scripts. Any other reply runs none, even if it is HTML and someone opens it here. */
-#define PAGE_POLICY "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+/* The web UI runs only its own scripts. Any other reply runs none, even if it is HTML and someone opens it here. */
+#define WEB_UI_POLICY "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 #define DATA_POLICY "default-src 'none'; sandbox"
 
+/* These are the error codes of the Connect protocol, which Pyroscope's clients and Grafana speak. */
 static const struct {
     unsigned status;
     const char *code;
@@ -25,24 +28,26 @@ const char *request_header(struct MHD_Connection *connection, const char *name)
 }
 
 enum MHD_Result reply_send(struct MHD_Connection *connection, unsigned status, struct MHD_Response *response,
-                           const char *content_type, bool is_page)
+                           const char *content_type, bool is_web_ui)
 {
     bool has_had_body = request_header(connection, "Content-Length") || request_header(connection, "Transfer-Encoding");
+    /* A header whose value is NULL is left out. */
     const char *const headers[][2] = {
         {"Content-Type", content_type},
-        {"Content-Security-Policy", is_page ? PAGE_POLICY : DATA_POLICY},
+        {"Content-Security-Policy", is_web_ui ? WEB_UI_POLICY : DATA_POLICY},
         {"X-Content-Type-Options", "nosniff"},
         {"Referrer-Policy", "no-referrer"},
         {"Cache-Control", "no-store"},
-        {"Content-Disposition", !is_page && strstr(content_type, "html") ? "attachment" : NULL},
+        {"Content-Disposition", !is_web_ui && strstr(content_type, "html") ? "attachment" : NULL},
         {"WWW-Authenticate",
          status == MHD_HTTP_UNAUTHORIZED ? "Basic realm=\"Stackwell: any user name, and the token\"" : NULL},
         {"Allow", status == MHD_HTTP_METHOD_NOT_ALLOWED ? "GET, HEAD" : NULL},
         {"Retry-After", status == MHD_HTTP_TOO_MANY_REQUESTS ? "1" : NULL},
-        /* A sender's next push could meet the end of an idle connection, and few of them try again. */
+        /* A kept connection could time out just as the sender's next push starts, and few senders retry. */
         {"Connection", has_had_body ? "close" : NULL},
     };
 
+    ASSERT_LOOP_THREAD();
     if (!response)
         return MHD_NO;
     for (size_t i = 0; i < COUNT_OF(headers); i++)
@@ -70,22 +75,29 @@ enum MHD_Result reply_buffer_send(struct reply_buffer *reply_buffer, struct MHD_
     return reply_send(connection, status, response, content_type, false);
 }
 
+static const char *connect_code_of(unsigned status)
+{
+    for (size_t i = 0; i < COUNT_OF(connect_codes); i++)
+        if (connect_codes[i].status == status)
+            return connect_codes[i].code;
+    return "unknown";
+}
+
 enum MHD_Result reply_error(struct MHD_Connection *connection, unsigned status, const char *message)
 {
-    const char *code = "unknown";
     struct reply_buffer reply_buffer;
+    struct error ignored;
 
     if (!reply_buffer_begin(&reply_buffer))
         return MHD_NO;
-    for (size_t i = 0; i < COUNT_OF(connect_codes); i++)
-        if (connect_codes[i].status == status)
-            code = connect_codes[i].code;
+    struct json_writer json = {reply_buffer.out};
+    json_open_object(&json, NULL);
     if (request_header(connection, "Content-Type")) {
-        json_write_member(reply_buffer.out, "{", "code", code);
-        json_write_member(reply_buffer.out, ",", "message", message);
+        json_write_string(&json, "code", connect_code_of(status));
+        json_write_string(&json, "message", message);
     } else {
-        json_write_member(reply_buffer.out, "{", "error", message);
+        json_write_string(&json, "error", message);
     }
-    fputs("}\n", reply_buffer.out);
+    json_finish(&json, &ignored); /* If memory has run out, the status is still worth sending. */
     return reply_buffer_send(&reply_buffer, connection, status, JSON_TYPE);
 }

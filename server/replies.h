@@ -1,4 +1,5 @@
-/* server/replies.h: the server's replies, with the headers that all of them have. Loop thread only. */
+/* server/replies.h: sends the server's replies, with the headers that all of them have. Use it on the loop thread only.
+ */
 #pragma once
 
 #include <microhttpd.h>
@@ -8,23 +9,25 @@
 
 #define JSON_TYPE "application/json"
 
-/* NULL if the request has none. */
+/* Returns NULL if the request has no such header. */
 const char *request_header(struct MHD_Connection *connection, const char *name);
 
-/* Takes `response` over, and accepts NULL. Unless it is part of the page, a browser will run nothing in it. */
+/* Queues `response` and destroys it. If it is NULL, the result is MHD_NO, which closes the connection. A browser runs
+ * no script from the reply unless `is_web_ui` is true. */
 enum MHD_Result reply_send(struct MHD_Connection *connection, unsigned status, struct MHD_Response *response,
-                           const char *content_type, bool is_page);
+                           const char *content_type, bool is_web_ui);
 
-/* A reply that is written in memory. */
+/* A small reply that is built in memory. Begin it, write to `out`, and send it. It must not move meanwhile. */
 struct reply_buffer {
     char *body;
     size_t size;
     FILE *out;
 };
 
+/* Returns false if memory runs out. Otherwise the caller must call reply_buffer_send(), which frees the buffer. */
 bool reply_buffer_begin(struct reply_buffer *reply_buffer);
 enum MHD_Result reply_buffer_send(struct reply_buffer *reply_buffer, struct MHD_Connection *connection, unsigned status,
                                   const char *content_type);
 
-/* As {"error": message}, or if the request had a body, as the Connect protocol has it. */
+/* Sends {"error": message}. A request with a Content-Type gets the Connect protocol's {"code", "message"} instead. */
 enum MHD_Result reply_error(struct MHD_Connection *connection, unsigned status, const char *message);

@@ -8,6 +8,7 @@
 #include "exchange/pyroscope/profile_type.h"
 #include "query/grouped_series.h"
 
+#define SERVICE_LABEL "service_name" /* Pyroscope gives the service under this label. */
 #define DEFAULT_MAX_NODES 8192
 #define MAX_MATCHERS 32
 
@@ -86,14 +87,16 @@ static bool answer_types(struct dataset *dataset, const void *any_request, void 
 static void add_names(const struct offer *offer, struct selector *const *selectors, size_t selector_count,
                       const char *name, struct string_table *found)
 {
-    json_t *labels = labels_parse(offer->origin.labels);
-    const char *const own[][2] = {{"service_name", offer->origin.service},
+    const char *const own[][2] = {{SERVICE_LABEL, offer->origin.service},
                                   {"instance", offer->origin.instance},
                                   {"__name__", offer->type.name},
                                   {"__profile_type__", offer->id}};
     struct arena arena = {0};
+    struct series_labels parsed;
     bool is_taken = !selector_count;
 
+    series_labels_open(&parsed, &offer->origin); /* If this fails, Jansson treats the NULL object as an empty one. */
+    json_t *labels = parsed.others;
     for (size_t i = 0; i < COUNT_OF(own); i++)
         json_object_set_new(labels, own[i][0], json_string(own[i][1]));
     for (size_t i = 0; !is_taken && i < selector_count; i++)
@@ -103,7 +106,7 @@ static void add_names(const struct offer *offer, struct selector *const *selecto
         string_table_add(found, json_object_iter_key(at));
     if (is_taken && name)
         string_table_add(found, labels_get(labels, name));
-    json_decref(labels);
+    series_labels_close(&parsed);
     arena_release(&arena);
 }
 
@@ -125,7 +128,7 @@ static bool list_names(struct dataset *dataset, struct time_range range, struct 
 
     for (size_t i = 0; ok && i < matchers.count; i++) {
         ok = (selectors[i] = selector_parse(matchers.items[i], err));
-        selector_rename_key(selectors[i], "service_name", "service");
+        selector_rename_key(selectors[i], SERVICE_LABEL, "service");
     }
     for (size_t i = 0; ok && i < offers.count; i++)
         add_names(&offers.items[i], selectors, matchers.count, name, &found);
@@ -176,7 +179,7 @@ static bool choose(struct choice *choice, struct dataset *dataset, const char *t
 
     *choice = (struct choice){.selection = {range, .selector = selector_parse(selector, err)}, .is_empty = true};
     const struct profile *catalog = selection->selector ? list_offers(dataset, range, &offers, err) : NULL;
-    selector_rename_key(selection->selector, "service_name", "service");
+    selector_rename_key(selection->selector, SERVICE_LABEL, "service");
     selector_ignore_keys(selection->selector, "__");
     for (const struct offer *offer = offers.items; catalog && offer < offers.items + offers.count; offer++) {
         if (strcmp(offer->id, type_id) != 0 || !selector_matches(selection->selector, &offer->origin))
@@ -213,6 +216,15 @@ static Pyro__Series *make_series(const struct series_group *group, struct string
     return series;
 }
 
+/* Translates the name of a label in Pyroscope into our key. Pyroscope's "service" is an ordinary label, which no series
+ * can have here, so it becomes the empty key, which no series has either. */
+static const char *key_of_label(const char *name)
+{
+    if (strcmp(name, SERVICE_LABEL) == 0)
+        return "service";
+    return strcmp(name, "service") == 0 ? "" : name;
+}
+
 static bool answer_series(struct dataset *dataset, const void *any_request, void *any_reply, struct error *err)
 {
     const Pyro__SeriesRequest *request = any_request;
@@ -227,7 +239,11 @@ static bool answer_series(struct dataset *dataset, const void *any_request, void
                          GROUP_MAX_LABELS);
     bool ok = choose(&choice, dataset, request->profile_typeid, request->label_selector, range, err);
     if (ok && !choice.is_empty) {
-        grouped_series_init(&grouped, &choice.scope, &choice.view, names, llround(request->step * SECOND_MS));
+        const char *keys[GROUP_MAX_LABELS];
+        for (size_t i = 0; i < names.count; i++)
+            keys[i] = key_of_label(names.items[i]);
+        grouped_series_init(&grouped, &choice.scope, &choice.view, (struct string_list){keys, names.count},
+                            llround(request->step * SECOND_MS));
         ok = dataset_read(dataset, &choice.scope, &grouped.walk.consumer, err) && grouped_series_finish(&grouped, err);
     }
     selector_free(choice.selection.selector);

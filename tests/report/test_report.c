@@ -1,8 +1,8 @@
 #include <math.h>
 
 #include "query/function_names.h"
-#include "report/flame.h"
 #include "query/statistics.h"
+#include "report/tree.h"
 #include "tests/support/support.h"
 
 static void names_shorten_as_in_pprof(void **state)
@@ -32,10 +32,10 @@ static void names_shorten_as_in_pprof(void **state)
 
 static void colours_are_those_of_pprof(void **state)
 {
-    assert_int_equal(stack_set_color("main.work"), 28173);
-    assert_int_equal(stack_set_color("net/http.(*Server).Serve"), 998111);
-    assert_int_equal(stack_set_color("malloc"), 307427);
-    assert_int_equal(stack_set_color("org.shop.Cart.add"), stack_set_color("org::find"));
+    assert_int_equal(function_color("main.work"), 28173);
+    assert_int_equal(function_color("net/http.(*Server).Serve"), 998111);
+    assert_int_equal(function_color("malloc"), 307427);
+    assert_int_equal(function_color("org.shop.Cart.add"), function_color("org::find"));
 }
 
 static void the_t_distribution_matches_its_tables(void **state)
