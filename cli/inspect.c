@@ -1,3 +1,8 @@
+/* cli/inspect.c: `stackwell inspect FILE...` says what a file is and what would be collected from it, and stores
+ * nothing.
+ *
+ * It decodes the file with the default options, and prints the total of each event. For a recording it also lists the
+ * chunks and every JFR type that has events. For a snapshot it lists the time and the sample types. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -18,19 +23,21 @@ struct event_key {
 struct event_total {
     struct event_key key;
     enum kind kind;
-    int64_t count, value, period_ns; /* The period is -1 if it varies. */
+    int64_t count, value, period_ns; /* The period is -1 if it varies between windows. */
 };
 
+/* The number of events of one JFR type, in all chunks. */
 struct type_total {
-    uint64_t name;
+    uint64_t name; /* It is an id in `strings`, widened because it is the key of a table. */
     int64_t count;
     bool has_stack;
-    const char *event;
+    const char *event; /* It is the event that the type is collected as by default, or NULL. */
 };
 
+/* The totals of one file. They outlive the profiles of its chunks, so they have their own copy of each string. */
 struct inspection {
     struct arena arena;
-    struct string_table names;
+    struct string_table strings;
     TABLE(struct event_total) events;
     TABLE(struct type_total) types;
     int64_t incomplete_events;
@@ -43,8 +50,8 @@ static void add_events(struct inspection *inspection, const struct profile *prof
     for (size_t i = 0, first = 0, end; i < profile->windows.count; i++, first = end) {
         const struct window *window = &profile->windows.items[i];
         const struct series *series = &profile->series.items[window->series];
-        struct event_key key = {string_table_add(&inspection->names, profile_string(profile, series->event)),
-                                string_table_add(&inspection->names, profile_string(profile, series->unit))};
+        struct event_key key = {string_table_add(&inspection->strings, profile_string(profile, series->event)),
+                                string_table_add(&inspection->strings, profile_string(profile, series->unit))};
         size_t known = inspection->events.count;
         uint32_t id = window->idle ? NO_ID : table_intern(&inspection->arena, &inspection->events, &key);
         end = profile_window_end(profile, i, first);
@@ -69,9 +76,9 @@ static void write_events(const struct inspection *inspection)
     printf("\n%-16s %-10s %12s %12s  %s\n", "event", "kind", "samples", "value", "period");
     for (size_t i = 0; i < inspection->events.count; i++) {
         const struct event_total *total = &inspection->events.items[i];
-        text_print(stdout, string_table_get(&inspection->names, total->key.event), 16);
+        text_print(stdout, string_table_get(&inspection->strings, total->key.event), 16);
         printf(" %-10s %12" PRId64 " %12s", kind_names[total->kind], total->count,
-               unit_label((double)total->value, string_table_get(&inspection->names, total->key.unit), "auto").text);
+               unit_label((double)total->value, string_table_get(&inspection->strings, total->key.unit), "auto").text);
         if (total->period_ns)
             printf("  %s",
                    total->period_ns < 0 ? "varies" : unit_label((double)total->period_ns, UNIT_NS, "auto").text);
@@ -84,7 +91,7 @@ static void add_types(struct inspection *inspection, const struct jfr_chunk *chu
     struct jfr_type_summary type;
 
     for (size_t i = 0; jfr_chunk_type(chunk, i, &type); i++) {
-        uint64_t name = type.count ? string_table_add(&inspection->names, type.name) : 0;
+        uint64_t name = type.count ? string_table_add(&inspection->strings, type.name) : 0;
         uint32_t id = name ? table_intern(&inspection->arena, &inspection->types, &name) : NO_ID;
         if (id != NO_ID)
             inspection->types.items[id] =
@@ -107,16 +114,16 @@ static void write_types(struct inspection *inspection)
     printf("\n%-44s %10s  %s\n", "JFR type", "events", "collected");
     for (size_t i = 0; i < inspection->types.count; i++) {
         const struct type_total *type = &inspection->types.items[i];
-        text_print(stdout, string_table_get(&inspection->names, (uint32_t)type->name), 44);
-        printf(" %10" PRId64 "  %s%s\n", type->count,
-               type->event       ? "as "
-               : type->has_stack ? "on request: --event, or extra_events"
-                                 : "no: it has no stack",
-               type->event ? type->event : "");
+        text_print(stdout, string_table_get(&inspection->strings, (uint32_t)type->name), 44);
+        printf(" %10" PRId64 "  ", type->count);
+        if (type->event)
+            printf("as %s\n", type->event);
+        else
+            puts(type->has_stack ? "on request: --event, or extra_events" : "no: it has no stack");
     }
 }
 
-/* Leaves in `carry` what the next chunk needs. */
+/* Adds a chunk to the totals. `carry` comes from the previous chunk, and is replaced by the carry for the next. */
 static bool inspect_chunk(struct inspection *inspection, const struct jfr_read *read, const char **carry,
                           bool is_listed, struct error *err)
 {
@@ -153,6 +160,8 @@ static bool inspect_recording(struct inspection *inspection, const struct byte_s
     bool ok = true;
 
     for (uint64_t offset = 0; ok && offset < source->size; offset += header.size) {
+        /* `header` is still that of the previous chunk. An open chunk can be followed by bytes that its writer has not
+         * published yet, which are not another chunk. */
         if (header.state == JFR_OPEN && !jfr_header_is_at(source, offset))
             break;
         ok = jfr_header_read(source, offset, &header, err);
@@ -163,11 +172,12 @@ static bool inspect_recording(struct inspection *inspection, const struct byte_s
             break;
         }
         int64_t now_ms = time_now_ms();
-        struct jfr_read read = {source, &header,
-                                time_is_plausible(header.start_ns / NS_PER_MS, now_ms) ? header.start_ns
-                                                                                       : now_ms * NS_PER_MS};
+        bool has_plausible_time = time_is_plausible(header.start_ns / NS_PER_MS, now_ms);
+        struct jfr_read read = {
+            .source = source, .header = &header, .start_ns = has_plausible_time ? header.start_ns : now_ms * NS_PER_MS};
         ok = ok && inspect_chunk(inspection, &read, &carry, count < MAX_LISTED_CHUNKS, err);
-        count += ok;
+        if (ok)
+            count++;
     }
     if (count > MAX_LISTED_CHUNKS)
         printf("  and %zu more chunks\n", count - MAX_LISTED_CHUNKS);
@@ -213,7 +223,7 @@ static bool inspect_file(const char *path, struct error *err)
     struct input_file input;
     struct content content = {0};
     bool ok = input_file_open(&input, path, err) && content_open(&content, input.source, INTERACTIVE_JOB_BYTES, err) &&
-              (string_table_init(&inspection.names, &inspection.arena) || arena_error(&inspection.arena, err));
+              (string_table_init(&inspection.strings, &inspection.arena) || arena_error(&inspection.arena, err));
 
     if (ok) {
         text_print(stdout, path, 0);

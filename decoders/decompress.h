@@ -1,6 +1,5 @@
 /* decoders/decompress.h: recognizes and decompresses gzip and zstd, in bounded memory. An input may have any number of
- * members (zstd calls them frames). The functions keep no state, so any thread that may read the source may call them.
- */
+ * members (zstd calls them frames). The functions keep no state, and block only if the source or the sink does. */
 #pragma once
 
 #include "core/byte_source.h"

@@ -12,7 +12,7 @@
 #include "decoders/pprof/pprof.h"
 #include "decoders/text/folded.h"
 
-/* A protocol buffer has a control character within this many bytes, because its keys and lengths are small numbers. */
+/* In practice a protocol buffer has a control character this early, because its keys and lengths are small numbers. */
 #define TEXT_BYTES 64
 
 const struct input_format input_formats[FORMAT_COUNT] = {

@@ -1,3 +1,6 @@
+/* decoders/snapshot.c: the start of a window depends on its kind. A delta covers the snapshot's duration. A gauge
+ * covers the time since the previous snapshot, and at least a millisecond, so that it has a weight in a mean. A counter
+ * is a reading at one instant, and covers no time until another reading is subtracted from it. */
 #include "decoders/snapshot.h"
 
 void snapshot_place(struct snapshot *snapshot, int64_t end_ms, int64_t previous_ms)

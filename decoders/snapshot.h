@@ -1,21 +1,25 @@
-/* decoders/snapshot.h: a profile that was taken in one piece, as against a recording of timed events. */
+/* decoders/snapshot.h: what every decoder but JFR's returns. A snapshot is a profile that was taken in one piece,
+ * unlike a recording, whose events each have a time. All that it points to lives in the arena that was given to the
+ * decoder. */
 #pragma once
 
 #include "core/profile.h"
 
 struct snapshot {
     struct profile profile; /* Its windows have no times until snapshot_place(). */
-    int64_t end_ms;         /* As the producer states it, or 0. */
-    int64_t duration_ms;    /* 0 for an instant. */
-    int64_t period;         /* In the producer's unit. */
+    int64_t end_ms;         /* It is the time that the producer states, or 0. */
+    int64_t duration_ms;    /* It is 0 for a snapshot of one instant. */
+    int64_t period;         /* It is the sampling period, in the producer's unit. */
+    /* These tell whether two snapshots come from the same run of a process. */
     ARRAY(uint64_t) mapping_hashes;
-    /* Of the few mappings that stay as they are while a process lives. */
-    uint64_t process_hash;
-    bool has_random_addresses; /* So no other process has that hash. */
-    bool counts_are_estimates; /* From the mean size of the objects. Such a counter can fall while its bytes grow. */
-    bool is_placed;            /* Another Stackwell has given its windows their times. */
-    bool skipped_gauges;       /* The producer had subtracted one state from another, which leaves no state. */
+    uint64_t process_hash;     /* It is a hash of the mappings that stay the same while a process lives. */
+    bool has_random_addresses; /* The address layout is randomized, so no other process has that hash. */
+    /* The counts were estimated from the mean size of the objects. Such a count can fall while its bytes grow. */
+    bool counts_are_estimates;
+    bool is_placed;      /* Another Stackwell has forwarded the profile, and its windows have their times already. */
+    bool skipped_gauges; /* The gauges were left out, because the producer had subtracted one state from another. */
 };
 
-/* Gives every window its times. A gauge stands for the time since `previous_ms`. */
+/* Gives every window its times, so that it ends at `end_ms`. A gauge stands for the time since `previous_ms`. A
+ * forwarded snapshot that already ends then is left as it is. */
 void snapshot_place(struct snapshot *snapshot, int64_t end_ms, int64_t previous_ms);

@@ -1,3 +1,18 @@
+/* decoders/jfr/chunk.c: the reader of a chunk, and the order of its work. Start here to learn the JFR decoder.
+ *
+ * A chunk is a header (header.c) followed by events. Each event is its size, its type id and a body, and nearly all
+ * numbers are varints (cursor.h). There are three sorts of event:
+ *   - Metadata (type 0) declares every type, with its name and its fields in wire order (metadata.c).
+ *   - A checkpoint (type 1) defines constants, such as stacks, methods and threads, each under a key (pools.c).
+ *   - Any other event holds the fields of its type, and refers to constants by their keys.
+ *
+ * A constant or a setting often comes after the events that need it. So one read, called a pass, has four steps:
+ *   1. Load the metadata that the header points at, and decide which types to read (event_types.c).
+ *   2. Scan the new bytes once. Keep the checkpoints, and add the events up by their keys (scan.c).
+ *   3. Apply the settings that the scan found, such as sampling periods (settings.c).
+ *   4. Resolve the keys of the sums to stacks and threads (stacks.c), and fill the profile (emit.c).
+ * Only step 2 does work for each event. */
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -13,6 +28,8 @@ struct jfr_chunk *jfr_chunk_open(const struct decode_options *options, const cha
 
     if (chunk)
         *chunk = (struct jfr_chunk){
+            .phase = PHASE_NEW,
+            .has_carry = carry != NULL,
             .options = options,
             .arena.limit_bytes = limit_bytes,
             .metadata_arena.limit_bytes = limit_bytes,
@@ -42,20 +59,21 @@ void jfr_chunk_close(struct jfr_chunk *chunk)
     free(chunk);
 }
 
-/* The header points at the newest metadata, which also describes the events before it. */
+/* Replaces the chunk's types by those of the metadata event that the header points at. A JVM appends a full new copy
+ * when a type is registered, and the newest copy also describes the events before it. */
 static bool load_metadata(struct jfr_pass *pass, const struct byte_source *source, struct error *err)
 {
     struct jfr_chunk *chunk = pass->chunk;
     uint64_t offset = pass->header->offset + pass->header->metadata_offset;
     uint64_t left = pass->header->size - pass->header->metadata_offset;
-    uint8_t prefix[2 * VARINT_MAX_BYTES];
+    uint8_t prefix[2 * VARINT_MAX_BYTES]; /* It holds the event's size and type id. */
     struct cursor in = {prefix, prefix + MIN(left, sizeof prefix), false};
 
     if (!source->read(source, offset, prefix, cursor_left(&in), err))
         return false;
     uint64_t size = cursor_varint(&in), type_id = cursor_varint(&in);
     size_t prefix_size = (size_t)(in.next - prefix);
-    if (in.failed || type_id != 0 || size < prefix_size || size > left)
+    if (in.failed || type_id != TYPE_METADATA || size < prefix_size || size > left)
         return error_set(err, ERROR_INPUT, "the header says that the metadata is here, but it is not");
     if (size > METADATA_MAX_BYTES)
         return error_set(err, ERROR_INPUT, "the metadata is larger than %zu MiB", METADATA_MAX_BYTES / MIB);
@@ -75,8 +93,10 @@ static bool load_metadata(struct jfr_pass *pass, const struct byte_source *sourc
     return arena_check(&chunk->arena, err) && arena_check(&chunk->metadata_arena, err);
 }
 
+/* Only events that end after `after_ns` will count. */
 static struct jfr_pass begin_pass(struct jfr_chunk *chunk, const struct jfr_read *read, int64_t after_ns)
 {
+    assert(read->header->state != JFR_PENDING);
     return (struct jfr_pass){
         .chunk = chunk,
         .header = read->header,
@@ -97,10 +117,14 @@ static bool scan(struct jfr_pass *pass, const struct byte_source *source, uint64
 
 bool jfr_chunk_skip(struct jfr_chunk *chunk, const struct jfr_read *read, uint64_t until, struct error *err)
 {
+    assert(chunk->phase == PHASE_NEW || chunk->phase == PHASE_READ);
+
+    /* No event ends after the end of time, so this pass counts none. */
     struct jfr_pass pass = begin_pass(chunk, read, INT64_MAX);
     bool ok = scan(&pass, read->source, until, err) && jfr_pass_apply_settings(&pass, err);
 
     arena_release(&pass.scratch);
+    chunk->phase = ok ? PHASE_READ : PHASE_FAILED;
     return ok;
 }
 
@@ -108,25 +132,34 @@ static bool scan_to_end(struct jfr_pass *pass, struct jfr_chunk *chunk, const st
                         struct profile *profile, struct error *err)
 {
     *pass = begin_pass(chunk, read, clamp_to_int64((int128_t)MAX(chunk->options->after_ms, 0) * NS_PER_MS));
-    pass->names = (struct jfr_names){&chunk->pools, chunk->options, &profile->tree, &pass->scratch};
+    pass->stacks = (struct jfr_stacks){
+        .pools = &chunk->pools, .options = chunk->options, .tree = &profile->tree, .scratch = &pass->scratch};
     return scan(pass, read->source, read->header->size, err);
+}
+
+/* Resolves the stacks of all tallies ahead of time. The results are cached, so jfr_pass_emit() only looks them up. */
+static void resolve_stacks(struct jfr_pass *pass)
+{
+    for (size_t i = 0; i < pass->tallies.count && !pass->scratch.failure; i++) {
+        struct tally_key key = pass->tallies.items[i].key;
+        const struct jfr_event_type *type = &pass->chunk->types.table.items[pass->groups.items[key.group].key.type];
+        jfr_stacks_node(&pass->stacks, type->plan.fields[SLOT_STACK], key.stack);
+    }
 }
 
 bool jfr_chunk_prepare(struct jfr_chunk *chunk, const struct jfr_read *read, struct profile *profile, struct error *err)
 {
-    struct jfr_pass *pass = chunk->prepared = arena_array(&chunk->arena, 1, sizeof *pass);
+    assert(chunk->phase == PHASE_NEW && !chunk->has_carry);
 
-    if (!pass)
-        return arena_error(&chunk->arena, err);
-    if (!scan_to_end(pass, chunk, read, profile, err))
-        return false;
-    for (size_t i = 0; i < pass->tallies.count && !pass->scratch.failure; i++) {
-        struct tally_key key = pass->tallies.items[i].key;
-        jfr_names_stack(&pass->names,
-                        chunk->types.table.items[pass->groups.items[key.group].key.type].plan.fields[SLOT_STACK],
-                        key.stack);
+    struct jfr_pass *pass = arena_array(&chunk->arena, 1, sizeof *pass);
+    chunk->prepared = pass;
+    bool ok = pass ? scan_to_end(pass, chunk, read, profile, err) : arena_error(&chunk->arena, err);
+    if (ok) {
+        resolve_stacks(pass);
+        ok = arena_check(&pass->scratch, err) && arena_check(profile->arena, err);
     }
-    return arena_check(&pass->scratch, err) && arena_check(profile->arena, err);
+    chunk->phase = ok ? PHASE_PREPARED : PHASE_FAILED;
+    return ok;
 }
 
 void jfr_chunk_inherit(struct jfr_chunk *chunk, const char *carry)
@@ -135,7 +168,12 @@ void jfr_chunk_inherit(struct jfr_chunk *chunk, const char *carry)
     struct jfr_pass *pass = chunk->prepared;
     size_t kept = 0;
 
+    assert(chunk->phase == PHASE_PREPARED);
+    chunk->phase = PHASE_INHERITED;
+    /* No setting has been applied yet, so all that `own` holds is the threads that allocated in this chunk. */
     jfr_settings_init(&chunk->settings, carry, &chunk->arena);
+    /* The scan took each thread's first allocation sample in this chunk for its first ever. That was wrong for the
+     * threads that the carry lists. */
     for (size_t i = 0; i < pass->first_weights.count; i++)
         if (table_find(&chunk->settings.allocating_threads, &pass->first_weights.items[i].thread) == NO_ID)
             pass->first_weights.items[kept++] = pass->first_weights.items[i];
@@ -148,22 +186,27 @@ bool jfr_chunk_read(struct jfr_chunk *chunk, const struct jfr_read *read, struct
                     struct jfr_result *result, struct error *err)
 {
     struct jfr_pass fresh, *pass = chunk->prepared ? chunk->prepared : &fresh;
-    bool ok = (chunk->prepared || scan_to_end(pass, chunk, read, profile, err)) && jfr_pass_apply_settings(pass, err);
 
+    assert(chunk->phase == PHASE_NEW || chunk->phase == PHASE_INHERITED || chunk->phase == PHASE_READ);
+    assert(!chunk->prepared || pass->stacks.tree == &profile->tree);
+    bool ok = (chunk->prepared || scan_to_end(pass, chunk, read, profile, err)) && jfr_pass_apply_settings(pass, err);
     if (ok && !jfr_pass_emit(pass, read->start_ns + read->known_duration_ns, profile, result, err))
         ok = error_wrap(err, "offset %" PRIu64, read->header->offset);
     arena_release(&pass->scratch);
     chunk->prepared = NULL;
+    chunk->phase = ok ? PHASE_READ : PHASE_FAILED;
     return ok;
 }
 
 uint64_t jfr_chunk_consumed(const struct jfr_chunk *chunk)
 {
+    assert(chunk->phase != PHASE_FAILED);
     return chunk->consumed;
 }
 
 uint64_t jfr_chunk_hash(const struct jfr_chunk *chunk)
 {
+    assert(chunk->phase != PHASE_FAILED);
     return XXH3_64bits_digest(chunk->hash);
 }
 
@@ -190,16 +233,19 @@ bool jfr_hash_prefix(const struct byte_source *source, const struct jfr_header *
 
 const char *jfr_chunk_carry(const struct jfr_chunk *chunk, struct arena *arena)
 {
+    assert(chunk->phase == PHASE_READ);
     return jfr_settings_carry(&chunk->settings, &chunk->pools, arena);
 }
 
 bool jfr_chunk_is_from_jdk(const struct jfr_chunk *chunk)
 {
+    assert(chunk->phase == PHASE_READ);
     return chunk->types.from_jdk;
 }
 
 bool jfr_chunk_type(const struct jfr_chunk *chunk, size_t index, struct jfr_type_summary *summary)
 {
+    assert(chunk->phase == PHASE_READ);
     if (index >= chunk->types.table.count)
         return false;
 

@@ -1,75 +1,88 @@
-/* decoders/jfr/chunk.h: reads one JFR chunk, at once or piece by piece as it grows.
+/* decoders/jfr/chunk.h: decodes one chunk of a JFR recording, all at once or in parts while a JVM is still writing it.
  *
- * A reader keeps the chunk's constants and nothing of its events, so a read costs the new bytes. It serves one thread
- * at a time. After a failed call it is good only for jfr_chunk_close(). */
+ * A recording is a series of chunks, each with its own types, constants and clock. A reader keeps the constants of its
+ * chunk but none of the events, so each read costs only the bytes that are new. The little that one chunk needs from
+ * the one before it, such as sampling periods, is passed on as text, called the carry.
+ *
+ * The calls come in one of two orders, which are asserted:
+ *     open, then any number of skip and read
+ *     open with no carry, prepare, inherit, read, then any number of skip and read
+ * After a call has failed, only jfr_chunk_close() is allowed. A reader serves one thread at a time. */
 #pragma once
 
 #include "core/profile.h"
 #include "decoders/jfr/header.h"
 #include "decoders/options.h"
 
+/* Events are added up in aligned windows of this length, by the time at which they ended. */
 #define JFR_WINDOW_MS INT64_C(10000)
+/* The most bytes that a thread's first allocation sample counts for. cap_first_weights() in emit.c says why. */
 #define JFR_FIRST_WEIGHT_CAP (INT64_C(4) << 20)
 
+/* What a read found, besides the profile. */
 struct jfr_result {
-    /* Of the ends of the events that were counted. */
     bool has_events;
-    int64_t earliest_ns, latest_ns;
+    int64_t earliest_ns, latest_ns; /* The first and the last of the counted events ended at these times. */
     struct jfr_count {
         const char *event;
         int64_t samples;
-    } * counts; /* In the profile's arena. */
+    } * counts; /* There is one for each series. They live in the profile's arena. */
     size_t event_count;
 
-    int64_t incomplete_events; /* Counted under a placeholder. */
-    int64_t capped_threads, capped_bytes;
-    int64_t lost_samples, lost_bytes; /* As the JVM itself reports. */
+    int64_t incomplete_events;            /* The chunk lacks their stack, method or thread, so a placeholder is used. */
+    int64_t capped_threads, capped_bytes; /* They say what JFR_FIRST_WEIGHT_CAP has left out. */
+    int64_t lost_samples, lost_bytes;     /* The JVM itself reports that it lost these. */
 };
 
+/* Says where a chunk is, and where to put it in time. */
 struct jfr_read {
     const struct byte_source *source;
-    const struct jfr_header *header; /* Finished or open. */
-    int64_t start_ns;                /* When to say that the chunk began: between 1970 and 2200. */
-    int64_t known_duration_ns;       /* The header's duration at the previous read, or 0. */
+    const struct jfr_header *header; /* The chunk is finished or open, never pending. */
+    int64_t start_ns;                /* Events are timed as if the chunk began then, between 1970 and 2200. */
+    int64_t known_duration_ns;       /* It is the header's duration at the previous read, or 0. */
 };
 
 struct jfr_chunk;
 
-/* Borrows `options`. `carry` is jfr_chunk_carry() of this chunk or the one before it, or NULL. */
+/* Borrows `options`. `carry` is what jfr_chunk_carry() gave for this chunk or the one before it, or NULL. `limit_bytes`
+ * applies to each of the reader's arenas, and 0 means no limit. Returns NULL if memory runs out. */
 struct jfr_chunk *jfr_chunk_open(const struct decode_options *options, const char *carry, size_t limit_bytes,
                                  struct error *err);
 void jfr_chunk_close(struct jfr_chunk *chunk); /* Accepts NULL. */
 
-/* Learns the constants and settings up to byte `until` of the chunk, and counts no event. */
+/* Learns the constants and settings up to byte `until` of the chunk, and counts no event. This is how a new reader
+ * resumes where an earlier one stopped. */
 bool jfr_chunk_skip(struct jfr_chunk *chunk, const struct jfr_read *read, uint64_t until, struct error *err);
 /* Fills an empty `profile` with the events that this reader has not passed yet, and normalizes it. */
 bool jfr_chunk_read(struct jfr_chunk *chunk, const struct jfr_read *read, struct profile *profile,
                     struct jfr_result *result, struct error *err);
 
-/* How far into the chunk the reader is, and the hash of the bytes from the end of the header to there. */
+/* These return how far into the chunk the reader is, and the hash of the bytes from the end of the header to there. The
+ * header is left out because a JVM rewrites it as the chunk grows. */
 uint64_t jfr_chunk_consumed(const struct jfr_chunk *chunk);
 uint64_t jfr_chunk_hash(const struct jfr_chunk *chunk);
-/* The same hash, with nothing decoded. */
+/* Computes the same hash for the bytes up to `until`, without decoding them. */
 bool jfr_hash_prefix(const struct byte_source *source, const struct jfr_header *header, uint64_t until, uint64_t *hash,
                      struct error *err);
 
-/* These three need a read or a skip before them. */
+/* Returns the carry, which lives in `arena`. It needs a read or a skip before it, as do the next two functions. */
 const char *jfr_chunk_carry(const struct jfr_chunk *chunk, struct arena *arena);
+/* Whether the JDK's own recorder wrote the chunk, and not a profiler such as async-profiler. */
 bool jfr_chunk_is_from_jdk(const struct jfr_chunk *chunk);
 
 struct jfr_type_summary {
     const char *name;
-    int64_t count;
+    int64_t count; /* The reader has passed this many events of the type. */
     bool has_stack;
-    const char *event; /* What it is collected as by default, or NULL. */
+    const char *event; /* It is the event that the type is collected as by default, or NULL. */
 };
 
-/* Describes type number `index`, from 0, or is false past the last. The strings last until the next read. */
+/* Describes type number `index`, from 0, or returns false past the last. The strings last until the next read. */
 bool jfr_chunk_type(const struct jfr_chunk *chunk, size_t index, struct jfr_type_summary *summary);
 
-/* For a fresh reader with no carry: does all of jfr_chunk_read() that does not depend on the chunks before, so that
- * several can be decoded at once. Then call jfr_chunk_inherit(), and jfr_chunk_read() with the same header and profile.
- */
+/* Does the part of jfr_chunk_read() that does not depend on earlier chunks, so that several chunks can be decoded in
+ * parallel. `read->header` and `profile` must stay where they are until jfr_chunk_read() is called with them. */
 bool jfr_chunk_prepare(struct jfr_chunk *chunk, const struct jfr_read *read, struct profile *profile,
                        struct error *err);
+/* Gives a prepared reader its carry, which may be NULL, once the chunk before it has been read. */
 void jfr_chunk_inherit(struct jfr_chunk *chunk, const char *carry);

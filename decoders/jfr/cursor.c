@@ -1,3 +1,5 @@
+/* decoders/jfr/cursor.c: converts JFR's three string encodings to UTF-8. Java stores a character above U+FFFF as a
+ * surrogate pair of two UTF-16 units, and two of the encodings keep those units apart. They are joined here. */
 #include "decoders/jfr/cursor.h"
 
 #include "core/text.h"
@@ -14,7 +16,7 @@ static uint32_t combine_surrogates(uint32_t high, uint32_t low)
     return 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff));
 }
 
-/* The UTF-16 unit that three bytes stand for, if they start with 0xed. Otherwise 0. */
+/* Decodes three bytes of UTF-8 that start with 0xed, as those of every surrogate do. Returns 0 for any others. */
 static uint32_t unit_at(const uint8_t *at)
 {
     return at[0] == 0xed && (at[1] & 0xc0) == 0x80 && (at[2] & 0xc0) == 0x80
@@ -22,17 +24,21 @@ static uint32_t unit_at(const uint8_t *at)
                : 0;
 }
 
-/* The JVM's symbols are modified UTF-8, in which each half of a surrogate pair has three bytes of its own. */
+/* The JVM's symbols are modified UTF-8, in which each half of a surrogate pair has three bytes of its own. All else is
+ * copied as it is. */
 static void append_modified_utf8(struct arena *arena, byte_array *out, struct bytes text)
 {
     const uint8_t *at = text.data, *end = at + MIN(text.size, TEXT_MAX_BYTES);
 
     for (const uint8_t *lead; (lead = memchr(at, 0xed, (size_t)(end - at))) && end - lead >= SURROGATE_PAIR_BYTES;) {
-        bool is_pair = is_surrogate_pair(unit_at(lead), unit_at(lead + 3));
-        byte_array_append(arena, out, at, (size_t)(lead - at) + !is_pair);
-        if (is_pair)
+        if (is_surrogate_pair(unit_at(lead), unit_at(lead + 3))) {
+            byte_array_append(arena, out, at, (size_t)(lead - at));
             text_append_code_point(arena, out, combine_surrogates(unit_at(lead), unit_at(lead + 3)));
-        at = lead + (is_pair ? SURROGATE_PAIR_BYTES : 1);
+            at = lead + SURROGATE_PAIR_BYTES;
+        } else {
+            byte_array_append(arena, out, at, (size_t)(lead + 1 - at));
+            at = lead + 1;
+        }
     }
     byte_array_append(arena, out, at, (size_t)(end - at));
 }
@@ -64,13 +70,13 @@ void jfr_string_read(struct cursor *in, struct arena *arena, byte_array *out)
     case STRING_EMPTY:
         break;
     case STRING_UTF8:
-        append_modified_utf8(arena, out, cursor_take(in, cursor_varint(in)));
+        append_modified_utf8(arena, out, cursor_bytes(in, cursor_varint(in)));
         break;
     case STRING_UTF16:
         append_utf16(in, arena, out);
         break;
     case STRING_LATIN1:
-        text = cursor_take(in, cursor_varint(in));
+        text = cursor_bytes(in, cursor_varint(in));
         for (size_t i = 0; i < MIN(text.size, TEXT_MAX_BYTES); i++)
             text_append_code_point(arena, out, text.data[i]);
         break;

@@ -1,11 +1,17 @@
-/* Gives the tallies of a pass their meaning, now that all its constants and settings are known. */
+/* decoders/jfr/emit.c: the last step of a pass, which turns its tallies into a profile.
+ *
+ * By then all constants and settings of the pass are known. For each group, this file decides once which event, unit
+ * and period its tallies have, and which window and thread they go to. Each tally then becomes a sample. Last come idle
+ * windows, for the time in which a type was being recorded but had no events. */
+#include <assert.h>
 #include <inttypes.h>
 
 #include "decoders/jfr/state.h"
 
-/* Past this, a pass records no windows in which nothing happened. */
+/* A pass that covers more windows than this adds no idle ones, so a false duration cannot use up memory. */
 #define MAX_IDLE_WINDOWS (DAY_MS / JFR_WINDOW_MS)
 
+/* A window of the profile. Samples with different periods go to different windows, even at the same time. */
 struct placed_window {
     struct window_key {
         uint32_t series, number;
@@ -16,7 +22,7 @@ struct placed_window {
 
 struct type_series {
     struct type_series_key {
-        const char *event, *unit; /* By address: they are literals, or names in the metadata. */
+        const char *event, *unit; /* They are compared by address. The profile merges series of equal text. */
     } key;
     uint32_t id_plus_one;
 };
@@ -32,26 +38,29 @@ struct emitter {
 
 /* How the tallies of a group add to one event. */
 struct measure {
-    const char *event; /* NULL if they do not. */
+    const char *event; /* It is NULL if they are left out. */
     const char *unit;
-    bool count_is_amount, value_is_amount; /* Otherwise each is the number of events. */
+    enum kind kind;
+    bool count_is_amount, value_is_amount; /* Where one is false, the number of events is used instead. */
     int64_t period_ns;
 };
 
-/* Where they go: to the usual event of their type, and to one under the type's own name. */
+/* Where the tallies of a group go. They can count twice: as the usual event of their type, and, if the options ask for
+ * the type, as an event under the type's own name. */
 struct destination {
     struct measure measures[2];
-    uint32_t windows[2];
-    struct jfr_name thread;
+    uint32_t windows[2]; /* A window is NO_ID if its measure has no event. */
+    struct jfr_resolved thread;
 };
 
+/* Returns the time that one sample of the group stands for, or 0 if that is not known. */
 static int64_t period_of(const struct jfr_pass *pass, const struct jfr_event_type *type, const struct group *group,
                          bool wall)
 {
     const struct jfr_chunk *chunk = pass->chunk;
 
     if (type->role == ROLE_CPU_TIME) {
-        /* Each sample states its own, in ticks. To the microsecond, equal periods are equal. */
+        /* Each sample states its own period, in ticks. Rounding to microseconds removes the error of the conversion. */
         int64_t period_ns = jfr_span_ns(pass, type->plan.fields[SLOT_VARIANT], group->key.variant);
         return MAX((period_ns + 500) / 1000 * 1000, 0);
     }
@@ -66,19 +75,25 @@ static int64_t period_of(const struct jfr_pass *pass, const struct jfr_event_typ
 static struct measure usual_measure(const struct jfr_pass *pass, const struct jfr_event_type *type,
                                     const struct group *group, const char *state)
 {
-    const char *event = jfr_event_of(pass->chunk, type->role, state);
-    bool is_batched = type->role == ROLE_WALL && type->plan.fields[SLOT_WEIGHT];
+    const char *name = jfr_event_of(pass->chunk, type->role, state);
 
-    if (!event)
+    if (!name)
         return (struct measure){0};
-    if (type->role == ROLE_LOCK || type->role == ROLE_PARK)
-        return (struct measure){event, UNIT_NS, .value_is_amount = true};
-    if (strcmp(event, EVENT_ALLOC) == 0)
-        return (struct measure){event, UNIT_BYTES, .value_is_amount = true};
-    return (struct measure){event, UNIT_SAMPLES, is_batched, is_batched,
-                            period_of(pass, type, group, strcmp(event, EVENT_WALL) == 0)};
+
+    const struct event_type *event = event_type_find(name);
+    assert(event);
+    struct measure measure = {.event = event->name, .unit = event->unit, .kind = event->kind, .value_is_amount = true};
+    if (event->is_sampled_time) {
+        /* One wall-clock event of async-profiler stands for as many samples as its weight says. */
+        bool is_batched = type->role == ROLE_WALL && type->plan.fields[SLOT_WEIGHT];
+        measure.count_is_amount = measure.value_is_amount = is_batched;
+        measure.period_ns = period_of(pass, type, group, strcmp(name, EVENT_WALL) == 0);
+    }
+    return measure;
 }
 
+/* A type that is collected on request is measured in time if it has a duration and no weight. Otherwise it is
+ * counted. */
 static struct measure extra_measure(const struct jfr_pass *pass, const struct jfr_event_type *type,
                                     const struct group *group)
 {
@@ -87,8 +102,8 @@ static struct measure extra_measure(const struct jfr_pass *pass, const struct jf
     if (!type->is_extra)
         return (struct measure){0};
     if (type->plan.fields[SLOT_DURATION] && !type->plan.fields[SLOT_WEIGHT])
-        return (struct measure){event, UNIT_NS, .value_is_amount = true};
-    return (struct measure){event, UNIT_SAMPLES,
+        return (struct measure){event, UNIT_NS, KIND_DELTA, .value_is_amount = true};
+    return (struct measure){event, UNIT_SAMPLES, KIND_DELTA,
                             .period_ns = type->role == ROLE_WALL ? 0 : period_of(pass, type, group, false)};
 }
 
@@ -100,13 +115,14 @@ static uint32_t find_series(struct emitter *emitter, const struct measure *measu
     if (id == NO_ID)
         return NO_ID;
     if (!emitter->series.items[id].id_plus_one) {
-        struct series series = profile_series(emitter->profile, measure->event, measure->unit, KIND_DELTA);
+        struct series series = profile_series(emitter->profile, measure->event, measure->unit, measure->kind);
         emitter->series.items[id].id_plus_one = profile_intern_series(emitter->profile, &series) + 1;
     }
     return emitter->series.items[id].id_plus_one - 1;
 }
 
-/* A new window is idle. Returns NO_ID if memory runs out. */
+/* Returns the profile's window with this number, or NO_ID if memory runs out. A new window is idle, and covers the part
+ * of its time that this pass has observed. */
 static uint32_t find_window(struct emitter *emitter, const struct measure *measure, uint32_t number)
 {
     struct window_key key = {find_series(emitter, measure), number, measure->period_ns};
@@ -117,12 +133,21 @@ static uint32_t find_window(struct emitter *emitter, const struct measure *measu
         int64_t opens_ms = (number - INT64_C(1)) * JFR_WINDOW_MS, closes_ms = opens_ms + JFR_WINDOW_MS;
         int64_t from_ms = MIN(MAX(emitter->observed_from_ms, opens_ms), closes_ms);
         int64_t to_ms = MAX(MIN(emitter->observed_to_ms, closes_ms), from_ms);
-        emitter->windows.items[id].id = profile_add_window(
-            emitter->profile, &(struct window){key.series, true, from_ms, to_ms, from_ms, to_ms, measure->period_ns});
+        struct window window = {
+            .series = key.series,
+            .idle = true,
+            .start_ms = from_ms,
+            .end_ms = to_ms,
+            .observed_start_ms = from_ms,
+            .observed_end_ms = to_ms,
+            .period_ns = measure->period_ns,
+        };
+        emitter->windows.items[id].id = profile_add_window(emitter->profile, &window);
     }
     return id == NO_ID ? NO_ID : emitter->windows.items[id].id;
 }
 
+/* Returns the group's window, or NO_ID. A window with events runs from the first of them to the last. */
 static uint32_t widen_window(struct emitter *emitter, const struct measure *measure, const struct group *group)
 {
     struct jfr_result *result = emitter->result;
@@ -145,15 +170,17 @@ static struct destination find_destination(struct emitter *emitter, const struct
 {
     const struct jfr_pass *pass = emitter->pass;
     const struct jfr_event_type *type = &pass->chunk->types.table.items[group->key.type];
-    const char *state = type->role == ROLE_EXECUTION
-                            ? jfr_names_text(&emitter->pass->names, type->plan.fields[SLOT_VARIANT], group->key.variant)
-                            : "";
+    const char *state =
+        type->role == ROLE_EXECUTION
+            ? jfr_stacks_text(&emitter->pass->stacks, type->plan.fields[SLOT_VARIANT], group->key.variant)
+            : "";
     struct destination destination = {{usual_measure(pass, type, group, state), extra_measure(pass, type, group)}};
 
     for (size_t i = 0; i < COUNT_OF(destination.windows); i++)
         destination.windows[i] = widen_window(emitter, &destination.measures[i], group);
     if (pass->chunk->options->split_threads)
-        destination.thread = jfr_names_thread(&emitter->pass->names, type->plan.fields[SLOT_THREAD], group->key.thread);
+        destination.thread =
+            jfr_stacks_thread(&emitter->pass->stacks, type->plan.fields[SLOT_THREAD], group->key.thread);
     return destination;
 }
 
@@ -167,11 +194,15 @@ static void add_tally(struct emitter *emitter, const struct tally *tally, const 
         const struct measure *measure = &destination->measures[i];
         if (destination->windows[i] == NO_ID)
             continue;
-        struct jfr_name stack = jfr_names_stack(&emitter->pass->names, plan->fields[SLOT_STACK], tally->key.stack);
-        array_add(emitter->profile->arena, &emitter->profile->samples,
-                  (struct sample){destination->windows[i], destination->thread.id, stack.id,
-                                  measure->count_is_amount ? tally->amount : tally->count,
-                                  measure->value_is_amount ? tally->amount : tally->count});
+        struct jfr_resolved stack = jfr_stacks_node(&emitter->pass->stacks, plan->fields[SLOT_STACK], tally->key.stack);
+        struct sample sample = {
+            .window = destination->windows[i],
+            .thread = destination->thread.id,
+            .node = stack.id,
+            .count = measure->count_is_amount ? tally->amount : tally->count,
+            .value = measure->value_is_amount ? tally->amount : tally->count,
+        };
+        array_add(emitter->profile->arena, &emitter->profile->samples, sample);
         is_incomplete = stack.is_incomplete || destination->thread.is_incomplete;
     }
     if (is_incomplete)
@@ -191,7 +222,8 @@ static void add_tallies(struct emitter *emitter)
         add_tally(emitter, &pass->tallies.items[i], &destinations[pass->tallies.items[i].key.group]);
 }
 
-/* Without these, a rate would count only the time in which something happened. */
+/* Makes sure that each event that was being recorded has a window for all of the observed time. Without idle windows, a
+ * rate would be divided only by the time in which something happened. */
 static void add_idle_windows(struct emitter *emitter)
 {
     const struct jfr_chunk *chunk = emitter->pass->chunk;
@@ -215,8 +247,9 @@ static void add_idle_windows(struct emitter *emitter)
     }
 }
 
-/* A thread's first weight is all that it has allocated in its life. That is right only if it began in the recording.
- * A virtual thread's is its carrier's, which is rarely a first. */
+/* The weight of a thread's first jdk.ObjectAllocationSample is all that the thread has allocated in its life, which can
+ * dwarf the rest of the recording. So it is capped, unless the thread started during this chunk. A virtual thread is
+ * exempt too: its weight is counted by its carrier thread, for which it is rarely the first. */
 static void cap_first_weights(struct jfr_pass *pass, struct jfr_result *result)
 {
     struct jfr_chunk *chunk = pass->chunk;

@@ -1,14 +1,20 @@
+/* decoders/jfr/event_types.c: which JFR types the decoder reads, and which event (core/events.h) each of them counts
+ * as.
+ *
+ * Type ids and the order of fields differ between producers and versions. So types and fields are matched by name, once
+ * for each metadata event, and the scan then needs no strings. To read one more type, give it a role in state.h, a row
+ * in `rules` and a case in jfr_event_of(). */
 #include "decoders/jfr/state.h"
 
 static const struct rule {
     const char *type_name;
-    const char *fields[JFR_PLAN_SLOTS]; /* Besides the times, thread and stack that all events have. */
+    const char *fields[JFR_PLAN_SLOTS]; /* These add to, or replace, the fields that make_plan() reads of any type. */
 } rules[ROLE_COUNT] = {
     [ROLE_EXECUTION] = {"jdk.ExecutionSample", {[SLOT_VARIANT] = "state"}},
     [ROLE_CPU_TIME] = {"jdk.CPUTimeSample", {[SLOT_VARIANT] = "samplingPeriod"}},
     [ROLE_WALL] = {"profiler.WallClockSample", {[SLOT_WEIGHT] = "samples", [SLOT_DURATION] = "timeSpan"}},
     [ROLE_NEW_TLAB] = {"jdk.ObjectAllocationInNewTLAB",
-                       {[SLOT_WEIGHT] = "tlabSize", [SLOT_SPARE_WEIGHT] = "allocationSize"}},
+                       {[SLOT_WEIGHT] = "tlabSize", [SLOT_FALLBACK_WEIGHT] = "allocationSize"}},
     [ROLE_OUTSIDE_TLAB] = {"jdk.ObjectAllocationOutsideTLAB", {[SLOT_WEIGHT] = "allocationSize"}},
     [ROLE_ALLOCATION_SAMPLE] = {"jdk.ObjectAllocationSample", {[SLOT_WEIGHT] = "weight"}},
     [ROLE_LOCK] = {"jdk.JavaMonitorEnter", {0}},
@@ -47,12 +53,14 @@ void jfr_event_types_bind(struct jfr_event_types *types, const struct jfr_metada
 {
     static const struct jfr_type vanished = {.name = ""};
 
-    memset(types->direct, 0xff, sizeof types->direct);
+    memset(types->direct, 0xff, sizeof types->direct); /* Every byte of NO_ID is 0xff. */
     memset(types->by_role, 0xff, sizeof types->by_role);
+    /* The old plans pointed into metadata that has been freed. A type that the new metadata lacks stays unbound. */
     for (size_t i = 0; i < types->table.count; i++) {
         struct jfr_event_type *old = &types->table.items[i];
         *old = (struct jfr_event_type){.id = old->id, .count = old->count, .plan.type = &vanished};
     }
+    /* Only the JDK's own recorder declares the collector's events. */
     types->from_jdk = jfr_type_by_name(metadata, "jdk.GarbageCollection");
 
     for (size_t i = 0; i < metadata->types.count; i++) {
@@ -87,20 +95,23 @@ static bool execution_sample_is_wall(const struct jfr_chunk *chunk, const char *
 {
     const struct jfr_settings *settings = &chunk->settings;
 
-    /* When async-profiler runs both samplers, only the CPU one leaves the thread's state unset. */
+    /* async-profiler can write wall-clock samples as jdk.ExecutionSample. When it runs both of its samplers, only the
+     * CPU sampler leaves the thread's state at STATE_DEFAULT. */
     return !chunk->types.from_jdk && (settings->profiler_event == PROFILER_WALL ||
                                       (settings->profiler_wall_ns >= 0 && strcmp(state, "STATE_DEFAULT") != 0));
 }
 
 const char *jfr_event_of(const struct jfr_chunk *chunk, enum jfr_role role, const char *state)
 {
-    /* The two allocation families measure the same bytes. The TLAB pair is the finer one, if it is whole. */
+    /* jdk.ObjectAllocationSample measures the same bytes as the pair of TLAB events, so only one of the two may count.
+     * The pair is more exact and wins, but its half for allocations outside a TLAB is not enough alone. */
     bool raw = chunk->options->raw, has_tlab_pair = role_is_on(chunk, ROLE_NEW_TLAB);
 
     switch (role) {
     case ROLE_EXECUTION:
         return execution_sample_is_wall(chunk, state) ? EVENT_WALL : EVENT_CPU;
     case ROLE_CPU_TIME:
+        /* Both samplers can run at once, and would then count the same time twice. */
         return role_is_on(chunk, ROLE_EXECUTION) ? NULL : EVENT_CPU;
     case ROLE_WALL:
         return EVENT_WALL;

@@ -1,3 +1,9 @@
+/* decoders/jfr/header.c: the header is 68 bytes of big-endian fields, at the offsets in `enum header_offset`.
+ *
+ * While a chunk is being written, its header depends on the producer. JDK 17 and later rewrite it about once a second,
+ * with the size of what has been flushed and a state that is not 0: that is an open chunk. JDK 8, JDK 11 and
+ * async-profiler fill it in only when the chunk ends. Until then it has no metadata offset, or a size beyond the end of
+ * the file: that is a pending chunk. */
 #include "decoders/jfr/header.h"
 
 #include <endian.h>
@@ -5,9 +11,9 @@
 
 #include "core/times.h"
 
-#define SIGNATURE "FLR" /* With its NUL. */
-#define STATE_UPDATING 255
-#define FLAG_COMPRESSED_INTEGERS 1
+#define SIGNATURE "FLR"            /* The NUL is the fourth byte of the signature. */
+#define STATE_UPDATING 255         /* The state is 0 in a finished chunk, and from 1 to 254 between updates. */
+#define FLAG_COMPRESSED_INTEGERS 1 /* The chunk's numbers are varints. */
 #define STABLE_READ_TRIES 8
 #define LONGEST_CHUNK_NS (3650 * DAY_MS * NS_PER_MS)
 
@@ -47,7 +53,8 @@ bool jfr_header_is_at(const struct byte_source *source, uint64_t offset)
            memcmp(start, SIGNATURE, sizeof start) == 0;
 }
 
-/* A JVM rewrites the header in place at each flush. Two equal reads that show no update under way are one version. */
+/* A JVM rewrites the header in place at each flush, so one read could mix two versions. The header is stable when two
+ * reads in a row are equal and its state does not say that an update is under way. */
 static bool read_stable(const struct byte_source *source, uint64_t offset, uint8_t *raw, size_t size, bool *stable,
                         struct error *err)
 {
@@ -104,6 +111,7 @@ bool jfr_header_read(const struct byte_source *source, uint64_t offset, struct j
     header->duration_ns = (int64_t)u64_at(raw, AT_DURATION);
     header->start_ticks = (int64_t)u64_at(raw, AT_START_TICKS);
     header->ticks_per_second = (int64_t)u64_at(raw, AT_TICKS_PER_SECOND);
+    /* An absurd duration is ignored, so that sums of times cannot overflow. */
     if (header->duration_ns < 0 || header->duration_ns > LONGEST_CHUNK_NS)
         header->duration_ns = 0;
 

@@ -1,4 +1,5 @@
-/* decoders/jfr/header.h: a chunk's header, and how much of the chunk can be trusted. */
+/* decoders/jfr/header.h: reads a chunk's header, and says how much of the chunk can be trusted. A recording is a series
+ * of chunks laid end to end, so the next one starts at `offset + size`. The functions keep no state. */
 #pragma once
 
 #include "decoders/format.h"
@@ -7,23 +8,24 @@
 
 enum jfr_state {
     JFR_FINISHED,
-    JFR_OPEN,    /* Readable up to `size`, and may grow. */
-    JFR_PENDING, /* Not readable yet, and perhaps never: `pending_cause` says why. */
+    JFR_OPEN,    /* The chunk can be read up to `size`, and may grow. */
+    JFR_PENDING, /* The chunk cannot be read yet, and perhaps never: `pending_cause` says why. */
 };
 
 struct jfr_header {
-    uint64_t offset; /* Of the chunk in its source. */
+    uint64_t offset; /* The chunk starts here in its source. */
     enum jfr_state state;
     const char *pending_cause;
-    bool is_torn; /* Its writer is changing it, or has died doing so. */
+    bool is_torn; /* The writer is changing the header, or has died doing so. */
     int major, minor;
-    /* Of a pending chunk, these may be 0 or garbage. */
-    uint64_t size, metadata_offset;
-    int64_t start_ns, start_ticks; /* Together, the chunk's identity. */
+    /* In a pending chunk, the members from here on may be 0 or garbage. */
+    uint64_t size, metadata_offset; /* Both count from the start of the header. */
+    int64_t start_ns, start_ticks;  /* They are one moment by two clocks, and together they identify the chunk. */
     int64_t duration_ns, ticks_per_second;
 };
 
-/* Safe against a writer that is updating the header. Fails on what no writer leaves: a wrong signature or version. */
+/* Reads the header at `offset`, even while a writer is updating it. A chunk that is merely incomplete is JFR_PENDING.
+ * The call fails on a read error, on a format that is not supported, and on a header that no writer would leave. */
 bool jfr_header_read(const struct byte_source *source, uint64_t offset, struct jfr_header *header, struct error *err);
 /* Whether the input starts like a recording. jfr_header_read() checks the rest of the header. */
 bool jfr_sniff(const struct format_probe *probe);

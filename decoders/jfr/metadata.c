@@ -1,3 +1,9 @@
+/* decoders/jfr/metadata.c: parses the metadata event, steps over values by their types, and makes plans.
+ *
+ * The event holds a list of strings and then a tree of elements, much like XML. An element is its tag, its attributes
+ * and its children, and all text in it is an index into the list. Only these elements matter:
+ *     root > metadata > class (id, name) > field (name, class, constantPool, dimension) > annotation (value)
+ * A field may name a class that comes later, so fields are linked to their types after the whole tree has been read. */
 #include "decoders/jfr/metadata.h"
 
 #include <inttypes.h>
@@ -11,14 +17,15 @@ struct parser {
     struct jfr_metadata *metadata;
     const char **strings;
     size_t string_count;
-    ARRAY(struct jfr_field) fields; /* Of the class that is being read. */
+    ARRAY(struct jfr_field) fields; /* They belong to the class that is being read. */
 };
 
-/* The attributes that matter, on any element. A missing one is "". */
+/* An element's tag, and the attributes that matter on any element. A missing attribute is "". */
 struct element {
     const char *tag, *id, *name, *class_id, *constant_pool, *dimension, *value;
 };
 
+/* The metadata declares the primitive types as classes with no fields. Only their names say how they are written. */
 static const struct {
     const char *name;
     enum jfr_layout layout;
@@ -73,6 +80,7 @@ static void add_field(struct parser *parser, const struct element *element)
               });
 }
 
+/* A time span is in ticks, unless an annotation names another unit. */
 static void annotate_field(struct jfr_field *field, const char *value)
 {
     static const struct {
@@ -102,15 +110,16 @@ static void add_type(struct parser *parser, const struct element *element)
     for (size_t i = 0; i < COUNT_OF(primitives); i++)
         if (strcmp(type.name, primitives[i].name) == 0)
             type.layout = primitives[i].layout;
-    /* Format 1.0 has the same events under a longer name. */
+    /* Format 1.0 (JDK 9) has the same events under longer names. */
     if (bytes_start_with(bytes_of(type.name), "com.oracle.jdk."))
         type.name += strlen("com.oracle.");
     parser->metadata->types.items[position] = type;
 }
 
-/* Classes are two levels below the root. */
+/* How many levels below the root each kind of element is. */
 enum { CLASS_DEPTH = 2, FIELD_DEPTH, ANNOTATION_DEPTH };
 
+/* Reads an element and all that is below it. A class is added last, once its children have given its fields. */
 static void read_element(struct parser *parser, const char *parent_tag, int depth)
 {
     struct element element = read_attributes(parser);
@@ -167,7 +176,7 @@ bool jfr_metadata_parse(struct cursor in, struct arena *arena, struct jfr_metada
     struct parser parser = {.in = in, .arena = arena, .metadata = metadata};
 
     *metadata = (struct jfr_metadata){0};
-    cursor_skip_varints(&parser.in, 3); /* Start time, duration, metadata id. */
+    cursor_skip_varints(&parser.in, 3); /* These are the start time, the duration and the metadata id. */
     read_strings(&parser);
     read_element(&parser, "", 0);
     if (!arena_check(arena, err))
@@ -209,7 +218,7 @@ static void skip_value(struct cursor *in, const struct jfr_type *type, int depth
 
     switch (type->layout) {
     case JFR_FIELDS:
-        /* A nested value of no bytes would let a small input cost any amount of time. */
+        /* A type can contain itself, and nested values of no bytes would let a small input cost any amount of time. */
         if (depth == JFR_MAX_NESTING || (depth > 0 && !type->field_count))
             cursor_fail(in);
         for (size_t i = 0; i < type->field_count && !in->failed; i++)
@@ -222,7 +231,7 @@ static void skip_value(struct cursor *in, const struct jfr_type *type, int depth
         cursor_skip_string(in);
         break;
     default:
-        cursor_take(in, widths[type->layout]);
+        cursor_bytes(in, widths[type->layout]);
     }
 }
 

@@ -1,14 +1,20 @@
+/* decoders/jfr/pools.c: a checkpoint holds pools, and a pool is a type id, a count, and that many pairs of a key and a
+ * value. Nothing in it states a length, so every value is stepped over by its type, and its bytes are noted in one
+ * table for the whole chunk. A JVM writes each constant when it is first needed, so all checkpoints of a chunk add
+ * up. */
 #include "decoders/jfr/pools.h"
 
 #include <inttypes.h>
 
-/* From a wrapper to its string, to the string pool, and a spare step. References can form a ring. */
+/* Finding a text takes three steps: a wrapper such as a symbol, its reference, and the pooled string. One more is
+ * allowed. There has to be a limit, because references can form a cycle. */
 #define TEXT_MAX_STEPS 4
 
 bool jfr_pools_add(struct jfr_pools *pools, struct cursor in, struct error *err)
 {
-    cursor_skip_varints(&in, 3); /* Start time, duration, distance to the previous checkpoint. */
-    cursor_u8(&in);              /* Kind. */
+    /* Skip the start time, the duration, the distance to the previous checkpoint, and one byte for the kind. */
+    cursor_skip_varints(&in, 3);
+    cursor_u8(&in);
     for (size_t pool_count = cursor_count(&in); pool_count > 0 && !in.failed; pool_count--) {
         struct pool_key key = {.type_id = cursor_varint(&in)};
         const struct jfr_type *type = jfr_type_by_id(pools->metadata, key.type_id);
@@ -23,7 +29,8 @@ bool jfr_pools_add(struct jfr_pools *pools, struct cursor in, struct error *err)
             uint32_t id = table_intern(pools->arena, &pools->entries, &key);
             if (id == NO_ID)
                 return arena_error(pools->arena, err);
-            /* The first definition stays, so that a name does not depend on when the chunk was read. */
+            /* A key can be defined twice. The first definition stays, so that a name does not depend on when the chunk
+             * was read. */
             if (!pools->entries.items[id].value.data)
                 pools->entries.items[id].value = (struct bytes){start, (size_t)(in.next - start)};
         }

@@ -1,5 +1,5 @@
-/* decoders/jfr/pools.h: the constants of one chunk. Checkpoints are kept as they came, with an index by type and key,
- * and a constant is decoded only when a sample needs it. */
+/* decoders/jfr/pools.h: the constants of one chunk. There is a pool for each type, and a constant is found by its type
+ * and its key. A value is a view of the bytes of a checkpoint, and is decoded only when a sample needs it. */
 #pragma once
 
 #include "decoders/jfr/metadata.h"
@@ -13,28 +13,32 @@ struct pool_entry {
 
 struct jfr_pools {
     struct arena *arena;
-    const struct jfr_metadata *metadata; /* The chunk's newest. */
-    const struct jfr_type *string_type;  /* NULL if it has none. */
+    const struct jfr_metadata *metadata; /* It is always the chunk's newest. */
+    const struct jfr_type *string_type;  /* It is java.lang.String, or NULL if the chunk does not declare that. */
     TABLE(struct pool_entry) entries;
-    size_t undefined_count; /* Grows with each look-up of a key other than 0 that no checkpoint defines. */
+    /* It counts the look-ups of keys that no checkpoint defines, except key 0, which means null. Callers compare it
+     * before and after a series of look-ups to learn whether any of them failed. */
+    size_t undefined_count;
 };
 
-/* A value where it lies. One that is null or undefined has no type, and so have all its members. */
+/* A value that has not been decoded. A null or undefined value has no type. All its members are null too, so a chain of
+ * look-ups needs no checks. */
 struct jfr_value {
     const struct jfr_type *type;
     struct cursor in;
 };
 
-/* `in` holds the body of a checkpoint event, and stays valid as long as the pools do. */
+/* Indexes the constants of a checkpoint. `in` holds the event's body, which must stay valid as long as the pools. */
 bool jfr_pools_add(struct jfr_pools *pools, struct cursor in, struct error *err);
+/* Whether the constant is defined. Unlike jfr_pools_find(), this leaves `undefined_count` alone. */
 bool jfr_pools_define(const struct jfr_pools *pools, const struct jfr_type *type, uint64_t key);
 struct jfr_value jfr_pools_find(struct jfr_pools *pools, const struct jfr_type *type, uint64_t key);
 
-/* A cursor at the start of one of `object`'s fields. */
+/* Returns a cursor at the start of `field`, which belongs to the type of `object`. */
 struct cursor jfr_value_seek(struct jfr_value object, const struct jfr_field *field);
-/* Follows a reference. An array has no single value, and is null. */
+/* Returns the field with this name, following a reference. An array has no single value, and gives null. */
 struct jfr_value jfr_value_member(struct jfr_pools *pools, struct jfr_value object, const char *name);
-/* An integer or a boolean; anything else is 0. */
+/* Returns the value of an integer or a boolean, and 0 for anything else. */
 uint64_t jfr_value_number(struct jfr_value value);
-/* Appends a string, or the string that a type such as a symbol wraps. False if there is none. */
+/* Appends a string, or the string that a type such as a symbol wraps. Returns false if there is none. */
 bool jfr_value_text(struct jfr_pools *pools, struct jfr_value value, struct arena *arena, byte_array *out);

@@ -1,3 +1,8 @@
+/* decoders/jfr/settings.c: a jdk.ActiveSetting event has the id of a type, and a name and a value as text. The JDK
+ * states `enabled` and `period` for its types in every chunk. async-profiler states `event`, `interval` and `wall`
+ * once, for the whole recording. Every event is tried in both ways, since the names do not overlap.
+ *
+ * The carry is a JSON object. It is stored in the database with a chunk's watermark, so its members must not change. */
 #include "decoders/jfr/settings.h"
 
 #include <stdlib.h>
@@ -100,7 +105,7 @@ const char *jfr_settings_carry(const struct jfr_settings *settings, const struct
     return carry;
 }
 
-/* "10 ms" or "20ms". A period can also be a word, such as "everyChunk": that gives 0. */
+/* Parses "10 ms" or "20ms". A period can also be a word, such as "everyChunk", which gives 0. */
 static int64_t parse_period_ns(const char *text)
 {
     char *unit;
@@ -133,11 +138,13 @@ static void apply_to_profiler(struct jfr_settings *settings, const char *name, c
     int64_t interval_ns = MAX(strtoll(value, NULL, 10), 0);
 
     if (strcmp(name, "event") == 0) {
-        bool is_cpu = string_list_has((struct string_list){cpu_timers, COUNT_OF(cpu_timers)}, value);
-        settings->profiler_event = is_cpu                       ? PROFILER_CPU
-                                   : strcmp(value, "wall") == 0 ? PROFILER_WALL
-                                   : *value                     ? PROFILER_COUNTER
-                                                                : PROFILER_UNSTATED;
+        if (string_list_has((struct string_list){cpu_timers, COUNT_OF(cpu_timers)}, value))
+            settings->profiler_event = PROFILER_CPU;
+        else if (strcmp(value, "wall") == 0)
+            settings->profiler_event = PROFILER_WALL;
+        else
+            settings->profiler_event = *value ? PROFILER_COUNTER : PROFILER_UNSTATED;
+        /* The profiler has been started again, so the intervals of its previous run do not apply. */
         settings->profiler_interval_ns = settings->profiler_wall_ns = -1;
     } else if (strcmp(name, "interval") == 0) {
         settings->profiler_interval_ns = interval_ns;
@@ -153,6 +160,7 @@ void jfr_settings_apply(struct jfr_settings *settings, struct jfr_pools *pools, 
         jfr_type_by_id(pools->metadata, jfr_value_number(jfr_value_member(pools, event, "id")));
     byte_array text = {0};
 
+    /* `text` gets the name and then the value, each with a NUL after it. */
     jfr_value_text(pools, jfr_value_member(pools, event, "name"), scratch, &text);
     byte_array_append(scratch, &text, "", 1);
     size_t value_start = text.count;
@@ -195,5 +203,7 @@ int64_t jfr_settings_profiler_period_ns(const struct jfr_settings *settings, boo
         interval_ns = settings->profiler_wall_ns;
     else if (settings->profiler_event == (wall ? PROFILER_WALL : PROFILER_CPU))
         interval_ns = settings->profiler_interval_ns;
-    return interval_ns ? MAX(interval_ns, 0) : wall ? PROFILER_DEFAULT_WALL_NS : PROFILER_DEFAULT_CPU_NS;
+    if (interval_ns == 0)
+        return wall ? PROFILER_DEFAULT_WALL_NS : PROFILER_DEFAULT_CPU_NS;
+    return MAX(interval_ns, 0);
 }

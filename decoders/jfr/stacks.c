@@ -1,59 +1,72 @@
+/* decoders/jfr/stacks.c: follows the references from a stack to the text of its frames:
+ *     stack > frames, leaf first > method > name
+ *                                           type (its class) > name
+ * Stacks share most of their frames, and frames share methods, so each of the three is resolved once and then cached.
+ *
+ * Healthy recordings have a few references that no checkpoint defines. These resolve to a placeholder. To tell whether
+ * a result has one, the code watches the pools' `undefined_count`, which a cached incomplete result raises again. */
 #include "decoders/jfr/stacks.h"
 
 #define DIGITS "0123456789"
 
+/* The slots of the plan that reads a frame. */
 enum { SLOT_METHOD, SLOT_LINE, SLOT_FRAME_TYPE };
 
-typedef uint32_t name_function(struct jfr_names *names, struct jfr_value value);
+typedef uint32_t resolve_function(struct jfr_stacks *stacks, struct jfr_value value);
 
-static struct jfr_name name_once(struct jfr_names *names, const struct jfr_field *field, uint64_t key,
-                                 name_function *make_name)
+/* Returns what `resolve` makes of the constant with this key, from the cache if possible. */
+static struct jfr_resolved resolve_once(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key,
+                                        resolve_function *resolve)
 {
-    struct constant_key wanted = {field ? field->type_id : 0, key, (uintptr_t)make_name};
-    uint32_t id = table_find(&names->constants, &wanted);
+    struct constant_key wanted = {field ? field->type_id : 0, key, (uintptr_t)resolve};
+    uint32_t id = table_find(&stacks->constants, &wanted);
 
     if (id != NO_ID) {
-        names->pools->undefined_count += names->constants.items[id].name.is_incomplete;
-        return names->constants.items[id].name;
+        stacks->pools->undefined_count += stacks->constants.items[id].resolved.is_incomplete;
+        return stacks->constants.items[id].resolved;
     }
-    size_t undefined_before = names->pools->undefined_count;
-    struct jfr_name name = {.id = make_name(names, jfr_pools_find(names->pools, field ? field->type : NULL, key))};
-    name.is_incomplete = names->pools->undefined_count != undefined_before;
-    id = table_intern(names->scratch, &names->constants, &wanted);
+    size_t undefined_before = stacks->pools->undefined_count;
+    struct jfr_resolved resolved = {
+        .id = resolve(stacks, jfr_pools_find(stacks->pools, field ? field->type : NULL, key))};
+    resolved.is_incomplete = stacks->pools->undefined_count != undefined_before;
+    id = table_intern(stacks->scratch, &stacks->constants, &wanted);
     if (id != NO_ID)
-        names->constants.items[id].name = name;
-    return name;
+        stacks->constants.items[id].resolved = resolved;
+    return resolved;
 }
 
-static bool append_member(struct jfr_names *names, struct jfr_value object, const char *member)
+static bool append_member(struct jfr_stacks *stacks, struct jfr_value object, const char *member)
 {
-    return jfr_value_text(names->pools, jfr_value_member(names->pools, object, member), names->scratch, &names->text);
+    return jfr_value_text(stacks->pools, jfr_value_member(stacks->pools, object, member), stacks->scratch,
+                          &stacks->text);
 }
 
-static uint32_t intern_text(struct jfr_names *names, const char *if_empty)
+/* Adds `stacks->text` to the tree's strings, or `if_empty` if there is no text. */
+static uint32_t intern_text(struct jfr_stacks *stacks, const char *if_empty)
 {
-    return string_table_intern(&names->tree->strings,
-                               names->text.count ? byte_array_view(&names->text) : bytes_of(if_empty));
+    return string_table_intern(&stacks->tree->strings,
+                               stacks->text.count ? byte_array_view(&stacks->text) : bytes_of(if_empty));
 }
 
-static uint32_t name_text(struct jfr_names *names, struct jfr_value value)
+static uint32_t resolve_text(struct jfr_stacks *stacks, struct jfr_value value)
 {
-    names->text.count = 0;
-    jfr_value_text(names->pools, value, names->scratch, &names->text);
-    return intern_text(names, "");
+    stacks->text.count = 0;
+    jfr_value_text(stacks->pools, value, stacks->scratch, &stacks->text);
+    return intern_text(stacks, "");
 }
 
-static uint32_t name_thread(struct jfr_names *names, struct jfr_value thread)
+static uint32_t resolve_thread(struct jfr_stacks *stacks, struct jfr_value thread)
 {
-    names->text.count = 0;
-    append_member(names, thread, "javaName");
-    if (!names->text.count)
-        append_member(names, thread, "osName");
-    bool is_virtual = jfr_value_number(jfr_value_member(names->pools, thread, "virtual"));
-    return intern_text(names, is_virtual ? "[virtual]" : FRAME_UNKNOWN);
+    stacks->text.count = 0;
+    append_member(stacks, thread, "javaName");
+    if (!stacks->text.count)
+        append_member(stacks, thread, "osName");
+    /* Virtual threads often have neither name. */
+    bool is_virtual = jfr_value_number(jfr_value_member(stacks->pools, thread, "virtual"));
+    return intern_text(stacks, is_virtual ? "[virtual]" : FRAME_UNKNOWN);
 }
 
-/* Where `marker` ends in `name`, or NULL. */
+/* Returns where the first `marker` ends in `name`, or NULL. */
 static char *after(char *name, const char *marker)
 {
     char *found = strstr(name, marker);
@@ -88,11 +101,13 @@ void jfr_class_name_fold(char *name)
     };
     char *rest = after(name, "$$Lambda");
 
+    /* "App$$Lambda$67.182259421" becomes "App$$Lambda", and "LambdaForm$MH.0x0801" becomes "LambdaForm$MH". */
     if (rest && strchr("$.+", *rest))
         *rest = '\0';
     if ((rest = after(name, "LambdaForm$")))
         rest[strcspn(rest, ".+")] = '\0';
     cut_hidden_suffix(name);
+    /* "jdk.proxy2.$Proxy34" becomes "jdk.proxy.$Proxy". */
     for (size_t i = 0; i < COUNT_OF(numbered); i++) {
         rest = after(name, numbered[i]);
         if (!rest)
@@ -103,59 +118,61 @@ void jfr_class_name_fold(char *name)
     }
 }
 
-/* Rewrites the class name in `names->text` as Java programmers know it. async-profiler puts a library's path there. */
-static void spell_class(struct jfr_names *names)
+/* Rewrites the class name in `stacks->text` as Java programmers know it, with dots for slashes. For a native frame,
+ * async-profiler can put a library's path there, which keeps its slashes. */
+static void spell_class(struct jfr_stacks *stacks)
 {
-    byte_array_append(names->scratch, &names->text, "", 1);
-    if (names->scratch->failure)
+    byte_array_append(stacks->scratch, &stacks->text, "", 1);
+    if (stacks->scratch->failure)
         return;
 
-    char *name = (char *)names->text.items;
+    char *name = (char *)stacks->text.items;
     if (*name != '/' && *name != '.')
         for (char *slash = name; (slash = strchr(slash, '/'));)
             *slash = '.';
-    if (!names->options->raw)
+    if (!stacks->options->raw)
         jfr_class_name_fold(name);
-    names->text.count = strlen(name);
+    stacks->text.count = strlen(name);
 }
 
-static uint32_t name_method(struct jfr_names *names, struct jfr_value method)
+static uint32_t resolve_method(struct jfr_stacks *stacks, struct jfr_value method)
 {
-    names->text.count = 0;
-    append_member(names, jfr_value_member(names->pools, method, "type"), "name");
-    if (names->text.count) {
-        spell_class(names);
-        byte_array_append(names->scratch, &names->text, ".", 1);
+    stacks->text.count = 0;
+    append_member(stacks, jfr_value_member(stacks->pools, method, "type"), "name");
+    if (stacks->text.count) {
+        spell_class(stacks);
+        byte_array_append(stacks->scratch, &stacks->text, ".", 1);
     }
-    if (!append_member(names, method, "name"))
-        names->text.count = 0;
-    return intern_text(names, FRAME_UNKNOWN);
+    if (!append_member(stacks, method, "name"))
+        stacks->text.count = 0;
+    return intern_text(stacks, FRAME_UNKNOWN);
 }
 
-static struct jfr_name name_frame(struct jfr_names *names, const struct frame_key *key)
+static struct jfr_resolved resolve_frame(struct jfr_stacks *stacks, const struct frame_key *key)
 {
-    const struct jfr_field *const *fields = names->frame_plan.fields;
-    struct jfr_name method = name_once(names, fields[SLOT_METHOD], key->method, name_method);
-    bool is_inlined = strcmp(jfr_names_text(names, fields[SLOT_FRAME_TYPE], key->frame_type), "Inlined") == 0;
+    const struct jfr_field *const *fields = stacks->frame_plan.fields;
+    struct jfr_resolved method = resolve_once(stacks, fields[SLOT_METHOD], key->method, resolve_method);
+    bool is_inlined = strcmp(jfr_stacks_text(stacks, fields[SLOT_FRAME_TYPE], key->frame_type), "Inlined") == 0;
     struct frame frame = {
         .name = method.id, .line = MAX((int32_t)key->line, 0), .flags = is_inlined ? FRAME_INLINED : 0};
-    struct jfr_name name = {call_tree_frame(names->tree, &frame), method.is_incomplete};
-    uint32_t id = table_intern(names->scratch, &names->frames, key);
+    struct jfr_resolved resolved = {call_tree_frame(stacks->tree, &frame), method.is_incomplete};
+    uint32_t id = table_intern(stacks->scratch, &stacks->frames, key);
 
     if (id != NO_ID)
-        names->frames.items[id].name = name;
-    return name;
+        stacks->frames.items[id].resolved = resolved;
+    return resolved;
 }
 
-/* All keys are read before any is looked up, so that the look-ups can wait for memory together. */
-static void name_frames(struct jfr_names *names, struct cursor in, size_t count)
+/* Fills `stacks->stack` with the ids of the `count` frames at `in`. All keys are read before any is looked up, so that
+ * the processor can overlap the cache misses of the look-ups. */
+static void resolve_frames(struct jfr_stacks *stacks, struct cursor in, size_t count)
 {
-    const struct jfr_plan *plan = &names->frame_plan;
+    const struct jfr_plan *plan = &stacks->frame_plan;
     struct jfr_slots slots = {0};
 
-    if (!array_reserve(names->scratch, &names->keys, count) || !array_reserve(names->scratch, &names->stack, count))
+    if (!array_reserve(stacks->scratch, &stacks->keys, count) || !array_reserve(stacks->scratch, &stacks->stack, count))
         return;
-    struct frame_key *keys = names->keys.items;
+    struct frame_key *keys = stacks->keys.items;
     for (size_t i = 0; i < count; i++) {
         if (plan->is_few_varints && cursor_left(&in) >= plan->step_count * VARINT_MAX_BYTES)
             in.next = jfr_plan_read_varints(plan, in.next, &slots);
@@ -164,51 +181,51 @@ static void name_frames(struct jfr_names *names, struct cursor in, size_t count)
         keys[i] = (struct frame_key){slots.values[SLOT_METHOD], slots.values[SLOT_LINE], slots.values[SLOT_FRAME_TYPE]};
     }
     for (size_t i = 0; i < count; i++) {
-        uint32_t id = table_find(&names->frames, &keys[i]);
-        struct jfr_name frame = id == NO_ID ? name_frame(names, &keys[i]) : names->frames.items[id].name;
-        names->pools->undefined_count += frame.is_incomplete;
-        names->stack.items[i] = frame.id;
+        uint32_t id = table_find(&stacks->frames, &keys[i]);
+        struct jfr_resolved frame = id == NO_ID ? resolve_frame(stacks, &keys[i]) : stacks->frames.items[id].resolved;
+        stacks->pools->undefined_count += frame.is_incomplete;
+        stacks->stack.items[i] = frame.id;
     }
-    names->stack.count = count;
+    stacks->stack.count = count;
 }
 
-static uint32_t name_stack(struct jfr_names *names, struct jfr_value stack)
+static uint32_t resolve_stack(struct jfr_stacks *stacks, struct jfr_value stack)
 {
     static const char *const wanted[JFR_PLAN_SLOTS] = {"method", "lineNumber", "type"};
     const struct jfr_field *frames = stack.type ? jfr_field_by_name(stack.type, "frames") : NULL;
-    size_t max_depth = names->options->max_stack_depth ? names->options->max_stack_depth : STACK_MAX_DEPTH;
-    bool truncated = jfr_value_number(jfr_value_member(names->pools, stack, "truncated"));
+    size_t max_depth = stacks->options->max_stack_depth ? stacks->options->max_stack_depth : STACK_MAX_DEPTH;
+    bool truncated = jfr_value_number(jfr_value_member(stacks->pools, stack, "truncated"));
 
-    names->stack.count = 0;
+    stacks->stack.count = 0;
     if (frames && frames->is_array && !frames->is_reference) {
-        if (names->frame_plan.type != frames->type) {
-            names->frame_plan = jfr_plan_make(frames->type, wanted, names->scratch);
-            jfr_plan_read_to_end(&names->frame_plan); /* To reach the next frame. */
+        if (stacks->frame_plan.type != frames->type) {
+            stacks->frame_plan = jfr_plan_make(frames->type, wanted, stacks->scratch);
+            jfr_plan_read_to_end(&stacks->frame_plan); /* The next frame starts where this one ends. */
         }
         struct cursor in = jfr_value_seek(stack, frames);
         size_t depth = cursor_count(&in);
         truncated |= depth > max_depth;
-        name_frames(names, in, MIN(depth, max_depth));
+        resolve_frames(stacks, in, MIN(depth, max_depth));
     }
-    return call_tree_stack(names->tree, names->stack.items, names->stack.count, max_depth, truncated);
+    return call_tree_stack(stacks->tree, stacks->stack.items, stacks->stack.count, max_depth, truncated);
 }
 
-struct jfr_name jfr_names_stack(struct jfr_names *names, const struct jfr_field *field, uint64_t key)
+struct jfr_resolved jfr_stacks_node(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key)
 {
-    return name_once(names, field, key, name_stack);
+    return resolve_once(stacks, field, key, resolve_stack);
 }
 
-struct jfr_name jfr_names_thread(struct jfr_names *names, const struct jfr_field *field, uint64_t key)
+struct jfr_resolved jfr_stacks_thread(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key)
 {
-    return name_once(names, field, key, name_thread);
+    return resolve_once(stacks, field, key, resolve_thread);
 }
 
-const char *jfr_names_text(struct jfr_names *names, const struct jfr_field *field, uint64_t key)
+const char *jfr_stacks_text(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key)
 {
-    /* Such a constant is no part of a name, so one that is missing is not worth a report. */
-    size_t undefined_before = names->pools->undefined_count;
-    uint32_t text = name_once(names, field, key, name_text).id;
+    /* Such a constant is not shown in any stack or thread, so a missing one does not make an event incomplete. */
+    size_t undefined_before = stacks->pools->undefined_count;
+    uint32_t text = resolve_once(stacks, field, key, resolve_text).id;
 
-    names->pools->undefined_count = undefined_before;
-    return call_tree_string(names->tree, text);
+    stacks->pools->undefined_count = undefined_before;
+    return call_tree_string(stacks->tree, text);
 }

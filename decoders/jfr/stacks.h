@@ -1,50 +1,53 @@
-/* decoders/jfr/stacks.h: turns the keys of stacks and threads into nodes and strings of a call tree, each once. */
+/* decoders/jfr/stacks.h: resolves the keys of stacks and threads to the nodes and strings of a call tree. It borrows
+ * the pools and the tree, and its caches live in the scratch arena of one pass. */
 #pragma once
 
 #include "core/call_tree.h"
 #include "decoders/jfr/pools.h"
 #include "decoders/options.h"
 
-struct jfr_name {
-    uint32_t id;
+struct jfr_resolved {
+    uint32_t id;        /* It is the id of a node, a frame or a string in the tree. */
     bool is_incomplete; /* It has a placeholder for something that the chunk does not define. */
 };
 
-struct named_constant {
+struct resolved_constant {
     struct constant_key {
         uint64_t type_id, key;
-        uint64_t purpose; /* Nothing stops a chunk from using one constant as a stack and as a thread. */
+        uint64_t purpose; /* It is the resolving function, since one constant could serve as a stack and a thread. */
     } key;
-    struct jfr_name name;
+    struct jfr_resolved resolved;
 };
 
-struct named_frame {
+struct resolved_frame {
     struct frame_key {
         uint64_t method, line, frame_type;
     } key;
-    struct jfr_name name;
+    struct jfr_resolved resolved;
 };
 
-/* Start with the first four members set. It is good for as long as the pools and their metadata do not change. */
-struct jfr_names {
+/* Start with the first four members set. It is valid as long as the pools and their metadata do not change. */
+struct jfr_stacks {
     struct jfr_pools *pools;
     const struct decode_options *options;
     struct call_tree *tree;
     struct arena *scratch;
-    TABLE(struct named_constant) constants;
-    TABLE(struct named_frame) frames;
+    TABLE(struct resolved_constant) constants;
+    TABLE(struct resolved_frame) frames;
     struct jfr_plan frame_plan;
-    ARRAY(struct frame_key) keys; /* Scratch, as are the next two. */
+    /* These three are buffers, which each stack or text uses again. */
+    ARRAY(struct frame_key) keys;
     id_array stack;
     byte_array text;
 };
 
-/* `field` is the one that held `key`, and may be NULL. */
-struct jfr_name jfr_names_stack(struct jfr_names *names, const struct jfr_field *field, uint64_t key);
-struct jfr_name jfr_names_thread(struct jfr_names *names, const struct jfr_field *field, uint64_t key);
-/* The text of a constant such as a thread's state; "" if there is none. */
-const char *jfr_names_text(struct jfr_names *names, const struct jfr_field *field, uint64_t key);
+/* These return the node of a stack, and the name of a thread. `field` is the field that held `key`. It is NULL if the
+ * event has no such field, and the result is then a placeholder. */
+struct jfr_resolved jfr_stacks_node(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key);
+struct jfr_resolved jfr_stacks_thread(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key);
+/* Returns the text of a constant such as a thread's state, or "" if there is none. */
+const char *jfr_stacks_text(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key);
 
-/* Removes, in place, the numbers and addresses from the names of lambdas, hidden classes, reflection accessors and
- * proxies. `name` has dots between its packages. */
+/* Gives a generated class the same name in every run of a program. It removes, in place, the numbers and addresses from
+ * the names of lambdas, hidden classes, reflection accessors and proxies. `name` has dots between its packages. */
 void jfr_class_name_fold(char *name);

@@ -1,4 +1,5 @@
-/* decoders/jfr/state.h: what the parts of the JFR decoder share. Private to this folder. */
+/* decoders/jfr/state.h: the state of a chunk's reader and of one pass, which chunk.c, event_types.c, scan.c and emit.c
+ * share. It is private to this folder. chunk.c describes how the parts work together. */
 #pragma once
 
 #include <math.h>
@@ -11,9 +12,13 @@
 
 #define WINDOW_NS (JFR_WINDOW_MS * NS_PER_MS)
 
+/* These two type ids are the same in every chunk. All others are declared by the metadata. */
+enum { TYPE_METADATA, TYPE_CHECKPOINT };
+
+/* What the events of a JFR type mean to the decoder. The code relies on the order of the two groups. */
 enum jfr_role {
     ROLE_NONE,
-    /* Those that give samples. */
+    /* Events with these roles become samples. */
     ROLE_EXECUTION,
     ROLE_CPU_TIME,
     ROLE_WALL,
@@ -22,7 +27,7 @@ enum jfr_role {
     ROLE_ALLOCATION_SAMPLE,
     ROLE_LOCK,
     ROLE_PARK,
-    /* Those that say something about the samples. */
+    /* Events with these roles are auxiliary: they say something about the samples. */
     ROLE_SETTING,
     ROLE_THREAD_START,
     ROLE_SAMPLES_LOST,
@@ -30,142 +35,159 @@ enum jfr_role {
     ROLE_COUNT,
 };
 
+/* Where the plan of an event type puts the fields that it reads. A slot whose field the type lacks stays 0. */
 enum jfr_slot {
-    SLOT_START,
+    SLOT_START, /* It is in ticks of the chunk's clock. */
     SLOT_DURATION,
     SLOT_THREAD,
     SLOT_STACK,
     SLOT_WEIGHT,
-    SLOT_SPARE_WEIGHT, /* Counts if the weight is 0. */
-    SLOT_VARIANT,      /* Events that differ in it are not added up before their meaning is known. */
+    SLOT_FALLBACK_WEIGHT, /* It counts if the weight is 0. */
+    /* Events that differ in this field, such as a thread's state, are kept apart until its meaning is known. */
+    SLOT_VARIANT,
     SLOT_PARENT_THREAD,
 };
 
-/* Successive events of one type that fall into the same group. It lasts no longer than a pass. */
+/* A run is a series of events of one type that fall into the same group. The next event can join it after a few
+ * comparisons, with no conversion of its time and no look-up. A run ends with its pass at the latest. */
 struct jfr_run {
     uint64_t first_tick, last_tick;
-    uint64_t tick_count; /* From the first, in which an event can join. 0 if there is no run. */
+    uint64_t tick_count; /* An event can join if it starts within so many ticks of the first. 0 means no run. */
     uint64_t thread, variant;
     uint32_t group;
 };
 
 struct jfr_event_type {
-    uint64_t id;
-    int64_t count; /* Of its events in the chunk so far. */
+    uint64_t id;   /* It is the type's id in the chunk, and the key of the table. */
+    int64_t count; /* The reader has passed this many events of the type. */
     enum jfr_role role;
-    bool is_extra; /* Asked for by name. */
+    bool is_extra; /* The options' `extra_events` ask for the type by name. */
     bool gives_samples;
     struct jfr_run run;
-    struct jfr_slots slots; /* Of the event that is being read. */
+    struct jfr_slots slots; /* They hold the fields of the event that is being read. */
     struct jfr_plan plan;   /* Its `type` is always set; it has steps only if the events are read. */
 };
 
-/* Ids below this are found without a hash. The JVM's own types are. */
+/* A type with an id below this is found without a hash. The JVM's built-in types have such ids. */
 #define JFR_DIRECT_TYPE_IDS 512
 
 struct jfr_event_types {
     TABLE(struct jfr_event_type) table;
+    /* These two hold indexes into `table`, or NO_ID. */
     uint32_t direct[JFR_DIRECT_TYPE_IDS];
     uint32_t by_role[ROLE_COUNT];
-    bool from_jdk; /* And not from async-profiler or the like. */
+    bool from_jdk; /* The JDK's own recorder wrote the chunk, and not a profiler such as async-profiler. */
 };
 
-/* Call it again when the metadata is replaced; the counts stay. The plans live in `metadata_arena`. */
+/* Gives each type of `metadata` its role and its plan. Call it again when the metadata is replaced: the counts and the
+ * indexes stay. The table lives in `arena`, and the plans in `metadata_arena`. */
 void jfr_event_types_bind(struct jfr_event_types *types, const struct jfr_metadata *metadata,
                           const struct decode_options *options, struct arena *arena, struct arena *metadata_arena);
 
-/* An index into `table`, or NO_ID. */
+/* Returns an index into `types->table`, or NO_ID. */
 static inline uint32_t jfr_event_types_find(const struct jfr_event_types *types, uint64_t id)
 {
     return id < JFR_DIRECT_TYPE_IDS ? types->direct[id] : table_find(&types->table, &id);
 }
 
-/* NULL if the chunk has no such type. */
+/* Returns NULL if the chunk has no type with this role. */
 static inline const struct jfr_event_type *jfr_event_type_of(const struct jfr_event_types *types, enum jfr_role role)
 {
     return types->by_role[role] == NO_ID ? NULL : &types->table.items[types->by_role[role]];
 }
 
-/* What lasts from one read of a chunk to the next. */
+/* Which calls a reader has had. It serves only to assert the order that chunk.h prescribes. */
+enum jfr_phase { PHASE_NEW, PHASE_PREPARED, PHASE_INHERITED, PHASE_READ, PHASE_FAILED };
+
+/* The reader: all that lasts from one pass over a chunk to the next. */
 struct jfr_chunk {
+    enum jfr_phase phase;
+    bool has_carry; /* The reader was opened with a carry. */
     const struct decode_options *options;
-    struct arena arena, metadata_arena;
-    uint64_t consumed, metadata_offset;
+    struct arena arena;
+    struct arena metadata_arena; /* It is released whenever the metadata is replaced. */
+    uint64_t consumed;           /* The next pass starts at this offset in the chunk. */
+    uint64_t metadata_offset;    /* `metadata` was loaded from this offset in the chunk. It is 0 at first. */
     XXH3_state_t *hash;
     struct jfr_metadata metadata;
     struct jfr_pools pools;
     struct jfr_event_types types;
     struct jfr_settings settings;
-    TABLE(uint64_t) started_threads; /* Those that began while the recording ran. */
-    struct jfr_pass *prepared;       /* NULL unless jfr_chunk_prepare() has left one. */
+    TABLE(uint64_t) started_threads; /* It has the keys of the threads that started during this chunk. */
+    struct jfr_pass *prepared;       /* It is the pass that jfr_chunk_prepare() has begun, or NULL. */
 };
 
-/* What events have in common, apart from their stacks. */
+/* A group is the events that have the same type, window, thread and variant. Their stacks may differ. */
 struct group_key {
     uint64_t thread, variant;
-    uint32_t window; /* It ends at `window` * WINDOW_NS. */
-    uint32_t type;   /* An index into the chunk's event types. */
+    uint32_t window; /* The window ends at `window` * WINDOW_NS after the epoch. */
+    uint32_t type;   /* It is an index into the chunk's event types. */
 };
 
 struct group {
     struct group_key key;
-    int64_t first_ns, last_ns;
+    int64_t first_ns, last_ns; /* The first and the last of its events ended at these times. */
 };
 
 struct tally_key {
     uint64_t stack, group;
 };
 
-/* Events that differ only in their exact time and amount, added up while they still have keys for names. */
+/* A tally is the sum of the events of one group that have the same stack key. */
 struct tally {
     struct tally_key key;
     int64_t count;
-    int64_t amount; /* Their weight if the type has one, else their duration in nanoseconds. */
+    int64_t amount; /* It is their weight if the type has one, or else their duration in nanoseconds. */
 };
 
+/* A thread's first allocation sample. It has been added to `tally`, and part of it may be subtracted again. */
 struct first_weight {
     uint64_t thread;
     uint32_t tally;
     int64_t weight;
 };
 
+/* A copy of a jdk.ActiveSetting event, which waits for the end of the scan. */
 struct setting_event {
     struct jfr_value value;
     int64_t time_ns;
 };
 
-/* One read of a chunk. */
+/* One read or skip of a chunk. Its tables and arrays live in `scratch`. */
 struct jfr_pass {
     struct jfr_chunk *chunk;
     const struct jfr_header *header;
     struct arena scratch;
-    int64_t start_ns; /* The header's, shifted. */
-    int64_t after_ns; /* Only later events count. */
+    int64_t start_ns; /* Events are timed as if the chunk began then. */
+    int64_t after_ns; /* Only events that end later count. */
     double ns_per_tick;
-    uint64_t thread_mask; /* All ones to split by thread, else 0. */
+    uint64_t thread_mask; /* It is all ones to split by thread, or 0 to give all events the same thread. */
 
     TABLE(struct group) groups;
     TABLE(struct tally) tallies;
-    uint32_t *recent_tallies; /* By a cheap hash, with no second try: a guess that spares most look-ups. */
+    uint32_t *recent_tallies; /* It is a direct-mapped cache of `tallies`, which saves most look-ups. */
     ARRAY(struct first_weight) first_weights;
     ARRAY(struct setting_event) setting_events;
     int64_t lost_samples, lost_bytes;
-    struct jfr_names names;
+    struct jfr_stacks stacks;
 };
 
-/* Takes in every event from `chunk->consumed` up to `until`. */
+/* Scans every event from `chunk->consumed` up to `until`, and advances `consumed` and the hash. */
 bool jfr_pass_scan(struct jfr_pass *pass, const struct byte_source *source, uint64_t until, struct error *err);
-/* Once the settings that the chunk inherits are known. */
+/* Applies the setting events that the scan has found. The reader must have its carry by then. */
 bool jfr_pass_apply_settings(struct jfr_pass *pass, struct error *err);
-/* Names the tallies, and makes windows of them and of the time from `observed_from_ns` to the end of the chunk. */
+/* Turns the tallies into samples of `profile`. Its windows also record that the time from `observed_from_ns` to the end
+ * of the chunk was observed. */
 bool jfr_pass_emit(struct jfr_pass *pass, int64_t observed_from_ns, struct profile *profile, struct jfr_result *result,
                    struct error *err);
 /* Whether the recording has events of this type, or had the type enabled. `type` may be NULL. */
 bool jfr_type_is_on(const struct jfr_chunk *chunk, const struct jfr_event_type *type);
-/* The event that a type's samples go to by default, or NULL. `state` is the name of the thread's. */
+/* Returns the event that samples with this role count as by default, or NULL if they are left out. `state` is the name
+ * of the sampled thread's state. */
 const char *jfr_event_of(const struct jfr_chunk *chunk, enum jfr_role role, const char *state);
 
-/* Limited to what leaves room for sums. */
+/* Converts a time span from the unit of `field`, or from ticks if that is NULL. The result is clamped to 2^60, so that
+ * adding a few of them to a time cannot overflow. */
 static inline int64_t jfr_span_ns(const struct jfr_pass *pass, const struct jfr_field *field, uint64_t value)
 {
     double ns =

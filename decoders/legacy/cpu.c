@@ -1,4 +1,9 @@
-/* The binary CPU profile of gperftools: words of the producer's size and byte order, and then its memory map. */
+/* decoders/legacy/cpu.c: parses the binary CPU profile of gperftools. It is made of words in the producer's size and
+ * byte order, and ends in text:
+ *     header     0, 3, 0, the period in microseconds, 0
+ *     records    a count of samples, a depth, and that many addresses, leaf first
+ *     trailer    0, 1, 0
+ *     memory map */
 #include <inttypes.h>
 
 #include "decoders/legacy/records.h"
@@ -24,7 +29,7 @@ static uint64_t word_at(const struct words *words, size_t index)
     return word;
 }
 
-/* The header is 0, 3, 0, the period in microseconds, 0. */
+/* Tries words of 8 and of 4 bytes, in both byte orders, until the input starts with a valid header. */
 static bool find_layout(struct bytes input, struct words *words)
 {
     for (size_t layout = 0; layout < 4; layout++) {
@@ -41,11 +46,12 @@ bool legacy_is_cpu(struct bytes start)
     return find_layout(start, &(struct words){0});
 }
 
-/* The leaf is the interrupted instruction itself. The others are return addresses. */
+/* Adds the record that starts at word `at`. The caller has checked that all of it is there. */
 static bool add_record(struct legacy *legacy, const struct words *words, size_t at, struct error *err)
 {
     uint64_t count = word_at(words, at);
-    struct legacy_record record = {{(int64_t)count}, legacy->addresses.count, word_at(words, at + 1)};
+    struct legacy_record record = {
+        .values = {(int64_t)count}, .first_address = legacy->addresses.count, .depth = word_at(words, at + 1)};
 
     if (__builtin_mul_overflow(count, legacy->period, &record.values[1]))
         return error_set(err, ERROR_INPUT, "%" PRIu64 " samples are more time than 63 bits can hold", count);
@@ -53,7 +59,10 @@ static bool add_record(struct legacy *legacy, const struct words *words, size_t 
         return error_set(err, ERROR_INPUT, "a stack has more than %d frames", PPROF_MAX_SAMPLE_FRAMES);
     for (size_t i = 0; i < record.depth; i++) {
         uint64_t address = word_at(words, at + 2 + i);
-        array_add(legacy->arena, &legacy->addresses, address - (i > 0 && address > 0));
+        /* The leaf is the interrupted instruction itself. The others are return addresses. */
+        if (i > 0 && address > 0)
+            address--;
+        array_add(legacy->arena, &legacy->addresses, address);
     }
     array_add(legacy->arena, &legacy->records, record);
     return arena_check(legacy->arena, err);
@@ -67,7 +76,8 @@ static void drop_second_frame(struct legacy *legacy, struct legacy_record *recor
     record->depth--;
 }
 
-/* The second frame, if it lies alone in the C library, as the return from a signal handler does. Otherwise 0. */
+/* Returns the address of the second frame if it is in the C library while its neighbours are not, as the return from a
+ * signal handler is. Otherwise returns 0. */
 static uint64_t lone_system_frame(const struct legacy *legacy, const struct legacy_record *record)
 {
     static const char *const libraries[] = {"libc.", "libc-", "libpthread", "[vdso]"};
@@ -83,8 +93,9 @@ static uint64_t lone_system_frame(const struct legacy *legacy, const struct lega
     return 0;
 }
 
-/* Some versions leave the signal's frame under every leaf, or the leaf twice. That nearly all stacks share their second
- * frame is not enough to go by: so do those of a program with one hot loop. */
+/* Some versions of gperftools leave the signal handler's frame under every leaf, or record the leaf twice. google/pprof
+ * drops any second frame that all but 1/32 of the stacks share. That would also drop the caller of a program's one hot
+ * function, so here the frame must look like a signal handler's too. */
 static void drop_profiler_frames(struct legacy *legacy)
 {
     struct legacy_record *records = legacy->records.items;
@@ -115,10 +126,11 @@ bool legacy_parse_cpu(struct legacy *legacy, struct error *err)
         return error_set(err, ERROR_INPUT, "offset %zu: the period is not plausible", AT_PERIOD * words.word_bytes);
     legacy->period = (int64_t)word_at(&words, AT_PERIOD) * 1000;
     legacy->default_type = 1;
-    legacy->types[legacy->type_count++] = (struct sample_type){"samples", "count"};
-    legacy->types[legacy->type_count++] = legacy->period_type = (struct sample_type){EVENT_CPU, "nanoseconds"};
+    legacy->type_count = 2;
+    legacy_set_types(legacy, 0, EVENT_CPU, "nanoseconds");
+    legacy->period_type = legacy->types[1];
 
-    /* A record is a count, a depth and that many addresses. The last is 0, 1, 0. */
+    /* The trailer has the form of a record, with a count of 0 and the one address 0. */
     size_t at = HEADER_WORDS, end = words.input.size / words.word_bytes;
     for (bool is_last = false; !is_last; at += 2 + word_at(&words, at + 1)) {
         if (end - at < 2 || word_at(&words, at + 1) > end - at - 2)

@@ -1,5 +1,11 @@
+/* decoders/legacy/legacy.c: the table of legacy formats, and their translation to profile.proto.
+ *
+ * A format's parser (cpu.c or text.c) fills in a `struct legacy`. This file encodes that as profile.proto in memory and
+ * hands it to the pprof decoder. Events, labels and frames thus mean the same in both, with no second copy of the
+ * rules. */
 #include "decoders/legacy/legacy.h"
 
+#include <assert.h>
 #include <jansson.h>
 
 #include "core/times.h"
@@ -21,6 +27,7 @@ static const struct legacy_format {
     {"Go profile in text", legacy_is_count, legacy_parse_count},
 };
 
+/* Returns NULL if no format matches. Removes a byte order mark from `input`. */
 static const struct legacy_format *find_format(struct bytes *input)
 {
     if (bytes_start_with(*input, BYTE_ORDER_MARK))
@@ -29,6 +36,15 @@ static const struct legacy_format *find_format(struct bytes *input)
         if (formats[i].matches(*input))
             return &formats[i];
     return NULL;
+}
+
+void legacy_set_types(struct legacy *legacy, size_t first, const char *event, const char *unit)
+{
+    const char *count_type, *value_type = pprof_sample_types_of_event(event, &count_type);
+
+    assert(first + 2 <= LEGACY_MAX_VALUES);
+    legacy->types[first] = (struct sample_type){count_type, "count"};
+    legacy->types[first + 1] = (struct sample_type){value_type, unit};
 }
 
 const char *legacy_describe(struct bytes start)
@@ -108,7 +124,8 @@ static uint64_t put_function(struct translator *translator, const struct legacy_
     return id;
 }
 
-/* `frames` are those at the address, the innermost first. There are none if it has no name. */
+/* Appends a location to the current stack, and encodes it if it is new. `frames` are the frames at the address, the
+ * innermost first. An unsymbolized address has none. */
 static void push_location(struct translator *translator, uint64_t address, const struct legacy_frame *frames,
                           size_t frame_count)
 {
@@ -131,7 +148,8 @@ static void push_location(struct translator *translator, uint64_t address, const
                                                                     translator->lines.count}});
 }
 
-/* Go gives the offset of an inlined frame from the start of the function that holds it. */
+/* Go's text does not mark inlined frames. But it gives their offsets from the start of the function that holds them, so
+ * two frames with different names and the same function start belong to one location. */
 static bool is_inlined_into(const struct legacy_frame *frame, const struct legacy_frame *caller)
 {
     return frame->name.size && frame->function_start == caller->function_start &&
@@ -147,6 +165,7 @@ static void push_named_frames(struct translator *translator, const struct legacy
     }
 }
 
+/* Sets `translator->labels` to the values that the JSON object `text` has for the options' `sample_labels`. */
 static void collect_labels(struct translator *translator, struct bytes text)
 {
     struct string_list keys = translator->legacy->options->sample_labels;
@@ -172,13 +191,18 @@ static void put_sample(struct translator *translator, const struct legacy_record
     for (size_t i = 0; !record->frame_count && i < record->depth; i++)
         push_location(translator, legacy->addresses.items[record->first_address + i], NULL, 0);
     collect_labels(translator, record->labels);
-    pprof_encode(&translator->encoder,
-                 &(struct pprof_field){PPROF_SAMPLE, .sample = {translator->stack.items, record->values,
-                                                                translator->labels.items, translator->stack.count,
-                                                                legacy->type_count, translator->labels.count}});
+    struct pprof_sample sample = {
+        .location_ids = translator->stack.items,
+        .location_count = translator->stack.count,
+        .values = record->values,
+        .value_count = legacy->type_count,
+        .labels = translator->labels.items,
+        .label_count = translator->labels.count,
+    };
+    pprof_encode(&translator->encoder, &(struct pprof_field){PPROF_SAMPLE, .sample = sample});
 }
 
-/* The result lives in the arena. */
+/* Encodes `legacy` as profile.proto. The result lives in its arena. */
 static bool translate(const struct legacy *legacy, struct bytes *proto, struct error *err)
 {
     struct translator translator = {.legacy = legacy, .arena = legacy->arena, .encoder.arena = legacy->arena};
@@ -207,7 +231,7 @@ bool legacy_read(struct bytes input, const struct decode_options *options, const
               pprof_read(proto, options, origin, arena, snapshot, err);
     if (ok) {
         snapshot->counts_are_estimates = legacy.counts_are_estimates;
-        /* Without ASLR, that may be all that tells one build from the next. */
+        /* These formats have no build id. Without ASLR, the inode may be all that tells one build from the next. */
         snapshot->process_hash += (uint64_t)legacy.program_inode;
     }
     arena_release(&scratch);

@@ -1,4 +1,5 @@
-/* The memory map at the end of a profile: /proc/PID/maps, or the shorter lines of Google's servers. */
+/* decoders/legacy/maps.c: parses the memory map at the end of a legacy profile. It is a copy of /proc/PID/maps, or has
+ * the shorter lines of Google's servers. Symbolization needs it to turn an address into an offset in a file. */
 #include <stdlib.h>
 
 #include "core/text.h"
@@ -25,8 +26,9 @@ bool legacy_starts_maps(struct bytes line)
            scan_range(&line, &(struct legacy_mapping){0});
 }
 
-/* "START-LIMIT r-xp OFFSET DEVICE INODE PATH", or "START-LIMIT: [r-xp] PATH [(@OFFSET)] [BUILD-ID]". Leaves the file
- * empty if there is no code. */
+/* Parses a line in either of these forms, and leaves `mapping->file` empty if the memory is not executable:
+ *     START-LIMIT r-xp OFFSET DEVICE INODE PATH
+ *     START-LIMIT: [r-xp] PATH [(@OFFSET)] [BUILD-ID] */
 static bool parse_mapping(struct bytes line, struct legacy_mapping *mapping, int64_t *inode)
 {
     uint64_t device;
@@ -58,6 +60,7 @@ static bool parse_mapping(struct bytes line, struct legacy_mapping *mapping, int
     return true;
 }
 
+/* Replaces a leading "$name" in `path`, which is not empty, by the latest value of that variable. */
 static struct bytes expand(struct legacy *legacy, const struct variables *variables, struct bytes path)
 {
     for (size_t i = variables->count; i > 0 && *path.data == '$'; i--) {
@@ -90,7 +93,8 @@ void legacy_parse_maps(struct legacy *legacy, struct bytes text)
                 variables.items[variables.count++].value = line;
             }
         } else if (mapping.file.size && mapping.start < mapping.limit) {
-            legacy->program_inode = legacy->mappings.count ? legacy->program_inode : inode;
+            if (!legacy->mappings.count)
+                legacy->program_inode = inode;
             mapping.file = expand(legacy, &variables, mapping.file);
             array_add(legacy->arena, &legacy->mappings, mapping);
         }

@@ -1,4 +1,9 @@
-/* The lines that all text formats have: stacks, and the comments in which Go names them. */
+/* decoders/legacy/text.c: parses the legacy formats that are text: heap profiles, contention profiles and Go's counts.
+ *
+ * They share one shape. A header is followed by a line for each stack, with its values, "@" and its addresses. Go adds
+ * comment lines under a stack, with its symbols and labels. A memory map may come last. parse_body() handles that
+ * shape, and each format supplies the parsers of its header and its lines. Sampled values are scaled up here, because
+ * the values in profile.proto are estimates of the true totals. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -6,6 +11,7 @@
 #include "decoders/legacy/records.h"
 #include "decoders/pprof/pprof.h"
 
+/* Reads the next line that is not empty. Returns false at the end of the input. */
 static bool next_line(struct legacy *legacy, struct bytes *line)
 {
     while (scan_line(&legacy->rest, line)) {
@@ -16,6 +22,8 @@ static bool next_line(struct legacy *legacy, struct bytes *line)
     return false;
 }
 
+/* Adds a record, with values of 0, for the stack "@ 0xADDRESS ..." that is all that is left of `line`. Returns NULL if
+ * the text is anything else, and also sets `err` if a limit was reached. */
 static struct legacy_record *add_stack(struct legacy *legacy, struct bytes line, struct error *err)
 {
     struct legacy_record record = {.first_address = legacy->addresses.count, .first_frame = legacy->frames.count};
@@ -47,7 +55,7 @@ static struct bytes cut_at_last(struct bytes *text, char separator)
     return (struct bytes){found + 1, (size_t)(end - found - 1)};
 }
 
-/* "0xADDRESS <tab> name+0xOFFSET <tabs> file:line", or the address alone. */
+/* Parses "0xADDRESS <tab> name+0xOFFSET <tabs> file:line", or the address alone. */
 static bool parse_frame(struct bytes line, struct legacy_frame *frame)
 {
     uint64_t offset = 0;
@@ -66,6 +74,7 @@ static bool parse_frame(struct bytes line, struct legacy_frame *frame)
     return true;
 }
 
+/* Adds the labels or the frame in a comment to the record above it. Other comments are ignored. */
 static void parse_comment(struct legacy *legacy, struct bytes line)
 {
     struct legacy_record *record = legacy->records.count ? &legacy->records.items[legacy->records.count - 1] : NULL;
@@ -89,6 +98,9 @@ static bool refuse_line(const struct legacy *legacy, struct bytes line, struct e
     return error_wrap(err, "line %zu", legacy->line_number);
 }
 
+/* Gives `parse` each line that is not a comment, up to the memory map, and then reads the map. If `parse` returns false
+ * without setting `err`, the line is reported as not being of the format. A last record with no line break is refused,
+ * because it may have lost part of its stack. */
 static bool parse_body(struct legacy *legacy,
                        bool (*parse)(struct legacy *legacy, struct bytes line, void *context, struct error *err),
                        void *context, struct error *err)
@@ -109,29 +121,33 @@ static bool parse_body(struct legacy *legacy,
     return arena_check(legacy->arena, err);
 }
 
+/* Heap profiles. gperftools and Go write a header with the totals, and then a line like it for each stack:
+ *     heap profile: OBJECTS: BYTES [OBJECTS: BYTES] @ STYLE
+ *     OBJECTS: BYTES [OBJECTS: BYTES] @ 0xADDRESS ...
+ * The first pair is what is in use, and the pair in brackets is all that has been allocated. jemalloc has the same
+ * values, but on lines of their own. */
+
 #define HEAP_HEADER "heap profile:"
 #define JEMALLOC_HEADER "heap_v2/"
 
-/* In the order of a record's values. */
+/* The columns of a heap profile. */
 enum { IN_USE_OBJECTS, IN_USE_BYTES, ALLOCATED_OBJECTS, ALLOCATED_BYTES };
 
-/* What follows the "@" of a header. A name comes before any that it starts with. */
+/* The styles that can follow the "@" of a header. They are matched as prefixes, in this order. */
 static const struct heap_style {
     const char *name;
-    int64_t rate_divisor;    /* 0 if every allocation is counted. */
-    bool counts_allocations; /* Otherwise the bracket may only repeat what is in use. */
-    const char *objects_type, *bytes_type;
+    /* The rate after the name is divided by this; Go states twice its rate. 0 means that nothing was sampled. */
+    int64_t rate_divisor;
+    bool counts_allocations; /* If this is false, the pair in brackets may only repeat what is in use. */
+    const char *event;       /* The first pair measures this event. It is NULL for fragmentation, which is not one. */
 } styles[] = {
-    {"heapprofile", 0, true},
-    {"heap_v2/", 1},
-    {"heapz_v2/", 1},
-    {"heap/", 2, true},
-    {"growth", 0, false, "growth_objects", "growth_space"},
-    {"fragmentation", 0, false, "fragmented_objects", "fragmented_space"},
+    {"heapprofile", 0, true, EVENT_HEAP}, {"heap_v2/", 1, false, EVENT_HEAP}, {"heapz_v2/", 1, false, EVENT_HEAP},
+    {"heap/", 2, true, EVENT_HEAP},       {"growth", 0, false, EVENT_GROWTH}, {"fragmentation", 0, false, NULL},
 };
 
 bool legacy_is_heap(struct bytes start)
 {
+    /* tcmalloc puts warnings before the header when sampling is off. */
     return scan_literal(&start, HEAP_HEADER) || scan_literal(&start, "%warn");
 }
 
@@ -140,7 +156,7 @@ bool legacy_is_jemalloc(struct bytes start)
     return scan_literal(&start, JEMALLOC_HEADER);
 }
 
-/* "objects: bytes [objects: bytes]" */
+/* Parses "OBJECTS: BYTES [OBJECTS: BYTES]". */
 static bool scan_heap_values(struct bytes *line, int64_t values[LEGACY_MAX_VALUES])
 {
     static const char *const followers[LEGACY_MAX_VALUES] = {":", "[", ":", "]"};
@@ -151,8 +167,8 @@ static bool scan_heap_values(struct bytes *line, int64_t values[LEGACY_MAX_VALUE
     return true;
 }
 
-/* With a sample for each `rate` bytes on average, an object of some size is sampled with the chance
- * 1 - exp(-size / rate). */
+/* Scales sampled values up to estimates. With one sample for each `rate` bytes on average, an object is sampled with
+ * the probability 1 - exp(-size / rate). The mean size of the stack's objects stands in for their true sizes. */
 static bool unsample(int64_t *objects, int64_t *bytes, int64_t rate, struct error *err)
 {
     if (rate <= 1 || !*objects || !*bytes)
@@ -176,13 +192,15 @@ static bool set_heap_values(const struct legacy *legacy, struct legacy_record *r
     return true;
 }
 
-static void set_heap_types(struct legacy *legacy, const struct heap_style *style, bool has_allocations)
+static void set_heap_types(struct legacy *legacy, const char *event, bool has_allocations)
 {
-    legacy->types[IN_USE_OBJECTS] =
-        (struct sample_type){style->objects_type ? style->objects_type : "inuse_objects", "count"};
-    legacy->types[IN_USE_BYTES] = (struct sample_type){style->bytes_type ? style->bytes_type : "inuse_space", "bytes"};
-    legacy->types[ALLOCATED_OBJECTS] = (struct sample_type){"alloc_objects", "count"};
-    legacy->types[ALLOCATED_BYTES] = (struct sample_type){"alloc_space", "bytes"};
+    if (event) {
+        legacy_set_types(legacy, IN_USE_OBJECTS, event, "bytes");
+    } else {
+        legacy->types[IN_USE_OBJECTS] = (struct sample_type){"fragmented_objects", "count"};
+        legacy->types[IN_USE_BYTES] = (struct sample_type){"fragmented_space", "bytes"};
+    }
+    legacy_set_types(legacy, ALLOCATED_OBJECTS, EVENT_ALLOC, "bytes");
     legacy->type_count = has_allocations ? 4 : 2;
     legacy->default_type = IN_USE_BYTES;
     legacy->period_type = (struct sample_type){"space", "bytes"};
@@ -218,13 +236,14 @@ bool legacy_parse_heap(struct legacy *legacy, struct error *err)
                          "heap sampling is off; start the program with TCMALLOC_SAMPLE_PARAMETER=524288");
 
     legacy->period /= MAX(style->rate_divisor, 1);
-    set_heap_types(legacy, style,
+    set_heap_types(legacy, style->event,
                    style->counts_allocations ||
                        (style->rate_divisor && totals[ALLOCATED_BYTES] > totals[IN_USE_BYTES]));
     return parse_body(legacy, parse_heap_line, NULL, err);
 }
 
-/* A stack is followed by its values: "t*:" for all threads, and then "t0:" and so on for each. */
+/* jemalloc writes a stack and then its values: "t*:" for all threads, and "t0:" and so on for each thread. The "t*:"
+ * line before the first stack is part of the header. */
 static bool parse_jemalloc_line(struct legacy *legacy, struct bytes line, void *unused, struct error *err)
 {
     int64_t values[LEGACY_MAX_VALUES], thread;
@@ -234,13 +253,14 @@ static bool parse_jemalloc_line(struct legacy *legacy, struct bytes line, void *
             return false;
         if (legacy->records.count)
             return set_heap_values(legacy, &legacy->records.items[legacy->records.count - 1], values, err);
-        set_heap_types(legacy, &(struct heap_style){0},
-                       values[ALLOCATED_BYTES] > 0); /* They are 0 without prof_accum. */
+        /* The allocations are 0 unless jemalloc's option prof_accum is on. */
+        set_heap_types(legacy, EVENT_HEAP, values[ALLOCATED_BYTES] > 0);
         return true;
     }
     if (scan_literal(&line, "t"))
         return scan_decimal(&line, &thread) && scan_literal(&line, ":");
-    return scan_literal(&line, "f:") || add_stack(legacy, line, err); /* "f:" is one object, with its age. */
+    /* An "f:" line describes one object and its age, and is ignored. */
+    return scan_literal(&line, "f:") || add_stack(legacy, line, err);
 }
 
 bool legacy_parse_jemalloc(struct legacy *legacy, struct error *err)
@@ -249,9 +269,14 @@ bool legacy_parse_jemalloc(struct legacy *legacy, struct error *err)
 
     if (!next_line(legacy, &line) || !scan_literal(&line, JEMALLOC_HEADER) || !scan_decimal(&line, &legacy->period))
         return error_set(err, ERROR_INPUT, "line %zu: the header has no sampling rate", legacy->line_number);
-    set_heap_types(legacy, &(struct heap_style){0}, false);
+    set_heap_types(legacy, EVENT_HEAP, false);
     return parse_body(legacy, parse_jemalloc_line, NULL, err);
 }
+
+/* Contention profiles, from C++ servers and from Go's mutex and block profiles:
+ *     --- contention:
+ *     cycles/second=N
+ *     CYCLES WAITS @ 0xADDRESS ... */
 
 enum { WAITS, DELAY };
 
@@ -265,7 +290,7 @@ static bool scan_setting(struct bytes line, const char *name, int64_t *value)
     return scan_literal(&line, name) && scan_literal(&line, "=") && scan_decimal(&line, value);
 }
 
-/* "name = value", or "cycles waits @ stack". */
+/* Parses a setting, "name = value", or a record. */
 static bool parse_contention_line(struct legacy *legacy, struct bytes line, void *cycles_per_second, struct error *err)
 {
     int64_t cycles, waits, ignored;
@@ -283,8 +308,8 @@ static bool parse_contention_line(struct legacy *legacy, struct bytes line, void
     return record;
 }
 
-/* Newer versions of Go multiply by the period as they record, and still state it. Counts of cycles are otherwise as
- * good as random, so they would not all be multiples of it. */
+/* Newer versions of Go multiply the values by the period as they record them, and still state the period. Unscaled
+ * counts of cycles are as good as random, so they would not all be multiples of it. */
 static bool is_scaled_already(const struct legacy *legacy)
 {
     for (size_t i = 0; i < legacy->records.count; i++)
@@ -300,8 +325,8 @@ bool legacy_parse_contention(struct legacy *legacy, struct error *err)
     int64_t cycles_per_second = 0;
 
     next_line(legacy, &header);
-    legacy->types[WAITS] = legacy->period_type = (struct sample_type){"contentions", "count"};
-    legacy->types[DELAY] = (struct sample_type){"delay", "nanoseconds"};
+    legacy_set_types(legacy, WAITS, EVENT_LOCK, "nanoseconds");
+    legacy->period_type = legacy->types[WAITS];
     legacy->type_count = 2;
     legacy->default_type = DELAY;
     legacy->duration_ms = legacy->options->contention_duration_ms;
@@ -322,7 +347,11 @@ bool legacy_parse_contention(struct legacy *legacy, struct error *err)
     return true;
 }
 
-/* "NAME profile: total N" */
+/* Go's counts of goroutines, threads and whatever else a program registers:
+ *     NAME profile: total N
+ *     COUNT @ 0xADDRESS ...
+ * If the counts add up to less than the total, the input has been cut short. */
+
 static bool parse_count_header(struct bytes line, struct bytes *name, int64_t *total)
 {
     *name = scan_word(&line);

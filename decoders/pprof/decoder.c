@@ -1,3 +1,12 @@
+/* decoders/pprof/decoder.c: a protocol buffer reader that is written for profile.proto alone.
+ *
+ * A message is a series of fields. Each is a key, which is a varint with the field's number and wire type, and then a
+ * value. A varint has 7 bits in each byte, lowest first, and a byte's top bit says that another follows. A nested
+ * message is read through a cursor of its own, whose failure is then passed to the outer one. Unknown fields are
+ * skipped. The case labels and other bare numbers below are the field numbers of profile.proto.
+ *
+ * Most of a profile is the location ids of its samples, which have a vector fast path. Measure with
+ * tests/bench/pprof_decode.c after any change. */
 #include "decoders/pprof/decoder.h"
 
 #ifdef __x86_64__
@@ -29,6 +38,7 @@ static ALWAYS_INLINE uint64_t read_varint(struct wire_cursor *in)
     return fail(in, "a number is longer than 10 bytes");
 }
 
+/* Returns a cursor over the next `size` bytes, and steps past them. */
 static inline struct wire_cursor read_span(struct wire_cursor *in, uint64_t size)
 {
     if (size > (uint64_t)(in->end - in->next))
@@ -74,13 +84,14 @@ static ALWAYS_INLINE void skip(struct wire_cursor *in, struct key key)
         fail(in, "a field has an unknown wire type");
 }
 
-static inline void leave(struct wire_cursor *outer, const struct wire_cursor *inner)
+static inline void propagate_failure(struct wire_cursor *outer, const struct wire_cursor *inner)
 {
     if (inner->failure)
         fail(outer, inner->failure);
 }
 
-/* The bytes of the next values of a repeated number, whether it is packed or a single one. */
+/* Returns a cursor over the next values of a repeated number. They may be packed into one field, or have a field each,
+ * and one file can use both forms. */
 static ALWAYS_INLINE struct wire_cursor read_repeated(struct wire_cursor *in, struct key key)
 {
     const uint8_t *start = in->next;
@@ -91,6 +102,7 @@ static ALWAYS_INLINE struct wire_cursor read_repeated(struct wire_cursor *in, st
     return (struct wire_cursor){start, in->failure ? start : in->next, NULL};
 }
 
+/* Reads fields 1 to `count` of a flat message (see fields.h) into `numbers`. An absent field is 0. */
 static ALWAYS_INLINE void read_flat_message(struct wire_cursor *outer, struct key key, uint64_t *numbers, size_t count)
 {
     struct wire_cursor in = read_bytes(outer, key);
@@ -103,18 +115,23 @@ static ALWAYS_INLINE void read_flat_message(struct wire_cursor *outer, struct ke
         else
             skip(&in, key);
     }
-    leave(outer, &in);
+    propagate_failure(outer, &in);
 }
 
 #define READ_FLAT_MESSAGE(in, key, message) read_flat_message(in, key, (message).numbers, COUNT_OF((message).numbers))
 
-#define SHORT_VARINTS_BEFORE 3 /* The bytes that it reads before its input. The last of them must be below 0x80. */
-#define SHORT_VARINTS_AFTER 8  /* Those that it reads after its input, and the items that it writes after the last. */
+/* Location ids are short varints, of one to three bytes. Their lengths are so mixed that a loop over their bytes
+ * mispredicts many of its branches. The code below decodes eight bytes at a time with AVX2, and has no such branch. */
+
+/* It reads this many bytes before its input. The last of them must be below 0x80, as at the end of a varint. */
+#define SHORT_VARINTS_BEFORE 3
+/* It may read this many bytes after its input, and write this many items after the last result. */
+#define SHORT_VARINTS_AFTER 8
 
 #ifdef __x86_64__
 #define WITH_AVX2 __attribute__((target("avx2,popcnt")))
 
-/* For each set of lanes, their numbers in a row. */
+/* For each 8-bit mask, this lists the numbers of its set bits. As a permutation it moves those lanes to the front. */
 static uint8_t lanes_of[256][8];
 static bool has_avx2;
 
@@ -128,7 +145,7 @@ __attribute__((constructor)) static void prepare(void)
                 lanes_of[set][count++] = lane;
 }
 
-/* With their signs, so a byte that is not the last of its varint is negative. */
+/* Loads eight bytes into 32-bit lanes with their signs, so a byte that is not the last of its varint is negative. */
 WITH_AVX2 static __m256i widen(const uint8_t *bytes)
 {
     return _mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)bytes));
@@ -139,8 +156,8 @@ WITH_AVX2 static unsigned negative_lanes(__m256i lanes)
     return (unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(lanes));
 }
 
-/* In the lanes where `continues` is negative, `lower` is the next lower group of 7 bits. */
-WITH_AVX2 static __m256i take_in(__m256i values, __m256i lower, __m256i continues)
+/* In the lanes where `continues` is negative, appends the 7 bits of `lower` to the low end of the value. */
+WITH_AVX2 static __m256i append_group(__m256i values, __m256i lower, __m256i continues)
 {
     __m256i longer = _mm256_or_si256(_mm256_slli_epi32(values, 7), _mm256_and_si256(lower, _mm256_set1_epi32(0x7f)));
 
@@ -148,18 +165,20 @@ WITH_AVX2 static __m256i take_in(__m256i values, __m256i lower, __m256i continue
         _mm256_blendv_ps(_mm256_castsi256_ps(values), _mm256_castsi256_ps(longer), _mm256_castsi256_ps(continues)));
 }
 
-/* Each lane works out the varint that would end at its byte. Those where one does end are then moved together. */
+/* Each lane works out the varint that would end at its byte, by looking at the two bytes before it. The lanes in which
+ * a varint does end are then moved to the front and stored. */
 WITH_AVX2 static size_t decode_with_avx2(struct bytes input, uint64_t *out)
 {
     size_t count = 0;
-    unsigned too_long = input.data[input.size - 1] & 0x80;
+    unsigned too_long = input.data[input.size - 1] & 0x80; /* The last varint must end with the input. */
 
     for (size_t at = 0; at < input.size; at += 8) {
         const uint8_t *bytes = input.data + at;
         __m256i last = widen(bytes), second = widen(bytes - 1), third = widen(bytes - 2);
         __m256i has_third = _mm256_and_si256(second, third);
-        __m256i values = take_in(take_in(last, second, second), third, has_third);
+        __m256i values = append_group(append_group(last, second, second), third, has_third);
         unsigned ends = ~negative_lanes(last) & ((1U << MIN(input.size - at, 8)) - 1);
+        /* A varint has more than three bytes if the three bytes before its last all have their top bits set. */
         too_long |= negative_lanes(_mm256_and_si256(has_third, widen(bytes - 3))) & ends;
         values = _mm256_permutevar8x32_epi32(values, widen(lanes_of[ends]));
         _mm256_storeu_si256((__m256i *)(out + count), _mm256_cvtepu32_epi64(_mm256_castsi256_si128(values)));
@@ -170,7 +189,8 @@ WITH_AVX2 static size_t decode_with_avx2(struct bytes input, uint64_t *out)
 }
 #endif
 
-/* Returns how many there are. 0 if one is longer or cut short, or if this processor has no such instructions. */
+/* Decodes packed varints into `out`, and returns how many there are. Returns 0 if one is too long or cut short, or if
+ * the processor lacks AVX2. The caller then decodes them one by one. */
 static size_t short_varints_decode(struct bytes input, uint64_t *out)
 {
 #ifdef __x86_64__
@@ -180,6 +200,7 @@ static size_t short_varints_decode(struct bytes input, uint64_t *out)
     return 0;
 }
 
+/* Appends the varints in `numbers` to `decoder->ids`. There cannot be more of them than there are bytes. */
 static inline void read_ids(struct pprof_decoder *decoder, struct wire_cursor *numbers)
 {
     struct bytes packed = {numbers->next, (size_t)(numbers->end - numbers->next)};
@@ -187,7 +208,7 @@ static inline void read_ids(struct pprof_decoder *decoder, struct wire_cursor *n
     if (!array_reserve(decoder->arena, &decoder->ids, packed.size + SHORT_VARINTS_AFTER))
         return;
     uint64_t *ids = decoder->ids.items + decoder->ids.count;
-    /* Before them are the sample's key and size, and the end of their own. */
+    /* The byte before the ids is the end of their key or length, so it is below 0x80, as the vector code needs. */
     bool has_margins =
         packed.data - decoder->input >= SHORT_VARINTS_BEFORE && decoder->in.end - numbers->end >= SHORT_VARINTS_AFTER;
     size_t count = has_margins ? short_varints_decode(packed, ids) : 0;
@@ -208,14 +229,14 @@ static void read_sample(struct pprof_decoder *decoder, struct key key, struct pp
         case 1:
             numbers = read_repeated(&in, key);
             read_ids(decoder, &numbers);
-            leave(&in, &numbers);
+            propagate_failure(&in, &numbers);
             break;
         case 2:
             numbers = read_repeated(&in, key);
             if (array_reserve(decoder->arena, &decoder->values, (size_t)(numbers.end - numbers.next)))
                 while (numbers.next < numbers.end)
                     decoder->values.items[decoder->values.count++] = (int64_t)read_varint(&numbers);
-            leave(&in, &numbers);
+            propagate_failure(&in, &numbers);
             break;
         case 3:
             READ_FLAT_MESSAGE(&in, key, label);
@@ -225,7 +246,7 @@ static void read_sample(struct pprof_decoder *decoder, struct key key, struct pp
             skip(&in, key);
         }
     }
-    leave(&decoder->in, &in);
+    propagate_failure(&decoder->in, &in);
     *sample = (struct pprof_sample){decoder->ids.items, decoder->values.items, decoder->labels.items,
                                     decoder->ids.count, decoder->values.count, decoder->labels.count};
 }
@@ -259,7 +280,7 @@ static void read_location(struct pprof_decoder *decoder, struct key key, struct 
             skip(&in, key);
         }
     }
-    leave(&decoder->in, &in);
+    propagate_failure(&decoder->in, &in);
     location->lines = decoder->lines.items;
     location->line_count = decoder->lines.count;
 }
@@ -282,7 +303,7 @@ static void read_fast_location(struct pprof_decoder *decoder, struct key key, st
             skip(&in, key);
         }
     }
-    leave(&decoder->in, &in);
+    propagate_failure(&decoder->in, &in);
     location->function_ids = decoder->ids.items;
     location->function_count = decoder->ids.count;
 }
@@ -333,6 +354,7 @@ bool pprof_decoder_next(struct pprof_decoder *decoder, struct pprof_field *field
 {
     struct wire_cursor *in = &decoder->in, *comments = &decoder->packed_comments;
 
+    /* Comments can be packed, and are returned one at a time. Further fields are read only when none is pending. */
     while (comments->next == comments->end) {
         if (in->next == in->end)
             return false;
@@ -353,7 +375,7 @@ bool pprof_decoder_next(struct pprof_decoder *decoder, struct pprof_field *field
     }
     field->tag = PPROF_COMMENT;
     field->number = (int64_t)read_varint(comments);
-    leave(in, comments);
+    propagate_failure(in, comments);
     return !in->failure;
 }
 

@@ -7,21 +7,22 @@
 #include "core/arena.h"
 #include "decoders/pprof/fields.h"
 
+/* A filter is the set of the tags that the caller wants, joined with `|`. */
 #define PPROF_FILTER(tag) (UINT32_C(1) << (tag))
-/* Every field, with locations in full. PPROF_FILTER(PPROF_FAST_LOCATION) asks for the fast form instead. */
+/* This filter has every field, with locations in full. Add PPROF_FILTER(PPROF_FAST_LOCATION) for the fast form. */
 #define PPROF_FILTER_ALL (PPROF_FILTER(PPROF_FAST_LOCATION) - PPROF_FILTER(PPROF_SAMPLE_TYPE))
 
 struct wire_cursor {
     const uint8_t *next, *end;
-    const char *failure; /* Once set, every read yields 0. */
+    const char *failure; /* It says what was wrong. Once it is set, every read yields 0. */
 };
 
-/* Start with {.arena = arena}, then reset. */
+/* Start with {.arena = arena}, and then call pprof_decoder_reset(). A decoder serves one thread at a time. */
 struct pprof_decoder {
     struct arena *arena;
     const uint8_t *input;
     uint32_t filter;
-    size_t field_offset; /* Of the field that was returned last, or that failed. */
+    size_t field_offset; /* The field that was returned last, or that failed, starts here in the input. */
     struct wire_cursor in, packed_comments;
     ARRAY(uint64_t) ids;
     ARRAY(int64_t) values;
@@ -31,7 +32,8 @@ struct pprof_decoder {
 
 /* Borrows `input`. Fields outside `filter` are stepped over without being decoded. */
 void pprof_decoder_reset(struct pprof_decoder *decoder, struct bytes input, uint32_t filter);
-/* False at the end, and on failure. The arrays in `field` are valid until the next call; its bytes are the input's. */
+/* Returns false at the end and on failure; pprof_decoder_check() tells which. The arrays in `field` are valid until the
+ * next call. Its bytes point into the input. */
 bool pprof_decoder_next(struct pprof_decoder *decoder, struct pprof_field *field);
-/* Whether all is well so far. The message gives the offset. */
+/* Returns false if the input was malformed or the arena has failed. The message gives the offset of a bad field. */
 bool pprof_decoder_check(const struct pprof_decoder *decoder, struct error *err);

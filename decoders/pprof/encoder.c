@@ -1,3 +1,6 @@
+/* decoders/pprof/encoder.c: the reverse of decoder.c. A nested message starts with its length, which is not known until
+ * the message has been written. So one byte is reserved for the length, and the body is moved up if it needs more.
+ * Numbers that are 0 are left out of nested messages, as proto3 allows. The bare numbers are field numbers. */
 #include "decoders/pprof/encoder.h"
 
 #define VARINT_MAX_BYTES 10
@@ -30,7 +33,7 @@ static void put_number_unless_zero(struct pprof_encoder *encoder, size_t field_n
         put_number(encoder, field_number, value);
 }
 
-/* Leaves one byte for the length, which is enough for most messages. Returns where the body starts. */
+/* Starts a field that has a length. Returns where its body starts, for end_bytes(). */
 static size_t begin_bytes(struct pprof_encoder *encoder, size_t field_number)
 {
     put_varint(encoder, field_number << 3 | WIRE_BYTES);

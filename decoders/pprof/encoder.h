@@ -11,10 +11,11 @@ struct pprof_encoder {
     byte_array out;
 };
 
-/* A PPROF_FAST_LOCATION is written from its raw bytes, unchanged. */
+/* Appends a field to `out`. A PPROF_FAST_LOCATION is written from its raw bytes, unchanged. */
 void pprof_encode(struct pprof_encoder *encoder, const struct pprof_field *field);
 void pprof_encode_number(struct pprof_encoder *encoder, enum pprof_tag tag, int64_t number);
-/* For a profile whose string table is `strings`. That is written last. */
+/* Appends a sample type or the period type, and adds its name and unit to `strings`. */
 void pprof_encode_type(struct pprof_encoder *encoder, enum pprof_tag tag, struct string_table *strings,
                        const char *name, const char *unit);
+/* Appends the string table. Call it last, when no more strings will be added. */
 void pprof_encode_strings(struct pprof_encoder *encoder, const struct string_table *strings);

@@ -1,3 +1,6 @@
+/* decoders/pprof/events.c: first each row of the table of events claims the columns that have its pprof names. Each
+ * column that is left then becomes an event of its own, under the column's name. A profile with a duration covers only
+ * that time, so its counters and its unknown columns are deltas. */
 #include "decoders/pprof/events.h"
 
 #include "core/units.h"
@@ -68,7 +71,8 @@ static struct pprof_event event_of_column(const struct pprof_header *header, siz
     return event;
 }
 
-/* For a column that no rule has claimed. */
+/* Makes the event for a column that no known event has claimed. A name that is in use gets the column's number
+ * added. */
 static struct pprof_event other_event(const struct pprof_header *header, size_t column,
                                       const struct pprof_event *earlier, size_t earlier_count, struct arena *arena)
 {
@@ -95,6 +99,7 @@ static size_t add_known_event(const struct pprof_header *header, const struct de
 
     if (strcmp(name, EVENT_LOCK) == 0 && options->contention_is_block)
         name = EVENT_BLOCK;
+    /* A column called "time" is wall-clock time, unless the period type says that CPU time was sampled. */
     if (strcmp(names->value_type, "time") == 0 && strcmp(header->period_type.name, EVENT_CPU) == 0)
         name = EVENT_CPU;
     if (column == NO_COLUMN || has_name(events, count, name))

@@ -1,5 +1,8 @@
 /* decoders/pprof/fields.h: the top-level fields of profile.proto, as the streaming decoder and encoder exchange them.
- * An int64_t that stands for text is an index into the profile's string table. */
+ *
+ * A profile is one protocol buffer message. A sample has one value for each sample type, and lists the ids of its
+ * locations. A location is an address in a mapping, with one line for each function that is inlined there. All text is
+ * in one string table, and an int64_t that stands for text is an index into it. */
 #pragma once
 
 #include "core/bytes.h"
@@ -21,12 +24,15 @@ enum pprof_tag {
     PPROF_COMMENT,
     PPROF_DEFAULT_SAMPLE_TYPE,
     PPROF_DOC_URL,
-    PPROF_FAST_LOCATION, /* No number on the wire: another form of PPROF_LOCATION. */
+    PPROF_FAST_LOCATION, /* This is not a number on the wire, but a cheaper view of PPROF_LOCATION. */
 };
 
+/* The low three bits of a field's key, which say how its value is written. WIRE_BYTES is a length and that many
+ * bytes. */
 enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
 
-/* A message that is all varints can also be read as an array: `numbers[0]` is field 1, and so on. */
+/* A flat message is one whose fields are all varints. It can also be accessed as an array, in which `numbers[0]` is
+ * field 1 and so on. That lets one loop decode or encode all such messages. */
 
 struct pprof_value_type {
     union {
@@ -78,7 +84,7 @@ struct pprof_function {
 };
 
 struct pprof_sample {
-    const uint64_t *location_ids; /* Leaf first. */
+    const uint64_t *location_ids; /* The leaf comes first. */
     const int64_t *values;
     const struct pprof_label *labels;
     size_t location_count, value_count, label_count;
@@ -86,12 +92,12 @@ struct pprof_sample {
 
 struct pprof_location {
     uint64_t id, mapping_id, address;
-    const struct pprof_line *lines; /* The innermost inlined function first. */
+    const struct pprof_line *lines; /* The innermost inlined function comes first. */
     size_t line_count;
     bool is_folded;
 };
 
-/* Enough of a location to decide whether to keep it, and its bytes to keep it by. */
+/* The ids in a location, and its encoded bytes, from which it can be written again unchanged. */
 struct pprof_fast_location {
     uint64_t id;
     const uint64_t *function_ids;
@@ -102,13 +108,13 @@ struct pprof_fast_location {
 struct pprof_field {
     enum pprof_tag tag;
     union {
-        struct pprof_value_type value_type; /* PPROF_SAMPLE_TYPE and PPROF_PERIOD_TYPE */
+        struct pprof_value_type value_type; /* It serves PPROF_SAMPLE_TYPE and PPROF_PERIOD_TYPE. */
         struct pprof_sample sample;
         struct pprof_mapping mapping;
         struct pprof_location location;
         struct pprof_fast_location fast_location;
         struct pprof_function function;
         struct bytes string;
-        int64_t number; /* All the others. Each comment is a field of its own, even if they came packed. */
+        int64_t number; /* It serves all other tags. Each comment is a field of its own, even if they came packed. */
     };
 };

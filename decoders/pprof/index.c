@@ -1,3 +1,7 @@
+/* decoders/pprof/index.c: the first of the two passes over a profile. Producers write fields in any order, and Go
+ * writes the string table last, so samples cannot be understood until all the rest has been read. This pass skips the
+ * samples, puts the rest into tables, and checks the references to strings and functions, so that later code can trust
+ * them. */
 #include "decoders/pprof/reader.h"
 
 #include <inttypes.h>
@@ -5,7 +9,7 @@
 struct builder {
     struct pprof_index *index;
     struct arena *arena;
-    size_t offset;
+    size_t offset; /* The current field starts here in the input. */
     /* Strings usually come last, so only the highest index in use is remembered, and checked at the end. */
     uint64_t highest_string;
     size_t highest_string_offset;
@@ -19,7 +23,7 @@ static void use_string(struct builder *builder, int64_t string)
     }
 }
 
-/* `position` is what table_intern() gave, in a table that had `count` items. */
+/* Fails unless table_intern() has added an item. `position` is its result, and `count` the table's size before it. */
 static bool check_new(struct builder *builder, const char *what, uint64_t id, uint32_t position, size_t count,
                       struct error *err)
 {
@@ -46,7 +50,7 @@ static bool add_function(struct builder *builder, struct pprof_function function
 {
     size_t count = builder->index->functions.count;
 
-    if (!function.id) /* Some .NET profilers leave it out. */
+    if (!function.id) /* Some .NET profilers leave the id out. */
         function.id = count + 1;
     uint32_t position = table_intern(builder->arena, &builder->index->functions, &function.id);
     if (!check_new(builder, "function", function.id, position, count, err))
@@ -69,9 +73,13 @@ static bool add_location(struct builder *builder, const struct pprof_location *l
     if (location->line_count > PPROF_MAX_LINES_PER_LOCATION)
         return error_set(err, ERROR_INPUT, "offset %zu: a location has %zu inlined frames; the limit is %d",
                          builder->offset, location->line_count, PPROF_MAX_LINES_PER_LOCATION);
-    index->locations.items[position] =
-        (struct indexed_location){location->id, location->mapping_id, location->address, (uint32_t)index->lines.count,
-                                  (uint32_t)location->line_count};
+    index->locations.items[position] = (struct indexed_location){
+        .id = location->id,
+        .mapping_id = location->mapping_id,
+        .address = location->address,
+        .first_line = (uint32_t)index->lines.count,
+        .line_count = (uint32_t)location->line_count,
+    };
     for (size_t i = 0; i < location->line_count; i++)
         array_add(builder->arena, &index->lines, location->lines[i]);
     return true;
@@ -111,7 +119,7 @@ static bool add_field(struct builder *builder, const struct pprof_field *field, 
     }
 }
 
-/* Takes a pass of its own only to say where the fault is. */
+/* The index keeps no offsets, so this reads the locations again to find the offset for the message. */
 static bool refuse_undefined_function(struct pprof_decoder *decoder, struct bytes input, uint64_t id, struct error *err)
 {
     struct pprof_field field;

@@ -1,5 +1,15 @@
+/* decoders/pprof/pprof.c: reads a profile in two passes. Start here to learn the pprof decoder.
+ *
+ * The first pass indexes everything but the samples (index.c). The sample types, or columns, are then grouped into
+ * events (events.c): a Go heap profile has four columns, which are the counts and values of `alloc` and `heap`. The
+ * second pass streams through the samples. Each gets a node of the call tree (stacks.c), and adds one sample for each
+ * event. There is one window for each event and each set of sample labels.
+ *
+ * Nothing in a profile says whether a column is a delta, a counter or a gauge, whether its time is its start or its
+ * end, or which process it is from. Much of this file infers those from how the known producers behave. */
 #include "decoders/pprof/pprof.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <xxhash.h>
 
@@ -12,7 +22,7 @@
 
 #define LONGEST_DURATION_NS (366 * DAY_MS * NS_PER_MS)
 
-/* The values of a sample for the options' `sample_labels`, as ids in the reader's `label_values`. */
+/* A sample's value for each of the options' `sample_labels`, as an id in the reader's `label_values`, or 0. */
 struct label_set {
     uint32_t values[SAMPLE_LABELS_MAX_COUNT];
 };
@@ -29,11 +39,11 @@ struct reader {
     struct pprof_event events[PPROF_MAX_SAMPLE_TYPES];
     size_t event_count;
     struct string_table label_values;
-    TABLE(struct label_set) label_sets; /* Set n owns `event_count` windows, from n * `event_count`. */
-    struct window first_window;         /* What a note says of it. */
-    const struct pprof_event *alloc, *heap;
+    TABLE(struct label_set) label_sets; /* Set n has `event_count` windows, starting at n * `event_count`. */
+    struct window first_window;         /* New windows are copies of it. Only Stackwell's own metadata fills it in. */
+    const struct pprof_event *alloc, *heap; /* Each is NULL if the profile does not have the event. */
     bool has_negative_gauge;
-    bool holds_unallocated_memory; /* Which proves that the heap is a state, and no difference of two. */
+    bool holds_unallocated_memory; /* Some stack holds memory but has allocated none. See gauges_are_differenced(). */
 };
 
 static const char *string_at(struct reader *reader, int64_t string)
@@ -49,6 +59,8 @@ static const struct pprof_event *find_event(const struct reader *reader, const c
     return NULL;
 }
 
+/* Records which event each sample type went to, and which event to show by default. That is the event of
+ * `default_sample_type`, or else of the last column. */
 static void add_columns(struct reader *reader)
 {
     struct profile *profile = reader->profile;
@@ -68,23 +80,44 @@ static void add_columns(struct reader *reader)
     }
 }
 
-/* Its columns are the counts and the values, or one of them. Samples come as time too, which is left aside. */
-static void follow_note(struct reader *reader)
+/* A profile that another Stackwell has forwarded states its one event and its window in a comment, which overrides all
+ * inference. Its first column has the counts and its last the values. For an event in samples, the first column has the
+ * values too, and a second one, which repeats them as time, is ignored. */
+static void apply_metadata(struct reader *reader)
 {
     const struct pprof_index *index = &reader->index;
-    struct pprof_metadata note;
+    struct pprof_metadata metadata;
 
     if (!index->sample_types.count || !pprof_index_has_string(index, index->numbers[PPROF_COMMENT]) ||
-        !pprof_metadata_parse(string_at(reader, index->numbers[PPROF_COMMENT]), &reader->scratch, &note))
+        !pprof_metadata_parse(string_at(reader, index->numbers[PPROF_COMMENT]), &reader->scratch, &metadata))
         return;
-    size_t value_column = strcmp(note.unit, UNIT_SAMPLES) == 0 ? 0 : index->sample_types.count - 1;
+    size_t value_column = strcmp(metadata.unit, UNIT_SAMPLES) == 0 ? 0 : index->sample_types.count - 1;
     reader->events[0] = (struct pprof_event){
-        note.event, note.unit, note.kind, note.has_counts ? 0 : NO_COLUMN, value_column, 1, note.window.period_ns};
+        .name = metadata.event,
+        .unit = metadata.unit,
+        .kind = metadata.kind,
+        .count_column = metadata.has_counts ? 0 : NO_COLUMN,
+        .value_column = value_column,
+        .value_factor = 1,
+        .period_ns = metadata.window.period_ns,
+    };
     reader->event_count = 1;
-    reader->first_window = note.window;
+    reader->first_window = metadata.window;
     reader->snapshot->is_placed = true;
 }
 
+/* Whether the profile has a known event that is measured in bytes. Its stacks then end in an allocator. */
+static bool measures_memory(const struct reader *reader)
+{
+    for (size_t i = 0; i < reader->event_count; i++) {
+        const struct event_type *type = event_type_find(reader->events[i].name);
+        if (type && strcmp(type->unit, UNIT_BYTES) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Decides the profile's events and its time, from the index alone. */
 static void read_header(struct reader *reader)
 {
     const struct pprof_index *index = &reader->index;
@@ -104,7 +137,7 @@ static void read_header(struct reader *reader)
         .has_duration = duration_ns > 0,
     };
     reader->event_count = pprof_events_plan(&header, reader->options, &reader->scratch, reader->events);
-    follow_note(reader);
+    apply_metadata(reader);
     reader->alloc = find_event(reader, EVENT_ALLOC);
     reader->heap = find_event(reader, EVENT_HEAP);
     add_columns(reader);
@@ -117,18 +150,20 @@ static void read_header(struct reader *reader)
     if (snapshot->is_placed)
         snapshot->end_ms = reader->first_window.end_ms;
     snapshot->period = header.period;
-    reader->stacks.drops_allocator = !reader->options->raw && !snapshot->is_placed &&
-                                     (reader->alloc || reader->heap || find_event(reader, EVENT_GROWTH));
+    reader->stacks.drops_allocator = !reader->options->raw && !snapshot->is_placed && measures_memory(reader);
 }
 
-/* With ASLR off, the kernel puts the vDSO at the very top of a 64-bit address space. A 32-bit one has too few places.
- */
+/* Whether address space layout randomization (ASLR) chose this address for the vDSO. With ASLR off, the kernel puts the
+ * vDSO at the very top of a 64-bit address space, where bits 28 to 43 are all ones. A 32-bit address space has too few
+ * places for an address to identify a process. */
 static bool is_random_address(uint64_t vdso_start)
 {
     return vdso_start >> 32 && (uint16_t)(vdso_start >> 28) != UINT16_MAX;
 }
 
-/* The program, which comes first, and the vDSO stay where they are, whatever libraries are loaded later. */
+/* Hashes the mappings, by which a restart of the process is detected. The program, which comes first, and the vDSO stay
+ * where they are, whatever libraries are loaded later. So with ASLR those two identify the process. Without it, all
+ * mappings have to serve. */
 static void read_mappings(struct reader *reader)
 {
     struct snapshot *snapshot = reader->snapshot;
@@ -141,7 +176,8 @@ static void read_mappings(struct reader *reader)
         uint64_t hash = XXH3_64bits_withSeed(build_id.data, build_id.size,
                                              XXH3_64bits_withSeed(file.data, file.size, mapping->memory_start));
         array_add(reader->profile->arena, &snapshot->mapping_hashes, hash);
-        pprof_stacks_mapping(&reader->stacks, mapping->id); /* An earlier profile may have addresses in it to name. */
+        /* Even an unused mapping is added, because an earlier profile may have addresses in it to symbolize. */
+        pprof_stacks_mapping(&reader->stacks, mapping->id);
         all_hashes += hash;
         if (bytes_equal(file, bytes_of("[vdso]")) && is_random_address(mapping->memory_start))
             vdso_hash = hash;
@@ -151,7 +187,7 @@ static void read_mappings(struct reader *reader)
         snapshot->has_random_addresses ? snapshot->mapping_hashes.items[0] + vdso_hash : all_hashes;
 }
 
-/* A label of the target wins over one of the sample. */
+/* Returns the labels of a series: those of the target, and those in `set`. The target's win if a key is in both. */
 static uint32_t format_labels(struct reader *reader, const struct label_set *set)
 {
     struct string_list keys = reader->options->sample_labels;
@@ -166,7 +202,7 @@ static uint32_t format_labels(struct reader *reader, const struct label_set *set
     return text;
 }
 
-/* The first of the windows of samples with these labels, or NO_ID if memory runs out. */
+/* Returns the first of the windows for samples with these labels, or NO_ID if memory runs out. */
 static uint32_t find_windows(struct reader *reader, const struct label_set *set)
 {
     struct profile *profile = reader->profile;
@@ -188,6 +224,7 @@ static uint32_t find_windows(struct reader *reader, const struct label_set *set)
     return reader->scratch.failure || profile->arena->failure ? NO_ID : id * (uint32_t)reader->event_count;
 }
 
+/* Fills `set` with the first value of each wanted key. Only a forwarded profile can also set `thread`. */
 static bool read_labels(struct reader *reader, const struct pprof_sample *sample, struct label_set *set,
                         uint32_t *thread, struct error *err)
 {
@@ -245,7 +282,10 @@ static bool read_sample(struct reader *reader, const struct pprof_sample *sample
     return true;
 }
 
-/* Asked for "?seconds=N", Go subtracts in every column. Other producers subtract only the counters. */
+/* Whether the gauge columns hold a difference of two states, which is useless as a gauge. Asked for "?seconds=N", Go
+ * subtracts in every column, while other producers subtract only the counters. A negative value proves a difference. A
+ * stack that holds memory but allocated none during the profile proves a state, since in a difference the memory in use
+ * cannot grow without an allocation. */
 static bool gauges_are_differenced(const struct reader *reader)
 {
     if (!reader->snapshot->duration_ms || reader->snapshot->is_placed)
@@ -300,6 +340,7 @@ bool pprof_read(struct bytes input, const struct decode_options *options, const 
         .decoder = {.arena = &reader.scratch},
     };
 
+    assert(options->sample_labels.count <= SAMPLE_LABELS_MAX_COUNT);
     *snapshot = (struct snapshot){0};
     bool ok = profile_init(reader.profile, arena, origin, err) &&
               (string_table_init(&reader.label_values, &reader.scratch) || arena_error(&reader.scratch, err)) &&

@@ -1,3 +1,9 @@
+/* decoders/pprof/stacks.c: a location becomes one frame for each of its lines, or one unsymbolized frame if it has
+ * none. That is done once, when a sample first uses the location. A sample's stack is then the frames of its locations,
+ * copied one after another.
+ *
+ * Two kinds of frame are cut from the leaf end, with all that they call: those that match the profile's own
+ * `drop_frames` pattern but not its `keep_frames`, and unsymbolized frames in an allocator's library. */
 #include <inttypes.h>
 
 #include "core/allocators.h"
@@ -5,7 +11,8 @@
 #include "decoders/pprof/pprof.h"
 #include "decoders/pprof/reader.h"
 
-#define FEW_FRAMES 4
+/* list_frames() always copies this many frames of a location, so both arrays need that much spare capacity. */
+#define FIXED_COPY_FRAMES 4
 
 uint32_t pprof_stacks_string(struct pprof_stacks *stacks, int64_t string)
 {
@@ -38,9 +45,9 @@ bool pprof_stacks_init(struct pprof_stacks *stacks, const struct pprof_index *in
     };
     if (!stacks->strings || !stacks->spans)
         return arena_error(scratch, err);
-    while (stacks->counted_locations < index->locations.count &&
-           index->locations.items[stacks->counted_locations].id == stacks->counted_locations + 1)
-        stacks->counted_locations++;
+    while (stacks->sequential_locations < index->locations.count &&
+           index->locations.items[stacks->sequential_locations].id == stacks->sequential_locations + 1)
+        stacks->sequential_locations++;
     call_tree_expect(tree, index->locations.count, index->locations.count);
     return compile_filter(stacks, PPROF_DROP_FRAMES, &stacks->drop_frames, err) &&
            compile_filter(stacks, PPROF_KEEP_FRAMES, &stacks->keep_frames, err);
@@ -82,7 +89,7 @@ static uint32_t demangled_name(struct call_tree *tree, uint32_t name)
                : name;
 }
 
-/* `frame` has the location's part filled in. */
+/* Returns the frame for one line of a location. `frame` has the location's address, mapping and flags filled in. */
 static uint32_t add_line(struct pprof_stacks *stacks, struct frame frame, const struct pprof_line *line)
 {
     if (line->function_id) {
@@ -102,6 +109,7 @@ static uint32_t add_line(struct pprof_stacks *stacks, struct frame frame, const 
     return call_tree_frame(stacks->tree, &frame);
 }
 
+/* Adds the location's frames to `location_frames`. The span is empty if memory runs out. */
 static struct frame_span add_location(struct pprof_stacks *stacks, const struct indexed_location *location)
 {
     struct frame frame = {.address = location->address, .mapping = pprof_stacks_mapping(stacks, location->mapping_id)};
@@ -118,24 +126,26 @@ static struct frame_span add_location(struct pprof_stacks *stacks, const struct 
         array_add(stacks->scratch, frames,
                   add_line(stacks, frame, &stacks->index->lines.items[location->first_line + i]));
     }
-    bool has_margin = array_reserve(stacks->scratch, frames, FEW_FRAMES);
+    bool has_margin = array_reserve(stacks->scratch, frames, FIXED_COPY_FRAMES);
     return (struct frame_span){(uint32_t)first, has_margin ? (uint32_t)(frames->count - first) : 0};
 }
 
-/* The name as drop_frames sees it: without a leading dot, and cut at its argument list. */
+/* Returns the name as `drop_frames` sees it: without a leading dot, and cut at its argument list. */
 static struct bytes name_without_arguments(const char *name)
 {
     static const char *const not_arguments[] = {"(anonymous namespace)", "operator()"};
-    const char *start = name + (*name == '.'), *at = start;
+    const char *start = *name == '.' ? name + 1 : name, *at = start;
 
     while (*at) {
         const char *before = at;
         for (size_t i = 0; i < COUNT_OF(not_arguments); i++)
             if (strncmp(at, not_arguments[i], strlen(not_arguments[i])) == 0)
                 at += strlen(not_arguments[i]);
-        if (at == before && *at == '(')
+        if (at != before)
+            continue;
+        if (*at == '(')
             break;
-        at += at == before;
+        at++;
     }
     return (struct bytes){(const uint8_t *)start, (size_t)(at - start)};
 }
@@ -143,27 +153,30 @@ static struct bytes name_without_arguments(const char *name)
 static bool is_dropped(struct pprof_stacks *stacks, uint32_t frame_id)
 {
     enum { UNDECIDED, KEPT, DROPPED };
-    byte_array *verdicts = &stacks->drop_verdicts;
+    byte_array *decisions = &stacks->drop_decisions;
 
-    while (verdicts->count <= frame_id) {
-        if (!array_reserve(stacks->scratch, verdicts, 1))
+    while (decisions->count <= frame_id) {
+        if (!array_reserve(stacks->scratch, decisions, 1))
             return false;
-        verdicts->items[verdicts->count++] = UNDECIDED;
+        decisions->items[decisions->count++] = UNDECIDED;
     }
-    if (verdicts->items[frame_id] == UNDECIDED) {
+    if (decisions->items[frame_id] == UNDECIDED) {
         const struct frame *frame = &stacks->tree->frames.items[frame_id];
         struct bytes name = name_without_arguments(call_tree_string(stacks->tree, frame->name));
         const char *module = call_tree_string(stacks->tree, stacks->tree->mappings.items[frame->mapping].file);
-        bool dropped = frame->flags & FRAME_UNRESOLVED
-                           ? stacks->drops_allocator && allocator_is_library(module)
-                           : stacks->drop_frames && regex_matches(stacks->drop_frames, name) &&
-                                 !(stacks->keep_frames && regex_matches(stacks->keep_frames, name));
-        verdicts->items[frame_id] = dropped ? DROPPED : KEPT;
+        bool dropped;
+        if (frame->flags & FRAME_UNRESOLVED)
+            dropped = stacks->drops_allocator && allocator_is_library(module);
+        else
+            dropped = stacks->drop_frames && regex_matches(stacks->drop_frames, name) &&
+                      !(stacks->keep_frames && regex_matches(stacks->keep_frames, name));
+        decisions->items[frame_id] = dropped ? DROPPED : KEPT;
     }
-    return verdicts->items[frame_id] == DROPPED;
+    return decisions->items[frame_id] == DROPPED;
 }
 
-/* From the root, the first match below a frame that does not match goes, with all that it calls. */
+/* Returns how many frames to cut from the leaf end. Seen from the root, the first dropped frame goes, with all that it
+ * calls. As in google/pprof, matches before the first kept frame do not count, so no stack becomes empty. */
 static size_t count_dropped(struct pprof_stacks *stacks)
 {
     bool below_kept_frame = false;
@@ -177,7 +190,7 @@ static size_t count_dropped(struct pprof_stacks *stacks)
     return 0;
 }
 
-/* Fills `stacks->stack`, leaf first. */
+/* Fills `stacks->stack` with the sample's frames, leaf first. This is the decoder's hottest loop. */
 static bool list_frames(struct pprof_stacks *stacks, const struct pprof_sample *sample, struct error *err)
 {
     const struct pprof_index *index = stacks->index;
@@ -186,7 +199,8 @@ static bool list_frames(struct pprof_stacks *stacks, const struct pprof_sample *
 
     for (size_t i = 0; i < sample->location_count; i++) {
         uint64_t id = sample->location_ids[i];
-        uint32_t position = id - 1 < stacks->counted_locations ? (uint32_t)id - 1 : table_find(&index->locations, &id);
+        uint32_t position =
+            id - 1 < stacks->sequential_locations ? (uint32_t)id - 1 : table_find(&index->locations, &id);
         if (position == NO_ID)
             return error_set(err, ERROR_INPUT, "a sample refers to location %" PRIu64 ", which is not defined", id);
         if (!stacks->spans[position].count)
@@ -195,11 +209,13 @@ static bool list_frames(struct pprof_stacks *stacks, const struct pprof_sample *
         if (depth + span.count > PPROF_MAX_SAMPLE_FRAMES)
             return error_set(err, ERROR_INPUT, "a sample has more than %d frames", PPROF_MAX_SAMPLE_FRAMES);
         stack->count = depth;
-        if (!span.count || !array_reserve(stacks->scratch, stack, span.count + FEW_FRAMES))
+        if (!span.count || !array_reserve(stacks->scratch, stack, span.count + FIXED_COPY_FRAMES))
             return arena_error(stacks->scratch, err);
-        /* A copy of a fixed size spares a branch on the number of inlined frames. */
-        memcpy(stack->items + depth, stacks->location_frames.items + span.first, FEW_FRAMES * sizeof *stack->items);
-        for (uint32_t j = FEW_FRAMES; j < span.count; j++)
+        /* A copy of a fixed size saves a branch on the number of inlined frames. Any surplus is overwritten or
+         * ignored. */
+        memcpy(stack->items + depth, stacks->location_frames.items + span.first,
+               FIXED_COPY_FRAMES * sizeof *stack->items);
+        for (uint32_t j = FIXED_COPY_FRAMES; j < span.count; j++)
             stack->items[depth + j] = stacks->location_frames.items[span.first + j];
         depth += span.count;
     }

@@ -1,3 +1,8 @@
+/* decoders/pprof/writer.c: writes the header, then the samples, and last the string table. A location, function or
+ * mapping is written when a sample first needs it, so the file holds only the part of the call tree that is used.
+ *
+ * The call tree has a frame for each inlined function, while pprof has one location for all the functions at an
+ * address. put_location() joins such frames again. */
 #include "decoders/pprof/writer.h"
 
 #include <endian.h>
@@ -14,7 +19,8 @@ struct function_key {
     int64_t start_line;
 };
 
-/* A location is a run of frames from the innermost outwards. Each link names the run so far. */
+/* A location is a chain of frames, from the innermost outwards. A link is one frame and the id of the link before it,
+ * or 0. The id of a chain's last link thus identifies the whole chain, and serves as the id of the location. */
 struct link_key {
     uint32_t inner, frame;
 };
@@ -31,7 +37,7 @@ struct profile_writer {
     struct string_table strings;
     TABLE(struct function_key) functions;
     TABLE(struct link) links;
-    uint32_t *mapping_ids; /* In the file; 0 until written. */
+    uint32_t *mapping_ids; /* It has the id in the file for each mapping of the tree, or 0 until that is written. */
     uint32_t mapping_count;
     bool has_counts, has_values;
     ARRAY(struct pprof_line) lines;
@@ -71,7 +77,7 @@ static uint64_t put_function(struct profile_writer *writer, const struct frame *
     return id;
 }
 
-/* Every frame has a name, so a reader is told not to look for any. */
+/* Returns the mapping's id in the file. Every frame has a name, so the flags tell readers not to look for symbols. */
 static uint64_t put_mapping(struct profile_writer *writer, uint32_t id)
 {
     const struct mapping *mapping = &writer->export->tree->mappings.items[id];
@@ -93,7 +99,8 @@ static uint64_t put_mapping(struct profile_writer *writer, uint32_t id)
     return id;
 }
 
-/* Takes the frames that share the address of `*node` off the stack. PGO needs inlined frames in one location. */
+/* Returns the location of `*node` and the frames that it is inlined into, and moves `*node` to their caller. PGO needs
+ * inlined frames to be in one location. */
 static uint64_t put_location(struct profile_writer *writer, uint32_t *node)
 {
     const struct call_tree *tree = writer->export->tree;
@@ -126,8 +133,13 @@ static uint64_t put_location(struct profile_writer *writer, uint32_t *node)
 static void put_sample(struct profile_writer *writer, const struct sample *sample)
 {
     struct pprof_label thread = {0};
-    const int64_t values[] = {sample->count, sample->value};
+    int64_t values[2] = {0};
+    size_t value_count = 0;
 
+    if (writer->has_counts)
+        values[value_count++] = sample->count;
+    if (writer->has_values)
+        values[value_count++] = sample->value;
     writer->location_ids.count = 0;
     for (uint32_t node = sample->node; node && !writer->arena->failure;) {
         uint64_t id = put_location(writer, &node);
@@ -138,13 +150,12 @@ static void put_sample(struct profile_writer *writer, const struct sample *sampl
         thread.str = tree_text(writer, sample->thread);
     }
     pprof_encode(&writer->encoder,
-                 &(struct pprof_field){PPROF_SAMPLE,
-                                       .sample = {.location_ids = writer->location_ids.items,
-                                                  .location_count = writer->location_ids.count,
-                                                  .values = values + !writer->has_counts,
-                                                  .labels = &thread,
-                                                  .label_count = thread.key != 0,
-                                                  .value_count = (size_t)writer->has_counts + writer->has_values}});
+                 &(struct pprof_field){PPROF_SAMPLE, .sample = {.location_ids = writer->location_ids.items,
+                                                                .location_count = writer->location_ids.count,
+                                                                .values = values,
+                                                                .labels = &thread,
+                                                                .label_count = thread.key != 0,
+                                                                .value_count = value_count}});
 }
 
 static void put_given_types(struct profile_writer *writer, const struct pprof_columns *type)
@@ -158,6 +169,7 @@ static void put_given_types(struct profile_writer *writer, const struct pprof_co
     put_type(writer, PPROF_PERIOD_TYPE, type->period_type, type->period_unit);
 }
 
+/* Names the columns as Go's runtime does. An event whose values are counts gets only one column. */
 static void put_types_of_go(struct profile_writer *writer, bool is_sampled_time)
 {
     const struct pprof_export *export = writer->export;
@@ -189,7 +201,7 @@ static void put_header(struct profile_writer *writer)
     else
         put_types_of_go(writer, is_sampled_time);
     pprof_encode_number(&writer->encoder, PPROF_PERIOD, export->period_ns);
-    /* As Go has it: a CPU profile states its start, any other its end, and only a delta has a duration. */
+    /* Go's convention is that a CPU profile states its start, and any other its end. Only a delta has a duration. */
     pprof_encode_number(
         &writer->encoder, PPROF_TIME_NANOS,
         clamp_to_int64((int128_t)(is_sampled_time ? export->range.from_ms : export->range.to_ms) * NS_PER_MS));
@@ -232,7 +244,7 @@ bool pprof_write(const struct pprof_export *export, struct arena *arena, struct 
 
 size_t pprof_plain_size(struct bytes written)
 {
-    uint32_t size; /* The last field of gzip's trailer. */
+    uint32_t size; /* It is the last field of gzip's trailer. */
 
     memcpy(&size, written.data + written.size - sizeof size, sizeof size);
     return le32toh(size);

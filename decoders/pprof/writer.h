@@ -1,4 +1,5 @@
-/* decoders/pprof/writer.h: writes stacks as a gzipped profile.proto, such that pprof and Go's PGO can read it. */
+/* decoders/pprof/writer.h: writes stacks as a gzipped profile.proto that pprof and Go's profile-guided optimization
+ * (PGO) can read. The functions keep no state, so any thread may call them. */
 #pragma once
 
 #include "core/profile.h"
@@ -11,24 +12,24 @@ struct pprof_columns {
     const char *period_type, *period_unit;
 };
 
-/* One event, with one sample for each stack. */
+/* What to write: one event, with one sample for each stack. All of it is borrowed. */
 struct pprof_export {
     const struct call_tree *tree;
     const struct sample *samples;
     size_t sample_count;
     const char *event, *unit;
     enum kind kind;
-    bool has_counts, prefers_counts;
-    int64_t period_ns; /* Or 0. */
+    bool has_counts, prefers_counts; /* With both set, the counts are the default sample type. */
+    int64_t period_ns;               /* It is 0 if the period is not known. */
     struct time_range range;
     int64_t observed_ms;
     const char *comment;
-    /* Unless NULL, these are its columns. The values of samples are then given in them as they are, and threads as
-     * labels. */
+    /* If this is NULL, the columns are named as Go names them. Otherwise these are the columns, the counts and values
+     * of the samples go into them unchanged, and threads are written as labels. */
     const struct pprof_columns *type;
 };
 
 /* The result lives in `arena`. */
 bool pprof_write(const struct pprof_export *export, struct arena *arena, struct bytes *out, struct error *err);
-/* What that result comes to when it is decompressed. */
+/* Returns the size that a result of pprof_write() has when it is decompressed. */
 size_t pprof_plain_size(struct bytes written);

@@ -1,11 +1,14 @@
+/* decoders/text/folded.c: each line becomes one sample of the profile's only window. A line is read from its end,
+ * because names may contain spaces, and because a stack that is too deep keeps its leaf end. */
 #include "decoders/text/folded.h"
 
 #include "core/scanner.h"
 
 #define FIRST_STACK_MAX_BYTES MIB
 
-/* Leaves the stack in `line`. py-spy writes a sample with no stack as a number alone. */
-static bool take_value(struct bytes *line, int64_t *value)
+/* Parses the number at the end of `line`, and leaves the stack there. The stack may be empty: py-spy writes a sample
+ * with no stack as a number alone. */
+static bool cut_value(struct bytes *line, int64_t *value)
 {
     size_t start = line->size;
 
@@ -31,7 +34,7 @@ static bool first_line_has_value(struct bytes text)
 
     for (text = without_byte_order_mark(text); scan_line(&text, &line);)
         if (line.size)
-            return take_value(&line, &value);
+            return cut_value(&line, &value);
     return false;
 }
 
@@ -52,6 +55,7 @@ bool folded_sniff(const struct format_probe *probe)
     return matches;
 }
 
+/* Adds the stack "root;...;leaf" to the tree, and returns its node. */
 static uint32_t read_stack(struct bytes text, size_t max_depth, struct call_tree *tree)
 {
     uint32_t frames[STACK_MAX_DEPTH];
@@ -68,7 +72,7 @@ static uint32_t read_stack(struct bytes text, size_t max_depth, struct call_tree
     return call_tree_stack(tree, frames, depth, max_depth, text.size > 0);
 }
 
-/* Returns whether its values are counts. */
+/* Adds the series and the window that the options describe. Returns whether the values are counts of samples. */
 static bool add_window(struct profile *profile, const struct decode_options *options)
 {
     const char *event = options->folded_event ? options->folded_event : EVENT_CPU;
@@ -100,7 +104,7 @@ bool folded_read(struct bytes input, const struct decode_options *options, const
         int64_t value = 1;
         if (!line.size)
             continue;
-        if (!options->folded_has_no_values && !take_value(&line, &value))
+        if (!options->folded_has_no_values && !cut_value(&line, &value))
             return error_set(err, ERROR_INPUT, "line %zu: a folded stack must end in a space and a whole number",
                              number);
         uint32_t node = read_stack(line, options->max_stack_depth, &profile->tree);

@@ -1,4 +1,5 @@
-/* Times the JFR decoder on one recording: from pread() to named, aggregated stacks. */
+/* tests/bench/jfr_decode.c: times the JFR decoder on one recording, from pread() to resolved, aggregated stacks. It
+ * reports the median of several runs, in CPU time. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,7 +56,7 @@ static bool decode(const struct byte_source *source, struct totals *totals, stru
     return true;
 }
 
-/* The limit: all that any reader must do. */
+/* Times a plain read of the file, which no decoder can beat. */
 static double seconds_to_read(const struct byte_source *source)
 {
     static uint8_t block[128 * KIB];
@@ -67,7 +68,7 @@ static double seconds_to_read(const struct byte_source *source)
     return cpu_seconds() - began;
 }
 
-/* getrusage() would give the parent's, if that was more. */
+/* Returns the peak resident memory. getrusage() would give that of the parent process, if it was higher. */
 static double peak_mib(void)
 {
     FILE *status = fopen("/proc/self/status", "r");

@@ -1,12 +1,13 @@
-/* Times the pprof decoder on one uncompressed profile, beside protobuf-c and memcpy(). Prints JSON. */
+/* tests/bench/pprof_decode.c: times the pprof decoder on one uncompressed profile, beside protobuf-c and memcpy(). It
+ * prints the median CPU time of each as JSON. */
 #include <inttypes.h>
 #include <profile.pb-c.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-#include "core/memory.h"
 #include "core/files.h"
+#include "core/memory.h"
 #include "decoders/pprof/decoder.h"
 #include "decoders/pprof/pprof.h"
 
@@ -18,7 +19,7 @@ struct bench {
     struct pprof_decoder decoder;
 };
 
-/* Each of these returns the total of the last sample type, if it reads that far. */
+/* Each workload below returns a total of the sample values, or 0 if it does not read them. */
 
 static int64_t copy_bytes(struct bench *bench)
 {

@@ -1,4 +1,5 @@
-/* Under the sanitizers these also show that no damage leads a decoder out of bounds. */
+/* tests/decoders/test_damaged_input.c: changes random bytes of valid files, which must then be read or be refused with
+ * an offset. Under the sanitizers this also shows that no damage leads a decoder out of bounds. */
 #include "decoders/jfr/chunk.h"
 #include "decoders/pprof/pprof.h"
 #include "tests/support/support.h"
@@ -38,18 +39,18 @@ static bool decode_pprof(struct bytes bytes, struct arena *arena, struct error *
 static void damage(const char *name, bool (*decode)(struct bytes bytes, struct arena *arena, struct error *err))
 {
     struct arena file_arena = {0};
-    struct bytes sound = test_data(name, &file_arena);
+    struct bytes valid = test_data(name, &file_arena);
     int refused = 0;
 
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         struct arena arena = {.limit_bytes = LIMIT_BYTES};
-        uint8_t *copy = (uint8_t *)arena_copy(&arena, sound);
+        uint8_t *copy = (uint8_t *)arena_copy(&arena, valid);
         uint64_t random = seed * 0x9e3779b97f4a7c15U;
-        size_t reach = seed % 8 ? sound.size : JFR_HEADER_BYTES;
+        size_t reach = seed % 8 ? valid.size : JFR_HEADER_BYTES;
         struct error err;
         for (uint64_t i = 0; i <= seed % 5; i++)
             copy[test_random(&random) % reach] = (uint8_t)test_random(&random);
-        if (!decode((struct bytes){copy, sound.size}, &arena, &err)) {
+        if (!decode((struct bytes){copy, valid.size}, &arena, &err)) {
             assert_true(error_is_about_input(&err));
             assert_contains(err.message, "offset ");
             refused++;

@@ -1,3 +1,5 @@
+/* tests/decoders/test_jfr.c: tests what the commands cannot show of the JFR decoder: growing chunks, torn headers,
+ * allocations, varints and class names. */
 #include "core/times.h"
 #include "decoders/jfr/chunk.h"
 #include "decoders/jfr/cursor.h"
@@ -90,7 +92,7 @@ static void a_time_watermark_keeps_only_later_events(void **state)
     arena_release(&arena);
 }
 
-/* A chunk of async-profiler with its CPU samples added `times` more. */
+/* Returns a copy of a chunk of async-profiler, with its CPU samples appended `times` more times. */
 static struct bytes repeat_events(struct bytes chunk, int times, struct arena *arena)
 {
     byte_array longer = {0};
@@ -142,7 +144,7 @@ static bool read_torn(const struct byte_source *source, uint64_t offset, void *o
 
     memcpy(out, torn->data + offset, size);
     if (*torn->torn_reads > 0)
-        ((uint8_t *)out)[15] ^= (uint8_t)(*torn->torn_reads)--; /* The low byte of the size. */
+        ((uint8_t *)out)[15] ^= (uint8_t)(*torn->torn_reads)--; /* This is the low byte of the chunk's size. */
     return true;
 }
 

@@ -1,3 +1,5 @@
+/* tests/decoders/test_pprof_codec.c: checks the streaming pprof decoder and encoder against protobuf-c, on random
+ * profiles and on handwritten bytes. */
 #include <profile.pb-c.h>
 #include <stdlib.h>
 
@@ -13,7 +15,7 @@ struct generator {
     uint64_t state;
 };
 
-/* Of any length on the wire, zero and negative ones included. */
+/* Returns a number of any length on the wire. It may be zero or negative. */
 static uint64_t any_number(struct generator *generator)
 {
     uint64_t bits = test_random(&generator->state) % 70;

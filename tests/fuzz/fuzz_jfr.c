@@ -1,4 +1,5 @@
-/* Recordings. A chunk that is read must also be passed over, as after a restart, with the same watermark. */
+/* tests/fuzz/fuzz_jfr.c: fuzzes the JFR decoder. If a chunk can be read, then skipping it, as the daemon does after a
+ * restart, must also succeed and give the same hash. */
 #include "core/times.h"
 #include "decoders/jfr/chunk.h"
 #include "tests/fuzz/fuzz.h"
@@ -12,7 +13,7 @@ static void check_skipping(const struct jfr_read *read, const struct decode_opti
     jfr_chunk_close(chunk);
 }
 
-/* Returns what the next chunk inherits. */
+/* Returns the carry for the next chunk. */
 static const char *read_chunk(const struct jfr_read *read, const char *carry, struct arena *arena)
 {
     struct decode_options options = fuzz_options(read->source->size);

@@ -1,6 +1,6 @@
-/* profile.proto, and the compression around it. */
-#include "ingest/content.h"
+/* tests/fuzz/fuzz_pprof.c: gives each input to decompression and format detection, and then to the pprof decoder. */
 #include "decoders/pprof/pprof.h"
+#include "ingest/content.h"
 #include "tests/fuzz/fuzz.h"
 
 #define UNPACKED_MAX_BYTES (4 * MIB)

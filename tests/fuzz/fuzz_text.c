@@ -1,4 +1,4 @@
-/* The legacy formats, and folded text. */
+/* tests/fuzz/fuzz_text.c: fuzzes the legacy formats. An input that is in none of them is read as folded text. */
 #include "decoders/legacy/legacy.h"
 #include "decoders/text/folded.h"
 #include "tests/fuzz/fuzz.h"
