@@ -1,4 +1,4 @@
-#include "cli/check.h"
+#include "sources/check.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 /* daemon/target_set.h: the targets that run, as reloads and discovery change them. Loop thread only. */
 #pragma once
 
-#include "daemon/roster.h"
+#include "config/snapshot.h"
 #include "sources/source.h"
 
 struct running_target {

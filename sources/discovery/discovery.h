@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/files.h"
-#include "daemon/roster.h"
+#include "config/snapshot.h"
 #include "sources/source.h"
 
 #define DISCOVERY_MAX_FILES 1000

@@ -1,4 +1,4 @@
-/* cli/check.h: `stackwell check`. Each half prints what it finds, and returns whether the target works. */
+/* sources/check.h: `stackwell check`. Each half prints what it finds, and returns whether the target works. */
 #pragma once
 
 #include "config/config.h"

@@ -6,12 +6,12 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include "cli/check.h"
+#include "sources/check.h"
 #include "core/text.h"
 #include "decoders/jfr/chunk.h"
 #include "ingest/content.h"
 #include "ingest/pipeline.h"
-#include "sources/jfr_files/listing.h"
+#include "sources/jfr/listing.h"
 
 #define SERVICE_USER "stackwell"
 #define FILES_TO_TRY 3

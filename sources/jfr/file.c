@@ -1,4 +1,4 @@
-#include "sources/jfr_files/file.h"
+#include "sources/jfr/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "config/exchange.h"
+#include "exchange/settings.h"
 
 #include "config/config.h"
 #include "config/http_keys.h"

@@ -1,4 +1,4 @@
-/* config/exchange.h: the keys for sending to other servers, and for taking what they send. Private to this folder. */
+/* exchange/settings.h: the keys for sending to other servers, and for taking what they send. Private to this folder. */
 #pragma once
 
 #include "config/document.h"

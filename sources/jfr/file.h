@@ -1,9 +1,9 @@
-/* sources/jfr_files/file.h: follows one recording on disk, from when it is found until it can change no more. Calls
+/* sources/jfr/file.h: follows one recording on disk, from when it is found until it can change no more. Calls
  * block. */
 #pragma once
 
 #include "ingest/recording.h"
-#include "sources/jfr_files/listing.h"
+#include "sources/jfr/listing.h"
 
 struct jfr_file {
     struct jfr_file *next;

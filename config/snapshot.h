@@ -1,4 +1,4 @@
-/* daemon/roster.h: a configuration, kept for as long as any of its targets runs. Loop thread only. */
+/* config/snapshot.h: a configuration, kept for as long as any of its targets runs. Loop thread only. */
 #pragma once
 
 #include "config/config.h"

@@ -1,4 +1,4 @@
-/* sources/jfr_files/listing.h: finds the recordings that a target's path or glob stands for. Calls block. */
+/* sources/jfr/listing.h: finds the recordings that a target's path or glob stands for. Calls block. */
 #pragma once
 
 #include <sys/stat.h>

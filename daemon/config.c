@@ -1,7 +1,7 @@
 /* The keys of the configuration file. */
 #include "config/config.h"
 #include "config/document.h"
-#include "config/exchange.h"
+#include "exchange/settings.h"
 #include "config/http_keys.h"
 #include "remote/url.h"
 

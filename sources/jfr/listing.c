@@ -1,4 +1,4 @@
-#include "sources/jfr_files/listing.h"
+#include "sources/jfr/listing.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "cli/check.h"
+#include "sources/check.h"
 #include "ingest/content.h"
 #include "ingest/pipeline.h"
 #include "remote/http_client.h"

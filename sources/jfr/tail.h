@@ -1,10 +1,10 @@
-/* sources/jfr_files/tail.h: all the files of one JFR target. Calls block.
+/* sources/jfr/tail.h: all the files of one JFR target. Calls block.
  *
  * One thread may update the set while another polls it, so a new chunk is opened at once, however long a read takes.
  * A file that is renamed is simply met twice: the watermarks see to it that it counts once. */
 #pragma once
 
-#include "sources/jfr_files/file.h"
+#include "sources/jfr/file.h"
 
 /* Past this, a file is opened only when its turn comes. */
 #define JFR_MAX_HELD_FILES 256

@@ -1,4 +1,4 @@
-#include "daemon/roster.h"
+#include "config/snapshot.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
  * exits deletes its last chunk within a fraction of a second. It is read at its interval, and when files come or go. */
 #include <stdlib.h>
 
-#include "sources/jfr_files/tail.h"
+#include "sources/jfr/tail.h"
 #include "sources/source.h"
 
 #define MAX_WATCHES 256

@@ -1,4 +1,4 @@
-#include "sources/jfr_files/tail.h"
+#include "sources/jfr/tail.h"
 
 #include <xxhash.h>
 
