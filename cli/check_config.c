@@ -20,17 +20,21 @@ static bool check_config(struct config *config, const char *path, struct error *
 {
     struct access server;
 
-    if (!load_config(config, path, err))
+    if (!config_read_file(config, path, err))
         return false;
-    bool ok = config_complete(config, err) && (!config_serves(config) || access_init(&server, config, err)) &&
-              (!config->cert_file || access(config->cert_file, R_OK) == 0 || error_errno(err, config->cert_file)) &&
-              (!config->key_file || access(config->key_file, R_OK) == 0 || error_errno(err, config->key_file));
+    bool ok = config_complete(config, err) &&
+              (!server_is_enabled(&config->server) || access_init(&server, &config->server, err)) &&
+              (!config->server.cert_file || access(config->server.cert_file, R_OK) == 0 ||
+               error_errno(err, config->server.cert_file)) &&
+              (!config->server.key_file || access(config->server.key_file, R_OK) == 0 ||
+               error_errno(err, config->server.key_file));
     err->kind = ok ? err->kind : ERROR_INPUT;
-    for (size_t i = 0; ok && i < config->targets.count; i++)
-        warn_of_missing_files(&config->targets.items[i].http, config->targets.items[i].source);
-    for (size_t i = 0; ok && i < config->discoveries.count; i++) {
-        warn_of_missing_files(&config->discoveries.items[i].http, config->discoveries.items[i].shown);
-        warn_of_missing_files(&config->discoveries.items[i].pattern->http, config->discoveries.items[i].shown);
+    for (size_t i = 0; ok && i < config->targets.all.count; i++)
+        warn_of_missing_files(&config->targets.all.items[i].http, config->targets.all.items[i].source);
+    for (size_t i = 0; ok && i < config->targets.discoveries.count; i++) {
+        warn_of_missing_files(&config->targets.discoveries.items[i].http, config->targets.discoveries.items[i].shown);
+        warn_of_missing_files(&config->targets.discoveries.items[i].pattern->http,
+                              config->targets.discoveries.items[i].shown);
     }
     for (size_t i = 0; ok && i < config->forwards.count; i++)
         warn_of_missing_files(&config->forwards.items[i].http, config->forwards.items[i].name);
@@ -39,15 +43,15 @@ static bool check_config(struct config *config, const char *path, struct error *
 
 enum exit_status check_config_main(struct arguments *arguments, struct error *err)
 {
-    struct config config;
-
     if (arguments->files.count != 1)
         return exit_status_of(error_set(err, ERROR_USAGE, "name one configuration file"), err);
-    config_init(&config);
-    bool ok = check_config(&config, arguments->files.items[0], err);
+    struct config *config = config_new(NULL, err);
+    if (!config)
+        return EXIT_FAILED;
+    bool ok = check_config(config, arguments->files.items[0], err);
     if (ok)
-        printf("The configuration is valid. Targets: %zu. Lists to discover: %zu.\n", config.targets.count,
-               config.discoveries.count);
-    config_release(&config);
+        printf("The configuration is valid. Targets: %zu. Lists to discover: %zu.\n", config->targets.all.count,
+               config->targets.discoveries.count);
+    config_unref(config);
     return exit_status_of(ok, err);
 }

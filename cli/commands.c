@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "config/config.h"
 #include "core/labels.h"
 #include "core/text.h"
 #include "storage/lock.h"

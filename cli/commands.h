@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "config/config.h"
+#include "daemon/config.h"
 #include "decoders/options.h"
 
 enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_GREW };
@@ -26,4 +26,3 @@ const char *find_database(const struct arguments *arguments, struct error *err);
 bool refuse_files(const struct arguments *arguments, struct error *err);
 /* Prints a line if a daemon has the database and cannot write to it. */
 void write_storage_failure(const char *path);
-bool load_config(struct config *config, const char *path, struct error *err);

@@ -2,9 +2,9 @@
 
 #include "cli/commands.h"
 #include "cli/symbol_options.h"
-#include "config/config.h"
 #include "core/labels.h"
 #include "core/log.h"
+#include "sources/target.h"
 
 #define TREE_CACHE_BYTES (64 * MIB)
 
@@ -27,7 +27,7 @@ static bool read_labels(struct arguments *arguments, const char **text, struct e
 static bool read_origin(struct arguments *arguments, struct origin *origin, struct error *err)
 {
     origin->service = arguments->service ? arguments->service : DEFAULT_SERVICE;
-    origin->instance = arguments->instance ? arguments->instance : config_host_name(&arguments->arena);
+    origin->instance = arguments->instance ? arguments->instance : target_host_name(&arguments->arena);
     return (labels_check_name(origin->service, err) || option_error("--service", err)) &&
            (labels_check_name(origin->instance, err) || option_error("--instance", err)) &&
            read_labels(arguments, &origin->labels, err);
@@ -61,7 +61,7 @@ static void write_outcome(const struct import *import, size_t good_files, const 
     if (feed->first_ms <= feed->last_ms && feed->first_ms < time_now_ms() - retention_ms)
         log_warning("some of it is older than the retention of %s, so a daemon that collects into %s will delete it",
                     duration_label(retention_ms).text, database);
-    if (import->stored_cumulative && good_files > 1)
+    if (feed->has_stored_cumulative && good_files > 1)
         log_info("lifetime counters were stored as cumulative; for scrapes of one process, --snapshots stores their "
                  "differences");
 }

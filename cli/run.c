@@ -1,18 +1,16 @@
 #include "cli/commands.h"
 #include "cli/symbol_options.h"
-#include "core/files.h"
 #include "core/labels.h"
 #include "core/log.h"
 #include "daemon/daemon.h"
 
-bool load_config(struct config *config, const char *path, struct error *err)
+/* A mistake in a target that was given by flags is one of usage. */
+static bool add_flag_target(struct config *config, struct target_config target, struct error *err)
 {
-    struct arena scratch = {0};
-    struct bytes text;
-    bool ok = file_read_all(path, CONFIG_MAX_BYTES, &scratch, &text, err) && config_parse(config, path, text, err);
-
-    arena_release(&scratch);
-    return ok;
+    if (target_list_add(&config->targets, target, err))
+        return true;
+    err->kind = ERROR_USAGE;
+    return false;
 }
 
 static bool add_flag_targets(struct config *config, const struct arguments *arguments, struct error *err)
@@ -27,7 +25,7 @@ static bool add_flag_targets(struct config *config, const struct arguments *argu
         target.interval_ms = MAX(target.interval_ms, 1);
     if ((arguments->service || arguments->interval) && !arguments->pprof.count && !arguments->jfr.count)
         return error_set(err, ERROR_USAGE, "--service and --interval are for targets given by --pprof or --jfr");
-    if (!config_check_profiles(arguments->profiles, err))
+    if (!pprof_check_profiles(arguments->profiles, err))
         return option_error("--profile", err);
     if (arguments->profiles.count && !arguments->pprof.count)
         return error_set(err, ERROR_USAGE, "--profile is for targets given by --pprof");
@@ -35,16 +33,17 @@ static bool add_flag_targets(struct config *config, const struct arguments *argu
         return error_set(err, ERROR_USAGE, "--threads is for targets given by --jfr");
     if (arguments->symbols && arguments->pprof.count != 1)
         return error_set(err, ERROR_USAGE, "--symbols is the endpoint of one process; give it with one --pprof");
-    for (size_t i = 0; i < arguments->pprof.count + arguments->jfr.count; i++) {
-        target.pprof = i < arguments->pprof.count ? arguments->pprof.items[i] : NULL;
-        target.symbols = target.pprof ? arguments->symbols : NULL;
-        target.profiles = target.pprof ? arguments->profiles : (struct string_list){0};
-        target.threads = !target.pprof && arguments->threads;
-        target.jfr = target.pprof ? NULL : arguments->jfr.items[i - arguments->pprof.count];
-        if (!config_add_target(config, target, err)) {
-            err->kind = ERROR_USAGE;
+    for (size_t i = 0; i < arguments->pprof.count; i++) {
+        struct target_config pprof = target;
+        pprof.pprof = (struct pprof_settings){
+            .address = arguments->pprof.items[i], .profiles = arguments->profiles, .symbols = arguments->symbols};
+        if (!add_flag_target(config, pprof, err))
             return false;
-        }
+    }
+    for (size_t i = 0; i < arguments->jfr.count; i++) {
+        target.jfr = (struct jfr_settings){.address = arguments->jfr.items[i], .threads = arguments->threads};
+        if (!add_flag_target(config, target, err))
+            return false;
     }
     return true;
 }
@@ -53,25 +52,25 @@ static bool configure(struct config *config, const void *context, struct error *
 {
     const struct arguments *arguments = context;
 
-    if (!refuse_files(arguments, err) || (arguments->config && !load_config(config, arguments->config, err)) ||
+    if (!refuse_files(arguments, err) || (arguments->config && !config_read_file(config, arguments->config, err)) ||
         !add_flag_targets(config, arguments, err))
         return false;
     if (arguments->db)
         config->database = arguments->db;
     if (arguments->listen)
-        config->listen = arguments->listen;
+        config->server.listen = arguments->listen;
     if (arguments->token_file)
-        config->token_file = arguments->token_file;
-    config->allow_anonymous |= arguments->allow_anonymous;
+        config->server.token_file = arguments->token_file;
+    config->server.allow_anonymous |= arguments->allow_anonymous;
     if (arguments->binaries.count)
         config->symbols.paths = arguments->binaries;
     if (arguments->debuginfod.count)
         config->symbols.debuginfod_urls = arguments->debuginfod;
     if (!check_binaries(arguments->binaries, err) || !config_complete(config, err))
         return false;
-    if (config->targets.count || arguments->config)
+    if (config->targets.all.count || arguments->config)
         return true;
-    if (!config_serves(config) || !arguments->db)
+    if (!server_is_enabled(&config->server) || !arguments->db)
         return error_set(err, ERROR_USAGE,
                          "there is nothing to collect; give --pprof URL, --jfr PATH or --config FILE, or --db FILE "
                          "alone to browse a database");

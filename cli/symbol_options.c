@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "config/symbols.h"
 #include "core/text.h"
+#include "remote/symbols/settings.h"
 
 bool check_binaries(struct string_list paths, struct error *err)
 {

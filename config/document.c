@@ -1,13 +1,31 @@
+/* config/document.c: libyaml loads the whole text as a tree of nodes, and this file walks that tree beside the tables
+ * of keys. There is one reader for each type of key. When a reader fails, the line of the innermost node is recorded on
+ * the way out, so that the message can point at it. */
 #include "config/document.h"
 
+#include <assert.h>
+#include <ctype.h>
 #include <inttypes.h>
 #include <strings.h>
 
 #include "core/labels.h"
+#include "core/selector.h"
 #include "core/text.h"
 #include "core/times.h"
 
 #define MAX_NESTING 16
+/* The most keys that can stand side by side, groups included. */
+#define MAX_KEYS 64
+
+/* The keys that one mapping may have, with its groups replaced by their members. */
+struct flat_keys {
+    struct flat_key {
+        const struct key *key;
+        size_t offset; /* This counts from the start of the mapping's struct, even for a member of a group. */
+        bool is_seen;
+    } items[MAX_KEYS];
+    size_t count;
+};
 
 /* libyaml takes quadratic time over deep nesting, so this looks for it before a document is built. */
 static bool check_shape(yaml_parser_t *parser, size_t *line, struct error *err)
@@ -41,11 +59,11 @@ static bool load(yaml_parser_t *parser, struct document *document, struct error 
                      parser->context ? parser->context : "");
 }
 
-bool document_load(struct document *document, struct bytes text, struct arena *arena, struct error *err)
+/* The text is parsed twice: once to check its shape, and once to build the tree. */
+static bool load_document(struct document *document, struct bytes text, struct error *err)
 {
     bool ok = true;
 
-    *document = (struct document){.arena = arena};
     for (int pass = 0; ok && pass < 2; pass++) {
         yaml_parser_t parser;
         if (!yaml_parser_initialize(&parser))
@@ -57,11 +75,6 @@ bool document_load(struct document *document, struct bytes text, struct arena *a
     if (ok)
         document->error_line = 0;
     return ok;
-}
-
-void document_release(struct document *document)
-{
-    yaml_document_delete(&document->yaml);
 }
 
 bool document_mark_error(struct document *document, const yaml_node_t *node)
@@ -84,125 +97,83 @@ static bool scalar(const yaml_node_t *node, const char **text, struct error *err
     return true;
 }
 
-static bool refuse_key(const struct key *keys, const char *name, struct error *err)
+static yaml_node_t *node_at(struct document *document, int index)
 {
-    char known[400] = "";
-    const char *nearest = NULL;
-    size_t least = 3 + strlen(name) / 8;
-
-    for (; keys->name; keys++) {
-        size_t distance = strstr(keys->name, name) || strstr(name, keys->name) ? 2 : text_distance(name, keys->name);
-        nearest = distance < least ? keys->name : nearest;
-        least = MIN(least, distance);
-        text_join(known, sizeof known, ", ", keys->name);
-    }
-    if (nearest)
-        return error_set(err, ERROR_INPUT, "unknown key \"%.64s\"; did you mean \"%s\"?", name, nearest);
-    return error_set(err, ERROR_INPUT, "unknown key \"%.64s\"; the keys here are %s", name, known);
+    return yaml_document_get_node(&document->yaml, index);
 }
 
-static bool read_pair(struct document *document, const yaml_node_pair_t *pair, const struct key *keys, void *object,
-                      uint64_t *seen, struct error *err)
+bool document_read_text(struct document *document, const yaml_node_t *node, const char **text, struct error *err)
 {
-    const struct key *key = keys;
-    const char *name;
+    const char *value;
 
-    if (!scalar(yaml_document_get_node(&document->yaml, pair->key), &name, err))
+    if (!scalar(node, &value, err))
         return false;
-    while (key->name && strcmp(key->name, name) != 0)
-        key++;
-    if (!key->name)
-        return refuse_key(keys, name, err);
-    if (*seen & UINT64_C(1) << (key - keys))
-        return error_set(err, ERROR_INPUT, "%s is given twice", name);
-    *seen |= UINT64_C(1) << (key - keys);
-
-    if (key->parse(document, yaml_document_get_node(&document->yaml, pair->value), key, (char *)object + key->offset,
-                   err))
-        return true;
-    /* With its line, the innermost key says enough. */
-    return !document->error_line && error_wrap(err, "%s", name);
+    *text = arena_printf(document->arena, "%s", value);
+    return *value || error_set(err, ERROR_INPUT, "the value is missing");
 }
 
-bool document_read_keys(struct document *document, yaml_node_t *node, const struct key *keys, void *object,
-                        struct error *err)
+/* No message shows the value, as it may be a secret. */
+static bool read_line(struct document *document, const yaml_node_t *node, const char **text, struct error *err)
 {
-    uint64_t seen = 0;
-
-    if (document_is_null(node))
-        return true;
-    if (node->type != YAML_MAPPING_NODE)
-        return error_set(err, ERROR_INPUT, "expected keys with values, such as \"%s: ...\"", keys->name);
-    for (yaml_node_pair_t *pair = node->data.mapping.pairs.start; pair < node->data.mapping.pairs.top; pair++)
-        if (!read_pair(document, pair, keys, object, &seen, err))
-            return document_mark_error(document, yaml_document_get_node(&document->yaml, pair->key));
+    if (!document_read_text(document, node, text, err))
+        return false;
+    for (const char *at = *text; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            return error_set(err, ERROR_INPUT, "it must be one line, with no control character");
     return true;
 }
 
-bool parse_section(struct document *document, yaml_node_t *node, const struct key *key, void *field, struct error *err)
+static bool read_selector(struct document *document, const yaml_node_t *node, const char **text, struct error *err)
 {
-    return document_read_keys(document, node, key->keys, field, err);
-}
-
-bool parse_text(struct document *document, yaml_node_t *node, const struct key *key, void *field, struct error *err)
-{
-    const char *text;
-
-    if (!scalar(node, &text, err))
+    /* Without quotes, YAML takes a selector's braces for a mapping. */
+    if (node->type == YAML_MAPPING_NODE)
+        return error_set(err, ERROR_INPUT, "put it in quotes, as in '{env=\"prod\"}'");
+    if (!document_read_text(document, node, text, err))
         return false;
-    *(const char **)field = arena_printf(document->arena, "%s", text);
-    return *text || error_set(err, ERROR_INPUT, "the value is missing");
+
+    struct selector *selector = selector_parse(*text, err);
+    bool is_valid = selector != NULL;
+    selector_free(selector);
+    return is_valid;
 }
 
-bool parse_name(struct document *document, yaml_node_t *node, const struct key *key, void *field, struct error *err)
+static bool read_boolean(const yaml_node_t *node, bool *value, struct error *err)
 {
-    return parse_text(document, node, key, field, err) && labels_check_name(*(const char **)field, err);
-}
-
-bool parse_boolean(struct document *document, yaml_node_t *node, const struct key *key, void *field, struct error *err)
-{
-    static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
+    static const char *const words[][2] = {{"false", "true"}, {"no", "yes"}, {"off", "on"}};
     const char *text;
 
     if (!scalar(node, &text, err))
         return false;
     for (size_t i = 0; i < COUNT_OF(words); i++) {
-        *(bool *)field = i % 2;
-        if (strcasecmp(text, words[i]) == 0)
+        *value = strcasecmp(text, words[i][1]) == 0;
+        if (*value || strcasecmp(text, words[i][0]) == 0)
             return true;
     }
     return error_set(err, ERROR_INPUT, "\"%s\" is neither true nor false", text);
 }
 
-bool parse_integer(struct document *document, yaml_node_t *node, const struct key *key, void *field, struct error *err)
+/* Reads an integer, a duration or a size. */
+static bool read_number(const yaml_node_t *node, const struct key *key, int64_t *value, struct error *err)
 {
     const char *text;
 
-    return scalar(node, &text, err) && text_parse_integer(text, key->least, key->most, field, err);
-}
-
-bool parse_duration(struct document *document, yaml_node_t *node, const struct key *key, void *field, struct error *err)
-{
-    const char *text;
-
-    return scalar(node, &text, err) && duration_parse(text, field, err) &&
-           (*(int64_t *)field > 0 || error_set(err, ERROR_INPUT, "it must be more than 0"));
-}
-
-bool parse_size(struct document *document, yaml_node_t *node, const struct key *key, void *field, struct error *err)
-{
-    const char *text;
-
-    return scalar(node, &text, err) && unit_parse_size(text, field, err) &&
-           (*(int64_t *)field >= key->least ||
+    if (!scalar(node, &text, err))
+        return false;
+    if (key->type == KEY_INTEGER)
+        return text_parse_integer(text, key->least, key->most, value, err);
+    if (key->type == KEY_DURATION)
+        return duration_parse(text, value, err) &&
+               (*value > 0 || error_set(err, ERROR_INPUT, "it must be more than 0"));
+    return unit_parse_size(text, value, err) &&
+           (*value >= key->least ||
             error_set(err, ERROR_INPUT, "it must be at least %" PRId64 "KiB", key->least / (int64_t)KIB));
 }
 
-bool parse_list(struct document *document, yaml_node_t *node, const struct key *key, void *field, struct error *err)
+static bool read_list(struct document *document, yaml_node_t *node, const struct key *key, struct string_list *list,
+                      struct error *err)
 {
     bool is_sequence = node->type == YAML_SEQUENCE_NODE;
     const yaml_node_item_t *items = is_sequence ? node->data.sequence.items.start : NULL;
-    struct string_list *list = field;
 
     list->count = is_sequence ? (size_t)(node->data.sequence.items.top - items) : !document_is_null(node);
     if ((int64_t)list->count < key->least || (int64_t)list->count > key->most)
@@ -212,13 +183,12 @@ bool parse_list(struct document *document, yaml_node_t *node, const struct key *
     if (!list->items)
         return arena_error(document->arena, err);
     for (size_t i = 0; i < list->count; i++)
-        if (!parse_text(document, items ? yaml_document_get_node(&document->yaml, items[i]) : node, key,
-                        &list->items[i], err))
+        if (!document_read_text(document, items ? node_at(document, items[i]) : node, &list->items[i], err))
             return false;
     return true;
 }
 
-bool parse_labels(struct document *document, yaml_node_t *node, const struct key *key, void *field, struct error *err)
+static bool read_labels(struct document *document, yaml_node_t *node, const char **text, struct error *err)
 {
     if (document_is_null(node))
         return true;
@@ -229,17 +199,232 @@ bool parse_labels(struct document *document, yaml_node_t *node, const struct key
     bool ok = true;
     for (yaml_node_pair_t *pair = node->data.mapping.pairs.start; ok && pair < node->data.mapping.pairs.top; pair++) {
         const char *name, *value;
-        ok = scalar(yaml_document_get_node(&document->yaml, pair->key), &name, err) &&
-             scalar(yaml_document_get_node(&document->yaml, pair->value), &value, err) &&
+        ok = scalar(node_at(document, pair->key), &name, err) && scalar(node_at(document, pair->value), &value, err) &&
              labels_add(labels, name, value, err);
     }
-    *(const char **)field = labels_format(document->arena, labels);
+    *text = labels_format(document->arena, labels);
     json_decref(labels);
     return ok;
 }
 
-bool parse_label_names(struct document *document, yaml_node_t *node, const struct key *key, void *field,
+/* A header is written "Name: value", or as Prometheus has it, "Name: {values: [a, b]}". */
+static bool read_header(struct document *document, const yaml_node_pair_t *pair, int64_t most_values,
+                        const char **header, struct error *err)
+{
+    const struct key keys[] = {{"values", KEY_LIST, 0, 1, most_values}, {"secrets", KEY_LIST, 0, 1, most_values}, {0}};
+    yaml_node_t *value = node_at(document, pair->value);
+    struct string_list values = {0};
+    const char *name;
+
+    if (!read_line(document, node_at(document, pair->key), &name, err))
+        return false;
+    if (value->type == YAML_MAPPING_NODE ? !document_read_keys(document, value, keys, &values, err)
+                                         : !read_list(document, value, keys, &values, err))
+        return false;
+    *header = arena_printf(document->arena, "%s:", name);
+    for (size_t i = 0; i < values.count; i++)
+        *header = arena_printf(document->arena, "%s%s %s", *header, i ? "," : "", values.items[i]);
+    return (!strpbrk(name, ": ") && !strpbrk(*header, "\r\n")) ||
+           error_set(err, ERROR_INPUT, "a header is a name with no colon or space, and a value of one line");
+}
+
+static bool read_headers(struct document *document, yaml_node_t *node, const struct key *key,
+                         struct string_list *headers, struct error *err)
+{
+    if (node->type != YAML_MAPPING_NODE || node->data.mapping.pairs.top - node->data.mapping.pairs.start > key->most)
+        return error_set(err, ERROR_INPUT, "expected up to %" PRId64 " names with values, such as {X-Team: shop}",
+                         key->most);
+    headers->items = arena_array(document->arena, (size_t)key->most, sizeof *headers->items);
+    if (!headers->items)
+        return arena_error(document->arena, err);
+    for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start; pair < node->data.mapping.pairs.top; pair++)
+        if (!read_header(document, pair, key->most, &headers->items[headers->count++], err))
+            return false;
+    return true;
+}
+
+static bool read_items(struct document *document, yaml_node_t *node, const struct key *key, void *field,
                        struct error *err)
 {
-    return parse_list(document, node, key, field, err) && labels_check_keys(*(struct string_list *)field, err);
+    const struct item_type *type = key->items;
+    bool is_list = node->type == YAML_SEQUENCE_NODE;
+
+    if (type->may_be_null && document_is_null(node))
+        return true;
+    if (key->most && (!is_list || node->data.sequence.items.top - node->data.sequence.items.start > key->most))
+        return error_set(err, ERROR_INPUT, "expected a list of up to %" PRId64 "; start each item with \"- %s\"",
+                         key->most, type->example);
+    if (!is_list)
+        return error_set(err, ERROR_INPUT, "expected a list; start each item with \"- %s\"", type->example);
+
+    void *item = arena_array(document->arena, 1, type->size); /* add() copies what it keeps, so one serves for all. */
+    if (!item)
+        return arena_error(document->arena, err);
+    for (yaml_node_item_t *index = node->data.sequence.items.start; index < node->data.sequence.items.top; index++) {
+        yaml_node_t *item_node = node_at(document, *index);
+        memset(item, 0, type->size);
+        if (type->defaults)
+            memcpy(item, type->defaults, type->size);
+        if (!document_read_keys(document, item_node, key->keys, item, err) ||
+            !type->add(field, item, document->arena, err))
+            return document_mark_error(document, item_node);
+    }
+    return true;
+}
+
+static bool read_value(struct document *document, yaml_node_t *node, const struct key *key, void *field,
+                       struct error *err)
+{
+    switch (key->type) {
+    case KEY_TEXT:
+        return document_read_text(document, node, field, err);
+    case KEY_LINE:
+        return read_line(document, node, field, err);
+    case KEY_NAME:
+        return document_read_text(document, node, field, err) && labels_check_name(*(const char **)field, err);
+    case KEY_SELECTOR:
+        return read_selector(document, node, field, err);
+    case KEY_LABELS:
+        return read_labels(document, node, field, err);
+    case KEY_BOOLEAN:
+        return read_boolean(node, field, err);
+    case KEY_INTEGER:
+    case KEY_DURATION:
+    case KEY_SIZE:
+        return read_number(node, key, field, err);
+    case KEY_LIST:
+        return read_list(document, node, key, field, err);
+    case KEY_LABEL_NAMES:
+        return read_list(document, node, key, field, err) && labels_check_keys(*(struct string_list *)field, err);
+    case KEY_HEADERS:
+        return read_headers(document, node, key, field, err);
+    case KEY_SECTION:
+        return document_read_keys(document, node, key->keys, field, err);
+    case KEY_ITEMS:
+        return read_items(document, node, key, field, err);
+    case KEY_NODE:
+        *(yaml_node_t **)field = node;
+        return true;
+    case KEY_GROUP:
+        break;
+    }
+    assert(!"groups are flattened before any value is read");
+    return false;
+}
+
+static struct flat_key *find_key(struct flat_keys *flat, const char *name)
+{
+    for (size_t i = 0; i < flat->count; i++)
+        if (strcmp(flat->items[i].key->name, name) == 0)
+            return &flat->items[i];
+    return NULL;
+}
+
+/* A table may come up twice, as when two types of source share their keys. Its keys are then added once. */
+static void flatten(struct flat_keys *flat, const struct key *keys, size_t offset)
+{
+    for (const struct key *key = keys; key->name; key++) {
+        if (key->type == KEY_GROUP) {
+            for (size_t i = 0; key_table(key, i); i++)
+                flatten(flat, key_table(key, i), offset + key->offset);
+            continue;
+        }
+        const struct flat_key *same = find_key(flat, key->name);
+        assert(same ? same->key == key : flat->count < MAX_KEYS);
+        if (!same)
+            flat->items[flat->count++] = (struct flat_key){key, offset + key->offset};
+    }
+}
+
+/* Suggests the nearest key if one is near enough to be a typing mistake, and otherwise lists them all. */
+static bool refuse_key(const struct flat_keys *flat, const char *name, struct error *err)
+{
+    char known[400] = "";
+    const char *nearest = NULL;
+    size_t least_distance = 3 + strlen(name) / 8;
+
+    for (size_t i = 0; i < flat->count; i++) {
+        const char *candidate = flat->items[i].key->name;
+        size_t distance = strstr(candidate, name) || strstr(name, candidate) ? 2 : text_distance(name, candidate);
+        if (distance < least_distance) {
+            nearest = candidate;
+            least_distance = distance;
+        }
+        text_join(known, sizeof known, ", ", candidate);
+    }
+    if (nearest)
+        return error_set(err, ERROR_INPUT, "unknown key \"%.64s\"; did you mean \"%s\"?", name, nearest);
+    return error_set(err, ERROR_INPUT, "unknown key \"%.64s\"; the keys here are %s", name, known);
+}
+
+static bool read_pair(struct document *document, const yaml_node_pair_t *pair, struct flat_keys *flat, void *object,
+                      struct error *err)
+{
+    const char *name;
+
+    if (!scalar(node_at(document, pair->key), &name, err))
+        return false;
+    struct flat_key *found = find_key(flat, name);
+    if (!found)
+        return refuse_key(flat, name, err);
+    if (found->is_seen)
+        return error_set(err, ERROR_INPUT, "%s is given twice", name);
+    found->is_seen = true;
+
+    const struct key *key = found->key;
+    void *field = (char *)object + found->offset;
+    if (read_value(document, node_at(document, pair->value), key, field, err) &&
+        (!key->check || key->check(field, err)))
+        return true;
+    /* Only the innermost key is named. Together with its line, that says enough. */
+    return !document->error_line && error_wrap(err, "%s", name);
+}
+
+bool document_read_keys(struct document *document, yaml_node_t *node, const struct key *keys, void *object,
+                        struct error *err)
+{
+    struct flat_keys flat = {0};
+
+    if (document_is_null(node))
+        return true;
+    if (node->type != YAML_MAPPING_NODE)
+        return error_set(err, ERROR_INPUT, "expected keys with values, such as \"%s: ...\"", keys->name);
+    flatten(&flat, keys, 0);
+    for (yaml_node_pair_t *pair = node->data.mapping.pairs.start; pair < node->data.mapping.pairs.top; pair++)
+        if (!read_pair(document, pair, &flat, object, err))
+            return document_mark_error(document, node_at(document, pair->key));
+    return true;
+}
+
+bool document_read(const char *name, struct bytes text, struct arena *arena,
+                   bool (*read)(struct document *document, yaml_node_t *root, void *context, struct error *err),
+                   void *context, struct error *err)
+{
+    struct document document = {.arena = arena};
+    bool ok = load_document(&document, text, err);
+
+    if (ok) {
+        ok = read(&document, yaml_document_get_root_node(&document.yaml), context, err);
+        yaml_document_delete(&document.yaml);
+    }
+    return ok || error_wrap(err, "%s:%zu", name, MAX(document.error_line, 1));
+}
+
+struct described_object {
+    const struct key *keys;
+    void *object;
+};
+
+static bool read_root(struct document *document, yaml_node_t *root, void *context, struct error *err)
+{
+    const struct described_object *described = context;
+
+    return (!root || document_read_keys(document, root, described->keys, described->object, err)) &&
+           arena_check(document->arena, err);
+}
+
+bool document_parse(const char *name, struct bytes text, const struct key *keys, void *object, struct arena *arena,
+                    struct error *err)
+{
+    return document_read(name, text, arena, read_root, &(struct described_object){keys, object}, err);
 }

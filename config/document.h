@@ -1,47 +1,37 @@
-/* config/document.h: fills structures from YAML, by tables of keys. Private to this folder. */
+/* config/document.h: reads YAML into structs of settings, by their tables of keys (core/schema.h).
+ *
+ * All values are copied into an arena, so nothing points into the document afterwards. An error's message starts with
+ * the name of the file and the line at fault. */
 #pragma once
 
 #include <yaml.h>
 
-#include "core/arena.h"
+#include "core/schema.h"
 
+/* The largest configuration file, or discovered list of targets. */
+#define CONFIG_MAX_BYTES (4 * MIB)
+
+/* Fills in `object` from `text`, whose top level has `keys`. `name` is the file's name, for messages. */
+bool document_parse(const char *name, struct bytes text, const struct key *keys, void *object, struct arena *arena,
+                    struct error *err);
+
+/* The rest is for input whose shape no table describes, and whose reader walks through the YAML nodes itself. */
 struct document {
     yaml_document_t yaml;
-    struct arena *arena; /* Takes the values. */
-    size_t error_line;   /* Of the innermost node that failed, from 1. */
+    struct arena *arena;
+    size_t error_line; /* The line of the innermost node that failed, from 1. It is 0 while none has. */
 };
 
-struct key;
-typedef bool parse_function(struct document *document, yaml_node_t *node, const struct key *key, void *field,
-                            struct error *err);
-
-/* A table of keys ends with one that has no name. */
-struct key {
-    const char *name;
-    parse_function *parse;
-    size_t offset;
-    int64_t least, most;    /* Of a number, or of the length of a list. */
-    const struct key *keys; /* Of a section. */
-};
-
-/* Call document_release() only if this succeeds. */
-bool document_load(struct document *document, struct bytes text, struct arena *arena, struct error *err);
-void document_release(struct document *document);
-/* Remembers the line of `node`, unless a deeper one is known. Returns false. */
-bool document_mark_error(struct document *document, const yaml_node_t *node);
-/* True for "key:" with nothing after it. */
-bool document_is_null(const yaml_node_t *node);
+/* Loads `text`, and calls `read` with its root node, which is NULL if the text is empty. */
+bool document_read(const char *name, struct bytes text, struct arena *arena,
+                   bool (*read)(struct document *document, yaml_node_t *root, void *context, struct error *err),
+                   void *context, struct error *err);
+/* Reads the mapping `node` into `object`. It refuses a key that is unknown or repeated. */
 bool document_read_keys(struct document *document, yaml_node_t *node, const struct key *keys, void *object,
                         struct error *err);
-
-/* The type of the field follows each. */
-parse_function parse_text;        /* const char * */
-parse_function parse_name;        /* const char * */
-parse_function parse_boolean;     /* bool */
-parse_function parse_integer;     /* int64_t */
-parse_function parse_duration;    /* int64_t, in milliseconds */
-parse_function parse_size;        /* int64_t, in bytes */
-parse_function parse_list;        /* struct string_list; one value is a list of one */
-parse_function parse_label_names; /* struct string_list */
-parse_function parse_labels;      /* const char *, as labels_format() writes them */
-parse_function parse_section;     /* the object that `keys` describes */
+/* Reads a scalar that is not empty. */
+bool document_read_text(struct document *document, const yaml_node_t *node, const char **text, struct error *err);
+/* Records that the error is at `node`, unless a node inside it has been recorded already. Returns false. */
+bool document_mark_error(struct document *document, const yaml_node_t *node);
+/* True for the value of "key:" with nothing after it. */
+bool document_is_null(const yaml_node_t *node);

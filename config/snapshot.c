@@ -1,31 +1,34 @@
+/* config/snapshot.c: reference counting. When a snapshot is freed, it drops its reference to its parent. */
 #include "config/snapshot.h"
 
 #include <stdlib.h>
 
-struct roster *roster_new(struct roster *parent)
-{
-    struct roster *roster = malloc(sizeof *roster);
+#include "core/threads.h"
 
-    if (!roster)
-        return NULL;
-    *roster = (struct roster){.parent = roster_ref(parent), .refs = 1};
-    config_init(&roster->config);
-    return roster;
+struct config_snapshot *config_snapshot_new(struct config_snapshot *parent)
+{
+    struct config_snapshot *snapshot = malloc(sizeof *snapshot);
+
+    if (snapshot)
+        *snapshot = (struct config_snapshot){.parent = config_snapshot_ref(parent), .refs = 1};
+    return snapshot;
 }
 
-struct roster *roster_ref(struct roster *roster)
+struct config_snapshot *config_snapshot_ref(struct config_snapshot *snapshot)
 {
-    if (roster)
-        roster->refs++;
-    return roster;
+    ASSERT_LOOP_THREAD();
+    if (snapshot)
+        snapshot->refs++;
+    return snapshot;
 }
 
-void roster_unref(struct roster *roster)
+void config_snapshot_unref(struct config_snapshot *snapshot)
 {
-    while (roster && --roster->refs == 0) {
-        struct roster *parent = roster->parent;
-        config_release(&roster->config);
-        free(roster);
-        roster = parent;
+    ASSERT_LOOP_THREAD();
+    while (snapshot && --snapshot->refs == 0) {
+        struct config_snapshot *parent = snapshot->parent;
+        arena_release(&snapshot->arena);
+        free(snapshot);
+        snapshot = parent;
     }
 }

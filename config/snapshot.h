@@ -1,16 +1,21 @@
-/* config/snapshot.h: a configuration, kept for as long as any of its targets runs. Loop thread only. */
+/* config/snapshot.h: owns the memory of one version of the configuration, or of one discovered list of targets.
+ *
+ * A configuration is never changed once it is in use. A reload makes a new snapshot, and a target that is unchanged
+ * keeps running on the old one, so snapshots are counted by reference. The counts are not atomic: in the daemon, only
+ * the loop thread may change them. */
 #pragma once
 
-#include "config/config.h"
+#include "core/arena.h"
 
-struct roster {
-    struct config config;
-    struct roster *parent; /* Whose strings it borrows, or NULL. */
+struct config_snapshot {
+    struct arena arena;
+    struct config_snapshot
+        *parent; /* This snapshot borrows strings from that one, and keeps it alive. It may be NULL. */
     size_t refs;
 };
 
-/* With the defaults, and one reference. NULL if memory runs out. */
-struct roster *roster_new(struct roster *parent);
-/* These accept NULL. */
-struct roster *roster_ref(struct roster *roster);
-void roster_unref(struct roster *roster);
+/* The caller holds the one reference to the result. Returns NULL if memory runs out. */
+struct config_snapshot *config_snapshot_new(struct config_snapshot *parent);
+/* These two accept NULL. */
+struct config_snapshot *config_snapshot_ref(struct config_snapshot *snapshot);
+void config_snapshot_unref(struct config_snapshot *snapshot);

@@ -10,24 +10,25 @@
 static bool register_run(struct store *store, void *context, struct error *err)
 {
     const struct collector *collector = context;
-    const struct config *config = &collector->first->config;
+    const struct config *config = collector->first;
     struct arena arena = {0};
     target_status_array known = store_find_targets(store, &arena);
 
     for (size_t i = 0; i < known.count; i++) {
         const struct target_status *row = &known.items[i];
         const struct target_config *target =
-            config_find_target(config, target_identity_of(row->service, row->instance, row->source));
+            target_list_find(&config->targets, target_identity(row->service, row->instance, row->source));
         /* A recording, in contrast, waits on disk. */
-        bool was_missed = target ? target->pprof != NULL : config->discoveries.count && url_is_one(row->source);
+        bool was_missed =
+            target ? target->type->loses_data_if_idle : config->targets.discoveries.count && url_is_one(row->source);
         if (!target)
             store_delete_target(store, row);
         if (was_missed && row->last_success_ms)
             store_add_gap(store, &(struct gap){row->last_success_ms, collector->started_ms, row->service, row->instance,
                                                NULL, GAP_NOT_RUNNING, 1, "Stackwell was not running"});
     }
-    for (size_t i = 0; i < config->targets.count; i++) {
-        const struct target_config *target = &config->targets.items[i];
+    for (size_t i = 0; i < config->targets.all.count; i++) {
+        const struct target_config *target = &config->targets.all.items[i];
         store_put_target(store, &(struct target_status){target->origin.service, target->origin.instance, target->source,
                                                         TARGET_STARTING});
     }
@@ -41,15 +42,14 @@ static bool register_run(struct store *store, void *context, struct error *err)
     return ok;
 }
 
-bool collector_open(struct collector *collector, struct roster *roster, struct error *err)
+bool collector_open(struct collector *collector, struct config *config, struct error *err)
 {
-    const struct config *config = &roster->config;
     struct budget budget = budget_of(config->policy.memory_limit_bytes);
     struct writer *writer = &collector->context.pipeline.writer;
 
     *collector = (struct collector){
         .context.pipeline = {.job_bytes = budget.job_bytes, .baseline_limit_bytes = budget.baseline_bytes},
-        .first = roster,
+        .first = config,
         .started_ms = time_now_ms(),
         .registration = {register_run, collector},
         .maintenance = {writer, config->database, watermark_source_exists},
@@ -57,7 +57,7 @@ bool collector_open(struct collector *collector, struct roster *roster, struct e
     if (!writer_init(writer, store_open_exclusive(config->database, budget.tree_bytes, &config->policy,
                                                   &collector->registration, err)))
         return false;
-    roster_ref(roster);
+    config_ref(config);
     symbolizer_init(&collector->context.symbolizer, &config->symbols, true);
     return true;
 }
@@ -80,13 +80,13 @@ static int64_t keep_up(struct background_job *background_job)
 static void update_targets(void *context)
 {
     struct collector *collector = context;
-    struct roster *rosters[1 + CONFIG_MAX_DISCOVERIES] = {collector->current};
+    const struct target_list *lists[1 + CONFIG_MAX_DISCOVERIES] = {&collector->current->targets};
     size_t count = 1;
 
     for (const struct discovery *discovery = collector->discoveries; discovery; discovery = discovery->next)
         if (discovery->found)
-            rosters[count++] = discovery->found;
-    target_set_update(&collector->targets, rosters, count);
+            lists[count++] = discovery->found;
+    target_set_update(&collector->targets, lists, count);
 }
 
 /* Takes the one that follows the same list out of `link`. */
@@ -107,23 +107,23 @@ static void stop_discoveries(struct discovery *first)
         discovery_stop(first);
 }
 
-void collector_reconfigure(struct collector *collector, struct roster *roster)
+void collector_reconfigure(struct collector *collector, struct config *config)
 {
     struct discovery *former = collector->discoveries, **end = &collector->discoveries;
 
-    for (size_t i = 0; i < roster->config.discoveries.count; i++) {
-        const struct discovery_config *config = &roster->config.discoveries.items[i];
-        *end = take_discovery(&former, config);
+    for (size_t i = 0; i < config->targets.discoveries.count; i++) {
+        const struct discovery_config *wanted = &config->targets.discoveries.items[i];
+        *end = take_discovery(&former, wanted);
         if (*end)
-            discovery_reconfigure(*end, roster, config);
+            discovery_reconfigure(*end, config->snapshot, wanted);
         else
-            *end = discovery_start(&collector->context, roster, config, update_targets, collector);
+            *end = discovery_start(&collector->context, config->snapshot, wanted, update_targets, collector);
         end = *end ? &(*end)->next : end;
     }
     *end = NULL;
     stop_discoveries(former);
-    roster_unref(collector->current);
-    collector->current = roster_ref(roster);
+    config_unref(collector->current);
+    collector->current = config_ref(config);
     update_targets(collector);
 }
 
@@ -143,7 +143,7 @@ bool collector_start(struct collector *collector, uv_loop_t *loop, struct error 
     background_job_start(&collector->maintenance_job, &context->background_jobs, keep_up);
     deferred_symbolizer_start(&context->deferred_symbolizer, &context->background_jobs, &context->pipeline,
                               &context->symbolizer);
-    const struct config *config = &collector->first->config;
+    const struct config *config = collector->first;
     if (config->push.is_enabled)
         receiver_start(&collector->receiver, &config->push, &context->pipeline, &context->background_jobs);
     collector->forwarding = (struct job_queue){loop, JOBS_MAX_FORWARDS};
@@ -183,6 +183,6 @@ void collector_close(struct collector *collector)
     symbolizer_close(&collector->context.symbolizer);
     maintenance_release(&collector->maintenance);
     writer_close(&collector->context.pipeline.writer);
-    roster_unref(collector->current);
-    roster_unref(collector->first);
+    config_unref(collector->current);
+    config_unref(collector->first);
 }

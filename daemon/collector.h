@@ -1,6 +1,7 @@
 /* daemon/collector.h: all that writes to the database: targets, pushes, forwarding and chores. Loop thread only. */
 #pragma once
 
+#include "daemon/config.h"
 #include "daemon/target_set.h"
 #include "exchange/forwarder.h"
 #include "exchange/receiver.h"
@@ -9,8 +10,8 @@
 
 struct collector {
     struct source_context context;
-    struct roster *first; /* What it was started with. The settings that need a restart stay those. */
-    struct roster *current;
+    struct config *first; /* What it was started with. The settings that need a restart stay those. */
+    struct config *current;
     struct target_set targets;
     struct discovery *discoveries;
 
@@ -25,10 +26,10 @@ struct collector {
 };
 
 /* Opens the database. Blocks. It must not move until collector_close(), which is only for one that has opened. */
-bool collector_open(struct collector *collector, struct roster *roster, struct error *err);
+bool collector_open(struct collector *collector, struct config *config, struct error *err);
 bool collector_start(struct collector *collector, uv_loop_t *loop, struct error *err);
-/* Takes the targets of `roster`. Its policy has been given to the store already. */
-void collector_reconfigure(struct collector *collector, struct roster *roster);
+/* Takes the targets of `config`. Its policy has been given to the store already. */
+void collector_reconfigure(struct collector *collector, struct config *config);
 /* Starts nothing new, and closes its handles. */
 void collector_stop(struct collector *collector);
 /* After the loop has ended. */

@@ -93,12 +93,12 @@ static bool start_web(struct daemon *daemon, struct error *err)
 {
     const struct config *config = daemon->config;
 
-    if (!config_serves(config))
+    if (!server_is_enabled(&config->server))
         return true;
     daemon->web = web_start(&daemon->loop, config, &daemon->access, &daemon->watchdog,
                             config->push.is_enabled ? &daemon->collector->receiver : NULL, err);
     /* An address that nobody asked for is no reason not to collect. */
-    bool is_needed = config->listen || config->push.is_enabled || !daemon->collector;
+    bool is_needed = config->server.listen || config->push.is_enabled || !daemon->collector;
     if (!daemon->web && !is_needed)
         log_warning("%s; there is no page. --listen names another address", err->message);
     return daemon->web || !is_needed;
@@ -116,9 +116,9 @@ static bool start(struct daemon *daemon, struct error *err)
     if (!start_web(daemon, err) || (daemon->collector && !collector_start(daemon->collector, &daemon->loop, err)))
         return false;
     if (daemon->collector)
-        log_info("stackwell %s: collecting from %zu target%s%s into %s", STACKWELL_VERSION, config->targets.count,
-                 config->targets.count == 1 ? "" : "s", config->discoveries.count ? " and those discovered" : "",
-                 config->database);
+        log_info("stackwell %s: collecting from %zu target%s%s into %s", STACKWELL_VERSION, config->targets.all.count,
+                 config->targets.all.count == 1 ? "" : "s",
+                 config->targets.discoveries.count ? " and those discovered" : "", config->database);
     else
         log_info("stackwell %s: serving %s, read-only, as there are no targets", STACKWELL_VERSION, config->database);
     watchdog_start(&daemon->watchdog, &daemon->loop, daemon->collector);
@@ -155,11 +155,11 @@ static bool run_loop(struct daemon *daemon, struct error *err)
     return ok;
 }
 
-static bool collect(struct daemon *daemon, struct roster *roster, struct error *err)
+static bool collect(struct daemon *daemon, struct config *config, struct error *err)
 {
     struct collector collector;
 
-    if (!collector_open(&collector, roster, err))
+    if (!collector_open(&collector, config, err))
         return false;
     daemon->collector = daemon->reload.collector = &collector;
     bool ok = run_loop(daemon, err);
@@ -180,20 +180,19 @@ static bool browse(struct daemon *daemon, struct error *err)
 
 bool daemon_run(const struct daemon_options *options, struct error *err)
 {
-    struct roster *roster = roster_new(NULL);
+    struct config *config = config_new(NULL, err);
 
-    if (!roster)
-        return error_set(err, ERROR_SYSTEM, "out of memory");
-    const struct config *config = &roster->config;
+    if (!config)
+        return false;
     struct daemon daemon = {config, .reload = {options, .access = &daemon.access}};
-    bool ok = options->load(&roster->config, options->context, err) &&
-              (!config_serves(config) || access_init(&daemon.access, config, err));
+    bool ok = options->load(config, options->context, err) &&
+              (!server_is_enabled(&config->server) || access_init(&daemon.access, &config->server, err));
     if (ok) {
         log_show_times();
         prepare_process(config);
-        ok = options->only_serves ? browse(&daemon, err) : collect(&daemon, roster, err);
+        ok = options->only_serves ? browse(&daemon, err) : collect(&daemon, config, err);
     }
     alarm(0);
-    roster_unref(roster);
+    config_unref(config);
     return ok;
 }

@@ -1,7 +1,7 @@
 /* daemon/daemon.h: the process that `stackwell run` is. */
 #pragma once
 
-#include "config/config.h"
+#include "daemon/config.h"
 
 struct daemon_options {
     /* Fills in a fresh configuration: at the start, and on a worker at each SIGHUP. */

@@ -80,7 +80,7 @@ static const char *const forward_metrics[][2] = {
 
 static void write_forwards(const struct collector *collector, FILE *out)
 {
-    size_t count = collector->first->config.forwards.count;
+    size_t count = collector->first->forwards.count;
 
     for (size_t i = 0; i < COUNT_OF(forward_metrics); i++) {
         write_heading(out, forward_metrics[i][0], forward_metrics[i][1]);
@@ -109,11 +109,11 @@ void metrics_write(const struct watchdog *watchdog, FILE *out)
     if (!collector)
         return;
     write_single(out, "stackwell_memory_limit_bytes", "The setting memory_limit.",
-                 (double)collector->first->config.policy.memory_limit_bytes);
+                 (double)collector->first->policy.memory_limit_bytes);
     write_single(out, "stackwell_disk_bytes", "The database with its side files.",
-                 (double)database_file_bytes(collector->first->config.database));
+                 (double)database_file_bytes(collector->first->database));
     write_single(out, "stackwell_disk_limit_bytes", "The setting max_size.",
-                 (double)collector->current->config.policy.max_size_bytes);
+                 (double)collector->current->policy.max_size_bytes);
     write_single(out, "stackwell_storing", "Whether the database can be written.", !watchdog->storage_failure.kind);
     write_single(out, "stackwell_pushes_total", "Pushes that were taken.", (double)collector->receiver.taken_count);
     write_single(out, "stackwell_pushed_bytes_total", "Their bytes.", (double)collector->receiver.taken_bytes);

@@ -14,15 +14,16 @@ static bool set_policy(struct store *store, void *policy, struct error *err)
 static void load(struct job *job)
 {
     struct reload *reload = CONTAINER_OF(job, struct reload, job);
-    const struct config *first = &reload->collector->first->config;
-    struct config *config = &reload->roster->config;
+    const struct config *first = reload->collector->first;
+    struct config *config = reload->config;
 
     reload->ok = reload->options->load(config, reload->options->context, &reload->error);
     if (!reload->ok)
         return;
     config_keep_fixed_settings(config, first, reload->unapplied, sizeof reload->unapplied);
-    reload->ok = !config_serves(config) || access_init(&reload->new_access, config, &reload->error);
-    if (reload->ok && memcmp(&config->policy, &reload->collector->current->config.policy, sizeof config->policy) != 0)
+    reload->ok =
+        !server_is_enabled(&config->server) || access_init(&reload->new_access, &config->server, &reload->error);
+    if (reload->ok && memcmp(&config->policy, &reload->collector->current->policy, sizeof config->policy) != 0)
         reload->ok =
             writer_run(&reload->collector->context.pipeline.writer, set_policy, &config->policy, &reload->error);
 }
@@ -34,14 +35,14 @@ static void apply(struct job *job)
     if (!reload->ok) {
         log_error("reload: %s; the configuration stays as it was", reload->error.message);
     } else if (!reload->is_stopping) {
-        collector_reconfigure(reload->collector, reload->roster);
+        collector_reconfigure(reload->collector, reload->config);
         *reload->access = reload->new_access;
         if (*reload->unapplied)
             log_warning("reload: a change of %s takes effect only at a restart", reload->unapplied);
         log_info("reloaded: collecting from %zu target%s", reload->collector->targets.count,
                  reload->collector->targets.count == 1 ? "" : "s");
     }
-    roster_unref(reload->roster);
+    config_unref(reload->config);
     if (!reload->is_stopping)
         notify_systemd("READY=1");
     if (reload->is_wanted)
@@ -53,8 +54,8 @@ void reload_request(struct reload *reload)
     reload->is_wanted = reload->job.is_busy;
     if (reload->job.is_busy || reload->is_stopping)
         return;
-    reload->roster = roster_new(reload->collector->first);
-    if (!reload->roster) {
+    reload->config = config_new(reload->collector->first, &reload->error);
+    if (!reload->config) {
         log_error("reload: out of memory");
         return;
     }

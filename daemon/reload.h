@@ -1,9 +1,9 @@
 /* daemon/reload.h: reads the configuration again, and puts what it can into effect. Loop thread only. */
 #pragma once
 
-#include "server/access.h"
 #include "daemon/collector.h"
 #include "daemon/daemon.h"
+#include "server/access.h"
 
 /* Start with the first three members set. */
 struct reload {
@@ -13,7 +13,7 @@ struct reload {
     bool is_wanted, is_stopping;
 
     struct job job;
-    struct roster *roster; /* The job's, as are the rest. */
+    struct config *config; /* The job's, as are the rest. */
     struct access new_access;
     char unapplied[128]; /* The keys that have changed and need a restart. */
     bool ok;

@@ -10,7 +10,7 @@
 struct wanted_target {
     uint64_t identity;
     const struct target_config *target;
-    struct roster *roster;
+    struct config_snapshot *snapshot;
     bool is_running;
 };
 
@@ -42,14 +42,14 @@ static bool write_rows(struct store *store, void *context, struct error *err)
     TABLE(struct listed_row) listed = {0};
 
     for (const struct target_status *row = set->rows.items; row < set->rows.items + set->rows.count; row++) {
-        uint64_t identity = target_identity_of(row->service, row->instance, row->source);
+        uint64_t identity = target_identity(row->service, row->instance, row->source);
         uint32_t id = table_intern(&set->arena, &listed, &identity);
         if (id != NO_ID && !listed.items[id].status)
             listed.items[id].status = row;
     }
     for (size_t i = 0; i < stored.count && !set->arena.failure; i++) {
         const struct target_status *row = &stored.items[i];
-        uint64_t identity = target_identity_of(row->service, row->instance, row->source);
+        uint64_t identity = target_identity(row->service, row->instance, row->source);
         uint32_t id = table_find(&listed, &identity);
         if (id != NO_ID && strcmp(listed.items[id].status->source, row->source) == 0)
             listed.items[id].is_stored = true;
@@ -66,21 +66,21 @@ static void finish_target(struct target_set *set, struct running_target *running
 {
     struct feed *feed = &running->source->feed;
 
-    if (running->is_replaced && running->target->pprof && feed->health.last_success_ms)
+    if (running->is_replaced && running->target->type->loses_data_if_idle && feed->health.last_success_ms)
         health_buffer_add_gap(&feed->health,
                               (struct gap){feed->health.last_success_ms, time_now_ms(), .reason = GAP_NOT_RUNNING,
                                            .count = 1, .detail = "its settings changed, so it was started anew"});
     feed_flush(feed);
     if (set->left_gaps.count < MAX_LEFT_GAPS)
         health_buffer_copy_gaps(&feed->health, &set->gap_arena, &set->left_gaps);
-    running->source->destroy(running->source);
+    running->target->type->destroy(running->source);
 }
 
 static void free_targets(struct running_target *first)
 {
     for (struct running_target *next; first; first = next) {
         next = first->next;
-        roster_unref(first->roster);
+        config_snapshot_unref(first->snapshot);
         free(first);
     }
 }
@@ -121,7 +121,7 @@ static void on_timer(uv_timer_t *timer)
     if (set->job.is_busy)
         return;
     for (struct running_target **link = &set->first, *running; (running = *link);) {
-        if (running->is_retiring && running->source->is_idle(running->source)) {
+        if (running->is_retiring && running->target->type->is_idle(running->source)) {
             *link = running->next;
             running->next = set->retired;
             set->retired = running;
@@ -155,16 +155,14 @@ static void start_target(struct target_set *set, const struct wanted_target *wan
 {
     const struct target_config *target = wanted->target;
     struct running_target *running = malloc(sizeof *running);
-    struct source *source = !running                           ? NULL
-                            : target->pprof || target->jfr_url ? poller_start(set->context, target, delay_ms)
-                                                               : jfr_watcher_start(set->context, target);
+    struct source *source = running ? target->type->start(set->context, target, delay_ms) : NULL;
 
     if (!source) {
         log_error("target %s (%s): out of memory", target->origin.service, target->source);
         free(running);
         return;
     }
-    *running = (struct running_target){source, target, roster_ref(wanted->roster), .next = set->first};
+    *running = (struct running_target){source, target, config_snapshot_ref(wanted->snapshot), .next = set->first};
     set->first = running;
     set->count++;
 }
@@ -174,29 +172,29 @@ static void retire(struct target_set *set, struct running_target *running)
     if (running->is_retiring)
         return;
     running->is_retiring = true;
-    running->source->stop(running->source);
+    running->target->type->stop(running->source);
     set->count--;
 }
 
-void target_set_update(struct target_set *set, struct roster *const *rosters, size_t roster_count)
+void target_set_update(struct target_set *set, const struct target_list *const *lists, size_t list_count)
 {
     struct arena arena = {0};
     TABLE(struct wanted_target) wanted = {0};
     int64_t starting = 0, position = 0;
 
-    for (size_t i = 0; i < roster_count; i++) {
-        for (size_t j = 0; j < rosters[i]->config.targets.count && wanted.count < CONFIG_MAX_TARGETS; j++) {
-            const struct target_config *target = &rosters[i]->config.targets.items[j];
-            uint64_t identity = target_identity(target);
+    for (size_t i = 0; i < list_count; i++) {
+        for (size_t j = 0; j < lists[i]->all.count && wanted.count < CONFIG_MAX_TARGETS; j++) {
+            const struct target_config *target = &lists[i]->all.items[j];
+            uint64_t identity = target->identity;
             uint32_t id = table_intern(&arena, &wanted, &identity);
             if (id != NO_ID && !wanted.items[id].target)
-                wanted.items[id] = (struct wanted_target){identity, target, rosters[i]};
+                wanted.items[id] = (struct wanted_target){identity, target, lists[i]->snapshot};
         }
     }
     for (struct running_target *running = set->first; running && !arena.failure; running = running->next) {
-        uint64_t identity = target_identity(running->target);
+        uint64_t identity = running->target->identity;
         uint32_t id = running->is_retiring ? NO_ID : table_find(&wanted, &identity);
-        if (id != NO_ID && target_fingerprint(wanted.items[id].target) == target_fingerprint(running->target)) {
+        if (id != NO_ID && wanted.items[id].target->fingerprint == running->target->fingerprint) {
             wanted.items[id].is_running = true;
             continue;
         }
@@ -205,12 +203,12 @@ void target_set_update(struct target_set *set, struct roster *const *rosters, si
     }
     /* Those that are asked over HTTP are spread across their interval. */
     for (size_t i = 0; i < wanted.count; i++)
-        starting += !wanted.items[i].is_running && (wanted.items[i].target->pprof || wanted.items[i].target->jfr_url);
+        starting += !wanted.items[i].is_running && wanted.items[i].target->type->is_staggered;
     for (size_t i = 0; i < wanted.count && !arena.failure; i++) {
         const struct target_config *target = wanted.items[i].target;
         if (!wanted.items[i].is_running)
             start_target(set, &wanted.items[i],
-                         target->pprof || target->jfr_url ? target->interval_ms * position++ / MAX(starting, 1) : 0);
+                         target->type->is_staggered ? target->interval_ms * position++ / MAX(starting, 1) : 0);
     }
     arena_release(&arena);
     set->has_changed = true;

@@ -1,15 +1,14 @@
 /* daemon/target_set.h: the targets that run, as reloads and discovery change them. Loop thread only. */
 #pragma once
 
-#include "config/snapshot.h"
 #include "sources/source.h"
 
 struct running_target {
     struct source *source;
     const struct target_config *target;
-    struct roster *roster;
-    bool is_retiring; /* It has been stopped, and has work in hand. */
-    bool is_replaced; /* By one with other settings. */
+    struct config_snapshot *snapshot; /* It owns `target`. */
+    bool is_retiring;                 /* It has been stopped, and has work in hand. */
+    bool is_replaced;                 /* By one with other settings. */
     struct running_target *next;
 };
 
@@ -30,9 +29,9 @@ struct target_set {
 
 /* It must outlive the loop. */
 void target_set_init(struct target_set *set, struct source_context *context);
-/* Makes the targets of `rosters` those that run. One whose settings are as they were is not touched. Of several with
+/* Makes the targets of `lists` those that run. One whose settings are as they were is not touched. Of several with
  * one identity, the first counts. */
-void target_set_update(struct target_set *set, struct roster *const *rosters, size_t roster_count);
+void target_set_update(struct target_set *set, const struct target_list *const *lists, size_t list_count);
 void target_set_stop(struct target_set *set);
 /* After the loop has ended. Accepts one that is all zeros. */
 void target_set_release(struct target_set *set);

@@ -2,8 +2,8 @@
  * its own, so nothing that the destination does can slow collection. */
 #pragma once
 
-#include "config/config.h"
 #include "core/background_job.h"
+#include "exchange/settings.h"
 #include "ingest/pipeline.h"
 #include "storage/outbox.h"
 

@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <pthread.h>
 
-#include "config/config.h"
+#include "exchange/settings.h"
 #include "ingest/pipeline.h"
 
 /* Start with the first three members set. */

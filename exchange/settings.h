@@ -1,7 +1,32 @@
-/* exchange/settings.h: the keys for sending to other servers, and for taking what they send. Private to this folder. */
+/* exchange/settings.h: the settings for taking pushed profiles, and for forwarding stored ones. Strings are borrowed.
+ */
 #pragma once
 
-#include "config/document.h"
+#include "remote/http_settings.h"
+
+#define CONFIG_MAX_FORWARDS 4
+
+/* A server that gets a copy of what is stored. */
+struct forward_config {
+    const char *url;  /* This is the URL of its Push call. It may hold credentials. */
+    const char *name; /* The database keeps the destination's queue under this name. It is fit for logs. */
+    const char *tenant, *select;
+    int64_t timeout_ms;
+    struct http_settings http;
+};
+
+typedef ARRAY(struct forward_config) forward_config_array;
+
+struct push_config {
+    bool is_enabled, threads;
+    int64_t max_request_bytes, max_bytes_per_second, max_series;
+    struct string_list sample_labels;
+};
+
+#define PUSH_CONFIG_DEFAULT \
+    ((struct push_config){.max_request_bytes = 16 * MIB, .max_bytes_per_second = 16 * MIB, .max_series = 10000})
 
 extern const struct key push_keys[];
-parse_function parse_forwards; /* struct config */
+/* These two describe a KEY_ITEMS whose field is a forward_config_array. */
+extern const struct key forward_keys[];
+extern const struct item_type forward_items;

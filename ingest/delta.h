@@ -1,6 +1,7 @@
 /* ingest/delta.h: turns counters that run for the life of a process into what happened between two snapshots. */
 #pragma once
 
+#include "core/times.h"
 #include "decoders/snapshot.h"
 
 struct counter {
@@ -25,3 +26,9 @@ const char *baseline_reset_cause(const struct baseline *previous, const struct b
 
 /* Makes the cumulative windows of `snapshot` deltas since `previous`, or removes them if that does not exist. */
 bool delta_apply(struct snapshot *snapshot, const struct baseline *previous, struct error *err);
+
+/* When the snapshot ends by its own account, or `otherwise_ms` if it gives no time that can be believed. */
+static inline int64_t snapshot_own_end_ms(const struct snapshot *snapshot, int64_t otherwise_ms)
+{
+    return time_is_plausible(snapshot->end_ms, time_now_ms()) ? snapshot->end_ms : otherwise_ms;
+}

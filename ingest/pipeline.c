@@ -1,6 +1,19 @@
+/* ingest/pipeline.c: a feed's commits and its baselines.
+ *
+ * Every commit of a feed also takes its health buffer along, so gaps and the target's state cost no transaction of
+ * their own. The baselines are a short list, with one entry for each URL or type of file that has counters. */
 #include "ingest/pipeline.h"
 
+#include <assert.h>
+#include <stdlib.h>
+
 #include "core/times.h"
+
+struct named_baseline {
+    struct named_baseline *next;
+    struct baseline baseline;
+    char name[];
+};
 
 void feed_init(struct feed *feed, struct pipeline *pipeline, const struct origin *origin,
                const struct decode_options *options, const char *source)
@@ -12,6 +25,13 @@ void feed_init(struct feed *feed, struct pipeline *pipeline, const struct origin
 
 void feed_release(struct feed *feed)
 {
+    assert(!feed->is_waiting_for_symbols);
+    feed_drop_baselines(feed);
+    while (feed->baselines) {
+        struct named_baseline *first = feed->baselines;
+        feed->baselines = first->next;
+        free(first);
+    }
     health_buffer_release(&feed->health);
 }
 
@@ -45,10 +65,11 @@ bool feed_commit(struct feed *feed, struct batch *batch, struct error *err)
         return ok;
     for (size_t i = 0; i < profile->windows.count; i++) {
         const struct window *window = &profile->windows.items[i];
-        feed->first_ms = window->idle ? feed->first_ms : MIN(feed->first_ms, window->start_ms);
-        feed->last_ms = window->idle ? feed->last_ms : MAX(feed->last_ms, window->end_ms);
+        if (window->idle)
+            continue;
+        feed->first_ms = MIN(feed->first_ms, window->start_ms);
+        feed->last_ms = MAX(feed->last_ms, window->end_ms);
     }
-
     return true;
 }
 
@@ -58,4 +79,51 @@ void feed_flush(struct feed *feed)
 
     if (!health_buffer_is_empty(&feed->health))
         feed_commit(feed, &(struct batch){0}, &err);
+}
+
+struct baseline *feed_baseline(struct feed *feed, const char *name, struct error *err)
+{
+    size_t name_size = strlen(name) + 1;
+    struct named_baseline *entry;
+
+    for (entry = feed->baselines; entry; entry = entry->next)
+        if (strcmp(entry->name, name) == 0)
+            return &entry->baseline;
+    entry = calloc(1, sizeof *entry + name_size);
+    if (!entry) {
+        error_set(err, ERROR_SYSTEM, "out of memory");
+        return NULL;
+    }
+    memcpy(entry->name, name, name_size);
+    entry->next = feed->baselines;
+    feed->baselines = entry;
+    return &entry->baseline;
+}
+
+void feed_drop_baseline(struct feed *feed, struct baseline *baseline)
+{
+    feed->pipeline->baseline_bytes -= baseline->arena.used_bytes;
+    baseline_release(baseline);
+}
+
+void feed_drop_baselines(struct feed *feed)
+{
+    for (struct named_baseline *entry = feed->baselines; entry; entry = entry->next)
+        feed_drop_baseline(feed, &entry->baseline);
+}
+
+bool feed_replace_baseline(struct feed *feed, struct baseline *baseline, struct baseline *next)
+{
+    struct pipeline *pipeline = feed->pipeline;
+
+    feed_drop_baseline(feed, baseline);
+    *baseline = *next;
+    *next = (struct baseline){0};
+
+    size_t bytes = baseline->arena.used_bytes, total_bytes = atomic_fetch_add(&pipeline->baseline_bytes, bytes) + bytes;
+    /* A baseline with no counters is tiny, and is kept for the time of its snapshot. */
+    if (feed->kind != FEED_SCRAPE || !baseline->counters.count || total_bytes <= pipeline->baseline_limit_bytes)
+        return true;
+    feed_drop_baseline(feed, baseline);
+    return false;
 }

@@ -1,54 +1,91 @@
-/* ingest/pipeline.h: where decoded profiles go. The daemon, `import` and reports on files all use it. Calls block. */
+/* ingest/pipeline.h: what ingest() works with. A pipeline is where profiles go: one for the daemon, or one for a
+ * command. A feed is where they come from: one target, one push or one import. The calls block. */
 #pragma once
 
 #include <stdatomic.h>
 
 #include "decoders/options.h"
+#include "ingest/delta.h"
 #include "ingest/health_buffer.h"
 #include "storage/writer.h"
 
-/* What one decoding may use when a person has started it, and no memory_limit applies. */
+/* The memory that one decoding may use in a command, where no memory_limit applies. */
 #define INTERACTIVE_JOB_BYTES (1024 * MIB)
+/* The usual time between two scrapes. A gauge that comes alone is taken to stand for so long. */
+#define DEFAULT_INTERVAL_MS (15 * SECOND_MS)
+/* Under overload scrapes are late. Gaps that are at most an interval and this much apart are still one incident. */
+#define OVERLOAD_SLACK_MS MINUTE_MS
 
+/* Any number of feeds may share a pipeline, each on its own thread. */
 struct pipeline {
     struct writer writer;
-    struct consumer *consumer; /* If set, it gets the profiles, and the store only their watermarks. */
-    size_t job_bytes;
-    size_t baseline_limit_bytes; /* For the previous scrapes of all targets together. */
-    atomic_size_t baseline_bytes;
-    atomic_bool cancelled;
+    /* A report on files sets this. It then gets the profiles, and the store gets only their watermarks. */
+    struct consumer *consumer;
+    size_t job_bytes;             /* This limits the memory of one decoding. */
+    size_t baseline_limit_bytes;  /* This limits the baselines of all scraped targets together. */
+    atomic_size_t baseline_bytes; /* They take this much now. */
+    atomic_bool cancelled;        /* The daemon is stopping, so long reads should end. */
 };
 
-/* One target, or one import. */
+/* How a feed gets its input. ingest.h says what follows from each kind. */
+enum feed_kind {
+    FEED_IMPORT, /* A user has named files, for `import` or for a report. */
+    FEED_SCRAPE, /* The daemon asks a process for snapshots, at an interval. */
+    FEED_TAIL,   /* The daemon follows recordings as they grow, on disk or behind a URL. */
+    FEED_PUSH,   /* A sender has pushed one profile. */
+};
+
 struct feed {
     struct pipeline *pipeline;
     struct origin origin;
     struct decode_options options;
     struct health_buffer health;
 
-    bool tells_jvms_apart; /* Each folder of a repository is an instance. */
-    bool is_pushed;        /* It is no target, but nobody watches it as one would an import. */
-    _Atomic uint64_t tries, failures, read_bytes;
+    /* The owner may set these after feed_init(). */
+    enum feed_kind kind;
+    bool subtracts_counters; /* Its snapshots are successive ones of one process, so counters become differences. */
+    bool tells_jvms_apart;   /* Each JVM's folder in a repository is an instance of its own. */
+    struct target_symbolizer *target_symbolizer;   /* A scrape must have this. */
+    struct command_symbolizer *command_symbolizer; /* An import may have this. */
 
-    /* Of what it has added. */
+    /* These are ingest()'s own. */
+    struct named_baseline *baselines;
+    bool is_waiting_for_symbols;
+
+    /* These are for /metrics, so any thread may read them. */
+    _Atomic uint64_t tries, failures, read_bytes;
+    /* These describe what the feed has stored. The first time is after the last while it has stored nothing. */
     int64_t first_ms, last_ms;
+    bool has_stored_cumulative;
 };
 
-/* Borrows what its arguments point to. The feed must not move until feed_release(). `source` is as in a journal. */
+/* Makes a feed of the kind FEED_IMPORT. It borrows what its arguments point to, and must not move until feed_release().
+ * `source` is the target's URL or path, or NULL if the feed is not a target's. */
 void feed_init(struct feed *feed, struct pipeline *pipeline, const struct origin *origin,
                const struct decode_options *options, const char *source);
 void feed_release(struct feed *feed);
 
-/* One commit. Any member may be left out. */
+/* What one commit stores. Any member may be left out. */
 struct batch {
     struct profile *profile;
-    bool may_overlap; /* As in store_options. */
-    /* Runs first, in the same transaction: it checks and moves watermarks, and may drop windows of the profile. */
+    bool may_overlap; /* The profile's gauges may overlap stored ones: see struct store_options. */
+    /* This runs first, in the same transaction. It checks and moves watermarks, and may drop some of the profile's
+     * windows, or the whole profile. */
     bool (*prepare)(struct store *store, struct batch *batch, struct error *err);
-    struct feed *feed; /* Set by feed_commit(). */
+    struct feed *feed; /* feed_commit() sets this. */
 };
 
-/* Commits all of `batch` and the feed's journal, or nothing. */
+/* Commits all of `batch` together with the feed's health buffer, or nothing. */
 bool feed_commit(struct feed *feed, struct batch *batch, struct error *err);
-/* Commits the journal. If that fails, the journal keeps what it has for the next commit. */
+/* Commits only the health buffer. If that fails, the buffer keeps what it has for the next commit. */
 void feed_flush(struct feed *feed);
+
+/* The feed's baseline of that name, which is empty if the name is new. It stays in place until feed_release(). Returns
+ * NULL and sets `err` if memory runs out. */
+struct baseline *feed_baseline(struct feed *feed, const char *name, struct error *err);
+/* Moves `next` into `baseline`, which is one of the feed's. If that would take the baselines of all scrapes past their
+ * limit, it leaves both empty and returns false. */
+bool feed_replace_baseline(struct feed *feed, struct baseline *baseline, struct baseline *next);
+/* These empty one of the feed's baselines, or all of them. */
+void feed_drop_baseline(struct feed *feed, struct baseline *baseline);
+void feed_drop_baselines(struct feed *feed);

@@ -2,7 +2,16 @@
  * It only saves work: what has been counted is decided by the watermarks. */
 #pragma once
 
-#include "ingest/chunk.h"
+#include "core/times.h"
+#include "ingest/chunk_prefetch.h"
+
+/* What is kept from one call to the next while a file is read. All zeros is a fresh one. */
+struct chunk_feed {
+    struct jfr_chunk *reader;     /* Of a chunk that is still open. */
+    int64_t refused_end_ns;       /* Of the last chunk that was malformed. That has a gap already. */
+    char *carry;                  /* From the previous chunk in the file, unless the JDK wrote that. */
+    struct chunk_prefetch *ahead; /* Borrowed. May be NULL. */
+};
 
 enum recording_state {
     RECORDING_HAS_MORE,
@@ -51,3 +60,8 @@ void recording_release(struct recording *recording);
 
 /* When the last chunk that can be read ends, in Unix nanoseconds; 0 if there is none. */
 int64_t recording_end_ns(const struct byte_source *source);
+
+/* Records that the rest of a chunk is lost, unless another copy has supplied it. A later copy withdraws the gap.
+ * `gap` has the times and the detail; `known_bytes` is how much of the chunk this copy held. */
+bool chunk_abandon(struct feed *feed, const struct jfr_header *header, uint64_t known_bytes, struct gap gap,
+                   struct error *err);

@@ -4,16 +4,15 @@
  * stored without waiting for it. */
 #pragma once
 
-#include "config/config.h"
 #include "decoders/snapshot.h"
 #include "ingest/pipeline.h"
 #include "remote/symbols/endpoint.h"
 #include "remote/symbols/symbolizer.h"
 
 struct target_symbolizer {
-    const struct target_config *target;
+    const struct feed *feed;
     struct symbolizer *symbolizer;
-    struct pipeline *pipeline;
+    bool may_ask; /* The resolving job is idle, and could be run. The owner sets this before each ingest(). */
 
     /* The decoding job's. Each stands for the time in which no sign of another process has been seen. */
     uint64_t since_restart, since_doubt;
@@ -28,8 +27,8 @@ struct target_symbolizer {
 };
 
 /* Borrows its arguments. It must not move until target_symbolizer_release(). */
-void target_symbolizer_init(struct target_symbolizer *names, const struct target_config *target,
-                            struct symbolizer *symbolizer, struct pipeline *pipeline);
+void target_symbolizer_init(struct target_symbolizer *names, const struct feed *feed, struct symbolizer *symbolizer,
+                            const struct symbol_endpoint *endpoint, const struct http_settings *http);
 void target_symbolizer_release(struct target_symbolizer *names);
 
 /* The counters show that another process answers now. */
@@ -47,7 +46,7 @@ struct wanted_symbols {
 
 /* Looks in the cache. If `may_ask`, which needs the resolving job to be idle, it gives that what is due in the
  * process's modules, from this scrape or an earlier one. The caller releases the arena of `wanted`. */
-void target_symbolizer_want(struct target_symbolizer *names, const struct snapshot *snapshot, bool may_ask,
+void target_symbolizer_want(struct target_symbolizer *names, const struct snapshot *snapshot,
                             struct wanted_symbols *wanted);
 /* The resolving job. Returns whether stored frames can now be named. */
 bool target_symbolizer_resolve(struct target_symbolizer *names);

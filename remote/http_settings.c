@@ -1,81 +1,42 @@
-#include "config/http_keys.h"
-
-#include <ctype.h>
+/* remote/http_settings.c: the keys of an HTTP client's settings. They have the names that Prometheus gives them, so
+ * that a scrape configuration can be copied. remote/http_client.c puts them into effect. */
+#include "remote/http_settings.h"
 
 #define AT(member) offsetof(struct http_settings, member)
 
-/* No message shows the value, as it may be a secret. */
-bool parse_line(struct document *document, yaml_node_t *node, const struct key *key, void *field, struct error *err)
-{
-    if (!parse_text(document, node, key, field, err))
-        return false;
-    for (const char *at = *(const char **)field; *at; at++)
-        if (iscntrl((unsigned char)*at))
-            return error_set(err, ERROR_INPUT, "it must be one line, with no control character");
-    return true;
-}
-
-const struct key basic_auth_keys[] = {
-    {"username", parse_line, AT(user.text)},
-    {"username_file", parse_line, AT(user.file)},
-    {"password", parse_line, AT(password.text)},
-    {"password_file", parse_line, AT(password.file)},
+static const struct key basic_auth_keys[] = {
+    {"username", KEY_LINE, AT(user.text)},
+    {"username_file", KEY_LINE, AT(user.file)},
+    {"password", KEY_LINE, AT(password.text)},
+    {"password_file", KEY_LINE, AT(password.file)},
     {0},
 };
 
-const struct key authorization_keys[] = {
-    {"type", parse_line, AT(authorization_type)},
-    {"credentials", parse_line, AT(credentials.text)},
-    {"credentials_file", parse_line, AT(credentials.file)},
+static const struct key authorization_keys[] = {
+    {"type", KEY_LINE, AT(authorization_type)},
+    {"credentials", KEY_LINE, AT(credentials.text)},
+    {"credentials_file", KEY_LINE, AT(credentials.file)},
     {0},
 };
 
-const struct key tls_keys[] = {
-    {"ca_file", parse_line, AT(ca_file)},
-    {"cert_file", parse_line, AT(cert_file)},
-    {"key_file", parse_line, AT(key_file)},
-    {"server_name", parse_line, AT(server_name)},
-    {"insecure_skip_verify", parse_boolean, AT(skips_verification)},
+static const struct key tls_keys[] = {
+    {"ca_file", KEY_LINE, AT(ca_file)},
+    {"cert_file", KEY_LINE, AT(cert_file)},
+    {"key_file", KEY_LINE, AT(key_file)},
+    {"server_name", KEY_LINE, AT(server_name)},
+    {"insecure_skip_verify", KEY_BOOLEAN, AT(skips_verification)},
     {0},
 };
 
-/* "Name: value", or as Prometheus has it, "Name: {values: [a, b]}". */
-static bool parse_header(struct document *document, const yaml_node_pair_t *pair, const char **header,
-                         struct error *err)
-{
-    static const struct key keys[] = {
-        {"values", parse_list, 0, 1, HTTP_MAX_HEADERS}, {"secrets", parse_list, 0, 1, HTTP_MAX_HEADERS}, {0}};
-    yaml_node_t *value = yaml_document_get_node(&document->yaml, pair->value);
-    struct string_list values = {0};
-    const char *name;
-
-    if (!parse_line(document, yaml_document_get_node(&document->yaml, pair->key), NULL, &name, err) ||
-        !(value->type == YAML_MAPPING_NODE ? document_read_keys(document, value, keys, &values, err)
-                                           : parse_list(document, value, keys, &values, err)))
-        return false;
-    *header = arena_printf(document->arena, "%s:", name);
-    for (size_t i = 0; i < values.count; i++)
-        *header = arena_printf(document->arena, "%s%s %s", *header, i ? "," : "", values.items[i]);
-    return (!strpbrk(name, ": ") && !strpbrk(*header, "\r\n")) ||
-           error_set(err, ERROR_INPUT, "a header is a name with no colon or space, and a value of one line");
-}
-
-bool parse_headers(struct document *document, yaml_node_t *node, const struct key *key, void *field, struct error *err)
-{
-    struct string_list *headers = field;
-
-    if (node->type != YAML_MAPPING_NODE ||
-        node->data.mapping.pairs.top - node->data.mapping.pairs.start > HTTP_MAX_HEADERS)
-        return error_set(err, ERROR_INPUT, "expected up to %d names with values, such as {X-Team: shop}",
-                         HTTP_MAX_HEADERS);
-    headers->items = arena_array(document->arena, HTTP_MAX_HEADERS, sizeof *headers->items);
-    if (!headers->items)
-        return arena_error(document->arena, err);
-    for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start; pair < node->data.mapping.pairs.top; pair++)
-        if (!parse_header(document, pair, &headers->items[headers->count++], err))
-            return false;
-    return true;
-}
+const struct key http_settings_keys[] = {
+    {"basic_auth", KEY_SECTION, .keys = basic_auth_keys},
+    {"authorization", KEY_SECTION, .keys = authorization_keys},
+    {"tls_config", KEY_SECTION, .keys = tls_keys},
+    {"proxy_url", KEY_LINE, AT(proxy_url)},
+    {"unix_socket", KEY_LINE, AT(unix_socket)},
+    {"http_headers", KEY_HEADERS, AT(headers), .most = HTTP_MAX_HEADERS},
+    {0},
+};
 
 bool http_settings_check(const struct http_settings *settings, struct error *err)
 {

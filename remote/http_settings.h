@@ -1,11 +1,12 @@
-/* remote/http_settings.h: how to reach a server, and who to be there. All zeros is plain HTTP. Strings are borrowed. */
+/* remote/http_settings.h: how to reach an HTTP server, and how to authenticate to it. Targets, discovery and forwarding
+ * all take these settings. Settings that are all zeros mean plain HTTP. The strings are borrowed. */
 #pragma once
 
-#include "core/bytes.h"
+#include "core/schema.h"
 
 #define HTTP_MAX_HEADERS 32
 
-/* Given as text, or as a file that is read for each request. */
+/* A secret is given either as text, or as a file that is read anew for each request. */
 struct secret {
     const char *text, *file;
 };
@@ -24,3 +25,8 @@ static inline bool secret_is_set(struct secret secret)
 {
     return secret.text || secret.file;
 }
+
+/* The keys of a struct http_settings, for a KEY_GROUP. */
+extern const struct key http_settings_keys[];
+/* Refuses keys that contradict each other. */
+bool http_settings_check(const struct http_settings *settings, struct error *err);

@@ -5,8 +5,8 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "core/text.h"
 #include "core/files.h"
+#include "core/text.h"
 
 #define HOST_MAX_BYTES 256
 
@@ -53,11 +53,11 @@ static bool parse_listen(struct access *access, const char *listen, struct error
                      listen, DEFAULT_LISTEN);
 }
 
-static bool read_token(struct access *access, const struct config *config, struct error *err)
+static bool read_token(struct access *access, const struct server_settings *settings, struct error *err)
 {
     struct arena arena = {0};
-    struct bytes token = bytes_of(config->token ? config->token : "");
-    bool ok = !config->token_file || file_read_all(config->token_file, MIB, &arena, &token, err);
+    struct bytes token = bytes_of(settings->token ? settings->token : "");
+    bool ok = !settings->token_file || file_read_all(settings->token_file, MIB, &arena, &token, err);
 
     while (ok && token.size && isspace(token.data[token.size - 1]))
         token.size--;
@@ -69,16 +69,16 @@ static bool read_token(struct access *access, const struct config *config, struc
     return ok;
 }
 
-bool access_init(struct access *access, const struct config *config, struct error *err)
+bool access_init(struct access *access, const struct server_settings *settings, struct error *err)
 {
-    const char *listen = config->listen ? config->listen : DEFAULT_LISTEN;
+    const char *listen = settings->listen ? settings->listen : DEFAULT_LISTEN;
 
-    *access = (struct access){.allowed_hosts = config->allowed_hosts};
+    *access = (struct access){.allowed_hosts = settings->allowed_hosts};
     gethostname(access->host_name, sizeof access->host_name - 1);
     if (!parse_listen(access, listen, err) ||
-        ((config->token || config->token_file) && !read_token(access, config, err)))
+        ((settings->token || settings->token_file) && !read_token(access, settings, err)))
         return false;
-    return access->is_loopback || *access->token || config->allow_anonymous ||
+    return access->is_loopback || *access->token || settings->allow_anonymous ||
            error_set(err, ERROR_USAGE,
                      "listen: anyone who can reach %s could read the profiles; give a token (--token-file, "
                      "http.token_file), or opt out (--allow-anonymous, http.allow_anonymous)",

@@ -211,15 +211,16 @@ struct web *web_start(uv_loop_t *loop, const struct config *config, struct acces
     };
     struct arena arena = {0};
     struct tls_identity tls = {0};
-    if (read_pem(config->cert_file, &arena, &tls.certificate, err) && read_pem(config->key_file, &arena, &tls.key, err))
+    if (read_pem(config->server.cert_file, &arena, &tls.certificate, err) &&
+        read_pem(config->server.key_file, &arena, &tls.key, err))
         web->server = http_server_open(loop, &access->address, tls, &web->handler, err);
     arena_release(&arena);
     if (!web->server) {
-        error_wrap(err, "%s", config->listen ? config->listen : DEFAULT_LISTEN);
+        error_wrap(err, "%s", config->server.listen ? config->server.listen : DEFAULT_LISTEN);
         free(web);
         return NULL;
     }
-    log_address(&access->address, config->key_file);
+    log_address(&access->address, config->server.key_file);
     return web;
 }
 

@@ -1,118 +1,207 @@
-/* Tells, at a reload, what is as it was. */
+/* sources/target.c: the keys that all targets share, and the validation that all go through.
+ *
+ * Each source type has one key that gives its address, such as `pprof` or `jfr`. The one that a target has decides its
+ * type, and the type then validates the rest. The fingerprint is taken last, from the table of keys, so a default that
+ * is spelt out does not count as a change. */
+#include "sources/target.h"
+
+#include <unistd.h>
 #include <xxhash.h>
 
-#include "config/config.h"
+#include "config/fingerprint.h"
 #include "core/text.h"
+#include "sources/source.h"
 
-static uint64_t add_texts(uint64_t hash, const char *const *texts, size_t count)
+#define SHORTEST_INTERVAL_MS 100
+
+static const struct key *keys_of_source_type(size_t index)
 {
-    for (size_t i = 0; i < count; i++)
-        hash = XXH3_64bits_withSeed(texts[i] ? texts[i] : "", texts[i] ? strlen(texts[i]) + 1 : 0, hash);
-    return XXH3_64bits_withSeed(&count, sizeof count, hash);
+    return index < source_type_count ? source_types[index]->keys : NULL;
 }
 
-static uint64_t add_http(uint64_t hash, const struct http_settings *http)
-{
-    const char *const texts[] = {
-        http->user.text,          http->user.file,        http->password.text,    http->password.file,
-        http->authorization_type, http->credentials.text, http->credentials.file, http->ca_file,
-        http->cert_file,          http->key_file,         http->server_name,      http->proxy_url,
-        http->unix_socket,
-    };
+#define AT(member) offsetof(struct target_config, member)
+const struct key target_keys[] = {
+    {"service", KEY_NAME, AT(origin.service)},
+    {"instance", KEY_NAME, AT(origin.instance)},
+    {"labels", KEY_LABELS, AT(origin.labels)},
+    {"interval", KEY_DURATION, AT(interval_ms)},
+    {"timeout", KEY_DURATION, AT(timeout_ms)},
+    {"max_response_size", KEY_SIZE, AT(max_response_bytes), KIB},
+    {"max_stack_depth", KEY_INTEGER, AT(max_stack_depth), 1, STACK_MAX_DEPTH},
+    {"source types", KEY_GROUP, .each_table = keys_of_source_type},
+    {"HTTP", KEY_GROUP, AT(http), .keys = http_settings_keys},
+    {"discovery types", KEY_GROUP, AT(discoveries), .each_table = keys_of_discovery_type},
+    {0},
+};
 
-    return add_texts(add_texts(hash + http->skips_verification, texts, COUNT_OF(texts)), http->headers.items,
-                     http->headers.count);
+const char *target_host_name(struct arena *arena)
+{
+    char name[256] = "localhost";
+
+    gethostname(name, sizeof name - 1);
+    return arena_printf(arena, "%s", name);
 }
 
-uint64_t target_fingerprint(const struct target_config *target)
+void target_set_url(struct target_config *target, const struct url *url, struct arena *arena)
 {
-    const char *const texts[] = {target->origin.labels, target->source, target->jfr_url, target->symbol_endpoint.url};
-    const struct string_list lists[] = {
-        {(const char **)target->profile_urls, PROFILE_COUNT}, target->sample_labels, target->extra_events};
-    const int64_t numbers[] = {target->interval_ms,     target->timeout_ms, target->max_response_bytes,
-                               target->max_stack_depth, target->threads,    target->has_own_instance};
-    uint64_t hash =
-        add_texts(XXH3_64bits_withSeed(numbers, sizeof numbers, target_identity(target)), texts, COUNT_OF(texts));
+    const char *socket = target->http.unix_socket;
 
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        hash = add_texts(hash, lists[i].items, lists[i].count);
-    return add_http(hash, &target->http);
+    /* Behind a socket the URL's host means nothing, so the socket's path stands in its place. */
+    target->source =
+        socket ? arena_printf(arena, "unix:%s%s", socket, strcmp(url->path, "/") == 0 ? "" : url->path) : url->shown;
+    if (!target->origin.instance)
+        target->origin.instance = url->host_and_port && !socket ? url->host_and_port : target_host_name(arena);
 }
 
-static uint64_t hash_forwards(const struct config *config)
+void target_set_path(struct target_config *target, const char *path, struct arena *arena)
 {
-    uint64_t hash = 0;
-
-    for (size_t i = 0; i < config->forwards.count; i++) {
-        const struct forward_config *forward = &config->forwards.items[i];
-        const char *const texts[] = {forward->url, forward->name, forward->tenant, forward->select};
-        hash = add_http(add_texts(hash + (uint64_t)forward->timeout_ms, texts, COUNT_OF(texts)), &forward->http);
-    }
-    return hash;
+    target_set_url(target, &(struct url){.shown = path, .path = "/"}, arena);
 }
 
-static uint64_t hash_push(const struct push_config *push)
+static uint64_t hash_text(const char *text, uint64_t seed)
 {
-    const int64_t numbers[] = {push->is_enabled, push->threads, push->max_request_bytes, push->max_bytes_per_second,
-                               push->max_series};
-
-    return add_texts(XXH3_64bits(numbers, sizeof numbers), push->sample_labels.items, push->sample_labels.count);
+    return XXH3_64bits_withSeed(text, strlen(text) + 1, seed);
 }
 
-uint64_t target_identity_of(const char *service, const char *instance, const char *source)
+/* Final slashes do not count, and nor does the path at which Go serves its profiles by default. */
+uint64_t target_identity(const char *service, const char *instance, const char *source)
 {
-    const char *const names[] = {service, instance};
-    size_t length = strlen(source), default_length = strlen("/debug/pprof");
+    static const char default_path[] = "/debug/pprof";
+    size_t length = strlen(source), default_length = strlen(default_path);
 
     while (length > 1 && source[length - 1] == '/')
         length--;
-    if (length > default_length && strncmp(source + length - default_length, "/debug/pprof", default_length) == 0)
+    if (length > default_length && strncmp(source + length - default_length, default_path, default_length) == 0)
         length -= default_length;
-    return XXH3_64bits_withSeed(source, length, add_texts(0, names, COUNT_OF(names)));
+    return XXH3_64bits_withSeed(source, length, hash_text(instance, hash_text(service, 0)));
 }
 
-static uint64_t hash_symbols(const struct symbol_settings *symbols)
+/* The value of the type's first key, which gives its address. It is NULL if the target does not have that key. */
+static const char *address_for(const struct source_type *type, const struct target_config *target)
 {
-    const int64_t numbers[] = {symbols->cache_bytes, symbols->max_file_bytes, symbols->timeout_ms,
-                               symbols->miss_expiry_ms};
-    uint64_t hash = add_texts(XXH3_64bits(numbers, sizeof numbers), symbols->paths.items, symbols->paths.count);
-
-    return add_texts(add_texts(hash, symbols->debuginfod_urls.items, symbols->debuginfod_urls.count),
-                     &symbols->cache_path, 1);
+    return *(const char *const *)((const char *)target + type->keys[0].offset);
 }
 
-static bool differ(const char *a, const char *b)
+static bool choose_type(struct target_config *target, struct error *err)
 {
-    return a && b ? strcmp(a, b) != 0 : a != b;
+    size_t match_count = 0;
+
+    for (size_t i = 0; i < source_type_count; i++) {
+        const struct source_type *type = source_types[i];
+        const char *address = address_for(type, target);
+        if (address && (!type->accepts || type->accepts(address))) {
+            target->type = type;
+            match_count++;
+        }
+    }
+    return match_count == 1 || error_set(err, ERROR_INPUT, "a target needs either pprof: URL or jfr: PATH");
 }
 
-void config_keep_fixed_settings(struct config *config, const struct config *running, char *keys, size_t keys_size)
+/* Fails if the target has a key from `keys`, which belong to another type. The message lists them all. */
+static bool refuse_keys(const struct target_config *target, const struct key *keys, struct error *err)
 {
-    const struct {
-        const char *key;
-        bool differs;
-    } settings[] = {
-        {"storage.path", differ(config->database, running->database)},
-        {"memory_limit", config->policy.memory_limit_bytes != running->policy.memory_limit_bytes},
-        {"listen", differ(config->listen, running->listen)},
-        {"http.cert_file",
-         differ(config->cert_file, running->cert_file) || differ(config->key_file, running->key_file)},
-        {"symbols", hash_symbols(&config->symbols) != hash_symbols(&running->symbols)},
-        {"forward", hash_forwards(config) != hash_forwards(running)},
-        {"push", hash_push(&config->push) != hash_push(&running->push)},
-    };
+    char names[256] = "";
+    bool has_any = false;
 
-    *keys = '\0';
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
-        if (settings[i].differs)
-            text_join(keys, keys_size, ", ", settings[i].key);
-    config->policy.memory_limit_bytes = running->policy.memory_limit_bytes;
-    config->listen = running->listen;
+    for (const struct key *key = keys + 1; key->name; key++) {
+        has_any |= settings_has_value(key, target);
+        text_join(names, sizeof names, key[1].name ? ", " : " and ", key->name);
+    }
+    return !has_any || error_set(err, ERROR_INPUT, "%s are for %s targets", names, keys[0].name);
 }
 
-const struct target_config *config_find_target(const struct config *config, uint64_t identity)
+static bool complete_target(struct target_config *target, struct arena *arena, struct error *err)
 {
-    uint32_t id = table_find(&config->identities, &identity);
+    if (!choose_type(target, err))
+        return false;
+    if (!target->origin.service)
+        return error_set(err, ERROR_INPUT, "a target needs service: NAME");
+    if (!target->interval_ms)
+        target->interval_ms = DEFAULT_INTERVAL_MS;
+    if (target->interval_ms < SHORTEST_INTERVAL_MS || target->interval_ms > HOUR_MS)
+        return error_set(err, ERROR_INPUT, "interval: it must be from 100ms to 1h");
+    for (size_t i = 0; i < source_type_count; i++)
+        if (source_types[i]->keys != target->type->keys && !refuse_keys(target, source_types[i]->keys, err))
+            return false;
+    if (!target->origin.labels)
+        target->origin.labels = LABELS_NONE;
+    target->has_own_instance = target->origin.instance != NULL;
+    if (!target->type->validate(target, arena, err) || !http_settings_check(&target->http, err))
+        return false;
 
-    return id < config->targets.count ? &config->targets.items[id] : NULL;
+    target->identity = target_identity(target->origin.service, target->origin.instance, target->source);
+    /* Whether the instance was given changes what a source does, but no longer shows in the key's value. */
+    target->fingerprint = settings_fingerprint(target_keys, target, target->has_own_instance);
+    return true;
 }
+
+const struct target_config *target_list_find(const struct target_list *list, uint64_t identity)
+{
+    uint32_t id = table_find(&list->identities, &identity);
+
+    return id < list->all.count ? &list->all.items[id] : NULL;
+}
+
+bool target_list_add(struct target_list *list, struct target_config target, struct error *err)
+{
+    struct arena *arena = &list->snapshot->arena;
+
+    if (list->all.count == CONFIG_MAX_TARGETS)
+        return error_set(err, ERROR_INPUT, "there are more than %d targets", CONFIG_MAX_TARGETS);
+    if (!complete_target(&target, arena, err))
+        return false;
+    if (target_list_find(list, target.identity))
+        return list->skips_repeats || error_set(err, ERROR_INPUT,
+                                                "service %s has the target %s twice, which would count it "
+                                                "twice; remove one, or give it another service",
+                                                target.origin.service, target.source);
+    (void)table_intern(arena, &list->identities, &target.identity);
+    array_add(arena, &list->all, target);
+    return arena_check(arena, err);
+}
+
+/* The pattern is tried on one address, so that its mistakes show now and not when the first target is found. */
+static bool check_pattern(struct target_config pattern, struct error *err)
+{
+    struct arena scratch = {0};
+
+    if (!pattern.pprof.address)
+        pattern.pprof.address = "localhost";
+    pattern.origin.service = DEFAULT_SERVICE;
+    bool ok = complete_target(&pattern, &scratch, err);
+    arena_release(&scratch);
+    return ok;
+}
+
+static bool add_pattern(struct target_list *list, const struct target_config *item, struct arena *arena,
+                        struct error *err)
+{
+    struct target_config *pattern = arena_array(arena, 1, sizeof *pattern);
+
+    if (!pattern)
+        return arena_error(arena, err);
+    if (item->jfr.address || (item->pprof.symbols && strcmp(item->pprof.symbols, "off") != 0))
+        return error_set(err, ERROR_INPUT, "targets that are discovered can have no jfr, and no one URL for symbols");
+    if (list->discoveries.count + item->discoveries.count > CONFIG_MAX_DISCOVERIES)
+        return error_set(err, ERROR_INPUT, "there are more than %d lists to discover", CONFIG_MAX_DISCOVERIES);
+    *pattern = *item;
+    pattern->discoveries = (discovery_config_array){0};
+    if (!check_pattern(*pattern, err))
+        return false;
+    for (size_t i = 0; i < item->discoveries.count; i++) {
+        struct discovery_config discovery = item->discoveries.items[i];
+        discovery.pattern = pattern;
+        array_add(arena, &list->discoveries, discovery);
+    }
+    return true;
+}
+
+static bool add_item(void *list, void *item, struct arena *arena, struct error *err)
+{
+    const struct target_config *target = item;
+
+    return target->discoveries.count ? add_pattern(list, target, arena, err) : target_list_add(list, *target, err);
+}
+
+const struct item_type target_items = {sizeof(struct target_config), .example = "service: NAME", .may_be_null = true,
+                                       .add = add_item};

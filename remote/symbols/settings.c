@@ -1,9 +1,35 @@
-#include "config/symbols.h"
+/* remote/symbols/settings.c: the keys of the `symbols` section, and the rules that turn what a user wrote into the URLs
+ * of debuginfod servers and symbol endpoints. */
+#include "remote/symbols/settings.h"
 
 #include <stdlib.h>
 
 #include "core/scanner.h"
 #include "core/text.h"
+
+static bool check_urls(const void *field, struct error *err)
+{
+    const struct string_list *urls = field;
+    struct arena arena = {0};
+    bool ok = true;
+
+    for (size_t i = 0; ok && i < urls->count; i++)
+        ok = url_parse(urls->items[i], &arena, &(struct url){0}, err);
+    arena_release(&arena);
+    return ok;
+}
+
+#define AT(member) offsetof(struct symbol_settings, member)
+const struct key symbol_settings_keys[] = {
+    {"debuginfod", KEY_LIST, AT(debuginfod_urls), 0, SYMBOL_SOURCES_MAX_COUNT, .check = check_urls},
+    {"paths", KEY_LIST, AT(paths), 0, SYMBOL_SOURCES_MAX_COUNT},
+    {"timeout", KEY_DURATION, AT(timeout_ms)},
+    {"miss_expiry", KEY_DURATION, AT(miss_expiry_ms)},
+    {"cache_path", KEY_TEXT, AT(cache_path)},
+    {"cache_size", KEY_SIZE, AT(cache_bytes), MIB},
+    {"max_file_size", KEY_SIZE, AT(max_file_bytes), KIB},
+    {0},
+};
 
 static struct string_list read_environment(struct arena *arena)
 {
@@ -65,6 +91,7 @@ static struct symbol_endpoint endpoint_at(const struct url *url, const char *pat
     return endpoint;
 }
 
+/* Servers in the style of gperftools and Go have /pprof/symbol. Those with /profilez and the like have /symbolz. */
 struct symbol_endpoint symbol_endpoint_beside(const struct url *url, const char *path, struct arena *arena)
 {
     int folder_length = (int)(text_base_name(path) - path);
@@ -83,6 +110,7 @@ bool symbol_endpoint_parse(const char *text, struct arena *arena, struct symbol_
     const char *path = strcmp(url.path, "/") == 0           ? "/debug/pprof/"
                        : text_ends_with(url.path, "/pprof") ? arena_printf(arena, "%s/", url.path)
                                                             : url.path;
+    /* Profiles are under /pprof/, or have names such as /heapz and /profilez. */
     bool is_beside = !strstr(text_base_name(path), "symbol") &&
                      (strstr(path, "/pprof/") || text_ends_with(path, "/") || text_ends_with(path, "z"));
     *endpoint = is_beside ? symbol_endpoint_beside(&url, path, arena) : endpoint_at(&url, path, false, arena);

@@ -1,30 +1,50 @@
+/* sources/discovery/discovery.c: the table of discovery types, and the cycle that all of them share.
+ *
+ * A timer starts a fetch. If its texts differ from those of the previous fetch, each is validated on its own. A text
+ * that is broken is replaced by its last valid version, so that a half-written file or a failing server removes no
+ * target. The targets are then parsed into a new list, and the owner is told. */
 #include "sources/discovery/discovery.h"
 
-#include <glob.h>
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "config/document.h"
 #include "core/log.h"
+#include "core/threads.h"
+#include "sources/discovery/target_list.h"
 
-#define FILES_EVERY_MS SECOND_MS
-#define REQUEST_TIMEOUT_MS (30 * SECOND_MS)
-#define RETRY_MS (5 * SECOND_MS)
+/* Failures that are at most two refreshes and this much apart make one gap. It allows for a request that times out. */
+#define GAP_SLACK_MS (30 * SECOND_MS)
 
-static void release_lists(struct target_lists *lists)
+static const struct discovery_type *const discovery_types[] = {&file_discovery, &http_discovery};
+
+const struct key *keys_of_discovery_type(size_t index)
 {
-    arena_release(&lists->arena);
-    *lists = (struct target_lists){.arena.limit_bytes = 4 * CONFIG_MAX_BYTES};
+    return index < COUNT_OF(discovery_types) ? discovery_types[index]->keys : NULL;
 }
 
+static void clear_texts(struct fetched_texts *texts)
+{
+    arena_release(&texts->arena);
+    *texts = (struct fetched_texts){.arena.limit_bytes = 4 * CONFIG_MAX_BYTES};
+}
+
+static void release_list(struct target_list *list)
+{
+    if (list)
+        config_snapshot_unref(list->snapshot);
+}
+
+/* The timer's close callback and the two jobs each call this. The last of them frees the discovery. */
 static void free_if_done(struct discovery *discovery)
 {
-    if (!discovery->is_closed || discovery->read_job.is_busy || discovery->gap_job.is_busy)
+    if (!discovery->is_closed || discovery->fetch_job.is_busy || discovery->gap_job.is_busy)
         return;
-    release_lists(&discovery->sound);
-    release_lists(&discovery->fetched);
+    clear_texts(&discovery->last_valid);
+    clear_texts(&discovery->fetched);
     spool_release(&discovery->reply);
-    roster_unref(discovery->found);
-    roster_unref(discovery->owner);
+    release_list(discovery->found);
+    config_snapshot_unref(discovery->snapshot);
     free(discovery);
 }
 
@@ -50,181 +70,159 @@ static void on_gap_written(struct job *job)
     free_if_done(discovery);
 }
 
-static void note_outcome(struct discovery *discovery, const struct error *failure)
+/* Logs a change between working and failing, and records a failure as a gap. `failure` is all zeros for a success. */
+static void record_outcome(struct discovery *discovery, const struct error *failure)
 {
-    const char *service = discovery->config->pattern->origin.service;
+    const char *service = discovery->config->pattern->origin.service, *shown = discovery->config->shown;
 
-    if (!failure->kind != !discovery->failure.kind)
-        log_message(failure->kind ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "discovery %s %s%s", discovery->config->shown,
-                    failure->kind ? "keeps the targets that it had: " : "works again", failure->message);
+    if (failure->kind && !discovery->failure.kind)
+        log_warning("discovery %s keeps the targets that it had: %s", shown, failure->message);
+    if (!failure->kind && discovery->failure.kind)
+        log_info("discovery %s works again", shown);
     discovery->failure = *failure;
     if (!failure->kind || discovery->gap_job.is_busy)
         return;
-    discovery->gap = (struct gap){time_now_ms(),
-                                  time_now_ms(),
-                                  arena_printf(&discovery->gap_arena, "%s", service ? service : ""),
-                                  "",
-                                  NULL,
-                                  GAP_DISCOVERY,
-                                  1,
-                                  arena_printf(&discovery->gap_arena, "%s", failure->message),
-                                  .slack_ms = 2 * discovery->config->refresh_ms + REQUEST_TIMEOUT_MS};
+    discovery->gap = (struct gap){.start_ms = time_now_ms(),
+                                  .end_ms = time_now_ms(),
+                                  .service = arena_printf(&discovery->gap_arena, "%s", service ? service : ""),
+                                  .instance = "",
+                                  .reason = GAP_DISCOVERY,
+                                  .count = 1,
+                                  .detail = arena_printf(&discovery->gap_arena, "%s", failure->message),
+                                  .slack_ms = 2 * discovery->config->refresh_ms + GAP_SLACK_MS};
     jobs_start(&discovery->gap_job);
 }
 
-static bool check_list(const struct discovery *discovery, const struct target_list *list, struct error *err)
+/* Parses the text into a list that is thrown away. */
+static bool check_text(const struct discovery *discovery, const struct fetched_text *text, struct error *err)
 {
-    struct config trial;
+    if (text->failure)
+        return error_set(err, ERROR_SYSTEM, "%s", text->failure);
 
-    if (list->failure)
-        return error_set(err, ERROR_SYSTEM, "%s", list->failure);
-    config_init(&trial);
-    bool ok = config_add_discovered(&trial, discovery->config, list->name, list->text, err);
-    config_release(&trial);
+    struct target_list *trial = target_list_new(NULL);
+    bool ok = trial ? target_list_parse(trial, discovery->config->pattern, text->name, text->text, err)
+                    : error_set(err, ERROR_SYSTEM, "out of memory");
+    release_list(trial);
     return ok;
 }
 
+/* Replaces `found` with the targets of all valid texts. The texts can still fail together, by having too many. */
 static void find_targets(struct discovery *discovery, struct error *failure)
 {
-    struct roster *found = roster_new(discovery->owner);
+    struct target_list *found = target_list_new(discovery->snapshot);
 
-    for (size_t i = 0; found && i < discovery->sound.all.count; i++)
-        config_add_discovered(&found->config, discovery->config, discovery->sound.all.items[i].name,
-                              discovery->sound.all.items[i].text, failure);
     if (!found)
         return;
-    if (!discovery->found || discovery->found->config.targets.count != found->config.targets.count)
-        log_info("discovery %s lists %zu target%s", discovery->config->shown, found->config.targets.count,
-                 found->config.targets.count == 1 ? "" : "s");
-    roster_unref(discovery->found);
+    for (size_t i = 0; i < discovery->last_valid.all.count; i++) {
+        const struct fetched_text *text = &discovery->last_valid.all.items[i];
+        target_list_parse(found, discovery->config->pattern, text->name, text->text, failure);
+    }
+    if (!discovery->found || discovery->found->all.count != found->all.count)
+        log_info("discovery %s lists %zu target%s", discovery->config->shown, found->all.count,
+                 found->all.count == 1 ? "" : "s");
+    release_list(discovery->found);
     discovery->found = found;
 }
 
-/* A list that is broken stands as it was. One that is gone takes its targets with it. */
-static void take_fetched(struct discovery *discovery)
+static const struct fetched_text *find_text(const struct fetched_texts *texts, const char *name)
 {
-    struct target_lists sound = {0};
+    for (size_t i = texts->all.count; i > 0; i--)
+        if (strcmp(texts->all.items[i - 1].name, name) == 0)
+            return &texts->all.items[i - 1];
+    return NULL;
+}
+
+/* A text that is broken keeps its last valid version. One that is gone takes its targets with it. */
+static void apply_fetched(struct discovery *discovery)
+{
+    struct fetched_texts valid = {0};
     struct error failure = {0};
 
     for (size_t i = 0; i < discovery->fetched.all.count; i++) {
-        const struct target_list *list = &discovery->fetched.all.items[i], *kept = NULL;
-        for (size_t j = 0; j < discovery->sound.all.count; j++)
-            if (strcmp(discovery->sound.all.items[j].name, list->name) == 0)
-                kept = &discovery->sound.all.items[j];
-        kept = check_list(discovery, list, &failure) ? list : kept;
-        const char *text = kept ? arena_copy(&sound.arena, kept->text) : NULL;
-        if (text)
-            array_add(&sound.arena, &sound.all,
-                      (struct target_list){arena_printf(&sound.arena, "%s", list->name),
-                                           {(const uint8_t *)text, kept->text.size}});
+        const struct fetched_text *text = &discovery->fetched.all.items[i];
+        if (!check_text(discovery, text, &failure))
+            text = find_text(&discovery->last_valid, text->name);
+        const char *copy = text ? arena_copy(&valid.arena, text->text) : NULL;
+        if (copy)
+            array_add(&valid.arena, &valid.all,
+                      (struct fetched_text){arena_printf(&valid.arena, "%s", text->name),
+                                            {(const uint8_t *)copy, text->text.size}});
     }
-    release_lists(&discovery->sound);
-    discovery->sound = sound;
+    clear_texts(&discovery->last_valid);
+    discovery->last_valid = valid;
     find_targets(discovery, &failure);
-    note_outcome(discovery, &failure);
+    record_outcome(discovery, &failure);
     discovery->on_change(discovery->on_change_context);
 }
 
-static void on_timer(uv_timer_t *timer);
-
-static void end_fetch(struct discovery *discovery)
+static uint64_t hash_texts(const struct fetched_texts *texts)
 {
-    uint64_t hash = 1;
-    struct error err;
+    uint64_t hash = 1; /* So that no texts at all differ from 0, which means that nothing has been applied. */
 
-    for (size_t i = 0; i < discovery->fetched.all.count; i++) {
-        const struct target_list *list = &discovery->fetched.all.items[i];
-        hash = XXH3_64bits_withSeed(list->text.data, list->text.size,
-                                    XXH3_64bits_withSeed(list->name, strlen(list->name), hash)) +
-               !list->failure;
+    for (size_t i = 0; i < texts->all.count; i++) {
+        const struct fetched_text *text = &texts->all.items[i];
+        hash = XXH3_64bits_withSeed(text->name, strlen(text->name), hash);
+        hash = XXH3_64bits_withSeed(text->text.data, text->text.size, hash) + !text->failure;
     }
-    if (!arena_check(&discovery->fetched.arena, &err)) {
-        note_outcome(discovery, &err);
-        hash = 0;
-    } else if (hash != discovery->fetched_hash) {
-        take_fetched(discovery);
-    }
-    discovery->fetched_hash = hash;
-    release_lists(&discovery->fetched);
-
-    int64_t soon_ms = !discovery->config->url ? FILES_EVERY_MS : discovery->failure.kind ? RETRY_MS : TIME_MAX_MS;
-    uv_timer_start(&discovery->timer, on_timer, (uint64_t)MIN(discovery->config->refresh_ms, soon_ms), 0);
-}
-
-static void read_files(struct job *job)
-{
-    struct discovery *discovery = CONTAINER_OF(job, struct discovery, read_job);
-    struct target_lists *lists = &discovery->fetched;
-    struct string_list patterns = discovery->read_config->files;
-    glob_t matches = {0};
-
-    for (size_t i = 0; i < patterns.count; i++)
-        glob(patterns.items[i], matches.gl_pathc ? GLOB_APPEND : 0, NULL, &matches);
-    for (size_t i = 0; i < MIN(matches.gl_pathc, DISCOVERY_MAX_FILES); i++) {
-        struct target_list list = {arena_printf(&lists->arena, "%s", matches.gl_pathv[i])};
-        struct error err;
-        struct stat status;
-        if (stat(list.name, &status) != 0 || !S_ISREG(status.st_mode))
-            continue;
-        if (!file_read_all(list.name, CONFIG_MAX_BYTES, &lists->arena, &list.text, &err))
-            list = (struct target_list){list.name, .failure = arena_printf(&lists->arena, "%s", err.message)};
-        array_add(&lists->arena, &lists->all, list);
-    }
-    globfree(&matches);
-}
-
-static void on_files_read(struct job *job)
-{
-    struct discovery *discovery = CONTAINER_OF(job, struct discovery, read_job);
-
-    roster_unref(discovery->read_owner);
-    if (discovery->is_stopping)
-        free_if_done(discovery);
-    else
-        end_fetch(discovery);
-}
-
-static void on_reply(struct http_request *request)
-{
-    struct discovery *discovery = request->context;
-    struct target_lists *lists = &discovery->fetched;
-    struct target_list list = {discovery->config->shown};
-
-    if (request->outcome != HTTP_OK ||
-        !source_read_all(&discovery->reply.source, CONFIG_MAX_BYTES, &lists->arena, &list.text, &request->error))
-        list = (struct target_list){
-            list.name, .failure = arena_printf(&lists->arena, "%s: %s", list.name, request->error.message)};
-    array_add(&lists->arena, &lists->all, list);
-    spool_release(&discovery->reply);
-    end_fetch(discovery);
+    return hash;
 }
 
 static void on_timer(uv_timer_t *timer)
 {
     struct discovery *discovery = CONTAINER_OF(timer, struct discovery, timer);
-    const struct discovery_config *config = discovery->config;
 
-    if (!config->url) {
-        discovery->read_owner = roster_ref(discovery->owner);
-        discovery->read_config = config;
-        jobs_start(&discovery->read_job);
-        return;
-    }
-    discovery->request = (struct http_request){
-        .url = config->url,
-        .settings = &config->http,
-        .headers = {config->refresh_header},
-        .timeout_ms = REQUEST_TIMEOUT_MS,
-        .max_bytes = CONFIG_MAX_BYTES,
-        .body = &discovery->reply.sink,
-        .on_done = on_reply,
-        .context = discovery,
-    };
-    if (!http_start(discovery->context->http, &discovery->request))
-        on_reply(&discovery->request);
+    discovery->config->type->fetch(discovery);
 }
 
-struct discovery *discovery_start(struct source_context *context, struct roster *owner,
+void discovery_end_fetch(struct discovery *discovery)
+{
+    const struct discovery_config *config = discovery->config;
+    uint64_t hash = hash_texts(&discovery->fetched);
+    struct error err;
+
+    ASSERT_LOOP_THREAD();
+    if (!arena_check(&discovery->fetched.arena, &err)) {
+        record_outcome(discovery, &err);
+        hash = 0;
+    } else if (hash != discovery->fetched_hash) {
+        apply_fetched(discovery);
+    }
+    discovery->fetched_hash = hash;
+    clear_texts(&discovery->fetched);
+
+    int64_t wait_ms = discovery->failure.kind ? config->type->retry_ms : config->type->longest_wait_ms;
+    uv_timer_start(&discovery->timer, on_timer, (uint64_t)MIN(config->refresh_ms, wait_ms), 0);
+}
+
+static void run_fetch(struct job *job)
+{
+    struct discovery *discovery = CONTAINER_OF(job, struct discovery, fetch_job);
+
+    discovery->fetch_blocking(discovery->fetch_config, &discovery->fetched);
+}
+
+static void on_fetched(struct job *job)
+{
+    struct discovery *discovery = CONTAINER_OF(job, struct discovery, fetch_job);
+
+    config_snapshot_unref(discovery->fetch_snapshot);
+    if (discovery->is_stopping)
+        free_if_done(discovery);
+    else
+        discovery_end_fetch(discovery);
+}
+
+void discovery_fetch_on_worker(struct discovery *discovery,
+                               void (*fetch_blocking)(const struct discovery_config *config,
+                                                      struct fetched_texts *fetched))
+{
+    discovery->fetch_blocking = fetch_blocking;
+    discovery->fetch_config = discovery->config;
+    discovery->fetch_snapshot = config_snapshot_ref(discovery->snapshot);
+    jobs_start(&discovery->fetch_job);
+}
+
+struct discovery *discovery_start(struct source_context *context, struct config_snapshot *snapshot,
                                   const struct discovery_config *config, void (*on_change)(void *context),
                                   void *on_change_context)
 {
@@ -232,34 +230,38 @@ struct discovery *discovery_start(struct source_context *context, struct roster 
 
     if (!discovery)
         return NULL;
-    *discovery = (struct discovery){context,
-                                    on_change,
-                                    on_change_context,
-                                    roster_ref(owner),
-                                    config,
-                                    .read_job = {read_files, on_files_read, &context->control_jobs},
-                                    .gap_job = {write_gap, on_gap_written, &context->control_jobs}};
-    release_lists(&discovery->fetched);
+    *discovery = (struct discovery){
+        .context = context,
+        .on_change = on_change,
+        .on_change_context = on_change_context,
+        .config = config,
+        .snapshot = config_snapshot_ref(snapshot),
+        .fetch_job = {run_fetch, on_fetched, &context->control_jobs},
+        .gap_job = {write_gap, on_gap_written, &context->control_jobs},
+    };
+    clear_texts(&discovery->fetched);
     spool_init(&discovery->reply, CONFIG_MAX_BYTES);
     uv_timer_init(context->loop, &discovery->timer);
     uv_timer_start(&discovery->timer, on_timer, 0, 0);
     return discovery;
 }
 
-void discovery_reconfigure(struct discovery *discovery, struct roster *owner, const struct discovery_config *config)
+void discovery_reconfigure(struct discovery *discovery, struct config_snapshot *snapshot,
+                           const struct discovery_config *config)
 {
-    struct roster *former = discovery->owner;
+    struct config_snapshot *former = discovery->snapshot;
     struct error ignored;
 
-    http_cancel(&discovery->request);
+    assert(!discovery->is_stopping);
+    http_cancel(&discovery->request); /* It borrows from the former settings. */
     spool_release(&discovery->reply);
-    discovery->owner = roster_ref(owner);
+    discovery->snapshot = config_snapshot_ref(snapshot);
     discovery->config = config;
     discovery->fetched_hash = 0;
-    roster_unref(former);
+    config_snapshot_unref(former);
     if (discovery->found)
         find_targets(discovery, &ignored);
-    if (!discovery->read_job.is_busy)
+    if (!discovery->fetch_job.is_busy)
         uv_timer_start(&discovery->timer, on_timer, 0, 0);
 }
 
@@ -273,6 +275,8 @@ static void on_closed(uv_handle_t *handle)
 
 void discovery_stop(struct discovery *discovery)
 {
+    ASSERT_LOOP_THREAD();
+    assert(!discovery->is_stopping);
     discovery->is_stopping = true;
     http_cancel(&discovery->request);
     uv_close((uv_handle_t *)&discovery->timer, on_closed);

@@ -1,23 +1,41 @@
-/* The list of targets that Prometheus's file_sd and http_sd have in common: [{targets: [...], labels: {...}}]. */
-#include "config/config.h"
+/* sources/discovery/target_list.c: each group of the list starts as a copy of the pattern. Its labels are applied to
+ * that copy, and then each of its addresses takes the place of the host in the pattern's URL. */
+#include "sources/discovery/target_list.h"
+
 #include "config/document.h"
-#include "remote/url.h"
-#include "core/labels.h"
 
 struct group {
     struct string_list addresses;
     yaml_node_t *labels;
 };
 
-static bool keep_node(struct document *document, yaml_node_t *node, const struct key *key, void *field,
-                      struct error *err)
+struct parser {
+    struct target_list *list;
+    const struct target_config *pattern;
+};
+
+struct target_list *target_list_new(struct config_snapshot *parent)
 {
-    *(yaml_node_t **)field = node->type == YAML_MAPPING_NODE ? node : NULL;
+    struct config_snapshot *snapshot = config_snapshot_new(parent);
+    struct target_list *list = snapshot ? arena_array(&snapshot->arena, 1, sizeof *list) : NULL;
+
+    if (list)
+        *list = (struct target_list){.snapshot = snapshot, .skips_repeats = true};
+    else
+        config_snapshot_unref(snapshot);
+    return list;
+}
+
+static bool check_labels_node(const void *field, struct error *err)
+{
+    const yaml_node_t *node = *(yaml_node_t *const *)field;
+
     return node->type != YAML_SEQUENCE_NODE || error_set(err, ERROR_INPUT, "expected names with values");
 }
 
-static bool take_label(struct target_config *target, json_t *labels, const char **scheme, const char *name,
-                       const char *value, struct error *err)
+/* A few labels have a meaning of their own. As in Prometheus, the others that start with "__" are dropped. */
+static bool apply_label(struct target_config *target, json_t *labels, const char **scheme, const char *name,
+                        const char *value, struct error *err)
 {
     if (strcmp(name, "service") == 0 || strcmp(name, "service_name") == 0)
         return labels_check_name(target->origin.service = value, err);
@@ -31,6 +49,7 @@ static bool take_label(struct target_config *target, json_t *labels, const char 
     return labels_add(labels, name, value, err);
 }
 
+/* The labels of a group override those of the pattern. `node` is NULL if the group has none. */
 static bool apply_labels(struct document *document, const yaml_node_t *node, struct target_config *target,
                          const char **scheme, struct error *err)
 {
@@ -42,9 +61,9 @@ static bool apply_labels(struct document *document, const yaml_node_t *node, str
         yaml_node_t *value_node = yaml_document_get_node(&document->yaml, pair->value);
         const char *name, *value;
         ok = document_is_null(value_node) ||
-             (parse_text(document, yaml_document_get_node(&document->yaml, pair->key), NULL, &name, err) &&
-              parse_text(document, value_node, NULL, &value, err) &&
-              take_label(target, labels, scheme, name, value, err));
+             (document_read_text(document, yaml_document_get_node(&document->yaml, pair->key), &name, err) &&
+              document_read_text(document, value_node, &value, err) &&
+              apply_label(target, labels, scheme, name, value, err));
     }
     if (!target->origin.service && *labels_get(labels, "job"))
         target->origin.service = arena_printf(document->arena, "%s", labels_get(labels, "job"));
@@ -53,52 +72,50 @@ static bool apply_labels(struct document *document, const yaml_node_t *node, str
     return ok;
 }
 
-static bool add_group(struct config *config, struct document *document, yaml_node_t *node,
-                      const struct discovery_config *discovery, struct error *err)
+static bool add_group(const struct parser *parser, struct document *document, yaml_node_t *node, struct error *err)
 {
     static const struct key keys[] = {
-        {"targets", parse_list, offsetof(struct group, addresses), 0, CONFIG_MAX_TARGETS},
-        {"labels", keep_node, offsetof(struct group, labels)},
+        {"targets", KEY_LIST, offsetof(struct group, addresses), 0, CONFIG_MAX_TARGETS},
+        {"labels", KEY_NODE, offsetof(struct group, labels), .check = check_labels_node},
         {0},
     };
-    struct target_config target = *discovery->pattern;
+    struct target_config target = *parser->pattern;
     struct group group = {0};
     struct url url;
 
-    if (!url_parse(target.pprof ? target.pprof : "localhost", &config->arena, &url, err))
+    if (!url_parse(target.pprof.address ? target.pprof.address : "localhost", document->arena, &url, err) ||
+        !document_read_keys(document, node, keys, &group, err))
         return false;
     const char *scheme = bytes_start_with(bytes_of(url.whole), "https") ? "https" : "http";
-    if (!document_read_keys(document, node, keys, &group, err) ||
-        !apply_labels(document, group.labels, &target, &scheme, err))
+    bool has_labels = group.labels && group.labels->type == YAML_MAPPING_NODE; /* JSON's null is a scalar. */
+    if (!apply_labels(document, has_labels ? group.labels : NULL, &target, &scheme, err))
         return false;
-    target.origin.service = target.origin.service ? target.origin.service : DEFAULT_SERVICE;
+    if (!target.origin.service)
+        target.origin.service = DEFAULT_SERVICE;
     for (size_t i = 0; i < group.addresses.count; i++) {
         if (strpbrk(group.addresses.items[i], "/@?#"))
             return error_set(err, ERROR_INPUT, "a target must be host:port, not a URL");
-        target.pprof = arena_printf(&config->arena, "%s://%s%s", scheme, group.addresses.items[i], url.path);
-        if (!config_add_target(config, target, err))
+        target.pprof.address = arena_printf(document->arena, "%s://%s%s", scheme, group.addresses.items[i], url.path);
+        if (!target_list_add(parser->list, target, err))
             return false;
     }
     return true;
 }
 
-bool config_add_discovered(struct config *config, const struct discovery_config *discovery, const char *name,
-                           struct bytes text, struct error *err)
+static bool add_groups(struct document *document, yaml_node_t *root, void *parser, struct error *err)
 {
-    struct document document;
-    bool ok = document_load(&document, text, &config->arena, err);
-
-    config->passes_over_repeats = true;
-    if (ok) {
-        yaml_node_t *root = yaml_document_get_root_node(&document.yaml);
-        ok = (root && root->type == YAML_SEQUENCE_NODE) ||
-             error_set(err, ERROR_INPUT, "expected a list, such as [{\"targets\": [\"host:6060\"]}], or [] for none");
-        for (yaml_node_item_t *item = ok ? root->data.sequence.items.start : NULL;
-             ok && item < root->data.sequence.items.top; item++) {
-            yaml_node_t *group = yaml_document_get_node(&document.yaml, *item);
-            ok = add_group(config, &document, group, discovery, err) || document_mark_error(&document, group);
-        }
-        document_release(&document);
+    if (!root || root->type != YAML_SEQUENCE_NODE)
+        return error_set(err, ERROR_INPUT, "expected a list, such as [{\"targets\": [\"host:6060\"]}], or [] for none");
+    for (yaml_node_item_t *item = root->data.sequence.items.start; item < root->data.sequence.items.top; item++) {
+        yaml_node_t *group = yaml_document_get_node(&document->yaml, *item);
+        if (!add_group(parser, document, group, err))
+            return document_mark_error(document, group);
     }
-    return ok || error_wrap(err, "%s:%zu", name, MAX(document.error_line, 1));
+    return true;
+}
+
+bool target_list_parse(struct target_list *list, const struct target_config *pattern, const char *name,
+                       struct bytes text, struct error *err)
+{
+    return document_read(name, text, &list->snapshot->arena, add_groups, &(struct parser){list, pattern}, err);
 }

@@ -6,12 +6,13 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include "sources/check.h"
 #include "core/text.h"
 #include "decoders/jfr/chunk.h"
 #include "ingest/content.h"
 #include "ingest/pipeline.h"
+#include "sources/check.h"
 #include "sources/jfr/listing.h"
+#include "sources/target.h"
 
 #define SERVICE_USER "stackwell"
 #define FILES_TO_TRY 3
@@ -142,11 +143,11 @@ static void advise_flags(const char *pattern)
                  folder);
 }
 
-bool check_path(const struct target_config *target)
+bool jfr_check_files(const struct target_config *target)
 {
     struct jfr_listing listing;
     struct finding finding = {0};
-    bool has_access = check_access(target->jfr, &listing);
+    bool has_access = check_access(target->jfr.address, &listing);
     size_t count = has_access ? listing.files.count : 0;
 
     if (has_access)
@@ -156,7 +157,7 @@ bool check_path(const struct target_config *target)
     const struct listed_file *newest = count ? &listing.files.items[count - 1] : NULL;
 
     if (has_access && !count)
-        advise_flags(target->jfr);
+        advise_flags(target->jfr.address);
     else if (finding.is_readable && !finding.has_time)
         check_advise("It has no CPU samples. Unless the JVM is idle, record with settings=profile, or with "
                      "async-profiler's event=cpu");
@@ -168,7 +169,7 @@ bool check_path(const struct target_config *target)
         check_advise("With one file name, async-profiler's loop overwrites each chunk as it ends. Put %%t in it, as in "
                      "file=app-%%t.jfr, and name the folder as the target");
     if (has_access)
-        check_as_service(target->jfr);
+        check_as_service(target->jfr.address);
     jfr_listing_release(&listing);
     return finding.is_readable;
 }

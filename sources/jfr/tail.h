@@ -4,7 +4,8 @@
  * A file that is renamed is simply met twice: the watermarks see to it that it counts once. */
 #pragma once
 
-#include "sources/jfr/file.h"
+#include "ingest/pipeline.h"
+#include "sources/jfr/listing.h"
 
 /* Past this, a file is opened only when its turn comes. */
 #define JFR_MAX_HELD_FILES 256

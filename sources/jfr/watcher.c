@@ -18,8 +18,6 @@ struct watch {
 
 struct watcher {
     struct source source;
-    struct source_context *context;
-    const struct target_config *target;
     struct jfr_tail tail;
     bool is_stopping;
 
@@ -60,7 +58,7 @@ static void on_files_read(struct job *job)
     struct watcher *watcher = CONTAINER_OF(job, struct watcher, read_job);
 
     watcher->has_unfinished_file = watcher->result.has_unfinished_file;
-    if (!watcher->context->pipeline.cancelled)
+    if (!watcher->source.context->pipeline.cancelled)
         request_read(watcher, watcher->result.has_more ? READ_ALL : READ_NOTHING);
 }
 
@@ -106,7 +104,7 @@ static bool add_watch(struct watcher *watcher, const char *path)
     if (!watch)
         return false;
     memcpy(watch->path, path, strlen(path) + 1);
-    uv_fs_event_init(watcher->context->loop, &watch->handle);
+    uv_fs_event_init(watcher->source.context->loop, &watch->handle);
     watch->handle.data = watcher;
     if (uv_fs_event_start(&watch->handle, on_folder_changed, path, 0) != 0) {
         uv_close((uv_handle_t *)&watch->handle, free_watch);
@@ -148,7 +146,7 @@ static void list_files(struct job *job)
     struct watcher *watcher = CONTAINER_OF(job, struct watcher, list_job);
     int64_t began_ms = time_monotonic_ms();
 
-    jfr_listing_make(&watcher->listing, watcher->target->jfr);
+    jfr_listing_make(&watcher->listing, watcher->source.target->jfr.address);
     watcher->files_have_changed = jfr_tail_update(&watcher->tail, &watcher->listing);
     watcher->listing_took_ms = time_monotonic_ms() - began_ms;
 }
@@ -162,7 +160,7 @@ static void on_files_listed(struct job *job)
         /* A file may have appeared in a new folder before its watch did. */
         watcher->list_is_wanted |=
             set_watches(watcher, (struct string_list){listing->folders.items, listing->folders.count});
-        int64_t wait_ms = MIN(RELIST_IDLE_FACTOR * watcher->listing_took_ms, watcher->target->interval_ms);
+        int64_t wait_ms = MIN(RELIST_IDLE_FACTOR * watcher->listing_took_ms, watcher->source.target->interval_ms);
         uv_timer_start(&watcher->list_timer, on_list_timer, (uint64_t)MAX(wait_ms, RELIST_MS), 0);
     }
     watcher->filters_names = listing->is_one_folder;
@@ -202,20 +200,18 @@ static void destroy(struct source *source)
     free(watcher);
 }
 
-struct source *jfr_watcher_start(struct source_context *context, const struct target_config *target)
+static struct source *start(struct source_context *context, const struct target_config *target, int64_t delay_ms)
 {
     struct watcher *watcher = malloc(sizeof *watcher);
 
     if (!watcher)
         return NULL;
     *watcher = (struct watcher){
-        .source = {stop, is_idle, destroy},
-        .context = context,
-        .target = target,
         .list_job = {list_files, on_files_listed, &context->listings},
         .read_job = {read_files, on_files_read, &context->decodings},
     };
-    source_init_feed(&watcher->source, context, target);
+    source_init(&watcher->source, context, target, jfr_decode_options(&target->jfr));
+    watcher->source.feed.kind = FEED_TAIL;
     watcher->source.feed.tells_jvms_apart = !target->has_own_instance;
     jfr_tail_init(&watcher->tail, &watcher->source.feed);
     uv_timer_init(context->loop, &watcher->list_timer);
@@ -225,3 +221,26 @@ struct source *jfr_watcher_start(struct source_context *context, const struct ta
     request_listing(watcher);
     return &watcher->source;
 }
+
+static bool is_path(const char *address)
+{
+    return !url_is_one(address);
+}
+
+static bool validate(struct target_config *target, struct arena *arena, struct error *err)
+{
+    target_set_path(target, target->jfr.address, arena);
+    jfr_set_defaults(target);
+    return true;
+}
+
+const struct source_type jfr_files_source = {
+    .keys = jfr_keys,
+    .accepts = is_path,
+    .validate = validate,
+    .check = jfr_check_files,
+    .start = start,
+    .stop = stop,
+    .is_idle = is_idle,
+    .destroy = destroy,
+};

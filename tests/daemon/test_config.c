@@ -1,4 +1,4 @@
-#include "config/config.h"
+#include "daemon/config.h"
 #include "tests/support/support.h"
 
 static void the_whole_schema_is_read(void **state)
@@ -15,38 +15,36 @@ static void the_whole_schema_is_read(void **state)
                                "     profiles: [cpu, block], sample_labels: tenant}\n"
                                "  - {service: orders, jfr: /var/jfr, instance: blue, threads: true,\n"
                                "     max_stack_depth: \"256\", extra_events: [jdk.SocketRead]}\n";
-    struct config config;
     struct error err;
+    struct config *config = config_new(NULL, &err);
 
-    config_init(&config);
-    assert_true(config_parse(&config, "s.yaml", bytes_of(text), &err));
-    assert_string_equal(config.database, "/data/p.db");
-    assert_int_equal(config.policy.retention_ms, 30 * DAY_MS);
-    assert_int_equal(config.policy.memory_limit_bytes, 64 * MIB);
-    assert_int_equal(config.targets.count, 3);
+    assert_true(config_parse(config, "s.yaml", bytes_of(text), &err));
+    assert_string_equal(config->database, "/data/p.db");
+    assert_int_equal(config->policy.retention_ms, 30 * DAY_MS);
+    assert_int_equal(config->policy.memory_limit_bytes, 64 * MIB);
+    assert_int_equal(config->targets.all.count, 3);
 
-    const struct target_config *target = config.targets.items;
+    const struct target_config *target = config->targets.all.items;
     assert_string_equal(target->source, "http://127.0.0.1:6060");
     assert_string_equal(target->origin.instance, "127.0.0.1:6060");
     assert_string_equal(target->origin.labels, "{\"env\":\"prod\",\"zone\":\"b\"}");
-    assert_string_equal(target->profile_urls[PROFILE_CPU],
+    assert_string_equal(target->pprof.urls[PROFILE_CPU],
                         "http://bob:secret@127.0.0.1:6060/debug/pprof/profile?seconds=10");
-    assert_null(target->profile_urls[PROFILE_MUTEX]);
+    assert_null(target->pprof.urls[PROFILE_MUTEX]);
 
     target++;
     assert_string_equal(target->source, "http://example.org/admin/pp");
     assert_string_equal(target->origin.instance, "example.org:80");
-    assert_string_equal(target->profile_urls[PROFILE_CPU],
-                        "http://example.org/admin/pp/profile?token=secret&seconds=5");
-    assert_string_equal(target->profile_urls[PROFILE_BLOCK], "http://example.org/admin/pp/block?token=secret");
-    assert_string_equal(target->sample_labels.items[0], "tenant");
+    assert_string_equal(target->pprof.urls[PROFILE_CPU], "http://example.org/admin/pp/profile?token=secret&seconds=5");
+    assert_string_equal(target->pprof.urls[PROFILE_BLOCK], "http://example.org/admin/pp/block?token=secret");
+    assert_string_equal(target->pprof.sample_labels.items[0], "tenant");
 
     target++;
     assert_string_equal(target->origin.instance, "blue");
-    assert_true(target->threads);
+    assert_true(target->jfr.threads);
     assert_int_equal(target->max_stack_depth, 256);
     assert_int_equal(target->interval_ms, 15000);
-    config_release(&config);
+    config_unref(config);
 }
 
 static void an_error_gives_the_line_and_the_cause(void **state)
@@ -73,13 +71,13 @@ static void an_error_gives_the_line_and_the_cause(void **state)
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct config config;
         struct error err;
-        config_init(&config);
-        assert_false(config_parse(&config, "s.yaml", bytes_of(cases[i][0]), &err));
+        struct config *config = config_new(NULL, &err);
+
+        assert_false(config_parse(config, "s.yaml", bytes_of(cases[i][0]), &err));
         assert_contains(err.message, cases[i][1]);
         assert_null(strstr(err.message, "secret"));
-        config_release(&config);
+        config_unref(config);
     }
 }
 

@@ -30,7 +30,6 @@ struct month {
     struct target_config target;
     struct feed feed, jvm_feed;
     struct scrapes scrapes;
-    struct reply replies[PROFILE_COUNT];
     uint64_t random, serial;
     int64_t now_ms, most_disk_bytes;
 };
@@ -49,7 +48,7 @@ static int64_t status_bytes(const char *key)
     return bytes;
 }
 
-static void write_text(struct reply *reply, const char *text)
+static void write_text(struct endpoint *reply, const char *text)
 {
     struct error err;
 
@@ -62,7 +61,8 @@ static void scrape(struct month *month)
     struct arena arena = {0};
     int64_t build = (month->now_ms - START_MS) / REDEPLOY_EVERY_MS;
     int64_t age = (month->now_ms - START_MS) % REDEPLOY_EVERY_MS / INTERVAL_MS + 1;
-    struct reply *heap = &month->replies[PROFILE_HEAP], *goroutines = &month->replies[PROFILE_GOROUTINE];
+    struct endpoint *heap = &month->scrapes.endpoints[PROFILE_HEAP],
+                    *goroutines = &month->scrapes.endpoints[PROFILE_GOROUTINE];
 
     write_text(heap, "heap profile: 1: 1 [1: 1] @ heapprofile\n");
     for (int64_t i = 1; i <= 5 * age; i++)
@@ -73,10 +73,7 @@ static void scrape(struct month *month)
         write_text(goroutines, arena_printf(&arena, "1 @ 0x%" PRIx64 "\n# labels: {\"request\":\"%" PRIu64 "\"}\n",
                                             build << 20 | 2, month->serial++));
     heap->answered_ms = goroutines->answered_ms = heap->asked_ms = goroutines->asked_ms = month->now_ms;
-    assert_false(scrapes_decode(&month->scrapes, month->replies, PROFILE_HEAP, PROFILE_COUNT, false));
-    scrapes_store(&month->scrapes, month->replies);
-    spool_release(&heap->body);
-    spool_release(&goroutines->body);
+    assert_int_equal(scrapes_store(&month->scrapes, PROFILE_HEAP, PROFILE_COUNT), INGEST_DONE);
     arena_release(&arena);
 }
 
@@ -129,7 +126,6 @@ static void start(struct month *month, const struct symbol_settings *settings)
         .pipeline = {.job_bytes = budget.job_bytes, .baseline_limit_bytes = budget.baseline_bytes},
         .maintenance = {&month->pipeline.writer, month->path, watermark_source_exists, true},
         .target = {{"go", "a", "{}"}, .interval_ms = INTERVAL_MS, .source = "http://a"},
-        .scrapes = {&month->target, &month->feed},
         .random = 1,
         .now_ms = START_MS,
     };
@@ -142,11 +138,8 @@ static void start(struct month *month, const struct symbol_settings *settings)
               &(struct decode_options){.sample_labels = {keys, 1}}, "http://a");
     feed_init(&month->jvm_feed, &month->pipeline, &(struct origin){"jvm", "a", "{}"}, &(struct decode_options){0},
               "/jfr");
-    target_symbolizer_init(&month->scrapes.names, &month->target, &month->symbolizer, &month->pipeline);
-    for (size_t i = PROFILE_HEAP; i <= PROFILE_GOROUTINE; i++) {
-        month->replies[i].is_present = true;
-        spool_init(&month->replies[i].body, MIB);
-    }
+    scrapes_init(&month->scrapes, &month->target, &month->feed, &month->symbolizer);
+    month->scrapes.endpoints[PROFILE_HEAP].has_reply = month->scrapes.endpoints[PROFILE_GOROUTINE].has_reply = true;
 }
 
 static void check_what_is_left(const struct month *month)

@@ -37,6 +37,7 @@ struct process {
     struct symbolizer symbolizer;
     struct feed feed;
     struct scrapes scrapes;
+    size_t scraped_count;
     struct push_ingest push_ingest;
 };
 
@@ -100,11 +101,10 @@ static bool start_process(struct process *process, const struct storage_policy *
     *process =
         (struct process){.pipeline = {.job_bytes = 64 * MIB, .baseline_limit_bytes = MIB},
                          .maintenance = {&process->pipeline.writer, fixture.database, watermark_source_exists, true},
-                         .scrapes = {&target, &process->feed},
                          .push_ingest = {&pushes, &process->pipeline, PTHREAD_MUTEX_INITIALIZER}};
     symbolizer_init(&process->symbolizer, &no_symbols, false);
     feed_init(&process->feed, &process->pipeline, &origin, &(struct decode_options){0}, target.source);
-    target_symbolizer_init(&process->scrapes.names, &target, &process->symbolizer, &process->pipeline);
+    scrapes_init(&process->scrapes, &target, &process->feed, &process->symbolizer);
     return writer_init(&process->pipeline.writer, store_open_exclusive(fixture.database, MIB, policy, NULL, err));
 }
 
@@ -138,20 +138,17 @@ static bool import_new_files(struct process *process, struct error *err)
 /* The second reply has work that the first has not. */
 static bool scrape_twice(struct process *process, struct error *err)
 {
-    static struct reply replies[PROFILE_COUNT];
-    struct reply *reply = &replies[PROFILE_HEAP];
+    struct endpoint *heap = &process->scrapes.endpoints[PROFILE_HEAP];
 
-    for (size_t i = process->scrapes.endpoints[PROFILE_HEAP].baseline.exists; i < COUNT_OF(fixture.heaps); i++) {
-        int64_t now_ms = NOON_MS + (int64_t)(i + 1) * SECOND_MS;
-        *reply = (struct reply){true, .asked_ms = now_ms, .answered_ms = now_ms};
-        spool_init(&reply->body, MIB);
-        if (!reply->body.sink.write(&reply->body.sink, fixture.heaps[i], &reply->request.error))
-            reply->request.outcome = HTTP_SINK_FAILED;
-        scrapes_decode(&process->scrapes, replies, PROFILE_HEAP, PROFILE_COUNT, false);
-        scrapes_store(&process->scrapes, replies);
-        spool_release(&reply->body);
-        *err = process->scrapes.endpoints[PROFILE_HEAP].failure;
-        if (process->scrapes.endpoints[PROFILE_HEAP].failures)
+    for (; process->scraped_count < COUNT_OF(fixture.heaps); process->scraped_count++) {
+        heap->has_reply = true;
+        heap->asked_ms = heap->answered_ms = NOON_MS + (int64_t)(process->scraped_count + 1) * SECOND_MS;
+        bool has_body =
+            heap->body.sink.write(&heap->body.sink, fixture.heaps[process->scraped_count], &heap->request.error);
+        heap->request.outcome = has_body ? HTTP_OK : HTTP_SINK_FAILED;
+        assert_int_equal(scrapes_store(&process->scrapes, PROFILE_HEAP, PROFILE_COUNT), INGEST_DONE);
+        *err = heap->failure;
+        if (heap->failure_reason)
             return false;
     }
     return true;

@@ -40,7 +40,7 @@ static struct world {
 static bool load_config(struct config *config, const void *unused, struct error *err)
 {
     const char *text = arena_printf(
-        &config->arena,
+        &config->snapshot->arena,
         "{storage: {path: '%s', seal_after: %s}, listen: off, targets: [{service: " SERVICE_JVM ", jfr: '%s', "
         "interval: %ds}, {service: " SERVICE_GO ", pprof: 'http://go.test', profiles: [cpu, heap], interval: %ds}]%s",
         world.database, world.seals_early ? "1s" : "1d", world.jvm.repository, world.jvm_interval_seconds,
@@ -83,14 +83,14 @@ static void start_daemon(void)
 
     if (world.is_running)
         return;
-    struct roster *roster = roster_new(NULL);
+    struct config *config = config_new(NULL, &err);
     world.config_is_bad = false;
     world.reload = (struct reload){&options, &world.collector, &world.access};
     assert_int_equal(uv_loop_init(&world.loop), 0);
-    assert_succeeds(load_config(&roster->config, NULL, &err) && collector_open(&world.collector, roster, &err) &&
+    assert_succeeds(load_config(config, NULL, &err) && collector_open(&world.collector, config, &err) &&
                         collector_start(&world.collector, &world.loop, &err),
                     &err);
-    roster_unref(roster);
+    config_unref(config);
     world.is_running = true;
 }
 

@@ -1,23 +1,25 @@
 /* The configuration file, and a discovered list of targets. */
-#include "config/config.h"
+#include "daemon/config.h"
+#include "sources/discovery/target_list.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct discovery_config discovery = {.pattern = &(struct target_config){.origin.service = "api"}};
+    static const struct target_config pattern = {.origin.service = "api"};
     struct bytes text = {data, size};
-    struct config config;
     struct error err;
+    struct config *config = config_new(NULL, &err);
+    struct target_list *found = target_list_new(NULL);
 
-    config_init(&config);
-    fuzz_accepts(config_parse(&config, "file", text, &err), &err);
-    for (size_t i = 0; i < config.targets.count; i++)
-        REQUIRE(config_find_target(&config, target_identity(&config.targets.items[i])) &&
-                target_fingerprint(&config.targets.items[i]));
-    config_release(&config);
+    REQUIRE(config && found);
+    fuzz_accepts(config_parse(config, "file", text, &err), &err);
+    for (size_t i = 0; i < config->targets.all.count; i++) {
+        const struct target_config *target = &config->targets.all.items[i];
+        REQUIRE(target->type && target_list_find(&config->targets, target->identity) == target);
+    }
+    config_unref(config);
 
-    config_init(&config);
-    fuzz_accepts(config_add_discovered(&config, &discovery, "list", text, &err), &err);
-    config_release(&config);
+    fuzz_accepts(target_list_parse(found, &pattern, "list", text, &err), &err);
+    config_snapshot_unref(found->snapshot);
     return 0;
 }

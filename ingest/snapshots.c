@@ -1,0 +1,369 @@
+/* ingest/snapshots.c: decides a snapshot's time, turns its counters into differences, symbolizes it, and commits what
+ * is not a repeat. ingest.h has a table of the rules for each kind of feed.
+ *
+ * The order of the stages matters. Counters are subtracted before symbolization, because they are matched by address,
+ * and the symbols of an address can change between two scrapes. Repeats are dropped inside the transaction that stores
+ * the rest, so two processes that store the same input cannot both succeed. */
+#include "ingest/snapshots.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "core/log.h"
+#include "ingest/command_symbolizer.h"
+#include "ingest/expired_watermarks.h"
+#include "ingest/target_symbolizer.h"
+
+struct decoded_snapshot {
+    struct batch batch;
+    struct input *input;
+    struct arena arena; /* It owns `snapshot`. */
+    struct snapshot snapshot;
+    char hash[CONTENT_HASH_BYTES]; /* It identifies the input. A scrape has none. */
+    struct baseline *previous;     /* The feed owns this. It is NULL if the snapshot has no baseline to follow. */
+    struct baseline current;       /* It takes the place of `previous` once the difference is stored. */
+    struct wanted_symbols wanted;
+    bool overlaps; /* An import's differences were dropped, as the database has others for that time. */
+    bool is_known; /* All of an import was stored already. */
+};
+
+static void free_decoded(struct input *input)
+{
+    struct decoded_snapshot *decoded = input->decoded;
+
+    baseline_release(&decoded->current);
+    arena_release(&decoded->arena);
+    arena_release(&decoded->wanted.arena);
+    free(decoded);
+    input->decoded = NULL;
+}
+
+/* Time */
+
+static void place_import(struct decoded_snapshot *decoded)
+{
+    const struct input *input = decoded->input;
+    int64_t end_ms =
+        input->stated_end_ms ? input->stated_end_ms : snapshot_own_end_ms(&decoded->snapshot, input->received_ms);
+
+    snapshot_place(&decoded->snapshot, end_ms, end_ms - DEFAULT_INTERVAL_MS);
+    if (decoded->snapshot.skipped_gauges)
+        log_warning("%s: its in-use or goroutine columns are a difference of two states, as \"?seconds=\" gives, and "
+                    "were skipped; --raw keeps them",
+                    input->name);
+}
+
+/* A scrape goes by our clock. The target's may be wrong, and would then set it apart from the other targets. */
+static void place_scrape(struct decoded_snapshot *decoded)
+{
+    const struct input *input = decoded->input;
+    struct snapshot *snapshot = &decoded->snapshot;
+
+    if (!snapshot->duration_ms)
+        snapshot->duration_ms = input->default_duration_ms;
+    snapshot->end_ms = input->received_ms;
+    snapshot_place(snapshot, input->received_ms, input->received_ms - input->interval_ms);
+}
+
+/* The times in the request come before the profile's own, as SDKs disagree on whether that is its start or its end. */
+static int64_t end_of_push(const struct input *input, const struct snapshot *snapshot)
+{
+    if (snapshot->is_placed) /* Another Stackwell has forwarded it, with the exact window. */
+        return snapshot->end_ms;
+    if (input->stated_end_ms)
+        return input->stated_end_ms;
+    return snapshot_own_end_ms(snapshot, input->stated_start_ms ? input->stated_start_ms + snapshot->duration_ms
+                                                                : input->received_ms);
+}
+
+static bool place_push(struct decoded_snapshot *decoded, struct error *err)
+{
+    struct snapshot *snapshot = &decoded->snapshot;
+    int64_t start_ms = decoded->input->stated_start_ms, end_ms = end_of_push(decoded->input, snapshot);
+    bool has_start = start_ms && start_ms < end_ms && end_ms - start_ms <= DAY_MS;
+
+    if (!time_is_plausible(end_ms, time_now_ms()))
+        return error_set(err, ERROR_INPUT, "its time is before the year 2000, or more than a day ahead");
+    if (has_start)
+        snapshot->duration_ms = end_ms - start_ms;
+    decoded->batch.may_overlap = !has_start && !snapshot->is_placed;
+    snapshot_place(snapshot, end_ms, has_start ? start_ms : end_ms - DEFAULT_INTERVAL_MS);
+    return true;
+}
+
+/* Gives the windows their times. The start of a gauge is only a guess here unless a push states it, so the store is
+ * told that it may overlap its neighbours. subtract_counters() corrects it if the previous snapshot is known. */
+static bool place(const struct feed *feed, struct decoded_snapshot *decoded, struct error *err)
+{
+    decoded->batch.may_overlap = true;
+    if (feed->kind == FEED_PUSH)
+        return place_push(decoded, err);
+    if (feed->kind == FEED_SCRAPE)
+        place_scrape(decoded);
+    else
+        place_import(decoded);
+    return true;
+}
+
+/* Counters */
+
+/* Files do not say which URL they came from, so their first sample type tells a heap profile from a mutex profile. */
+static const char *name_of_counters(const struct feed *feed, const struct decoded_snapshot *decoded)
+{
+    const struct profile *profile = &decoded->snapshot.profile;
+
+    if (!feed->subtracts_counters)
+        return NULL;
+    if (feed->kind == FEED_SCRAPE)
+        return decoded->input->counters;
+    return profile_string(profile, profile->columns.count ? profile->columns.items[0].name : 0);
+}
+
+static bool take_baseline(struct feed *feed, struct decoded_snapshot *decoded, struct error *err)
+{
+    const char *name = name_of_counters(feed, decoded);
+
+    if (!name)
+        return true;
+    decoded->previous = feed_baseline(feed, name, err);
+    return decoded->previous && baseline_take(&decoded->current, &decoded->snapshot, err);
+}
+
+void snapshots_detect_restart(struct feed *feed, struct input *inputs, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct decoded_snapshot *decoded = inputs[i].decoded;
+        const char *cause =
+            decoded && decoded->previous ? baseline_reset_cause(decoded->previous, &decoded->current) : NULL;
+        if (!cause)
+            continue;
+
+        char detail[PATH_MAX + 256];
+        struct gap gap = {decoded->previous->end_ms, decoded->current.end_ms, .reason = GAP_RESTART, .count = 1,
+                          .detail = detail};
+        if (feed->kind == FEED_SCRAPE) { /* The restart has reset the counters behind all of the target's URLs. */
+            snprintf(detail, sizeof detail, "the process restarted: %s", cause);
+            feed_drop_baselines(feed);
+            target_symbolizer_note_restart(feed->target_symbolizer);
+        } else { /* The subject keeps a second import of the file from counting the gap again. */
+            snprintf(detail, sizeof detail, "%s: the process restarted since the previous snapshot: %s", inputs[i].name,
+                     cause);
+            gap.subject = decoded->hash;
+            feed_drop_baseline(feed, decoded->previous);
+        }
+        health_buffer_add_gap(&feed->health, gap);
+    }
+}
+
+/* With no baseline to subtract, counters are left out: all that they tell is what happened before we first looked. */
+static bool subtract_counters(const struct feed *feed, struct decoded_snapshot *decoded, struct error *err)
+{
+    static const struct baseline none;
+    const struct baseline *previous = decoded->previous ? decoded->previous : &none;
+
+    if (!feed->subtracts_counters)
+        return true;
+    if (previous->exists && !decoded->input->follows_gap) {
+        snapshot_place(&decoded->snapshot, decoded->snapshot.end_ms, previous->end_ms);
+        /* Nothing can lie between two successive scrapes. Between two files, something may have been imported. */
+        decoded->batch.may_overlap = feed->kind != FEED_SCRAPE;
+    }
+    return delta_apply(&decoded->snapshot, previous, err);
+}
+
+/* If there is no memory for the baseline, the next scrape's counters are lost. Its gauges are stored all the same. */
+static void keep_baseline(struct feed *feed, struct decoded_snapshot *decoded)
+{
+    const struct input *input = decoded->input;
+    int64_t end_ms = decoded->current.end_ms;
+
+    if (!decoded->previous || feed_replace_baseline(feed, decoded->previous, &decoded->current))
+        return;
+    health_buffer_add_gap(
+        &feed->health,
+        (struct gap){end_ms, end_ms + input->interval_ms, .event = input->counters_event, .reason = GAP_OVERLOAD,
+                     .count = 1, .slack_ms = input->interval_ms + OVERLOAD_SLACK_MS,
+                     .detail = "memory_limit leaves no room to remember its counters until the next scrape"});
+}
+
+/* Symbols */
+
+bool snapshots_want_symbols(struct feed *feed, struct input *inputs, size_t count)
+{
+    bool needs_resolver = false;
+
+    for (size_t i = 0; feed->target_symbolizer && i < count; i++) {
+        struct decoded_snapshot *decoded = inputs[i].decoded;
+        if (!decoded)
+            continue;
+        target_symbolizer_want(feed->target_symbolizer, &decoded->snapshot, &decoded->wanted);
+        needs_resolver |= decoded->wanted.was_asked_for;
+    }
+    return needs_resolver;
+}
+
+/* Points the batch at the profile to store, which is `symbolized` if a scrape has gained symbols. A push is stored with
+ * the addresses that it has, and the deferred symbolizer sees to those. */
+static bool symbolize(struct feed *feed, struct decoded_snapshot *decoded, struct profile *symbolized,
+                      struct error *err)
+{
+    const struct profile *profile = &decoded->snapshot.profile;
+
+    if (feed->target_symbolizer)
+        profile =
+            target_symbolizer_apply(feed->target_symbolizer, &decoded->wanted, &decoded->snapshot.profile, symbolized);
+    else if (!command_symbolizer_apply(feed->command_symbolizer, &profile, feed->options.max_stack_depth,
+                                       &decoded->arena, &feed->health, err))
+        return false;
+    decoded->batch.profile = (struct profile *)profile; /* Whichever it is, it is ours to change. */
+    return true;
+}
+
+/* Repeats */
+
+/* Each kind of series is claimed apart, so that a file whose gauges are stored can still give a difference later. */
+static bool drop_imported_repeats(struct store *store, struct batch *batch, struct error *err)
+{
+    struct decoded_snapshot *decoded = CONTAINER_OF(batch, struct decoded_snapshot, batch);
+    struct profile *profile = batch->profile;
+    bool *drop = arena_array(profile->arena, profile->windows.count, sizeof *drop);
+    bool is_claimed[KIND_COUNT] = {0}, is_new[KIND_COUNT] = {0};
+    bool has_differences = batch->feed->subtracts_counters && !decoded->snapshot.duration_ms;
+    struct content_watermark watermark = {decoded->hash, .end_ms = decoded->snapshot.end_ms,
+                                          .path = path_to_remember(decoded->input->name, profile->arena),
+                                          .modified_ms = decoded->input->received_ms};
+
+    if (!drop)
+        return arena_error(profile->arena, err);
+    decoded->is_known = profile->windows.count > 0;
+    for (size_t i = 0; i < profile->windows.count; i++) {
+        enum kind kind = profile_window_series(profile, i)->kind;
+        watermark.kind = kind;
+        if (!is_claimed[kind])
+            is_new[kind] = store_claim_content(store, profile->origin.service, &watermark);
+        is_claimed[kind] = true;
+        /* An earlier import may have had other files of the same process, and so another difference for this time. */
+        bool overlaps = is_new[kind] && kind == KIND_DELTA && has_differences && store_overlaps(store, profile, i);
+        drop[i] = !is_new[kind] || overlaps;
+        decoded->overlaps |= overlaps;
+        decoded->is_known &= !is_new[kind];
+        batch->feed->has_stored_cumulative |= kind == KIND_CUMULATIVE && !drop[i];
+    }
+    profile_drop_windows(profile, drop);
+    return arena_check(profile->arena, err);
+}
+
+/* Equal text from two senders, or for two times, is two profiles. So those go into a push's hash too. */
+static void add_sender_to_hash(const struct feed *feed, struct decoded_snapshot *decoded)
+{
+    const struct profile *profile = &decoded->snapshot.profile;
+    const int64_t times[] = {decoded->input->stated_start_ms, decoded->input->stated_end_ms};
+    const char *const texts[] = {feed->origin.instance, feed->origin.labels,
+                                 profile_string(profile, profile->series.count ? profile->series.items[0].event : 0)};
+    uint64_t seed = XXH3_64bits(times, sizeof times);
+
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        seed = XXH3_64bits_withSeed(texts[i], strlen(texts[i]) + 1, seed);
+    XXH128_hash_t sum = XXH3_128bits_withSeed(decoded->hash, strlen(decoded->hash), seed);
+    snprintf(decoded->hash, sizeof decoded->hash, "%016" PRIx64 "%016" PRIx64, sum.high64, sum.low64);
+}
+
+static bool drop_pushed_repeat(struct store *store, struct batch *batch, struct error *err)
+{
+    struct decoded_snapshot *decoded = CONTAINER_OF(batch, struct decoded_snapshot, batch);
+    struct content_watermark watermark = {decoded->hash, KIND_DELTA, decoded->snapshot.end_ms, decoded->input->name};
+
+    if (!store_claim_content(store, batch->feed->origin.service, &watermark))
+        batch->profile = NULL;
+    return true;
+}
+
+/* Commit */
+
+static bool commit_import(struct feed *feed, struct decoded_snapshot *decoded, struct error *err)
+{
+    const char *path = decoded->input->name;
+
+    decoded->batch.prepare = drop_imported_repeats;
+    if (!feed_commit(feed, &decoded->batch, err))
+        return false;
+    if (decoded->overlaps)
+        log_warning("%s: skipped its counters: the database has them for some of that time already", path);
+    if (decoded->is_known && feed->pipeline->consumer)
+        log_warning("%s: skipped: it has the same content as an earlier file", path);
+    return true;
+}
+
+/* The target's last success goes into the same commit, because after a crash that is where the gap begins. */
+static bool commit_scrape(struct feed *feed, struct decoded_snapshot *decoded, struct error *err)
+{
+    int64_t last_success_ms = feed->health.last_success_ms;
+
+    health_buffer_set_success(&feed->health, decoded->input->received_ms);
+    if (feed_commit(feed, &decoded->batch, err))
+        return true;
+    health_buffer_set_success(&feed->health, last_success_ms);
+    return false;
+}
+
+static bool commit(struct feed *feed, struct decoded_snapshot *decoded, struct error *err)
+{
+    if (feed->kind == FEED_IMPORT)
+        return commit_import(feed, decoded, err);
+    if (feed->kind == FEED_SCRAPE)
+        return commit_scrape(feed, decoded, err);
+    add_sender_to_hash(feed, decoded);
+    decoded->batch.prepare = drop_pushed_repeat;
+    return feed_commit(feed, &decoded->batch, err);
+}
+
+/* The stages together */
+
+static bool admit_events(struct input *input, const struct profile *profile, struct error *err)
+{
+    for (size_t i = 0; input->admit && i < profile->series.count; i++)
+        if (!input->admit(input, profile_string(profile, profile->series.items[i].event), err))
+            return false;
+    return true;
+}
+
+bool snapshots_decode(struct feed *feed, struct input *input, const struct content *content)
+{
+    struct decoded_snapshot *decoded = calloc(1, sizeof *decoded);
+    struct error *err = input->err;
+
+    assert(feed->kind != FEED_TAIL);
+    if (!decoded)
+        return error_errno(err, "decode");
+    input->decoded = decoded;
+    decoded->input = input;
+    decoded->arena.limit_bytes = feed->pipeline->job_bytes;
+    if (content_read_snapshot(content, input->options ? input->options : &feed->options, &feed->origin, &decoded->arena,
+                              &decoded->snapshot, feed->kind == FEED_SCRAPE ? NULL : decoded->hash, err) &&
+        place(feed, decoded, err) && admit_events(input, &decoded->snapshot.profile, err) &&
+        take_baseline(feed, decoded, err))
+        return true;
+    free_decoded(input);
+    return false;
+}
+
+bool snapshots_store(struct feed *feed, struct input *input)
+{
+    struct decoded_snapshot *decoded = input->decoded;
+    struct profile symbolized;
+
+    assert(decoded->input == input); /* An input must not move while it waits for symbols. */
+    bool is_subtracted = subtract_counters(feed, decoded, input->err);
+    bool ok = is_subtracted && symbolize(feed, decoded, &symbolized, input->err) && commit(feed, decoded, input->err);
+
+    /* A scrape that fails leaves the old baseline, so the next difference makes up for it. A file that fails can be
+     * imported again, so the next file's difference must not cover it. */
+    if (ok || (is_subtracted && feed->kind == FEED_IMPORT))
+        keep_baseline(feed, decoded);
+    free_decoded(input);
+    return ok;
+}

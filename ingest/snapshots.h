@@ -1,0 +1,15 @@
+/* ingest/snapshots.h: the stages that a snapshot goes through in ingest(), in the order in which they run. A snapshot
+ * is a profile that was taken in one piece, such as a pprof file. This header is private to ingest.c. */
+#pragma once
+
+#include "ingest/content.h"
+#include "ingest/ingest.h"
+
+/* Decodes `content` and decides its time. If that succeeds, `input->decoded` is set until snapshots_store(). */
+bool snapshots_decode(struct feed *feed, struct input *input, const struct content *content);
+/* If the counters of an input show that its process has restarted, this records a gap and forgets the old counters. */
+void snapshots_detect_restart(struct feed *feed, struct input *inputs, size_t count);
+/* Looks the addresses of a scrape up in the symbol cache. Returns whether a resolver should be asked about any. */
+bool snapshots_want_symbols(struct feed *feed, struct input *inputs, size_t count);
+/* Subtracts the previous counters, symbolizes, drops what is stored already, and commits. It frees `input->decoded`. */
+bool snapshots_store(struct feed *feed, struct input *input);
