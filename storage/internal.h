@@ -6,7 +6,7 @@
 #include "core/sqlite.h"
 #include "core/times.h"
 #include "storage/health.h"
-#include "storage/segments.h"
+#include "storage/segment_writer.h"
 #include "storage/sql.h"
 #include "storage/store.h"
 

@@ -1,6 +1,6 @@
 #include "storage/summary_rows.h"
 
-#include "storage/segments.h"
+#include "storage/segment_writer.h"
 #include "storage/sql.h"
 #include "storage/window_rows.h"
 

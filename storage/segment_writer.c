@@ -1,4 +1,4 @@
-#include "storage/segments.h"
+#include "storage/segment_writer.h"
 
 #include "core/times.h"
 #include <stdlib.h>

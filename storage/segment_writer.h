@@ -1,4 +1,4 @@
-/* storage/segments.h: the open segments whose call trees are in memory. Private to this folder.
+/* storage/segment_writer.h: the open segments whose call trees are in memory. Private to this folder.
  *
  * The rows are the truth and this is a cache of them. A segment catches up with the rows each time it is taken, inside
  * the write transaction, so an import can add to the same segment as the daemon. */
