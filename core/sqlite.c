@@ -1,3 +1,6 @@
+/* core/sqlite.c: statements are prepared on first use and kept in a hash table, keyed by the address of their text.
+ * Every way to run one goes through prepare(), which returns NULL while a failure is recorded. That is what makes a
+ * failure stick. */
 #include "core/sqlite.h"
 
 #include <assert.h>
@@ -48,9 +51,10 @@ void db_connect_reader(struct database *db, const char *path)
         db_fail(db);
     else
         sqlite3_busy_timeout(db->connection, READER_LOCK_WAIT_MS);
-    db_execute(db, "PRAGMA cache_size = -512; BEGIN"); /* Rows are read in order, and once. */
+    db_execute(db, "PRAGMA cache_size = -512; BEGIN"); /* Rows are read once, so 512 KiB of cache is enough. */
 }
 
+/* Returns the cached statement for `sql`, reset and ready for binding, or NULL after a failure. */
 static sqlite3_stmt *prepare(struct database *db, const char *sql)
 {
     uint32_t id = db->failed ? NO_ID : table_intern(&db->arena, &db->statements, &sql);
@@ -71,8 +75,7 @@ static int bind(sqlite3_stmt *statement, const struct parameter *parameter)
 {
     int index = sqlite3_bind_parameter_index(statement, parameter->name);
 
-    if (!index)
-        return SQLITE_OK;
+    assert(index > 0 && "the statement has no parameter of this name");
     if (parameter->type == SQLITE_BLOB)
         return sqlite3_bind_blob64(statement, index, parameter->blob.data, parameter->blob.size, SQLITE_STATIC);
     if (parameter->type == SQLITE_TEXT)
@@ -121,23 +124,30 @@ void db_insert_integers(struct database *db, const char *sql, const int64_t *val
 {
     sqlite3_stmt *statement = prepare(db, sql);
 
-    for (size_t i = 0; statement && i < count; i++)
+    if (!statement)
+        return;
+    assert(count == (size_t)sqlite3_bind_parameter_count(statement));
+    for (size_t i = 0; i < count; i++)
         sqlite3_bind_int64(statement, (int)i + 1, values[i]);
     db_step(db, statement);
 }
 
+/* Returns `sql` with its list of values repeated DB_BATCH_ROWS times. The text is kept, so that its address is
+ * stable. */
 static const char *batch_sql_of(struct database *db, const char *sql)
 {
     uint32_t id = prepare(db, sql) ? table_find(&db->statements, &sql) : NO_ID;
 
     if (id == NO_ID)
-        return sql; /* It has failed, so nothing is run. */
+        return sql; /* A failure is recorded, so no statement will run. */
     if (!db->statements.items[id].batch_sql) {
-        const char *row = strrchr(sql, '('), *end = strrchr(sql, ';');
+        const char *row = strrchr(sql, '('), *end = sql + strlen(sql);
+        assert(row && end[-1] == ')');
         byte_array text = {0};
         byte_array_append(&db->arena, &text, sql, (size_t)(row - sql));
         for (int i = 1; i <= DB_BATCH_ROWS; i++) {
             byte_array_append(&db->arena, &text, row, (size_t)(end - row));
+            /* After the last row, this appends the terminating NUL. */
             byte_array_append(&db->arena, &text, i < DB_BATCH_ROWS ? "," : "", 1);
         }
         if (!db_check_arena(db, &db->arena))
@@ -150,6 +160,7 @@ static const char *batch_sql_of(struct database *db, const char *sql)
 void db_batch_add(struct row_batch *batch, const int64_t *values, size_t count)
 {
     assert(count <= DB_BATCH_MAX_COLUMNS);
+    assert(batch->rows == 0 || count == batch->columns);
     memcpy(batch->values + batch->rows * count, values, count * sizeof *values);
     batch->columns = count;
     if (++batch->rows < DB_BATCH_ROWS)
@@ -218,6 +229,7 @@ void db_close(struct database *db)
     sqlite3_close(connection);
 }
 
+/* These are the suffixes of a database's files. The main file is last, so that no side file outlives it. */
 static const char *const endings[] = {"-wal", "-shm", "-journal", ""};
 
 int64_t database_file_bytes(const char *path)

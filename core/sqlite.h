@@ -1,6 +1,11 @@
-/* core/sqlite.h: one SQLite connection, with its prepared statements. Private to this folder.
+/* core/sqlite.h: one SQLite connection, with a cache of its prepared statements. Calls block, and one thread at a time
+ * may use a connection.
  *
- * Failure sticks: after one, statements do nothing and give no rows until db_check() has reported it. */
+ * A failure sticks: after one, statements do nothing and give no rows until db_check() has reported it. So a caller
+ * runs several statements and checks once.
+ *
+ * Statements are cached by the address of their text, so `sql` must be a constant that outlives the connection.
+ * Starting a statement ends an earlier query with the same text. */
 #pragma once
 
 /* The extension must call the SQLite of the program that has loaded it. */
@@ -14,28 +19,31 @@ SQLITE_EXTENSION_INIT3
 #include "core/table.h"
 
 struct prepared {
-    const char *sql; /* By address. */
+    const char *sql; /* This address is the key of the cache. */
     sqlite3_stmt *statement;
-    const char *batch_sql; /* The same for DB_BATCH_ROWS rows, once that is needed. */
+    const char *batch_sql; /* This form inserts DB_BATCH_ROWS rows at once. It is made when first needed. */
 };
 
+/* Start with all zeros, and open `connection` with SQLite's own functions or with db_connect_reader(). */
 struct database {
     sqlite3 *connection;
     struct arena arena;
     TABLE(struct prepared) statements;
     bool failed;
-    int code; /* SQLite's, of the latest failure. */
+    int code; /* This is SQLite's result code for its latest failure. */
     struct error failure;
 };
 
+/* A value for a named parameter, such as ":id". A list of them ends with one whose name is NULL. */
 struct parameter {
     const char *name;
-    int type; /* SQLITE_INTEGER and so on. */
+    int type; /* This is SQLITE_INTEGER, SQLITE_FLOAT, SQLITE_TEXT or SQLITE_BLOB. */
+    /* Text and blobs are borrowed until the statement's last step. A NULL `text` binds NULL. */
     union {
         int64_t integer;
         double real;
-        const char *text;  /* Borrowed until the statement's last step. NULL binds NULL. */
-        struct bytes blob; /* Likewise borrowed. */
+        const char *text;
+        struct bytes blob;
     };
 };
 
@@ -55,23 +63,26 @@ struct parameter {
     {                                      \
         name, SQLITE_BLOB, .blob = (value) \
     }
+/* Times are stored as Unix seconds. db_time_ms() reads them back. */
 #define TIME(name, time_ms) REAL(name, (double)(time_ms) / 1000)
 
-/* Opens `path` read-only, in a transaction. */
+/* Opens `path` read-only, and begins a transaction that lasts until db_close(). */
 void db_connect_reader(struct database *db, const char *path);
-/* `sql` lasts as long as the connection. A parameter that it does not name is ignored. Returns NULL after a failure. */
+/* Binds `parameters`, which may be NULL, and returns the statement for db_step(). It is an assertion failure if the
+ * statement lacks one of them. Returns NULL after a failure. */
 sqlite3_stmt *db_start(struct database *db, const char *sql, const struct parameter *parameters);
-/* True if there is a row. Accepts NULL. */
+/* Moves to the next row, and returns whether there is one. Accepts NULL. */
 bool db_step(struct database *db, sqlite3_stmt *statement);
-/* Returns the number of rows changed. */
+/* Runs a statement that gives no rows. Returns the number of rows that it changed, or 0 after a failure. */
 int64_t db_run(struct database *db, const char *sql, const struct parameter *parameters);
-/* The first column of the first row, or 0. The query is ended. */
+/* Returns the first column of the first row, or 0 if there is no row, and ends the query. */
 int64_t db_integer(struct database *db, const char *sql, const struct parameter *parameters);
-/* For the tables that take most rows: binds integers by position. */
+/* Runs a statement that has exactly `count` parameters. It binds by position, which is faster than by name. */
 void db_insert_integers(struct database *db, const char *sql, const int64_t *values, size_t count);
-/* For scripts and pragmas. */
+/* Runs a script or a pragma. Its text is not cached, so it need not be a constant. */
 void db_execute(struct database *db, const char *sql);
 
+/* These take the parameters as arguments: DB_RUN(db, "DELETE FROM t WHERE id = :id", INTEGER(":id", 7)). */
 #define DB_QUERY(db, sql, ...) db_start(db, sql, (const struct parameter[]){__VA_ARGS__, {0}})
 #define DB_INTEGER(db, sql, ...) db_integer(db, sql, (const struct parameter[]){__VA_ARGS__, {0}})
 #define DB_RUN(db, sql, ...) db_run(db, sql, (const struct parameter[]){__VA_ARGS__, {0}})
@@ -81,8 +92,8 @@ void db_execute(struct database *db, const char *sql);
 #define DB_BATCH_ROWS 32
 #define DB_BATCH_MAX_COLUMNS 5
 
-/* Rows of integers for one table. To start a statement costs SQLite as much as to insert a row, so they go in together.
- * Start with the first two members set. `sql` inserts one row, and ends in its list of values and ";". */
+/* Collects rows of integers for one table and inserts them together, because starting a statement costs SQLite as much
+ * as inserting a row. Start with `db` and `sql` set. `sql` inserts one row, and ends in its list of values. */
 struct row_batch {
     struct database *db;
     const char *sql;
@@ -90,31 +101,34 @@ struct row_batch {
     int64_t values[DB_BATCH_ROWS * DB_BATCH_MAX_COLUMNS];
 };
 
+/* Every row of a batch must have the same number of values. */
 void db_batch_add(struct row_batch *batch, const int64_t *values, size_t count);
-/* Inserts the rows that are left. */
+/* Inserts the rows that are still waiting. */
 void db_batch_end(struct row_batch *batch);
 #define DB_BATCH_ADD(batch, ...) \
     db_batch_add(batch, (const int64_t[]){__VA_ARGS__}, COUNT_OF(((const int64_t[]){__VA_ARGS__})))
 
-/* NULL reads as "". Valid until the next step. */
+/* Returns a column's text, or "" for NULL. The text is valid until the next step. */
 const char *db_text(sqlite3_stmt *row, int column);
-/* NULL stays NULL. */
+/* Returns a copy of a column's text in `arena`, or NULL for NULL. */
 const char *db_copy_text(sqlite3_stmt *row, int column, struct arena *arena);
+/* Converts a column of Unix seconds to milliseconds, clamped to the range of valid times. */
 int64_t db_time_ms(sqlite3_stmt *row, int column);
 
-/* Records the connection's current error. */
+/* Records the connection's current error. Like the next two functions, it keeps an earlier failure if there is one. */
 void db_fail(struct database *db);
-/* Records that the rows contradict each other. */
+/* Records an ERROR_DAMAGE, for rows that contradict each other. */
 void db_fail_damaged(struct database *db, const char *what);
-/* Records the failure of `arena`, if any. Returns whether nothing has failed. */
+/* Records the failure of `arena`, if any. Returns true if nothing has failed. */
 bool db_check_arena(struct database *db, const struct arena *arena);
-/* Reports a failure and forgets it. Also ends queries that were not read to their end, as they hold a lock. */
+/* Reports the recorded failure and clears it. Also ends queries that were not read to their end, as they hold a
+ * lock. */
 bool db_check(struct database *db, struct error *err);
-/* Frees all but the connection, which is another's. */
+/* Frees everything except the connection, for a caller that has only borrowed it. */
 void db_release_statements(struct database *db);
 void db_close(struct database *db);
 
-/* The size of the SQLite file at `path`, together with its write-ahead log and other side files. */
+/* Returns the size of the SQLite file at `path`, together with its write-ahead log and other side files. */
 int64_t database_file_bytes(const char *path);
-/* Deletes that file and its side files. */
+/* Deletes the SQLite file at `path` and its side files. */
 void database_delete_files(const char *path);

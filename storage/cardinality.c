@@ -1,19 +1,25 @@
-/* Keeps thread names and sample labels from growing without end. What was admitted is stored, so the limits hold across
- * restarts and imports. */
+/* storage/cardinality.c: the first values that an instance uses for a key in an hour are admitted, up to a quota, and
+ * later ones are replaced.
+ *
+ * Admitted values are rows of _admitted_value, so the limits hold across restarts and imports. Those of a key and hour
+ * are loaded when the profile first uses that key in that hour. */
+#include "storage/cardinality.h"
+
 #include "core/labels.h"
 #include "storage/internal.h"
 
-#define THREAD_KEY 0 /* The empty string, which no label has as its key. */
+/* Thread names are counted under the empty string, whose id is 0. No label has that key. */
+#define THREAD_KEY 0
 
+/* How many values one key has in one hour. Keys and values are ids in the profile's string table. */
 struct quota {
     struct quota_key {
         int64_t hour_end;
-        uint32_t key, value; /* The value is 0 here. */
+        uint32_t key, value; /* The value is 0 in a quota. Only `admitted` uses it. */
     } key;
     size_t used;
 };
 
-/* Texts are ids in the profile's string table. */
 struct limiter {
     struct database *db;
     struct profile *profile;
@@ -22,21 +28,39 @@ struct limiter {
     bool renamed_any;
 };
 
-static void run_for_key(struct limiter *limiter, const char *sql, struct quota_key key, size_t *row_count)
+/* Adds the stored values of a key and hour to `admitted`, and returns their number. */
+static size_t load_admitted(struct limiter *limiter, struct quota_key key)
 {
     struct profile *profile = limiter->profile;
     sqlite3_stmt *row =
-        DB_QUERY(limiter->db, sql, INTEGER(":hour_end", key.hour_end), TEXT(":service", profile->origin.service),
-                 TEXT(":instance", profile->origin.instance), TEXT(":key", profile_string(profile, key.key)),
-                 TEXT(":value", profile_string(profile, key.value)));
+        DB_QUERY(limiter->db,
+                 "SELECT value FROM _admitted_value "
+                 "WHERE hour_end = :hour_end AND service = :service AND instance = :instance AND key = :key",
+                 INTEGER(":hour_end", key.hour_end), TEXT(":service", profile->origin.service),
+                 TEXT(":instance", profile->origin.instance), TEXT(":key", profile_string(profile, key.key)));
+    size_t count = 0;
 
-    for (; db_step(limiter->db, row); ++*row_count) {
+    for (; db_step(limiter->db, row); count++) {
         key.value = string_table_add(&profile->tree.strings, db_text(row, 0));
         (void)table_intern(profile->arena, &limiter->admitted, &key);
     }
+    return count;
 }
 
-/* Returns `value`, or what stands in for it. */
+static void add_admitted(struct limiter *limiter, struct quota_key key)
+{
+    struct profile *profile = limiter->profile;
+
+    DB_RUN(limiter->db,
+           "INSERT INTO _admitted_value (hour_end, service, instance, key, value) "
+           "VALUES (:hour_end, :service, :instance, :key, :value)",
+           INTEGER(":hour_end", key.hour_end), TEXT(":service", profile->origin.service),
+           TEXT(":instance", profile->origin.instance), TEXT(":key", profile_string(profile, key.key)),
+           TEXT(":value", profile_string(profile, key.value)));
+    (void)table_intern(profile->arena, &limiter->admitted, &key);
+}
+
+/* Returns `value` if it is admitted already or the quota allows one more. Otherwise returns the id of LABEL_OTHER. */
 static uint32_t admit(struct limiter *limiter, int64_t end_ms, uint32_t key, uint32_t value, size_t limit)
 {
     struct quota_key wanted = {hour_end_of(end_ms), key, value}, quota_key = {wanted.hour_end, key, 0};
@@ -48,15 +72,14 @@ static uint32_t admit(struct limiter *limiter, int64_t end_ms, uint32_t key, uin
         return value;
     size_t *used = &limiter->quotas.items[id].used;
     if (id == known)
-        run_for_key(limiter, sql_find_admitted_values, quota_key, used);
+        *used = load_admitted(limiter, quota_key);
     if (table_find(&limiter->admitted, &wanted) != NO_ID)
         return value;
     if (*used >= limit) {
         limiter->renamed_any = true;
         return string_table_add(&limiter->profile->tree.strings, LABEL_OTHER);
     }
-    run_for_key(limiter, sql_add_admitted_value, wanted, used);
-    (void)table_intern(arena, &limiter->admitted, &wanted);
+    add_admitted(limiter, wanted);
     ++*used;
     return value;
 }
@@ -73,6 +96,8 @@ static void limit_threads(struct limiter *limiter)
     }
 }
 
+/* Moves `window` to the series that has its labels after limiting. A label that the target itself sets is not
+ * limited. */
 static void limit_window_labels(struct limiter *limiter, struct window *window, struct string_list keys,
                                 const json_t *target_labels)
 {
@@ -95,7 +120,8 @@ static void limit_window_labels(struct limiter *limiter, struct window *window, 
         window->series = id;
 }
 
-/* Only snapshots have sample labels, so the windows of one series all have the same times and can become one. */
+/* Merges the windows that limiting has moved into the same series. Only snapshots have sample labels, so those windows
+ * all have the same times. */
 static void merge_windows_of_each_series(struct profile *profile)
 {
     uint32_t *first_plus_one = arena_array(profile->arena, profile->series.count, sizeof *first_plus_one);

@@ -1,20 +1,23 @@
-/* storage/health.h: the rows behind the `gaps` and `targets` views. Call the writing functions in a store task. */
+/* storage/health.h: the rows behind the `gaps` and `targets` views. Call all but store_gap_count() in a store task. No
+ * function keeps a pointer into its arguments. */
 #pragma once
 
 #include "core/gap.h"
 #include "core/target_status.h"
 #include "storage/store.h"
 
-/* True if that made a new row. */
+/* Records a gap. Returns true if it is a new incident, and false if it only lengthens or repeats a stored one. */
 bool store_add_gap(struct store *store, const struct gap *gap);
-/* From any thread: how many of gap_reasons[reason] this store has committed, as new rows or to lengthen one. */
+/* Returns how many gaps of gap_reasons[reason] this store has committed, as new rows or to lengthen one. Any thread may
+ * call this. */
 size_t store_gap_count(const struct store *store, size_t reason);
-/* For a loss that turned out to be none. */
+/* Deletes the gap about `subject`, for data that has turned out not to be lost. */
 void store_withdraw_gap(struct store *store, const char *service, const char *reason, const char *subject);
 /* Takes the time that a late chunk covers out of the gap that was recorded for it. */
 void store_fill_missed_chunk(struct store *store, const char *service, int64_t start_ms, int64_t end_ms);
 
+/* A target is identified by its service, instance and source. */
 void store_put_target(struct store *store, const struct target_status *status);
 void store_delete_target(struct store *store, const struct target_status *status);
-/* The result lives in `arena`. */
+/* Lists all targets. The result lives in `arena`. */
 target_status_array store_find_targets(struct store *store, struct arena *arena);

@@ -1,3 +1,5 @@
+/* storage/lock.c: the lock is an open file description lock on PATH.lock, so the kernel releases it if its holder dies.
+ * It needs a file of its own, because closing any descriptor of the database would drop SQLite's locks on that. */
 #include "storage/lock.h"
 
 #include <errno.h>
@@ -7,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A file of its own, because SQLite has locks on the database, and closing any descriptor of it would drop those. */
+/* Symbolic links are resolved, so that a link to a database leads to the same lock. */
 static int open_lock_file(const char *database_path, int flags)
 {
     char resolved[PATH_MAX], path[PATH_MAX + sizeof ".lock"];
@@ -22,7 +24,7 @@ int lock_take(const char *database_path, struct error *err)
     int fd = open_lock_file(database_path, O_RDWR | O_CREAT);
 
     if (fd >= 0 && fcntl(fd, F_OFD_SETLK, &whole_file) == 0) {
-        lock_write_failure(fd, ""); /* So the file has its block before the disk is full. */
+        lock_write_failure(fd, ""); /* This allocates the file's block while the disk still has space. */
         return fd;
     }
     if (fd >= 0 && (errno == EAGAIN || errno == EACCES))
@@ -48,6 +50,7 @@ bool lock_is_held(const char *database_path)
     return is_held;
 }
 
+/* The note always has the same size, so that it overwrites the previous one and needs no new space. */
 void lock_write_failure(int lock, const char *note)
 {
     char padded[sizeof((struct error *)0)->message] = "";

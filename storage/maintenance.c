@@ -1,189 +1,395 @@
+/* storage/maintenance.c: each call makes one pass, which does the first of these that is due:
+ *
+ * 1. Delete or seal one segment, because of its age or because the file is full.
+ * 2. Prune the series, label values and gaps that no segment needs.
+ * 3. Give some free pages back to the file system.
+ * 4. Verify the checksums of one block. Every block is checked at the start, and then daily.
+ * 5. Sweep a batch of expired watermarks. Every one is looked at each hour.
+ *
+ * What is slow, such as encoding a block or looking for a file, happens between two store tasks, so that profiles can
+ * be stored meanwhile. */
 #include "storage/maintenance.h"
 
+#include <stdio.h>
+
 #include "core/log.h"
+#include "storage/internal.h"
 #include "storage/sealing.h"
+#include "storage/sql.h"
 
 #define SWEEP_EVERY_MS HOUR_MS
-#define SPENT_MARKS_START 0
+#define SWEEP_START 0 /* No watermark has this id. */
 #define CHECK_EVERY_MS DAY_MS
 #define VACUUM_FROM_PAGES 16
-/* A backlog of old data comes piece by piece, and is better sealed in one. */
-#define LONGEST_GRACE_MS (30 * SECOND_MS)
-#define GRACE_DIVISOR 200
+#define VACUUM_MAX_PAGES 1024
 
-struct step {
+/* A backlog of old data arrives bit by bit, and is better sealed as one segment. So a segment that has just been
+ * written to is left alone for a grace period, which is a small fraction of the policy's times. */
+#define GRACE_DIVISOR 200
+#define LONGEST_GRACE_MS (30 * SECOND_MS)
+
+enum action { ACTION_NONE, ACTION_SEAL, ACTION_DROP };
+
+/* The state of one call of maintenance_run_once(), which its store tasks share. */
+struct pass {
     struct maintenance *maintenance;
     int64_t now_ms;
-    struct duty duty;
-    struct seal seal;
-    struct error damage;
+    enum action action;
+    bool is_for_space;   /* The action is taken because the file is full, and not because of the segment's age. */
+    struct seal seal;    /* Its segment is the one that the action applies to, whichever action that is. */
+    struct error damage; /* This says why the action has failed, if the segment is damaged. */
     bool has_worked;
+};
+
+/* A rule says that the segments whose hour has ended by `until_ms` get `action`. */
+struct rule {
+    bool applies;
+    enum action action;
+    bool is_for_space;
+    int64_t until_ms;
 };
 
 static int64_t grace_ms(const struct maintenance *maintenance, const struct storage_policy *policy)
 {
-    return maintenance->is_thorough
-               ? 0
-               : MIN(MIN(policy->seal_after_ms, policy->retention_ms) / GRACE_DIVISOR, LONGEST_GRACE_MS);
+    if (maintenance->is_thorough)
+        return 0;
+    return MIN(MIN(policy->seal_after_ms, policy->retention_ms) / GRACE_DIVISOR, LONGEST_GRACE_MS);
 }
 
-/* All that is left when no segment is due, but for the watermarks. */
-static bool tidy(struct store *store, struct step *step, struct error *err)
+/* Returns whether a segment that `rule` selects is left alone for now. */
+static bool is_exempt(const struct store *store, const struct maintenance *maintenance, const struct rule *rule,
+                      int64_t id)
 {
-    struct maintenance *maintenance = step->maintenance;
+    if (rule->is_for_space && rule->action == ACTION_DROP)
+        return false;
+    for (size_t i = 0; i < maintenance->failed.count; i++)
+        if (maintenance->failed.items[i] == id)
+            return true;
+    return !rule->is_for_space &&
+           segment_cache_was_used_within(&store->segments, id, grace_ms(maintenance, &store->policy));
+}
 
-    if (step->duty.is_for_room &&
-        maintenance->spent_ms < step->now_ms - MINUTE_MS) { /* Only gaps and watermarks are left. */
-        maintenance->spent_ms = step->now_ms;
+/* Selects the segments of a rule, oldest first. To free space, a closed segment is sealed whatever its hour. */
+static sqlite3_stmt *query_segments(struct database *db, const struct rule *rule)
+{
+    if (rule->action == ACTION_DROP)
+        return DB_QUERY(
+            db, "SELECT id, hour_end, state, service FROM _segment WHERE hour_end <= :until ORDER BY hour_end, id",
+            TIME(":until", rule->until_ms));
+    return DB_QUERY(
+        db,
+        "SELECT id, hour_end, state, service FROM _segment "
+        "WHERE state IN ('open', 'closed') AND (hour_end <= :until OR (:takes_closed AND state = 'closed')) "
+        "ORDER BY hour_end, id",
+        TIME(":until", rule->until_ms), INTEGER(":takes_closed", rule->is_for_space));
+}
+
+/* If `rule` selects a segment, this closes that segment, makes it the subject of the pass, and returns true. */
+static bool apply_rule(struct store *store, struct pass *pass, const struct rule *rule)
+{
+    struct database *db = task_db(store);
+    struct segment_entry *segment = &pass->seal.segment;
+
+    for (sqlite3_stmt *row = query_segments(db, rule); db_step(db, row);) {
+        if (is_exempt(store, pass->maintenance, rule, sqlite3_column_int64(row, 0)))
+            continue;
+        *segment = segment_entry_of(row, &pass->seal.arena);
+        if (strcmp(db_text(row, 2), "summary") == 0)
+            segment->is_sealed = true; /* A summary is dropped together with the blocks that it sums up. */
+        sqlite3_reset(row);
+        segment_close(&store->segments, db, segment->id);
+        pass->action = rule->action;
+        pass->is_for_space = rule->is_for_space;
+        return true;
+    }
+    return false;
+}
+
+/* Applies the first rule that selects a segment. If none does, the action stays ACTION_NONE, and `is_for_space` says
+ * whether the file is full all the same. */
+static void choose_action(struct store *store, struct pass *pass)
+{
+    const struct storage_policy *policy = &store->policy;
+    int64_t now_ms = pass->now_ms;
+    bool is_full = storage_used_bytes(task_db(store)) + store->refused_bytes > policy_full_bytes(policy);
+    const struct rule rules[] = {
+        /* Age comes first. */
+        {policy->retention_ms != 0, ACTION_DROP, false, now_ms - policy->retention_ms},
+        {true, ACTION_SEAL, false, policy->seal_after_ms ? now_ms - policy->seal_after_ms : TIME_MAX_MS},
+        /* To free space, sealing is tried before deleting, and past hours before the current one. */
+        {is_full, ACTION_SEAL, true, now_ms},
+        {is_full, ACTION_DROP, true, now_ms},
+        {is_full, ACTION_SEAL, true, TIME_MAX_MS},
+        {is_full, ACTION_DROP, true, TIME_MAX_MS},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (rules[i].applies && apply_rule(store, pass, &rules[i]))
+            return;
+    store->refused_bytes = 0;
+    pass->is_for_space = is_full;
+}
+
+/* Deletes a segment. The sealed segments of an hour share one summary, so they and it are deleted together. */
+static void drop_segment(struct store *store, const struct segment_entry *segment)
+{
+    struct database *db = task_db(store);
+    int64_t id = segment->id;
+
+    while (id) {
+        outbox_drop_segment(store, segment, id);
+        segment_rows_delete(db, id);
+        DB_RUN(db, "DELETE FROM _segment WHERE id = :segment_id", INTEGER(":segment_id", id));
+        if (!segment->is_sealed)
+            return;
+        id = DB_INTEGER(db,
+                        "SELECT id FROM _segment "
+                        "WHERE hour_end = :hour_end AND service = :service AND state IN ('sealed', 'summary')",
+                        TEXT(":service", segment->service), INTEGER(":hour_end", segment->hour_end));
+    }
+}
+
+/* Deletes the series and label values that no segment needs, and the gaps up to `until_ms` whose samples are
+ * gone_count. */
+static void prune(struct database *db, int64_t now_ms, int64_t until_ms)
+{
+    db_run(db, "DELETE FROM _series WHERE id NOT IN (SELECT series_id FROM _window)", NULL);
+    DB_RUN(db, sql_prune_admitted_values, TIME(":now", now_ms));
+    DB_RUN(db, sql_prune_gaps, TIME(":until", until_ms));
+}
+
+/* If at least `least_pages` are free, gives some back to the file system, and returns whether that worked. It writes as
+ * much to the log as it frees, so one call frees at most an eighth of the log's share. */
+static bool vacuum(struct store *store, int64_t least_pages)
+{
+    int64_t free_pages = db_integer(task_db(store), "PRAGMA freelist_count", NULL);
+    int64_t step_pages = MIN(policy_log_bytes(&store->policy) / 8 / PAGE_BYTES, VACUUM_MAX_PAGES);
+    char statement[64];
+
+    if (free_pages < least_pages)
+        return false;
+    snprintf(statement, sizeof statement, "PRAGMA incremental_vacuum(%d)", (int)step_pages);
+    db_execute(task_db(store), statement);
+    store->wants_checkpoint = true;
+    return db_integer(task_db(store), "PRAGMA freelist_count", NULL) < free_pages;
+}
+
+static void record_damage(struct store *store, const struct segment_entry *segment, const struct error *damage)
+{
+    struct time_range hour = segment_hour(segment);
+    char subject[32];
+
+    snprintf(subject, sizeof subject, "segment %lld", (long long)segment->id);
+    store_add_gap(store, &(struct gap){.start_ms = hour.from_ms,
+                                       .end_ms = hour.to_ms,
+                                       .service = segment->service,
+                                       .instance = "",
+                                       .reason = GAP_DAMAGED_SEGMENT,
+                                       .count = 1,
+                                       .detail = damage->message,
+                                       .subject = subject});
+    log_warning("database %s: %s", store->name, damage->message);
+}
+
+/* Checks the first block whose id is above `*cursor`, and records a gap if it is damaged. Moves the cursor to that
+ * block, or to 0 if there is none. */
+static bool check_next_block(struct store *store, int64_t *cursor, struct error *err)
+{
+    struct database *db = task_db(store);
+    struct arena arena = {0};
+    sqlite3_stmt *row = DB_QUERY(db,
+                                 "SELECT id, hour_end, state, service FROM _segment "
+                                 "WHERE id > :after AND state = 'sealed' ORDER BY id LIMIT 1",
+                                 INTEGER(":after", *cursor));
+    struct segment_entry segment = db_step(db, row) ? segment_entry_of(row, &arena) : (struct segment_entry){0};
+    bool is_valid = !segment.id || segment_check(db, &segment, err);
+
+    *cursor = segment.id;
+    if (!is_valid && err->kind == ERROR_DAMAGE)
+        record_damage(store, &segment, err);
+    arena_release(&arena);
+    return is_valid || err->kind == ERROR_DAMAGE;
+}
+
+/* Does steps 2 to 4 of the list at the top of this file. */
+static bool clean_up(struct store *store, struct pass *pass, struct error *err)
+{
+    struct maintenance *maintenance = pass->maintenance;
+
+    /* If the file is full and no segment is left, gaps and watermarks are what fills it, so they all expire. */
+    if (pass->is_for_space && maintenance->expired_ms < pass->now_ms - MINUTE_MS) {
+        maintenance->expired_ms = pass->now_ms;
         maintenance->sweep_due_ms = 0;
         maintenance->needs_pruning = true;
     }
-    step->has_worked = maintenance->needs_pruning;
-    if (maintenance->needs_pruning)
-        store_prune(store, step->now_ms, maintenance->spent_ms);
-    maintenance->needs_pruning = false;
-    step->has_worked = step->has_worked || store_vacuum_step(store, maintenance->is_thorough ? 1 : VACUUM_FROM_PAGES);
-    if (step->has_worked || step->now_ms < maintenance->check_due_ms)
+    if (maintenance->needs_pruning) {
+        prune(task_db(store), pass->now_ms, maintenance->expired_ms);
+        maintenance->needs_pruning = false;
+        pass->has_worked = true;
+        return true;
+    }
+    pass->has_worked = vacuum(store, maintenance->is_thorough ? 1 : VACUUM_FROM_PAGES);
+    if (pass->has_worked || pass->now_ms < maintenance->check_due_ms)
         return true;
 
-    bool ok = store_check_next_block(store, &maintenance->block_cursor, err);
-    step->has_worked = maintenance->block_cursor;
-    if (!maintenance->block_cursor)
-        maintenance->check_due_ms = step->now_ms + CHECK_EVERY_MS;
+    bool ok = check_next_block(store, &maintenance->block_cursor, err);
+    if (maintenance->block_cursor)
+        pass->has_worked = true;
+    else
+        maintenance->check_due_ms = pass->now_ms + CHECK_EVERY_MS;
     return ok;
 }
 
-static bool begin_step(struct store *store, void *context, struct error *err)
+/* This is the first store task of a pass. It does everything but sealing, for which it only chooses the segment. */
+static bool begin_pass(struct store *store, void *context, struct error *err)
 {
-    struct step *step = context;
-    struct maintenance *maintenance = step->maintenance;
-    struct maintenance_rules rules = {store_policy(store), step->now_ms, .failed = &maintenance->failed};
+    struct pass *pass = context;
+    struct maintenance *maintenance = pass->maintenance;
+    int64_t retention_ms = store->policy.retention_ms;
 
-    if (!store_has_room_in_log(store, err))
+    assert(store->is_exclusive);
+    if (!store_check_log_space(store, err))
         return false;
-    rules.grace_ms = grace_ms(maintenance, &rules.policy);
-    int64_t expired_ms = rules.policy.retention_ms ? (step->now_ms - rules.policy.retention_ms) / HOUR_MS * HOUR_MS : 0;
-    maintenance->needs_pruning |= expired_ms > maintenance->spent_ms;
-    maintenance->spent_ms = MAX(maintenance->spent_ms, expired_ms);
+    int64_t retained_from_ms = retention_ms ? (pass->now_ms - retention_ms) / HOUR_MS * HOUR_MS : 0;
+    if (retained_from_ms > maintenance->expired_ms) {
+        maintenance->expired_ms = retained_from_ms;
+        maintenance->needs_pruning = true;
+    }
 
-    store_shrink_cache(store);
-    step->duty = store_find_duty(store, &rules, &step->seal.arena);
-    if (step->duty.kind == DUTY_DROP)
-        store_drop_segment(store, &step->duty.segment);
-    return step->duty.kind != DUTY_NONE || tidy(store, step, err);
+    segment_cache_evict(&store->segments, task_db(store));
+    choose_action(store, pass);
+    if (pass->action == ACTION_NONE)
+        return clean_up(store, pass, err);
+    if (pass->action == ACTION_DROP)
+        drop_segment(store, &pass->seal.segment);
+    return true;
 }
 
 static bool finish_seal(struct store *store, void *context, struct error *err)
 {
-    return store_has_room_in_log(store, err) && store_finish_seal(store, &((struct step *)context)->seal, err);
+    const struct pass *pass = context;
+
+    return store_check_log_space(store, err) && store_finish_seal(store, &pass->seal, err);
 }
 
-static bool note_damage(struct store *store, void *context, struct error *err)
+static bool report_damage(struct store *store, void *context, struct error *err)
 {
-    const struct step *step = context;
+    const struct pass *pass = context;
 
-    store_note_damage(store, &step->duty.segment, &step->damage);
+    record_damage(store, &pass->seal.segment, &pass->damage);
     return true;
 }
 
-static void count_duty(struct maintenance *maintenance, const struct duty *duty)
+/* Updates the counts after an action has been committed. */
+static void count_action(const struct pass *pass)
 {
-    int64_t end_ms = duty->segment.hour_end * SECOND_MS;
+    struct maintenance *maintenance = pass->maintenance;
 
     maintenance->needs_pruning = true;
-    maintenance->sealed_count += duty->kind == DUTY_SEAL;
-    if (duty->kind != DUTY_DROP)
+    if (pass->action == ACTION_SEAL) {
+        maintenance->sealed_count++;
         return;
+    }
     maintenance->dropped_count++;
-    if (duty->is_for_room && !maintenance->has_dropped_for_room)
-        log_warning("database %s: it has reached max_size, so the oldest hours are deleted before their time",
+    maintenance->expired_ms = MAX(maintenance->expired_ms, segment_hour(&pass->seal.segment).to_ms);
+    if (pass->is_for_space && !maintenance->has_dropped_for_space) {
+        log_warning("database %s: it has reached max_size, so the oldest hours are deleted before their retention ends",
                     maintenance->database);
-    maintenance->has_dropped_for_room |= duty->is_for_room;
-    maintenance->spent_ms = MAX(maintenance->spent_ms, end_ms);
+        maintenance->has_dropped_for_space = true;
+    }
 }
 
-static bool do_duty(struct step *step, struct error *err)
+/* Does steps 1 to 4 of the list at the top of this file. */
+static bool run_pass(struct pass *pass, struct error *err)
 {
-    struct maintenance *maintenance = step->maintenance;
-    bool ok = writer_run(maintenance->writer, begin_step, step, err);
+    struct maintenance *maintenance = pass->maintenance;
+    bool ok = writer_run(maintenance->writer, begin_pass, pass, err);
 
-    step->seal.segment = step->duty.segment;
-    if (ok && step->duty.kind == DUTY_SEAL)
-        ok = seal_prepare(&step->seal, maintenance->database, err) &&
-             writer_run(maintenance->writer, finish_seal, step, err);
-    if (step->duty.kind == DUTY_NONE)
+    if (pass->action == ACTION_NONE)
         return ok;
-    step->has_worked = true;
-    if (ok)
-        count_duty(maintenance, &step->duty);
-    if (ok || err->kind != ERROR_DAMAGE)
-        return ok;
-    step->damage = *err;
-    array_add(&maintenance->arena, &maintenance->failed, step->duty.segment.id);
-    return writer_run(maintenance->writer, note_damage, step, err);
+    pass->has_worked = true;
+    if (ok && pass->action == ACTION_SEAL)
+        ok = seal_prepare(&pass->seal, maintenance->database, err) &&
+             writer_run(maintenance->writer, finish_seal, pass, err);
+    if (ok) {
+        count_action(pass);
+        return true;
+    }
+    if (err->kind != ERROR_DAMAGE)
+        return false;
+    /* A damaged segment is set aside, or it would be chosen again and block all the others. */
+    pass->damage = *err;
+    array_add(&maintenance->arena, &maintenance->failed, pass->seal.segment.id);
+    return writer_run(maintenance->writer, report_damage, pass, err);
 }
 
+/* One batch of expired watermarks, whose ids are above `after`. */
 struct sweep {
     int64_t until_ms, after;
     struct arena arena;
-    expired_watermark_array marks;
+    expired_watermark_array watermarks;
 };
 
-static bool find_marks(struct store *store, void *context, struct error *err)
+static bool find_watermarks(struct store *store, void *context, struct error *err)
 {
     struct sweep *sweep = context;
 
-    sweep->marks = store_find_expired_watermarks(store, sweep->until_ms, sweep->after, &sweep->arena);
+    sweep->watermarks = store_find_expired_watermarks(store, sweep->until_ms, sweep->after, &sweep->arena);
     return arena_check(&sweep->arena, err);
 }
 
-static bool delete_marks(struct store *store, void *context, struct error *err)
+static bool delete_watermarks(struct store *store, void *context, struct error *err)
 {
     const struct sweep *sweep = context;
 
-    for (size_t i = 0; i < sweep->marks.count; i++)
-        store_delete_expired_watermark(store, &sweep->marks.items[i]);
+    for (size_t i = 0; i < sweep->watermarks.count; i++)
+        store_delete_expired_watermark(store, &sweep->watermarks.items[i]);
     return true;
 }
 
-/* The files are looked at between two tasks, as one on a dead mount must not hold the writer. */
+/* Deletes those of the next batch of expired watermarks whose input is gone_count. The files are looked for between two
+ * tasks, because one on a dead mount must not hold up the writer. */
 static bool sweep_watermarks(struct maintenance *maintenance, int64_t until_ms, int64_t *cursor, struct error *err)
 {
-    struct sweep sweep = {until_ms, *cursor == SPENT_MARKS_START ? INT64_MIN : *cursor};
-    bool ok = writer_run(maintenance->writer, find_marks, &sweep, err);
-    size_t gone = 0;
+    struct sweep sweep = {until_ms, *cursor == SWEEP_START ? INT64_MIN : *cursor};
+    bool ok = writer_run(maintenance->writer, find_watermarks, &sweep, err);
+    size_t gone_count = 0;
 
-    *cursor = ok && sweep.marks.count ? sweep.marks.items[sweep.marks.count - 1].id : SPENT_MARKS_START;
-    for (size_t i = 0; ok && i < sweep.marks.count; i++)
-        if (!maintenance->source_exists(&sweep.marks.items[i]))
-            sweep.marks.items[gone++] = sweep.marks.items[i];
-    sweep.marks.count = gone;
-    ok = ok && (!gone || writer_run(maintenance->writer, delete_marks, &sweep, err));
+    *cursor = ok && sweep.watermarks.count ? sweep.watermarks.items[sweep.watermarks.count - 1].id : SWEEP_START;
+    for (size_t i = 0; ok && i < sweep.watermarks.count; i++)
+        if (!maintenance->source_exists(&sweep.watermarks.items[i]))
+            sweep.watermarks.items[gone_count++] = sweep.watermarks.items[i];
+    sweep.watermarks.count = gone_count;
+    ok = ok && (!gone_count || writer_run(maintenance->writer, delete_watermarks, &sweep, err));
     arena_release(&sweep.arena);
     return ok;
 }
 
+/* Sweeps one batch. After the last one, it schedules the next sweep, and lets damaged segments be tried again. */
 static bool sweep(struct maintenance *maintenance, int64_t now_ms, struct error *err)
 {
-    if (!sweep_watermarks(maintenance, maintenance->spent_ms, &maintenance->mark_cursor, err))
+    if (!sweep_watermarks(maintenance, maintenance->expired_ms, &maintenance->watermark_cursor, err))
         return false;
-    if (maintenance->mark_cursor == SPENT_MARKS_START) {
+    if (maintenance->watermark_cursor == SWEEP_START) {
         maintenance->sweep_due_ms = now_ms + SWEEP_EVERY_MS;
         maintenance->needs_pruning = true;
-        maintenance->failed.count = maintenance->is_thorough ? maintenance->failed.count : 0;
+        if (!maintenance->is_thorough)
+            maintenance->failed.count = 0;
     }
     return true;
 }
 
 bool maintenance_run_once(struct maintenance *maintenance, int64_t now_ms, bool *has_more, struct error *err)
 {
-    struct step step = {maintenance, now_ms};
-    bool ok = do_duty(&step, err);
+    struct pass pass = {.maintenance = maintenance, .now_ms = now_ms};
+    bool ok = run_pass(&pass, err);
 
-    arena_release(&step.seal.arena);
-    bool sweeps = ok && !step.has_worked && now_ms >= maintenance->sweep_due_ms;
-    ok = sweeps ? sweep(maintenance, now_ms, err) : ok;
-    *has_more = ok && (step.has_worked || sweeps);
+    arena_release(&pass.seal.arena);
+    if (ok && !pass.has_worked && now_ms >= maintenance->sweep_due_ms) {
+        ok = sweep(maintenance, now_ms, err);
+        pass.has_worked = true;
+    }
+    *has_more = ok && pass.has_worked;
     return ok;
 }
 

@@ -1,29 +1,34 @@
-/* storage/maintenance.h: seals, deletes and tidies, one small step at a time, for `run` and `compact`. Calls block.
- * Each step is a transaction, so it may be killed at any point. */
+/* storage/maintenance.h: keeps a database within its policy, for `run` and `compact`. It seals and deletes segments,
+ * removes rows that nothing needs, and checks blocks for damage.
+ *
+ * Calls block, and one thread at a time may make them. Each does a small amount of work in whole transactions, so the
+ * process may be killed at any point. */
 #pragma once
 
-#include "storage/retention.h"
 #include "storage/watermarks.h"
 #include "storage/writer.h"
 
-/* Start with the first four members set. The writer's store is a keeper. */
+/* Start with the first four members set, and the rest zero. The writer and the path are borrowed. */
 struct maintenance {
-    struct writer *writer;
-    const char *database;
+    struct writer *writer; /* Its store must be the exclusive one. */
+    const char *database;  /* This is the path of the store's file. */
     /* Tells whether the input behind a watermark could be read again, in which case the watermark must stay. */
     bool (*source_exists)(const struct expired_watermark *watermark);
-    bool is_thorough; /* It waits for nothing to grow cold, and gives back the last free page. */
+    /* `compact` sets this. Recently written segments get no grace period, and every free page is given back. */
+    bool is_thorough;
 
+    /* The caller may read these counts of segments. The members after them are private. */
     size_t sealed_count, dropped_count;
 
     struct arena arena;
-    id_list failed;   /* Segments that could not be sealed or dropped. They are tried again each hour. */
-    int64_t spent_ms; /* What ended by then has gone, by age or for room. */
-    bool needs_pruning, has_dropped_for_room;
-    int64_t sweep_due_ms, mark_cursor;
+    ARRAY(int64_t) failed; /* These segments are damaged. Unless `is_thorough`, they are tried again each hour. */
+    int64_t expired_ms;    /* Segments up to this time have been deleted, for their age or to free space. */
+    bool needs_pruning, has_dropped_for_space;
+    /* The two periodic scans each have a time when they are next due, and the id that they have reached, or 0. */
+    int64_t sweep_due_ms, watermark_cursor;
     int64_t check_due_ms, block_cursor;
 };
 
-/* Sets `has_more` unless there is nothing to do for now. */
+/* Does the most urgent piece of work. Sets `has_more` to false if nothing is due, or if it fails. */
 bool maintenance_run_once(struct maintenance *maintenance, int64_t now_ms, bool *has_more, struct error *err);
 void maintenance_release(struct maintenance *maintenance);

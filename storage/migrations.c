@@ -1,3 +1,5 @@
+/* storage/migrations.c: SQLite's application_id marks a file as ours, and its user_version is the format's version.
+ * Both are in the file's header, so they can be read without SQLite. A new format is one more entry in `scripts`. */
 #include "storage/migrations.h"
 
 #include <endian.h>
@@ -10,10 +12,11 @@
 
 #include "storage/sql.h"
 
+/* These offsets are from https://www.sqlite.org/fileformat.html. */
 #define HEADER_BYTES 100
 #define AT_USER_VERSION 60
 #define AT_APPLICATION_ID 68
-#define AT_PAGES_BEFORE 16 /* In a rollback journal. */
+#define AT_PAGES_BEFORE 16 /* A rollback journal has the database's earlier number of pages here. */
 #define EMPTY_DATABASE_BYTES 4096
 
 static const char *const scripts[] = {sql_schema_1};
@@ -33,6 +36,7 @@ static bool check_identity(int64_t application_id, int64_t version, bool is_empt
     return true;
 }
 
+/* SQLite's headers are big-endian. */
 static int32_t int32_at(const uint8_t *header, size_t at)
 {
     uint32_t value;
@@ -41,14 +45,15 @@ static int32_t int32_at(const uint8_t *header, size_t at)
     return (int32_t)be32toh(value);
 }
 
-/* Whether a crash has cut its creation short. SQLite will then empty it again, whatever it looks like now. */
-static bool is_half_made(const char *path)
+/* Returns whether a crash has cut the file's creation short, which leaves a valid rollback journal of a database that
+ * had at most one page. SQLite will then empty the file again, whatever it looks like now. */
+static bool is_partly_created(const char *path)
 {
     uint8_t header[AT_PAGES_BEFORE + sizeof(int32_t)];
-    char health_buffer[PATH_MAX];
+    char journal_path[PATH_MAX];
 
-    snprintf(health_buffer, sizeof health_buffer, "%s-journal", path);
-    int fd = open(health_buffer, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    snprintf(journal_path, sizeof journal_path, "%s-journal", path);
+    int fd = open(journal_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return false;
     bool is_hot = pread(fd, header, sizeof header, 0) == sizeof header && header[0];
@@ -66,7 +71,7 @@ bool migrations_check_file(const char *path, const struct migrations *migrations
         return errno == ENOENT || error_errno(err, "open");
     bool ok = (fstat(fd, &status) == 0 && pread(fd, header, sizeof header, 0) >= 0) || error_errno(err, "read");
     close(fd);
-    if (!ok || status.st_size == 0 || is_half_made(path))
+    if (!ok || status.st_size == 0 || is_partly_created(path))
         return ok;
     if (memcmp(header, "SQLite format 3", sizeof "SQLite format 3") != 0)
         return error_set(err, ERROR_INPUT, "it is not an SQLite database; name another file");
@@ -76,7 +81,10 @@ bool migrations_check_file(const char *path, const struct migrations *migrations
 
 bool migrations_version(struct database *db, const struct migrations *migrations, int *version, struct error *err)
 {
-    sqlite3_stmt *row = db_start(db, sql_identify, NULL);
+    sqlite3_stmt *row = db_start(db,
+                                 "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
+                                 "FROM pragma_application_id, pragma_user_version",
+                                 NULL);
     int64_t application_id = 0;
     bool is_empty = false;
 
@@ -98,11 +106,11 @@ bool migrations_run(struct database *db, const struct migrations *migrations, st
         return false;
     if (version == migrations->count)
         return true;
-    if (version == 0) /* It has no effect once there is a table, or a write-ahead log. */
+    if (version == 0) /* This pragma has no effect once there is a table, or a write-ahead log. */
         db_execute(db, "PRAGMA auto_vacuum = INCREMENTAL");
     db_execute(db, "BEGIN IMMEDIATE");
 
-    /* Another process may have been first. */
+    /* Another process may have migrated the file before this one got the write lock. */
     bool ok = migrations_version(db, migrations, &version, err);
     if (ok) {
         for (; version < migrations->count; version++)

@@ -1,11 +1,12 @@
-/* storage/migrations.h: tells our files from others, and brings an older format up to date. Private to this folder. */
+/* storage/migrations.h: tells Stackwell's databases from other files, and brings an older format up to date. Calls
+ * block. It is private to this folder. */
 #pragma once
 
 #include "core/sqlite.h"
 
-#define STORE_APPLICATION_ID 0x53746b77 /* "Stkw" */
+#define STORE_APPLICATION_ID 0x53746b77 /* These bytes spell "Stkw". */
 
-/* Script n takes a file from version n to n + 1. */
+/* Script n takes a file from version n to n + 1, so `count` is the current version. */
 struct migrations {
     const char *const *scripts;
     int count;
@@ -14,10 +15,10 @@ struct migrations {
 extern const struct migrations store_migrations;
 
 /* Refuses a foreign or newer file by its first bytes, before SQLite can recover or checkpoint it. A missing file
- * passes. Closing a descriptor drops the process's locks on the file, so call this only while it has no connection to
- * it. */
+ * passes. Closing a descriptor drops the process's locks on the file, so call this only while the process has no
+ * connection to it. */
 bool migrations_check_file(const char *path, const struct migrations *migrations, struct error *err);
-/* The same check on an open database. An empty one has version 0. */
+/* Makes the same check on an open database, and gives its version. An empty database has version 0. */
 bool migrations_version(struct database *db, const struct migrations *migrations, int *version, struct error *err);
-/* Runs the scripts that the file lacks, in one transaction. Safe beside another process that does the same. */
+/* Runs the scripts that the file lacks, in one transaction. Another process may safely do the same at once. */
 bool migrations_run(struct database *db, const struct migrations *migrations, struct error *err);

@@ -1,78 +1,89 @@
+/* storage/outbox.c: a cursor is a row of _unsent. It is added when a segment gains windows, in the same transaction,
+ * and deleted when it reaches the segment's end. So finding work to do never scans segments that are completely
+ * sent. */
 #include "storage/outbox.h"
 
 #include "storage/internal.h"
 #include "storage/segment_reader.h"
-#include "storage/sparse_tree.h"
-#include "storage/window_rows.h"
+#include "storage/sql.h"
 
+/* These limit a batch from a plain segment. A sealed segment can only be decoded whole. */
 #define BATCH_MAX_WINDOWS 256
 #define BATCH_ENOUGH_SAMPLES 10000
 
 void store_set_destinations(struct store *store, struct string_list names)
 {
-    db_run(&store->db, sql_retire_destinations, NULL);
+    struct database *db = task_db(store);
+
+    db_run(db, "UPDATE _destination SET is_configured = 0", NULL);
     for (size_t i = 0; i < names.count; i++) {
         const struct parameter name[] = {TEXT(":name", names.items[i]), {0}};
-        if (!db_run(&store->db, sql_revive_destination, name) && db_run(&store->db, sql_add_destination, name))
-            db_run(&store->db, sql_queue_history, name);
+        bool is_known = db_run(db, "UPDATE _destination SET is_configured = 1 WHERE name = :name", name);
+        if (is_known)
+            continue;
+        db_run(db, "INSERT INTO _destination (name, is_configured) VALUES (:name, 1)", name);
+        db_run(db, sql_queue_history, name);
     }
 }
 
 void store_move_cursor(struct store *store, const struct outbox_cursor *cursor)
 {
-    const struct parameter place[] = {INTEGER(":id", cursor->id),
-                                      INTEGER(":segment_id", cursor->segment_id),
-                                      INTEGER(":window", cursor->window),
-                                      INTEGER(":sample", cursor->sample),
-                                      {0}};
+    struct database *db = task_db(store);
 
-    db_run(&store->db, sql_move_cursor, place);
-    db_run(&store->db, sql_delete_spent_cursor, place);
+    /* A segment that was rewritten meanwhile has another id and may have other samples, so its window starts again. */
+    DB_RUN(db,
+           "UPDATE _unsent SET first_window = :window, first_sample = iif(segment_id = :segment_id, :sample, 0) "
+           "WHERE id = :id",
+           INTEGER(":id", cursor->id), INTEGER(":segment_id", cursor->segment_id), INTEGER(":window", cursor->window),
+           INTEGER(":sample", cursor->sample));
+    DB_RUN(db,
+           "DELETE FROM _unsent "
+           "WHERE id = :id AND first_window >= (SELECT window_count FROM _segment WHERE id = segment_id)",
+           INTEGER(":id", cursor->id));
 }
 
-void outbox_note_windows(struct database *db, int64_t segment_id, size_t count)
+void outbox_add_windows(struct database *db, int64_t segment_id, size_t count)
 {
     DB_RUN(db, sql_queue_windows, INTEGER(":segment_id", segment_id));
-    DB_RUN(db, sql_count_windows, INTEGER(":segment_id", segment_id), INTEGER(":count", count));
+    DB_RUN(db, "UPDATE _segment SET window_count = window_count + :count WHERE id = :segment_id",
+           INTEGER(":segment_id", segment_id), INTEGER(":count", count));
 }
 
-/* The gap is dated now, as one of that hour would be deleted with it. */
 void outbox_drop_segment(struct store *store, const struct segment_entry *segment, int64_t id)
 {
+    struct database *db = task_db(store);
     struct arena arena = {0};
-    int64_t end_ms = segment->hour_end * SECOND_MS, now_ms = time_now_ms();
+    int64_t now_ms = time_now_ms();
 
-    for (sqlite3_stmt *row = DB_QUERY(&store->db, sql_find_unsent_of_segment, INTEGER(":segment_id", id));
-         db_step(&store->db, row);)
-        store_add_gap(
-            store,
-            &(struct gap){now_ms, now_ms, segment->service, "", NULL, GAP_NOT_FORWARDED, sqlite3_column_int64(row, 1),
-                          arena_printf(&arena, "%s: data of %s was deleted before it could be sent", db_text(row, 0),
-                                       time_range_label((struct time_range){end_ms - HOUR_MS, end_ms}).text),
-                          .slack_ms = 2 * HOUR_MS});
-    DB_RUN(&store->db, sql_delete_cursors, INTEGER(":segment_id", id));
+    for (sqlite3_stmt *row = DB_QUERY(db, sql_find_unsent_of_segment, INTEGER(":segment_id", id)); db_step(db, row);) {
+        /* The gap is dated now, because a gap in the segment's own hour would be deleted along with it. */
+        struct gap gap = {
+            .start_ms = now_ms,
+            .end_ms = now_ms,
+            .service = segment->service,
+            .instance = "",
+            .reason = GAP_NOT_FORWARDED,
+            .count = sqlite3_column_int64(row, 1),
+            .detail = arena_printf(&arena, "%s: data of %s was deleted before it could be sent", db_text(row, 0),
+                                   time_range_label(segment_hour(segment)).text),
+            .slack_ms = 2 * HOUR_MS, /* Retention deletes once an hour, and those losses merge into one gap. */
+        };
+        store_add_gap(store, &gap);
+    }
+    DB_RUN(db, "DELETE FROM _unsent WHERE segment_id = :segment_id", INTEGER(":segment_id", id));
     arena_release(&arena);
 }
 
-/* An open segment gains a few windows at a time, so only their stacks are read, and not its whole tree. */
-static bool read_plain_windows(struct database *db, const struct outbox_cursor *cursor, struct profile *profile,
-                               struct error *err)
+static bool read_batch_profile(struct database *db, const struct segment_entry *segment, struct arena *arena,
+                               struct outbox_batch *batch, struct error *err)
 {
-    static const struct tree_size any_size = {UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX};
-    sqlite3_stmt *row = DB_QUERY(db, sql_read_windows_from, INTEGER(":segment_id", cursor->segment_id),
-                                 INTEGER(":first", cursor->window), INTEGER(":limit", BATCH_MAX_WINDOWS));
-
-    while (profile->samples.count < BATCH_ENOUGH_SAMPLES && !profile->arena->failure && db_step(db, row)) {
-        sqlite3_stmt *series_row = DB_QUERY(db, sql_read_series, INTEGER(":id", sqlite3_column_int64(row, 1)));
-        if (!db_step(db, series_row)) {
-            db_fail_damaged(db, "a window refers to a series that is missing");
-            break;
-        }
-        struct series series = series_row_read(series_row, profile);
-        window_rows_load(db, row, profile_intern_series(profile, &series), &any_size, profile);
+    if (segment->is_sealed) {
+        batch->first_window = (size_t)batch->cursor.window;
+        return segment_read(db, segment, SEGMENT_WHOLE, arena, &batch->profile, err);
     }
-    sparse_tree_load(db, cursor->segment_id, profile);
-    return db_check(db, err) && arena_check(profile->arena, err);
+    /* An open segment gains a few windows at a time, so only their stacks are read, and not its whole tree. */
+    struct window_run run = {segment->id, batch->cursor.window, BATCH_MAX_WINDOWS, BATCH_ENOUGH_SAMPLES};
+    return profile_init(&batch->profile, arena, NULL, err) && segment_read_windows(db, &run, &batch->profile, err);
 }
 
 bool outbox_read(struct database *db, const char *destination, struct arena *arena, struct outbox_batch *batch,
@@ -85,16 +96,21 @@ bool outbox_read(struct database *db, const char *destination, struct arena *are
         return db_check(db, err);
     struct segment_entry segment = segment_entry_of(row, arena);
     *batch = (struct outbox_batch){
-        {sqlite3_column_int64(row, 4), segment.id, sqlite3_column_int64(row, 5), sqlite3_column_int64(row, 6)},
-        DB_INTEGER(db, sql_count_unsent, TEXT(":name", destination)),
-        segment.service,
-        segment.hour_end * SECOND_MS,
-        sqlite3_column_int64(row, 7),
+        .cursor = {.id = sqlite3_column_int64(row, 4),
+                   .segment_id = segment.id,
+                   .window = sqlite3_column_int64(row, 5),
+                   .sample = sqlite3_column_int64(row, 6)},
+        .service = segment.service,
+        .hour_end_ms = segment.hour_end * SECOND_MS,
+        .window_count = sqlite3_column_int64(row, 7),
     };
-    batch->first_window = segment.is_sealed ? (size_t)batch->cursor.window : 0;
-    bool ok = segment.is_sealed ? segment_read(db, &segment, SEGMENT_WHOLE, arena, &batch->profile, err)
-                                : profile_init(&batch->profile, arena, NULL, err) &&
-                                      read_plain_windows(db, &batch->cursor, &batch->profile, err);
-    return ok && (batch->first_window < batch->profile.windows.count ||
-                  error_set(err, ERROR_DAMAGE, "a segment has lost windows"));
+    batch->backlog = DB_INTEGER(db,
+                                "SELECT sum(g.window_count - u.first_window) "
+                                "FROM _unsent AS u CROSS JOIN _segment AS g ON g.id = u.segment_id "
+                                "WHERE u.destination_id = (SELECT id FROM _destination WHERE name = :name)",
+                                TEXT(":name", destination));
+    if (!read_batch_profile(db, &segment, arena, batch, err))
+        return false;
+    return batch->first_window < batch->profile.windows.count ||
+           error_set(err, ERROR_DAMAGE, "a segment has lost windows");
 }

@@ -1,36 +1,39 @@
-/* storage/outbox.h: what each destination has yet to be sent.
+/* storage/outbox.h: the queue of windows that have yet to be forwarded to each destination.
  *
- * The windows of a segment keep their order for good, through sealing and naming. So a cursor into each segment that
- * has any unsent is the whole queue, and nothing is stored twice. */
+ * The windows of a segment never change their order, even when it is sealed or symbolized. So the queue is only a
+ * cursor into each segment that has unsent windows, and no data is stored twice. A forwarder reads a batch through a
+ * reader, sends it, and moves the cursor in a store task. */
 #pragma once
 
 #include "core/gap.h"
 #include "storage/reader.h"
 #include "storage/store.h"
 
+/* How far one destination has got in one segment. */
 struct outbox_cursor {
-    int64_t id; /* With a window's place, it names that window for good. */
+    int64_t id; /* Unlike the segment's id, this never changes. Together with `window` it identifies a window. */
     int64_t segment_id;
-    int64_t window; /* The first that is not sent in full. */
-    int64_t sample; /* How many of its samples are, in an order that the sender must keep. */
+    int64_t window; /* This is the index in the segment of the first window that is not completely sent. */
+    int64_t sample; /* This many of that window's samples are sent, in an order that the sender must keep. */
 };
 
-/* Some windows of one segment. */
+/* Some unsent windows of one segment. */
 struct outbox_batch {
     struct outbox_cursor cursor; /* Its id is 0 if nothing is unsent. */
-    int64_t backlog;             /* The windows that are unsent in all. */
+    int64_t backlog;             /* This counts the destination's unsent windows in all segments. */
     const char *service;
-    int64_t hour_end_ms, window_count; /* Of the segment. */
+    int64_t hour_end_ms, window_count; /* These describe the whole segment. */
     struct profile profile;
-    size_t first_window; /* The one of `profile` that the cursor is at. */
+    size_t first_window; /* This is the index in `profile` of the window that the cursor is at. */
 };
 
-/* These run in a store task. A name that is new has all that is stored to send. One that is not listed keeps its place.
- */
+/* Sets the configured destinations, in a store task. A new name gets everything that is stored queued for it. A name
+ * that is no longer listed keeps its cursors, in case it comes back. */
 void store_set_destinations(struct store *store, struct string_list names);
+/* Records how much has been sent, in a store task. */
 void store_move_cursor(struct store *store, const struct outbox_cursor *cursor);
 
-/* The next to send, from the latest hour that has any. It lives in `arena`. If the segment cannot be read, all but the
- * profile is set. */
+/* Reads the next batch to send, from the latest hour that has one. It lives in `arena`. If the segment cannot be read,
+ * this fails, but sets all of `batch` except its profile. */
 bool reader_unsent(struct reader *reader, const char *destination, struct arena *arena, struct outbox_batch *batch,
                    struct error *err);

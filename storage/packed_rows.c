@@ -1,3 +1,12 @@
+/* storage/packed_rows.c: each blob is a sequence of varints, followed by the low 32 bits of their XXH3 hash.
+ *
+ * A tree has one blob for each time that it grew. The blob starts with the first and the end id of its frames, and the
+ * same of its nodes. Seven numbers follow for each frame. A node is twice its frame if its parent is the node before
+ * it. Otherwise it is that plus 1, followed by its parent.
+ *
+ * A window's blob has the number of samples and a factor. Each sample is then its thread and its node, both as the
+ * difference from the previous sample, and its count. Its value is the count times the factor, or follows the count if
+ * the factor is 0. */
 #include "storage/packed_rows.h"
 
 #include <endian.h>
@@ -6,7 +15,7 @@
 #include "storage/segment/columns.h"
 #include "storage/sql.h"
 
-/* A blob ends in a checksum. */
+/* Appends the checksum, inserts the blob, and releases `arena`. */
 static void save(struct database *db, const char *sql, int64_t id, byte_array *blob, struct arena *arena)
 {
     uint32_t checksum = htole32((uint32_t)XXH3_64bits(blob->items, blob->count));
@@ -17,6 +26,7 @@ static void save(struct database *db, const char *sql, int64_t id, byte_array *b
     arena_release(arena);
 }
 
+/* Returns a reader that has failed already if the blob's checksum is wrong. */
 static struct column_reader open_blob(sqlite3_stmt *row)
 {
     const uint8_t *data = sqlite3_column_blob(row, 0);
@@ -27,8 +37,9 @@ static struct column_reader open_blob(sqlite3_stmt *row)
         return (struct column_reader){.failed = true};
     size -= sizeof checksum;
     memcpy(&checksum, data + size, sizeof checksum);
-    return le32toh(checksum) == (uint32_t)XXH3_64bits(data, size) ? (struct column_reader){data, data + size}
-                                                                  : (struct column_reader){.failed = true};
+    if (le32toh(checksum) != (uint32_t)XXH3_64bits(data, size))
+        return (struct column_reader){.failed = true};
+    return (struct column_reader){data, data + size};
 }
 
 void packed_tree_save(struct database *db, int64_t segment_id, const struct call_tree *tree, struct tree_size stored)
@@ -81,7 +92,7 @@ static void load_frames(struct column_reader *in, size_t count, struct call_tree
 
 static void load_nodes(struct column_reader *blob, size_t count, struct call_tree *tree)
 {
-    struct column_reader in = *blob;
+    struct column_reader in = *blob; /* A local copy can stay in registers. */
     size_t first = tree->nodes.count, frame_count = tree->frames.count;
 
     if (!array_reserve(tree->arena, &tree->nodes, count))
@@ -98,11 +109,13 @@ static void load_nodes(struct column_reader *blob, size_t count, struct call_tre
 void packed_tree_load(struct database *db, int64_t segment_id, struct call_tree *tree, bool wants_nodes)
 {
     tree->is_read_only = true;
-    for (sqlite3_stmt *row = DB_QUERY(db, sql_read_packed_tree, INTEGER(":id", segment_id));
+    for (sqlite3_stmt *row = DB_QUERY(db, "SELECT data FROM _packed_tree WHERE segment_id = :id ORDER BY id",
+                                      INTEGER(":id", segment_id));
          !tree->arena->failure && db_step(db, row);) {
         struct column_reader in = open_blob(row);
         uint64_t first_frame = column_take(&in), frame_count = column_take(&in) - first_frame;
         uint64_t first_node = column_take(&in), node_count = column_take(&in) - first_node;
+        /* Each blob must continue the one before. An item takes at least a byte, which bounds the counts. */
         in.failed |= first_frame != tree->frames.count || (wants_nodes && first_node != tree->nodes.count) ||
                      MAX(frame_count, node_count) > (uint64_t)(in.end - in.next);
         if (!in.failed)
@@ -136,7 +149,8 @@ void packed_samples_save(struct database *db, int64_t window_id, const struct sa
 void packed_samples_load(struct database *db, int64_t window_id, uint32_t window, const struct tree_size *stored,
                          struct profile *profile)
 {
-    sqlite3_stmt *row = DB_QUERY(db, sql_read_packed_samples, INTEGER(":id", window_id));
+    sqlite3_stmt *row =
+        DB_QUERY(db, "SELECT data FROM _packed_samples WHERE window_id = :id", INTEGER(":id", window_id));
     struct column_reader in = db_step(db, row) ? open_blob(row) : (struct column_reader){.failed = true};
     uint64_t count = column_take(&in), factor = column_take(&in);
     struct sample sample = {window};

@@ -1,11 +1,12 @@
-/* storage/policy.h: how long and how much the database keeps. 0 means no limit. */
+/* storage/policy.h: the limits on how long and how much the database keeps, and how `max_size_bytes` is divided. */
 #pragma once
 
 #include "core/times.h"
 
+/* A limit of 0 means no limit. A `seal_after_ms` of 0 means that segments are sealed at once. */
 struct storage_policy {
     int64_t retention_ms, max_size_bytes, seal_after_ms;
-    int64_t memory_limit_bytes; /* Of the daemon, which must be able to hold any one segment. */
+    int64_t memory_limit_bytes; /* This is the daemon's limit. It must be able to hold any one segment. */
 };
 
 #define STORAGE_POLICY_DEFAULT ((struct storage_policy){30 * DAY_MS, 2048 * MIB, DAY_MS, 256 * MIB})
@@ -16,13 +17,13 @@ static inline int64_t policy_log_bytes(const struct storage_policy *policy)
     return policy->max_size_bytes ? MIN(policy->max_size_bytes / 4, (int64_t)(128 * MIB)) : (int64_t)(128 * MIB);
 }
 
-/* Past this, no profile is taken. */
+/* The hard limit of the main file. A profile that would make it larger is refused. */
 static inline int64_t policy_file_bytes(const struct storage_policy *policy)
 {
     return policy->max_size_bytes ? policy->max_size_bytes - policy_log_bytes(policy) : INT64_MAX;
 }
 
-/* Past this, room is made. */
+/* The soft limit of the main file. Above it, maintenance seals and deletes early to free space. */
 static inline int64_t policy_full_bytes(const struct storage_policy *policy)
 {
     return policy_file_bytes(policy) - policy_log_bytes(policy) / 2;

@@ -1,11 +1,167 @@
-/* Writes a profile as windows and samples, into the segment of each hour that it touches. */
+/* storage/profiles.c: adds a profile to the store. store_add_profile(), at the end of this file, has these steps:
+ *
+ * 1. Thread names and label values beyond the hour's limits are replaced (storage/cardinality.h).
+ * 2. A gauge snapshot that comes late is fitted between the stored snapshots of its series, in either tier.
+ * 3. The windows are sorted by hour, and each hour's are appended to the open segment of that service and hour.
+ * 4. If the file has grown past its limit, the task fails, which undoes all of it. */
 #include <stdlib.h>
 
+#include "storage/cardinality.h"
 #include "storage/internal.h"
-#include "storage/usage.h"
-#include "storage/window_rows.h"
+#include "storage/sealing.h"
 
-/* A window with the place of its samples in the profile. */
+/* A filter that takes only the series equal to `series`, which belongs to `profile`. */
+struct same_series {
+    struct series_filter filter;
+    const struct profile *profile;
+    const struct series *series;
+};
+
+/* The service is not compared, because only segments of the right service are read. */
+static bool is_same_series(const struct series_filter *filter, const struct profile *profile,
+                           const struct series *series)
+{
+    const struct same_series *same = (const struct same_series *)filter;
+    const struct series *wanted = same->series;
+    const uint32_t pairs[][2] = {{series->instance, wanted->instance},
+                                 {series->labels, wanted->labels},
+                                 {series->event, wanted->event},
+                                 {series->unit, wanted->unit}};
+
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        if (strcmp(profile_string(profile, pairs[i][0]), profile_string(same->profile, pairs[i][1])) != 0)
+            return false;
+    return series->kind == wanted->kind && series->has_counts == wanted->has_counts;
+}
+
+static struct same_series same_series_as(const struct profile *profile, const struct window *window)
+{
+    return (struct same_series){{.includes = is_same_series}, profile, &profile->series.items[window->series]};
+}
+
+/* How the sealed windows of a series lie in relation to a new window. */
+struct neighbours {
+    bool overlaps;
+    int64_t previous_end_ms;    /* This is the latest end within the new window, or else the new window's start. */
+    struct segment_entry after; /* This segment has a window that spans the new window's end. Its id is 0 for none. */
+};
+
+/* SQL cannot see the windows in a block, so this decodes the heads of the blocks nearby. It looks at windows that end
+ * up to an hour after the new one. A block that cannot be read counts as having no windows. */
+static struct neighbours find_sealed(struct database *db, const struct same_series *same, const struct window *window,
+                                     struct arena *arena)
+{
+    struct segment_request request = {READ_TOTALS, {window->start_ms, window->end_ms + HOUR_MS}, &same->filter};
+    segment_entry_array segments = segments_list(db, request.range, same->profile->origin.service, arena);
+    struct neighbours found = {.previous_end_ms = window->start_ms};
+
+    for (size_t i = 0; i < segments.count && !db->failed; i++) {
+        struct arena scratch = {0};
+        struct profile stored;
+        struct error ignored;
+        bool is_read =
+            segments.items[i].is_sealed && segment_read(db, &segments.items[i], &request, &scratch, &stored, &ignored);
+        for (size_t j = 0; is_read && j < stored.windows.count; j++) {
+            const struct window *other = &stored.windows.items[j];
+            found.overlaps |= other->start_ms < window->end_ms;
+            if (other->end_ms < window->end_ms)
+                found.previous_end_ms = MAX(found.previous_end_ms, other->end_ms);
+            if (other->start_ms < window->end_ms && other->end_ms > window->end_ms)
+                found.after = segments.items[i];
+        }
+        arena_release(&scratch);
+    }
+    return found;
+}
+
+bool store_overlaps(struct store *store, const struct profile *profile, size_t index)
+{
+    struct database *db = task_db(store);
+    const struct window *window = &profile->windows.items[index];
+    struct same_series same = same_series_as(profile, window);
+    int64_t series_id = series_row_find(db, profile, same.series, false);
+    struct arena arena = {0};
+
+    if (!series_id)
+        return false;
+    /* The test of covered_ms leaves out the windows of summaries, here and below. */
+    sqlite3_stmt *plain = DB_QUERY(db,
+                                   "SELECT 1 FROM _window "
+                                   "WHERE end_time > :start_time AND start_time < :end_time AND series_id = :series_id "
+                                   "AND covered_ms IS NULL LIMIT 1",
+                                   INTEGER(":series_id", series_id), TIME(":start_time", window->start_ms),
+                                   TIME(":end_time", window->end_ms));
+    bool overlaps = db_step(db, plain) || find_sealed(db, &same, window, &arena).overlaps;
+    arena_release(&arena);
+    return overlaps;
+}
+
+/* Rewrites a sealed segment so that the series' windows that span `end_ms` start there. A damaged segment is left
+ * alone. */
+static bool trim_sealed(struct store *store, struct segment_entry *segment, const struct same_series *same,
+                        int64_t end_ms, struct arena *arena, struct error *err)
+{
+    struct profile stored;
+
+    if (!segment_read(&store->db, segment, SEGMENT_WHOLE, arena, &stored, err))
+        return err->kind == ERROR_DAMAGE;
+    struct profile changed = stored;
+    changed.windows.items = arena_array(arena, stored.windows.count, sizeof *stored.windows.items);
+    if (!changed.windows.items)
+        return arena_error(arena, err);
+    for (size_t i = 0; i < stored.windows.count; i++) {
+        struct window *window = &changed.windows.items[i];
+        *window = stored.windows.items[i];
+        if (window->start_ms < end_ms && window->end_ms > end_ms &&
+            is_same_series(&same->filter, &stored, &stored.series.items[window->series]))
+            window->start_ms = window->observed_start_ms = end_ms;
+    }
+    return store_rewrite_segment(store, segment, &stored, &changed, err);
+}
+
+/* Two snapshots that stood for the same time would both count in a mean, as if they came from two processes. So this
+ * makes `window`, a gauge of `profile`, start where the previous snapshot ends, and makes the next stored snapshot
+ * start where `window` ends. */
+static bool fit_gauge(struct store *store, const struct profile *profile, struct window *window, struct error *err)
+{
+    struct database *db = task_db(store);
+    struct same_series same = same_series_as(profile, window);
+    struct arena arena = {0};
+    struct neighbours sealed = find_sealed(db, &same, window, &arena);
+    int64_t series_id = series_row_find(db, profile, same.series, false);
+    sqlite3_stmt *previous =
+        DB_QUERY(db,
+                 "SELECT end_time FROM _window "
+                 "WHERE end_time > :start_time AND end_time < :end_time AND series_id = :series_id "
+                 "AND covered_ms IS NULL ORDER BY end_time DESC LIMIT 1",
+                 INTEGER(":series_id", series_id), TIME(":start_time", sealed.previous_end_ms),
+                 TIME(":end_time", window->end_ms));
+
+    window->start_ms = db_step(db, previous) ? db_time_ms(previous, 0) : sealed.previous_end_ms;
+    window->observed_start_ms = window->start_ms;
+    /* The 3600 seconds only bound the search for the next snapshot. */
+    DB_RUN(db,
+           "UPDATE _window SET start_time = :end_time "
+           "WHERE end_time > :end_time AND end_time <= :end_time + 3600 AND start_time < :end_time "
+           "AND series_id = :series_id AND covered_ms IS NULL",
+           INTEGER(":series_id", series_id), TIME(":end_time", window->end_ms));
+    bool ok = db_check(db, err);
+    if (ok && sealed.after.id)
+        ok = trim_sealed(store, &sealed.after, &same, window->end_ms, &arena, err);
+    arena_release(&arena);
+    return ok;
+}
+
+static bool fit_gauges(struct store *store, struct profile *profile, struct error *err)
+{
+    for (size_t i = 0; i < profile->windows.count; i++)
+        if (profile_window_series(profile, i)->kind == KIND_GAUGE &&
+            !fit_gauge(store, profile, &profile->windows.items[i], err))
+            return false;
+    return true;
+}
+
+/* A window, with its hour and the place of its samples in the profile. */
 struct placed_window {
     int64_t hour_end;
     size_t window, first_sample, sample_count;
@@ -16,11 +172,12 @@ struct profile_writer {
     const struct profile *profile;
     const char *service;
     struct arena scratch;
-    int64_t *series_ids; /* 0 until needed. */
+    int64_t *series_ids; /* This has the row id of each of the profile's series, or 0 until it is needed. */
     ARRAY(struct sample) translated;
 };
 
-/* Leaves the samples with the segment's ids, in the order of their key, so that the rows are appended. */
+/* Fills `translated` with a window's samples under the segment's ids. They are sorted by the table's key, so that
+ * SQLite only has to append rows. */
 static void translate_samples(struct profile_writer *writer, const struct placed_window *placed, struct tree_copy *copy)
 {
     writer->translated.count = 0;
@@ -48,10 +205,11 @@ static void write_window(struct profile_writer *writer, const struct placed_wind
     window_rows_save(db, segment_id, *series_id, &window, writer->translated.items, writer->translated.count);
 }
 
+/* Appends `count` windows of one hour to that hour's open segment. */
 static bool write_hour(struct profile_writer *writer, struct segment_cache *cache, const struct placed_window *windows,
                        size_t count, struct error *err)
 {
-    struct segment *segment = segments_take(cache, writer->db, writer->service, windows->hour_end, err);
+    struct open_segment *segment = segment_begin_append(cache, writer->db, writer->service, windows->hour_end, err);
     struct arena scratch = {0};
     struct tree_copy copy;
     size_t sample_count = 0;
@@ -61,10 +219,10 @@ static bool write_hour(struct profile_writer *writer, struct segment_cache *cach
     bool can_copy = tree_copy_init(&copy, &writer->profile->tree, &segment->tree, &scratch);
     for (size_t i = 0; can_copy && i < count; i++) {
         write_window(writer, &windows[i], segment->id, &copy);
-        sample_count += windows[i].sample_count + 1;
+        sample_count += windows[i].sample_count + 1; /* The window has a row too. */
     }
-    outbox_note_windows(writer->db, segment->id, count);
-    bool ok = arena_check(&scratch, err) && segments_put(cache, writer->db, segment, sample_count, err);
+    outbox_add_windows(writer->db, segment->id, count);
+    bool ok = arena_check(&scratch, err) && segment_end_append(cache, writer->db, segment, sample_count, err);
     arena_release(&scratch);
     return ok;
 }
@@ -76,24 +234,44 @@ static int compare_hours(const void *left, const void *right)
     return a->hour_end != b->hour_end ? COMPARE(a->hour_end, b->hour_end) : COMPARE(a->window, b->window);
 }
 
+/* Returns the end of the run of windows, from `first`, that is appended in one go. A run stays within one hour, and
+ * ends when it has a sixteenth of a segment's rows, so that a full segment can close in the middle of a long
+ * recording. */
+static size_t find_run_end(const struct placed_window *windows, size_t count, size_t first, size_t segment_rows)
+{
+    size_t end = first, rows = 0;
+
+    do {
+        rows += windows[end].sample_count + 1;
+        end++;
+    } while (end < count && windows[end].hour_end == windows[first].hour_end && rows < segment_rows / 16);
+    return end;
+}
+
 static bool write_hours(struct profile_writer *writer, struct segment_cache *cache, struct error *err)
 {
     const struct profile *profile = writer->profile;
-    size_t count = profile->windows.count;
+    size_t count = profile->windows.count, next_sample = 0;
     struct placed_window *windows = arena_array(&writer->scratch, count, sizeof *windows);
 
     writer->series_ids = arena_array(&writer->scratch, profile->series.count, sizeof *writer->series_ids);
     if (!windows || !writer->series_ids)
         return arena_error(&writer->scratch, err);
-    for (size_t i = 0, first = 0; i < count; first += windows[i++].sample_count)
-        windows[i] = (struct placed_window){hour_end_of(profile->windows.items[i].end_ms), i, first,
-                                            profile_window_end(profile, i, first) - first};
+    for (size_t i = 0; i < count; i++) {
+        size_t end = profile_window_end(profile, i, next_sample);
+        windows[i] = (struct placed_window){
+            .hour_end = hour_end_of(profile->windows.items[i].end_ms),
+            .window = i,
+            .first_sample = next_sample,
+            .sample_count = end - next_sample,
+        };
+        next_sample = end;
+    }
+    assert(next_sample == profile->samples.count && "the samples are sorted by window");
+
     qsort(windows, count, sizeof *windows, compare_hours);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        /* A long recording comes in parts, so that a segment that is full can close between them. */
-        for (size_t rows = 0; end < count && windows[end].hour_end == windows[first].hour_end &&
-                              (rows < (size_t)cache->max_rows / 16 || !rows);)
-            rows += windows[end++].sample_count + 1;
+    for (size_t first = 0, end; first < count; first = end) {
+        end = find_run_end(windows, count, first, (size_t)cache->max_rows);
         if (!write_hour(writer, cache, windows + first, end - first, err))
             return false;
     }
@@ -102,26 +280,18 @@ static bool write_hours(struct profile_writer *writer, struct segment_cache *cac
 
 bool store_copy_windows(struct store *store, const struct profile *profile, const char *service, struct error *err)
 {
-    struct profile_writer writer = {.db = &store->db, .profile = profile, .service = service};
+    struct profile_writer writer = {.db = task_db(store), .profile = profile, .service = service};
     bool ok = write_hours(&writer, &store->segments, err);
 
     arena_release(&writer.scratch);
     return ok;
 }
 
-static bool fit_gauges(struct store *store, struct profile *profile, struct error *err)
+/* Fails if the profile just written has grown the file past its hard limit. Maintenance keeps some space free, so only
+ * a burst or a very large profile gets here. A profile that takes over half of the limit is refused for good. */
+static bool check_size_limit(struct store *store, int64_t before_bytes, struct error *err)
 {
-    for (size_t i = 0; i < profile->windows.count; i++)
-        if (profile_window_series(profile, i)->kind == KIND_GAUGE &&
-            !overlaps_fit_gauge(store, profile, &profile->windows.items[i], err))
-            return false;
-    return true;
-}
-
-/* Upkeep keeps some room free, so only a burst or a very large profile meets this. */
-static bool check_room(struct store *store, int64_t before_bytes, struct error *err)
-{
-    int64_t bytes = usage_used_bytes(&store->db), limit_bytes = policy_file_bytes(&store->policy);
+    int64_t bytes = storage_used_bytes(&store->db), limit_bytes = policy_file_bytes(&store->policy);
 
     if (bytes <= MAX(limit_bytes, before_bytes))
         return true;
@@ -129,19 +299,24 @@ static bool check_room(struct store *store, int64_t before_bytes, struct error *
         return error_set(err, ERROR_INPUT, "it would take %s, which is too much of max_size",
                          unit_label((double)(bytes - before_bytes), UNIT_BYTES, "auto").text);
     store->refused_bytes = MAX(store->refused_bytes, bytes - before_bytes);
-    return error_set(err, ERROR_SYSTEM, "database %s: it has reached max_size; room is being made", store->name);
+    return error_set(err, ERROR_SYSTEM, "database %s: it has reached max_size; space is being freed", store->name);
 }
 
 bool store_add_profile(struct store *store, struct profile *profile, const struct store_options *options,
                        struct error *err)
 {
-    int64_t before_bytes = store->is_exclusive ? usage_used_bytes(&store->db) : 0;
-    bool ok = store_has_room_in_log(store, err) &&
-              cardinality_limit(&store->db, profile, options->sample_labels, err) &&
-              (!options->may_overlap || fit_gauges(store, profile, err)) &&
-              store_copy_windows(store, profile, profile->origin.service, err) &&
-              (!store->is_exclusive || check_room(store, before_bytes, err));
+    struct database *db = task_db(store);
+    int64_t before_bytes = store->is_exclusive ? storage_used_bytes(db) : 0;
 
-    store->has_added_profile |= ok && !store->db.failed;
-    return ok;
+    if (!store_check_log_space(store, err) || !cardinality_limit(db, profile, options->sample_labels, err))
+        return false;
+    if (options->may_overlap && !fit_gauges(store, profile, err))
+        return false;
+    if (!store_copy_windows(store, profile, profile->origin.service, err))
+        return false;
+    if (store->is_exclusive && !check_size_limit(store, before_bytes, err))
+        return false;
+    if (!db->failed)
+        store->has_added_profile = true;
+    return true;
 }

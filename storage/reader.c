@@ -1,20 +1,31 @@
+/* storage/reader.c: a reader is a read-only connection with one transaction, which lasts until it is closed.
+ *
+ * reader_read() lists the segments of a range, and reads each into an arena of its own, which is released as soon as
+ * the consumer has seen it. So memory follows the size of a segment, and not the length of the range. With threads, the
+ * next few blocks are decoded while the consumer works, but it still gets them in order. */
 #include "storage/reader.h"
 
 #include <stdlib.h>
 
 #include "core/log.h"
 #include "core/parallel_task.h"
+#include "core/threads.h"
 #include "storage/internal.h"
 #include "storage/migrations.h"
 #include "storage/outbox.h"
 #include "storage/segment_reader.h"
+#include "storage/sql.h"
 
+/* SQLite checks the deadline after this many instructions of its virtual machine. */
 #define STEPS_BETWEEN_CLOCK_READS 10000
+
+/* No row is estimated at more than this. The excess is the schema, gaps and watermarks, which belong to no service. */
+#define ROW_MAX_BYTES 40
 
 struct reader {
     struct database db;
     struct reader_limits limits;
-    TABLE(int64_t) damaged;
+    TABLE(int64_t) damaged; /* These are the ids of the damaged segments that were skipped. */
     char path[];
 };
 
@@ -23,6 +34,7 @@ static bool check(struct reader *reader, struct error *err)
     return db_check(&reader->db, err) || error_wrap(err, "database %s", reader->path);
 }
 
+/* This is SQLite's progress handler. A true result interrupts the statement. */
 static int is_overdue(void *context)
 {
     struct error ignored;
@@ -55,6 +67,7 @@ struct reader *reader_open(const char *path, const struct reader_limits *limits,
 {
     struct reader *reader = calloc(1, sizeof *reader + strlen(path) + 1);
 
+    ASSERT_MAY_BLOCK();
     if (!reader) {
         error_set(err, ERROR_SYSTEM, "out of memory");
         return NULL;
@@ -76,11 +89,13 @@ void reader_close(struct reader *reader)
     free(reader);
 }
 
-/* A damaged segment is no reason to refuse the others. */
-static bool pass_over_damage(struct reader *reader, const struct segment_entry *segment, struct error *err)
+/* Handles the failure `err` of one segment. Returns true if it is damage, which is no reason to refuse the others. */
+static bool skip_if_damaged(struct reader *reader, const struct segment_entry *segment, struct error *err)
 {
+    if (err->kind == ERROR_SYSTEM)
+        return error_wrap(err, "database %s", reader->path);
     if (err->kind != ERROR_DAMAGE)
-        return err->kind == ERROR_SYSTEM && error_wrap(err, "database %s", reader->path);
+        return false;
 
     size_t known = reader->damaged.count;
     if (table_intern(&reader->db.arena, &reader->damaged, &segment->id) == known && reader->limits.logs_damage)
@@ -93,6 +108,7 @@ size_t reader_damaged_count(const struct reader *reader)
     return reader->damaged.count;
 }
 
+/* One segment on its way to the consumer. While `work` runs, only its thread touches the other members. */
 struct segment_part {
     struct parallel_task work;
     const struct segment_entry *segment;
@@ -111,23 +127,24 @@ static void decode_part(struct parallel_task *work)
     part->ok = segment_decode(part->segment, &part->block, part->request, &part->arena, &part->profile, &part->error);
 }
 
-/* The connection stays with the caller's thread, as all must be read in its one transaction. */
-static void begin_part(struct reader *reader, struct segment_part *part, bool aside)
+/* Reads a segment, or fetches its block and starts a thread to decode that. Only the calling thread uses the
+ * connection, as everything must be read in its one transaction. */
+static void begin_part(struct reader *reader, struct segment_part *part, bool in_background)
 {
     part->arena.limit_bytes = reader->limits.memory_bytes;
-    if (!aside)
+    if (!in_background)
         part->ok = segment_read(&reader->db, part->segment, part->request, &part->arena, &part->profile, &part->error);
     else if (segment_fetch(&reader->db, part->segment, &part->arena, &part->block, &part->error))
         parallel_task_start(&part->work, decode_part);
 }
 
-static bool hand_over(struct reader *reader, struct segment_part *part, struct consumer *consumer, struct error *err)
+static bool deliver_part(struct reader *reader, struct segment_part *part, struct consumer *consumer, struct error *err)
 {
     parallel_task_finish(&part->work);
     if (part->ok)
         return !part->profile.windows.count || consumer->take(consumer, &part->profile, err);
     *err = part->error;
-    return pass_over_damage(reader, part->segment, err);
+    return skip_if_damaged(reader, part->segment, err);
 }
 
 bool reader_read(struct reader *reader, const struct segment_request *request, struct consumer *consumer,
@@ -140,15 +157,20 @@ bool reader_read(struct reader *reader, const struct segment_request *request, s
         segments_list(&reader->db, request->range, request->filter ? request->filter->service : NULL, &arena);
     bool ok = check(reader, err) && arena_check(&arena, err);
 
-    for (size_t i = 0, begun = 0; ok && i < segments.count && (ok = deadline_check(reader->limits.deadline, err));
-         i++) {
+    ASSERT_MAY_BLOCK();
+    for (size_t i = 0, begun = 0; ok && i < segments.count; i++) {
+        ok = deadline_check(reader->limits.deadline, err);
+        if (!ok)
+            break;
+        /* `parts` is a ring. Begin segment i if need be, and then the sealed segments that directly follow it. */
         for (; begun < MIN(i + width, segments.count) && (begun == i || segments.items[begun].is_sealed); begun++) {
             parts[begun % width] = (struct segment_part){.segment = &segments.items[begun], .request = request};
             begin_part(reader, &parts[begun % width], begun > i);
         }
-        ok = hand_over(reader, &parts[i % width], consumer, err);
+        ok = deliver_part(reader, &parts[i % width], consumer, err);
         arena_release(&parts[i % width].arena);
     }
+    /* After a failure, some threads may still be decoding. */
     for (size_t i = 0; i < width; i++) {
         parallel_task_finish(&parts[i].work);
         arena_release(&parts[i].arena);
@@ -157,12 +179,16 @@ bool reader_read(struct reader *reader, const struct segment_request *request, s
     return ok;
 }
 
-struct cataloguer {
+/* The period of a catalog's window until a window with a value has been seen. */
+#define NO_PERIOD_YET (-1)
+
+struct catalog_builder {
     struct consumer consumer;
-    struct profile *catalog; /* Its nth window is of its nth series. */
+    struct profile *catalog; /* Its window n belongs to its series n, until the windows are sorted. */
 };
 
-/* A period of -1 stands for none yet. */
+/* Widens a catalog's window `span` to cover `window`, whose total is `value`. Idle windows count only while there are
+ * no others. The smallest period is kept, so one window without a period makes it 0. */
 static void widen(struct window *span, const struct window *window, int64_t value)
 {
     if (span->idle && !window->idle) {
@@ -177,10 +203,12 @@ static void widen(struct window *span, const struct window *window, int64_t valu
         span->period_ns = span->period_ns < 0 ? window->period_ns : MIN(span->period_ns, window->period_ns);
 }
 
+/* `part` was read with READ_TOTALS, so its sample n has the totals of its window n. */
 static bool add_to_catalog(struct consumer *consumer, const struct profile *part, struct error *err)
 {
-    struct profile *catalog = ((struct cataloguer *)consumer)->catalog;
-    uint32_t *ids = arena_array(part->arena, part->series.count, sizeof *ids); /* Plus 1. */
+    struct profile *catalog = ((struct catalog_builder *)consumer)->catalog;
+    /* For each series of the part, this has its id in the catalog plus 1, or 0 until it is copied. */
+    uint32_t *ids = arena_array(part->arena, part->series.count, sizeof *ids);
 
     for (size_t i = 0; ids && i < part->windows.count && !catalog->arena->failure; i++) {
         const struct window *window = &part->windows.items[i];
@@ -188,14 +216,18 @@ static bool add_to_catalog(struct consumer *consumer, const struct profile *part
         if (!*id)
             *id = profile_copy_series(catalog, part, part->series.items[window->series]) + 1;
         if (*id > catalog->windows.count)
-            profile_add_window(catalog,
-                               &(struct window){*id - 1, true, window->start_ms, window->end_ms, .period_ns = -1});
+            profile_add_window(catalog, &(struct window){.series = *id - 1,
+                                                         .idle = true,
+                                                         .start_ms = window->start_ms,
+                                                         .end_ms = window->end_ms,
+                                                         .period_ns = NO_PERIOD_YET});
         if (!catalog->arena->failure)
             widen(&catalog->windows.items[*id - 1], window, part->samples.items[i].value);
     }
     return arena_check(part->arena, err) && arena_check(catalog->arena, err);
 }
 
+/* Orders a catalog's windows by the texts of their series. */
 static int compare_series(const void *left, const void *right, void *context)
 {
     const struct profile *catalog = context;
@@ -215,11 +247,12 @@ static int compare_series(const void *left, const void *right, void *context)
 
 bool reader_catalog(struct reader *reader, struct time_range range, struct profile *catalog, struct error *err)
 {
-    struct cataloguer cataloguer = {{add_to_catalog}, catalog};
+    struct catalog_builder catalog_builder = {{add_to_catalog}, catalog};
 
-    if (!reader_read(reader, &(struct segment_request){READ_TOTALS, range}, &cataloguer.consumer, err))
+    if (!reader_read(reader, &(struct segment_request){READ_TOTALS, range}, &catalog_builder.consumer, err))
         return false;
-    for (size_t i = 0; i < catalog->windows.count; i++) /* A series with no value needs no period. */
+    /* A series with no value needs no period, so NO_PERIOD_YET becomes 1, which does not count as a missing one. */
+    for (size_t i = 0; i < catalog->windows.count; i++)
         catalog->windows.items[i].period_ns = llabs(catalog->windows.items[i].period_ns);
     if (catalog->windows.count)
         qsort_r(catalog->windows.items, catalog->windows.count, sizeof(struct window), compare_series, catalog);
@@ -234,13 +267,39 @@ bool reader_unsent(struct reader *reader, const char *destination, struct arena 
 
 bool reader_policy(struct reader *reader, struct storage_policy *policy, bool *is_stored, struct error *err)
 {
-    *is_stored = usage_read_policy(&reader->db, policy);
+    *is_stored = storage_read_policy(&reader->db, policy);
     return check(reader, err);
 }
 
 bool reader_usage(struct reader *reader, struct arena *arena, struct usage *usage, struct error *err)
 {
-    usage_read(&reader->db, arena, usage);
+    struct database *db = &reader->db;
+    int64_t row_count = 0, block_bytes = 0;
+
+    *usage = (struct usage){.used_bytes = storage_used_bytes(db)};
+    usage->has_policy = storage_read_policy(db, &usage->policy);
+    for (sqlite3_stmt *row = db_start(db, sql_read_usage, NULL); db_step(db, row);) {
+        /* Until the loop below, `plain_bytes` and `summary_bytes` hold numbers of rows. */
+        struct service_usage service = {
+            .service = arena_printf(arena, "%s", db_text(row, 0)),
+            .span = {db_time_ms(row, 1), db_time_ms(row, 2)},
+            .plain_bytes = sqlite3_column_int64(row, 3),
+            .block_bytes = sqlite3_column_int64(row, 4),
+            .summary_bytes = sqlite3_column_int64(row, 5),
+            .plain_hours = sqlite3_column_int64(row, 6),
+            .sealed_hours = sqlite3_column_int64(row, 7),
+        };
+        row_count += service.plain_bytes + service.summary_bytes;
+        block_bytes += service.block_bytes;
+        array_add(arena, &usage->services, service);
+    }
+    /* What the blocks leave of the file is shared out equally among the rows. */
+    double row_bytes = MIN((double)MAX(usage->used_bytes - block_bytes, 0) / (double)MAX(row_count, 1), ROW_MAX_BYTES);
+    for (size_t i = 0; i < usage->services.count; i++) {
+        struct service_usage *service = &usage->services.items[i];
+        service->plain_bytes = (int64_t)((double)service->plain_bytes * row_bytes);
+        service->summary_bytes = (int64_t)((double)service->summary_bytes * row_bytes);
+    }
     return check(reader, err) && arena_check(arena, err);
 }
 
@@ -250,9 +309,11 @@ bool reader_check_blocks(struct reader *reader, struct error *err)
     segment_entry_array segments = segments_list(&reader->db, TIME_RANGE_ALL, NULL, &arena);
     bool ok = check(reader, err) && arena_check(&arena, err);
 
-    for (size_t i = 0; ok && i < segments.count; i++)
-        ok = !segments.items[i].is_sealed || segment_check(&reader->db, &segments.items[i], err) ||
-             pass_over_damage(reader, &segments.items[i], err);
+    for (size_t i = 0; ok && i < segments.count; i++) {
+        const struct segment_entry *segment = &segments.items[i];
+        if (segment->is_sealed && !segment_check(&reader->db, segment, err))
+            ok = skip_if_damaged(reader, segment, err);
+    }
     arena_release(&arena);
     return ok;
 }
@@ -266,8 +327,11 @@ bool reader_targets(struct reader *reader, struct arena *arena, target_status_ar
 bool reader_gaps(struct reader *reader, struct time_range range, size_t limit, struct arena *arena, gap_array *gaps,
                  struct error *err)
 {
-    sqlite3_stmt *row = DB_QUERY(&reader->db, sql_read_gaps, TIME(":from_time", range.from_ms),
-                                 TIME(":to_time", range.to_ms), INTEGER(":limit", limit));
+    sqlite3_stmt *row =
+        DB_QUERY(&reader->db,
+                 "SELECT start_time, end_time, service, instance, event, reason, count, detail FROM _gap "
+                 "WHERE end_time > :from_time AND start_time <= :to_time ORDER BY end_time DESC LIMIT :limit",
+                 TIME(":from_time", range.from_ms), TIME(":to_time", range.to_ms), INTEGER(":limit", limit));
 
     *gaps = (gap_array){0};
     while (db_step(&reader->db, row))

@@ -3,42 +3,60 @@
 #pragma once
 
 #include "core/deadline.h"
-#include "storage/segment/block.h"
+#include "core/sqlite.h"
 #include "storage/health.h"
-#include "storage/usage.h"
+#include "storage/policy.h"
+#include "storage/segment/block.h"
 
-/* All zeros sets none. */
+/* All zeros means no limits, no logging and no threads. */
 struct reader_limits {
-    size_t memory_bytes; /* For one segment. */
+    size_t memory_bytes; /* This bounds the memory for reading one segment. */
     const struct deadline *deadline;
-    bool logs_damage;
-    bool uses_threads; /* To decode several sealed segments at once. */
+    bool logs_damage;  /* Log a warning for each damaged segment. */
+    bool uses_threads; /* Decode several sealed segments at once. */
 };
 
 struct reader;
 
-/* Refuses a foreign or newer file by its header, so that SQLite makes no side files for it. Only for a process that has
- * no connection to the file: it would lose its locks. */
+/* Refuses a foreign or newer file by its header, so that SQLite makes no side files for it. Call this only while the
+ * process has no connection to the file, as that connection would lose its locks. */
 bool reader_check_file(const char *path, struct error *err);
 /* The caller owns the result until reader_close(). Returns NULL and sets `err` on failure. */
 struct reader *reader_open(const char *path, const struct reader_limits *limits, struct error *err);
 void reader_close(struct reader *reader); /* Accepts NULL. */
 
-/* Adds to `catalog` one window without samples for each series that has any in `range`. It spans them all, is idle if
- * all are, and has a period unless some value lacks one. */
+/* Adds to `catalog` one window, without samples, for each series that has windows in `range`. It spans those that are
+ * not idle. If all are idle, it spans them and is idle too. Its period is 0 if a window with a value has none. */
 bool reader_catalog(struct reader *reader, struct time_range range, struct profile *catalog, struct error *err);
-/* Hands over what is asked for, one segment at a time, from either tier. */
+/* Gives `consumer` what `request` selects, one segment at a time, on the calling thread. It skips damaged segments. */
 bool reader_read(struct reader *reader, const struct segment_request *request, struct consumer *consumer,
                  struct error *err);
 
-/* Segments that are damaged are passed over. This is how many the reader has met. */
+/* Returns how many damaged segments this reader has skipped so far. */
 size_t reader_damaged_count(const struct reader *reader);
-/* Meets all the sealed ones that are. */
+/* Verifies the checksums of all sealed segments. Those that are damaged add to reader_damaged_count(). */
 bool reader_check_blocks(struct reader *reader, struct error *err);
 
-/* The results live in `arena`. Gaps are those that touch `range`, the latest first. */
-bool reader_targets(struct reader *reader, struct arena *arena, target_status_array *targets, struct error *err);
+/* The space that one service takes. The bytes of blocks are exact, and the others are estimated from row counts. */
+struct service_usage {
+    const char *service;
+    struct time_range span;
+    int64_t plain_bytes, block_bytes, summary_bytes;
+    int64_t plain_hours, sealed_hours;
+};
+
+struct usage {
+    int64_t used_bytes; /* This is the size of the main file without its free pages. */
+    bool has_policy;    /* A daemon has stored `policy`. Otherwise that is the default. */
+    struct storage_policy policy;
+    ARRAY(struct service_usage) services;
+};
+
+/* If no daemon has stored a policy, this gives the default and sets `is_stored` to false. */
 bool reader_policy(struct reader *reader, struct storage_policy *policy, bool *is_stored, struct error *err);
+/* The results of the next three live in `arena`. */
 bool reader_usage(struct reader *reader, struct arena *arena, struct usage *usage, struct error *err);
+bool reader_targets(struct reader *reader, struct arena *arena, target_status_array *targets, struct error *err);
+/* Gives at most `limit` of the gaps that touch `range`, the latest first. */
 bool reader_gaps(struct reader *reader, struct time_range range, size_t limit, struct arena *arena, gap_array *gaps,
                  struct error *err);

@@ -1,11 +1,12 @@
-/* storage/sealing.h: turns a plain segment into a block and a part of its hour's summary. The slow half needs no lock.
- */
+/* storage/sealing.h: replaces a plain segment's rows with a compressed block, and rewrites segments of either tier. It
+ * is private to this folder. Sealing has two steps, so that the slow one does not hold up the writer. */
 #pragma once
 
 #include "storage/segment_reader.h"
 #include "storage/store.h"
 
-/* Start with the first member set, to a segment that is closed. The caller releases the arena. */
+/* Start with `segment` set to a closed segment, and the rest zero. The caller releases `arena`, which owns `profile`
+ * and `block`. */
 struct seal {
     struct segment_entry segment;
     struct arena arena;
@@ -13,12 +14,13 @@ struct seal {
     struct block block;
 };
 
-/* Blocks, on a read-only connection of its own to the database at `path`. */
+/* Reads and encodes the segment, on a read-only connection of its own to the database at `path`. It blocks, and should
+ * run outside any task. */
 bool seal_prepare(struct seal *seal, const char *path, struct error *err);
-/* In a store task. Does nothing if the segment was rewritten meanwhile. */
+/* Swaps the segment's rows for the block, in a store task. Does nothing if the segment was rewritten meanwhile. */
 bool store_finish_seal(struct store *store, const struct seal *seal, struct error *err);
 
-/* In a store task. Gives a segment of either tier the contents `changed`, which have the windows of `stored`, and a new
- * id. */
+/* Replaces the contents of a segment of either tier, in a store task. `stored` is all that it holds now, and `changed`
+ * must have the same windows in the same order. The segment gets a new id, which is put in `segment`. */
 bool store_rewrite_segment(struct store *store, struct segment_entry *segment, const struct profile *stored,
                            const struct profile *changed, struct error *err);

@@ -1,38 +1,236 @@
+/* storage/segment_writer.c: a plain segment only grows, so a write appends the strings, mappings, frames and nodes that
+ * its tree has gained. Frames, nodes and samples are written twice: as rows, and packed (storage/packed_rows.h).
+ *
+ * To tell which stacks are new, the trees of open segments are kept in memory. The database is the truth, and a tree is
+ * only a cache of it. Each append first loads the rows that the tree lacks, inside the write transaction, so an import
+ * can add to the same segment as the daemon. */
 #include "storage/segment_writer.h"
 
-#include "core/times.h"
+#include <assert.h>
 #include <stdlib.h>
 
 #include "core/memory.h"
-#include "storage/packed_rows.h"
+#include "core/text.h"
+#include "core/times.h"
 #include "storage/sql.h"
 
-#define FIRST_NAMING_MS (10 * SECOND_MS)
-#define FORGET_AFTER_MS (5 * MINUTE_MS)
+/* Frames that are stored without symbols get their first deferred symbolization after this time. */
+#define FIRST_SYMBOLIZATION_DELAY_MS (10 * SECOND_MS)
+#define UNUSED_TREE_LIFETIME_MS (5 * MINUTE_MS)
 
-static void remove_segment(struct segment **link)
+int64_t segment_find_or_add(struct database *db, const char *service, int64_t hour_end, const char *state)
 {
-    struct segment *segment = *link;
+    const struct parameter key[] = {
+        TEXT(":service", service), INTEGER(":hour_end", hour_end), TEXT(":state", state), {0}};
+    int64_t id = db_integer(
+        db, "SELECT id FROM _segment WHERE hour_end = :hour_end AND service = :service AND state = :state", key);
+
+    if (id)
+        return id;
+    if (!db_run(db, "INSERT INTO _segment (service, hour_end, state) VALUES (:service, :hour_end, :state)", key))
+        return 0;
+    return sqlite3_last_insert_rowid(db->connection);
+}
+
+int64_t series_row_find(struct database *db, const struct profile *profile, const struct series *series, bool add)
+{
+    const struct parameter key[] = {
+        TEXT(":service", profile_string(profile, series->service)),
+        TEXT(":instance", profile_string(profile, series->instance)),
+        TEXT(":labels", profile_string(profile, series->labels)),
+        TEXT(":event", profile_string(profile, series->event)),
+        TEXT(":kind", kind_names[series->kind]),
+        TEXT(":unit", profile_string(profile, series->unit)),
+        INTEGER(":has_counts", series->has_counts),
+        {0},
+    };
+    sqlite3_stmt *row =
+        db_start(db,
+                 "SELECT id FROM _series "
+                 "WHERE service = :service AND instance = :instance AND labels = :labels AND event = :event "
+                 "AND kind = :kind AND unit = :unit AND has_counts = :has_counts",
+                 key);
+
+    if (db_step(db, row))
+        return sqlite3_column_int64(row, 0);
+    if (!add)
+        return 0;
+    bool is_added = db_run(db,
+                           "INSERT INTO _series (service, instance, labels, event, kind, unit, has_counts) "
+                           "VALUES (:service, :instance, :labels, :event, :kind, :unit, :has_counts)",
+                           key);
+    return is_added ? sqlite3_last_insert_rowid(db->connection) : 0;
+}
+
+void tree_rows_save(struct database *db, int64_t segment_id, const struct call_tree *tree, struct tree_size stored)
+{
+    struct tree_size size = tree_size_of(tree);
+    /* OR FAIL spares SQLite a journal for each statement. After a failure, the task is undone as a whole. */
+    struct row_batch nodes = {db, "INSERT OR FAIL INTO _node (segment_id, id, parent, frame) VALUES (?, ?, ?, ?)"};
+
+    for (uint32_t id = (uint32_t)stored.strings; id < size.strings; id++) {
+        const char *text = call_tree_string(tree, id), *collapsed = text_collapsed(tree->arena, text);
+        DB_RUN(db, "INSERT INTO _string (segment_id, id, text, collapsed) VALUES (:segment_id, :id, :text, :collapsed)",
+               INTEGER(":segment_id", segment_id), INTEGER(":id", id), TEXT(":text", text),
+               TEXT(":collapsed", collapsed == text ? NULL : collapsed));
+    }
+    for (uint32_t id = (uint32_t)stored.mappings; id < size.mappings; id++) {
+        const struct mapping *mapping = &tree->mappings.items[id];
+        DB_INSERT_INTEGERS(
+            db,
+            "INSERT INTO _mapping (segment_id, id, memory_start, memory_limit, file_offset, process, file, build_id) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            segment_id, id, (int64_t)mapping->start, (int64_t)mapping->limit, (int64_t)mapping->file_offset,
+            (int64_t)mapping->process, mapping->file, mapping->build_id);
+    }
+    for (uint32_t id = (uint32_t)stored.frames; id < size.frames; id++) {
+        const struct frame *frame = &tree->frames.items[id];
+        DB_INSERT_INTEGERS(db,
+                           "INSERT INTO _frame (segment_id, id, address, name, file, mapping, line, start_line, flags) "
+                           "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                           segment_id, id, (int64_t)frame->address, frame->name, frame->file, frame->mapping,
+                           frame->line, frame->start_line, frame->flags);
+    }
+    for (uint32_t id = (uint32_t)stored.nodes; id < size.nodes; id++)
+        DB_BATCH_ADD(&nodes, segment_id, id, tree->nodes.items[id].parent, tree->nodes.items[id].frame);
+    db_batch_end(&nodes);
+}
+
+int64_t window_row_add(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
+                       struct amount total)
+{
+    DB_RUN(db, sql_add_window, INTEGER(":segment_id", segment_id), INTEGER(":series_id", series_id),
+           TIME(":start_time", window->start_ms), TIME(":end_time", window->end_ms),
+           INTEGER(":observed_start_offset", window->observed_start_ms - window->start_ms),
+           INTEGER(":observed_end_offset", window->observed_end_ms - window->end_ms), INTEGER(":idle", window->idle),
+           INTEGER(":period_ns", window->period_ns), INTEGER(":samples", total.count), INTEGER(":value", total.value));
+    return sqlite3_last_insert_rowid(db->connection);
+}
+
+void window_rows_save(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
+                      const struct sample *samples, size_t sample_count)
+{
+    /* OR FAIL has the same purpose as in tree_rows_save(). */
+    struct row_batch rows = {
+        db, "INSERT OR FAIL INTO _sample (window_id, thread, node, samples, value) VALUES (?, ?, ?, ?, ?)"};
+    struct amount total = {0};
+
+    for (size_t i = 0; i < sample_count; i++)
+        amount_add(&total, (struct amount){samples[i].value, samples[i].count});
+    int64_t window_id = window_row_add(db, segment_id, series_id, window, total);
+    for (size_t i = 0; i < sample_count; i++)
+        DB_BATCH_ADD(&rows, window_id, samples[i].thread, samples[i].node, samples[i].count, samples[i].value);
+    db_batch_end(&rows);
+    if (!window->idle)
+        packed_samples_save(db, window_id, samples, sample_count);
+}
+
+void segment_rows_save(struct database *db, int64_t segment_id, const struct profile *profile)
+{
+    const struct tree_size empty = {1, 1, 1, 1}; /* Id 0 means none, and is never stored. */
+
+    tree_rows_save(db, segment_id, &profile->tree, empty);
+    packed_tree_save(db, segment_id, &profile->tree, empty);
+    for (size_t i = 0, first = 0, end; i < profile->windows.count; i++, first = end) {
+        end = profile_window_end(profile, i, first);
+        window_rows_save(db, segment_id, series_row_find(db, profile, profile_window_series(profile, i), true),
+                         &profile->windows.items[i], end > first ? &profile->samples.items[first] : NULL, end - first);
+    }
+}
+
+void segment_rows_delete(struct database *db, int64_t segment_id)
+{
+    /* Samples are found through their windows, so they are deleted first. */
+    static const char *const statements[] = {
+        "DELETE FROM _packed_samples WHERE window_id IN (SELECT id FROM _window WHERE segment_id = :segment_id)",
+        "DELETE FROM _packed_tree WHERE segment_id = :segment_id",
+        "DELETE FROM _sample WHERE window_id IN (SELECT id FROM _window WHERE segment_id = :segment_id)",
+        "DELETE FROM _window WHERE segment_id = :segment_id",
+        "DELETE FROM _node WHERE segment_id = :segment_id",
+        "DELETE FROM _frame WHERE segment_id = :segment_id",
+        "DELETE FROM _mapping WHERE segment_id = :segment_id",
+        "DELETE FROM _string WHERE segment_id = :segment_id",
+        "DELETE FROM _block WHERE segment_id = :segment_id",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(statements); i++)
+        DB_RUN(db, statements[i], INTEGER(":segment_id", segment_id));
+}
+
+static void remove_segment(struct open_segment **link)
+{
+    struct open_segment *segment = *link;
 
     *link = segment->next;
     arena_release(&segment->arena);
     free(segment);
 }
 
-int64_t segment_row_of_hour(struct database *db, const char *service, int64_t hour_end, const char *state)
+void segment_cache_remove(struct segment_cache *cache, int64_t id)
 {
-    const struct parameter key[] = {
-        TEXT(":service", service), INTEGER(":hour_end", hour_end), TEXT(":state", state), {0}};
-    int64_t id = db_integer(db, sql_find_segment_of_hour, key);
+    struct open_segment **link = &cache->first;
 
-    return id || !db_run(db, sql_add_segment, key) ? id : sqlite3_last_insert_rowid(db->connection);
+    while (*link && (*link)->id != id)
+        link = &(*link)->next;
+    if (*link)
+        remove_segment(link);
 }
 
-struct segment *segments_take(struct segment_cache *cache, struct database *db, const char *service, int64_t hour_end,
-                              struct error *err)
+void segment_cache_clear(struct segment_cache *cache)
 {
-    int64_t id = segment_row_of_hour(db, service, hour_end, "open");
-    struct segment *segment = cache->first;
+    while (cache->first)
+        remove_segment(&cache->first);
+}
+
+bool segment_cache_was_used_within(const struct segment_cache *cache, int64_t id, int64_t time_ms)
+{
+    for (const struct open_segment *segment = cache->first; segment; segment = segment->next)
+        if (segment->id == id)
+            return time_monotonic_ms() - segment->last_used_ms < time_ms;
+    return false;
+}
+
+void segment_close(struct segment_cache *cache, struct database *db, int64_t id)
+{
+    DB_RUN(db, "UPDATE _segment SET state = 'closed' WHERE id = :id AND state = 'open'", INTEGER(":id", id));
+    segment_cache_remove(cache, id);
+}
+
+/* Frees the trees that have not been used for a while. Their segments stay open. Then returns the largest segment if
+ * the cache is still over its limit, and otherwise NULL. */
+static struct open_segment *find_segment_to_evict(struct segment_cache *cache, int64_t now_ms)
+{
+    struct open_segment *largest = NULL;
+    size_t total_bytes = 0;
+
+    for (struct open_segment **link = &cache->first; *link;) {
+        struct open_segment *segment = *link;
+        if (now_ms - segment->last_used_ms > UNUSED_TREE_LIFETIME_MS) {
+            remove_segment(link);
+            continue;
+        }
+        total_bytes += segment->arena.used_bytes;
+        if (!largest || segment->arena.used_bytes > largest->arena.used_bytes)
+            largest = segment;
+        link = &segment->next;
+    }
+    return total_bytes > cache->limit_bytes / (memory_is_tight() ? 4 : 1) ? largest : NULL;
+}
+
+/* An evicted segment is closed, or the next profile would load its whole tree again. */
+void segment_cache_evict(struct segment_cache *cache, struct database *db)
+{
+    struct open_segment *segment;
+
+    while ((segment = find_segment_to_evict(cache, time_monotonic_ms())))
+        segment_close(cache, db, segment->id);
+}
+
+struct open_segment *segment_begin_append(struct segment_cache *cache, struct database *db, const char *service,
+                                          int64_t hour_end, struct error *err)
+{
+    int64_t id = segment_find_or_add(db, service, hour_end, "open");
+    struct open_segment *segment = cache->first;
 
     while (segment && segment->id != id)
         segment = segment->next;
@@ -42,86 +240,40 @@ struct segment *segments_take(struct segment_cache *cache, struct database *db, 
             error_set(err, ERROR_SYSTEM, "out of memory");
             return NULL;
         }
-        *segment = (struct segment){.id = id, .next = cache->first};
+        *segment = (struct open_segment){.id = id, .next = cache->first};
         cache->first = segment;
         call_tree_init(&segment->tree, &segment->arena);
     }
-    tree_rows_load(db, id, &segment->tree, TREE_TO_GROW);
+    tree_rows_load(db, id, &segment->tree, TREE_WHOLE);
     segment->stored = tree_size_of(&segment->tree);
     segment->last_used_ms = time_monotonic_ms();
     return arena_check(&segment->arena, err) ? segment : NULL;
 }
 
-/* Drops segments that have not been used for a while. Returns the largest, if it must close. */
-static struct segment **find_segment_to_close(struct segment_cache *cache, int64_t now_ms)
-{
-    struct segment **largest = NULL;
-    size_t total_bytes = 0;
-
-    for (struct segment **link = &cache->first; *link;) {
-        if (now_ms - (*link)->last_used_ms > FORGET_AFTER_MS) {
-            remove_segment(link);
-            continue;
-        }
-        total_bytes += (*link)->arena.used_bytes;
-        if (!largest || (*link)->arena.used_bytes > (*largest)->arena.used_bytes)
-            largest = link;
-        link = &(*link)->next;
-    }
-    return total_bytes > cache->limit_bytes / (memory_is_tight() ? 4 : 1) ? largest : NULL;
-}
-
-void segments_shrink(struct segment_cache *cache, struct database *db)
-{
-    for (struct segment **link; (link = find_segment_to_close(cache, time_monotonic_ms()));) {
-        DB_RUN(db, sql_close_segment, INTEGER(":id", (*link)->id));
-        remove_segment(link);
-    }
-}
-
-bool segments_was_used_within(const struct segment_cache *cache, int64_t id, int64_t time_ms)
-{
-    for (const struct segment *segment = cache->first; segment; segment = segment->next)
-        if (segment->id == id)
-            return time_monotonic_ms() - segment->last_used_ms < time_ms;
-    return false;
-}
-
-bool segments_put(struct segment_cache *cache, struct database *db, struct segment *segment, size_t added_samples,
-                  struct error *err)
+bool segment_end_append(struct segment_cache *cache, struct database *db, struct open_segment *segment,
+                        size_t added_samples, struct error *err)
 {
     struct tree_size size = tree_size_of(&segment->tree), stored = segment->stored;
-    /* Strings and frames take several times the room of a node. */
+    /* Strings and frames take several times the space of a node. */
     size_t added_rows =
         added_samples + size.nodes - stored.nodes + 4 * (size.strings - stored.strings + size.frames - stored.frames);
 
+    assert(size.nodes >= stored.nodes && size.frames >= stored.frames && size.strings >= stored.strings);
     tree_rows_save(db, segment->id, &segment->tree, segment->stored);
     packed_tree_save(db, segment->id, &segment->tree, segment->stored);
     if (!arena_check(&segment->arena, err))
         return false;
     if (call_tree_needs_symbols(&segment->tree, segment->stored.frames))
-        DB_RUN(db, sql_mark_unnamed, INTEGER(":id", segment->id), INTEGER(":now_ms", time_now_ms()),
-               INTEGER(":retry_ms", time_now_ms() + FIRST_NAMING_MS));
-    if (DB_INTEGER(db, sql_count_rows, INTEGER(":id", segment->id), INTEGER(":count", added_rows)) >= cache->max_rows) {
-        DB_RUN(db, sql_close_segment, INTEGER(":id", segment->id));
-        segments_forget_one(cache, segment->id);
-    }
-    segments_shrink(cache, db);
+        DB_RUN(db,
+               "UPDATE _segment SET unnamed_since_ms = coalesce(unnamed_since_ms, :now_ms), "
+               "retry_ms = min(coalesce(retry_ms, :retry_ms), :retry_ms) WHERE id = :id",
+               INTEGER(":id", segment->id), INTEGER(":now_ms", time_now_ms()),
+               INTEGER(":retry_ms", time_now_ms() + FIRST_SYMBOLIZATION_DELAY_MS));
+    int64_t row_count =
+        DB_INTEGER(db, "UPDATE _segment SET row_count = row_count + :count WHERE id = :id RETURNING row_count",
+                   INTEGER(":id", segment->id), INTEGER(":count", added_rows));
+    if (row_count >= cache->max_rows)
+        segment_close(cache, db, segment->id);
+    segment_cache_evict(cache, db);
     return true;
-}
-
-void segments_forget(struct segment_cache *cache)
-{
-    while (cache->first)
-        remove_segment(&cache->first);
-}
-
-void segments_forget_one(struct segment_cache *cache, int64_t id)
-{
-    struct segment **link = &cache->first;
-
-    while (*link && (*link)->id != id)
-        link = &(*link)->next;
-    if (*link)
-        remove_segment(link);
 }

@@ -1,38 +1,58 @@
-/* storage/segment_writer.h: the open segments whose call trees are in memory. Private to this folder.
- *
- * The rows are the truth and this is a cache of them. A segment catches up with the rows each time it is taken, inside
- * the write transaction, so an import can add to the same segment as the daemon. */
+/* storage/segment_writer.h: writes and deletes the rows of plain segments, and caches the call trees of open ones. It
+ * is private to this folder. Functions that take a `db` run in a store task, and record failures of SQL in `db`. */
 #pragma once
 
-#include "storage/tree_rows.h"
+#include "storage/packed_rows.h"
+#include "storage/segment_reader.h"
 
-struct segment {
+/* An open segment whose call tree is in memory. The cache owns it. */
+struct open_segment {
     int64_t id;
     struct arena arena;
     struct call_tree tree;
-    struct tree_size stored;
-    int64_t last_used_ms;
-    struct segment *next;
+    struct tree_size stored; /* This much of the tree was in the database at segment_begin_append(). */
+    int64_t last_used_ms;    /* This is by the monotonic clock. */
+    struct open_segment *next;
 };
 
 struct segment_cache {
-    size_t limit_bytes;
-    int64_t max_rows; /* Of one segment. */
-    struct segment *first;
+    size_t limit_bytes; /* This bounds all the cached trees together. */
+    int64_t max_rows;   /* A segment is closed when it has this many rows. */
+    struct open_segment *first;
 };
 
-/* The id of the service's segment for that hour and in that state, new if need be. */
-int64_t segment_row_of_hour(struct database *db, const char *service, int64_t hour_end, const char *state);
+/* Returns the service's open segment for that hour, which is created if there is none, with its tree up to date. The
+ * caller adds to the tree, saves windows, and calls segment_end_append(). Returns NULL and sets `err` on failure. */
+struct open_segment *segment_begin_append(struct segment_cache *cache, struct database *db, const char *service,
+                                          int64_t hour_end, struct error *err);
+/* Writes what the tree has gained, and closes the segment if it is full. `added_samples` counts the rows of samples and
+ * windows that the caller has saved. This may free `segment`. */
+bool segment_end_append(struct segment_cache *cache, struct database *db, struct open_segment *segment,
+                        size_t added_samples, struct error *err);
+/* Closes a segment if it is open, so that later windows of its hour start a new one, and frees its cached tree. */
+void segment_close(struct segment_cache *cache, struct database *db, int64_t id);
 
-/* The service's open segment for that hour, new if need be. Returns NULL and sets `err` on failure. */
-struct segment *segments_take(struct segment_cache *cache, struct database *db, const char *service, int64_t hour_end,
-                              struct error *err);
-/* Writes what the tree has gained. Then closes segments until the cache is within its limit, perhaps this one. */
-bool segments_put(struct segment_cache *cache, struct database *db, struct segment *segment, size_t added_samples,
-                  struct error *err);
-/* Closes segments until the cache is within its limit, which is lower while memory is tight. */
-void segments_shrink(struct segment_cache *cache, struct database *db);
-bool segments_was_used_within(const struct segment_cache *cache, int64_t id, int64_t time_ms);
-void segments_forget_one(struct segment_cache *cache, int64_t id);
-/* Empties the cache. The segments stay open. */
-void segments_forget(struct segment_cache *cache);
+/* Closes the largest segments until the cache is within its limit, or a quarter of that while memory is tight. */
+void segment_cache_evict(struct segment_cache *cache, struct database *db);
+/* Returns whether this cache has appended to the segment within the last `time_ms`. */
+bool segment_cache_was_used_within(const struct segment_cache *cache, int64_t id, int64_t time_ms);
+/* These free one cached tree, or all of them. The segments stay open. */
+void segment_cache_remove(struct segment_cache *cache, int64_t id);
+void segment_cache_clear(struct segment_cache *cache);
+
+/* Returns the id of the service's segment for that hour and in that state, which is created if there is none. */
+int64_t segment_find_or_add(struct database *db, const char *service, int64_t hour_end, const char *state);
+/* Returns the row id of a series. If it has no row, this adds one if `add` is true, and otherwise returns 0. */
+int64_t series_row_find(struct database *db, const struct profile *profile, const struct series *series, bool add);
+/* Writes the rows that `tree` has gained since it had the size `stored`. Their ids are the tree's own. */
+void tree_rows_save(struct database *db, int64_t segment_id, const struct call_tree *tree, struct tree_size stored);
+/* Writes a window without any samples, and returns its row id. */
+int64_t window_row_add(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
+                       struct amount total);
+/* Writes a window with its samples, which have the segment's ids and are sorted by thread and node. */
+void window_rows_save(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
+                      const struct sample *samples, size_t sample_count);
+/* Writes all of `profile`, which must be normalized, as the contents of a segment that has none. */
+void segment_rows_save(struct database *db, int64_t segment_id, const struct profile *profile);
+/* Deletes a segment's contents in either tier. Its row of _segment stays. */
+void segment_rows_delete(struct database *db, int64_t segment_id);

@@ -1,18 +1,22 @@
+/* storage/unsymbolized.c: the queue is the column retry_ms of _segment, which segment_end_append() sets when it stores
+ * a frame that needs symbols. A claim moves that time into the future, so a try that never finishes is simply
+ * repeated. */
 #include "storage/unsymbolized.h"
 
 #include "storage/internal.h"
 #include "storage/sealing.h"
+#include "storage/sql.h"
 
 #define CLAIM_MS (10 * MINUTE_MS)
 
 bool store_claim_unsymbolized(struct store *store, struct arena *arena, struct unsymbolized_segment *segment,
                               struct error *err)
 {
-    struct database *db = &store->db;
+    struct database *db = task_db(store);
 
     *segment = (struct unsymbolized_segment){.claimed_ms = time_now_ms() + CLAIM_MS};
-    sqlite3_stmt *row =
-        DB_QUERY(db, sql_claim_unnamed, INTEGER(":now_ms", time_now_ms()), INTEGER(":claimed_ms", segment->claimed_ms));
+    sqlite3_stmt *row = DB_QUERY(db, sql_claim_unsymbolized, INTEGER(":now_ms", time_now_ms()),
+                                 INTEGER(":claimed_ms", segment->claimed_ms));
     if (!db_step(db, row))
         return true;
     segment->entry = segment_entry_of(row, arena);
@@ -29,32 +33,45 @@ bool store_claim_unsymbolized(struct store *store, struct arena *arena, struct u
 bool store_symbolize_segment(struct store *store, struct unsymbolized_segment *segment, symbolize_function *symbolize,
                              void *context, struct error *err)
 {
-    struct database *db = &store->db;
+    struct database *db = task_db(store);
     struct arena arena = {0};
-    struct profile stored, named;
-    sqlite3_stmt *row = DB_QUERY(db, sql_find_segment, INTEGER(":id", segment->entry.id));
+    struct profile stored, symbolized;
+    sqlite3_stmt *row = DB_QUERY(db, "SELECT id, hour_end, state, service FROM _segment WHERE id = :id",
+                                 INTEGER(":id", segment->entry.id));
 
-    /* Names would change the order of a window's samples, and so what is left to send of it. */
-    if (!db_step(db, row) || DB_INTEGER(db, sql_find_half_sent, INTEGER(":segment_id", segment->entry.id)))
+    if (!db_step(db, row))
+        return true;
+    /* Symbols change the order of a window's samples, so a cursor in the middle of a window would lose its place. */
+    bool is_partly_sent = DB_INTEGER(db,
+                                     "SELECT 1 FROM _unsent AS u JOIN _destination AS d ON d.id = u.destination_id "
+                                     "WHERE u.segment_id = :segment_id AND u.first_sample > 0 AND d.is_configured",
+                                     INTEGER(":segment_id", segment->entry.id));
+    if (is_partly_sent)
         return true;
     segment->entry.is_sealed = segment_entry_of(row, &arena).is_sealed; /* It may have been sealed since its claim. */
-    bool ok = store_has_room_in_log(store, err) &&
+    bool ok = store_check_log_space(store, err) &&
               segment_read(db, &segment->entry, SEGMENT_WHOLE, &arena, &stored, err) &&
-              symbolize(context, &stored, &arena, &named, err) &&
-              store_rewrite_segment(store, &segment->entry, &stored, &named, err);
-    if (ok && !call_tree_needs_symbols(&named.tree, 0))
-        DB_RUN(db, sql_mark_named, INTEGER(":id", segment->entry.id));
+              symbolize(context, &stored, &arena, &symbolized, err) &&
+              store_rewrite_segment(store, &segment->entry, &stored, &symbolized, err);
+    if (ok && !call_tree_needs_symbols(&symbolized.tree, 0))
+        DB_RUN(db, "UPDATE _segment SET unnamed_since_ms = NULL, retry_ms = NULL WHERE id = :id",
+               INTEGER(":id", segment->entry.id));
     arena_release(&arena);
     return ok;
 }
 
 void store_postpone_unsymbolized(struct store *store, const struct unsymbolized_segment *segment, int64_t retry_ms)
 {
-    DB_RUN(&store->db, sql_put_off_unnamed, INTEGER(":id", segment->entry.id),
-           INTEGER(":claimed_ms", segment->claimed_ms), INTEGER(":retry_ms", retry_ms));
+    /* If the segment has gained frames or been woken since its claim, the earlier time wins. */
+    DB_RUN(task_db(store),
+           "UPDATE _segment SET retry_ms = iif(retry_ms = :claimed_ms, :retry_ms, min(retry_ms, :retry_ms)) "
+           "WHERE id = :id",
+           INTEGER(":id", segment->entry.id), INTEGER(":claimed_ms", segment->claimed_ms),
+           INTEGER(":retry_ms", retry_ms));
 }
 
 void store_wake_unsymbolized(struct store *store, int64_t since_ms)
 {
-    DB_RUN(&store->db, sql_wake_unnamed, TIME(":since", since_ms));
+    DB_RUN(task_db(store), "UPDATE _segment SET retry_ms = 0 WHERE retry_ms > 0 AND hour_end >= :since",
+           TIME(":since", since_ms));
 }

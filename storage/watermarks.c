@@ -1,10 +1,14 @@
+/* storage/watermarks.c: converts watermarks to and from rows of _chunk and _content. The logic, such as how chunks of
+ * one JVM are recognized, is in the queries of storage/sql/watermarks.sql. */
 #include "storage/watermarks.h"
 
 #include "storage/internal.h"
+#include "storage/sql.h"
 
-#define SPENT_MARKS_AT_ONCE 1024
+#define EXPIRED_WATERMARKS_PER_QUERY 1024
 
-static struct chunk_watermark read_mark(struct database *db, sqlite3_stmt *row, struct arena *arena)
+/* Steps to the next row and reads it. At the end, this returns a watermark whose `bytes` is 0. */
+static struct chunk_watermark read_chunk_watermark(struct database *db, sqlite3_stmt *row, struct arena *arena)
 {
     if (!db_step(db, row))
         return (struct chunk_watermark){0};
@@ -27,26 +31,26 @@ static struct chunk_watermark read_mark(struct database *db, sqlite3_stmt *row, 
 struct chunk_watermark store_find_chunk(struct store *store, const char *service, int64_t start_ns, int64_t start_ticks,
                                         struct arena *arena)
 {
-    sqlite3_stmt *row = DB_QUERY(&store->db, sql_find_chunk, TEXT(":service", service), INTEGER(":start_ns", start_ns),
-                                 INTEGER(":start_ticks", start_ticks));
+    sqlite3_stmt *row = DB_QUERY(task_db(store), sql_find_chunk, TEXT(":service", service),
+                                 INTEGER(":start_ns", start_ns), INTEGER(":start_ticks", start_ticks));
 
-    return read_mark(&store->db, row, arena);
+    return read_chunk_watermark(task_db(store), row, arena);
 }
 
 struct chunk_watermark store_find_previous_chunk(struct store *store, const char *service, int64_t start_ns,
                                                  int64_t start_ticks, int64_t ticks_per_second, struct arena *arena)
 {
     sqlite3_stmt *row =
-        DB_QUERY(&store->db, sql_find_previous_chunk, TEXT(":service", service), INTEGER(":start_ns", start_ns),
+        DB_QUERY(task_db(store), sql_find_previous_chunk, TEXT(":service", service), INTEGER(":start_ns", start_ns),
                  INTEGER(":start_ticks", start_ticks), REAL(":ns_per_tick", 1e9 / (double)ticks_per_second));
 
-    return read_mark(&store->db, row, arena);
+    return read_chunk_watermark(task_db(store), row, arena);
 }
 
 int64_t store_find_next_chunk_ns(struct store *store, const char *service, int64_t start_ns, int64_t start_ticks,
                                  int64_t ticks_per_second)
 {
-    return DB_INTEGER(&store->db, sql_find_next_chunk, TEXT(":service", service), INTEGER(":start_ns", start_ns),
+    return DB_INTEGER(task_db(store), sql_find_next_chunk, TEXT(":service", service), INTEGER(":start_ns", start_ns),
                       INTEGER(":start_ticks", start_ticks), REAL(":ns_per_tick", 1e9 / (double)ticks_per_second));
 }
 
@@ -54,39 +58,43 @@ chunk_watermark_array store_find_unfinished_chunks(struct store *store, const ch
                                                    struct arena *arena)
 {
     sqlite3_stmt *row =
-        DB_QUERY(&store->db, sql_find_unfinished_chunks, TEXT(":service", service), TEXT(":source", source));
-    chunk_watermark_array marks = {0};
+        DB_QUERY(task_db(store), sql_find_unfinished_chunks, TEXT(":service", service), TEXT(":source", source));
+    chunk_watermark_array watermarks = {0};
 
-    for (struct chunk_watermark mark; (mark = read_mark(&store->db, row, arena)).bytes;)
-        array_add(arena, &marks, mark);
-    return marks;
+    for (struct chunk_watermark watermark; (watermark = read_chunk_watermark(task_db(store), row, arena)).bytes;)
+        array_add(arena, &watermarks, watermark);
+    return watermarks;
 }
 
-void store_put_chunk(struct store *store, const char *service, const struct chunk_watermark *mark)
+void store_put_chunk(struct store *store, const char *service, const struct chunk_watermark *watermark)
 {
-    DB_RUN(&store->db, sql_put_chunk, TEXT(":service", service), INTEGER(":start_ns", mark->start_ns),
-           INTEGER(":start_ticks", mark->start_ticks), INTEGER(":end_ns", mark->end_ns), INTEGER(":bytes", mark->bytes),
-           INTEGER(":hash", mark->hash), INTEGER(":finished", mark->finished), INTEGER(":from_jdk", mark->from_jdk),
-           TEXT(":carry", mark->carry), TEXT(":source", mark->source), TEXT(":path", mark->path),
-           INTEGER(":offset", mark->offset), TIME(":end_time", mark->last_window_ms));
+    DB_RUN(task_db(store), sql_put_chunk, TEXT(":service", service), INTEGER(":start_ns", watermark->start_ns),
+           INTEGER(":start_ticks", watermark->start_ticks), INTEGER(":end_ns", watermark->end_ns),
+           INTEGER(":bytes", watermark->bytes), INTEGER(":hash", watermark->hash),
+           INTEGER(":finished", watermark->finished), INTEGER(":from_jdk", watermark->from_jdk),
+           TEXT(":carry", watermark->carry), TEXT(":source", watermark->source), TEXT(":path", watermark->path),
+           INTEGER(":offset", watermark->offset), TIME(":end_time", watermark->last_window_ms));
 }
 
-bool store_claim_content(struct store *store, const char *service, const struct content_watermark *mark)
+bool store_claim_content(struct store *store, const char *service, const struct content_watermark *watermark)
 {
-    return DB_RUN(&store->db, sql_add_content, TEXT(":service", service), TEXT(":hash", mark->hash),
-                  TEXT(":kind", kind_names[mark->kind]), TIME(":end_time", mark->end_ms), TEXT(":path", mark->path),
-                  INTEGER(":modified_ms", mark->modified_ms));
+    return DB_RUN(task_db(store),
+                  "INSERT OR IGNORE INTO _content (service, hash, kind, end_time, path, modified_ms) "
+                  "VALUES (:service, :hash, :kind, :end_time, :path, :modified_ms)",
+                  TEXT(":service", service), TEXT(":hash", watermark->hash), TEXT(":kind", kind_names[watermark->kind]),
+                  TIME(":end_time", watermark->end_ms), TEXT(":path", watermark->path),
+                  INTEGER(":modified_ms", watermark->modified_ms));
 }
 
 expired_watermark_array store_find_expired_watermarks(struct store *store, int64_t until_ms, int64_t after,
                                                       struct arena *arena)
 {
-    sqlite3_stmt *row = DB_QUERY(&store->db, sql_find_spent_marks, TIME(":until", until_ms), INTEGER(":after", after),
-                                 INTEGER(":limit", SPENT_MARKS_AT_ONCE));
-    expired_watermark_array marks = {0};
+    sqlite3_stmt *row = DB_QUERY(task_db(store), sql_find_expired_watermarks, TIME(":until", until_ms),
+                                 INTEGER(":after", after), INTEGER(":limit", EXPIRED_WATERMARKS_PER_QUERY));
+    expired_watermark_array watermarks = {0};
 
-    while (db_step(&store->db, row))
-        array_add(arena, &marks,
+    while (db_step(task_db(store), row))
+        array_add(arena, &watermarks,
                   (struct expired_watermark){.id = sqlite3_column_int64(row, 0),
                                              .path = arena_printf(arena, "%s", db_text(row, 1)),
                                              .is_chunk = sqlite3_column_int64(row, 0) > 0,
@@ -95,10 +103,10 @@ expired_watermark_array store_find_expired_watermarks(struct store *store, int64
                                              .start_ticks = sqlite3_column_int64(row, 4),
                                              .modified_ms = sqlite3_column_int64(row, 3),
                                              .is_latest_of_target = sqlite3_column_int(row, 5)});
-    return marks;
+    return watermarks;
 }
 
-void store_delete_expired_watermark(struct store *store, const struct expired_watermark *mark)
+void store_delete_expired_watermark(struct store *store, const struct expired_watermark *watermark)
 {
-    DB_RUN(&store->db, mark->is_chunk ? sql_delete_chunk : sql_delete_content, INTEGER(":id", mark->id));
+    DB_RUN(task_db(store), watermark->is_chunk ? sql_delete_chunk : sql_delete_content, INTEGER(":id", watermark->id));
 }

@@ -1,35 +1,41 @@
-/* storage/watermarks.h: what has been stored already. Call these in a store task, the one that stores the samples. */
+/* storage/watermarks.h: records which inputs have been stored, so that none is counted twice. Call these in a store
+ * task. A watermark must be written by the task that stores its samples, so that both are committed or neither. */
 #pragma once
 
 #include "storage/store.h"
 
+/* How much of one JFR chunk is stored. A chunk is identified by its service, `start_ns` and `start_ticks`. */
 struct chunk_watermark {
-    int64_t start_ns, start_ticks; /* The chunk's identity. */
+    int64_t start_ns, start_ticks;
     int64_t end_ns;
-    uint64_t bytes, hash; /* How far it was read; 0 if it never was. */
+    uint64_t bytes, hash; /* This many bytes of the chunk were read, and the hash tells whether they have changed. */
     bool finished, from_jdk;
-    const char *carry;
-    const char *source; /* The target's, or NULL for an import. */
-    const char *path;   /* Where it was last seen. */
+    const char *carry;  /* This JSON has what the next chunk needs to know. */
+    const char *source; /* This is the target's source, or NULL for an import. */
+    const char *path;   /* The chunk was last seen in this file, at `offset`. */
     uint64_t offset;
     int64_t last_window_ms;
 };
 
 typedef ARRAY(struct chunk_watermark) chunk_watermark_array;
 
-/* These return a mark of 0 bytes if there is none. Its strings are put in `arena`. */
+/* Returns a watermark whose `bytes` is 0 if the chunk is unknown. The strings of the result live in `arena`. */
 struct chunk_watermark store_find_chunk(struct store *store, const char *service, int64_t start_ns, int64_t start_ticks,
                                         struct arena *arena);
-/* The last one known before the given chunk, from the same JVM as far as the clock can tell. */
+/* Finds, in the same way, the last known chunk before the given one that is from the same JVM, as far as their clocks
+ * can tell. */
 struct chunk_watermark store_find_previous_chunk(struct store *store, const char *service, int64_t start_ns,
                                                  int64_t start_ticks, int64_t ticks_per_second, struct arena *arena);
-/* The start of the nearest later one that the same JDK wrote, or 0. */
+/* Returns the start of the nearest later chunk that the same JDK wrote, or 0 if none is known. */
 int64_t store_find_next_chunk_ns(struct store *store, const char *service, int64_t start_ns, int64_t start_ticks,
                                  int64_t ticks_per_second);
+/* Lists the chunks of one target that were still being written when they were last read. They live in `arena`. */
 chunk_watermark_array store_find_unfinished_chunks(struct store *store, const char *service, const char *source,
                                                    struct arena *arena);
-void store_put_chunk(struct store *store, const char *service, const struct chunk_watermark *mark);
+/* Adds or replaces the watermark of a chunk. */
+void store_put_chunk(struct store *store, const char *service, const struct chunk_watermark *watermark);
 
+/* Says that the series of one kind are stored, from a profile whose content has this hash. */
 struct content_watermark {
     const char *hash;
     enum kind kind;
@@ -38,22 +44,24 @@ struct content_watermark {
     int64_t modified_ms;
 };
 
-/* Marks the series of one kind in a profile with this content as stored. False if they were already. */
-bool store_claim_content(struct store *store, const char *service, const struct content_watermark *mark);
+/* Adds the watermark. Returns false if it was there already, in which case the series must not be stored again. */
+bool store_claim_content(struct store *store, const char *service, const struct content_watermark *watermark);
 
-/* A watermark whose samples are gone. It is needed only while its source could be read again. */
+/* A watermark whose samples have been deleted. It is needed only while its input could be read again. */
 struct expired_watermark {
-    int64_t id;
+    int64_t id; /* This is positive for a chunk, and negative for other content. */
     const char *path;
     bool is_chunk;
-    int64_t offset, start_ns, start_ticks; /* Of a chunk. */
-    int64_t modified_ms;                   /* Of other content. */
-    bool is_latest_of_target;              /* Its target is still there, and has had nothing since. */
+    int64_t offset, start_ns, start_ticks; /* These are valid only for a chunk. */
+    int64_t modified_ms;                   /* This is valid only for other content. */
+    bool is_latest_of_target;              /* The chunk's target still exists, and all of its chunks are this old. */
 };
 
 typedef ARRAY(struct expired_watermark) expired_watermark_array;
 
-/* Some of those up to `until_ms` whose id is above `after`, in order. They live in `arena`. */
+/* Lists the next batch of expired watermarks up to `until_ms`, in order of id from above `after`. They live in
+ * `arena`. */
 expired_watermark_array store_find_expired_watermarks(struct store *store, int64_t until_ms, int64_t after,
                                                       struct arena *arena);
-void store_delete_expired_watermark(struct store *store, const struct expired_watermark *mark);
+/* Does nothing if the watermark has gained samples since it was listed. */
+void store_delete_expired_watermark(struct store *store, const struct expired_watermark *watermark);

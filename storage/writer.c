@@ -1,4 +1,10 @@
+/* storage/writer.c: group commit, without a thread of its own.
+ *
+ * A caller adds its task to the waiting list, and sleeps while a round is under way. The first caller to find the store
+ * free runs every waiting task, its own among them, in one transaction. The others wake up to find theirs done. */
 #include "storage/writer.h"
+
+#include "core/threads.h"
 
 bool writer_init(struct writer *writer, struct store *store)
 {
@@ -14,6 +20,7 @@ bool writer_open(struct writer *writer, const char *path, size_t cache_bytes, st
 
 void writer_close(struct writer *writer)
 {
+    assert(!writer->waiting && writer->rounds_begun == writer->rounds_ended);
     store_close(writer->store);
     pthread_cond_destroy(&writer->round_ended);
     pthread_mutex_destroy(&writer->mutex);
@@ -22,6 +29,7 @@ void writer_close(struct writer *writer)
 bool writer_run(struct writer *writer, bool (*run)(struct store *store, void *context, struct error *err),
                 void *context, struct error *err)
 {
+    ASSERT_MAY_BLOCK();
     pthread_mutex_lock(&writer->mutex);
     struct store_task task = {.run = run, .context = context, .err = err, .next = writer->waiting};
     uint64_t own_round = writer->rounds_begun + 1;
@@ -30,7 +38,9 @@ bool writer_run(struct writer *writer, bool (*run)(struct store *store, void *co
     while (writer->rounds_ended < own_round && writer->rounds_begun > writer->rounds_ended)
         pthread_cond_wait(&writer->round_ended, &writer->mutex);
     if (writer->rounds_ended < own_round) {
+        /* No round is under way, and the task has not run, so this caller runs the next round. */
         struct store_task *tasks = writer->waiting;
+        assert(writer->rounds_begun == writer->rounds_ended);
         writer->waiting = NULL;
         writer->rounds_begun++;
         pthread_mutex_unlock(&writer->mutex);

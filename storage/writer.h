@@ -1,26 +1,28 @@
-/* storage/writer.h: the one way to the store, for any number of workers. Never call it on the loop thread.
- *
- * A caller that finds the store free runs every task that is waiting, its own among them, in one commit. */
+/* storage/writer.h: lets any number of workers share one store. Their tasks run one at a time, and tasks that wait
+ * together are committed together. Calls block, so never make them on the loop thread. */
 #pragma once
 
 #include <pthread.h>
 
 #include "storage/store.h"
 
+/* A round is one call of store_run(). */
 struct writer {
     struct store *store;
-    pthread_mutex_t mutex;
+    pthread_mutex_t mutex; /* It guards the members below, and is not held during a round. */
     pthread_cond_t round_ended;
-    struct store_task *waiting;
+    struct store_task *waiting; /* These tasks are for the next round. Each lives on its caller's stack. */
     uint64_t rounds_begun, rounds_ended;
 };
 
-/* Takes `store` over, and is false if that is NULL. Call writer_close() only if this succeeds. */
+/* Takes ownership of `store`. Returns false if that is NULL. Call writer_close() only after a success. */
 bool writer_init(struct writer *writer, struct store *store);
-/* As store_open(). */
+/* Calls writer_init() with the result of store_open(). */
 bool writer_open(struct writer *writer, const char *path, size_t cache_bytes, struct error *err);
+/* Closes the store. No thread may be in writer_run(). */
 void writer_close(struct writer *writer);
-/* Returns when the task is committed or has failed. It may run on another thread. */
+/* Runs `run` as a store task, perhaps on another caller's thread, and returns when it is committed or has failed. A
+ * task must not call this on its own writer, which would deadlock. */
 bool writer_run(struct writer *writer, bool (*run)(struct store *store, void *context, struct error *err),
                 void *context, struct error *err);
 /* Returns when all that was committed before the call would outlast a power cut. */

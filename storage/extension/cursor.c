@@ -1,3 +1,6 @@
+/* storage/extension/cursor.c: a scan lists the segments within its bounds, and holds one of them in memory at a time.
+ * Each sample of that profile is a row. For `profiles`, segments are read as totals, which gives one sample for each
+ * window. The columns must agree with the views in storage/sql/schema_1.sql. */
 #include "storage/extension/cursor.h"
 
 #include <time.h>
@@ -5,7 +8,7 @@
 #include "core/log.h"
 #include "core/text.h"
 
-/* A segment has fewer rows. */
+/* A row's id is its segment's id, followed by this many bits for its index. No segment has that many rows. */
 #define ROW_ID_BITS 28
 
 static void end_scan(struct cursor *cursor)
@@ -27,8 +30,8 @@ static const struct window *window_of(const struct cursor *cursor)
     return &cursor->profile.windows.items[cursor->profile.samples.items[cursor->row].window];
 }
 
-/* Moves on to a row that the views would show, within the bounds. False if the segment has no more. */
-static bool settle(struct cursor *cursor)
+/* Skips the rows of windows that are idle or outside the bounds. Returns false if the segment has no more rows. */
+static bool skip_to_match(struct cursor *cursor)
 {
     const struct profile *profile = &cursor->profile;
     const struct cursor_bounds *bounds = &cursor->bounds;
@@ -44,7 +47,7 @@ static bool settle(struct cursor *cursor)
     return false;
 }
 
-/* It is read whole, so that a row's place in it does not depend on the bounds. */
+/* Reads a segment whole, so that a row's index does not depend on the bounds. A damaged segment has no rows. */
 static bool load_segment(struct cursor *cursor, const struct segment_entry *segment, struct error *err)
 {
     struct segment_request request = {cursor->has_stacks ? READ_SAMPLES : READ_TOTALS, TIME_RANGE_ALL};
@@ -65,9 +68,10 @@ static bool load_segment(struct cursor *cursor, const struct segment_entry *segm
     return err->kind == ERROR_DAMAGE;
 }
 
+/* Moves to the first matching row at or after the current one, or ends the scan. */
 static bool find_row(struct cursor *cursor, struct error *err)
 {
-    while (!settle(cursor)) {
+    while (!skip_to_match(cursor)) {
         if (cursor->next_segment == cursor->segments.count) {
             end_scan(cursor);
             return true;
@@ -104,7 +108,7 @@ int64_t cursor_row_id(const struct cursor *cursor)
     return cursor->segment_id << ROW_ID_BITS | (int64_t)cursor->row;
 }
 
-static void give_text(sqlite3_context *context, struct bytes text)
+static void result_text(sqlite3_context *context, struct bytes text)
 {
     sqlite3_result_text(context, (const char *)text.data, (int)text.size, SQLITE_TRANSIENT);
 }
@@ -118,7 +122,8 @@ static struct bytes collapsed_name(struct cursor *cursor, uint32_t node)
     return cursor->collapsed[name];
 }
 
-static void give_stack(struct cursor *cursor, uint32_t node, sqlite3_context *context)
+/* A stack is its frames from the root to the leaf, separated by semicolons. */
+static void result_stack(struct cursor *cursor, uint32_t node, sqlite3_context *context)
 {
     cursor->path.count = cursor->stack.count = 0;
     for (; node; node = cursor->profile.tree.nodes.items[node].parent)
@@ -128,23 +133,29 @@ static void give_stack(struct cursor *cursor, uint32_t node, sqlite3_context *co
         byte_array_append(&cursor->arena, &cursor->stack, name.data, name.size);
         byte_array_append(&cursor->arena, &cursor->stack, ";", cursor->path.count > 0);
     }
-    give_text(context, byte_array_view(&cursor->stack));
+    result_text(context, byte_array_view(&cursor->stack));
 }
 
-static void give_time_text(int64_t time_ms, sqlite3_context *context)
+static void result_time_text(int64_t time_ms, sqlite3_context *context)
 {
     time_t seconds = time_ms / SECOND_MS;
     struct tm parts;
     char text[32];
 
     if (gmtime_r(&seconds, &parts) && strftime(text, sizeof text, "%Y-%m-%d %H:%M:%S", &parts))
-        give_text(context, bytes_of(text));
+        result_text(context, bytes_of(text));
 }
 
-static void give_value_ns(const char *unit, int64_t value, int64_t period_ns, sqlite3_context *context)
+/* The result is NULL for a unit that is not a time. A product that overflows becomes a floating-point number, as in
+ * SQL. */
+static void result_value_ns(const char *unit, int64_t value, int64_t period_ns, sqlite3_context *context)
 {
-    int64_t factor = strcmp(unit, UNIT_NS) == 0 ? 1 : strcmp(unit, UNIT_SAMPLES) == 0 ? period_ns : 0, product;
+    int64_t factor = 0, product;
 
+    if (strcmp(unit, UNIT_NS) == 0)
+        factor = 1;
+    else if (strcmp(unit, UNIT_SAMPLES) == 0)
+        factor = period_ns;
     if (__builtin_mul_overflow(value, factor, &product))
         sqlite3_result_double(context, (double)value * (double)factor);
     else if (factor)
@@ -169,10 +180,10 @@ void cursor_column(struct cursor *cursor, enum table_column column, sqlite3_cont
         sqlite3_result_double(context, (double)(column == COLUMN_END_TIME ? window->end_ms : window->start_ms) / 1000);
         break;
     case COLUMN_AT:
-        give_time_text(window->end_ms, context);
+        result_time_text(window->end_ms, context);
         break;
     case COLUMN_KIND:
-        give_text(context, bytes_of(kind_names[series->kind]));
+        result_text(context, bytes_of(kind_names[series->kind]));
         break;
     case COLUMN_SAMPLES:
         if (series->has_counts)
@@ -186,20 +197,20 @@ void cursor_column(struct cursor *cursor, enum table_column column, sqlite3_cont
             sqlite3_result_int64(context, window->period_ns);
         break;
     case COLUMN_VALUE_NS:
-        give_value_ns(profile_string(profile, series->unit), sample->value, window->period_ns, context);
+        result_value_ns(profile_string(profile, series->unit), sample->value, window->period_ns, context);
         break;
-    case COLUMN_SEALED: /* It marks the rows of a summary, and none is. */
+    case COLUMN_SEALED: /* In the views this marks the rows of a summary, which the extension never shows. */
         sqlite3_result_int(context, false);
         break;
     case COLUMN_FRAME:
-        give_text(context, collapsed_name(cursor, sample->node));
+        result_text(context, collapsed_name(cursor, sample->node));
         break;
     case COLUMN_STACK:
-        give_stack(cursor, sample->node, context);
+        result_stack(cursor, sample->node, context);
         break;
     default:
         if (texts[column])
-            give_text(context, profile->tree.strings.strings.items[texts[column]]);
+            result_text(context, profile->tree.strings.strings.items[texts[column]]);
     }
     if (cursor->arena.failure)
         sqlite3_result_error_nomem(context);

@@ -1,8 +1,10 @@
-/* storage/extension/cursor.h: the rows of the extension's tables, read one segment at a time. */
+/* storage/extension/cursor.h: a scan over the rows of one of the extension's tables. SQLite owns each cursor, and calls
+ * it on the thread that runs the query. */
 #pragma once
 
 #include "storage/segment_reader.h"
 
+/* These are in the order in which extension.c declares them. Only `samples` has the last three. */
 enum table_column {
     COLUMN_START_TIME,
     COLUMN_END_TIME,
@@ -23,36 +25,40 @@ enum table_column {
     COLUMN_STACK,
 };
 
+/* A scan leaves out the rows outside these bounds. The range applies to the end of a window. */
 struct cursor_bounds {
     struct time_range range;
-    const char *service, *event; /* NULL for any. */
+    const char *service, *event; /* NULL allows any. */
 };
 
-/* Start with the connection and `has_stacks` set. */
+/* Start with `db.connection`, which is borrowed, and `has_stacks` set. */
 struct cursor {
     sqlite3_vtab_cursor base;
     struct database db;
-    bool has_stacks;
+    bool has_stacks; /* This is true for `samples`, and false for `profiles`. */
 
-    sqlite3_stmt *snapshot; /* While it is open, the daemon's sealing cannot move rows from under the scan. */
+    /* These last for one scan. */
+    sqlite3_stmt *snapshot; /* This open query holds a read transaction, so the scan sees no later changes. */
     struct arena scan_arena;
     struct cursor_bounds bounds;
     segment_entry_array segments;
     size_t next_segment;
 
-    int64_t segment_id; /* 0 at the end. */
+    /* These are about the current segment, and `arena` owns their memory. */
+    int64_t segment_id; /* This is 0 when the scan has ended. */
     struct arena arena;
     struct profile profile;
-    size_t row;
-    struct bytes *collapsed; /* By string id; empty until it is needed. */
+    size_t row;              /* This is an index into the profile's samples. */
+    struct bytes *collapsed; /* This caches each string's spelling in a collapsed stack, by its id. */
     id_array path;
     byte_array stack;
 };
 
-/* Copies `bounds`. */
+/* Begins a scan, and moves to its first row. It keeps no pointer into `bounds`. */
 bool cursor_start(struct cursor *cursor, const struct cursor_bounds *bounds, struct error *err);
 bool cursor_next(struct cursor *cursor, struct error *err);
+/* Makes a column of the current row the result of `context`. */
 void cursor_column(struct cursor *cursor, enum table_column column, sqlite3_context *context);
-/* The same for a row whatever the bounds, as SQLite needs to join the results of an OR. */
+/* A row has the same id whatever the bounds. SQLite relies on that to merge the results of an OR. */
 int64_t cursor_row_id(const struct cursor *cursor);
 void cursor_release(struct cursor *cursor);

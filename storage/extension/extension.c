@@ -1,10 +1,12 @@
-/* The sqlite3 extension: `profiles` and `samples` as temporary virtual tables, which come before the views of those
- * names and show every window and stack of both tiers. This file tells SQLite how to search them. */
+/* storage/extension/extension.c: the entry point of stackwell.so, the extension for sqlite3.
+ *
+ * The views `profiles` and `samples` can show only a summary of sealed hours. The extension adds temporary virtual
+ * tables of the same names, which hide the views and show every window and stack of both tiers. This file has SQLite's
+ * callbacks, and turns a query's constraints into the bounds of a scan (storage/extension/cursor.h). */
 #include <math.h>
 
 #include "storage/extension/cursor.h"
 #include "storage/migrations.h"
-#include "storage/sql.h"
 
 SQLITE_EXTENSION_INIT1
 
@@ -12,7 +14,8 @@ SQLITE_EXTENSION_INIT1
     "start_time REAL, end_time REAL, at, service TEXT, instance TEXT, labels TEXT, event TEXT, kind TEXT, samples, " \
     "value, unit TEXT, period_ns INTEGER, value_ns, sealed"
 
-/* A plan is a letter for each of its arguments. */
+/* A plan is a string with one of these letters for each constraint value that SQLite will pass to start_scan().
+ * BOUND_END is an exact end time, and so bounds the range on both sides. */
 enum { BOUND_FROM = 'f', BOUND_TO = 't', BOUND_END = 'e', BOUND_SERVICE = 's', BOUND_EVENT = 'v' };
 #define PLAN_MAX_BOUNDS 16
 
@@ -25,6 +28,7 @@ struct table {
 static int connect_table(sqlite3 *connection, void *unused, int count, const char *const *arguments, sqlite3_vtab **out,
                          char **message)
 {
+    /* SQLite's own three arguments come before the one in "USING stackwell(samples)". */
     bool has_stacks = count > 3 && strcmp(arguments[3], "samples") == 0;
     int code =
         sqlite3_declare_vtab(connection, has_stacks ? "CREATE TABLE x (" PROFILE_COLUMNS ", thread TEXT, frame, stack)"
@@ -38,7 +42,7 @@ static int connect_table(sqlite3 *connection, void *unused, int count, const cha
     return SQLITE_OK;
 }
 
-/* It must not be the same function, or the module would also be a table under its own name. */
+/* If xCreate and xConnect were the same function, SQLite would also offer the module as a table of its own name. */
 static int create_table(sqlite3 *connection, void *unused, int count, const char *const *arguments, sqlite3_vtab **out,
                         char **message)
 {
@@ -51,7 +55,8 @@ static int disconnect_table(sqlite3_vtab *table)
     return SQLITE_OK;
 }
 
-/* 0 if it narrows nothing. A window ends no earlier than it starts. */
+/* Returns the bound that a constraint gives, or 0 if it gives none. A window ends no earlier than it starts, so a lower
+ * bound on its start is one on its end too. */
 static char bound_of(sqlite3_index_info *info, int index)
 {
     int column = info->aConstraint[index].iColumn, op = info->aConstraint[index].op;
@@ -63,10 +68,13 @@ static char bound_of(sqlite3_index_info *info, int index)
         return is_equal || op == SQLITE_INDEX_CONSTRAINT_GT || op == SQLITE_INDEX_CONSTRAINT_GE ? BOUND_FROM : 0;
     if (!is_equal || sqlite3_stricmp(sqlite3_vtab_collation(info, index), "BINARY") != 0)
         return 0;
-    return (char)(column == COLUMN_SERVICE ? BOUND_SERVICE : column == COLUMN_EVENT ? BOUND_EVENT : 0);
+    if (column == COLUMN_SERVICE)
+        return BOUND_SERVICE;
+    return column == COLUMN_EVENT ? BOUND_EVENT : 0;
 }
 
-/* SQLite still checks each row, so a bound may be loose. */
+/* SQLite still checks each row against the constraints, so a bound may be loose. The costs are arbitrary: they only
+ * make SQLite prefer a plan with more bounds. */
 static int choose_plan(sqlite3_vtab *table, sqlite3_index_info *info)
 {
     char plan[PLAN_MAX_BOUNDS + 1] = "";
@@ -85,6 +93,7 @@ static int choose_plan(sqlite3_vtab *table, sqlite3_index_info *info)
     return info->idxStr ? SQLITE_OK : SQLITE_NOMEM;
 }
 
+/* A value of an unexpected type narrows nothing. */
 static void apply_bound(struct cursor_bounds *bounds, char bound, sqlite3_value *value)
 {
     if (bound == BOUND_SERVICE || bound == BOUND_EVENT) {
@@ -97,7 +106,7 @@ static void apply_bound(struct cursor_bounds *bounds, char bound, sqlite3_value 
         return;
     int64_t time_ms = llround(fmax(fmin(sqlite3_value_double(value) * 1000, TIME_MAX_MS), TIME_MIN_MS));
     if (bound != BOUND_TO)
-        bounds->range.from_ms = MAX(bounds->range.from_ms, time_ms - 1);
+        bounds->range.from_ms = MAX(bounds->range.from_ms, time_ms - 1); /* A range excludes its start. */
     if (bound != BOUND_FROM)
         bounds->range.to_ms = MIN(bounds->range.to_ms, time_ms);
 }
@@ -191,6 +200,7 @@ static bool check_format(struct database *db, struct error *err)
 __attribute__((visibility("default"))) int sqlite3_stackwell_init(sqlite3 *connection, char **message,
                                                                   const sqlite3_api_routines *routines);
 
+/* SQLite derives this function's name from that of the file, stackwell.so. */
 int sqlite3_stackwell_init(sqlite3 *connection, char **message, const sqlite3_api_routines *routines)
 {
     struct database db = {.connection = connection};
@@ -201,12 +211,14 @@ int sqlite3_stackwell_init(sqlite3 *connection, char **message, const sqlite3_ap
     if (ok && sqlite3_create_module(connection, "stackwell", &module, NULL) != SQLITE_OK)
         db_fail(&db);
     if (ok)
-        db_execute(&db, sql_shadow_views);
+        db_execute(&db, "CREATE VIRTUAL TABLE IF NOT EXISTS temp.profiles USING stackwell(profiles); "
+                        "CREATE VIRTUAL TABLE IF NOT EXISTS temp.samples USING stackwell(samples)");
     ok = ok && db_check(&db, &err);
     db_release_statements(&db);
     if (ok)
         return SQLITE_OK;
-    sqlite3_create_module(connection, "stackwell", NULL, NULL); /* This code is about to be unloaded. */
+    sqlite3_create_module(connection, "stackwell", NULL,
+                          NULL); /* Unregister the module, as its code is about to be unloaded. */
     *message = sqlite3_mprintf("stackwell: %s", err.message);
     return SQLITE_ERROR;
 }

@@ -1,19 +1,21 @@
-/* storage/segment/block.h: a sealed segment. It holds every window and stack, and needs nothing else to be read. */
+/* storage/segment/block.h: the codec of sealed segments. A block holds every window and stack of a segment, and needs
+ * nothing else to be read. docs/storage.md gives the format. These functions do no I/O, and any thread may call
+ * them. */
 #pragma once
 
 #include "core/profile.h"
 #include "core/times.h"
 
 struct block {
-    struct bytes head; /* Series and windows. It says whether the body is needed. */
-    struct bytes body; /* The call tree and the samples. */
+    struct bytes head; /* This has the series and windows, which tell a reader whether it needs the body. */
+    struct bytes body; /* This has the call tree and the samples. */
 };
 
 /* What to read of a segment, in either tier. */
 struct segment_request {
     enum read_depth depth;
-    struct time_range range;
-    const struct series_filter *filter; /* NULL for all. */
+    struct time_range range; /* This selects the windows that end after its start, and at or before its end. */
+    const struct series_filter *filter; /* NULL selects all series. */
 };
 
 #define SEGMENT_WHOLE (&(struct segment_request){READ_SAMPLES, TIME_RANGE_ALL})
@@ -24,11 +26,11 @@ static inline bool request_takes_series(const struct segment_request *request, c
     return !request->filter || request->filter->includes(request->filter, profile, series);
 }
 
-/* Windows keep their order. The result lives in `arena`. */
+/* The samples of `profile` must be sorted by window. Windows keep their order. The result lives in `arena`. */
 bool block_encode(const struct profile *profile, struct arena *arena, struct block *block, struct error *err);
-/* Fills an empty `profile`, whose tree can then be read but not added to. `fetch_body` is called only if that is
- * needed. A block that is not sound is an ERROR_DAMAGE. */
+/* Fills an empty `profile`, whose tree can then be read but not added to. `fetch_body` is called only if the body is
+ * needed. A block that is not valid gives an ERROR_DAMAGE. */
 bool block_decode(struct bytes head, struct bytes (*fetch_body)(void *context), void *context,
                   const struct segment_request *request, struct profile *profile, struct error *err);
-/* Only its checksums. */
+/* Verifies the checksums and the version of a block, without decoding it. */
 bool block_check(const struct block *block, struct error *err);

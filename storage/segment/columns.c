@@ -1,3 +1,5 @@
+/* storage/segment/columns.c: a part is an 8-byte checksum of the rest, a version byte, and one zstd frame for each
+ * column. Similar numbers compress better together, and a reader can stop after the columns that it needs. */
 #include "storage/segment/columns.h"
 
 #include <endian.h>
@@ -5,11 +7,12 @@
 #include <zstd.h>
 
 #define FORMAT_VERSION 1
-#define PREFIX_BYTES 9 /* The checksum and the version. */
+#define PREFIX_BYTES 9 /* The checksum and the version take this much. */
+/* A column that claims to be larger than this counts as damaged. */
 #define COLUMN_MAX_BYTES (1024 * MIB)
 #define VARINT_MAX_BYTES 10
 
-/* These hold the compressor to about 3 MiB. */
+/* These settings compress well, but hold the compressor's memory to about 3 MiB. */
 static const struct {
     ZSTD_cParameter name;
     int value;
@@ -24,6 +27,7 @@ void column_put(struct arena *arena, byte_array *column, uint64_t number)
     column->items[column->count++] = (uint8_t)number;
 }
 
+/* Returns the checksum that a part starts with, or 0 for an empty part. */
 static uint64_t stated_checksum(struct bytes packed)
 {
     uint64_t checksum = 0;

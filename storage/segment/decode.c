@@ -1,20 +1,25 @@
+/* storage/segment/decode.c: the reverse of encode.c, which explains the coding.
+ *
+ * It decodes no more than the request needs: only the head for totals or if no window is selected, and only the first
+ * two columns of the body if the digest can answer. A block with a valid checksum is still not trusted. Every id is
+ * checked, a bad one reads as 0 and sets `has_failed`, and that is reported when the part has been read. */
 #include "storage/segment/function_totals.h"
 
-/* A node whose children are not all read. */
+/* A node whose children have not all been read yet. */
 struct open_node {
     uint32_t id;
     uint64_t children_left;
 };
 
-/* The arrays are by the block's ids, and give the profile's. */
 struct decoder {
     const struct segment_request *request;
     struct profile *profile;
     struct arena scratch;
     struct column_reader head[HEAD_COLUMN_COUNT], body[BODY_COLUMN_COUNT];
     bool has_failed;
+    /* These map the block's ids to the profile's. A series or window that is not selected maps to NO_ID. */
     id_array strings, series, windows, mappings, frames, stacks;
-    id_array *callees; /* For each frame of the profile, those that it calls. */
+    id_array *callees; /* For each frame of the profile, this lists the frames that it has called so far. */
 };
 
 static bool has_more(const struct decoder *decoder, const struct column_reader *column)
@@ -34,6 +39,7 @@ static uint32_t take_id(struct decoder *decoder, struct column_reader *column, c
     return look_up(decoder, ids, column_take(column));
 }
 
+/* The head and the body each have their own strings, so this replaces the map. */
 static void decode_strings(struct decoder *decoder, struct column_reader *column)
 {
     decoder->strings.count = 0;
@@ -41,6 +47,7 @@ static void decode_strings(struct decoder *decoder, struct column_reader *column
     while (has_more(decoder, column)) {
         struct bytes text = {column->next, strnlen((const char *)column->next, (size_t)(column->end - column->next))};
         array_add(&decoder->scratch, &decoder->strings, string_table_intern(&decoder->profile->tree.strings, text));
+        /* Skip the NUL too, unless a damaged column lacks it. */
         column->next += text.size + (column->next + text.size < column->end);
     }
 }
@@ -61,6 +68,7 @@ static void decode_series(struct decoder *decoder)
     }
 }
 
+/* Reads a difference, and adds it to `from_ms`, or subtracts it if `sign` is -1. */
 static int64_t take_time(struct decoder *decoder, int64_t from_ms, int sign)
 {
     int128_t time_ms = from_ms + (int128_t)sign * (int64_t)column_take_signed(&decoder->head[HEAD_WINDOWS]);
@@ -69,6 +77,7 @@ static int64_t take_time(struct decoder *decoder, int64_t from_ms, int sign)
     return decoder->has_failed ? 0 : (int64_t)time_ms;
 }
 
+/* Unless samples are requested, each selected window also gets one sample with its totals. */
 static void decode_windows(struct decoder *decoder)
 {
     struct column_reader *column = &decoder->head[HEAD_WINDOWS];
@@ -109,7 +118,8 @@ static void decode_mappings(struct decoder *decoder)
     }
 }
 
-/* Frames and nodes are distinct as they come, so they are appended with no look-up. */
+/* A block has no duplicate frames or nodes, so they are appended without the tree's index. That is why the tree cannot
+ * be added to afterwards. */
 static void decode_frames(struct decoder *decoder)
 {
     struct column_reader *texts = &decoder->body[BODY_FRAME_TEXTS], *lines = &decoder->body[BODY_FRAME_LINES];
@@ -132,6 +142,7 @@ static void decode_frames(struct decoder *decoder)
     }
 }
 
+/* Returns the frame of a node. A `call` of 0 introduces a new callee, and others number the known ones from 1. */
 static uint32_t take_callee(struct decoder *decoder, uint32_t caller, uint64_t call)
 {
     if (call)
@@ -142,6 +153,8 @@ static uint32_t take_callee(struct decoder *decoder, uint32_t caller, uint64_t c
     return callee;
 }
 
+/* The nodes are in preorder, so a node's parent is the latest one that still lacks children, which is the last of
+ * `path`. The first entry is the root, which is node 0. */
 static void decode_nodes(struct decoder *decoder)
 {
     struct call_tree *tree = &decoder->profile->tree;
@@ -149,11 +162,13 @@ static void decode_nodes(struct decoder *decoder)
     ARRAY(struct open_node) path = {0};
 
     decoder->callees = arena_array(&decoder->scratch, tree->frames.count, sizeof *decoder->callees);
+    /* A node takes at least one byte, so the column's size bounds their number. */
     if (!decoder->callees || !array_reserve(tree->arena, &tree->nodes, (size_t)(column->end - column->next)))
         return;
     array_add(&decoder->scratch, &decoder->stacks, 0);
     do {
         uint64_t code = column_take(column), shape = code % SHAPE_COUNT;
+        /* This is twice the number of children, plus 1 if the node has samples. */
         uint64_t fork = shape == SHAPE_FORK ? column_take(&decoder->body[BODY_FORKS]) : shape == SHAPE_LINK ? 2 : 1;
         uint32_t id = 0;
         if (path.count) {
@@ -171,6 +186,7 @@ static void decode_nodes(struct decoder *decoder)
     decoder->has_failed |= path.count > 0;
 }
 
+/* Reads `count` samples of one thread. Those of a window that is not selected are read and discarded. */
 static void decode_group(struct decoder *decoder, uint32_t window, uint64_t count)
 {
     struct column_reader *body = decoder->body;
@@ -222,11 +238,11 @@ static bool decode_body(struct decoder *decoder, struct block block, struct erro
         return false;
     decode_strings(decoder, &body[BODY_STRINGS]);
     if (decoder->request->depth == READ_FUNCTIONS &&
-        digest_serves(body[BODY_DIGEST], &decoder->windows, decoder->profile)) {
+        digest_can_answer(body[BODY_DIGEST], &decoder->windows, decoder->profile)) {
         digest_decode(&body[BODY_DIGEST], &decoder->windows, &decoder->strings, decoder->profile);
         return check(decoder, body, BODY_COLUMN_COUNT, err);
     }
-    decoder->profile->samples.count = 0;
+    decoder->profile->samples.count = 0; /* The real samples replace the totals. */
     if (!columns_unpack(&rest, &decoder->scratch, body + BODY_MAPPINGS, BODY_COLUMN_COUNT - BODY_MAPPINGS, err))
         return false;
     decode_mappings(decoder);
@@ -243,9 +259,13 @@ bool block_decode(struct bytes head, struct bytes (*fetch_body)(void *context), 
                   const struct segment_request *request, struct profile *profile, struct error *err)
 {
     struct decoder decoder = {request, profile, .scratch.limit_bytes = profile->arena->limit_bytes};
-    bool ok = request->depth == READ_FRAMES || decode_head(&decoder, head, err);
+    bool ok = true, needs_body = true;
 
-    if (ok && (request->depth == READ_FRAMES || (request->depth != READ_TOTALS && profile->windows.count)))
+    if (request->depth != READ_FRAMES) {
+        ok = decode_head(&decoder, head, err);
+        needs_body = request->depth != READ_TOTALS && profile->windows.count > 0;
+    }
+    if (ok && needs_body)
         ok = decode_body(&decoder, (struct block){head, fetch_body(context)}, err);
     arena_release(&decoder.scratch);
     return ok;

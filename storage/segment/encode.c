@@ -1,24 +1,30 @@
+/* storage/segment/encode.c: turns a profile into the columns of a block.
+ *
+ * Everything is renumbered so that the numbers are small and repeat: strings in order of first use, frames in order of
+ * name, and stacks in preorder. What no sample uses is left out. The tree is most of the data, so a node stores neither
+ * its parent nor its frame, but only its shape and which of its caller's known callees it is. */
 #include <stdlib.h>
 
 #include "storage/segment/function_totals.h"
 
+/* A pair of frames of which the first calls the second. */
 struct call {
     struct call_key {
         uint32_t caller, callee;
     } key;
-    uint64_t number; /* Among the calls of its caller, from 1. */
+    uint64_t number; /* This numbers the calls of one caller from 1, in order of first use. */
 };
 
-/* The arrays are by the profile's ids, and give the block's. 0 means not yet, or not used. */
 struct encoder {
     const struct profile *profile;
     const struct call_tree *tree;
     struct arena *arena;
     byte_array head[HEAD_COLUMN_COUNT], body[BODY_COLUMN_COUNT];
+    /* These map the profile's ids to the block's. 0 means that an item is unused, or has no number yet. */
     uint32_t *strings, *mappings, *frames, *stacks;
     uint32_t string_count, mapping_count;
     TABLE(struct call) calls;
-    uint32_t *call_counts; /* By the caller's frame. */
+    uint32_t *call_counts; /* For each frame, this counts the callees that it has had so far. */
 };
 
 static void put(struct encoder *encoder, enum body_column column, uint64_t number)
@@ -31,7 +37,7 @@ static void put_signed(struct encoder *encoder, enum body_column column, uint64_
     column_put_signed(encoder->arena, &encoder->body[column], difference);
 }
 
-/* Strings are listed in the order of their first use. */
+/* Returns the block's id for a string. On its first use, this appends the string and its NUL to `column`. */
 static uint32_t use_string(struct encoder *encoder, byte_array *column, uint32_t id)
 {
     struct bytes text = encoder->tree->strings.strings.items[id];
@@ -74,10 +80,12 @@ static void encode_head(struct encoder *encoder)
         column_put_signed(arena, &head[HEAD_TOTALS], count);
         column_put_signed(arena, &head[HEAD_TOTALS], value);
     }
+    /* The body numbers its strings afresh, so that it can be read without the head. */
     memset(encoder->strings, 0, encoder->tree->strings.strings.count * sizeof *encoder->strings);
     encoder->string_count = 0;
 }
 
+/* Returns the block's id for a mapping, and writes the mapping on its first use. */
 static uint32_t use_mapping(struct encoder *encoder, uint32_t id)
 {
     const struct mapping *mapping = &encoder->tree->mappings.items[id];
@@ -108,7 +116,7 @@ static int compare_frames(const void *left, const void *right, void *context)
     return a->line != b->line ? COMPARE(a->line, b->line) : COMPARE(a, b);
 }
 
-/* `frames` marks those in use, and is left with their numbers. */
+/* On entry, `encoder->frames` is nonzero for the frames in use. On return it has their ids in the block. */
 static void encode_frames(struct encoder *encoder)
 {
     id_array order = {0};
@@ -135,7 +143,8 @@ static void encode_frames(struct encoder *encoder)
     }
 }
 
-/* A frame calls few others, so a node is told by its number among those. A call that is new has 0. */
+/* A frame calls few others, so a node is identified by its number among its caller's callees. For a call that is new,
+ * this returns 0 and writes the callee to BODY_NEW_CALLS. */
 static uint64_t number_call(struct encoder *encoder, uint32_t caller, uint32_t callee)
 {
     struct call_key key = {caller, callee};
@@ -149,7 +158,8 @@ static uint64_t number_call(struct encoder *encoder, uint32_t caller, uint32_t c
     return number;
 }
 
-/* In preorder, by a walk that needs no stack. `stacks` marks the nodes with samples, and is left with their numbers. */
+/* Writes the nodes in preorder. On entry, `encoder->stacks` is nonzero for the nodes that have samples. On return it
+ * has their numbers as stacks. */
 static void encode_nodes(struct encoder *encoder, const uint32_t *first_child, const uint32_t *next_sibling)
 {
     const struct node *nodes = encoder->tree->nodes.items;
@@ -160,7 +170,9 @@ static void encode_nodes(struct encoder *encoder, const uint32_t *first_child, c
         for (uint32_t child = first_child[id]; child; child = next_sibling[child])
             child_count++;
         bool has_samples = encoder->stacks[id];
-        enum node_shape shape = child_count + has_samples != 1 ? SHAPE_FORK : has_samples ? SHAPE_LEAF : SHAPE_LINK;
+        enum node_shape shape = SHAPE_FORK;
+        if (child_count + has_samples == 1)
+            shape = has_samples ? SHAPE_LEAF : SHAPE_LINK;
         uint64_t call = id ? number_call(encoder, nodes[nodes[id].parent].frame, nodes[id].frame) : 0;
         put(encoder, BODY_NODES, call * SHAPE_COUNT + shape);
         if (shape == SHAPE_FORK)
@@ -168,6 +180,7 @@ static void encode_nodes(struct encoder *encoder, const uint32_t *first_child, c
         if (has_samples)
             encoder->stacks[id] = ++stack_count;
 
+        /* Go down if possible, and otherwise to the next sibling of this node or of its nearest ancestor with one. */
         if (first_child[id]) {
             id = first_child[id];
             continue;
@@ -189,6 +202,7 @@ static void encode_tree(struct encoder *encoder)
     memset(links, 0, 2 * tree->nodes.count * sizeof *links);
     for (size_t i = 0; i < encoder->profile->samples.count; i++)
         encoder->stacks[encoder->profile->samples.items[i].node] = true;
+    /* Link each node that leads to a sample to its parent. Children have higher ids, so they are visited first. */
     for (uint32_t id = (uint32_t)tree->nodes.count - 1; id > 0; id--) {
         struct node node = tree->nodes.items[id];
         if (!encoder->stacks[id] && !first_child[id])
@@ -202,7 +216,8 @@ static void encode_tree(struct encoder *encoder)
     arena_free(encoder->arena, links);
 }
 
-/* The samples of one window and thread, in order of stack. */
+/* Writes a group, which is the samples of one window and thread, sorted by stack. If every value is its count times one
+ * factor, as with a timer's samples, the values are left out. */
 static void encode_group(struct encoder *encoder, const struct sample *samples, size_t count)
 {
     int64_t factor = samples_common_factor(samples, count);
@@ -237,7 +252,7 @@ static void encode_samples(struct encoder *encoder)
                 end++;
             encode_group(encoder, samples.items + first, end - first);
         }
-        put(encoder, BODY_GROUPS, 0);
+        put(encoder, BODY_GROUPS, 0); /* An empty group ends the window. */
     }
 }
 

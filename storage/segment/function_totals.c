@@ -1,3 +1,8 @@
+/* storage/segment/function_totals.c: the digest starts with one byte for each window, which is its class, or 0 for
+ * none. Each class then has a factor, an entry for each function, and a 0.
+ *
+ * An entry is the step from the previous function's name id, and the self and cumulative amounts. A value is stored as
+ * its difference from the count times the factor, which is 0 for a timer's samples. */
 #include "storage/segment/function_totals.h"
 
 #include "core/function_totals.h"
@@ -14,7 +19,8 @@ struct window_class {
     bool has_negative;
 };
 
-/* Numbers the classes from 1. A gauge, an idle window and a class with a negative value get 0. */
+/* Returns each window's class, numbered from 1, or NULL if the arena fails. A window gets 0 if it is idle, is not a
+ * delta, or would need a class beyond MAX_CLASSES. So do all windows of a class that has a negative sample. */
 static uint8_t *classify(const struct profile *profile, struct arena *arena, size_t *class_count)
 {
     uint8_t *numbers = arena_array(arena, profile->windows.count, 1);
@@ -23,10 +29,10 @@ static uint8_t *classify(const struct profile *profile, struct arena *arena, siz
     for (size_t i = 0; numbers && i < profile->windows.count; i++) {
         const struct series *series = profile_window_series(profile, i);
         struct class_key key = {series->event, series->unit, profile->windows.items[i].period_ns};
-        if (series->kind == KIND_DELTA && !profile->windows.items[i].idle)
-            numbers[i] = (uint8_t)((classes.count < MAX_CLASSES ? table_intern(arena, &classes, &key)
-                                                                : table_find(&classes, &key)) +
-                                   1);
+        if (series->kind != KIND_DELTA || profile->windows.items[i].idle)
+            continue;
+        uint32_t id = classes.count < MAX_CLASSES ? table_intern(arena, &classes, &key) : table_find(&classes, &key);
+        numbers[i] = id == NO_ID ? 0 : (uint8_t)(id + 1);
     }
     if (!numbers || !classes.items || arena->failure)
         return arena->failure ? NULL : numbers;
@@ -65,7 +71,7 @@ static void encode_class(const struct profile *profile, const uint8_t *numbers, 
             if (numbers[sample->window] == number)
                 amount_add(&amounts[sample->node], (struct amount){sample->value, sample->count});
         function_totals_add(tree, amounts, keys, sums, key_count, &scratch);
-        total = amounts[0];
+        total = amounts[0]; /* function_totals_add() has summed everything into the root. */
     }
     uint64_t factor = total.count && total.value % total.count == 0 ? (uint64_t)(total.value / total.count) : 0;
     column_put(arena, column, factor);
@@ -94,13 +100,14 @@ void digest_encode(const struct profile *profile, const uint32_t *string_ids, st
         encode_class(profile, numbers, number, string_ids, arena, column);
 }
 
-/* Sets, for each class, one of its windows that is taken, or NO_ID. */
+/* Sets `examples` to one selected window of each class, or NO_ID if the class has none. Returns false if the digest
+ * cannot answer, because a class is only partly selected, or a selected window that is not idle has no class. */
 static bool read_classes(struct column_reader *column, const id_array *windows, const struct profile *profile,
                          uint32_t examples[MAX_CLASSES + 1])
 {
     bool is_left_out[MAX_CLASSES + 1] = {0};
 
-    memset(examples, 0xff, (MAX_CLASSES + 1) * sizeof *examples);
+    memset(examples, 0xff, (MAX_CLASSES + 1) * sizeof *examples); /* This sets each one to NO_ID. */
     for (size_t i = 0; i < windows->count; i++) {
         uint64_t number = column_take(column);
         if (number > MAX_CLASSES)
@@ -116,7 +123,7 @@ static bool read_classes(struct column_reader *column, const id_array *windows, 
     return !column->failed;
 }
 
-bool digest_serves(struct column_reader column, const id_array *windows, const struct profile *profile)
+bool digest_can_answer(struct column_reader column, const id_array *windows, const struct profile *profile)
 {
     uint32_t examples[MAX_CLASSES + 1];
 

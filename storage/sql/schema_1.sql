@@ -1,6 +1,10 @@
 -- Format version 1. The four views are the interface; the tables, whose names start with "_", are private.
 -- Times are Unix seconds, to the millisecond.
+--
+-- SQLite stores each CREATE statement as it is written here, with the comments inside it, so do not edit them. A change
+-- to the schema is a new script, which storage/migrations.c lists.
 
+-- A series is one event of one instance, with one set of labels. All segments share this table.
 CREATE TABLE _series (
     id INTEGER PRIMARY KEY,
     service TEXT NOT NULL,
@@ -15,8 +19,9 @@ CREATE TABLE _series (
 
 -- A segment holds windows of one service that end in one hour, and owns their call tree. Ids in the tree are local to
 -- the segment and count from 1; 0 means none. No id of a segment is used twice, so a cached tree cannot go stale.
--- An open one grows, a closed one is plain rows too, and a sealed one is a _block. Each service and hour with sealed
--- segments also has a summary, in plain rows.
+-- An open segment is plain rows and still grows. A closed segment is plain rows and takes no more windows. A sealed
+-- segment is one row of _block. Each service and hour with sealed segments also has a summary, in plain rows.
+-- The columns unnamed_since_ms and retry_ms schedule the symbolization of frames that were stored without symbols.
 CREATE TABLE _segment (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     service TEXT NOT NULL,
@@ -32,6 +37,7 @@ CREATE INDEX _unnamed_segment ON _segment (retry_ms) WHERE retry_ms IS NOT NULL;
 CREATE INDEX _segment_hour ON _segment (hour_end, service);
 CREATE INDEX _plain_segment ON _segment (hour_end) WHERE state IN ('open', 'closed');
 
+-- The contents of a sealed segment. docs/storage.md gives the format.
 CREATE TABLE _block (
     segment_id INTEGER PRIMARY KEY,
     head BLOB NOT NULL,
@@ -46,6 +52,7 @@ CREATE TABLE _policy (
     memory_limit_bytes INTEGER NOT NULL
 );
 
+-- The next four tables hold the call tree of a plain segment or a summary, as core/call_tree.h has it in memory.
 CREATE TABLE _string (
     segment_id INTEGER NOT NULL,
     id INTEGER NOT NULL,
@@ -87,6 +94,7 @@ CREATE TABLE _node (
     PRIMARY KEY (segment_id, id)
 ) WITHOUT ROWID;
 
+-- A window is a span of time of one series, with the totals of its samples. Its end decides which hour it is in.
 CREATE TABLE _window (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     segment_id INTEGER NOT NULL,
@@ -106,6 +114,7 @@ CREATE TABLE _window (
 CREATE INDEX _window_end_time ON _window (end_time);
 CREATE INDEX _window_segment ON _window (segment_id);
 
+-- A sample is the count and value of one stack and thread in one window. Its node is the leaf of that stack.
 CREATE TABLE _sample (
     window_id INTEGER NOT NULL,
     thread INTEGER NOT NULL, -- _string
@@ -115,7 +124,8 @@ CREATE TABLE _sample (
     PRIMARY KEY (window_id, thread, node)
 ) WITHOUT ROWID;
 
--- Frames, nodes and samples again, for the commands. A summary has none.
+-- The next two tables repeat a plain segment's frames, nodes and samples as blobs, which are faster to read than rows.
+-- A summary has no such copy. storage/packed_rows.c gives the format.
 CREATE TABLE _packed_tree (
     id INTEGER PRIMARY KEY,
     segment_id INTEGER NOT NULL,
@@ -175,7 +185,7 @@ CREATE TABLE _destination (
     is_configured INTEGER NOT NULL
 );
 
--- A destination's cursor in a segment, for as long as that has windows which it has not been sent.
+-- A destination's cursor in a segment. The row exists while the segment has windows that were not sent there.
 CREATE TABLE _unsent (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     destination_id INTEGER NOT NULL,
@@ -187,6 +197,7 @@ CREATE TABLE _unsent (
 );
 CREATE INDEX _unsent_order ON _unsent (destination_id, hour_end DESC);
 
+-- A gap is a known loss of data. core/gap.h explains the columns.
 CREATE TABLE _gap (
     id INTEGER PRIMARY KEY,
     start_time REAL NOT NULL,
@@ -202,6 +213,7 @@ CREATE TABLE _gap (
 CREATE INDEX _gap_end_time ON _gap (end_time);
 CREATE UNIQUE INDEX _gap_subject ON _gap (service, reason, subject) WHERE subject IS NOT NULL;
 
+-- The latest state of collection from each target.
 CREATE TABLE _target (
     service TEXT NOT NULL,
     instance TEXT NOT NULL,

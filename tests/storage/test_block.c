@@ -1,3 +1,4 @@
+/* tests/storage/test_block.c: tests the codec of sealed segments with random profiles, and with damaged blocks. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,7 +56,7 @@ static void fill(struct profile *profile, struct arena *arena, uint64_t seed)
     assert_true(profile_normalize(profile, &err));
 }
 
-/* In a tree that both share, equal content has equal ids. */
+/* Copies `profile` into the tree of `shared`, where equal content has equal ids, so that two copies can be compared. */
 static struct profile canonical(const struct profile *profile, struct profile *shared)
 {
     struct error err;
@@ -124,7 +125,7 @@ static void every_changed_byte_is_noticed(void **state)
     arena_release(&arena);
 }
 
-/* A database from a colleague can have any columns under a checksum that is right. */
+/* Changes some bytes of a part's columns and gives it a correct checksum, as a database from elsewhere could have. */
 static struct bytes forge(struct bytes packed, struct bytes head, struct bytes new_head, size_t count, uint64_t *random,
                           struct arena *arena)
 {
@@ -152,16 +153,16 @@ static void a_forged_block_is_refused_or_refers_only_to_what_it_has(void **state
         struct arena arena = {0};
         uint64_t random = seed * 0xd1342543de82ef95U;
         struct profile profile, copy;
-        struct block sound, forged;
+        struct block valid, forged;
         struct error err;
         fill(&profile, &arena, 7);
-        for (size_t i = 0; seed % 2 && i < profile.samples.count; i++) /* So that it has a digest. */
+        for (size_t i = 0; seed % 2 && i < profile.samples.count; i++) /* Only positive deltas get a digest. */
             profile.samples.items[i].count = profile.samples.items[i].value = (int64_t)i + 1;
         for (size_t i = 0; seed % 2 && i < profile.series.count; i++)
             profile.series.items[i].kind = KIND_DELTA;
-        assert_true(block_encode(&profile, &arena, &sound, &err));
-        forged.head = forge(sound.head, (struct bytes){0}, (struct bytes){0}, HEAD_COLUMN_COUNT, &random, &arena);
-        forged.body = forge(sound.body, sound.head, forged.head, BODY_COLUMN_COUNT, &random, &arena);
+        assert_true(block_encode(&profile, &arena, &valid, &err));
+        forged.head = forge(valid.head, (struct bytes){0}, (struct bytes){0}, HEAD_COLUMN_COUNT, &random, &arena);
+        forged.body = forge(valid.body, valid.head, forged.head, BODY_COLUMN_COUNT, &random, &arena);
         if (decode(&forged, &arena, &profile, &err)) {
             assert_true(profile_init(&copy, &arena, NULL, &err) && profile_merge(&copy, &profile, &err));
         } else {

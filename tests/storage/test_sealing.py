@@ -128,7 +128,7 @@ def test_only_hours_older_than_seal_after_are_sealed_by_a_running_daemon(db, fil
     assert "is using it" in db.compact(status=1).stderr
 
 
-def test_names_that_come_late_reach_a_sealed_hour_and_its_summary(db, file, start_daemon, shop, tmp_path):
+def test_symbols_that_come_late_reach_a_sealed_hour_and_its_summary(db, file, start_daemon, shop, tmp_path):
     binary = shop / "libpricing.so"
     profile = file(native.address_profile(binary, native.function_addresses(binary, "^pricing::")))
     db.load("--time", "-5h", profile)

@@ -1,5 +1,9 @@
+/* tests/storage/test_storage.c: tests statements, migrations, and how the store runs tasks and caches segments. */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "storage/migrations.h"
@@ -17,6 +21,25 @@ static int64_t query_integer(struct database *db, const char *sql)
     int64_t value = sqlite3_column_int64(row, 0);
     assert_true(db_check(db, &err));
     return value;
+}
+
+static void binding_a_parameter_that_the_statement_lacks_is_an_assertion_failure(void **state)
+{
+    struct database db = {0};
+    int status;
+
+    sqlite3_open(":memory:", &db.connection);
+    assert_int_equal(DB_INTEGER(&db, "SELECT :known", INTEGER(":known", 7)), 7);
+    pid_t child = fork();
+    if (child == 0) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* The expected abort should leave no core file or message. */
+        close(STDERR_FILENO);
+        DB_INTEGER(&db, "SELECT :known", INTEGER(":unknown", 7));
+        _exit(0);
+    }
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
+    db_close(&db);
 }
 
 static void migrations_run_once_each_and_keep_the_rows(void **state)
@@ -150,6 +173,7 @@ static void a_segment_closes_early_when_memory_is_short(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(binding_a_parameter_that_the_statement_lacks_is_an_assertion_failure),
         cmocka_unit_test(migrations_run_once_each_and_keep_the_rows),
         cmocka_unit_test(a_failed_task_leaves_nothing_and_spares_the_others),
         cmocka_unit_test(two_writers_share_an_open_segment),

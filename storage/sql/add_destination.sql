@@ -1,1 +1,0 @@
-INSERT INTO _destination (name, is_configured) VALUES (:name, 1);

@@ -1,1 +1,0 @@
-INSERT INTO _packed_samples (window_id, data) VALUES (:id, :data);

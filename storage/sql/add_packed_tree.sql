@@ -1,1 +1,0 @@
-INSERT INTO _packed_tree (segment_id, data) VALUES (:id, :data);

@@ -1,1 +1,0 @@
-INSERT INTO _segment (service, hour_end, state) VALUES (:service, :hour_end, :state);

@@ -1,1 +1,0 @@
-INSERT INTO _string (segment_id, id, text, collapsed) VALUES (:segment_id, :id, :text, :collapsed);

@@ -1,1 +1,0 @@
-UPDATE _segment SET state = 'closed' WHERE id = :id AND state = 'open';

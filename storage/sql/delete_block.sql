@@ -1,1 +1,0 @@
-DELETE FROM _block WHERE segment_id = :segment_id;

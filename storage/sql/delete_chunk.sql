@@ -1,3 +1,0 @@
-DELETE FROM _chunk
-WHERE rowid = abs(:id)
-    AND NOT EXISTS (SELECT 1 FROM _segment AS g WHERE g.hour_end < _chunk.end_time + 3600 AND g.service = _chunk.service);

@@ -1,1 +1,0 @@
-DELETE FROM _unsent WHERE segment_id = :segment_id;

@@ -1,1 +1,0 @@
-DELETE FROM _frame WHERE segment_id = :segment_id;

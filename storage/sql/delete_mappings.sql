@@ -1,1 +1,0 @@
-DELETE FROM _mapping WHERE segment_id = :segment_id;

@@ -1,1 +1,0 @@
-DELETE FROM _node WHERE segment_id = :segment_id;

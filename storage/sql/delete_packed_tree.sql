@@ -1,1 +1,0 @@
-DELETE FROM _packed_tree WHERE segment_id = :segment_id;

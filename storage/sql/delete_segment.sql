@@ -1,1 +1,0 @@
-DELETE FROM _segment WHERE id = :segment_id;

@@ -1,1 +1,0 @@
-DELETE FROM _string WHERE segment_id = :segment_id;

@@ -1,1 +1,0 @@
-DELETE FROM _window WHERE segment_id = :segment_id;

@@ -1,2 +1,0 @@
-SELECT value FROM _admitted_value
-WHERE hour_end = :hour_end AND service = :service AND instance = :instance AND key = :key;

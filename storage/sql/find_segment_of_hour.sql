@@ -1,1 +1,0 @@
-SELECT id FROM _segment WHERE hour_end = :hour_end AND service = :service AND state = :state;

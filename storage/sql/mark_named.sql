@@ -1,1 +1,0 @@
-UPDATE _segment SET unnamed_since_ms = NULL, retry_ms = NULL WHERE id = :id;

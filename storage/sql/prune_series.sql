@@ -1,1 +1,0 @@
-DELETE FROM _series WHERE id NOT IN (SELECT series_id FROM _window);

@@ -1,1 +1,0 @@
-SELECT body FROM _block WHERE segment_id = :id;

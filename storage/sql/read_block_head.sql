@@ -1,1 +1,0 @@
-SELECT head FROM _block WHERE segment_id = :id;

@@ -1,1 +1,0 @@
-SELECT data FROM _packed_samples WHERE window_id = :id;

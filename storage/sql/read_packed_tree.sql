@@ -1,1 +1,0 @@
-SELECT data FROM _packed_tree WHERE segment_id = :id ORDER BY id;

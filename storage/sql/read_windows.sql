@@ -1,4 +1,0 @@
-SELECT id, series_id, start_time, end_time, observed_start_offset, observed_end_offset, idle, period_ns, samples, value
-FROM _window
-WHERE segment_id = :segment_id AND +end_time > :from_time AND +end_time <= :to_time
-ORDER BY id;

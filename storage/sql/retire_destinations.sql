@@ -1,1 +1,0 @@
-UPDATE _destination SET is_configured = 0;

@@ -1,0 +1,70 @@
+-- The long statements of storage/watermarks.c. Each "name:" line starts one, which C code knows as sql_NAME.
+-- The first three select the same columns, which read_chunk_watermark() reads.
+
+-- name: find_chunk
+SELECT start_ns, start_ticks, end_ns, bytes, hash, finished, from_jdk, carry, source, path, offset, end_time
+FROM _chunk
+WHERE service = :service AND start_ns = :start_ns AND start_ticks = :start_ticks;
+
+-- name: find_unfinished_chunks
+SELECT start_ns, start_ticks, end_ns, bytes, hash, finished, from_jdk, carry, source, path, offset, end_time
+FROM _chunk
+WHERE service = :service AND source = :source AND NOT finished;
+
+-- name: find_previous_chunk
+-- Finds the earlier chunk that ends nearest to this one's start, among those on the same clock. Two chunks are on the
+-- same clock if their starts are as far apart in ticks as in nanoseconds, give or take 0.1 s and 0.1%. The JDK counts
+-- ticks from the start of the JVM, which bounds the search.
+SELECT start_ns, start_ticks, end_ns, bytes, hash, finished, from_jdk, carry, source, path, offset, end_time
+FROM _chunk
+WHERE service = :service AND start_ns < :start_ns AND end_ns > :start_ns - :start_ticks * :ns_per_tick - 1e9
+    AND end_ns <= :start_ns + 1e6
+    AND abs((:start_ticks - start_ticks) * :ns_per_tick - (:start_ns - start_ns)) <= 1e8 + (:start_ns - start_ns) / 1e3
+ORDER BY end_ns DESC LIMIT 1;
+
+-- name: find_next_chunk
+-- Finds the start of the nearest later chunk that the JDK wrote on the same clock, by the test of find_previous_chunk.
+SELECT start_ns FROM _chunk
+WHERE service = :service AND start_ns > :start_ns AND from_jdk
+    AND abs((start_ticks - :start_ticks) * :ns_per_tick - (start_ns - :start_ns)) <= 1e8 + (start_ns - :start_ns) / 1e3
+ORDER BY start_ns LIMIT 1;
+
+-- name: put_chunk
+REPLACE INTO _chunk (
+    service, start_ns, start_ticks, end_ns, bytes, hash, finished, from_jdk, carry, source, path, offset, end_time
+) VALUES (
+    :service, :start_ns, :start_ticks, :end_ns, :bytes, :hash, :finished, :from_jdk, :carry, :source, :path, :offset,
+    :end_time
+);
+
+-- name: find_expired_watermarks
+-- Lists the watermarks up to :until whose samples are gone, because their service has no segment that old. To give both
+-- tables one order, a content watermark has its negated rowid as its id. The last column says whether the chunk's
+-- target still exists and has stored no chunk after :until.
+SELECT rowid AS id, path, offset, start_ns, start_ticks,
+    EXISTS (SELECT 1 FROM _target WHERE source = c.source AND service = c.service) AND NOT EXISTS (
+        SELECT 1 FROM _chunk WHERE service = c.service AND end_ns > :until * 1e9 AND source = c.source
+    )
+FROM _chunk AS c
+WHERE rowid > :after AND end_time <= :until
+    AND NOT EXISTS (SELECT 1 FROM _segment AS g WHERE g.hour_end < c.end_time + 3600 AND g.service = c.service)
+UNION ALL
+SELECT -rowid, path, -1, modified_ms, 0, 0 FROM _content AS c
+WHERE -rowid > :after AND end_time <= :until
+    AND NOT EXISTS (SELECT 1 FROM _segment AS g WHERE g.hour_end < c.end_time + 3600 AND g.service = c.service)
+ORDER BY id LIMIT :limit;
+
+-- name: delete_chunk
+-- This and delete_content check again that the samples are gone, as they run in a later task than the search.
+DELETE FROM _chunk
+WHERE rowid = abs(:id)
+    AND NOT EXISTS (
+        SELECT 1 FROM _segment AS g WHERE g.hour_end < _chunk.end_time + 3600 AND g.service = _chunk.service
+    );
+
+-- name: delete_content
+DELETE FROM _content
+WHERE rowid = abs(:id)
+    AND NOT EXISTS (
+        SELECT 1 FROM _segment AS g WHERE g.hour_end < _content.end_time + 3600 AND g.service = _content.service
+    );

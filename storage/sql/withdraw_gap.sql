@@ -1,1 +1,0 @@
-DELETE FROM _gap WHERE service = :service AND reason = :reason AND subject = :subject;
