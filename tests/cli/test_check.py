@@ -126,9 +126,8 @@ def test_the_example_is_valid_with_and_without_its_targets(file):
 
 def test_every_key_is_documented():
     manual = "".join((ROOT / "docs" / page).read_text() for page in ("configuration.md", "symbols.md", "fleet.md"))
-    source = "".join(
-        (ROOT / "config" / name).read_text() for name in ("schema.c", "exchange.c", "http_keys.c", "http_keys.h")
-    )
-    keys = re.findall(r'\{\s*"(\w+)",\s*parse_', source)
+    folders = ["daemon", "sources", "exchange", "server", "remote"]
+    source = "".join(path.read_text() for folder in folders for path in (ROOT / folder).rglob("*.c"))
+    keys = set(re.findall(r'\{\s*"(\w+)",\s*KEY_(?!GROUP)', source))
     assert len(keys) > 50
     assert [key for key in keys if not re.search(rf"[`.]{key}[`.]", manual)] == []

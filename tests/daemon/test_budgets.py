@@ -101,6 +101,7 @@ def test_a_watermark_outlives_its_file_while_its_samples_are_there(db, file):
     assert db.total("cpu") == 10
 
 
+@pytest.mark.slow
 def test_a_backlog_larger_than_max_size_leaves_its_newest_hours(db, start_daemon, tmp_path):
     for hour in range(40):
         (tmp_path / f"{hour:02}.jfr").write_bytes(recording(hour * 3600, 1, 400))
@@ -138,6 +139,7 @@ def wait_for_more(db):
     wait_for(lambda: db.one(latest) != before)
 
 
+@pytest.mark.slow
 def test_a_reader_that_blocks_checkpoints_pauses_storing_within_max_size(db, start_daemon, churn):
     daemon = start_daemon(target(churn.url), storage={"max_size": "4MiB"})
     wait_for(lambda: db.total("cpu"))
@@ -184,6 +186,7 @@ def fill(path):
             pass
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_new", [True, False])
 def test_the_daemon_starts_on_a_full_disk_and_resumes_by_itself(small_disk, tmp_path, churn, is_new):
     db = Database(small_disk / "profiles.db")
@@ -211,6 +214,7 @@ def test_the_daemon_starts_on_a_full_disk_and_resumes_by_itself(small_disk, tmp_
     assert db.one("PRAGMA integrity_check") == "ok"
 
 
+@pytest.mark.slow
 def test_more_counters_than_memory_holds_are_shed_with_a_gap(db, serve, start_daemon):
     stacks = [f"main;a{i % 200};b{i // 200}" for i in range(30000)]
     profile = heap_profile({"main": (0, 50), **dict.fromkeys(stacks, (100, 0))})
@@ -226,6 +230,7 @@ def test_more_counters_than_memory_holds_are_shed_with_a_gap(db, serve, start_da
     assert IS_SANITIZED or daemon.peak_mib() <= 64
 
 
+@pytest.mark.slow
 def test_ever_new_stacks_close_segments_and_a_query_too_large_is_refused(db, serve, start_daemon):
     serial = itertools.count()
 

@@ -1,3 +1,4 @@
+/* Reads whole configurations, valid and not, through the tables of keys of all modules. */
 #include "daemon/config.h"
 #include "tests/support/support.h"
 
@@ -66,6 +67,14 @@ static void an_error_gives_the_line_and_the_cause(void **state)
         {"targets:\n- {service: a, pprof: h, profiles: [alloc]}\n", "s.yaml:2: profiles: \"alloc\" is not one of"},
         {"targets:\n- {service: a, pprof: h, labels: {service: b}}\n",
          "s.yaml:2: labels: \"service\" cannot be a label"},
+        {"targets:\n- {service: a, pprof: h, jfr: /x}\n", "s.yaml:2: a target needs either pprof"},
+        {"targets:\n- {service: a, pprof: h, threads: true}\n",
+         "s.yaml:2: threads and extra_events are for jfr targets"},
+        {"targets:\n- {service: a, jfr: 'http://h', paths: {cpu: x}}\n",
+         "s.yaml:2: profiles, paths, symbols, cpu_duration and sample_labels are for pprof targets"},
+        {"targets:\n- file_sd_configs:\n  - refresh_interval: 1s\n", "s.yaml:3: file_sd_configs: it needs files"},
+        {"forward: [{url: a}, {url: b}, {url: c}, {url: d}, {url: e}]\n",
+         "s.yaml:1: forward: expected a list of up to 4"},
         {"listen: a\n  b: [\n", "s.yaml:2: not valid YAML: "},
         {"listen: [[[[[[[[[[[[[[[[[[[[[[", "s.yaml:1: it nests more than 16 deep"},
     };

@@ -5,6 +5,8 @@ import gzip
 import socket
 import subprocess
 
+import pytest
+
 from builders import Chunk, heap_profile, pprof
 from harness import ANY_PORT, IS_SANITIZED, endless, get, heap_target, port_of, wait_for
 
@@ -31,6 +33,7 @@ def flood(daemon, connections):
     return statuses - {""}
 
 
+@pytest.mark.slow
 def test_all_are_refused_within_the_memory_limit_while_a_good_target_misses_no_scrape(db, serve, start_daemon):
     zstd_bomb = subprocess.check_output("head -c 1G /dev/zero | zstd -1", shell=True)
     profiles = {

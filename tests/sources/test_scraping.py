@@ -167,6 +167,7 @@ def test_credentials_reach_the_target_and_nothing_else(db, serve, start_daemon):
     assert b"hunter2" not in db.path.read_bytes() + daemon.log.read_bytes()
 
 
+@pytest.mark.slow
 def test_scrapes_that_are_skipped_while_the_database_is_locked_are_a_gap(db, serve, start_daemon):
     stalled, clock = (serve(lambda request: request.reply(HEAP)) for _ in range(2))
     start_daemon(target(stalled.url))

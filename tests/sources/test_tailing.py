@@ -242,6 +242,7 @@ def test_a_second_daemon_is_refused(db, folder, start_daemon):
     )
 
 
+@pytest.mark.slow
 def test_a_locked_database_delays_data_and_does_not_hold_up_a_stop(db, folder, start_daemon):
     daemon = start_daemon(target(folder))
     with contextlib.closing(sqlite3.connect(db.path, timeout=30)) as other:
