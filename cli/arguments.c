@@ -1,8 +1,8 @@
 /* cli/arguments.c: the options that only the command line has, and the parser for all options.
  *
  * A row gives the offset of the member of `struct arguments` that its value goes to. The parser stores text as it is,
- * and each command checks the values that it uses. One name may have several rows, with help that suits each command.
- */
+ * and each command checks the values that it uses. One name may have several rows, with help that suits each
+ * command. */
 #include "cli/arguments.h"
 
 #define HELP_COLUMN 26 /* The help of an option starts in this column. */

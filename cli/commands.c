@@ -1,3 +1,5 @@
+/* cli/commands.c: turns arguments into decoding options and into the path of a database, for the commands that need
+ * them. Each command itself has a file of its own. */
 #include "cli/commands.h"
 
 #include <errno.h>
@@ -10,10 +12,9 @@
 
 static bool check_sample_labels(struct string_list keys, struct error *err)
 {
-    bool ok = keys.count <= SAMPLE_LABELS_MAX_COUNT ||
-              error_set(err, ERROR_USAGE, "there can be at most %d", SAMPLE_LABELS_MAX_COUNT);
-
-    return (ok && labels_check_keys(keys, err)) || option_error("--sample-label", err);
+    if (keys.count > SAMPLE_LABELS_MAX_COUNT)
+        return error_set(err, ERROR_USAGE, "--sample-label: there can be at most %d", SAMPLE_LABELS_MAX_COUNT);
+    return labels_check_keys(keys, err) || option_error("--sample-label", err);
 }
 
 bool read_decode_options(const struct arguments *arguments, struct string_list events, struct decode_options *options,

@@ -1,13 +1,14 @@
-/* cli/commands.h: the subcommands, and what several of them make of their arguments. */
+/* cli/commands.h: the subcommands, and the helpers that several of them share. */
 #pragma once
 
 #include "cli/arguments.h"
 #include "daemon/config.h"
 #include "decoders/options.h"
 
+/* EXIT_GREW means that --fail-above has found a growth. */
 enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_GREW };
 
-/* Unless `err` is left all zeros, its message is shown. */
+/* If a command fails, main() shows the message in `err`. A command that has explained itself leaves `err` all zeros. */
 typedef enum exit_status command_function(struct arguments *arguments, struct error *err);
 
 command_function run_main, import_main, inspect_main, targets_main, status_main, compact_main, check_main,
@@ -18,11 +19,12 @@ static inline enum exit_status exit_status_of(bool ok, const struct error *err)
     return ok ? EXIT_DONE : err->kind == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILED;
 }
 
-/* `events` are those asked for by name. The result borrows from the arguments. */
+/* `events` are the events that the user named. The result borrows from the arguments. */
 bool read_decode_options(const struct arguments *arguments, struct string_list events, struct decode_options *options,
                          struct error *err);
 /* The database to read: the one named, else one at a usual place. NULL if there is none. */
 const char *find_database(const struct arguments *arguments, struct error *err);
+/* Fails with a usage error if the command line names any file. */
 bool refuse_files(const struct arguments *arguments, struct error *err);
 /* Prints a line if a daemon has the database and cannot write to it. */
 void write_storage_failure(const char *path);

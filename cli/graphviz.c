@@ -1,3 +1,5 @@
+/* cli/graphviz.c: runs `dot` from the PATH, with no shell. Its input and output are files and not pipes, so neither
+ * process can block the other. */
 #include "cli/graphviz.h"
 
 #include <errno.h>

@@ -5,5 +5,5 @@
 
 #include "core/error.h"
 
-/* Reads `dot` from its start, and writes to `svg`. Both are files with descriptors. */
+/* Reads `dot` from its start, and writes to `svg`. Both must have file descriptors. It blocks until Graphviz exits. */
 bool graphviz_draw(FILE *dot, FILE *svg, struct error *err);

@@ -1,8 +1,8 @@
 /* cli/main.c: the table of commands, the help, and the program's entry point.
  *
  * The first word chooses a command, and the command's option groups say how the other words are parsed. A command
- * returns its exit status, and its error is logged here. The report commands come from the table in report/reports.c.
- */
+ * returns its exit status, and its error is logged here. The report commands come from the table in
+ * report/reports.c. */
 #include <errno.h>
 #include <time.h>
 

@@ -2,8 +2,8 @@
  *
  * In a whole tree, a function's cumulative sum is the sum of the subtrees at its outermost nodes. The nodes are put in
  * preorder, where a subtree is a range of positions. A node is then outermost if it lies past the end of the last
- * subtree that was counted for its function. These passes over arrays need no stack and hardly branch, which makes
- * them three times as fast as a depth-first traversal. */
+ * subtree that was counted for its function. These passes over arrays need no stack and hardly branch, which makes them
+ * three times as fast as a depth-first traversal. */
 #include "core/function_totals.h"
 
 /* A node in preorder. Its subtree has the positions from its own up to, but not including, `end`. */

@@ -1,8 +1,8 @@
 /* core/json.c: Jansson encodes the strings, and this file streams the structure around them.
  *
- * Jansson can only dump a document that is whole in memory, where it takes many times the size of its text. It also
- * has one precision for all the real numbers of a document. So the brackets, commas and numbers are written here. A
- * call tree has millions of those, which is why they go out through the unlocked functions of stdio. */
+ * Jansson can only dump a document that is whole in memory, where it takes many times the size of its text. It also has
+ * one precision for all the real numbers of a document. So the brackets, commas and numbers are written here. A call
+ * tree has millions of those, which is why they go out through the unlocked functions of stdio. */
 #include "core/json.h"
 
 #include <assert.h>

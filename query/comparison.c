@@ -1,3 +1,8 @@
+/* query/comparison.c: treats each window as one measurement of every function.
+ *
+ * While a side is read, a function's values are added up for the current window. When that ends, they go into the
+ * running sums from which query/statistics.c derives a rate and its variance, so no window needs to be kept. At the end
+ * each function is tested, and Holm's method decides which p-values count, given the number of tests. */
 #include "query/comparison.h"
 
 #include <math.h>
@@ -33,17 +38,23 @@ static double seconds_of(const struct side *side, const struct window *window)
                : (double)(window->observed_end_ms - window->observed_start_ms) / 1000;
 }
 
+/* Moves the values of the current window into the running sums. */
 static void end_window(struct side *side)
 {
     double t = side->has_window ? seconds_of(side, &side->window) : 0;
 
-    side->time = (struct time_sums){side->time.windows + (t > 0), side->time.t + t, side->time.tt + t * t};
+    if (t > 0)
+        side->time.windows++;
+    side->time.t += t;
+    side->time.tt += t * t;
     for (size_t i = 0; i < side->in_window.count; i++) {
         struct compared_sums *function = &side->functions.items[side->in_window.items[i]];
         for (size_t kind = 0; kind < MEASURE_KIND_COUNT; kind++) {
             struct value_sums *sums = &function->sums[kind];
             double x = function->in_window[kind];
-            *sums = (struct value_sums){sums->x + x, sums->xx + x * x, sums->xt + x * t};
+            sums->x += x;
+            sums->xx += x * x;
+            sums->xt += x * t;
             function->in_window[kind] = 0;
         }
         function->is_in_window = false;
@@ -78,6 +89,7 @@ static void add_window(struct walk *walk, const struct selected_window *selected
     uint64_t instance = observation_key(selected->part, selected->series);
     double weight = walk->scope->kind == KIND_GAUGE ? seconds_of(side, window) : 1;
 
+    /* The current window continues only for another series of the same instance, over the same time. */
     if (instance != side->instance || window->series == side->window.series ||
         window->observed_start_ms != side->window.observed_start_ms ||
         window->observed_end_ms != side->window.observed_end_ms)
@@ -92,9 +104,10 @@ static void add_window(struct walk *walk, const struct selected_window *selected
         if (node)
             add_stack(side, node, value * weight);
         side->sampled_value += value;
-        side->sampled_count += selected->series->has_counts ? (double)selected->samples[i].count
-                               : window->period_ns ? (double)selected->samples[i].value / (double)window->period_ns
-                                                   : 0;
+        if (selected->series->has_counts)
+            side->sampled_count += (double)selected->samples[i].count;
+        else if (window->period_ns)
+            side->sampled_count += (double)selected->samples[i].value / (double)window->period_ns;
     }
 }
 
@@ -108,21 +121,25 @@ void comparison_init(struct comparison *comparison, const struct scope *base, co
 static struct side_sums sums_of(const struct side *side, uint32_t frame, enum measure_kind kind)
 {
     const char *event = side->walk.scope->filter.event;
-    /* Other counts are scaled up by their producers, or are not random. */
+    /* Only a timer's samples have a known noise. Other counts are scaled up by their producers, or are not random. */
     bool is_sampled = event_is_sampled_time(event) && side->sampled_count > 0;
+    struct side_sums sums = {.time = side->time};
 
-    return (struct side_sums){
-        side->time, frame < side->functions.count ? side->functions.items[frame].sums[kind] : (struct value_sums){0},
-        is_sampled ? side->sampled_value / side->sampled_count : 0};
+    if (frame < side->functions.count)
+        sums.value = side->functions.items[frame].sums[kind];
+    if (is_sampled)
+        sums.sample_size = side->sampled_value / side->sampled_count;
+    return sums;
 }
 
 static struct change measure_change(const struct comparison *comparison, uint32_t frame, enum measure_kind kind)
 {
     struct side_sums base = sums_of(&comparison->base, frame, kind), now = sums_of(&comparison->now, frame, kind);
-    struct change change = {statistics_rate(base), statistics_rate(now), -1};
+    struct change change = {.base = statistics_rate(base), .now = statistics_rate(now), .p_value = -1};
     double least = COMPARISON_LEAST_SHARE * (fabs(comparison->total.base) + fabs(comparison->total.now));
 
-    /* Both sides together decide: the larger alone would choose by the very difference that is to be tested. */
+    /* The sum of both sides decides whether to test. Going by the larger side would favour functions that differ by
+     * chance, which is the very thing being tested. */
     if (statistics_can_test(base) && statistics_can_test(now) && fabs(change.base) + fabs(change.now) >= least)
         change.p_value = statistics_p_value(base, now);
     return change;
@@ -188,7 +205,7 @@ bool comparison_finish(struct comparison *comparison, enum measure_kind ranked_b
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         end_window(sides[i]);
         observation_finish(&sides[i]->observation, tree->arena);
-        if (sides[i]->time.t <= 0) /* Profiles that state no duration. */
+        if (sides[i]->time.t <= 0) /* Its profiles state no duration. */
             return error_set(err, ERROR_INPUT, "the %s states no time that was observed, so it has no rate",
                              i ? "selection" : "base");
     }

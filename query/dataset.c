@@ -1,13 +1,20 @@
+/* query/dataset.c: puts files and databases behind one interface.
+ *
+ * Files go through the same pipeline as an import, with a store in memory that only detects repeats. What comes out is
+ * merged into one profile, which is both the catalog and the only part. A database is read one segment at a time, and
+ * each segment is a part. */
 #include "query/dataset.h"
 
 #include "core/log.h"
 #include "core/text.h"
+#include "core/threads.h"
 #include "decoders/pprof/events.h"
 #include "ingest/import.h"
 
 bool dataset_open_database(struct dataset *dataset, const char *path, const struct reader_limits *limits,
                            struct error *err)
 {
+    ASSERT_MAY_BLOCK();
     *dataset = (struct dataset){.reader = reader_open(path, limits, err), .arena.limit_bytes = limits->memory_bytes};
     return dataset->reader;
 }
@@ -24,6 +31,7 @@ bool dataset_open_files(struct dataset *dataset, struct string_list paths, const
     struct import import = {.names = symbolizer};
     bool ok = true;
 
+    ASSERT_MAY_BLOCK();
     *dataset = (struct dataset){.collector = {collect}};
     if (!profile_init(&dataset->files, &dataset->arena, NULL, err) ||
         !writer_open(&pipeline.writer, STORE_IN_MEMORY, 0, err))
@@ -51,11 +59,15 @@ const struct profile *dataset_catalog(struct dataset *dataset, struct time_range
         return &dataset->files;
 
     struct profile *catalog = arena_array(&dataset->arena, 1, sizeof *catalog);
-    bool ok = (catalog || arena_error(&dataset->arena, err)) && profile_init(catalog, &dataset->arena, NULL, err) &&
-              reader_catalog(dataset->reader, range, catalog, err);
+    if (!catalog) {
+        arena_check(&dataset->arena, err);
+        return NULL;
+    }
+    bool ok = profile_init(catalog, &dataset->arena, NULL, err) && reader_catalog(dataset->reader, range, catalog, err);
     return ok ? catalog : NULL;
 }
 
+/* Finds a sample type by its name or number. If there is none, it returns NULL, and `known` lists the names. */
 static const struct column *find_column(const struct profile *files, const char *sample_index, char *known,
                                         size_t known_size)
 {
@@ -87,12 +99,12 @@ bool dataset_choose_column(const struct dataset *dataset, const char *sample_ind
     } else if (strspn(sample_index, "0123456789") == strlen(sample_index)) {
         return error_set(err, ERROR_INPUT,
                          "only pprof files number their sample types; give a name such as alloc_objects");
-    } else if (strcmp(sample_index, "samples") == 0) { /* Every event has those. */
+    } else if (strcmp(sample_index, "samples") == 0) { /* Every event has samples, so this names none. */
         event = NULL;
     } else if (!event) {
         event = sample_index;
     }
-    /* Some sample types are in several events. */
+    /* Several events can share a sample type, so an event that the user named stands. */
     if (!selection->event)
         selection->event = event;
     return true;
@@ -106,6 +118,7 @@ bool dataset_resolve(struct dataset *dataset, const struct selection *selection,
     return catalog && scope_resolve(scope, selection, catalog, is_empty, err);
 }
 
+/* It symbolizes each part of a database, if there is a symbolizer, and passes it on. */
 struct symbolizing_consumer {
     struct consumer consumer;
     struct command_symbolizer *symbolizer;
@@ -137,7 +150,7 @@ bool dataset_read(struct dataset *dataset, const struct scope *scope, struct con
 static bool concerns(const struct gap *gap, const struct scope *scope)
 {
     const char *event = scope->filter.event, *service = scope->selection->service;
-    /* One request gives both, and is named after the heap. */
+    /* One scrape gives both the heap and the allocations, and its gap is recorded under the heap. */
     bool is_heap_for_alloc =
         event && gap->event && strcmp(gap->event, EVENT_HEAP) == 0 && strcmp(event, EVENT_ALLOC) == 0;
 

@@ -1,4 +1,5 @@
-/* query/dataset.h: what a report reads: files, or the database. From here on the two look the same. Calls block. */
+/* query/dataset.h: the data that a report reads, which is either some files or a database. Once it is open, the two are
+ * used alike. Calls block, so never make them on the loop thread. A dataset serves one thread at a time. */
 #pragma once
 
 #include "decoders/options.h"
@@ -6,31 +7,35 @@
 #include "query/selection.h"
 #include "storage/reader.h"
 
-/* All zeros is closed. It must not move while it is open. */
+/* A dataset that is all zeros is closed. It must not move while it is open. */
 struct dataset {
-    struct consumer collector;
-    struct reader *reader;                 /* NULL for files. */
-    struct command_symbolizer *symbolizer; /* If set, what a database holds is named as it is read. */
-    struct arena arena;
+    struct consumer collector; /* It merges what the files hold into `files`. */
+    struct reader *reader;     /* It is NULL for files. */
+    /* If the caller sets this, what a database holds is symbolized as it is read. */
+    struct command_symbolizer *symbolizer;
+    struct arena arena; /* A report allocates from it too. */
     struct profile files;
 };
 
-/* Call dataset_close() even if these fail. Files count as an import would count them: each chunk or content once. */
+/* Call dataset_close() even if one of these fails. As in an import, a chunk or a file that is repeated counts once. */
 bool dataset_open_database(struct dataset *dataset, const char *path, const struct reader_limits *limits,
                            struct error *err);
 bool dataset_open_files(struct dataset *dataset, struct string_list paths, const struct decode_options *options,
                         struct command_symbolizer *symbolizer, struct error *err);
 void dataset_close(struct dataset *dataset);
 
-/* What exists in `range`, and perhaps more. It lasts as long as the dataset. NULL on failure. */
+/* Returns a profile whose windows say which series have data in `range`, and perhaps outside it. It lasts as long as
+ * the dataset. Returns NULL on failure. */
 const struct profile *dataset_catalog(struct dataset *dataset, struct time_range range, struct error *err);
-/* Sets the event of `selection` from the name or number of a pprof sample type. */
+/* Applies the name or number of a pprof sample type to `selection`. It sets `use_counts`, and the event unless the
+ * selection has one. */
 bool dataset_choose_column(const struct dataset *dataset, const char *sample_index, struct selection *selection,
                            struct error *err);
-/* As scope_resolve(). */
+/* Calls scope_resolve() with the catalog of the selection's range. */
 bool dataset_resolve(struct dataset *dataset, const struct selection *selection, struct scope *scope, bool *is_empty,
                      struct error *err);
-/* The parts may also hold windows that are outside the scope. */
+/* Gives the data of `scope` to `consumer`, in one or more parts. These may also hold windows outside the scope. */
 bool dataset_read(struct dataset *dataset, const struct scope *scope, struct consumer *consumer, struct error *err);
-/* The gaps that concern the scope's event and services, the latest first. Files have none. */
+/* Of the latest `limit` gaps in the range, lists those that concern the scope, with the latest first. Files have
+ * none. */
 bool dataset_gaps(struct dataset *dataset, const struct scope *scope, size_t limit, gap_array *gaps, struct error *err);

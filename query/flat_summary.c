@@ -1,3 +1,7 @@
+/* query/flat_summary.c: adds up one part at a time, and keeps only a sum for each function.
+ *
+ * The samples of a part are added up by the nodes of the part's own tree. When the part ends, function_totals_add()
+ * turns those into sums by function. A sealed segment can bring such sums ready-made in place of its samples. */
 #include "query/flat_summary.h"
 
 #include "core/function_totals.h"
@@ -20,14 +24,15 @@ static void add_window(struct walk *walk, const struct selected_window *selected
     summary_observe(&flat->summary, selected, total.value);
 }
 
-/* Makes room for each frame that the view has. */
-static bool keep_up_with_view(struct flat_summary *flat)
+/* Extends `functions` to all the frames that the view has by now. */
+static bool extend_functions(struct flat_summary *flat)
 {
     size_t count = summary_tree(&flat->summary)->frames.count;
 
     return count <= flat->functions.count || array_extend(flat->summary.arena, &flat->functions, count);
 }
 
+/* Converts a stored amount to the unit of the scope, in the same way as a sample. */
 static struct amount in_scope(const struct walk *walk, int64_t factor, struct amount amount)
 {
     return (struct amount){walk_value(walk, &(struct selected_window){.factor = factor},
@@ -35,6 +40,7 @@ static struct amount in_scope(const struct walk *walk, int64_t factor, struct am
                            amount.count};
 }
 
+/* Adds the sums that a sealed segment has stored for its functions. */
 static void add_function_totals(struct flat_summary *flat, const struct profile *part)
 {
     const struct walk *walk = &flat->summary.walk;
@@ -44,7 +50,7 @@ static void add_function_totals(struct flat_summary *flat, const struct profile 
     for (size_t i = 0; i < part->function_totals.count; i++) {
         uint32_t frame = call_tree_frame(&walk->view->tree,
                                          &(struct frame){.name = tree_copy_string(&walk->view->copy, totals[i].name)});
-        if (!keep_up_with_view(flat))
+        if (!extend_functions(flat))
             return;
         if (!i || totals[i].window != totals[i - 1].window)
             factor = scope_factor(walk->scope, part, totals[i].window);
@@ -61,7 +67,7 @@ static void end_part(struct walk *walk, const struct profile *part)
 
     for (uint32_t frame = 1; keys && frame < part->tree.frames.count; frame++)
         keys[frame] = view_frame_id(walk->view, frame);
-    if (keys && keep_up_with_view(flat))
+    if (keys && extend_functions(flat))
         function_totals_add(&part->tree, flat->node_amounts, keys, flat->functions.items, flat->functions.count,
                             &walk->view->scratch);
     add_function_totals(flat, part);
@@ -77,9 +83,10 @@ bool flat_summary_init(struct flat_summary *flat, const struct scope *scope, str
     flat->summary.walk.visit = add_window;
     flat->summary.walk.end_part = end_part;
     flat->summary.walk.skips_stacks = true;
-    flat->summary.walk.consumer.least_depth =
-        options->detail == DETAIL_FUNCTION && !options->by_source && !options->short_names ? READ_FUNCTIONS
-                                                                                           : READ_SAMPLES;
+    /* The stored sums are by full function name, so any other view needs the samples. */
+    bool can_use_stored_sums = options->detail == DETAIL_FUNCTION && !options->by_source && !options->short_names;
+    flat->summary.walk.consumer.least_depth = can_use_stored_sums ? READ_FUNCTIONS : READ_SAMPLES;
+    /* A gauge is rounded stack by stack, and the other options change or filter stacks. */
     return scope->kind != KIND_GAUGE && !options->thread_roots && !options->focus && !options->ignore && !options->hide;
 }
 

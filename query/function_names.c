@@ -1,3 +1,5 @@
+/* query/function_names.c: matches a name against the shapes of Go, Java and C++ names, in that order. A profile does
+ * not say which language a function is in, so the first shape that fits decides. */
 #include "query/function_names.h"
 
 #include <ctype.h>
@@ -10,7 +12,7 @@ static struct bytes span(const char *start, const char *end)
     return (struct bytes){(const uint8_t *)start, (size_t)(end - start)};
 }
 
-/* "shop/v3.Open" is package shop. Versions start at 2. */
+/* In Go, "shop/v3.Open" is in package shop. Such version suffixes start at v2. */
 static const char *without_module_version(const char *name, struct arena *arena)
 {
     for (const char *version = name; (version = strstr(version, "/v")); version++) {
@@ -22,8 +24,9 @@ static const char *without_module_version(const char *name, struct arena *arena)
     return name;
 }
 
-/* Each of these gives the part to keep, or nothing if the name is not of its language. */
+/* Each shorten_*() function returns the part to keep, which is empty if the name is not of its language. */
 
+/* "net/http.(*Server).Serve" becomes "http.(*Server).Serve". */
 static struct bytes shorten_go(const char *name)
 {
     const char *kept = NULL, *end = name + strlen(name);
@@ -37,6 +40,7 @@ static struct bytes shorten_go(const char *name)
     return kept ? span(kept, end) : (struct bytes){0};
 }
 
+/* "org.shop.Cart.add(int)" becomes "Cart.add". */
 static struct bytes shorten_java(const char *name)
 {
     while (islower((unsigned char)*name) && name[strspn(name, WORD)] == '.')
@@ -45,13 +49,15 @@ static struct bytes shorten_java(const char *name)
     const char *method = name + strspn(name, WORD "$");
     if (!isupper((unsigned char)*name) || *method++ != '.')
         return (struct bytes){0};
-    size_t length = islower((unsigned char)*method)                ? strspn(method, WORD "$")
-                    : bytes_start_with(bytes_of(method), "<init>") ? strlen("<init>")
-                                                                   : 0;
+    size_t length = 0;
+    if (islower((unsigned char)*method))
+        length = strspn(method, WORD "$");
+    else if (bytes_start_with(bytes_of(method), "<init>"))
+        length = strlen("<init>");
     return length && (!method[length] || method[length] == '(') ? span(name, method + length) : (struct bytes){0};
 }
 
-/* Past "word::", or NULL. */
+/* Returns what follows a leading "word::", or NULL if the name does not start that way. */
 static const char *after_scope(const char *name)
 {
     size_t length = strspn(name, WORD);
@@ -59,6 +65,7 @@ static const char *after_scope(const char *name)
     return length && name[length] == ':' && name[length + 1] == ':' ? name + length + 2 : NULL;
 }
 
+/* "shop::db::Table::find<int>(int)" becomes "Table::find<int>". A class is known by its capital letter. */
 static struct bytes shorten_cpp(const char *name)
 {
     struct bytes kept = {0};

@@ -3,9 +3,9 @@
 
 #include "core/arena.h"
 
-/* Without its Go directories, Java packages or C++ namespaces. Returns `name`, or text in `arena`. */
+/* Removes Go directories, Java packages or C++ namespaces. The result points into `name`, or lives in `arena`. */
 const char *function_short_name(const char *name, struct arena *arena);
-/* "net/http" of "net/http.Serve", and "org" of "org.shop.Cart.add". Empty if there is none. */
+/* Returns "net/http" for "net/http.Serve", and "org" for "org.shop.Cart.add". It is empty if there is no package. */
 struct bytes function_package(const char *name);
-/* What follows the first "." or "::" in `name`; NULL if that is nothing. */
+/* Returns what follows the first "." or "::" in `name`, or NULL if nothing does. */
 const char *function_name_tail(const char *name);

@@ -1,3 +1,5 @@
+/* query/grouped_series.c: adds each window to a sum that is keyed by its group and by the step in which it ends. At the
+ * end the sums are sorted by time, and handed to their groups as points. */
 #include "query/grouped_series.h"
 
 #include <assert.h>
@@ -5,6 +7,7 @@
 
 #include "core/labels.h"
 
+/* Returns NO_ID if the arena fails. */
 static uint32_t find_group(struct grouped_series *grouped, const struct selected_window *selected)
 {
     struct call_tree *tree = &grouped->walk.view->tree;
@@ -72,6 +75,7 @@ bool grouped_series_finish(struct grouped_series *grouped, struct error *err)
     for (struct step_sum *sum = grouped->sums.items; sum < grouped->sums.items + grouped->sums.count; sum++) {
         struct series_group *group = &grouped->groups.items[sum->key.group];
         observation_finish(&sum->observation, tree->arena);
+        /* Only a gauge has observed time here, so any other sum is divided by 1. */
         double value = (double)divide_rounding(sum->value, MAX(sum->observation.observed_ms, 1));
         array_add(tree->arena, &group->points, (struct group_point){sum->key.end_ms, value});
         group->sum += value;

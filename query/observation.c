@@ -1,9 +1,11 @@
+/* query/observation.c: keeps a list of spans for each instance, and merges those that overlap as the list grows. The
+ * observed time is the length of the union of all lists. */
 #include "query/observation.h"
 
 #include <stdlib.h>
 #include <xxhash.h>
 
-/* An instance is taken to have run through the pauses between its profiles, and a little before and after them. */
+/* An instance is assumed to have run through the pauses between its profiles, and a little before and after them. */
 #define LONGEST_PAUSE_MS (10 * MINUTE_MS)
 #define MARGIN_MS (15 * SECOND_MS)
 
@@ -12,7 +14,7 @@ static int compare_starts(const void *left, const void *right)
     return COMPARE(((const struct time_range *)left)->from_ms, ((const struct time_range *)right)->from_ms);
 }
 
-/* Leaves the spans in order, with those joined that are at most `bridge_ms` apart. Returns their length. */
+/* Sorts the spans, and joins those that are at most `bridge_ms` apart. Returns their total length. */
 static int64_t merge(struct coverage *coverage, int64_t bridge_ms)
 {
     struct time_range *spans = coverage->spans.items;
@@ -38,7 +40,7 @@ static void cover(struct coverage *coverage, struct arena *arena, struct time_ra
 {
     if (span.to_ms > span.from_ms)
         array_add(arena, &coverage->spans, span);
-    /* Many spans overlap, so memory follows the time covered and not their number. */
+    /* Most spans touch or overlap. Merging whenever the list has doubled keeps it short, at little cost. */
     if (coverage->spans.count > 2 * coverage->merged_count + 64)
         merge(coverage, 0);
 }

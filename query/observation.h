@@ -1,13 +1,14 @@
-/* query/observation.h: when each instance was watched, and the rate that follows from what was seen. */
+/* query/observation.h: records when each instance was being profiled, and derives a rate from that. A rate over the
+ * whole range would be too low wherever profiling paused. */
 #pragma once
 
 #include "core/profile.h"
 #include "core/times.h"
 
-/* The time that at least one of some spans covers. */
+/* A union of spans of time. */
 struct coverage {
     ARRAY(struct time_range) spans;
-    size_t merged_count;
+    size_t merged_count; /* There were this many spans after the last merge. */
 };
 
 struct observed_instance {
@@ -16,19 +17,20 @@ struct observed_instance {
     double value;
 };
 
-/* All zeros is empty. */
+/* An observation that is all zeros is empty. It lives in the arena that its functions are given. */
 struct observation {
     TABLE(struct observed_instance) instances;
 
-    /* Set by observation_finish(). */
-    int64_t observed_ms;      /* In which at least one instance was watched. */
-    struct time_range extent; /* If any was. */
-    double rate;              /* For each second, of all instances together. */
+    /* observation_finish() sets these. */
+    int64_t observed_ms;      /* For this long, at least one instance was observed. */
+    struct time_range extent; /* It runs from the first observed moment to the last, if there is any. */
+    double rate;              /* It is the value per second of all instances together. */
 };
 
-/* Tells the instances apart, whatever profile the series is in. */
+/* Hashes the series' service and instance, so an instance has the same key in every profile. */
 uint64_t observation_key(const struct profile *profile, const struct series *series);
+/* Notes that the instance with this key was observed during `window`, and that `value` was seen in it. */
 void observation_add(struct observation *observation, struct arena *arena, uint64_t key, const struct window *window,
                      double value);
-/* Call it once. */
+/* Call it only once, because it changes the spans. */
 void observation_finish(struct observation *observation, struct arena *arena);

@@ -1,3 +1,8 @@
+/* query/selection.c: resolves a selection in three steps.
+ *
+ * It marks the candidates, which are the catalog's windows that match the selection. The best of their series then
+ * gives the event and the kind. Last, a survey of the candidates with that event finds a unit that suits them all, the
+ * services and the extent of the data. */
 #include "query/selection.h"
 
 #include "core/text.h"
@@ -21,7 +26,7 @@ static bool includes(const struct series_filter *filter, const struct profile *p
            origin_is_selected(scope->selection, profile, series);
 }
 
-/* The windows in range of the series for which `test` holds. */
+/* Marks the windows that are in the range, and whose series pass `test`. Returns NULL if the arena fails. */
 static bool *mark_windows(const struct scope *scope, const struct profile *profile, struct arena *arena,
                           bool (*test)(const struct series_filter *, const struct profile *, const struct series *))
 {
@@ -65,6 +70,7 @@ static size_t rank_event(const struct profile *catalog, uint32_t event)
     return type && type->default_rank ? (size_t)type->default_rank : SIZE_MAX;
 }
 
+/* Within one event, a delta is preferred to a gauge, and a gauge to a lifetime counter. */
 static bool is_better(const struct profile *catalog, const struct series *a, const struct series *b)
 {
     size_t rank_a = rank_event(catalog, a->event), rank_b = rank_event(catalog, b->event);
@@ -91,14 +97,16 @@ static bool is_sample_count(const char *unit)
     return strcmp(unit, UNIT_SAMPLES) == 0;
 }
 
+/* Changes the scope's unit to one that `unit` also converts to without loss. Samples beside time become time. */
 static bool add_unit(struct scope *scope, const char *unit, struct error *err)
 {
     if (scope->selection->wants_time && is_sample_count(unit))
         unit = UNIT_NS;
     if (!scope->unit || (is_sample_count(scope->unit) && strcmp(unit, UNIT_NS) == 0))
         scope->unit = unit;
-    return (is_sample_count(unit) && strcmp(scope->unit, UNIT_NS) == 0) ||
-           unit_finest(scope->unit, unit, &scope->unit, err) || error_wrap(err, "%s", scope->filter.event);
+    if (is_sample_count(unit) && strcmp(scope->unit, UNIT_NS) == 0)
+        return true;
+    return unit_finest(scope->unit, unit, &scope->unit, err) || error_wrap(err, "%s", scope->filter.event);
 }
 
 static bool check_window(const struct scope *scope, const struct profile *catalog, size_t window, struct error *err)
@@ -117,14 +125,15 @@ static bool check_window(const struct scope *scope, const struct profile *catalo
     return true;
 }
 
+/* Completes a scope whose event and kind are chosen, and checks that every window can be converted to its unit. */
 static bool survey(struct scope *scope, const struct profile *catalog, const bool *candidates, struct arena *arena,
                    struct error *err)
 {
-    bool *is_named = arena_array(arena, catalog->tree.strings.strings.count, sizeof *is_named);
+    bool *is_service_listed = arena_array(arena, catalog->tree.strings.strings.count, sizeof *is_service_listed);
     id_array chosen = {0};
     bool has_periods = true;
 
-    for (uint32_t i = 0; is_named && i < catalog->windows.count; i++) {
+    for (uint32_t i = 0; is_service_listed && i < catalog->windows.count; i++) {
         const struct window *window = &catalog->windows.items[i];
         const struct series *series = &catalog->series.items[window->series];
         if (!candidates[i] || window->idle || strcmp(profile_string(catalog, series->event), scope->filter.event) != 0)
@@ -145,8 +154,8 @@ static bool survey(struct scope *scope, const struct profile *catalog, const boo
         has_periods &= window->period_ns > 0;
         scope->extent =
             (struct time_range){MIN(scope->extent.from_ms, window->start_ms), MAX(scope->extent.to_ms, window->end_ms)};
-        if (series->service && !is_named[series->service]) {
-            is_named[series->service] = true;
+        if (series->service && !is_service_listed[series->service]) {
+            is_service_listed[series->service] = true;
             scope->service_count++;
             text_join(scope->services, sizeof scope->services, ", ", profile_string(catalog, series->service));
         }

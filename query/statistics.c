@@ -1,3 +1,6 @@
+/* query/statistics.c: Welch's t-test on two rates. Windows differ in length, so a rate is the ratio of two sums, and
+ * its variance comes from the residuals x - rate * t. Where values are sampled, the noise of sampling is a floor under
+ * that variance, which also allows a test with very few windows. */
 #include "query/statistics.h"
 
 #include <math.h>
@@ -33,7 +36,7 @@ struct estimate {
     double variance, degrees_of_freedom;
 };
 
-/* Of a side's rate: what its windows show, but no less than sampling alone would give. */
+/* The variance of a side's rate is what its windows show, but no less than sampling alone would give. */
 static struct estimate estimate_variance(struct side_sums side, double pooled_rate)
 {
     double rate = statistics_rate(side), windows = side.time.windows;
@@ -53,10 +56,11 @@ double statistics_p_value(struct side_sums base, struct side_sums now)
     struct estimate a = estimate_variance(base, pooled_rate), b = estimate_variance(now, pooled_rate);
     double variance = a.variance + b.variance;
 
-    if (fabs(difference) <= 1e-9 * fabs(pooled_rate)) /* Rounding. */
+    if (fabs(difference) <= 1e-9 * fabs(pooled_rate)) /* So small a difference is a rounding error. */
         return 1;
     if (variance <= 0)
         return 0;
+    /* The Welch-Satterthwaite equation gives the degrees of freedom. Beyond 1000, the distribution hardly changes. */
     double welch = variance * variance /
                    (a.variance * a.variance / a.degrees_of_freedom + b.variance * b.variance / b.degrees_of_freedom);
     return statistics_t_tail(difference / sqrt(variance), fmin(fmax(welch, 1), 1000));

@@ -1,9 +1,11 @@
-/* query/statistics.h: whether two rates differ by more than their windows do. docs/reports.md gives the method. */
+/* query/statistics.h: tests whether two rates differ by more than the variation between their windows explains.
+ * docs/reports.md describes the method. */
 #pragma once
 
 #include "core/arena.h"
 
-/* Sums over the windows of one side. `t` is a window's length, and `x` what a function took in it. */
+/* These are sums over the windows of one side. `t` is a window's length in seconds, and `x` is a function's value in
+ * it. Two letters stand for a product, so `xt` is the sum of x * t. */
 struct time_sums {
     double windows, t, tt;
 };
@@ -15,7 +17,7 @@ struct value_sums {
 struct side_sums {
     struct time_sums time;
     struct value_sums value;
-    double sample_size; /* What one random sample adds to `x`; 0 if values are not counts of such. */
+    double sample_size; /* One random sample adds this much to `x`. It is 0 if the values are not sampled. */
 };
 
 static inline double statistics_rate(struct side_sums side)
@@ -25,10 +27,11 @@ static inline double statistics_rate(struct side_sums side)
 
 /* Whether anything is known of how much a side varies. */
 bool statistics_can_test(struct side_sums side);
-/* The two-sided probability of so large a difference if there is none. Both sides can be tested. */
+/* Returns the two-sided probability of seeing so large a difference if the true rates are equal. statistics_can_test()
+ * must hold for both sides. */
 double statistics_p_value(struct side_sums base, struct side_sums now);
-/* Of Student's t, two-sided. */
+/* Returns the two-sided tail probability of Student's t distribution. */
 double statistics_t_tail(double t, double degrees_of_freedom);
-/* Holm's method: the largest of the values that counts, such that any false one among them has the chance `risk`.
- * Negative if none does. Sorts `p_values`. */
+/* Applies Holm's method, which limits the chance of any false finding to `risk`. Returns the largest p-value that is
+ * significant, or a negative number if none is. It sorts `p_values`. */
 double statistics_cutoff(double *p_values, size_t count, double risk);

@@ -1,3 +1,7 @@
+/* query/summary.c: adds each sample to a sum that is keyed by its node in the view's tree, and by its group.
+ *
+ * The sums have 128 bits, because a gauge's values are weighted by time. At the end they are sorted by stack and become
+ * rows. A gauge's sums are then divided by the observed time, and rounded so that the rows add up to the total. */
 #include "query/summary.h"
 
 #include <stdlib.h>
@@ -19,6 +23,7 @@ static uint32_t group_of_series(struct summary *summary, const struct profile *p
     return group;
 }
 
+/* Returns the node of the same stack with a frame for the thread as its root. */
 static uint32_t put_under_thread(struct summary *summary, const char *thread, uint32_t node)
 {
     struct view *view = summary->walk.view;
@@ -31,7 +36,8 @@ static uint32_t put_under_thread(struct summary *summary, const char *thread, ui
     return node;
 }
 
-/* NO_ID if the arena fails. */
+/* Returns the index of the sum for `key`, which it adds if it is new, or NO_ID if the arena fails. Without groups the
+ * node is the whole key, and an array is faster than the hash table. */
 static uint32_t find_sum(struct summary *summary, struct summary_key key)
 {
     id_array *places = &summary->sum_of_node;
@@ -77,7 +83,6 @@ void summary_observe(struct summary *summary, const struct selected_window *sele
     const struct window *window = selected->window;
 
     if (selected->sample_count) {
-
         summary->period_ns = !summary->has_samples || summary->period_ns == window->period_ns ? window->period_ns : 0;
         summary->has_samples = true;
     }
@@ -92,7 +97,6 @@ void summary_init(struct summary *summary, const struct scope *scope, struct vie
         .scope = scope,
         .group_by = group_by,
         .arena = view->tree.arena,
-
     };
 }
 
@@ -113,7 +117,7 @@ static int compare_sums(const void *left, const void *right, void *context)
                : strcmp(call_tree_string(ordering->tree, a->group), call_tree_string(ordering->tree, b->group));
 }
 
-/* The places of the sums, in the order of their stacks. NULL if the arena fails. */
+/* Returns the indexes of the sums in the order of their stacks, or NULL if the arena fails. */
 static uint32_t *order_sums(const struct summary *summary, struct arena *arena)
 {
     const struct call_tree *tree = summary_tree(summary);
@@ -128,6 +132,7 @@ static uint32_t *order_sums(const struct summary *summary, struct arena *arena)
         qsort_r(order, summary->sums.count, sizeof *order, compare_sums, &ordering);
         return order;
     }
+    /* Each node has at most one sum, so putting each at its rank and closing the holes sorts them. */
     for (uint32_t i = 0; i < summary->sums.count; i++)
         order[ordering.ranks[summary->sums.items[i].key.node]] = i + 1;
     for (size_t rank = 0, count = 0; rank < tree->nodes.count; rank++)
@@ -158,7 +163,7 @@ bool summary_finish(struct summary *summary, struct error *err)
     for (size_t i = 0; i < summary->sums.count; i++) {
         const struct summary_sum *sum = &summary->sums.items[order[i]];
         struct amount amount = {next_share(&values, sum->value, divisor), next_share(&counts, sum->count, divisor)};
-        if (amount.value || amount.count)
+        if (!amount_is_zero(amount))
             array_add(summary->arena, &summary->rows, (struct summary_row){sum->key, amount});
         amount_add(&summary->total, amount);
         amount_add(&summary->absolute_total, (struct amount){llabs(amount.value), amount.count});

@@ -1,4 +1,5 @@
-/* query/summary.h: a selection added up over time, one row for each stack. Most reports are made from this. */
+/* query/summary.h: a selection added up over time, with one row for each stack. Most reports are made from a summary.
+ * All of its memory is in the arena of its view. */
 #pragma once
 
 #include "query/observation.h"
@@ -6,7 +7,7 @@
 
 struct summary_key {
     uint32_t node;
-    uint32_t group; /* A string of the view's tree; 0 unless grouped. */
+    uint32_t group; /* It is a string of the view's tree, or 0 for no group. */
 };
 
 struct summary_row {
@@ -16,34 +17,35 @@ struct summary_row {
 
 struct summary_sum {
     struct summary_key key;
-    int128_t value, count; /* A gauge's are multiplied by the time that they stand for. */
+    int128_t value, count; /* For a gauge, these are multiplied by the time that they stand for. */
 };
 
 struct summary {
-    struct walk walk; /* Give its consumer all the parts, then call summary_finish(). */
+    struct walk walk; /* Give all the parts to its consumer, and then call summary_finish(). */
     const struct scope *scope;
-    const char *group_by; /* "service", "instance", "thread", a label, or NULL. */
-    struct arena *arena;  /* The view's. */
+    const char *group_by; /* It is "service", "instance", "thread", the key of a label, or NULL. */
+    struct arena *arena;
     TABLE(struct summary_sum) sums;
     struct observation observation;
-    id_array stack;       /* Scratch. */
-    id_array sum_of_node; /* For those with no group: the place in `sums`, plus 1. */
+    id_array stack;       /* It is scratch space for one stack. */
+    id_array sum_of_node; /* Without groups, this gives each node's index in `sums` plus 1, or 0 if it has none. */
 
-    /* Set by summary_finish(). Rows are in the order of their stacks' names, whatever order the data came in. */
+    /* summary_finish() sets these. The rows are in the order of tree_order(), whatever order the data came in. */
     ARRAY(struct summary_row) rows;
     struct amount total;
-    struct amount
-        absolute_total; /* What percentages refer to. It differs from the total only if a value is negative. */
+    /* Percentages refer to this sum of magnitudes. It differs from the total only if a value is negative. */
+    struct amount absolute_total;
 
-    double total_ns; /* If the scope is also time. */
+    double total_ns; /* It is the total as time, and is valid if the scope has `is_also_time`. */
     bool has_samples;
-    int64_t period_ns; /* 0 unless all windows have the same. */
+    int64_t period_ns; /* It is the sampling period, or 0 unless all windows with samples have the same. */
 };
 
 /* Borrows its arguments. Several summaries may share a view, and so their frames. */
 void summary_init(struct summary *summary, const struct scope *scope, struct view *view, const char *group_by);
-/* For a walk that adds up the samples of a step by itself: notes what they came to. */
+/* Records a window's time, period and total. It is for a walk that adds up the samples by itself. */
 void summary_observe(struct summary *summary, const struct selected_window *selected, int128_t window_value);
+/* Call it once, after all parts have been read. */
 bool summary_finish(struct summary *summary, struct error *err);
 /* Replaces the contents of `frames` with those of a node, from the root down. */
 void summary_stack(const struct summary *summary, uint32_t node, id_array *frames);

@@ -1,3 +1,6 @@
+/* query/tree_order.c: finds preorder positions without a traversal. A node comes after its parent, and after the whole
+ * subtrees of its earlier siblings. So the sizes of the subtrees, and the nodes in the order of their frames, are
+ * enough. */
 #include "query/tree_order.h"
 
 #include <stdlib.h>
@@ -36,7 +39,8 @@ static int compare_frame_ids(const void *left, const void *right, void *tree)
     return frame_compare(tree, *(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-/* All nodes but 0, in the order of their frames. There are far fewer frames, so only those are sorted. */
+/* Returns all nodes but 0, in the order of their frames. There are far fewer frames than nodes, so only the frames are
+ * compared, and a counting sort places the nodes. */
 static uint32_t *nodes_by_frame(const struct call_tree *tree, struct arena *arena)
 {
     uint32_t *frames = arena_array(arena, tree->frames.count, sizeof *frames);
@@ -73,7 +77,7 @@ uint32_t *tree_order(const struct call_tree *tree, struct arena *arena)
 
     for (size_t node = count - 1; ok && node > 0; node--)
         descendants[nodes[node].parent] += descendants[node] + 1;
-    /* First each node's distance from its parent, then the sum of those along its path. */
+    /* A rank is first the node's distance from its parent. The last loop adds up those distances along each path. */
     for (size_t i = 0; ok && i + 1 < count; i++) {
         uint32_t node = sorted[i];
         ranks[node] = placed[nodes[node].parent] + 1;

@@ -1,3 +1,7 @@
+/* query/view.c: translates a part's frames and nodes into the view's tree.
+ *
+ * A frame is reduced to the wanted detail and matched against the filters once for each part, when it is first used.
+ * Nodes are translated in the order of their ids, so each one extends its parent's result by one frame. */
 #include "query/view.h"
 
 #include <inttypes.h>
@@ -29,6 +33,7 @@ static bool matches(struct regex *regex, const struct call_tree *tree, const str
                      (frame->file && regex_matches(regex, tree->strings.strings.items[frame->file])));
 }
 
+/* Adds a frame of the part to the view's tree, with only the members that the view tells frames apart by. */
 static uint32_t copy_frame(struct view *view, uint32_t id)
 {
     const struct frame *frame = &view->copy.from->frames.items[id];
@@ -55,14 +60,16 @@ static uint32_t copy_frame(struct view *view, uint32_t id)
     return call_tree_frame(&view->tree, &kept);
 }
 
-/* A function has many frames, for its lines and addresses. */
+/* A function has a frame for each of its lines and addresses. If only names matter, they all share one copy. */
 static uint32_t copy_frame_once(struct view *view, uint32_t id)
 {
     uint32_t *by_name = &view->frames_by_name[view->copy.from->frames.items[id].name];
 
     if (view->options->detail != DETAIL_FUNCTION || view->options->by_source)
         return copy_frame(view, id);
-    return *by_name ? *by_name : (*by_name = copy_frame(view, id));
+    if (!*by_name)
+        *by_name = copy_frame(view, id);
+    return *by_name;
 }
 
 static inline const struct viewed_frame *view_frame(struct view *view, uint32_t id)
@@ -92,6 +99,7 @@ bool view_add_stacks(struct view *view, const struct profile *part, const bool *
 
     if (!stacks)
         return false;
+    /* Until a node is translated, `is_known` marks it as needed: it is the leaf of a selected sample, or a caller. */
     for (size_t i = 0; i < part->samples.count; i++)
         stacks[part->samples.items[i].node].is_known |= windows[part->samples.items[i].window];
     for (size_t node = part->tree.nodes.count - 1; node > 0; node--)
@@ -102,9 +110,12 @@ bool view_add_stacks(struct view *view, const struct profile *part, const bool *
             continue;
         const struct viewed_frame *frame = view_frame(view, nodes[node].frame);
         struct viewed_frame caller = stacks[nodes[node].parent];
-        stacks[node] =
-            (struct viewed_frame){frame->id ? call_tree_child(&view->tree, caller.id, frame->id) : caller.id, true,
-                                  caller.is_focused | frame->is_focused, caller.is_ignored | frame->is_ignored};
+        stacks[node] = (struct viewed_frame){
+            .id = frame->id ? call_tree_child(&view->tree, caller.id, frame->id) : caller.id,
+            .is_known = true,
+            .is_focused = caller.is_focused | frame->is_focused,
+            .is_ignored = caller.is_ignored | frame->is_ignored,
+        };
     }
     return true;
 }

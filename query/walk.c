@@ -1,3 +1,5 @@
+/* query/walk.c: the consumer behind a walk. For each part it marks the selected windows, has the view translate their
+ * stacks, and then calls `visit` for each of those windows in turn. */
 #include "query/walk.h"
 
 /* Returns false if memory runs out, which shows in the view's scratch arena. */

@@ -1,20 +1,22 @@
-/* query/walk.h: goes through the selected windows of one part after another. Every report that adds up starts here, so
- * all of them count the same samples in the same way. */
+/* query/walk.h: visits the selected windows of one part after another. Every report that adds up samples does so
+ * through a walk, so they all count the same samples in the same way.
+ *
+ * A walk is the first member of the structure that does the adding up, so its callbacks can cast it to that. */
 #pragma once
 
 #include "query/observation.h"
 #include "query/selection.h"
 #include "query/view.h"
 
-/* A selected window. */
+/* A window that is in the scope, with its samples. It is valid during one call of `visit`. */
 struct selected_window {
     const struct profile *part;
     const struct window *window;
     const struct series *series;
     const struct sample *samples;
     size_t sample_count;
-    int64_t weight; /* The milliseconds that a gauge stands for; otherwise 1. Below 2^32. */
-    int64_t factor;
+    int64_t weight; /* A gauge stands for this many milliseconds, fewer than 2^32. For other kinds it is 1. */
+    int64_t factor; /* It converts the samples' values to the scope's unit. */
 };
 
 struct walk {
@@ -22,15 +24,15 @@ struct walk {
     const struct scope *scope;
     struct view *view;
     void (*visit)(struct walk *walk, const struct selected_window *selected);
-    void (*end_part)(struct walk *walk, const struct profile *part); /* May be NULL. */
-    bool skips_stacks;                                               /* It never calls view_node(). */
+    void (*end_part)(struct walk *walk, const struct profile *part); /* It may be NULL. */
+    bool skips_stacks;                                               /* `visit` never calls view_node(). */
 };
 
 /* Borrows its arguments. A failure in `visit` must show in the view's arena. */
 struct walk walk_make(const struct scope *scope, struct view *view,
                       void (*visit)(struct walk *, const struct selected_window *));
 
-/* In the scope's unit, and not yet weighted. */
+/* Returns a sample's value in the scope's unit. It is not yet multiplied by the window's weight. */
 static inline int64_t walk_value(const struct walk *walk, const struct selected_window *selected,
                                  const struct sample *sample)
 {
@@ -38,6 +40,6 @@ static inline int64_t walk_value(const struct walk *walk, const struct selected_
                                               : clamp_to_int64((int128_t)sample->value * selected->factor);
 }
 
-/* Adds the step to `observation`, with `value` as the sum of the samples that count. */
+/* Adds the window to `observation`. `value` is the sum of those of its samples that count. */
 void walk_observe(const struct walk *walk, const struct selected_window *selected, double value,
                   struct observation *observation);

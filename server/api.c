@@ -19,8 +19,8 @@ bool api_begin(struct api_call *call, const char *name)
     return call->report;
 }
 
-/* The parameter "group_by", or "group-by", is the option "--group-by". Returns NULL if the report has no such option.
- */
+/* The parameter "group_by", or "group-by", is the option "--group-by". Returns NULL if the report has no such
+ * option. */
 static const struct option *find_option(const struct report *report, const char *key)
 {
     unsigned groups = OPTIONS_REPORT | report->option_groups;

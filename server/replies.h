@@ -1,5 +1,5 @@
-/* server/replies.h: sends the server's replies, with the headers that all of them have. Use it on the loop thread only.
- */
+/* server/replies.h: sends the server's replies, with the headers that all of them have. Use it on the loop thread
+ * only. */
 #pragma once
 
 #include <microhttpd.h>

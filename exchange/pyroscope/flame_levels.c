@@ -1,3 +1,8 @@
+/* exchange/pyroscope/flame_levels.c: lays out the call tree as boxes.
+ *
+ * Each node gets the total of its subtree, and those totals give the width below which boxes are left out. The nodes
+ * are then placed in preorder, which fills each row from left to right. Within a box, its self value comes first, then
+ * "other", and then its callees. */
 #include "exchange/pyroscope/flame_levels.h"
 
 #include <stdlib.h>
@@ -6,8 +11,8 @@
 
 struct box {
     int64_t self, total;
-    int64_t other;  /* The total of its callees that are left out. */
-    int64_t next_x; /* Where its next callee starts. */
+    int64_t other;  /* It is the total of the callees that are left out. */
+    int64_t next_x; /* Its next callee starts here. */
     size_t depth;
 };
 
@@ -58,6 +63,7 @@ bool flame_levels_make(struct flame_levels *levels, const struct summary *summar
     if (!boxes || !ranks || !ordered || !name_places)
         return arena_error(arena, err);
     for (const struct summary_row *row = summary->rows.items; row < summary->rows.items + summary->rows.count; row++) {
+        /* The upper bound keeps the total, and so every sum below, from overflowing. */
         int64_t value = MIN(MAX(row->amount.value, 0), INT64_MAX - levels->total);
         boxes[row->key.node].total = boxes[row->key.node].self = value;
         levels->total += value;
@@ -72,6 +78,7 @@ bool flame_levels_make(struct flame_levels *levels, const struct summary *summar
 
     array_add(arena, &levels->names, "total");
     array_add(arena, &levels->names, "other");
+    /* The first node is the root, whose box is named "total". */
     for (size_t i = 0; i < count && !arena->failure; i++) {
         struct box *box = &boxes[ordered[i]], *parent = &boxes[nodes[ordered[i]].parent];
         uint32_t name = call_tree_leaf(tree, ordered[i])->name;

@@ -1,12 +1,14 @@
-/* exchange/pyroscope/flame_levels.h: a flame graph as Grafana takes it, with a row of numbers for each depth. */
+/* exchange/pyroscope/flame_levels.h: a flame graph in the form that Grafana expects, with a row of numbers for each
+ * depth. */
 #pragma once
 
 #include "query/summary.h"
 
 struct flame_row {
-    /* For each box, from the left: its distance from the previous one, its total, its self value and its name. */
+    /* Each box has four numbers: its distance from the box to its left, its total, its self value, and the index of its
+     * name. */
     ARRAY(int64_t) numbers;
-    int64_t right_edge;
+    int64_t right_edge; /* The last box so far ends here. */
 };
 
 struct flame_levels {
@@ -15,6 +17,6 @@ struct flame_levels {
     int64_t total, max_self;
 };
 
-/* Keeps the widest `max_nodes` boxes. The callees of one that are left out become a box named "other". Stacks with a
- * negative value cannot be drawn. The result lives in the summary's arena. */
+/* Keeps at most the `max_nodes` widest boxes. The callees of a box that are left out become one box named "other".
+ * Stacks with a negative value cannot be drawn, and count as 0. The result lives in the summary's arena. */
 bool flame_levels_make(struct flame_levels *levels, const struct summary *summary, size_t max_nodes, struct error *err);

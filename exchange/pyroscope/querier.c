@@ -1,3 +1,8 @@
+/* exchange/pyroscope/querier.c: translates between Pyroscope's model and ours.
+ *
+ * Pyroscope selects by a profile type id, such as "memory:alloc_space:bytes:space:bytes", where we select by event. So
+ * every call first lists the series in its range under their profile types. The calls for types and labels are answered
+ * from that list. The other two look up the event in it, and then read the data as a report would. */
 #include "exchange/pyroscope/querier.h"
 
 #include <math.h>
@@ -12,24 +17,26 @@
 #define DEFAULT_MAX_NODES 8192
 #define MAX_MATCHERS 32
 
-/* One series, under one of its profile types. */
-struct offer {
+/* One series under one of its profile types. A series can have two: one for its values, and one for its counts. */
+struct typed_series {
     const char *id, *event;
     struct origin origin;
     struct profile_type type;
     bool is_of_counts;
 };
 
-typedef ARRAY(struct offer) offer_array;
+typedef ARRAY(struct typed_series) typed_series_array;
 
+/* In a request, an end of 0 means that none was given. */
 static struct time_range range_of(int64_t start_ms, int64_t end_ms)
 {
     return (struct time_range){MIN(MAX(start_ms, 0), TIME_MAX_MS),
                                end_ms ? MIN(MAX(end_ms, 0), TIME_MAX_MS) : TIME_MAX_MS};
 }
 
-static const struct profile *list_offers(struct dataset *dataset, struct time_range range, offer_array *offers,
-                                         struct error *err)
+/* Returns the catalog, or NULL on failure. Pyroscope has no lifetime counters, so those are left out. */
+static const struct profile *list_typed_series(struct dataset *dataset, struct time_range range,
+                                               typed_series_array *entries, struct error *err)
 {
     const struct profile *catalog = dataset_catalog(dataset, range, err);
 
@@ -37,75 +44,83 @@ static const struct profile *list_offers(struct dataset *dataset, struct time_ra
         const struct series *series = profile_window_series(catalog, i);
         if (series->kind == KIND_CUMULATIVE || catalog->windows.items[i].idle)
             continue;
-        struct offer offer = {NULL, profile_string(catalog, series->event), profile_origin_of(catalog, series),
-                              profile_type_of(catalog, series, catalog->windows.items[i].period_ns, &dataset->arena)};
+        struct typed_series entry = {
+            .event = profile_string(catalog, series->event),
+            .origin = profile_origin_of(catalog, series),
+            .type = profile_type_of(catalog, series, catalog->windows.items[i].period_ns, &dataset->arena),
+        };
         for (int of_counts = 0; of_counts < 2; of_counts++) {
-            offer.is_of_counts = of_counts;
-            offer.id = profile_type_id(&offer.type, of_counts, &dataset->arena);
-            if (offer.id)
-                array_add(&dataset->arena, offers, offer);
+            entry.is_of_counts = of_counts;
+            entry.id = profile_type_id(&entry.type, of_counts, &dataset->arena);
+            if (entry.id)
+                array_add(&dataset->arena, entries, entry);
         }
     }
     return arena_check(&dataset->arena, err) ? catalog : NULL;
 }
 
-static int compare_offers(const void *left, const void *right)
+static int compare_type_ids(const void *left, const void *right)
 {
-    return strcmp(((const struct offer *)left)->id, ((const struct offer *)right)->id);
+    return strcmp(((const struct typed_series *)left)->id, ((const struct typed_series *)right)->id);
 }
 
 static bool answer_types(struct dataset *dataset, const void *any_request, void *any_reply, struct error *err)
 {
     const Pyro__TypesRequest *request = any_request;
     Pyro__TypesReply *reply = any_reply;
-    offer_array offers = {0};
+    typed_series_array entries = {0};
 
-    if (!list_offers(dataset, range_of(request->start, request->end), &offers, err))
+    if (!list_typed_series(dataset, range_of(request->start, request->end), &entries, err))
         return false;
-    if (offers.count)
-        qsort(offers.items, offers.count, sizeof *offers.items, compare_offers);
-    reply->profile_types = arena_array(&dataset->arena, offers.count, sizeof *reply->profile_types);
-    for (size_t i = 0; reply->profile_types && i < offers.count; i++) {
-        const struct offer *offer = &offers.items[i];
-        Pyro__Type *type =
-            i && compare_offers(offer - 1, offer) == 0 ? NULL : message_new(&pyro__type__descriptor, &dataset->arena);
+    if (entries.count)
+        qsort(entries.items, entries.count, sizeof *entries.items, compare_type_ids);
+    reply->profile_types = arena_array(&dataset->arena, entries.count, sizeof *reply->profile_types);
+    for (size_t i = 0; reply->profile_types && i < entries.count; i++) {
+        const struct typed_series *entry = &entries.items[i];
+        if (i > 0 && compare_type_ids(entry - 1, entry) == 0)
+            continue;
+        Pyro__Type *type = message_new(&pyro__type__descriptor, &dataset->arena);
         if (!type)
             continue;
-        type->id = (char *)offer->id;
-        type->name = (char *)offer->type.name;
+        type->id = (char *)entry->id;
+        type->name = (char *)entry->type.name;
         type->sample_type =
-            (char *)(offer->is_of_counts ? offer->type.columns.count_type : offer->type.columns.value_type);
-        type->sample_unit = (char *)(offer->is_of_counts ? "count" : offer->type.columns.value_unit);
-        type->period_type = (char *)offer->type.columns.period_type;
-        type->period_unit = (char *)offer->type.columns.period_unit;
+            (char *)(entry->is_of_counts ? entry->type.columns.count_type : entry->type.columns.value_type);
+        type->sample_unit = (char *)(entry->is_of_counts ? "count" : entry->type.columns.value_unit);
+        type->period_type = (char *)entry->type.columns.period_type;
+        type->period_unit = (char *)entry->type.columns.period_unit;
         reply->profile_types[reply->n_profile_types++] = type;
     }
     return true;
 }
 
-/* Adds the names of an offer's labels, or if `name` is given its value, provided that any of the selectors takes it. */
-static void add_names(const struct offer *offer, struct selector *const *selectors, size_t selector_count,
+/* If any selector matches the series, or there is none, this adds the names of its labels to `found`. If `name` is
+ * given, it adds the value of that label instead. */
+static void add_names(const struct typed_series *entry, struct selector *const *selectors, size_t selector_count,
                       const char *name, struct string_table *found)
 {
-    const char *const own[][2] = {{SERVICE_LABEL, offer->origin.service},
-                                  {"instance", offer->origin.instance},
-                                  {"__name__", offer->type.name},
-                                  {"__profile_type__", offer->id}};
+    /* Pyroscope shows these as labels too. */
+    const char *const own[][2] = {{SERVICE_LABEL, entry->origin.service},
+                                  {"instance", entry->origin.instance},
+                                  {"__name__", entry->type.name},
+                                  {"__profile_type__", entry->id}};
     struct arena arena = {0};
     struct series_labels parsed;
-    bool is_taken = !selector_count;
+    bool is_selected = !selector_count;
 
-    series_labels_open(&parsed, &offer->origin); /* If this fails, Jansson treats the NULL object as an empty one. */
+    series_labels_open(&parsed, &entry->origin); /* If this fails, Jansson treats the NULL object as an empty one. */
     json_t *labels = parsed.others;
     for (size_t i = 0; i < COUNT_OF(own); i++)
         json_object_set_new(labels, own[i][0], json_string(own[i][1]));
-    for (size_t i = 0; !is_taken && i < selector_count; i++)
-        is_taken = selector_matches(selectors[i], &(struct origin){offer->origin.service, offer->origin.instance,
-                                                                   labels_format(&arena, labels)});
-    for (void *at = is_taken && !name ? json_object_iter(labels) : NULL; at; at = json_object_iter_next(labels, at))
-        string_table_add(found, json_object_iter_key(at));
-    if (is_taken && name)
+    for (size_t i = 0; !is_selected && i < selector_count; i++)
+        is_selected = selector_matches(selectors[i], &(struct origin){entry->origin.service, entry->origin.instance,
+                                                                      labels_format(&arena, labels)});
+    if (is_selected && name) {
         string_table_add(found, labels_get(labels, name));
+    } else if (is_selected) {
+        for (void *at = json_object_iter(labels); at; at = json_object_iter_next(labels, at))
+            string_table_add(found, json_object_iter_key(at));
+    }
     series_labels_close(&parsed);
     arena_release(&arena);
 }
@@ -115,23 +130,26 @@ static int compare_texts(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
+/* Answers with the sorted names of all labels, or if `name` is given, with the sorted values of that label. */
 static bool list_names(struct dataset *dataset, struct time_range range, struct string_list matchers, const char *name,
                        Pyro__NamesReply *reply, struct error *err)
 {
     struct selector *selectors[MAX_MATCHERS] = {0};
     struct string_table found;
-    offer_array offers = {0};
-    bool ok = (matchers.count <= MAX_MATCHERS ||
-               error_set(err, ERROR_INPUT, "there are more than %d matchers", MAX_MATCHERS)) &&
-              (string_table_init(&found, &dataset->arena) || arena_error(&dataset->arena, err)) &&
-              list_offers(dataset, range, &offers, err);
+    typed_series_array entries = {0};
 
+    if (matchers.count > MAX_MATCHERS)
+        return error_set(err, ERROR_INPUT, "there are more than %d matchers", MAX_MATCHERS);
+    if (!string_table_init(&found, &dataset->arena))
+        return arena_error(&dataset->arena, err);
+    bool ok = list_typed_series(dataset, range, &entries, err) != NULL;
     for (size_t i = 0; ok && i < matchers.count; i++) {
-        ok = (selectors[i] = selector_parse(matchers.items[i], err));
+        selectors[i] = selector_parse(matchers.items[i], err);
+        ok = selectors[i] != NULL;
         selector_rename_key(selectors[i], SERVICE_LABEL, "service");
     }
-    for (size_t i = 0; ok && i < offers.count; i++)
-        add_names(&offers.items[i], selectors, matchers.count, name, &found);
+    for (size_t i = 0; ok && i < entries.count; i++)
+        add_names(&entries.items[i], selectors, matchers.count, name, &found);
     for (size_t i = 0; i < MAX_MATCHERS; i++) {
         ok = ok && selector_check(selectors[i], err);
         selector_free(selectors[i]);
@@ -139,6 +157,7 @@ static bool list_names(struct dataset *dataset, struct time_range range, struct 
     reply->names = ok ? arena_array(&dataset->arena, found.strings.count, sizeof *reply->names) : NULL;
     if (!reply->names)
         return ok;
+    /* String 0 is the empty one, which stands for a missing label. */
     for (uint32_t id = 1; id < found.strings.count; id++)
         reply->names[reply->n_names++] = (char *)string_table_get(&found, id);
     qsort(reply->names, reply->n_names, sizeof *reply->names, compare_texts);
@@ -162,7 +181,7 @@ static bool answer_values(struct dataset *dataset, const void *any_request, void
                       err);
 }
 
-/* A profile type and a selector, resolved. It must not move. The owner frees the selector. */
+/* The data that a profile type and a selector choose. It must not move, because the scope points to the selection. */
 struct choice {
     struct selection selection;
     struct scope scope;
@@ -170,23 +189,24 @@ struct choice {
     bool is_empty;
 };
 
+/* An unknown profile type gives an empty choice, and no error. The caller frees the selector, even if this fails. */
 static bool choose(struct choice *choice, struct dataset *dataset, const char *type_id, const char *selector,
                    struct time_range range, struct error *err)
 {
     static const struct view_options by_function;
     struct selection *selection = &choice->selection;
-    offer_array offers = {0};
+    typed_series_array entries = {0};
 
     *choice = (struct choice){.selection = {range, .selector = selector_parse(selector, err)}, .is_empty = true};
-    const struct profile *catalog = selection->selector ? list_offers(dataset, range, &offers, err) : NULL;
+    const struct profile *catalog = selection->selector ? list_typed_series(dataset, range, &entries, err) : NULL;
     selector_rename_key(selection->selector, SERVICE_LABEL, "service");
-    selector_ignore_keys(selection->selector, "__");
-    for (const struct offer *offer = offers.items; catalog && offer < offers.items + offers.count; offer++) {
-        if (strcmp(offer->id, type_id) != 0 || !selector_matches(selection->selector, &offer->origin))
+    selector_ignore_keys(selection->selector, "__"); /* Our series lack Pyroscope's internal labels. */
+    for (const struct typed_series *entry = entries.items; catalog && entry < entries.items + entries.count; entry++) {
+        if (strcmp(entry->id, type_id) != 0 || !selector_matches(selection->selector, &entry->origin))
             continue;
-        selection->event = offer->event;
-        selection->wants_time = !offer->is_of_counts;
-        selection->use_counts |= offer->is_of_counts && !offer->type.counts_are_values;
+        selection->event = entry->event;
+        selection->wants_time = !entry->is_of_counts;
+        selection->use_counts |= entry->is_of_counts && !entry->type.counts_are_values;
     }
     if (!catalog || !selection->event)
         return catalog;
@@ -200,16 +220,20 @@ static Pyro__Series *make_series(const struct series_group *group, struct string
 {
     Pyro__Series *series = message_new(&pyro__series__descriptor, arena);
 
-    if (!series || !(series->labels = arena_array(arena, names.count, sizeof *series->labels)) ||
-        !(series->points = arena_array(arena, group->points.count, sizeof *series->points)))
+    if (!series)
+        return NULL;
+    series->labels = arena_array(arena, names.count, sizeof *series->labels);
+    series->points = arena_array(arena, group->points.count, sizeof *series->points);
+    if (!series->labels || !series->points)
         return NULL;
     for (size_t i = 0; i < names.count; i++)
         if (*group->values[i])
             series->labels[series->n_labels++] = label_new(names.items[i], group->values[i], arena);
     for (size_t i = 0; i < group->points.count; i++) {
-        Pyro__Point *point = series->points[series->n_points++] = message_new(&pyro__point__descriptor, arena);
+        Pyro__Point *point = message_new(&pyro__point__descriptor, arena);
         if (!point)
             return NULL;
+        series->points[series->n_points++] = point;
         point->timestamp = group->points.items[i].end_ms;
         point->value = group->points.items[i].value;
     }
@@ -258,28 +282,37 @@ static Pyro__Flame *make_flame(const struct flame_levels *levels, struct arena *
 {
     Pyro__Flame *flame = message_new(&pyro__flame__descriptor, arena);
 
-    if (!flame || !(flame->levels = arena_array(arena, levels->rows.count, sizeof *flame->levels)))
+    if (!flame)
+        return NULL;
+    flame->levels = arena_array(arena, levels->rows.count, sizeof *flame->levels);
+    if (!flame->levels)
         return NULL;
     flame->names = (char **)levels->names.items;
     flame->n_names = levels->names.count;
     flame->total = levels->total;
     flame->max_self = levels->max_self;
     for (size_t i = 0; i < levels->rows.count; i++) {
-        Pyro__Level *level = flame->levels[flame->n_levels++] = message_new(&pyro__level__descriptor, arena);
+        Pyro__Level *level = message_new(&pyro__level__descriptor, arena);
         if (!level)
             return NULL;
+        flame->levels[flame->n_levels++] = level;
         level->values = levels->rows.items[i].numbers.items;
         level->n_values = levels->rows.items[i].numbers.count;
     }
     return flame;
 }
 
+/* In a request, 0 asks for the default, and a negative number for all nodes. */
+static size_t node_limit(int64_t max_nodes)
+{
+    if (max_nodes == 0)
+        return DEFAULT_MAX_NODES;
+    return max_nodes > 0 ? (size_t)max_nodes : SIZE_MAX;
+}
+
 static bool answer_flame(struct dataset *dataset, const void *any_request, void *reply, struct error *err)
 {
     const Pyro__FlameRequest *request = any_request;
-    size_t max_nodes = request->max_nodes > 0 ? (size_t)request->max_nodes
-                       : request->max_nodes   ? SIZE_MAX
-                                              : DEFAULT_MAX_NODES;
     struct flame_levels levels;
     struct summary summary;
     struct choice choice;
@@ -289,7 +322,7 @@ static bool answer_flame(struct dataset *dataset, const void *any_request, void 
     if (ok && !choice.is_empty) {
         summary_init(&summary, &choice.scope, &choice.view, NULL);
         ok = dataset_read(dataset, &choice.scope, &summary.walk.consumer, err) && summary_finish(&summary, err) &&
-             flame_levels_make(&levels, &summary, max_nodes, err);
+             flame_levels_make(&levels, &summary, node_limit(request->max_nodes), err);
         ((Pyro__FlameReply *)reply)->flamegraph = ok ? make_flame(&levels, &dataset->arena) : NULL;
     }
     selector_free(choice.selection.selector);

@@ -1,5 +1,9 @@
+/* tests/report/test_report.c: the parts of reports that can be checked without a profile: names, colours, statistics
+ * and JSON. */
 #include <math.h>
+#include <stdlib.h>
 
+#include "core/json.h"
 #include "query/function_names.h"
 #include "query/statistics.h"
 #include "report/tree.h"
@@ -53,6 +57,31 @@ static void holm_steps_down_and_stops_at_the_first_miss(void **state)
     assert_true(statistics_cutoff((double[]){0.02, 0.02, 0.02}, 3, 0.05) < 0);
 }
 
+static void json_is_exact_and_safe_in_a_script_and_on_a_terminal(void **state)
+{
+    char *text;
+    size_t size;
+    struct json_writer json = {open_memstream(&text, &size)};
+    struct error err;
+
+    json_open_object(&json, NULL);
+    json_open_array(&json, "numbers");
+    json_write_integer(&json, NULL, INT64_MIN);
+    json_write_real(&json, NULL, 2.0, 6);
+    json_write_real(&json, NULL, 1.0 / 3, 3);
+    json_close_array(&json);
+    json_write_string(&json, "markup", "</script>\"\\");
+    json_write_string(&json, "controls", "\x01\x7f\xc2\x85\xc2\xa9");
+    json_write_string(&json, "invalid", "a\xff");
+    json_write_string(&json, "absent", NULL);
+    assert_true(json_finish(&json, &err));
+    fclose(json.out);
+    assert_string_equal(text, "{\"numbers\":[-9223372036854775808,2,0.333],\"markup\":\"\\u003c/script>\\\"\\\\\","
+                              "\"controls\":\"\\u0001\\u007f\\u0085\xc2\xa9\",\"invalid\":\"a\xef\xbf\xbd\","
+                              "\"absent\":null}\n");
+    free(text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -60,6 +89,7 @@ int main(void)
         cmocka_unit_test(colours_are_those_of_pprof),
         cmocka_unit_test(the_t_distribution_matches_its_tables),
         cmocka_unit_test(holm_steps_down_and_stops_at_the_first_miss),
+        cmocka_unit_test(json_is_exact_and_safe_in_a_script_and_on_a_terminal),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,10 +1,11 @@
+/* tests/server/test_deadline.c: a query stops when its deadline passes, and the API then answers with 504. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "server/api.h"
-#include "query/dataset.h"
 #include "ingest/import.h"
+#include "query/dataset.h"
+#include "server/api.h"
 #include "tests/support/support.h"
 
 static char path[] = P_tmpdir "/stackwell-test-XXXXXX";
