@@ -109,8 +109,11 @@ static json_t *repaired_string(const char *text)
 
 void json_write_string(struct json_writer *json, const char *key, const char *text)
 {
-    json_t *value = text ? json_string(text) : json_null();
-
+    if (!text) {
+        json_write_null(json, key);
+        return;
+    }
+    json_t *value = json_string(text);
     if (!value) /* Jansson refuses text that is not UTF-8. */
         value = repaired_string(text);
     json_write_value(json, key, value);

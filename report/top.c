@@ -106,12 +106,13 @@ static void write_text_cell(const struct table *table, const struct column_spec 
 
 static void write_text_groups(const struct table *table)
 {
+    size_t shown = output_row_count(table->output, table->groups.count);
     FILE *out = table->output->out;
 
     fprintf(out, "%10s %7s  ", "total", "share");
     text_print(out, table->summaries->group_by, 0);
     fputc('\n', out);
-    for (size_t i = 0; i < output_row_count(table->output, table->groups.count); i++) {
+    for (size_t i = 0; i < table->groups.count && i < shown; i++) {
         write_text_cell(table, &plain_column, output_value(table->output, table->groups.items[i].amount), 10);
         fputs("  ", out);
         text_print(out, group_name(table, table->groups.items[i].name), 0);
