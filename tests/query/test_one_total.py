@@ -16,6 +16,7 @@ def total_by_sql(db, event, where):
     return (db.one(f"SELECT sum(value * (end_time - start_time)) FROM samples WHERE {where}") or 0) / (covered or 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(30))
 def test_all_reports_and_sql_agree(history, tmp_path, seed):
     dice = random.Random(seed)

@@ -37,6 +37,7 @@ def marked(diff):
     return [row["name"] for row in diff["rows"] if row["self"]["significant"]]
 
 
+@pytest.mark.slow
 def test_unchanged_comparisons_rarely_mark_anything_and_a_doubling_is_found(profiles):
     unchanged = [report("diff", *against(profiles(6)), *profiles(6)) for _ in range(20)]
     assert (

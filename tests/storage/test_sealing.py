@@ -30,6 +30,7 @@ def sealed(history, tmp_path_factory):
     return db
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_reports_and_the_extension_give_the_same_before_and_after(history, sealed, seed):
     dice = random.Random(seed)
@@ -140,6 +141,7 @@ def test_symbols_that_come_late_reach_a_sealed_hour_and_its_summary(db, file, st
     assert db.total("cpu") == db.one("SELECT sum(value) FROM profiles") == sum(named.values())
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_point_of_sealing_loses_and_doubles_nothing(db, file):
     dice = random.Random(1)
     chunk = Chunk(duration=60 * 3600)
