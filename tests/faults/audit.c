@@ -1,3 +1,5 @@
+/* tests/faults/audit.c: reads the database twice, through the reader that commands use and through the SQL views, and
+ * compares the two. The leaf function of each sample says which piece of work it belongs to. */
 #include "tests/faults/audit.h"
 
 #include <ftw.h>
@@ -39,7 +41,7 @@ static uint64_t hash_sample(const struct profile *part, const struct sample *sam
     return hash;
 }
 
-static bool take(struct consumer *consumer, const struct profile *part, struct error *err)
+static bool add_samples(struct consumer *consumer, const struct profile *part, struct error *err)
 {
     struct audit *audit = ((struct auditor *)consumer)->audit;
 
@@ -48,14 +50,16 @@ static bool take(struct consumer *consumer, const struct profile *part, struct e
         assert_true(sample->value > 0 && sample->count == sample->value);
         audit->amounts[work_number(profile_string(part, call_tree_leaf(&part->tree, sample->node)->name))] +=
             sample->value;
+        /* A sum weighted by value is the same however the samples are ordered, split or merged. */
         audit->content_hash += hash_sample(part, sample) * (uint64_t)sample->value;
     }
     return true;
 }
 
+/* `audit` has the amounts that the reader found. */
 static void audit_by_sql(const char *path, struct audit *audit)
 {
-    static const char *const nothing[] = {
+    static const char *const zero_counts[] = {
         "SELECT count(*) FROM pragma_integrity_check WHERE integrity_check != 'ok'",
         "SELECT count(*) FROM _sample WHERE window_id NOT IN (SELECT id FROM _window)",
         "SELECT count(*) FROM _packed_samples WHERE window_id NOT IN (SELECT id FROM _window)",
@@ -69,9 +73,9 @@ static void audit_by_sql(const char *path, struct audit *audit)
     struct error err;
 
     db_connect_reader(&db, path);
-    for (size_t i = 0; i < COUNT_OF(nothing); i++)
-        if (db_integer(&db, nothing[i], NULL))
-            fail_msg("not 0: %s", nothing[i]);
+    for (size_t i = 0; i < COUNT_OF(zero_counts); i++)
+        if (db_integer(&db, zero_counts[i], NULL))
+            fail_msg("not 0: %s", zero_counts[i]);
     for (sqlite3_stmt *row = db_start(&db, "SELECT frame, value FROM samples", NULL); db_step(&db, row);)
         amounts[work_number(db_text(row, 0))] += sqlite3_column_int64(row, 1);
     audit->sealed_count = db_integer(&db, "SELECT count(*) FROM _block", NULL);
@@ -82,7 +86,7 @@ static void audit_by_sql(const char *path, struct audit *audit)
 
 void audit_database(const char *path, struct arena *arena, struct audit *audit)
 {
-    struct auditor auditor = {{take}, audit};
+    struct auditor auditor = {{add_samples}, audit};
     struct error err;
     struct reader *reader = reader_open(path, &(struct reader_limits){0}, &err);
 
@@ -104,7 +108,7 @@ const char *scratch_folder_make(struct arena *arena)
     return path;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position)
 {
     return remove(path);
 }

@@ -1,20 +1,22 @@
-/* Reads a database that a fault test has left, and fails the test unless it is sound. */
+/* tests/faults/audit.h: reads a database that a fault test has left, and fails the test unless it is valid. */
 #pragma once
 
 #include "core/gap.h"
 #include "tests/faults/producers.h"
 
+/* What the database holds. */
 struct audit {
-    int64_t amounts[WORK_MAX_COUNT]; /* By the number of the work. */
-    uint64_t content_hash;           /* Of every sample's series, window, thread and stack, in any order and tier. */
-    int64_t sealed_count;
+    int64_t amounts[WORK_MAX_COUNT]; /* This much is stored of each piece of work, by its number. */
+    /* It covers every sample's series, window, thread and stack. The order of samples and sealing do not change it. */
+    uint64_t content_hash;
+    int64_t sealed_count; /* The database has this many blocks. */
     gap_array gaps;
 };
 
-/* Sound means: the integrity check passes, no row is an orphan, no value is negative, and SQL has the totals that the
- * commands read. The gaps live in `arena`. */
+/* A database is valid if SQLite's integrity check passes, no row is an orphan, every value is positive, and the SQL
+ * views give the totals that the commands read. The gaps live in `arena`. */
 void audit_database(const char *path, struct arena *arena, struct audit *audit);
 
-/* A new, empty folder, in memory if the system has such a place. */
+/* Makes an empty folder, in /dev/shm if possible, because the tests write thousands of databases. */
 const char *scratch_folder_make(struct arena *arena);
 void scratch_folder_remove(const char *path);

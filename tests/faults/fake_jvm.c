@@ -1,3 +1,5 @@
+/* tests/faults/fake_jvm.c: each chunk is built in memory by a jfr_writer, and copied to its file in the order that the
+ * JDK uses: first the events, then the header. The test can run the daemon, or kill the JVM, between any two writes. */
 #include "tests/faults/fake_jvm.h"
 
 #include <fcntl.h>
@@ -7,9 +9,11 @@
 #include "tests/faults/fake_loop.h"
 #include "tests/support/support.h"
 
+/* These are offsets in a chunk's header. */
 #define AT_SIZE_LOW_BYTE 15
 #define AT_STATE 64
 
+/* It also sets the file's time, because the kernel does not know the simulated clock. */
 static void write_at(int fd, const uint8_t *data, size_t size, size_t offset)
 {
     struct timespec now = {time_now_ms() / SECOND_MS, time_now_ms() % SECOND_MS * NS_PER_MS};
@@ -57,6 +61,7 @@ void fake_jvm_start(struct fake_jvm *jvm)
     open_chunk(jvm);
 }
 
+/* Adds a piece of work to the ledger and to the open chunk, and writes all but the header. */
 static void write_events(struct fake_jvm *jvm, bool finishes)
 {
     struct fake_chunk *chunk = jvm->open;
@@ -74,6 +79,7 @@ static void write_events(struct fake_jvm *jvm, bool finishes)
     chunk->written = bytes->count;
 }
 
+/* Leaves the header as in the middle of an update: the state is 255, and only part of the size is new. */
 static void tear_header(struct fake_chunk *chunk)
 {
     write_at(chunk->fd, &(uint8_t){255}, 1, AT_STATE);
@@ -81,6 +87,7 @@ static void tear_header(struct fake_chunk *chunk)
     chunk->is_torn = true;
 }
 
+/* Writes the header, which makes the events of the flush readable. */
 static void publish(struct fake_jvm *jvm)
 {
     write_at(jvm->open->fd, jvm->open->writer.bytes.items, JFR_HEADER_BYTES, 0);
@@ -195,8 +202,9 @@ void fake_jvm_settle(struct fake_jvm *jvm)
         if (!entry->chunk || !entry->is_published)
             continue;
         const struct fake_chunk *chunk = &jvm->chunks[entry->chunk - 1];
-        entry->is_owed |= ((!chunk->is_deleted || chunk->is_held) && !chunk->is_torn) ||
-                          (jvm->dump_ends[i] && jvm->dump_ends[i] <= jvm->dump_written);
+        bool is_in_readable_file = (!chunk->is_deleted || chunk->is_held) && !chunk->is_torn;
+        bool is_in_dump = jvm->dump_ends[i] && jvm->dump_ends[i] <= jvm->dump_written;
+        entry->is_owed |= is_in_readable_file || is_in_dump;
     }
     for (size_t i = 0; i < jvm->chunk_count; i++)
         jvm->chunks[i].is_held = !jvm->chunks[i].is_deleted;

@@ -1,4 +1,5 @@
-/* JVMs, one after another, that write real files into a repository, and a dump that is written over and over. */
+/* tests/faults/fake_jvm.h: simulates JVMs that run one after another and write real files into a repository. It also
+ * writes a dump file, which is overwritten again and again. All work is entered in the ledger. */
 #pragma once
 
 #include "tests/faults/ledger.h"
@@ -8,10 +9,10 @@
 struct fake_chunk {
     struct jfr_writer writer;
     const char *path;
-    int fd; /* Of its writer, while that has it open. */
-    int jvm, clock_era;
-    int64_t began_ms; /* Monotonic. */
-    size_t written;   /* How much of the writer's bytes the file has. */
+    int fd;             /* The JVM writes through this while the chunk is open. */
+    int jvm, clock_era; /* These are as in struct entry. */
+    int64_t began_ms;   /* This is by the monotonic clock. */
+    size_t written;     /* The file has this many of the writer's bytes. */
     bool is_torn, is_finished, is_deleted;
     bool is_held; /* The daemon has it open, so it may be deleted with no loss. */
 };
@@ -22,31 +23,34 @@ struct fake_jvm {
     struct ledger *ledger;
     const char *repository;
 
-    int generation;
-    int64_t began_ms; /* Monotonic. */
+    int generation;   /* This many JVMs have been started. */
+    int64_t began_ms; /* The latest JVM started then, by the monotonic clock. */
     struct fake_chunk chunks[FAKE_JVM_MAX_CHUNKS];
     size_t chunk_count;
-    struct fake_chunk *open; /* NULL while no JVM runs. */
-    struct entry *flushing;  /* Written, with the header still to come. */
+    struct fake_chunk *open; /* It is NULL while no JVM runs. */
+    struct entry *flushing;  /* Its events are written, but the header does not cover them yet. */
 
-    byte_array dump;
-    size_t dump_written, dump_ends[WORK_MAX_COUNT]; /* By entry: where its chunk ends in the dump, or 0. */
+    byte_array dump; /* This is what the dump file will hold when it is complete. */
+    size_t dump_written;
+    size_t dump_ends[WORK_MAX_COUNT]; /* For each entry, its chunk ends here in the dump. It is 0 if it is not there. */
 };
 
 /* Each of these does nothing if it cannot happen now. */
 void fake_jvm_start(struct fake_jvm *jvm);
-/* One of a flush's three steps: the events, a torn header, the header. */
+/* Takes the next step of a flush: it writes the events, then perhaps half of the header, and then the whole header. */
 void fake_jvm_write(struct fake_jvm *jvm);
 void fake_jvm_rotate(struct fake_jvm *jvm);
 void fake_jvm_delete_oldest(struct fake_jvm *jvm);
-/* It finishes its chunk and deletes its files. */
+/* The JVM finishes its chunk and deletes its files, as at a clean exit. */
 void fake_jvm_exit(struct fake_jvm *jvm);
+/* The JVM leaves its files as they are, as after SIGKILL. */
 void fake_jvm_kill(struct fake_jvm *jvm);
-/* Truncates the dump, which is then to get some of the chunks that there have been, even deleted ones. */
+/* Truncates the dump, and chooses up to three successive chunks for it, which may be deleted ones. */
 void fake_jvm_begin_dump(struct fake_jvm *jvm);
+/* Writes some or all of the rest of the dump. */
 void fake_jvm_continue_dump(struct fake_jvm *jvm);
 
-/* The daemon has had time to read all that can be read. */
+/* Call this when the daemon has had time to read all that can be read. That work must then be in the database. */
 void fake_jvm_settle(struct fake_jvm *jvm);
-/* It may have let go of its files. */
+/* Call this when the daemon may have closed its files, so that deleting one may lose data. */
 void fake_jvm_doubt(struct fake_jvm *jvm);

@@ -1,3 +1,6 @@
+/* tests/faults/fake_loop.c: this file defines clock_gettime(), which takes the place of the C library's, so libuv's
+ * timers follow the simulated clock too. The linker's --wrap option sends uv_queue_work() and uv_fs_event_start()
+ * here. */
 #include "tests/faults/fake_loop.h"
 
 #include "core/times.h"
@@ -12,14 +15,14 @@ static struct {
     size_t job_count;
     struct fake_job {
         uv_work_t *request;
-        uv_work_cb work; /* NULL once it has run. */
+        uv_work_cb work; /* It is NULL once it has run. */
         uv_after_work_cb done;
     } jobs[MAX_JOBS];
 } fake;
 
 void fake_reset(uint64_t seed, int64_t wall_ms, bool reports_file_changes)
 {
-    fake.random = seed * 0x9e3779b97f4a7c15U;
+    fake.random = seed * 0x9e3779b97f4a7c15U; /* This spreads small seeds over all bits. */
     fake.wall_ms = wall_ms;
     fake.monotonic_ms = DAY_MS;
     fake.reports_file_changes = reports_file_changes;
@@ -75,12 +78,12 @@ bool fake_loop_step(uv_loop_t *loop)
     if (!fake.job_count)
         return false;
 
-    struct fake_job *place = &fake.jobs[fake_roll(fake.job_count)], job = *place;
+    struct fake_job *slot = &fake.jobs[fake_roll(fake.job_count)], job = *slot;
     if (job.work) {
-        place->work = NULL;
+        slot->work = NULL;
         job.work(job.request);
     } else {
-        *place = fake.jobs[--fake.job_count];
+        *slot = fake.jobs[--fake.job_count];
         job.done(job.request, 0);
     }
     return true;

@@ -1,3 +1,5 @@
+/* tests/faults/fake_service.c: the linker's --wrap option sends http_start() and http_cancel() here, so no socket is
+ * used. A request waits in a list until the test has it answered. */
 #include "tests/faults/fake_service.h"
 
 #include "remote/http_client.h"
@@ -8,7 +10,7 @@
 
 static struct {
     struct ledger *ledger;
-    bool is_ailing;
+    bool is_failing;
     uint64_t load_address;
     struct work allocations[WORK_MAX_COUNT];
     size_t allocation_count, request_count;
@@ -57,9 +59,9 @@ void fake_service_allocate(void)
     service.allocations[service.allocation_count++] = entry->work;
 }
 
-void fake_service_set_ailing(bool is_ailing)
+void fake_service_set_ailing(bool is_failing)
 {
-    service.is_ailing = is_ailing;
+    service.is_failing = is_failing;
 }
 
 bool fake_service_answer(bool can_store)
@@ -70,10 +72,10 @@ bool fake_service_answer(bool can_store)
         return false;
     struct http_request *request = service.requests[fake_roll(service.request_count)];
     struct arena arena = {0};
-    bool fails = service.is_ailing && fake_roll(2);
+    bool fails = service.is_failing && fake_roll(2);
     struct bytes body;
 
-    __wrap_http_cancel(request);
+    __wrap_http_cancel(request); /* This takes it off the list. */
     if (strstr(request->url, "/heap")) {
         body = pprof_heap_profile(service.allocations, service.allocation_count, service.load_address, &arena);
     } else {
@@ -83,8 +85,8 @@ bool fake_service_answer(bool can_store)
         body = pprof_cpu_profile(entry->work, &arena);
     }
     request->outcome = fails ? failures[fake_roll(COUNT_OF(failures))] : HTTP_OK;
-    error_format(&request->error, ERROR_SYSTEM, "it is ailing");
-    body.size -= fails;
+    error_format(&request->error, ERROR_SYSTEM, "a simulated failure");
+    body.size -= fails ? 1 : 0; /* A failure with the outcome HTTP_OK is a truncated body. */
     if (request->outcome == HTTP_OK)
         assert_true(request->body->write(request->body, body, &request->error));
     arena_release(&arena);

@@ -1,13 +1,16 @@
-/* A Go service with a CPU profile and a heap. The linker hands it the daemon's requests, so there is one at a time. */
+/* tests/faults/fake_service.h: simulates a Go service with a CPU profile and a heap profile. It gets all of the
+ * daemon's HTTP requests, so there can be only one such service. All work is entered in the ledger. */
 #pragma once
 
 #include "tests/faults/ledger.h"
 
-/* Starts a first process. */
+/* Forgets all requests, and starts the first process. */
 void fake_service_reset(struct ledger *ledger);
+/* Starts a new process, whose counters begin again. */
 void fake_service_restart(void);
 void fake_service_allocate(void);
-/* While it is, half of the requests fail, each in one of the ways that they can. */
-void fake_service_set_ailing(bool is_ailing);
-/* False if no request is waiting. `can_store` says whether the daemon has a disk that works. */
+/* While this is set, half of the requests fail: by no connection, a timeout, an error status, or a truncated body. */
+void fake_service_set_ailing(bool is_failing);
+/* Answers one waiting request, chosen at random, or returns false if there is none. `can_store` says whether the
+ * daemon's disk works, and so whether it can be expected to keep the reply. */
 bool fake_service_answer(bool can_store);

@@ -1,3 +1,6 @@
+/* tests/faults/faulty_disk.c: every write goes to the real file at once, and the bytes that it replaced are kept in an
+ * undo log for that file. A sync only empties the log. A power cut undoes a random part of what is in the logs, from
+ * the newest change back. */
 #include "tests/faults/faulty_disk.h"
 
 #include <fcntl.h>
@@ -11,7 +14,7 @@
 #define SECTOR_BYTES 512
 #define MAX_FILES 8
 
-/* One that is not synced yet. */
+/* A write or a truncation that has not been synced, with the bytes that it replaced. */
 struct change {
     struct change *earlier;
     bool is_truncation;
@@ -20,15 +23,16 @@ struct change {
     uint8_t replaced[];
 };
 
+/* The undo log of one path. It outlives the open file, as unsynced data does. */
 struct history {
-    char path[128]; /* Empty if unused. */
+    char path[128]; /* It is empty if this slot is free. */
     struct change *latest;
 };
 
-/* The real file follows it in memory. */
+/* The real VFS's file follows this struct in memory. */
 struct faulty_file {
     sqlite3_file base;
-    struct history *history; /* NULL for a temporary one. */
+    struct history *history; /* It is NULL for a temporary file. */
 };
 
 static sqlite3_vfs vfs, *real_vfs;
@@ -47,6 +51,7 @@ static bool is_frozen(void)
     return has_struck && armed == DISK_FREEZES;
 }
 
+/* Counts one operation, and says whether it is to fail. */
 static bool operation_fails(void)
 {
     bool strikes = countdown && --countdown == 0;
@@ -71,7 +76,7 @@ static void forget(struct history *history)
         history->latest = change->earlier;
 }
 
-/* cmocka's allocator is one that is never made to fail. */
+/* Adds a change to the undo log before it is made. It uses cmocka's allocator, which the tests never make fail. */
 static void remember(sqlite3_file *file, int64_t offset, size_t size, bool is_truncation)
 {
     struct history *history = ((struct faulty_file *)file)->history;
@@ -84,7 +89,8 @@ static void remember(sqlite3_file *file, int64_t offset, size_t size, bool is_tr
 
     struct change *change = test_malloc(sizeof *change + size);
     *change = (struct change){history->latest, is_truncation, offset, size_before, size};
-    real(file)->pMethods->xRead(real(file), change->replaced, (int)size, offset); /* Zeros past the end. */
+    real(file)->pMethods->xRead(real(file), change->replaced, (int)size,
+                                offset); /* SQLite fills in zeros past the end. */
     history->latest = change;
 }
 
@@ -117,7 +123,7 @@ static int file_sync(sqlite3_file *file, int flags)
     return SQLITE_OK;
 }
 
-/* The rest is passed on as it is. */
+/* The other methods never fail, and go straight to the real file. */
 #define PASS_ON(method, parameters, ...)                              \
     static int pass_##method parameters                               \
     {                                                                 \
@@ -153,23 +159,23 @@ static void file_barrier(sqlite3_file *file)
 }
 
 static const sqlite3_io_methods methods = {
-    2,
-    file_close,
-    file_read,
-    file_write,
-    file_truncate,
-    file_sync,
-    pass_xFileSize,
-    pass_xLock,
-    pass_xUnlock,
-    pass_xCheckReservedLock,
-    pass_xFileControl,
-    file_sector_size,
-    file_characteristics,
-    pass_xShmMap,
-    pass_xShmLock,
-    file_barrier,
-    pass_xShmUnmap,
+    .iVersion = 2,
+    .xClose = file_close,
+    .xRead = file_read,
+    .xWrite = file_write,
+    .xTruncate = file_truncate,
+    .xSync = file_sync,
+    .xFileSize = pass_xFileSize,
+    .xLock = pass_xLock,
+    .xUnlock = pass_xUnlock,
+    .xCheckReservedLock = pass_xCheckReservedLock,
+    .xFileControl = pass_xFileControl,
+    .xSectorSize = file_sector_size,
+    .xDeviceCharacteristics = file_characteristics,
+    .xShmMap = pass_xShmMap,
+    .xShmLock = pass_xShmLock,
+    .xShmBarrier = file_barrier,
+    .xShmUnmap = pass_xShmUnmap,
 };
 
 static int vfs_open(sqlite3_vfs *unused, const char *path, sqlite3_file *file, int flags, int *out_flags)
@@ -222,6 +228,7 @@ void faulty_disk_mend(void)
     faulty_disk_arm(DISK_FAILS_ONCE, 0);
 }
 
+/* Puts back the bytes that a change replaced. For a torn write, each sector is put back or not at random. */
 static void undo(int fd, const struct change *change, bool is_torn, uint64_t *random)
 {
     for (size_t at = 0, size; at < change->size; at += size) {
@@ -237,6 +244,7 @@ static void undo(int fd, const struct change *change, bool is_torn, uint64_t *ra
 void faulty_disk_cut_power(uint64_t *random)
 {
     for (struct history *history = histories; history < histories + MAX_FILES && *history->path; history++) {
+        /* Each file loses its changes at its own rate, from all of them down to one in 128. */
         uint64_t lost_one_in = UINT64_C(1) << test_random(random) % 8;
         int fd = open(history->path, O_WRONLY | O_CLOEXEC);
         for (const struct change *change = history->latest; change && fd >= 0; change = change->earlier)

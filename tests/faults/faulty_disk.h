@@ -1,4 +1,5 @@
-/* A SQLite VFS over real files, which fails on request and knows what a power cut would leave. One thread only. */
+/* tests/faults/faulty_disk.h: a SQLite VFS over real files, which fails on request and can leave the files as a power
+ * cut would. It serves one thread only. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,20 +8,23 @@
 
 /* An operation is a write, a truncation, a sync or a deletion. */
 enum disk_fault {
-    DISK_FAILS_ONCE,
-    DISK_FILLS,   /* No operation works until faulty_disk_mend(). */
-    DISK_FREEZES, /* Likewise, and nothing can be read: what the process does from here on has never happened. */
+    DISK_FAILS_ONCE, /* One operation fails. */
+    DISK_FILLS,      /* No operation works until faulty_disk_mend(). */
+    DISK_FREEZES,    /* Reads fail too. The files stay as if the process had been killed at that moment. */
 };
 
 /* Makes it the default VFS. */
 void faulty_disk_install(void);
-/* The fault strikes at the `nth` operation from now, from 1. */
+/* Makes the fault begin at the `nth` operation from now. The next operation is number 1. */
 void faulty_disk_arm(enum disk_fault fault, size_t nth);
-/* As DISK_FREEZES, at once. */
+/* Makes the fault DISK_FREEZES begin at once. */
 void faulty_disk_freeze(void);
+/* Whether the fault has begun. */
 bool faulty_disk_has_struck(void);
+/* Ends the fault, or cancels one that has not begun. */
 void faulty_disk_mend(void);
-/* With no file open: of each write since its file's last sync, keeps all, nothing or some sectors. */
+/* Of each write since its file's last sync, keeps all, nothing or some sectors. It also ends the fault. No file may be
+ * open. */
 void faulty_disk_cut_power(uint64_t *random);
-/* With no file open: all that has been written counts as synced. */
+/* Counts all that has been written as synced, and ends the fault. No file may be open. */
 void faulty_disk_forget(void);

@@ -1,3 +1,9 @@
+/* tests/faults/ledger.c: checks a database against these promises:
+ *
+ *   - A piece of work is stored whole and once, or not at all.
+ *   - What the daemon has had time to store is stored.
+ *   - A gap covers each loss that the daemon could know of.
+ *   - No gap reports a missed or changed chunk where nothing was lost. */
 #include "tests/faults/ledger.h"
 
 #include <inttypes.h>
@@ -40,8 +46,8 @@ static const struct entry *stored_neighbour(const struct ledger *ledger, const s
     return NULL;
 }
 
-/* Nothing shows of what came before a producer's first data. A JVM's chunk that was never seen shows only as a hole
- * between two that are on one clock. */
+/* The daemon cannot know of what came before a producer's first data. A chunk that it never saw shows only as a hole
+ * between two others, and only if the clock was not stepped between them. */
 static bool loss_can_be_known(const struct ledger *ledger, const struct audit *audit, size_t index)
 {
     const struct entry *entry = &ledger->entries[index];
@@ -51,6 +57,7 @@ static bool loss_can_be_known(const struct ledger *ledger, const struct audit *a
     return earlier && (earlier->chunk == entry->chunk || (later && later->clock_era == earlier->clock_era));
 }
 
+/* Whether the gap overlaps the entry's span. A JVM's gaps have the times of its chunks, so they get no slack. */
 static bool touches(const struct ledger *ledger, const struct gap *gap, const struct entry *entry)
 {
     int64_t slack_ms = entry->jvm ? 0 : ledger->slack_ms + ledger->stepped_ms;
@@ -59,7 +66,8 @@ static bool touches(const struct ledger *ledger, const struct gap *gap, const st
            gap->end_ms + slack_ms >= entry->span.from_ms;
 }
 
-static void blame(const struct ledger *ledger, const struct audit *audit, size_t index, const char *what)
+/* Prints all entries and gaps, and fails the test with `what` and `index`. */
+static void fail_with_ledger(const struct ledger *ledger, const struct audit *audit, size_t index, const char *what)
 {
     int64_t zero_ms = ledger->entries->span.from_ms;
 
@@ -82,7 +90,7 @@ static void check_gap(const struct ledger *ledger, const struct audit *audit, si
     for (size_t i = 0; i < ledger->count; i++)
         is_true |= ledger->entries[i].jvm && !audit->amounts[i] && touches(ledger, gap, &ledger->entries[i]);
     if (!is_true && (strcmp(gap->reason, GAP_MISSED_CHUNK) == 0 || strcmp(gap->reason, GAP_CHANGED_CHUNK) == 0))
-        blame(ledger, audit, index, "nothing is lost in gap");
+        fail_with_ledger(ledger, audit, index, "nothing is lost in gap");
 }
 
 size_t ledger_check(const struct ledger *ledger, const struct audit *audit)
@@ -93,15 +101,15 @@ size_t ledger_check(const struct ledger *ledger, const struct audit *audit)
         const struct entry *entry = &ledger->entries[i];
         bool is_reported = false;
         if (audit->amounts[i] && (audit->amounts[i] != entry->work.amount || !entry->is_published))
-            blame(ledger, audit, i, "the amount is wrong for work");
+            fail_with_ledger(ledger, audit, i, "the amount is wrong for work");
         if (audit->amounts[i] || !entry->is_published)
             continue;
         if (entry->is_owed)
-            blame(ledger, audit, i, "there was time to store work");
+            fail_with_ledger(ledger, audit, i, "there was time to store work");
         for (size_t j = 0; j < audit->gaps.count; j++)
             is_reported |= touches(ledger, &audit->gaps.items[j], entry);
         if (!is_reported && loss_can_be_known(ledger, audit, i))
-            blame(ledger, audit, i, "no gap tells of the loss of work");
+            fail_with_ledger(ledger, audit, i, "no gap tells of the loss of work");
         lost_count++;
     }
     for (size_t i = 0; i < audit->gaps.count; i++)

@@ -1,4 +1,5 @@
-/* The model of the simulation: all the work that the producers have done, and what the daemon must have made of it. */
+/* tests/faults/ledger.h: the simulation's model. It lists all the work that the producers have done, and says which of
+ * it must be in the database. */
 #pragma once
 
 #include "core/times.h"
@@ -7,31 +8,33 @@
 #define SERVICE_JVM "jvm"
 #define SERVICE_GO "go"
 
+/* One piece of work. */
 struct entry {
     struct work work;
     const char *service;
-    struct time_range span; /* Of its chunk, for a JVM's. */
-    int jvm, chunk;         /* From 1, for a JVM's. */
-    int clock_era;          /* How often the clock had stepped when its span began. */
-    bool is_allocation;     /* Otherwise CPU time. */
-    bool is_published;
-    bool is_in_hand; /* The daemon has it in memory. */
-    bool is_owed;    /* It must be in the database. */
+    struct time_range span; /* For a JVM, this runs from the start of the chunk to the flush. */
+    int jvm, chunk;         /* They count from 1, and are 0 for the Go service. */
+    int clock_era;          /* The wall clock had been stepped this often when the span began. */
+    bool is_allocation;     /* Otherwise it is CPU time. */
+    bool is_published;      /* The producer has made it readable. */
+    bool is_in_hand;        /* The daemon has received it, and may not have stored it yet. */
+    bool is_owed;           /* It must be in the database. */
 };
 
 struct ledger {
     struct entry entries[WORK_MAX_COUNT];
     size_t count;
     int clock_era;
-    int64_t stepped_ms; /* All steps of the clock together, without their signs. */
-    int64_t slack_ms;   /* How far the edge of a scraped target's gap may be from the truth. */
+    int64_t stepped_ms; /* This is the sum of all steps of the clock, without their signs. */
+    int64_t slack_ms;   /* The edge of a scraped target's gap may be this far from the truth. */
 };
 
-/* At the present time, with a random amount. */
+/* Adds a piece of work at the present time, with a random amount. */
 struct entry *ledger_add(struct ledger *ledger, const char *service);
-/* The daemon has had time to store what it had in hand. */
+/* Call this when the daemon has had time to store what it has received. That work must then be in the database. */
 void ledger_settle(struct ledger *ledger);
-/* What it has in hand may be lost. After a power cut, so may the rest. */
+/* Call this when the daemon may have lost what it had received. Set `doubts_all` after a power cut, which can also lose
+ * what was committed. */
 void ledger_doubt(struct ledger *ledger, bool doubts_all);
-/* Fails the test unless the database has kept the promises. Returns how many entries were lost. */
+/* Fails the test unless the database keeps the promises that ledger.c lists. Returns how many entries were lost. */
 size_t ledger_check(const struct ledger *ledger, const struct audit *audit);

@@ -1,3 +1,6 @@
+/* tests/faults/producers.c: a JFR chunk here declares only the types that a CPU sample needs. Each flush appends the
+ * samples and then a checkpoint with their constants, and the first also appends the metadata. The profiles are written
+ * with the product's own pprof encoder. */
 #include "tests/faults/producers.h"
 
 #include <endian.h>
@@ -7,6 +10,7 @@
 #include "decoders/pprof/encoder.h"
 #include "storage/segment/columns.h"
 
+/* These are the type ids. The format fixes the first two. */
 enum type {
     METADATA,
     CHECKPOINT,
@@ -41,7 +45,7 @@ static const struct {
     [FRAME] = {"Frame", {{"method", METHOD, IN_POOL}}},
     [STACK] = {"StackTrace", {{"truncated", BOOLEAN}, {"frames", FRAME, AS_ARRAY}}},
     [THREAD] = {"java.lang.Thread", {{"javaName", STRING}}},
-    [GC] = {"jdk.GarbageCollection", {{"startTime", LONG}}}, /* By this a chunk is known as the JDK's. */
+    [GC] = {"jdk.GarbageCollection", {{"startTime", LONG}}}, /* This marks a chunk as the JDK's. */
     [SAMPLE] = {"jdk.ExecutionSample",
                 {{"startTime", LONG}, {"sampledThread", THREAD, IN_POOL}, {"stackTrace", STACK, IN_POOL}}},
 };
@@ -56,11 +60,11 @@ static void put_numbers(struct arena *arena, byte_array *out, const uint64_t *nu
 
 static void put_string(struct arena *arena, byte_array *out, const char *text)
 {
-    PUT(arena, out, 3, strlen(text)); /* UTF-8 */
+    PUT(arena, out, 3, strlen(text)); /* Encoding 3 is UTF-8. */
     byte_array_append(arena, out, text, strlen(text));
 }
 
-/* Empties `body`. */
+/* Appends `body` as an event, and empties it. The size is a varint that is padded to two bytes, and counts itself. */
 static void put_event(struct jfr_writer *writer, byte_array *body)
 {
     size_t size = 2 + body->count;
@@ -71,7 +75,8 @@ static void put_event(struct jfr_writer *writer, byte_array *body)
     body->count = 0;
 }
 
-/* `attributes` are keys and values in turn, up to a NULL. */
+/* Writes an element of the metadata, whose children must follow. `attributes` are keys and values in turn, up to a
+ * NULL. */
 static void put_element(struct string_table *strings, byte_array *out, const char *name, const char *const *attributes,
                         size_t children)
 {
@@ -108,6 +113,7 @@ static void put_metadata(struct jfr_writer *writer)
                                          fields->form == AS_ARRAY ? "1" : "0", NULL},
                         0);
     }
+    /* The zeros are the start time, the duration and the id of the metadata. */
     PUT(arena, &body, METADATA, 0, 0, 0, strings.strings.count);
     for (uint32_t id = 0; id < strings.strings.count; id++)
         put_string(arena, &body, string_table_get(&strings, id));
@@ -121,6 +127,8 @@ static void put_header(struct jfr_writer *writer, size_t checkpoint_offset, int6
     const uint64_t numbers[] = {writer->bytes.count,        checkpoint_offset,    writer->metadata_offset,
                                 (uint64_t)writer->start_ns, (uint64_t)elapsed_ns, (uint64_t)writer->start_ticks,
                                 SECOND_MS * NS_PER_MS};
+    /* This is format 2.1. Byte 64 is the state, where 0 means finished, and the flag in byte 67 means compressed
+     * integers. */
     uint8_t header[JFR_HEADER_BYTES] = {'F', 'L', 'R', 0, 0, 2, 0, 1, [64] = !is_finished, [67] = 1};
 
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -147,6 +155,8 @@ void jfr_writer_flush(struct jfr_writer *writer, struct work work, int64_t elaps
     }
     size_t checkpoint_offset = writer->bytes.count;
     bool is_first = !writer->metadata_offset;
+    /* The zeros are the start time, the duration, the distance to the previous checkpoint and the kind. Then comes the
+     * number of pools. Each pool is a type, a count, and that many keys with their values. */
     PUT(arena, &body, CHECKPOINT, 0, 0, 0, 0, is_first ? 7 : 3);
     if (is_first) { /* Later flushes rely on these, so a reader that resumes has to learn them again. */
         PUT(arena, &body, SYMBOL, 2, KEY_OF_CLASS);

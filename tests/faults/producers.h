@@ -1,5 +1,5 @@
-/* Writes the little JFR and pprof that the fault tests need. Each piece of work has a number, and is done in a function
- * of its own, so that a database shows how often it was counted. */
+/* tests/faults/producers.h: writes the small JFR chunks and pprof profiles that the fault tests need. Each piece of
+ * work has a number, and is done in a function of its own, so that a database shows how often it was counted. */
 #pragma once
 
 #include "core/arena.h"
@@ -17,16 +17,16 @@ struct work {
 struct jfr_writer {
     struct arena *arena;
     int64_t start_ns, start_ticks;
-    byte_array bytes; /* With the header of the latest flush. */
+    byte_array bytes; /* This is the whole chunk, with the header of the latest flush. */
     size_t metadata_offset;
 };
 
-/* The header of a chunk that cannot be read yet. */
+/* Writes the header of a chunk that cannot be read yet. */
 void jfr_writer_begin(struct jfr_writer *writer);
 /* Adds `amount` CPU samples, `elapsed_ns` into the chunk, and the constants that they need. */
 void jfr_writer_flush(struct jfr_writer *writer, struct work work, int64_t elapsed_ns, bool finishes);
 
-/* One second of it. */
+/* Returns a CPU profile of one second that has only `work`. */
 struct bytes pprof_cpu_profile(struct work work, struct arena *arena);
-/* The lifetime counters of a process. Nothing is in use. */
+/* Returns a heap profile with `work` as its lifetime counters, and with nothing in use. */
 struct bytes pprof_heap_profile(const struct work *work, size_t count, uint64_t load_address, struct arena *arena);
