@@ -1,3 +1,5 @@
+/* cli/check.c: `stackwell check`, which tries a target once and says what to do if it does not work. The target is a
+ * URL or a path, or with --config each target of one service. The `check` function of its source type does the work. */
 #include "sources/check.h"
 
 #include <unistd.h>
@@ -5,22 +7,27 @@
 #include "cli/commands.h"
 #include "sources/source.h"
 
-/* A URL with no scheme has a port where a path would have a folder. */
+/* Text such as "host:6060" is a URL too: it has a colon before any slash, and no file has that name. */
 static bool is_url(const char *text)
 {
     return url_is_one(text) || (text[strcspn(text, ":/")] == ':' && access(text, F_OK) != 0);
 }
 
+/* A URL is taken for a pprof target unless it has ".jfr" in it. A path is always a JFR target. */
 static bool add_given_target(struct config *config, const struct arguments *arguments, struct error *err)
 {
     const char *given = arguments->files.items[0];
     struct target_config target = {.origin.service = DEFAULT_SERVICE};
     bool is_pprof = is_url(given) && !strstr(given, ".jfr");
 
-    *(is_pprof ? &target.pprof.address : &target.jfr.address) = given;
+    if (is_pprof)
+        target.pprof.address = given;
+    else
+        target.jfr.address = given;
     if (is_pprof && arguments->cpu_duration &&
         !duration_parse(arguments->cpu_duration, &target.pprof.cpu_duration_ms, err))
         return option_error("--cpu-duration", err);
+    /* Validation refuses a CPU profile that is longer than the interval. */
     target.interval_ms = MAX(target.pprof.cpu_duration_ms, DEFAULT_INTERVAL_MS);
     return target_list_add(&config->targets, target, err) || option_error("the target", err);
 }
@@ -40,8 +47,10 @@ enum exit_status check_main(struct arguments *arguments, struct error *err)
         const struct target_config *target = &config->targets.all.items[i];
         if (arguments->config && strcmp(target->origin.service, arguments->files.items[0]) != 0)
             continue;
-        check_say("%sTrying %s", tried++ ? "And now: " : "", target->source);
-        working += target->type->check(target);
+        check_say("%sTrying %s", tried ? "And now: " : "", target->source);
+        tried++;
+        if (target->type->check(target))
+            working++;
     }
     config_unref(config);
     if (ok && !tried)

@@ -1,3 +1,5 @@
+/* cli/import.c: `stackwell import`, which stores files in a database. All options are checked before the database is
+ * opened, so a mistake in them creates no file. The files then go through one feed, one after another. */
 #include "ingest/import.h"
 
 #include "cli/commands.h"
@@ -6,8 +8,10 @@
 #include "core/log.h"
 #include "sources/target.h"
 
+/* The store may keep this much of its call trees in memory between two commits. */
 #define TREE_CACHE_BYTES (64 * MIB)
 
+/* Turns the --label options into the text in which labels are stored. */
 static bool read_labels(struct arguments *arguments, const char **text, struct error *err)
 {
     json_t *labels = json_object();
@@ -28,11 +32,14 @@ static bool read_origin(struct arguments *arguments, struct origin *origin, stru
 {
     origin->service = arguments->service ? arguments->service : DEFAULT_SERVICE;
     origin->instance = arguments->instance ? arguments->instance : target_host_name(&arguments->arena);
-    return (labels_check_name(origin->service, err) || option_error("--service", err)) &&
-           (labels_check_name(origin->instance, err) || option_error("--instance", err)) &&
-           read_labels(arguments, &origin->labels, err);
+    if (!labels_check_name(origin->service, err))
+        return option_error("--service", err);
+    if (!labels_check_name(origin->instance, err))
+        return option_error("--instance", err);
+    return read_labels(arguments, &origin->labels, err);
 }
 
+/* Leaves `time_ms` as it is if there is no --time. */
 static bool read_time(const struct arguments *arguments, int64_t *time_ms, struct error *err)
 {
     if (!arguments->time)
@@ -46,19 +53,21 @@ static bool read_time(const struct arguments *arguments, int64_t *time_ms, struc
                      time_label(*time_ms).text);
 }
 
-static void write_outcome(const struct import *import, size_t good_files, const char *database)
+/* Says what was stored, and warns of what the user may not expect. */
+static void log_outcome(const struct import *import, size_t good_files, const char *database)
 {
     const struct feed *feed = &import->feed;
     const char *plural = good_files == 1 ? "" : "s";
+    bool has_stored = feed->first_ms <= feed->last_ms;
 
-    if (feed->first_ms <= feed->last_ms)
+    if (has_stored)
         log_info("imported %zu file%s into %s as service %s, %s", good_files, plural, database, feed->origin.service,
                  time_range_label((struct time_range){feed->first_ms, feed->last_ms}).text);
     else if (good_files)
         log_info("read %zu file%s and found nothing new for service %s; `stackwell inspect` says what a file holds",
                  good_files, plural, feed->origin.service);
     int64_t retention_ms = store_policy(feed->pipeline->writer.store).retention_ms;
-    if (feed->first_ms <= feed->last_ms && feed->first_ms < time_now_ms() - retention_ms)
+    if (has_stored && feed->first_ms < time_now_ms() - retention_ms)
         log_warning("some of it is older than the retention of %s, so a daemon that collects into %s will delete it",
                     duration_label(retention_ms).text, database);
     if (feed->has_stored_cumulative && good_files > 1)
@@ -66,7 +75,7 @@ static void write_outcome(const struct import *import, size_t good_files, const 
                  "differences");
 }
 
-/* One bad file does not stop the others. */
+/* Returns whether every file was imported. One bad file does not stop the others. */
 static bool import_all(struct import *import, const struct arguments *arguments)
 {
     size_t good_files = 0;
@@ -82,30 +91,32 @@ static bool import_all(struct import *import, const struct arguments *arguments)
             log_error("%s", err.message);
     }
     log_progress_end();
-    write_outcome(import, good_files, arguments->db);
+    log_outcome(import, good_files, arguments->db);
     return good_files == arguments->files.count;
 }
 
 enum exit_status import_main(struct arguments *arguments, struct error *err)
 {
     struct pipeline pipeline = {.job_bytes = INTERACTIVE_JOB_BYTES};
-    struct symbol_options names = {0};
-    struct import import = {.names = &names.names, .snapshots = arguments->snapshots};
+    struct symbol_options symbols = {0};
+    struct import import = {.names = &symbols.names, .snapshots = arguments->snapshots};
     struct decode_options options;
     struct origin origin;
 
-    bool ok = (arguments->db || error_set(err, ERROR_USAGE, "name the database with --db FILE")) &&
-              (arguments->files.count || error_set(err, ERROR_USAGE, "name at least one file to import")) &&
-              read_origin(arguments, &origin, err) && read_time(arguments, &import.time_ms, err) &&
+    if (!arguments->db)
+        return exit_status_of(error_set(err, ERROR_USAGE, "name the database with --db FILE"), err);
+    if (!arguments->files.count)
+        return exit_status_of(error_set(err, ERROR_USAGE, "name at least one file to import"), err);
+    bool ok = read_origin(arguments, &origin, err) && read_time(arguments, &import.time_ms, err) &&
               read_decode_options(arguments, arguments->events, &options, err) &&
-              symbol_options_open(&names, arguments, err) &&
+              symbol_options_open(&symbols, arguments, err) &&
               writer_open(&pipeline.writer, arguments->db, TREE_CACHE_BYTES, err);
     if (!ok)
         return exit_status_of(false, err);
     feed_init(&import.feed, &pipeline, &origin, &options, NULL);
     ok = import_all(&import, arguments);
     import_release(&import);
-    command_symbolizer_close(&names.names);
+    command_symbolizer_close(&symbols.names);
     writer_close(&pipeline.writer);
     return ok ? EXIT_DONE : EXIT_FAILED;
 }

@@ -1,10 +1,13 @@
+/* cli/run.c: `stackwell run`, which starts the daemon. This file only builds the configuration: it reads the file, adds
+ * the targets that flags give, and lets the other flags override the file. The daemon calls configure() again at each
+ * reload, so the flags keep their effect. */
 #include "cli/commands.h"
 #include "cli/symbol_options.h"
 #include "core/labels.h"
 #include "core/log.h"
 #include "daemon/daemon.h"
 
-/* A mistake in a target that was given by flags is one of usage. */
+/* A mistake in a target that flags have given is a usage error, and gets that exit status. */
 static bool add_flag_target(struct config *config, struct target_config target, struct error *err)
 {
     if (target_list_add(&config->targets, target, err))
@@ -13,6 +16,7 @@ static bool add_flag_target(struct config *config, struct target_config target, 
     return false;
 }
 
+/* Adds a target for each --pprof and each --jfr. A flag that would apply to none of them is refused, not ignored. */
 static bool add_flag_targets(struct config *config, const struct arguments *arguments, struct error *err)
 {
     struct target_config target = {.origin.service = arguments->service ? arguments->service : DEFAULT_SERVICE};
@@ -68,6 +72,7 @@ static bool configure(struct config *config, const void *context, struct error *
         config->symbols.debuginfod_urls = arguments->debuginfod;
     if (!check_binaries(arguments->binaries, err) || !config_complete(config, err))
         return false;
+    /* A file with no targets is valid: it may discover them, receive pushes, or gain some at a reload. */
     if (config->targets.all.count || arguments->config)
         return true;
     if (!server_is_enabled(&config->server) || !arguments->db)
@@ -79,8 +84,8 @@ static bool configure(struct config *config, const void *context, struct error *
 
 enum exit_status run_main(struct arguments *arguments, struct error *err)
 {
-    struct daemon_options options = {configure, arguments,
-                                     !arguments->config && !arguments->pprof.count && !arguments->jfr.count};
+    bool only_serves = !arguments->config && !arguments->pprof.count && !arguments->jfr.count;
+    struct daemon_options options = {configure, arguments, only_serves};
 
     return exit_status_of(daemon_run(&options, err), err);
 }

@@ -1,3 +1,5 @@
+/* cli/symbol_options.c: a command has no configuration file, so its symbol settings are the defaults, changed by its
+ * flags and by the environment variables that other debuginfod clients also read. */
 #include "cli/symbol_options.h"
 
 #include <stdlib.h>
@@ -20,6 +22,7 @@ bool check_binaries(struct string_list paths, struct error *err)
     return true;
 }
 
+/* Downloaded debug files are kept here, as the XDG Base Directory Specification has it. */
 static const char *user_cache_path(struct arena *arena)
 {
     const char *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
@@ -29,10 +32,10 @@ static const char *user_cache_path(struct arena *arena)
     return home && *home ? arena_printf(arena, "%s/.cache/stackwell", home) : ".stackwell-cache";
 }
 
-bool symbol_options_open(struct symbol_options *command, struct arguments *arguments, struct error *err)
+bool symbol_options_open(struct symbol_options *options, struct arguments *arguments, struct error *err)
 {
-    struct symbol_settings *settings = &command->settings;
-    const char *patience = getenv("DEBUGINFOD_TIMEOUT");
+    struct symbol_settings *settings = &options->settings;
+    const char *timeout = getenv("DEBUGINFOD_TIMEOUT");
     int64_t seconds;
 
     *settings = SYMBOL_SETTINGS_DEFAULT;
@@ -40,15 +43,15 @@ bool symbol_options_open(struct symbol_options *command, struct arguments *argum
     settings->paths = arguments->binaries;
     settings->paths_are_for_these_profiles = true;
     settings->cache_path = user_cache_path(&arguments->arena);
-    if (patience && text_parse_integer(patience, 1, 3600, &seconds, err))
+    if (timeout && text_parse_integer(timeout, 1, 3600, &seconds, err))
         settings->timeout_ms = seconds * SECOND_MS;
-    *err = (struct error){0};
+    *err = (struct error){0}; /* An invalid timeout is ignored. */
     if (!symbol_settings_complete(settings, true, &arguments->arena, err)) {
         err->kind = ERROR_USAGE;
         return false;
     }
-    if (arguments->symbols && !symbol_endpoint_parse(arguments->symbols, &arguments->arena, &command->endpoint, err))
+    if (arguments->symbols && !symbol_endpoint_parse(arguments->symbols, &arguments->arena, &options->endpoint, err))
         return option_error("--symbols", err);
-    command_symbolizer_init(&command->names, settings, &command->endpoint);
+    command_symbolizer_init(&options->names, settings, &options->endpoint);
     return check_binaries(settings->paths, err);
 }
