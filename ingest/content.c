@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <xxhash.h>
 
+#include "core/threads.h"
 #include "decoders/decompress.h"
 #include "decoders/jfr/header.h"
 
@@ -67,6 +68,7 @@ bool content_open(struct content *content, const struct byte_source *raw, size_t
 {
     struct format_probe probe;
 
+    ASSERT_MAY_BLOCK();
     *content = (struct content){.source = raw, .limit_bytes = limit_bytes};
     for (size_t depth = 0; format_probe_init(&probe, content->source, err); depth++) {
         enum compression compression = compression_detect(probe.start);
@@ -100,6 +102,7 @@ bool content_read_snapshot(const struct content *content, const struct decode_op
     struct arena scratch = {.limit_bytes = content->limit_bytes};
     struct bytes bytes;
 
+    ASSERT_MAY_BLOCK();
     assert(content->format != FORMAT_UNKNOWN);
     if (!format->decode)
         return error_set(err, ERROR_INPUT, "it is a %s, not a pprof profile", format->name);

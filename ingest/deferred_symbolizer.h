@@ -1,4 +1,5 @@
-/* ingest/deferred_symbolizer.h: gives stored frames the names that were not to be had when they came. */
+/* ingest/deferred_symbolizer.h: a background job that symbolizes frames which were stored without symbols, once a
+ * resolver has them. */
 #pragma once
 
 #include "core/background_job.h"
@@ -9,13 +10,14 @@ struct deferred_symbolizer {
     struct background_job background_job;
     struct pipeline *pipeline;
     struct symbolizer *symbolizer;
-    bool has_begun;
+    bool has_begun; /* Its first look at the database has succeeded. */
 };
 
-/* Loop thread. Borrows its arguments. Wake and stop it as a chore. */
-void deferred_symbolizer_start(struct deferred_symbolizer *late, struct job_queue *queue, struct pipeline *pipeline,
+/* Call this on the loop thread. It borrows its arguments. Wake and stop it through its `background_job`. */
+void deferred_symbolizer_start(struct deferred_symbolizer *deferred, struct job_queue *queue, struct pipeline *pipeline,
                                struct symbolizer *symbolizer);
 
-/* In a store task. Also logs those that are news. */
-void symbolizer_write_gaps(const struct symbolizer *symbolizer, const struct resolution *resolution,
-                           const struct origin *origin, struct store *store);
+/* Records a gap for each resolver that failed in `resolution`, and so left frames to this job. A gap that is new is
+ * also logged. Call it in a store task. */
+void deferred_symbolizer_record_failures(const struct symbolizer *symbolizer, const struct resolution *resolution,
+                                         const struct origin *origin, struct store *store);

@@ -1,3 +1,8 @@
+/* ingest/delta.c: the ids of strings, frames and stacks differ from one snapshot to the next, so samples are matched by
+ * a 64-bit hash of their content. A baseline is a table from that hash to two numbers, and is far smaller than the
+ * profile.
+ *
+ * A counter never falls or vanishes while its process lives. If one does, the process has restarted. */
 #include "ingest/delta.h"
 
 #include <xxhash.h>
@@ -16,8 +21,8 @@ static uint64_t hash_words(uint64_t first, uint64_t second)
     return XXH3_64bits_withSeed(words, sizeof words, hash_seed);
 }
 
-/* A hash for each sample, of its series and stack by content, as ids differ between snapshots. NULL if the arena fails.
- */
+/* Returns a hash of each sample's series and stack, in the profile's arena, or NULL if that fails. A node comes after
+ * its parent, so one pass hashes every stack. */
 static uint64_t *hash_rows(const struct profile *profile)
 {
     const struct call_tree *tree = &profile->tree;
@@ -30,8 +35,8 @@ static uint64_t *hash_rows(const struct profile *profile)
         return NULL;
     for (size_t i = 1; i < tree->frames.count; i++) {
         const struct frame *frame = &tree->frames.items[i];
-        uint64_t place = hash_words(frame->address, (uint64_t)(uint32_t)frame->line << 32 | frame->flags);
-        frames[i] = hash_string(profile, frame->name, hash_string(profile, frame->file, place));
+        uint64_t position = hash_words(frame->address, (uint64_t)(uint32_t)frame->line << 32 | frame->flags);
+        frames[i] = hash_string(profile, frame->name, hash_string(profile, frame->file, position));
     }
     for (size_t i = 1; i < tree->nodes.count; i++)
         nodes[i] = hash_words(nodes[tree->nodes.items[i].parent], frames[tree->nodes.items[i].frame]);
@@ -88,7 +93,7 @@ const char *baseline_reset_cause(const struct baseline *previous, const struct b
 {
     if (!previous->exists)
         return NULL;
-    /* A mapping more is no restart: a library was loaded. */
+    /* Only a mapping that has gone shows a restart. A new one means that a library was loaded. */
     for (size_t i = 0; i < previous->mapping_hashes.count; i++)
         if (table_find(&current->mapping_hashes, &previous->mapping_hashes.items[i]) == NO_ID)
             return "its memory mappings or build id changed";
@@ -127,10 +132,11 @@ static void subtract(struct profile *profile, const struct baseline *previous)
     for (size_t i = 0; i < profile->samples.count; i++) {
         struct sample *sample = &profile->samples.items[i];
         uint32_t id = is_cumulative(profile, sample->window) ? table_find(&previous->counters, &rows[i]) : NO_ID;
+        /* Several samples can have one hash, and the baseline holds their sum. So it is subtracted only once. */
         if (id == NO_ID || subtracted[id])
             continue;
         subtracted[id] = true;
-        sample->count = MAX(sample->count - previous->counters.items[id].count, 0);
+        sample->count = MAX(sample->count - previous->counters.items[id].count, 0); /* An estimate can fall. */
         sample->value -= previous->counters.items[id].value;
     }
     for (size_t i = 0; i < profile->windows.count; i++) {

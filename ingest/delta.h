@@ -1,34 +1,33 @@
-/* ingest/delta.h: turns counters that run for the life of a process into what happened between two snapshots. */
+/* ingest/delta.h: turns counters that run for the life of a process into what happened between two snapshots. The calls
+ * do no I/O. */
 #pragma once
 
-#include "core/times.h"
 #include "decoders/snapshot.h"
 
+/* The lifetime totals of one stack in one series. */
 struct counter {
-    uint64_t row_hash;
+    uint64_t row_hash; /* This is the key: a hash of the series and the stack. */
     int64_t count, value;
 };
 
 /* What the next snapshot is compared with. Stacks are kept only as hashes. All zeros means that there is none. */
 struct baseline {
-    struct arena arena;
-    bool exists, counts_are_estimates;
+    struct arena arena; /* It owns the tables. */
+    bool exists;
+    /* These four are copied from the snapshot. */
+    bool counts_are_estimates;
     int64_t end_ms, period;
     TABLE(uint64_t) mapping_hashes;
     TABLE(struct counter) counters;
 };
 
-/* `snapshot` is normalized and placed. The caller owns `baseline` until baseline_release(), also on failure. */
+/* Fills `baseline` from a snapshot that is normalized and has its times. It fails on a negative counter. Call
+ * baseline_release() afterwards, even on failure. */
 bool baseline_take(struct baseline *baseline, const struct snapshot *snapshot, struct error *err);
 void baseline_release(struct baseline *baseline);
-/* Why `current` cannot come from the process and counters that gave `previous`, or NULL if it can. */
+/* Says what shows that the counters were reset between the two baselines, or returns NULL if nothing does. */
 const char *baseline_reset_cause(const struct baseline *previous, const struct baseline *current);
 
-/* Makes the cumulative windows of `snapshot` deltas since `previous`, or removes them if that does not exist. */
+/* Turns the cumulative windows of `snapshot` into differences since `previous`, or removes them if that does not exist.
+ * The caller must have ruled out a reset with baseline_reset_cause(). */
 bool delta_apply(struct snapshot *snapshot, const struct baseline *previous, struct error *err);
-
-/* When the snapshot ends by its own account, or `otherwise_ms` if it gives no time that can be believed. */
-static inline int64_t snapshot_own_end_ms(const struct snapshot *snapshot, int64_t otherwise_ms)
-{
-    return time_is_plausible(snapshot->end_ms, time_now_ms()) ? snapshot->end_ms : otherwise_ms;
-}

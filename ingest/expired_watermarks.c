@@ -1,3 +1,8 @@
+/* ingest/expired_watermarks.c: a recording still exists if its file has the same chunk at the same offset, and a
+ * snapshot if its file has the same modification time. A URL is not asked: it is taken to serve the last chunk that its
+ * target had.
+ *
+ * If a file cannot be examined, it is taken to exist. Keeping a watermark too long costs only its row. */
 #include "ingest/expired_watermarks.h"
 
 #include <errno.h>
@@ -7,6 +12,7 @@
 #include <unistd.h>
 
 #include "core/files.h"
+#include "core/threads.h"
 #include "decoders/jfr/header.h"
 #include "remote/url.h"
 #include "storage/watermarks.h"
@@ -20,8 +26,9 @@ const char *path_to_remember(const char *path, struct arena *arena)
                : arena_printf(arena, "%s/%s", folder, path);
 }
 
-/* A file that is written anew under one name holds other chunks. One that is compressed is taken at its name. */
-static bool holds_chunk(int fd, const struct stat *status, const struct expired_watermark *mark)
+/* A file that is rewritten under the same name holds other chunks. A compressed one would be slow to search, so it is
+ * assumed to hold the chunk. */
+static bool holds_chunk(int fd, const struct stat *status, const struct expired_watermark *watermark)
 {
     struct file_source file = file_source_of(fd, (uint64_t)status->st_size, NULL);
     struct jfr_header header;
@@ -29,24 +36,25 @@ static bool holds_chunk(int fd, const struct stat *status, const struct expired_
 
     if (!jfr_header_is_at(&file.source, 0))
         return status->st_size > 0;
-    return mark->offset < status->st_size && jfr_header_read(&file.source, (uint64_t)mark->offset, &header, &ignored) &&
-           header.start_ns == mark->start_ns && header.start_ticks == mark->start_ticks;
+    return watermark->offset < status->st_size &&
+           jfr_header_read(&file.source, (uint64_t)watermark->offset, &header, &ignored) &&
+           header.start_ns == watermark->start_ns && header.start_ticks == watermark->start_ticks;
 }
 
-/* In doubt it does. To be wrong the other way only means that old data is read and deleted again. */
-bool watermark_source_exists(const struct expired_watermark *mark)
+bool watermark_source_exists(const struct expired_watermark *watermark)
 {
     struct stat status;
 
-    if (url_is_one(mark->path))
-        return mark->is_latest_of_target;
-    if (stat(mark->path, &status) != 0)
+    ASSERT_MAY_BLOCK();
+    if (url_is_one(watermark->path))
+        return watermark->is_latest_of_target;
+    if (stat(watermark->path, &status) != 0)
         return errno != ENOENT && errno != ENOTDIR;
-    if (!S_ISREG(status.st_mode) || !mark->is_chunk)
-        return S_ISREG(status.st_mode) && file_modified_ms(&status) == mark->modified_ms;
+    if (!S_ISREG(status.st_mode) || !watermark->is_chunk)
+        return S_ISREG(status.st_mode) && file_modified_ms(&status) == watermark->modified_ms;
 
-    int fd = open(mark->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool exists = fd < 0 || holds_chunk(fd, &status, mark);
+    int fd = open(watermark->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool exists = fd < 0 || holds_chunk(fd, &status, watermark);
     if (fd >= 0)
         close(fd);
     return exists;

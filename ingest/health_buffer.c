@@ -1,3 +1,6 @@
+/* ingest/health_buffer.c: gaps are merged as they come, much as the store merges them, so the buffer stays small
+ * however long the database fails. A target's gap is logged only once a commit has made a new row of it. So a failure
+ * that repeats at every scrape is logged once. */
 #include "ingest/health_buffer.h"
 
 #include <stdio.h>
@@ -25,6 +28,7 @@ static const char *copy_text(struct arena *arena, const char *text)
     return text ? arena_printf(arena, "%s", text) : NULL;
 }
 
+/* Returns the newest gap that `gap` continues, or NULL. In a full buffer, any gap with the same reason will do. */
 static struct gap *find_mergeable(struct health_buffer *health, const struct gap *gap)
 {
     bool is_full = health->entries.count >= HEALTH_BUFFER_MAX_GAPS;
@@ -43,11 +47,12 @@ void health_buffer_add_gap(struct health_buffer *health, struct gap gap)
 {
     struct gap *held = find_mergeable(health, &gap);
 
-    if (!health->source && strcmp(gap.reason, GAP_BAD_INPUT) != 0) /* That one is the import's error. */
+    if (!health->source && strcmp(gap.reason, GAP_BAD_INPUT) != 0) /* Bad input is reported as the caller's error. */
         log_warning("%s", gap.detail);
     if (held) {
         held->start_ms = MIN(held->start_ms, gap.start_ms);
         held->end_ms = MAX(held->end_ms, gap.end_ms);
+        /* A gap with a subject counts once, however often that subject is met. */
         if (!gap.subject || !same_text(held->subject, gap.subject))
             held->count = add_saturating(held->count, gap.count);
         return;
@@ -107,14 +112,14 @@ void health_buffer_write(struct health_buffer *health, struct store *store)
                                                         *health->last_error ? health->last_error : NULL});
 }
 
-void health_buffer_settle(struct health_buffer *health, const struct error *failure)
+void health_buffer_end_commit(struct health_buffer *health, const struct error *failure)
 {
     health->storage_is_failing = failure && !error_is_about_input(failure);
     if (failure)
         return;
     for (size_t i = 0; health->source && i < health->entries.count; i++) {
         const struct health_buffer_entry *entry = &health->entries.items[i];
-        /* A change of state has been logged already. */
+        /* A gap that says the same as the last error was logged with the change of state. */
         if (entry->made_row && !same_text(entry->gap.detail, health->last_error))
             log_warning("target %s (%s): %s", health->origin->service, health->source, entry->gap.detail);
     }

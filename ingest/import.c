@@ -6,6 +6,7 @@
 
 #include "ingest/content.h"
 #include "ingest/ingest.h"
+#include "ingest/snapshots.h"
 
 bool import_file(struct import *import, const char *path, struct error *err)
 {

@@ -16,7 +16,7 @@
 static bool read_chunks(struct feed *feed, struct recording *recording, const struct recording_view *view,
                         int64_t pause_at_ms, struct error *err)
 {
-    struct chunk_prefetch *prefetch = recording->chunks.ahead;
+    struct chunk_prefetch *prefetch = recording->decoder.prefetch;
 
     if (!recording_resume(recording, feed, view, err))
         return false;
@@ -51,11 +51,11 @@ static bool end_imported_recording(struct feed *feed, struct recording *recordin
 {
     if (recording->state == RECORDING_PENDING && !recording->offset) {
         error_set(err, ERROR_INPUT, "%s: offset 0: its only chunk cannot be read: %s", view->path,
-                  recording->tail.pending_cause);
+                  recording->unfinished.pending_cause);
         record_bad_file(feed, view->path, view->modified_ms, err);
         return false;
     }
-    if (is_cut_short && !recording->has_tail)
+    if (is_cut_short && !recording->has_unfinished)
         log_warning("%s: the compressed data is cut short; more chunks may have followed", view->path);
     return recording_abandon(recording, feed, view->path, err);
 }
@@ -66,7 +66,7 @@ static bool read_whole_recording(struct feed *feed, const struct recording_view 
 {
     struct chunk_prefetch prefetch = {0};
     /* Only a command may start threads of its own. The daemon has its pool. */
-    struct recording recording = {.chunks.ahead = feed->kind == FEED_IMPORT ? &prefetch : NULL};
+    struct recording recording = {.decoder.prefetch = feed->kind == FEED_IMPORT ? &prefetch : NULL};
     bool ok = read_chunks(feed, &recording, view, 0, err);
 
     if (ok && feed->kind == FEED_IMPORT)
@@ -170,7 +170,7 @@ enum ingest_status ingest(struct feed *feed, struct input *inputs, size_t count)
             read_input(feed, &inputs[i]);
         }
         snapshots_detect_restart(feed, inputs, count);
-        feed->is_waiting_for_symbols = snapshots_want_symbols(feed, inputs, count);
+        feed->is_waiting_for_symbols = snapshots_look_up_symbols(feed, inputs, count);
         if (feed->is_waiting_for_symbols)
             return INGEST_WANTS_SYMBOLS;
     }

@@ -60,7 +60,7 @@ bool feed_commit(struct feed *feed, struct batch *batch, struct error *err)
 
     batch->feed = feed;
     bool ok = writer_run(&feed->pipeline->writer, write_batch, batch, err);
-    health_buffer_settle(&feed->health, ok ? NULL : err);
+    health_buffer_end_commit(&feed->health, ok ? NULL : err);
     if (!ok || !profile)
         return ok;
     for (size_t i = 0; i < profile->windows.count; i++) {

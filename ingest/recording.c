@@ -1,3 +1,22 @@
+/* ingest/recording.c: keeps the promise that each event of a JFR recording is stored exactly once.
+ *
+ * A JVM publishes events out of order, so a watermark by time would lose some. Instead each chunk has a watermark in
+ * the database. It is found by the chunk's identity, which is its start by two clocks, and it says how many of the
+ * chunk's bytes are stored and what their hash is. Files therefore need no identity: a dump, a renamed file or a second
+ * target is only another copy of the same chunks, and adds only the bytes past their watermarks.
+ *
+ * One update of a chunk has these steps:
+ *
+ *   1. Read its watermark, or those of its neighbours if it has none.
+ *   2. Compare this copy with the watermark. It has more bytes, or nothing new, or other bytes than were stored.
+ *   3. Decode the new bytes. This is slow, so it happens outside any transaction.
+ *   4. Commit the samples, the gaps and the new watermark together. If another process or target has moved the
+ *      watermark since step 1, store nothing and start again.
+ *
+ * What cannot be stored becomes a gap: a hole between two chunks of one JVM, a malformed chunk, or the end of a chunk
+ * that was never finished. A copy that turns up later withdraws the gap.
+ *
+ * The sections below build up to that update, and the last two walk through a file and apply it to each chunk. */
 #include "ingest/recording.h"
 
 #include <inttypes.h>
@@ -8,41 +27,56 @@
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "core/threads.h"
 #include "ingest/expired_watermarks.h"
 #include "storage/watermarks.h"
 
-/* The JDK starts a chunk exactly where the last one ended, to its clock's millisecond. async-profiler's loop does not.
- */
-#define JDK_SEAM_NS (2 * NS_PER_MS)
-#define PROFILER_SEAM_NS (1000 * NS_PER_MS)
+/* Two chunks that are at most this far apart have no hole between them. The JDK starts a chunk where the last one
+ * ended, to the millisecond of its clock. async-profiler's loop stops and starts again, which takes a moment. */
+#define JDK_TOLERANCE_NS (2 * NS_PER_MS)
+#define PROFILER_TOLERANCE_NS (1000 * NS_PER_MS)
+/* An update starts again at most this often because someone else has moved the watermark. */
 #define MAX_RACES 8
+/* This many bytes at the end of an open chunk are hashed, to notice cheaply that the file was rewritten. */
+#define END_HASH_BYTES (4 * KIB)
 
-/* One chunk, as it is now. */
-struct chunk_place {
-    const char *path; /* Of its file, or its URL without credentials. */
+/* A chunk as one file has it at one moment. Other files may hold longer or shorter copies of the same chunk. */
+struct chunk_copy {
+    const char *path; /* This is the file's path, or its URL without credentials. */
     const struct byte_source *source;
     struct jfr_header header;
-    int64_t shift_ns; /* Added to its times. */
-    struct bytes jvm; /* The name of its folder in a repository, or empty. */
+    int64_t shift_ns; /* This is added to the times of its samples and gaps, but not to those in its watermark. */
+    struct bytes jvm; /* This is the name of the JVM's folder in a repository, or is empty. */
 };
 
-/* One try at a chunk. */
-struct attempt {
+/* One pass through the four steps. A watermark of 0 bytes is one that the database does not have. */
+struct chunk_update {
     struct batch batch;
-    struct chunk_feed *chunks;
+    struct decoder_state *decoder;
     struct feed *feed;
-    const struct chunk_place *place;
+    const struct chunk_copy *chunk;
     struct origin origin;
     struct arena arena;
-    struct chunk_watermark stored, previous; /* As they were before the chunk was decoded. */
-    int64_t following_ns; /* If it comes before all others of its JVM: where the first of them starts. */
+
+    /* Step 1 sets these. */
+    struct chunk_watermark stored;
+    struct chunk_watermark previous; /* For a new chunk, this is the nearest earlier one of the same JVM. */
+    int64_t following_start_ns;      /* For a new chunk with no earlier one, the nearest later one starts then. */
+
+    /* Step 3 sets these, and step 4 commits them. */
     struct chunk_watermark next;
-    struct profile own_profile, *profile; /* That one, or one that was decoded ahead. */
+    struct profile own_profile;
+    struct profile *profile; /* It points to `own_profile`, or to a profile that was prefetched. */
     gap_array gaps;
     bool has_hole_before;
-    bool lost_race; /* Another process moved the watermark meanwhile. */
+
+    bool lost_race; /* Step 4 found that the watermark had moved, and stored nothing. */
 };
 
+/* How a copy of a chunk compares with what is stored of that chunk. */
+enum comparison { COPY_HAS_MORE, COPY_IS_STORED, COPY_DIFFERS };
+
+/* The subject of a gap that is about one chunk. It is the same for every copy, so any of them can withdraw the gap. */
 static struct label chunk_subject(const struct jfr_header *header)
 {
     struct label subject;
@@ -51,131 +85,145 @@ static struct label chunk_subject(const struct jfr_header *header)
     return subject;
 }
 
-static int64_t shifted_ms(const struct chunk_place *place, int64_t time_ns)
+static int64_t shifted_ms(const struct chunk_copy *chunk, int64_t time_ns)
 {
-    return add_saturating(time_ns, place->shift_ns) / NS_PER_MS;
+    return add_saturating(time_ns, chunk->shift_ns) / NS_PER_MS;
 }
 
-static int64_t chunk_start_ms(const struct chunk_place *place)
+static int64_t chunk_start_ms(const struct chunk_copy *chunk)
 {
-    return shifted_ms(place, place->header.start_ns);
+    return shifted_ms(chunk, chunk->header.start_ns);
 }
 
-static void chunk_feed_drop_reader(struct chunk_feed *chunks)
+static void close_reader(struct decoder_state *decoder)
 {
-    jfr_chunk_close(chunks->reader);
-    chunks->reader = NULL;
+    jfr_chunk_close(decoder->reader);
+    decoder->reader = NULL;
 }
 
-static void keep_carry(struct chunk_feed *chunks, const struct chunk_watermark *mark)
+/* Remembers the carry of a chunk for the next one in the file. A `watermark` of NULL forgets it. */
+static void keep_carry(struct decoder_state *decoder, const struct chunk_watermark *watermark)
 {
-    free(chunks->carry);
-    chunks->carry = mark && !mark->from_jdk ? strdup(mark->carry) : NULL;
+    free(decoder->carry);
+    decoder->carry = watermark && !watermark->from_jdk ? strdup(watermark->carry) : NULL;
 }
 
-static void chunk_feed_release(struct chunk_feed *chunks)
-{
-    chunk_feed_drop_reader(chunks);
-    keep_carry(chunks, NULL);
-}
+/* Steps 1 and 2: what is stored already */
 
-static struct chunk_watermark find_mark(struct store *store, const struct feed *feed, const struct jfr_header *header,
-                                        struct arena *arena)
+static struct chunk_watermark find_watermark(struct store *store, const struct feed *feed,
+                                             const struct jfr_header *header, struct arena *arena)
 {
     return store_find_chunk(store, feed->origin.service, header->start_ns, header->start_ticks, arena);
 }
 
-static bool look_up(struct store *store, void *context, struct error *err)
+static bool read_watermarks(struct store *store, void *context, struct error *err)
 {
-    struct attempt *attempt = context;
-    const struct jfr_header *header = &attempt->place->header;
+    struct chunk_update *update = context;
+    const struct jfr_header *header = &update->chunk->header;
 
-    attempt->stored = find_mark(store, attempt->feed, header, &attempt->arena);
-    if (!attempt->stored.bytes)
-        attempt->previous = store_find_previous_chunk(store, attempt->feed->origin.service, header->start_ns,
-                                                      header->start_ticks, header->ticks_per_second, &attempt->arena);
-    if (!attempt->stored.bytes && !attempt->previous.bytes)
-        attempt->following_ns = store_find_next_chunk_ns(store, attempt->feed->origin.service, header->start_ns,
-                                                         header->start_ticks, header->ticks_per_second);
-    return arena_check(&attempt->arena, err);
+    update->stored = find_watermark(store, update->feed, header, &update->arena);
+    if (!update->stored.bytes)
+        update->previous = store_find_previous_chunk(store, update->feed->origin.service, header->start_ns,
+                                                     header->start_ticks, header->ticks_per_second, &update->arena);
+    if (!update->stored.bytes && !update->previous.bytes)
+        update->following_start_ns = store_find_next_chunk_ns(store, update->feed->origin.service, header->start_ns,
+                                                              header->start_ticks, header->ticks_per_second);
+    return arena_check(&update->arena, err);
 }
 
-/* A chunk in the middle of a gap splits it: all up to the chunk's end is withdrawn, and the hole before it is added. */
-static int64_t filled_from_ns(const struct attempt *attempt)
+/* A file that is rewritten in place can give the start of one chunk and the rest of another. That is not bad input, so
+ * the error is of a kind that is tried again. */
+static bool check_still_there(const struct chunk_copy *chunk, struct error *err)
 {
-    if (attempt->has_hole_before)
-        return attempt->previous.end_ns;
-    return attempt->stored.bytes ? attempt->stored.end_ns : attempt->place->header.start_ns;
+    struct jfr_header now;
+    struct error ignored;
+
+    return (jfr_header_read(chunk->source, chunk->header.offset, &now, &ignored) &&
+            jfr_header_same_chunk(&now, &chunk->header)) ||
+           error_set(err, ERROR_SYSTEM, "the file was replaced while it was read");
 }
 
-static bool move_watermark(struct store *store, struct batch *batch, struct error *err)
+/* Fails only if the file cannot be read, or was replaced meanwhile. */
+static bool compare_with_stored(struct chunk_update *update, enum comparison *comparison, struct error *err)
 {
-    struct attempt *attempt = (struct attempt *)batch;
-    const struct chunk_place *place = attempt->place;
-    const char *service = attempt->feed->origin.service;
-    struct label subject = chunk_subject(&place->header);
+    const struct jfr_header *header = &update->chunk->header;
+    const struct chunk_watermark *stored = &update->stored;
+    struct decoder_state *decoder = update->decoder;
+    bool finished = header->state == JFR_FINISHED;
+    uint64_t hash = stored->hash;
 
-    attempt->lost_race =
-        find_mark(store, attempt->feed, &place->header, &attempt->arena).bytes != attempt->stored.bytes;
-    if (attempt->lost_race) {
-        batch->profile = NULL;
-        return true;
-    }
-    store_put_chunk(store, service, &attempt->next);
-    store_withdraw_gap(store, service, GAP_UNFINISHED_CHUNK, subject.text);
-    store_withdraw_gap(store, service, GAP_UNFINISHED_CHUNK, place->path);
-    store_withdraw_gap(store, service, GAP_BAD_INPUT, subject.text);
-    store_fill_missed_chunk(store, service, shifted_ms(place, filled_from_ns(attempt)),
-                            shifted_ms(place, attempt->next.end_ns));
-    for (size_t i = 0; i < attempt->gaps.count; i++)
-        store_add_gap(store, &attempt->gaps.items[i]);
-    return arena_check(&attempt->arena, err);
+    /* An open reader is of use only if it stands exactly at the watermark. It then vouches for the hash too. */
+    if (decoder->reader &&
+        (jfr_chunk_consumed(decoder->reader) != stored->bytes || jfr_chunk_hash(decoder->reader) != stored->hash))
+        close_reader(decoder);
+    if (stored->bytes && header->size >= stored->bytes && !decoder->reader &&
+        !jfr_hash_prefix(update->chunk->source, header, stored->bytes, &hash, err))
+        return false;
+
+    /* A finished chunk has one length, so no true copy of it is longer, and no finished copy is shorter. */
+    if (hash != stored->hash || (finished && header->size < stored->bytes) ||
+        (stored->finished && header->size > stored->bytes))
+        *comparison = COPY_DIFFERS;
+    else if (header->size > stored->bytes || (finished && !stored->finished))
+        *comparison = COPY_HAS_MORE;
+    else
+        *comparison = COPY_IS_STORED;
+    return *comparison != COPY_DIFFERS || check_still_there(update->chunk, err);
 }
 
-/* These gaps go with the watermark and not into the journal: if the commit fails, the next read finds them again. */
-static void add_gap(struct attempt *attempt, int64_t start_ns, int64_t end_ns, struct gap gap)
+/* Step 3: decoding, and the gaps that it shows */
+
+/* These gaps are committed with the watermark, and do not go into the health buffer. If the commit fails, the next read
+ * finds them again, and they would then count twice. */
+static void add_gap(struct chunk_update *update, int64_t start_ns, int64_t end_ns, struct gap gap)
 {
-    gap.start_ms = shifted_ms(attempt->place, start_ns);
-    gap.end_ms = shifted_ms(attempt->place, end_ns);
-    gap.service = attempt->feed->origin.service;
-    gap.instance = attempt->origin.instance;
-    gap.detail = arena_printf(&attempt->arena, "%s: offset %" PRIu64 ": %s", attempt->place->path,
-                              attempt->place->header.offset, gap.detail);
-    array_add(&attempt->arena, &attempt->gaps, gap);
+    gap.start_ms = shifted_ms(update->chunk, start_ns);
+    gap.end_ms = shifted_ms(update->chunk, end_ns);
+    gap.service = update->feed->origin.service;
+    gap.instance = update->origin.instance;
+    gap.detail = arena_printf(&update->arena, "%s: offset %" PRIu64 ": %s", update->chunk->path,
+                              update->chunk->header.offset, gap.detail);
+    array_add(&update->arena, &update->gaps, gap);
 }
 
-static int64_t hole_before_ns(const struct attempt *attempt)
+static int64_t hole_before_ns(const struct chunk_update *update)
 {
-    return add_saturating(attempt->place->header.start_ns, -attempt->previous.end_ns);
+    return add_saturating(update->chunk->header.start_ns, -update->previous.end_ns);
 }
 
-static void add_hole(struct attempt *attempt, int64_t start_ns, int64_t end_ns, const char *side)
+/* `side` is "before" or "after", and says where the hole lies from this chunk. */
+static void add_hole(struct chunk_update *update, int64_t start_ns, int64_t end_ns, const char *side)
 {
     const char *detail = arena_printf(
-        &attempt->arena,
+        &update->arena,
         "no chunk covers the %s %s this one: it was removed before it was read, or nothing was being recorded",
         duration_label(add_saturating(end_ns, -start_ns) / NS_PER_MS).text, side);
 
-    add_gap(attempt, start_ns, end_ns, (struct gap){.reason = GAP_MISSED_CHUNK, .count = 1, .detail = detail});
+    add_gap(update, start_ns, end_ns, (struct gap){.reason = GAP_MISSED_CHUNK, .count = 1, .detail = detail});
 }
 
-static void note_missed_chunks(struct attempt *attempt)
+/* Chunks can come in any order, so a new one can show a hole on either side of it. */
+static void add_missed_chunk_gaps(struct chunk_update *update)
 {
-    const struct chunk_watermark *previous = &attempt->previous, *next = &attempt->next;
-    /* Other profilers count ticks from boot, so only a file that a target watches ties their chunks together. */
+    const struct chunk_watermark *previous = &update->previous, *next = &update->next;
+    /* Other profilers count ticks from boot, so all of their processes on a host look alike. Their chunks are known to
+     * belong together only if a target has found them in one file. */
     bool is_same_recording =
         next->from_jdk || (next->source && previous->source && strcmp(previous->path, next->path) == 0);
+    bool has_predecessor = previous->bytes && previous->from_jdk == next->from_jdk && is_same_recording;
+    bool follows_refused_chunk = update->decoder->refused_end_ns == next->start_ns; /* That has its own gap. */
+    int64_t tolerance_ns = next->from_jdk ? JDK_TOLERANCE_NS : PROFILER_TOLERANCE_NS;
 
-    attempt->has_hole_before = previous->bytes && previous->from_jdk == next->from_jdk && is_same_recording &&
-                               attempt->chunks->refused_end_ns != next->start_ns &&
-                               hole_before_ns(attempt) > (next->from_jdk ? JDK_SEAM_NS : PROFILER_SEAM_NS);
-    if (attempt->has_hole_before)
-        add_hole(attempt, previous->end_ns, next->start_ns, "before");
-    if (next->from_jdk && attempt->following_ns && attempt->following_ns > add_saturating(next->end_ns, JDK_SEAM_NS))
-        add_hole(attempt, next->end_ns, attempt->following_ns, "after");
+    update->has_hole_before = has_predecessor && !follows_refused_chunk && hole_before_ns(update) > tolerance_ns;
+    if (update->has_hole_before)
+        add_hole(update, previous->end_ns, next->start_ns, "before");
+    if (next->from_jdk && update->following_start_ns &&
+        update->following_start_ns > add_saturating(next->end_ns, JDK_TOLERANCE_NS))
+        add_hole(update, next->end_ns, update->following_start_ns, "after");
 }
 
-static void note_losses(struct attempt *attempt, const struct jfr_result *result)
+/* Such losses recur in chunk after chunk, so those that are within an hour of each other are merged into one gap. */
+static void add_loss_gaps(struct chunk_update *update, const struct jfr_result *result)
 {
     const struct {
         int64_t count;
@@ -190,202 +238,233 @@ static void note_losses(struct attempt *attempt, const struct jfr_result *result
     for (size_t i = 0; i < COUNT_OF(losses); i++)
         if (losses[i].count)
             add_gap(
-                attempt, attempt->next.start_ns, attempt->next.end_ns,
+                update, update->next.start_ns, update->next.end_ns,
                 (struct gap){.event = losses[i].event,
                              .reason = losses[i].reason,
                              .count = losses[i].count,
                              .slack_ms = HOUR_MS,
-                             .detail = arena_printf(&attempt->arena, "%s: %" PRId64, losses[i].what, losses[i].count)});
-    note_missed_chunks(attempt);
+                             .detail = arena_printf(&update->arena, "%s: %" PRId64, losses[i].what, losses[i].count)});
 }
 
-static void log_outcome(const struct attempt *attempt, const struct jfr_result *result)
+/* The best source is the chunk's own watermark. Next comes that of the chunk that ended where this one starts, which
+ * may have been in another file. Last comes the chunk before it in this file. */
+static const char *choose_carry(const struct chunk_update *update)
 {
-    for (size_t i = 0; i < attempt->gaps.count; i++) {
-        const struct gap *gap = &attempt->gaps.items[i];
-        /* Healthy JVMs leave a few references undefined at most rotations. A daemon would say so for ever. */
-        if (attempt->feed->kind == FEED_IMPORT || strcmp(gap->reason, GAP_UNDEFINED_REFERENCE) != 0)
-            log_warning("%s", gap->detail);
-    }
-    if (result->capped_threads)
-        log_info("%s: left out %s that %" PRId64 " thread%s had allocated before the recording began",
-                 attempt->place->path, unit_label((double)result->capped_bytes, UNIT_BYTES, "auto").text,
-                 result->capped_threads, result->capped_threads == 1 ? "" : "s");
+    if (update->stored.bytes)
+        return update->stored.carry;
+    if (update->previous.bytes && hole_before_ns(update) <= JDK_TOLERANCE_NS)
+        return update->previous.carry;
+    return update->decoder->carry;
 }
 
-static bool open_reader(struct attempt *attempt, const struct jfr_read *read, struct error *err)
+/* Leaves the decoder with a reader that stands at the watermark: a prefetched one, or a new one that has skipped
+ * there. */
+static bool open_reader(struct chunk_update *update, const struct jfr_read *read, struct error *err)
 {
-    struct chunk_feed *chunks = attempt->chunks;
-    const char *carry = attempt->stored.bytes                                               ? attempt->stored.carry
-                        : attempt->previous.bytes && hole_before_ns(attempt) <= JDK_SEAM_NS ? attempt->previous.carry
-                                                                                            : chunks->carry;
-    struct prepared_chunk *prepared = attempt->stored.bytes ? NULL : chunk_prefetch_find(chunks->ahead, read);
+    struct decoder_state *decoder = update->decoder;
+    const char *carry = choose_carry(update);
+    struct prepared_chunk *prepared = update->stored.bytes ? NULL : chunk_prefetch_find(decoder->prefetch, read);
 
     if (prepared) {
-        chunks->reader = prepared->reader;
+        decoder->reader = prepared->reader;
         prepared->reader = NULL;
-        attempt->profile = &prepared->profile;
-        attempt->profile->origin = attempt->origin;
-        jfr_chunk_inherit(chunks->reader, carry);
+        update->profile = &prepared->profile;
+        update->profile->origin = update->origin;
+        jfr_chunk_inherit(decoder->reader, carry);
         return true;
     }
-    chunks->reader = jfr_chunk_open(&attempt->feed->options, carry, attempt->feed->pipeline->job_bytes, err);
-    return chunks->reader &&
-           (!attempt->stored.bytes || jfr_chunk_skip(chunks->reader, read, attempt->stored.bytes, err));
+    decoder->reader = jfr_chunk_open(&update->feed->options, carry, update->feed->pipeline->job_bytes, err);
+    return decoder->reader &&
+           (!update->stored.bytes || jfr_chunk_skip(decoder->reader, read, update->stored.bytes, err));
 }
 
-/* A file that is rewritten in place can give the start of one chunk and the rest of another. */
-static bool check_still_there(const struct chunk_place *place, struct error *err)
+/* Sets the profile, the gaps and the next watermark of the update. */
+static bool decode_new_bytes(struct chunk_update *update, struct jfr_result *result, struct error *err)
 {
-    struct jfr_header now;
-    struct error ignored;
-
-    return (jfr_header_read(place->source, place->header.offset, &now, &ignored) &&
-            jfr_header_same_chunk(&now, &place->header)) ||
-           error_set(err, ERROR_SYSTEM, "the file was replaced while it was read");
-}
-
-static bool store_new_bytes(struct attempt *attempt, struct error *err)
-{
-    const struct jfr_header *header = &attempt->place->header;
-    struct chunk_feed *chunks = attempt->chunks;
-    struct jfr_result result;
+    const struct jfr_header *header = &update->chunk->header;
+    struct decoder_state *decoder = update->decoder;
     struct jfr_read read = {
-        .source = attempt->place->source,
+        .source = update->chunk->source,
         .header = header,
-        .start_ns = add_saturating(header->start_ns, attempt->place->shift_ns),
-        .known_duration_ns = attempt->stored.bytes ? attempt->stored.end_ns - header->start_ns : 0,
+        .start_ns = add_saturating(header->start_ns, update->chunk->shift_ns),
+        .known_duration_ns = update->stored.bytes ? update->stored.end_ns - header->start_ns : 0,
     };
 
-    attempt->profile = &attempt->own_profile;
-    bool decoded = profile_init(attempt->profile, &attempt->arena, &attempt->origin, err) &&
-                   (chunks->reader || open_reader(attempt, &read, err)) &&
-                   jfr_chunk_read(chunks->reader, &read, attempt->profile, &result, err);
-    if (!check_still_there(attempt->place, err) || !decoded)
+    update->profile = &update->own_profile;
+    bool decoded = profile_init(update->profile, &update->arena, &update->origin, err) &&
+                   (decoder->reader || open_reader(update, &read, err)) &&
+                   jfr_chunk_read(decoder->reader, &read, update->profile, result, err);
+    /* A replaced file explains a failure to decode, so that error takes precedence. */
+    if (!check_still_there(update->chunk, err) || !decoded)
         return false;
 
-    attempt->next = (struct chunk_watermark){
+    update->next = (struct chunk_watermark){
         .start_ns = header->start_ns,
         .start_ticks = header->start_ticks,
         .end_ns = add_saturating(header->start_ns, header->duration_ns),
         .bytes = header->size,
-        .hash = jfr_chunk_hash(chunks->reader),
+        .hash = jfr_chunk_hash(decoder->reader),
         .finished = header->state == JFR_FINISHED,
-        .from_jdk = jfr_chunk_is_from_jdk(chunks->reader),
-        .carry = jfr_chunk_carry(chunks->reader, &attempt->arena),
-        .source = attempt->feed->health.source,
-        .path = path_to_remember(attempt->place->path, &attempt->arena),
+        .from_jdk = jfr_chunk_is_from_jdk(decoder->reader),
+        .carry = jfr_chunk_carry(decoder->reader, &update->arena),
+        .source = update->feed->health.source,
+        .path = path_to_remember(update->chunk->path, &update->arena),
         .offset = header->offset,
-        .last_window_ms = MAX(attempt->stored.last_window_ms, chunk_start_ms(attempt->place)),
+        .last_window_ms = MAX(update->stored.last_window_ms, chunk_start_ms(update->chunk)),
     };
-    for (size_t i = 0; i < attempt->profile->windows.count; i++)
-        attempt->next.last_window_ms = MAX(attempt->next.last_window_ms, attempt->profile->windows.items[i].end_ms);
-    note_losses(attempt, &result);
-    attempt->batch = (struct batch){.profile = attempt->profile, .prepare = move_watermark};
-    if (!feed_commit(attempt->feed, &attempt->batch, err))
+    for (size_t i = 0; i < update->profile->windows.count; i++)
+        update->next.last_window_ms = MAX(update->next.last_window_ms, update->profile->windows.items[i].end_ms);
+    add_loss_gaps(update, result);
+    add_missed_chunk_gaps(update);
+    return true;
+}
+
+/* Step 4: the commit */
+
+/* From when this update shows that no chunk was missed. A chunk in the middle of a gap splits it: all of the gap up to
+ * the chunk's end is withdrawn, and the hole before the chunk is then added as a gap of its own. */
+static int64_t filled_from_ns(const struct chunk_update *update)
+{
+    if (update->has_hole_before)
+        return update->previous.end_ns;
+    return update->stored.bytes ? update->stored.end_ns : update->chunk->header.start_ns;
+}
+
+/* This runs in the transaction that stores the samples, and before them. */
+static bool move_watermark(struct store *store, struct batch *batch, struct error *err)
+{
+    struct chunk_update *update = CONTAINER_OF(batch, struct chunk_update, batch);
+    const struct chunk_copy *chunk = update->chunk;
+    const char *service = update->feed->origin.service;
+    struct label subject = chunk_subject(&chunk->header);
+
+    update->lost_race =
+        find_watermark(store, update->feed, &chunk->header, &update->arena).bytes != update->stored.bytes;
+    if (update->lost_race) {
+        batch->profile = NULL;
+        return true;
+    }
+    assert(update->next.bytes >= update->stored.bytes); /* A watermark never moves back. */
+    store_put_chunk(store, service, &update->next);
+    /* This copy makes up for any that was cut short or malformed. A chunk that was abandoned before its header was
+     * valid has its file as the subject of its gap. */
+    store_withdraw_gap(store, service, GAP_UNFINISHED_CHUNK, subject.text);
+    store_withdraw_gap(store, service, GAP_UNFINISHED_CHUNK, chunk->path);
+    store_withdraw_gap(store, service, GAP_BAD_INPUT, subject.text);
+    store_fill_missed_chunk(store, service, shifted_ms(chunk, filled_from_ns(update)),
+                            shifted_ms(chunk, update->next.end_ns));
+    for (size_t i = 0; i < update->gaps.count; i++)
+        store_add_gap(store, &update->gaps.items[i]);
+    return arena_check(&update->arena, err);
+}
+
+static void log_outcome(const struct chunk_update *update, const struct jfr_result *result)
+{
+    for (size_t i = 0; i < update->gaps.count; i++) {
+        const struct gap *gap = &update->gaps.items[i];
+        /* Healthy JVMs leave a few references undefined at most rotations. A daemon would say so for ever. */
+        if (update->feed->kind == FEED_IMPORT || strcmp(gap->reason, GAP_UNDEFINED_REFERENCE) != 0)
+            log_warning("%s", gap->detail);
+    }
+    if (result->capped_threads)
+        log_info("%s: left out %s that %" PRId64 " thread%s had allocated before the recording began",
+                 update->chunk->path, unit_label((double)result->capped_bytes, UNIT_BYTES, "auto").text,
+                 result->capped_threads, result->capped_threads == 1 ? "" : "s");
+}
+
+static bool store_new_bytes(struct chunk_update *update, struct error *err)
+{
+    struct jfr_result result;
+
+    if (!decode_new_bytes(update, &result, err))
         return false;
-    if (!attempt->lost_race) {
-        attempt->feed->read_bytes += header->size - attempt->stored.bytes;
-        log_outcome(attempt, &result);
-        keep_carry(chunks, &attempt->next);
+    update->batch = (struct batch){.profile = update->profile, .prepare = move_watermark};
+    if (!feed_commit(update->feed, &update->batch, err))
+        return false;
+    if (!update->lost_race) {
+        update->feed->read_bytes += update->chunk->header.size - update->stored.bytes;
+        log_outcome(update, &result);
+        keep_carry(update->decoder, &update->next);
     }
     return true;
 }
 
-enum copy { COPY_HAS_NEWS, COPY_IS_KNOWN, COPY_DIFFERS };
+/* The steps together */
 
-static bool compare_with_stored(struct attempt *attempt, enum copy *copy, struct error *err)
+/* A watermark is kept for as long as the file that it names exists, so it must follow a file that is renamed. */
+static bool has_moved(const struct chunk_update *update)
 {
-    const struct jfr_header *header = &attempt->place->header;
-    const struct chunk_watermark *stored = &attempt->stored;
-    struct chunk_feed *chunks = attempt->chunks;
-    bool finished = header->state == JFR_FINISHED;
-    uint64_t hash = stored->hash;
+    return *update->stored.path == '/' && access(update->stored.path, F_OK) != 0 &&
+           access(update->chunk->path, F_OK) == 0;
+}
 
-    if (chunks->reader &&
-        (jfr_chunk_consumed(chunks->reader) != stored->bytes || jfr_chunk_hash(chunks->reader) != stored->hash))
-        chunk_feed_drop_reader(chunks);
-    if (stored->bytes && header->size >= stored->bytes && !chunks->reader &&
-        !jfr_hash_prefix(attempt->place->source, header, stored->bytes, &hash, err))
+/* The watermark is read again in this transaction, so that a move by someone else is not undone. */
+static bool record_new_path(struct store *store, void *context, struct error *err)
+{
+    struct chunk_update *update = context;
+    struct chunk_watermark watermark = find_watermark(store, update->feed, &update->chunk->header, &update->arena);
+
+    watermark.path = path_to_remember(update->chunk->path, &update->arena);
+    watermark.offset = update->chunk->header.offset;
+    if (watermark.bytes)
+        store_put_chunk(store, update->feed->origin.service, &watermark);
+    return arena_check(&update->arena, err);
+}
+
+static bool run_update(struct chunk_update *update, struct error *err)
+{
+    const struct chunk_copy *chunk = update->chunk;
+    enum comparison comparison;
+
+    if (!writer_run(&update->feed->pipeline->writer, read_watermarks, update, err) ||
+        !compare_with_stored(update, &comparison, err))
         return false;
-
-    if (hash != stored->hash || (finished && header->size < stored->bytes) ||
-        (stored->finished && header->size > stored->bytes))
-        *copy = COPY_DIFFERS;
-    else
-        *copy = header->size > stored->bytes || (finished && !stored->finished) ? COPY_HAS_NEWS : COPY_IS_KNOWN;
-    return *copy != COPY_DIFFERS || check_still_there(attempt->place, err);
-}
-
-static bool note_new_place(struct store *store, void *context, struct error *err)
-{
-    struct attempt *attempt = context;
-    struct chunk_watermark mark = find_mark(store, attempt->feed, &attempt->place->header, &attempt->arena);
-
-    mark.path = path_to_remember(attempt->place->path, &attempt->arena);
-    mark.offset = attempt->place->header.offset;
-    if (mark.bytes)
-        store_put_chunk(store, attempt->feed->origin.service, &mark);
-    return arena_check(&attempt->arena, err);
-}
-
-/* A watermark lasts as long as the file that it names, so it follows one that is renamed. */
-static bool has_moved(const struct attempt *attempt)
-{
-    return *attempt->stored.path == '/' && access(attempt->stored.path, F_OK) != 0 &&
-           access(attempt->place->path, F_OK) == 0;
-}
-
-static bool try_chunk(struct attempt *attempt, struct error *err)
-{
-    const struct chunk_place *place = attempt->place;
-    enum copy copy;
-
-    if (!writer_run(&attempt->feed->pipeline->writer, look_up, attempt, err) ||
-        !compare_with_stored(attempt, &copy, err))
-        return false;
-    if (copy == COPY_HAS_NEWS)
-        return store_new_bytes(attempt, err);
-    keep_carry(attempt->chunks, &attempt->stored);
-    if (copy == COPY_DIFFERS)
+    if (comparison == COPY_HAS_MORE)
+        return store_new_bytes(update, err);
+    keep_carry(update->decoder, &update->stored);
+    if (comparison == COPY_DIFFERS)
         health_buffer_add_gap(
-            &attempt->feed->health,
-            (struct gap){.start_ms = chunk_start_ms(place),
-                         .end_ms = chunk_start_ms(place) + place->header.duration_ns / NS_PER_MS,
+            &update->feed->health,
+            (struct gap){.start_ms = chunk_start_ms(chunk),
+                         .end_ms = chunk_start_ms(chunk) + chunk->header.duration_ns / NS_PER_MS,
                          .reason = GAP_CHANGED_CHUNK,
                          .count = 1,
-                         .subject = chunk_subject(&place->header).text,
-                         .detail = arena_printf(&attempt->arena,
+                         .subject = chunk_subject(&chunk->header).text,
+                         .detail = arena_printf(&update->arena,
                                                 "%s: offset %" PRIu64 ": skipped a chunk that was read "
                                                 "before with other bytes, as `jfr scrub` leaves them",
-                                                place->path, place->header.offset)});
-    return !has_moved(attempt) || writer_run(&attempt->feed->pipeline->writer, note_new_place, attempt, err);
+                                                chunk->path, chunk->header.offset)});
+    return !has_moved(update) || writer_run(&update->feed->pipeline->writer, record_new_path, update, err);
 }
 
-/* `place` is finished or open. A reader in `chunks` must belong to it. On failure nothing is stored; an ERROR_INPUT
- * means that the chunk is malformed. */
-static bool chunk_feed_add(struct chunk_feed *chunks, struct feed *feed, const struct chunk_place *place,
-                           struct error *err)
+/* Stores what is new in a finished or open chunk. If the decoder has a reader, it must be this chunk's. On failure
+ * nothing is stored, and an error about the input means that the chunk is malformed. */
+static bool store_chunk(struct decoder_state *decoder, struct feed *feed, const struct chunk_copy *chunk,
+                        struct error *err)
 {
+    assert(chunk->header.state != JFR_PENDING);
     for (int race = 0; race < MAX_RACES; race++) {
-        struct attempt attempt = {
-            .chunks = chunks, .feed = feed, .place = place, .arena.limit_bytes = feed->pipeline->job_bytes};
+        struct chunk_update update = {
+            .decoder = decoder, .feed = feed, .chunk = chunk, .arena.limit_bytes = feed->pipeline->job_bytes};
 
-        attempt.origin = feed->origin;
-        if (feed->tells_jvms_apart && place->jvm.size)
-            attempt.origin.instance =
-                arena_printf(&attempt.arena, "%s/%.*s", feed->origin.instance, (int)place->jvm.size, place->jvm.data);
-        bool ok = try_chunk(&attempt, err);
-        arena_release(&attempt.arena);
-        if (!ok || attempt.lost_race || place->header.state == JFR_FINISHED || memory_is_tight())
-            chunk_feed_drop_reader(chunks);
+        update.origin = feed->origin;
+        if (feed->tells_jvms_apart && chunk->jvm.size)
+            update.origin.instance =
+                arena_printf(&update.arena, "%s/%.*s", feed->origin.instance, (int)chunk->jvm.size, chunk->jvm.data);
+        bool ok = run_update(&update, err);
+        arena_release(&update.arena);
+        /* A reader is kept only if it is at the watermark of a chunk that can grow, and memory allows. */
+        if (!ok || update.lost_race || chunk->header.state == JFR_FINISHED || memory_is_tight())
+            close_reader(decoder);
         if (!ok && error_is_about_input(err))
-            chunks->refused_end_ns = add_saturating(place->header.start_ns, place->header.duration_ns);
-        if (!ok || !attempt.lost_race)
+            decoder->refused_end_ns = add_saturating(chunk->header.start_ns, chunk->header.duration_ns);
+        if (!ok || !update.lost_race)
             return ok;
     }
     return error_set(err, ERROR_SYSTEM, "another process keeps storing the same chunk");
 }
+
+/* Chunks that will never be finished */
 
 struct loss {
     struct batch batch;
@@ -396,11 +475,12 @@ struct loss {
 
 static bool record_loss(struct store *store, struct batch *batch, struct error *err)
 {
-    struct loss *loss = (struct loss *)batch;
+    struct loss *loss = CONTAINER_OF(batch, struct loss, batch);
     struct arena arena = {0};
-    struct chunk_watermark mark = find_mark(store, batch->feed, loss->header, &arena);
+    struct chunk_watermark watermark = find_watermark(store, batch->feed, loss->header, &arena);
 
-    if (!mark.finished && mark.bytes <= loss->known_bytes)
+    /* If more is stored than this copy held, another copy went further, and the loss is for that one to report. */
+    if (!watermark.finished && watermark.bytes <= loss->known_bytes)
         health_buffer_add_gap(&batch->feed->health, loss->gap);
     arena_release(&arena);
     return true;
@@ -412,61 +492,62 @@ bool chunk_abandon(struct feed *feed, const struct jfr_header *header, uint64_t 
     struct label subject = chunk_subject(header);
     struct loss loss = {{.prepare = record_loss}, header, known_bytes, gap};
 
+    ASSERT_MAY_BLOCK();
     loss.gap.reason = GAP_UNFINISHED_CHUNK;
     loss.gap.count = 1;
     loss.gap.subject = gap.subject ? gap.subject : subject.text;
     return feed_commit(feed, &loss.batch, err);
 }
 
-#define END_HASH_BYTES (4 * KIB)
-
-void recording_release(struct recording *recording)
-{
-    chunk_feed_release(&recording->chunks);
-    *recording = (struct recording){0};
-}
-
+/* The header of a pending chunk can hold zeros or garbage. A plausible start shows that its writer has filled it in. */
 static bool has_plausible_start(const struct jfr_header *header)
 {
     return time_is_plausible(header->start_ns / NS_PER_MS, time_now_ms());
 }
 
-uint64_t recording_tail_bytes(const struct recording *recording)
+uint64_t recording_unfinished_bytes(const struct recording *recording)
 {
-    const struct jfr_header *tail = &recording->tail;
+    const struct jfr_header *unfinished = &recording->unfinished;
 
-    return tail->is_torn ? UINT64_MAX : tail->metadata_offset ? tail->size : 0;
+    if (unfinished->is_torn)
+        return UINT64_MAX;
+    return unfinished->metadata_offset ? unfinished->size : 0; /* Until there is metadata, the size means nothing. */
 }
 
 bool recording_abandon(struct recording *recording, struct feed *feed, const char *path, struct error *err)
 {
-    const struct jfr_header *tail = &recording->tail;
-    bool is_open = tail->state == JFR_OPEN;
+    const struct jfr_header *unfinished = &recording->unfinished;
+    bool is_open = unfinished->state == JFR_OPEN;
     char detail[sizeof err->message];
 
-    chunk_feed_drop_reader(&recording->chunks);
-    if (!recording->has_tail)
+    close_reader(&recording->decoder);
+    if (!recording->has_unfinished)
         return true;
-    snprintf(detail, sizeof detail, "%s: offset %" PRIu64 ": %s%s", path, tail->offset,
+    snprintf(detail, sizeof detail, "%s: offset %" PRIu64 ": %s%s", path, unfinished->offset,
              is_open ? "the chunk is unfinished; it was read up to its last flush" : "the last chunk was not read: ",
-             is_open ? "" : tail->pending_cause);
+             is_open ? "" : unfinished->pending_cause);
 
-    struct gap gap = {.start_ms = recording->tail_modified_ms, .end_ms = recording->tail_modified_ms, .detail = detail};
-    if (has_plausible_start(tail)) {
-        int64_t start_ms = tail->start_ns / NS_PER_MS, end_ms = start_ms + tail->duration_ns / NS_PER_MS;
+    struct gap gap = {
+        .start_ms = recording->unfinished_modified_ms, .end_ms = recording->unfinished_modified_ms, .detail = detail};
+    if (has_plausible_start(unfinished)) {
+        int64_t start_ms = unfinished->start_ns / NS_PER_MS, end_ms = start_ms + unfinished->duration_ns / NS_PER_MS;
+        /* An open chunk is stored up to its last flush. Of a pending one, nothing is. */
         gap.start_ms = is_open ? end_ms : start_ms;
-        /* Only a chunk that never got a duration needs the file's time, which a copy does not keep. */
-        gap.end_ms = tail->duration_ns ? end_ms : MAX(start_ms, MIN(gap.end_ms, start_ms + HOUR_MS));
+        /* Only a chunk that never got a duration needs the file's time. A copy of the file has a later one, so the gap
+         * is limited to an hour, which is async-profiler's default length for a chunk. */
+        gap.end_ms = unfinished->duration_ns ? end_ms : MAX(start_ms, MIN(gap.end_ms, start_ms + HOUR_MS));
     } else if (!is_open) {
-        gap.subject = path;
+        gap.subject = path; /* The chunk has no identity yet. */
     }
-    if (!chunk_abandon(feed, tail, recording_tail_bytes(recording), gap, err))
+    if (!chunk_abandon(feed, unfinished, recording_unfinished_bytes(recording), gap, err))
         return false;
-    recording->has_tail = false;
+    recording->has_unfinished = false;
     return true;
 }
 
-/* Of the last bytes that were read. If they are still there, so is what came before, short of a forgery. */
+/* Following a file as it changes */
+
+/* Hashes the last bytes of a chunk. If they have not changed, the bytes before them are taken to be the same too. */
 static uint64_t hash_end(const struct byte_source *source, const struct jfr_header *header)
 {
     uint8_t end[END_HASH_BYTES];
@@ -476,6 +557,7 @@ static uint64_t hash_end(const struct byte_source *source, const struct jfr_head
     return source->read(source, header->offset + header->size - size, end, size, &ignored) ? XXH3_64bits(end, size) : 0;
 }
 
+/* Whether the chunk of `known` is still at its offset. Any chunk matches a pending one that had no identity yet. */
 static bool is_still_there(const struct byte_source *source, const struct jfr_header *known, struct jfr_header *now)
 {
     struct error ignored;
@@ -490,14 +572,16 @@ bool recording_resume(struct recording *recording, struct feed *feed, const stru
     struct jfr_header now;
     bool keeps_start = !recording->offset || (is_still_there(view->source, &recording->last_done, &now) &&
                                               now.size == recording->last_done.size && now.state != JFR_PENDING);
-    bool keeps_tail = !recording->has_tail || is_still_there(view->source, &recording->tail, &now);
+    bool keeps_unfinished = !recording->has_unfinished || is_still_there(view->source, &recording->unfinished, &now);
 
-    if (keeps_start && keeps_tail) {
-        if (recording->chunks.reader && hash_end(view->source, &recording->tail) != recording->tail_end_hash)
-            chunk_feed_drop_reader(&recording->chunks);
-        if (!recording->offset && !recording->has_tail) /* Whatever was refused gets another look. */
+    ASSERT_MAY_BLOCK();
+    if (keeps_start && keeps_unfinished) {
+        if (recording->decoder.reader &&
+            hash_end(view->source, &recording->unfinished) != recording->unfinished_end_hash)
+            close_reader(&recording->decoder);
+        if (!recording->offset && !recording->has_unfinished) /* A refused first header is read again. */
             recording->has_refused = false;
-    } else {
+    } else { /* The file was truncated or replaced. The watermarks make it safe to start again. */
         if (!recording_abandon(recording, feed, view->path, err))
             return false;
         recording_release(recording);
@@ -506,6 +590,9 @@ bool recording_resume(struct recording *recording, struct feed *feed, const stru
     return true;
 }
 
+/* Reading the next chunk of a file */
+
+/* Records malformed input as a gap. `gap` needs only its times and its subject. `cause` gets the path as its prefix. */
 static void refuse(struct recording *recording, struct feed *feed, const char *path, struct gap gap,
                    struct error *cause)
 {
@@ -519,6 +606,7 @@ static void refuse(struct recording *recording, struct feed *feed, const char *p
     recording->has_refused = true;
 }
 
+/* A chunk from a host with a wrong clock is moved so that it ends when the file was modified, or failing that, now. */
 static int64_t shift_for(const struct recording_view *view, const struct jfr_header *header)
 {
     int64_t now_ms = time_now_ms();
@@ -529,44 +617,50 @@ static int64_t shift_for(const struct recording_view *view, const struct jfr_hea
     return clamp_to_int64((int128_t)end_ms * NS_PER_MS - header->duration_ns - header->start_ns);
 }
 
-static bool take_chunk(struct recording *recording, struct feed *feed, const struct recording_view *view,
-                       const struct jfr_header *header, struct error *err)
+/* A malformed chunk becomes a gap, and is no failure. */
+static bool store_or_refuse(struct recording *recording, struct feed *feed, const struct recording_view *view,
+                            const struct jfr_header *header, struct error *err)
 {
-    struct chunk_place place = {view->path, view->source, *header, shift_for(view, header), view->jvm};
-    bool is_unchanged = recording->has_tail && recording->tail.state == header->state &&
-                        recording->tail.size == header->size &&
-                        hash_end(view->source, header) == recording->tail_end_hash;
+    struct chunk_copy chunk = {.path = view->path,
+                               .source = view->source,
+                               .header = *header,
+                               .shift_ns = shift_for(view, header),
+                               .jvm = view->jvm};
+    bool is_unchanged = recording->has_unfinished && recording->unfinished.state == header->state &&
+                        recording->unfinished.size == header->size &&
+                        hash_end(view->source, header) == recording->unfinished_end_hash;
 
     /* An open chunk that was refused would be decoded from its start at every poll, only to fail again. */
-    if (header->state == JFR_OPEN && (is_unchanged || recording->tail_is_refused))
+    if (header->state == JFR_OPEN && (is_unchanged || recording->unfinished_is_refused))
         return true;
-    if (chunk_feed_add(&recording->chunks, feed, &place, err)) {
+    if (store_chunk(&recording->decoder, feed, &chunk, err)) {
         recording->chunks_read++;
         return true;
     }
     if (!error_is_about_input(err))
         return false;
     refuse(recording, feed, view->path,
-           (struct gap){.start_ms = chunk_start_ms(&place),
-                        .end_ms = chunk_start_ms(&place) + header->duration_ns / NS_PER_MS,
+           (struct gap){.start_ms = chunk_start_ms(&chunk),
+                        .end_ms = chunk_start_ms(&chunk) + header->duration_ns / NS_PER_MS,
                         .subject = chunk_subject(header).text},
            err);
-    recording->tail_is_refused = true;
+    recording->unfinished_is_refused = true;
     return true;
 }
 
-static void set_tail(struct recording *recording, const struct recording_view *view, const struct jfr_header *header)
+static void remember_unfinished(struct recording *recording, const struct recording_view *view,
+                                const struct jfr_header *header)
 {
     /* A chunk that was open can look pending for a moment, as when it grew after the file's size was taken. */
-    bool was_open = recording->has_tail && recording->tail.state == JFR_OPEN;
+    bool was_open = recording->has_unfinished && recording->unfinished.state == JFR_OPEN;
 
     if (header->state == JFR_OPEN || !was_open)
-        recording->tail = *header;
+        recording->unfinished = *header;
     if (header->state == JFR_OPEN)
-        recording->tail_end_hash = hash_end(view->source, header);
-    recording->has_tail = true;
-    recording->tail_modified_ms = view->modified_ms;
-    recording->state = recording->tail.state == JFR_OPEN ? RECORDING_OPEN : RECORDING_PENDING;
+        recording->unfinished_end_hash = hash_end(view->source, header);
+    recording->has_unfinished = true;
+    recording->unfinished_modified_ms = view->modified_ms;
+    recording->state = recording->unfinished.state == JFR_OPEN ? RECORDING_OPEN : RECORDING_PENDING;
 }
 
 bool recording_read_chunk(struct recording *recording, struct feed *feed, const struct recording_view *view,
@@ -574,6 +668,8 @@ bool recording_read_chunk(struct recording *recording, struct feed *feed, const 
 {
     struct jfr_header header;
 
+    ASSERT_MAY_BLOCK();
+    assert(recording->state == RECORDING_HAS_MORE);
     if (recording->offset >= view->source->size) {
         recording->state = RECORDING_COMPLETE;
         return true;
@@ -581,15 +677,16 @@ bool recording_read_chunk(struct recording *recording, struct feed *feed, const 
     if (!jfr_header_read(view->source, recording->offset, &header, err)) {
         if (!error_is_about_input(err))
             return error_wrap(err, "%s", view->path);
+        /* Without a valid header the next chunk cannot be found, so the rest of the file is lost. */
         refuse(recording, feed, view->path,
                (struct gap){.start_ms = view->modified_ms, .end_ms = view->modified_ms, .subject = view->path}, err);
         recording->state = RECORDING_COMPLETE;
         return true;
     }
-    if (header.state != JFR_PENDING && !take_chunk(recording, feed, view, &header, err))
+    if (header.state != JFR_PENDING && !store_or_refuse(recording, feed, view, &header, err))
         return error_wrap(err, "%s", view->path);
     if (header.state != JFR_FINISHED) {
-        set_tail(recording, view, &header);
+        remember_unfinished(recording, view, &header);
         /* Past an open chunk lie bytes that are not published yet, unless someone has joined two files. */
         if (header.state == JFR_PENDING || !jfr_header_is_at(view->source, header.offset + header.size))
             return true;
@@ -598,7 +695,7 @@ bool recording_read_chunk(struct recording *recording, struct feed *feed, const 
     }
     recording->last_done = header;
     recording->offset += header.size;
-    recording->has_tail = recording->tail_is_refused = false;
+    recording->has_unfinished = recording->unfinished_is_refused = false;
     recording->state = RECORDING_HAS_MORE;
     return true;
 }
@@ -615,4 +712,11 @@ int64_t recording_end_ns(const struct byte_source *source)
         end_ns = MAX(end_ns, add_saturating(header.start_ns, header.duration_ns));
     }
     return end_ns;
+}
+
+void recording_release(struct recording *recording)
+{
+    close_reader(&recording->decoder);
+    keep_carry(&recording->decoder, NULL);
+    *recording = (struct recording){0};
 }

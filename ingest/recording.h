@@ -1,67 +1,78 @@
-/* ingest/recording.h: the way through one JFR file, chunk by chunk, as it grows, shrinks or is rewritten. Calls block.
- * It only saves work: what has been counted is decided by the watermarks. */
+/* ingest/recording.h: reads one JFR file chunk by chunk, as it grows, shrinks or is rewritten, and stores each of its
+ * events exactly once.
+ *
+ * What has been counted is decided by the watermarks in the database. A struct recording only saves work, so it can be
+ * released at any time and the file read again from its start. The calls block, and serve one thread at a time. */
 #pragma once
 
 #include "core/times.h"
 #include "ingest/chunk_prefetch.h"
 
-/* What is kept from one call to the next while a file is read. All zeros is a fresh one. */
-struct chunk_feed {
-    struct jfr_chunk *reader;     /* Of a chunk that is still open. */
-    int64_t refused_end_ns;       /* Of the last chunk that was malformed. That has a gap already. */
-    char *carry;                  /* From the previous chunk in the file, unless the JDK wrote that. */
-    struct chunk_prefetch *ahead; /* Borrowed. May be NULL. */
+/* What decoding keeps from one read to the next. */
+struct decoder_state {
+    struct jfr_chunk *reader; /* It has the constants of a chunk that is still open, or is NULL. */
+    /* This is the carry of the previous chunk in the file: the settings that async-profiler writes only in its first
+     * chunk. It is NULL if the JDK wrote that chunk. decoders/jfr/chunk.h says more. */
+    char *carry;
+    int64_t refused_end_ns;          /* The last malformed chunk ended then. Its time has a gap already. */
+    struct chunk_prefetch *prefetch; /* This is borrowed, and may be NULL. */
 };
 
 enum recording_state {
     RECORDING_HAS_MORE,
     RECORDING_COMPLETE, /* Nothing is left to read, unless the file changes. */
-    RECORDING_OPEN,     /* Its last chunk has been read as far as it goes. */
-    RECORDING_PENDING,  /* Its last chunk cannot be read yet. */
+    RECORDING_OPEN,     /* The last chunk has been read as far as its writer has published it. */
+    RECORDING_PENDING,  /* The last chunk cannot be read yet. */
 };
 
-/* The file as it is now. */
+/* The file as it is at one moment. All that it points to is borrowed. */
 struct recording_view {
-    const char *path; /* Or a URL without credentials. */
+    const char *path; /* This is a path, or a URL without credentials. */
     const struct byte_source *source;
-    int64_t modified_ms;
-    int64_t shift_ns; /* Moves all its times. Without it, a chunk whose time is implausible ends at `modified_ms`. */
-    struct bytes jvm; /* As in a chunk_place. */
+    int64_t modified_ms; /* A chunk whose time is implausible is moved so that it ends at this time. */
+    int64_t shift_ns;    /* This is added to all times in the file. */
+    struct bytes jvm;    /* This is the name of the JVM's folder in a repository, or is empty. */
 };
 
-/* All zeros is a fresh one. */
+/* How far a file has been read. Start with all zeros. */
 struct recording {
     enum recording_state state;
     size_t chunks_read;
-    bool has_refused; /* Some of it was malformed; `refusal` tells of the first such place. */
+    bool has_refused; /* Part of the file was malformed, and `refusal` describes the first such part. */
     struct error refusal;
 
-    uint64_t offset;             /* Of the first chunk that is not done with. */
-    struct jfr_header last_done; /* The one before that, if `offset` is not 0. */
-    struct jfr_header tail;      /* The one at `offset`, if `has_tail`. */
-    bool has_tail, tail_is_refused;
-    uint64_t tail_end_hash;
-    int64_t tail_modified_ms;
-    struct chunk_feed chunks;
+    uint64_t offset;             /* Reading goes on with the chunk that starts here. */
+    struct jfr_header last_done; /* If `offset` is not 0, this is the header of the chunk before it. */
+
+    /* These describe the chunk at `offset` if it was open or pending when it was last seen. */
+    bool has_unfinished;
+    struct jfr_header unfinished;
+    bool unfinished_is_refused;
+    uint64_t unfinished_end_hash;   /* It is a hash of the last bytes that were read, and shows a rewrite. */
+    int64_t unfinished_modified_ms; /* The file had this modification time. */
+
+    struct decoder_state decoder;
 };
 
-/* Call this before the steps whenever the file may have changed. It goes back to the start unless it only grew. */
+/* Call this first, and again whenever the file may have changed. Unless the file has only grown, reading goes back to
+ * its start. On success the state is RECORDING_HAS_MORE. */
 bool recording_resume(struct recording *recording, struct feed *feed, const struct recording_view *view,
                       struct error *err);
-/* Takes one chunk, and sets `state`. Malformed input is recorded and passed over. Fails only if it is worth a retry. */
+/* Stores what is new in the next chunk, and sets `state`, which must be RECORDING_HAS_MORE. Malformed input becomes a
+ * gap and is skipped. The call fails only for a cause that may pass, such as a full disk, and can then be repeated. */
 bool recording_read_chunk(struct recording *recording, struct feed *feed, const struct recording_view *view,
                           struct error *err);
-/* For a file that will grow no more: records that its unfinished tail, if any, is lost, and frees its memory. */
+/* For a file that will grow no more: records a gap for the rest of its unfinished chunk, if it has one. */
 bool recording_abandon(struct recording *recording, struct feed *feed, const char *path, struct error *err);
-/* How long this copy of the unfinished chunk says it is. With a torn header, it may be longer than any other. */
-uint64_t recording_tail_bytes(const struct recording *recording);
-/* Leaves a fresh one. */
+/* How many bytes of the unfinished chunk this file holds. A torn header could hide any length, and gives UINT64_MAX. */
+uint64_t recording_unfinished_bytes(const struct recording *recording);
+/* Frees its memory and leaves all zeros, so it can be used again. */
 void recording_release(struct recording *recording);
 
-/* When the last chunk that can be read ends, in Unix nanoseconds; 0 if there is none. */
+/* When the last chunk that can be read ends, in Unix nanoseconds, or 0 if there is none. */
 int64_t recording_end_ns(const struct byte_source *source);
 
 /* Records that the rest of a chunk is lost, unless another copy has supplied it. A later copy withdraws the gap.
- * `gap` has the times and the detail; `known_bytes` is how much of the chunk this copy held. */
+ * `gap` needs only its times and its detail. `known_bytes` is how much of the chunk this copy held. */
 bool chunk_abandon(struct feed *feed, const struct jfr_header *header, uint64_t known_bytes, struct gap gap,
                    struct error *err);

@@ -14,6 +14,7 @@
 #include <xxhash.h>
 
 #include "core/log.h"
+#include "core/times.h"
 #include "ingest/command_symbolizer.h"
 #include "ingest/expired_watermarks.h"
 #include "ingest/target_symbolizer.h"
@@ -26,7 +27,7 @@ struct decoded_snapshot {
     char hash[CONTENT_HASH_BYTES]; /* It identifies the input. A scrape has none. */
     struct baseline *previous;     /* The feed owns this. It is NULL if the snapshot has no baseline to follow. */
     struct baseline current;       /* It takes the place of `previous` once the difference is stored. */
-    struct wanted_symbols wanted;
+    struct scrape_symbols symbols;
     bool overlaps; /* An import's differences were dropped, as the database has others for that time. */
     bool is_known; /* All of an import was stored already. */
 };
@@ -37,12 +38,17 @@ static void free_decoded(struct input *input)
 
     baseline_release(&decoded->current);
     arena_release(&decoded->arena);
-    arena_release(&decoded->wanted.arena);
+    arena_release(&decoded->symbols.arena);
     free(decoded);
     input->decoded = NULL;
 }
 
 /* Time */
+
+int64_t snapshot_own_end_ms(const struct snapshot *snapshot, int64_t otherwise_ms)
+{
+    return time_is_plausible(snapshot->end_ms, time_now_ms()) ? snapshot->end_ms : otherwise_ms;
+}
 
 static void place_import(struct decoded_snapshot *decoded)
 {
@@ -192,7 +198,7 @@ static void keep_baseline(struct feed *feed, struct decoded_snapshot *decoded)
 
 /* Symbols */
 
-bool snapshots_want_symbols(struct feed *feed, struct input *inputs, size_t count)
+bool snapshots_look_up_symbols(struct feed *feed, struct input *inputs, size_t count)
 {
     bool needs_resolver = false;
 
@@ -200,8 +206,8 @@ bool snapshots_want_symbols(struct feed *feed, struct input *inputs, size_t coun
         struct decoded_snapshot *decoded = inputs[i].decoded;
         if (!decoded)
             continue;
-        target_symbolizer_want(feed->target_symbolizer, &decoded->snapshot, &decoded->wanted);
-        needs_resolver |= decoded->wanted.was_asked_for;
+        target_symbolizer_look_up(feed->target_symbolizer, &decoded->snapshot, &decoded->symbols);
+        needs_resolver |= decoded->symbols.needs_resolver;
     }
     return needs_resolver;
 }
@@ -215,7 +221,7 @@ static bool symbolize(struct feed *feed, struct decoded_snapshot *decoded, struc
 
     if (feed->target_symbolizer)
         profile =
-            target_symbolizer_apply(feed->target_symbolizer, &decoded->wanted, &decoded->snapshot.profile, symbolized);
+            target_symbolizer_apply(feed->target_symbolizer, &decoded->symbols, &decoded->snapshot.profile, symbolized);
     else if (!command_symbolizer_apply(feed->command_symbolizer, &profile, feed->options.max_stack_depth,
                                        &decoded->arena, &feed->health, err))
         return false;

@@ -1,5 +1,5 @@
 /* ingest/snapshots.h: the stages that a snapshot goes through in ingest(), in the order in which they run. A snapshot
- * is a profile that was taken in one piece, such as a pprof file. This header is private to ingest.c. */
+ * is a profile that was taken in one piece, such as a pprof file. This header is private to ingest/. */
 #pragma once
 
 #include "ingest/content.h"
@@ -10,6 +10,9 @@ bool snapshots_decode(struct feed *feed, struct input *input, const struct conte
 /* If the counters of an input show that its process has restarted, this records a gap and forgets the old counters. */
 void snapshots_detect_restart(struct feed *feed, struct input *inputs, size_t count);
 /* Looks the addresses of a scrape up in the symbol cache. Returns whether a resolver should be asked about any. */
-bool snapshots_want_symbols(struct feed *feed, struct input *inputs, size_t count);
+bool snapshots_look_up_symbols(struct feed *feed, struct input *inputs, size_t count);
 /* Subtracts the previous counters, symbolizes, drops what is stored already, and commits. It frees `input->decoded`. */
 bool snapshots_store(struct feed *feed, struct input *input);
+
+/* When the snapshot ends by its own account, or `otherwise_ms` if it gives no plausible time. */
+int64_t snapshot_own_end_ms(const struct snapshot *snapshot, int64_t otherwise_ms);

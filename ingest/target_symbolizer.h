@@ -1,7 +1,8 @@
-/* ingest/target_symbolizer.h: names for the addresses in one target's scrapes. Calls block.
+/* ingest/target_symbolizer.h: symbolizes the scrapes of one target. The calls block, and two jobs share them.
  *
- * The job that decodes and stores scrapes only uses the cache. A job of its own asks the resolvers, so a scrape can be
- * stored without waiting for it. */
+ * The store job decodes and stores scrapes, and takes symbols only from the cache. The resolving job asks the resolvers
+ * and fills the cache. So a slow symbol server cannot hold up collection. For each scrape the order is: look up,
+ * resolve if the scrape needs it and there is time, apply. */
 #pragma once
 
 #include "decoders/snapshot.h"
@@ -14,42 +15,45 @@ struct target_symbolizer {
     struct symbolizer *symbolizer;
     bool may_ask; /* The resolving job is idle, and could be run. The owner sets this before each ingest(). */
 
-    /* The decoding job's. Each stands for the time in which no sign of another process has been seen. */
-    uint64_t since_restart, since_doubt;
+    /* The store job owns these. An epoch is an arbitrary number that goes into the identity of the process. */
+    uint64_t restart_epoch; /* It changes at a restart that the process's mappings do not show. */
+    uint64_t contact_epoch; /* It changes whenever another process may have taken the target's place. */
     uint64_t last_process_hash;
-    _Atomic int64_t stored_at_ms; /* When a scrape last took its names. */
+    _Atomic int64_t stored_at_ms; /* A scrape last had its symbols applied then. The resolving job reads this. */
 
-    /* The resolving job's while it runs. */
+    /* The resolving job owns these while it runs. The store job may use them only if `may_ask` is set. */
     struct arena arena;
-    struct symbols due;
-    int64_t asked_at_ms; /* What was wanted before then was wanted by an earlier scrape, of any target. */
+    struct symbols due;  /* These are the addresses to ask about. */
+    int64_t asked_at_ms; /* An address that the cache saw before then came from an earlier scrape, of any target. */
     struct endpoint_resolver endpoint;
 };
 
 /* Borrows its arguments. It must not move until target_symbolizer_release(). */
-void target_symbolizer_init(struct target_symbolizer *names, const struct feed *feed, struct symbolizer *symbolizer,
+void target_symbolizer_init(struct target_symbolizer *target, const struct feed *feed, struct symbolizer *symbolizer,
                             const struct symbol_endpoint *endpoint, const struct http_settings *http);
-void target_symbolizer_release(struct target_symbolizer *names);
+void target_symbolizer_release(struct target_symbolizer *target);
 
-/* The counters show that another process answers now. */
-void target_symbolizer_note_restart(struct target_symbolizer *names);
-/* It could not be reached, so another may answer next. Only random addresses can show that it is the same. */
-void target_symbolizer_note_absence(struct target_symbolizer *names);
+/* Call this when the counters show that the process has restarted. */
+void target_symbolizer_note_restart(struct target_symbolizer *target);
+/* Call this when the target could not be reached, as another process may answer next. */
+void target_symbolizer_note_absence(struct target_symbolizer *target);
 
-/* What one scrape wants to know. All zeros is nothing. */
-struct wanted_symbols {
+/* The addresses of one scrape, with what the cache knows about them. All zeros means that it needs no symbols. */
+struct scrape_symbols {
     struct arena arena;
     struct symbols symbols;
-    uint64_t process;
-    bool was_asked_for;
+    uint64_t process;    /* It identifies this run of the process, for modules that have no build id. */
+    bool needs_resolver; /* The resolving job has been given work. */
 };
 
-/* Looks in the cache. If `may_ask`, which needs the resolving job to be idle, it gives that what is due in the
- * process's modules, from this scrape or an earlier one. The caller releases the arena of `wanted`. */
-void target_symbolizer_want(struct target_symbolizer *names, const struct snapshot *snapshot,
-                            struct wanted_symbols *wanted);
-/* The resolving job. Returns whether stored frames can now be named. */
-bool target_symbolizer_resolve(struct target_symbolizer *names);
-/* `profile` itself if there is nothing to do or no memory for it; otherwise `named`, in the arena of `wanted`. */
-struct profile *target_symbolizer_apply(struct target_symbolizer *names, struct wanted_symbols *wanted,
-                                        struct profile *profile, struct profile *named);
+/* Fills `scrape`, which is all zeros, from the cache. If `may_ask` is set, it also gives the resolving job the
+ * addresses that are due in the process's modules, from this scrape or an earlier one. The caller releases
+ * `scrape->arena`. */
+void target_symbolizer_look_up(struct target_symbolizer *target, const struct snapshot *snapshot,
+                               struct scrape_symbols *scrape);
+/* This is the resolving job. Returns whether it has found symbols for frames that are stored without them. */
+bool target_symbolizer_resolve(struct target_symbolizer *target);
+/* Fills in and returns `symbolized`, which lives in the scrape's arena. If there is nothing to do or no memory for it,
+ * it returns `profile` itself. */
+struct profile *target_symbolizer_apply(struct target_symbolizer *target, struct scrape_symbols *scrape,
+                                        struct profile *profile, struct profile *symbolized);

@@ -1,3 +1,6 @@
+/* sources/jfr/check.c: `stackwell check` for JFR recordings on disk. It first checks that this user can reach every
+ * file. It then decodes the first chunk of the newest files, and gives advice from what it finds. When it is run as
+ * root, it also checks access as the service's user. */
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -15,10 +18,15 @@
 #include "sources/target.h"
 
 #define SERVICE_USER "stackwell"
+/* The newest file is often still empty or pending, so a few are tried. */
 #define FILES_TO_TRY 3
 
+/* What the files that were tried have shown. */
 struct finding {
-    bool is_readable, is_pending, is_from_jdk, has_time;
+    bool is_readable; /* The last chunk that reached the decoder was valid. */
+    bool is_pending;  /* The last file is empty, or its first chunk cannot be read yet. */
+    bool is_from_jdk; /* The JDK's own recorder wrote the last valid chunk. */
+    bool has_time;    /* Some chunk has samples of CPU or wall time. */
 };
 
 static const char *user_name(void)
@@ -28,7 +36,8 @@ static const char *user_name(void)
     return user ? user->pw_name : "this user";
 }
 
-/* Names the first part of `path` that is closed to this user. False if there is none. */
+/* Prints the first part of `path` for which this user lacks permission, and the remedy. Returns false if there is none.
+ * `root` is the target's own path. */
 static bool explain_denial(const char *path, const char *root)
 {
     char start[PATH_MAX];
@@ -39,22 +48,25 @@ static bool explain_denial(const char *path, const char *root)
         snprintf(start, sizeof start, "%.*s", (int)length, path);
         if (stat(start, &status) != 0)
             return false;
-        int needed = !S_ISDIR(status.st_mode) ? R_OK : length < strlen(root) - 1 ? X_OK : R_OK | X_OK;
+        int needed = R_OK;
+        if (S_ISDIR(status.st_mode)) /* A folder above the target is only passed through, and need not be listed. */
+            needed = length < strlen(root) - 1 ? X_OK : R_OK | X_OK;
         if (faccessat(AT_FDCWD, start, needed, AT_EACCESS) == 0)
             continue;
         check_say("%s: permission denied to %s (mode %04o, owner %d, group %d)", start, user_name(),
                   status.st_mode & 07777, (int)status.st_uid, (int)status.st_gid);
         if (needed == X_OK)
-            check_advise("Let it through: setfacl -m u:%s:x %s", user_name(), start);
+            check_advise("Give it search permission: setfacl -m u:%s:x %s", user_name(), start);
         else
-            check_advise("Let it read, also what comes later: setfacl -R -m u:%s:rX,d:u:%s:rX %s", user_name(),
-                         user_name(), root);
+            check_advise("Give it read permission, also on future files: setfacl -R -m u:%s:rX,d:u:%s:rX %s",
+                         user_name(), user_name(), root);
         return true;
     }
     return false;
 }
 
-/* False, with the cause and its remedy printed, if some of the target is closed to this user. */
+/* Makes `listing`, which the caller releases. If this user cannot read all of the target, it prints the cause and the
+ * remedy, and returns false. */
 static bool check_access(const char *pattern, struct jfr_listing *listing)
 {
     jfr_listing_make(listing, pattern);
@@ -66,13 +78,13 @@ static bool check_access(const char *pattern, struct jfr_listing *listing)
     if (listing->has_failed) {
         check_say("FAILED: %s", listing->failure.message);
         if (listing->failure.system_code == EACCES)
-            check_advise("Let it read, also what comes later: setfacl -R -m u:%s:rX,d:u:%s:rX %s", user_name(),
-                         user_name(), pattern);
+            check_advise("Give it read permission, also on future files: setfacl -R -m u:%s:rX,d:u:%s:rX %s",
+                         user_name(), user_name(), pattern);
     }
     return !listing->has_failed;
 }
 
-/* Root can read what the service cannot. */
+/* Root can read what the service cannot, so this checks again with the service's user and groups. */
 static void check_as_service(const char *pattern)
 {
     const struct passwd *user = geteuid() == 0 ? getpwnam(SERVICE_USER) : NULL;
@@ -85,7 +97,7 @@ static void check_as_service(const char *pattern)
         check_say("The service's user, " SERVICE_USER ", can read it too.");
     jfr_listing_release(&listing);
     if (seteuid(0) != 0 || setegid(0) != 0)
-        _exit(1);
+        _exit(1); /* Any further check would run as the wrong user. */
 }
 
 static bool read_first_chunk(const char *path, const struct byte_source *source, struct finding *finding,
@@ -131,6 +143,7 @@ static void try_file(const char *path, struct finding *finding)
     input_file_close(&input);
 }
 
+/* Says how to make a JVM write recordings to the target. */
 static void advise_flags(const char *pattern)
 {
     bool is_folder = !strpbrk(pattern, "*?[") && !strstr(text_base_name(pattern), ".jfr");
@@ -141,6 +154,15 @@ static void advise_flags(const char *pattern)
                  folder);
     check_advise("Or with async-profiler: -agentpath:libasyncProfiler.so=start,event=cpu,loop=1m,file=%s/app-%%t.jfr",
                  folder);
+}
+
+/* Whether the file seems to be async-profiler's, with no time in its name. Six digits in a row are taken for a time. */
+static bool may_be_overwritten(const struct listed_file *file, const struct finding *finding)
+{
+    bool may_be_from_profiler = finding->is_readable ? !finding->is_from_jdk : finding->is_pending;
+
+    return !file->is_in_repository && may_be_from_profiler &&
+           fnmatch("*[0-9][0-9][0-9][0-9][0-9][0-9]*", text_base_name(file->path), 0) != 0;
 }
 
 bool jfr_check_files(const struct target_config *target)
@@ -164,8 +186,7 @@ bool jfr_check_files(const struct target_config *target)
     else if (finding.is_pending && !finding.is_readable)
         check_advise("JDK 8 and 11 and async-profiler publish a chunk only when it ends. Wait for that; in "
                      "async-profiler, set loop=1m");
-    if (newest && !newest->is_in_repository && (finding.is_readable ? !finding.is_from_jdk : finding.is_pending) &&
-        fnmatch("*[0-9][0-9][0-9][0-9][0-9][0-9]*", text_base_name(newest->path), 0) != 0)
+    if (newest && may_be_overwritten(newest, &finding))
         check_advise("With one file name, async-profiler's loop overwrites each chunk as it ends. Put %%t in it, as in "
                      "file=app-%%t.jfr, and name the folder as the target");
     if (has_access)

@@ -1,3 +1,7 @@
+/* sources/jfr/listing.c: the pattern is tried as a plain path first, and as a glob only if there is no such path. A
+ * file that is named or matched counts whatever its name is. In a folder, only files with the names of recordings
+ * count, and the only subfolders that are entered are those of JVMs. The listing goes on after a failure, so that one
+ * unreadable folder does not hide the others. */
 #include "sources/jfr/listing.h"
 
 #include <dirent.h>
@@ -8,6 +12,7 @@
 #include <stdlib.h>
 
 #include "core/text.h"
+#include "core/threads.h"
 
 #define GLOB_CHARACTERS "*?[{"
 
@@ -17,6 +22,8 @@ static bool is_jvm_folder_name(const char *name)
     return fnmatch("[0-9][0-9][0-9][0-9]_[0-9][0-9]_[0-9][0-9]_*", name, 0) == 0;
 }
 
+/* JDK 8 and 11 write a chunk to a ".part" file. Hidden files are left out, as tools such as rsync write to those
+ * first. */
 static bool is_recording_name(const char *name)
 {
     static const char *const suffixes[] = {".jfr", ".jfr.gz", ".jfr.zst", ".part"};
@@ -27,13 +34,13 @@ static bool is_recording_name(const char *name)
     return false;
 }
 
-bool jfr_name_is_wanted(const char *name)
+bool jfr_name_is_relevant(const char *name)
 {
     return is_recording_name(name) || is_jvm_folder_name(name);
 }
 
-/* What is not there is no failure: JVMs come and go. */
-static void note_errno(struct jfr_listing *listing, const char *path)
+/* Keeps the first failure. A path that does not exist is no failure, because JVMs come and go. */
+static void record_errno(struct jfr_listing *listing, const char *path)
 {
     if (errno == ENOENT || listing->has_failed)
         return;
@@ -57,18 +64,18 @@ static void list_folder(struct jfr_listing *listing, const char *path, bool may_
     bool is_of_jvm = is_jvm_folder_name(text_base_name(path));
 
     if (!folder) {
-        note_errno(listing, path);
+        record_errno(listing, path);
         return;
     }
     array_add(&listing->arena, &listing->folders, path);
     for (const struct dirent *entry; (entry = readdir(folder));) {
         const char *name = entry->d_name;
-        if (!jfr_name_is_wanted(name))
+        if (!jfr_name_is_relevant(name))
             continue;
         const char *child = arena_printf(&listing->arena, "%s%s%s", path, text_ends_with(path, "/") ? "" : "/", name);
         struct stat status;
         if (stat(child, &status) != 0)
-            note_errno(listing, child);
+            record_errno(listing, child);
         else if (S_ISDIR(status.st_mode) && may_hold_jvms && is_jvm_folder_name(name))
             list_folder(listing, child, false);
         /* Browsers and download tools leave ".part" files too. */
@@ -86,6 +93,7 @@ static const char *parent_of(struct arena *arena, const char *path)
     return copy ? dirname(copy) : ".";
 }
 
+/* Matches are sorted, so it is enough to compare with the folder that was added last. */
 static void add_folder_once(struct jfr_listing *listing, const char *path)
 {
     size_t count = listing->folders.count;
@@ -101,7 +109,7 @@ static bool list_path(struct jfr_listing *listing, const char *path)
     struct stat status;
 
     if (stat(path, &status) != 0) {
-        note_errno(listing, path);
+        record_errno(listing, path);
         return false;
     }
     if (S_ISDIR(status.st_mode)) {
@@ -126,7 +134,8 @@ static void list_glob(struct jfr_listing *listing, const char *pattern)
     globfree(&matches);
 }
 
-/* The deepest folders that exist on the way to `pattern`. A watch there sees the rest being made. */
+/* Adds the folders that exist on the way to `pattern`, from the deepest up to the first that has no wildcard. A watch
+ * on those sees the rest of the path being made. */
 static void list_nearest_parents(struct jfr_listing *listing, const char *pattern)
 {
     for (bool found = false; !found && strcmp(pattern, "/") != 0 && strcmp(pattern, ".") != 0;) {
@@ -145,9 +154,11 @@ static int compare_age(const void *left, const void *right)
     const struct listed_file *a = left, *b = right;
     const struct timespec *first = &a->status.st_mtim, *second = &b->status.st_mtim;
 
+    if (a->is_in_repository != b->is_in_repository)
+        return a->is_in_repository ? 1 : -1;
     /* A JVM makes a chunk's file just before it finishes the previous one, so there the name is the better guide. */
-    if (a->is_in_repository || b->is_in_repository)
-        return a->is_in_repository == b->is_in_repository ? strcmp(a->path, b->path) : a->is_in_repository ? 1 : -1;
+    if (a->is_in_repository)
+        return strcmp(a->path, b->path);
     if (first->tv_sec != second->tv_sec)
         return COMPARE(first->tv_sec, second->tv_sec);
     return first->tv_nsec != second->tv_nsec ? COMPARE(first->tv_nsec, second->tv_nsec) : strcmp(a->path, b->path);
@@ -157,6 +168,7 @@ void jfr_listing_make(struct jfr_listing *listing, const char *pattern)
 {
     struct stat status;
 
+    ASSERT_MAY_BLOCK();
     *listing = (struct jfr_listing){.is_one_folder = stat(pattern, &status) == 0 && S_ISDIR(status.st_mode)};
     if (!list_path(listing, pattern)) {
         if (strpbrk(pattern, GLOB_CHARACTERS))

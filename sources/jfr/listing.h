@@ -1,30 +1,33 @@
-/* sources/jfr/listing.h: finds the recordings that a target's path or glob stands for. Calls block. */
+/* sources/jfr/listing.h: finds the recordings that a target's path or glob stands for. Listing blocks, so it is not for
+ * the loop thread. */
 #pragma once
 
 #include <sys/stat.h>
 
 #include "core/arena.h"
 
+/* A listing with more files than this has failed, and holds only this many. */
 #define JFR_MAX_FILES 100000
 
 struct listed_file {
     const char *path;
     struct stat status;
-    bool is_in_repository;
+    bool is_in_repository; /* It is in a JVM's own folder, where each file is one chunk. */
 };
 
-/* All zeros is empty. */
+/* The arena owns all that it points to, apart from the pattern. All zeros is an empty listing. */
 struct jfr_listing {
     struct arena arena;
-    ARRAY(struct listed_file) files; /* The oldest first. */
-    ARRAY(const char *) folders;     /* Where a new file could appear. */
-    bool is_one_folder;              /* So only names for which jfr_name_is_wanted() holds can matter. */
-    bool has_failed;                 /* Some of it could not be listed; `failure` says why. */
+    ARRAY(struct listed_file) files; /* The oldest comes first, and those in repositories come last. */
+    ARRAY(const char *) folders;     /* A new file could appear in any of these. */
+    bool is_one_folder;              /* The pattern is a folder, so only names that are relevant can matter. */
+    bool has_failed;                 /* Part of it could not be listed, and `failure` says why. */
     struct error failure;
 };
 
-/* `pattern` is a file, a directory, a JVM's repository, or a glob that matches any of those. */
+/* `pattern` is a file, a folder, a JVM's repository, or a glob that matches any of those. It is borrowed. A path that
+ * does not exist gives no files, and is no failure. Call jfr_listing_release() afterwards. */
 void jfr_listing_make(struct jfr_listing *listing, const char *pattern);
 void jfr_listing_release(struct jfr_listing *listing);
 /* Whether an entry of a directory looks like a recording, or like the folder of a JVM. */
-bool jfr_name_is_wanted(const char *name);
+bool jfr_name_is_relevant(const char *name);

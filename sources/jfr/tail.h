@@ -1,34 +1,40 @@
-/* sources/jfr/tail.h: all the files of one JFR target. Calls block.
+/* sources/jfr/tail.h: follows all the files of one JFR target, and passes each to ingest() as it grows. The calls
+ * block.
  *
- * One thread may update the set while another polls it, so a new chunk is opened at once, however long a read takes.
- * A file that is renamed is simply met twice: the watermarks see to it that it counts once. */
+ * One thread may update the set of files while another polls it. So a new file is opened at once, however long a read
+ * takes, and can still be read after its JVM has deleted it. */
 #pragma once
 
 #include "ingest/pipeline.h"
 #include "sources/jfr/listing.h"
 
-/* Past this, a file is opened only when its turn comes. */
+/* Only this many of the newest files are opened as soon as they are listed. An older one is opened when it is read. */
 #define JFR_MAX_HELD_FILES 256
 
 struct jfr_tail {
-    pthread_mutex_t mutex; /* Guards the links of the list, and the listing's failure. */
+    pthread_mutex_t mutex; /* It guards the links of the list of files, and the listing's failure. */
     struct jfr_file *first;
     bool listing_has_failed;
     struct error listing_failure;
 
+    /* Only the polling thread uses these. */
     struct feed *feed;
     bool has_checked_lost_chunks;
     int64_t last_poll_ms;
 };
 
 struct poll_result {
-    bool has_more;            /* It stopped early, to let other targets have a turn. */
-    bool has_unfinished_file; /* Some file is. */
+    bool has_more;        /* The poll stopped early, to let other targets have a turn. */
+    bool has_urgent_file; /* A writer may finish a chunk and overwrite it at once, so poll whenever a file changes. */
 };
 
+/* Borrows `feed`, which must be of the kind FEED_TAIL. */
 void jfr_tail_init(struct jfr_tail *tail, struct feed *feed);
+/* Closes the files. No update or poll may be under way. */
 void jfr_tail_release(struct jfr_tail *tail);
-/* Returns whether any file has come or gone. */
+/* Makes the set of files that of `listing`, and returns whether a poll is due: a file has come or gone, or listing has
+ * begun or ceased to fail. */
 bool jfr_tail_update(struct jfr_tail *tail, const struct jfr_listing *listing);
-/* `only_unfinished` limits it to the files that are awaited. */
-struct poll_result jfr_tail_poll(struct jfr_tail *tail, bool only_unfinished);
+/* Stores what is new in the files, and updates the target's state. With `only_urgent` it reads only the urgent files,
+ * and leaves the state as it is. */
+struct poll_result jfr_tail_poll(struct jfr_tail *tail, bool only_urgent);

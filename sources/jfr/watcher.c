@@ -1,20 +1,32 @@
-/* Decides when a JFR target on disk is listed and read. It is listed as soon as a folder changes, because a JVM that
- * exits deletes its last chunk within a fraction of a second. It is read at its interval, and when files come or go. */
+/* sources/jfr/watcher.c: the source type for JFR recordings on disk. It decides when the target's files are listed and
+ * when they are read.
+ *
+ * There are two jobs, which can run at the same time. The list job finds the files and opens the new ones. It runs as
+ * soon as inotify reports a change in a folder, because a JVM that exits deletes its last chunk within a fraction of a
+ * second. The read job stores what is new. It runs at the target's interval, and when files come or go. A request for a
+ * job that is busy is remembered, and starts the job again when it ends. */
 #include <stdlib.h>
 
+#include "core/threads.h"
 #include "sources/jfr/tail.h"
 #include "sources/source.h"
 
+/* inotify watches are limited for each user. Changes in any further folders are found by the list timer. */
 #define MAX_WATCHES 256
-/* For file systems that report no changes. A listing that takes long is repeated less often. */
+/* The files are also listed on a timer, for file systems that report no changes. The wait is RELIST_IDLE_FACTOR times
+ * as long as the last listing took, up to the target's interval, and at least RELIST_MS. */
 #define RELIST_MS SECOND_MS
 #define RELIST_IDLE_FACTOR 200
 
+/* A watch on one folder. Its handle's close callback frees it. */
 struct watch {
     uv_fs_event_t handle;
     struct watch *next;
     char path[];
 };
+
+/* Each scope includes those before it. struct poll_result says which files are urgent. */
+enum read_scope { READ_NOTHING, READ_URGENT, READ_ALL };
 
 struct watcher {
     struct source source;
@@ -23,26 +35,34 @@ struct watcher {
 
     uv_timer_t list_timer;
     struct job list_job;
-    bool list_is_wanted;
-    struct jfr_listing listing; /* The list job's, while that runs. */
-    bool files_have_changed, filters_names, has_listed;
-    int64_t listing_took_ms;
+    bool must_list_again;
+    bool has_listed;    /* Nothing is read before the first listing has ended. */
+    bool filters_names; /* A change to a file can be ignored if its name is not that of a recording. */
     struct watch *watches;
+    /* The list job owns these while it runs. */
+    struct jfr_listing listing;
+    bool files_have_changed;
+    int64_t listing_took_ms;
 
     uv_timer_t read_timer;
     struct job read_job;
-    enum read_scope { READ_NOTHING, READ_AWAITED, READ_ALL } wanted, running;
-    struct poll_result result; /* The read job's, while that runs. */
-    bool has_unfinished_file;
+    enum read_scope requested; /* The next read will have this scope. */
+    bool has_urgent_file;      /* This is the loop thread's copy from the last result. */
+    /* The read job owns these while it runs. */
+    enum read_scope running;
+    struct poll_result result;
 };
 
+/* Starts the widest read that has been requested, if it can. READ_NOTHING only starts one that was requested
+ * earlier. */
 static void request_read(struct watcher *watcher, enum read_scope scope)
 {
-    watcher->wanted = MAX(watcher->wanted, scope);
-    if (watcher->read_job.is_busy || watcher->wanted == READ_NOTHING || !watcher->has_listed)
+    ASSERT_LOOP_THREAD();
+    watcher->requested = MAX(watcher->requested, scope);
+    if (watcher->read_job.is_busy || watcher->requested == READ_NOTHING || !watcher->has_listed)
         return;
-    watcher->running = watcher->wanted;
-    watcher->wanted = READ_NOTHING;
+    watcher->running = watcher->requested;
+    watcher->requested = READ_NOTHING;
     jobs_start(&watcher->read_job);
 }
 
@@ -50,14 +70,14 @@ static void read_files(struct job *job)
 {
     struct watcher *watcher = CONTAINER_OF(job, struct watcher, read_job);
 
-    watcher->result = jfr_tail_poll(&watcher->tail, watcher->running == READ_AWAITED);
+    watcher->result = jfr_tail_poll(&watcher->tail, watcher->running == READ_URGENT);
 }
 
 static void on_files_read(struct job *job)
 {
     struct watcher *watcher = CONTAINER_OF(job, struct watcher, read_job);
 
-    watcher->has_unfinished_file = watcher->result.has_unfinished_file;
+    watcher->has_urgent_file = watcher->result.has_urgent_file;
     if (!watcher->source.context->pipeline.cancelled)
         request_read(watcher, watcher->result.has_more ? READ_ALL : READ_NOTHING);
 }
@@ -69,7 +89,8 @@ static void on_read_timer(uv_timer_t *timer)
 
 static void request_listing(struct watcher *watcher)
 {
-    watcher->list_is_wanted = watcher->list_job.is_busy;
+    ASSERT_LOOP_THREAD();
+    watcher->must_list_again = watcher->list_job.is_busy;
     if (!watcher->list_job.is_busy)
         jobs_start(&watcher->list_job);
 }
@@ -83,13 +104,14 @@ static void on_folder_changed(uv_fs_event_t *handle, const char *name, int event
 {
     struct watcher *watcher = handle->data;
 
-    if (watcher->filters_names && name && !jfr_name_is_wanted(name))
+    if (watcher->filters_names && name && !jfr_name_is_relevant(name))
         return;
-    if (events & UV_RENAME)
+    if (events & UV_RENAME) /* libuv also reports creation and deletion this way. */
         request_listing(watcher);
-    /* In a loop with one file name, async-profiler ends a chunk and truncates it a tenth of a second later. */
-    else if (watcher->has_unfinished_file || watcher->read_job.is_busy)
-        request_read(watcher, READ_AWAITED);
+    /* In a loop with one file name, async-profiler ends a chunk and truncates it a tenth of a second later. A read that
+     * is under way may be about to find such a file. */
+    else if (watcher->has_urgent_file || watcher->read_job.is_busy)
+        request_read(watcher, READ_URGENT);
 }
 
 static void free_watch(uv_handle_t *handle)
@@ -115,7 +137,7 @@ static bool add_watch(struct watcher *watcher, const char *path)
     return true;
 }
 
-/* Returns whether any watch is new. */
+/* Watches `folders` and no others. Returns whether any watch is new. */
 static bool set_watches(struct watcher *watcher, struct string_list folders)
 {
     const char *kept_paths[MAX_WATCHES];
@@ -158,7 +180,7 @@ static void on_files_listed(struct job *job)
 
     if (!watcher->is_stopping) {
         /* A file may have appeared in a new folder before its watch did. */
-        watcher->list_is_wanted |=
+        watcher->must_list_again |=
             set_watches(watcher, (struct string_list){listing->folders.items, listing->folders.count});
         int64_t wait_ms = MIN(RELIST_IDLE_FACTOR * watcher->listing_took_ms, watcher->source.target->interval_ms);
         uv_timer_start(&watcher->list_timer, on_list_timer, (uint64_t)MAX(wait_ms, RELIST_MS), 0);
@@ -166,17 +188,18 @@ static void on_files_listed(struct job *job)
     watcher->filters_names = listing->is_one_folder;
     jfr_listing_release(&watcher->listing);
 
-    bool reads = watcher->files_have_changed || !watcher->has_listed || watcher->is_stopping;
+    bool must_read = watcher->files_have_changed || !watcher->has_listed || watcher->is_stopping;
     watcher->has_listed = true;
-    request_read(watcher, reads ? READ_ALL : READ_NOTHING);
-    if (watcher->list_is_wanted)
+    request_read(watcher, must_read ? READ_ALL : READ_NOTHING);
+    if (watcher->must_list_again)
         request_listing(watcher);
 }
 
 static void stop(struct source *source)
 {
-    struct watcher *watcher = (struct watcher *)source;
+    struct watcher *watcher = CONTAINER_OF(source, struct watcher, source);
 
+    ASSERT_LOOP_THREAD();
     watcher->is_stopping = true;
     uv_close((uv_handle_t *)&watcher->list_timer, NULL);
     uv_close((uv_handle_t *)&watcher->read_timer, NULL);
@@ -186,20 +209,22 @@ static void stop(struct source *source)
 
 static bool is_idle(const struct source *source)
 {
-    const struct watcher *watcher = (const struct watcher *)source;
+    const struct watcher *watcher = CONTAINER_OF(source, const struct watcher, source);
 
     return !watcher->list_job.is_busy && !watcher->read_job.is_busy;
 }
 
 static void destroy(struct source *source)
 {
-    struct watcher *watcher = (struct watcher *)source;
+    struct watcher *watcher = CONTAINER_OF(source, struct watcher, source);
 
+    assert(watcher->is_stopping && is_idle(source));
     jfr_tail_release(&watcher->tail);
     feed_release(&source->feed);
     free(watcher);
 }
 
+/* This type is not staggered, so it ignores `delay_ms`: files must be opened before they can be deleted. */
 static struct source *start(struct source_context *context, const struct target_config *target, int64_t delay_ms)
 {
     struct watcher *watcher = malloc(sizeof *watcher);
