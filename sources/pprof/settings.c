@@ -1,7 +1,7 @@
 /* sources/pprof/settings.c: validates a pprof target, and works out the URL of each profile and of its symbol endpoint.
  *
- * It also rewrites the address and the list of profiles in a canonical form. So a reload that only spells them
- * differently leaves the fingerprint as it is, and the target keeps running. */
+ * It also rewrites the keys in a canonical form. So a reload that only spells them differently leaves the fingerprint
+ * as it is, and the target keeps running. */
 #include "sources/pprof/settings.h"
 
 #include <inttypes.h>
@@ -174,6 +174,15 @@ static bool complete_symbol_endpoint(struct pprof_settings *settings, const stru
     return true;
 }
 
+/* Replaces keys with what they have led to, so that a default that is spelt out, or a key that has no effect, does not
+ * change the fingerprint. To restart the target would cost its baselines. */
+static void canonicalize(struct pprof_settings *settings)
+{
+    memcpy(settings->paths, settings->urls, sizeof settings->paths);
+    settings->symbols = settings->symbol_endpoint.url;
+    settings->cpu_duration_ms = settings->durations_ms[PROFILE_CPU];
+}
+
 bool pprof_validate(struct target_config *target, struct arena *arena, struct error *err)
 {
     struct url url;
@@ -184,6 +193,9 @@ bool pprof_validate(struct target_config *target, struct arena *arena, struct er
         target->timeout_ms = MIN(MAX(target->interval_ms, 5 * SECOND_MS), 10 * SECOND_MS);
     if (!target->max_response_bytes)
         target->max_response_bytes = 32 * MIB;
-    return parse_address(target, arena, &url, err) && complete_cpu_duration(target, err) &&
-           complete_profiles(target, &url, arena, err) && complete_symbol_endpoint(&target->pprof, &url, arena, err);
+    if (!parse_address(target, arena, &url, err) || !complete_cpu_duration(target, err) ||
+        !complete_profiles(target, &url, arena, err) || !complete_symbol_endpoint(&target->pprof, &url, arena, err))
+        return false;
+    canonicalize(&target->pprof);
+    return true;
 }

@@ -18,7 +18,7 @@ enum pprof_profile {
 extern const char *const pprof_profile_names[PROFILE_COUNT];
 
 struct pprof_settings {
-    /* These are the keys. */
+    /* These are the keys. pprof_validate() rewrites them in a canonical form, so it must not see them twice. */
     const char *address; /* This is the URL under which the profiles are. It may hold credentials. */
     struct string_list profiles, sample_labels;
     const char *paths[PROFILE_COUNT];
