@@ -2,7 +2,7 @@
 
 #include "core/files.h"
 #include "core/log.h"
-#include "exchange/pyroscope/export_batch.h"
+#include "exchange/pyroscope/exporter.h"
 #include "remote/http_client.h"
 
 #define IDLE_MS SECOND_MS

@@ -8,7 +8,7 @@
 #include "core/jobs.h"
 #include "core/log.h"
 #include "daemon/metrics.h"
-#include "exchange/routes.h"
+#include "exchange/pyroscope/querier_routes.h"
 #include "report/web_ui.h"
 #include "server/api.h"
 #include "server/http_server.h"

@@ -1,4 +1,4 @@
-#include "exchange/upload.h"
+#include "server/request_body.h"
 
 #include <strings.h>
 

@@ -1,4 +1,4 @@
-#include "exchange/pyroscope/export_batch.h"
+#include "exchange/pyroscope/exporter.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
-#include "exchange/routes.h"
+#include "exchange/pyroscope/querier_routes.h"
 
 #include <stdlib.h>
 
 #include "exchange/pyroscope/pushes.h"
 #include "exchange/pyroscope/querier.h"
-#include "exchange/upload.h"
+#include "server/request_body.h"
 #include "server/replies.h"
 
 #define PUSH_PATH "/push.v1.PusherService/Push"

@@ -1,4 +1,4 @@
-/* exchange/pyroscope/export_batch.h: cuts stored windows into Push requests that fit Pyroscope's default limits. Calls
+/* exchange/pyroscope/exporter.h: cuts stored windows into Push requests that fit Pyroscope's default limits. Calls
  * block.
  *
  * The same samples always give the same bytes, in either tier, so a Stackwell that is sent them twice can tell. */

@@ -1,4 +1,4 @@
-/* exchange/routes.h: Pyroscope's routes on our server: /ingest, the Push call and the querier. Loop thread
+/* exchange/pyroscope/querier_routes.h: Pyroscope's routes on our server: /ingest, the Push call and the querier. Loop thread
  * only. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* exchange/upload.h: the body of a request, taken in as it comes. Loop thread only, but for upload_read(). */
+/* server/request_body.h: the body of a request, taken in as it comes. Loop thread only, but for upload_read(). */
 #pragma once
 
 #include <microhttpd.h>
