@@ -144,8 +144,10 @@ bool collector_start(struct collector *collector, uv_loop_t *loop, struct error 
     deferred_symbolizer_start(&context->deferred_symbolizer, &context->background_jobs, &context->pipeline,
                               &context->symbolizer);
     const struct config *config = collector->first;
-    if (config->push.is_enabled)
-        receiver_start(&collector->receiver, &config->push, &context->pipeline, &context->background_jobs);
+    if (config->push.is_enabled) {
+        receiver_init(&collector->receiver, &config->push, &context->pipeline);
+        receiver_start(&collector->receiver, &context->background_jobs);
+    }
     collector->forwarding = (struct job_queue){loop, JOBS_MAX_FORWARDS};
     for (size_t i = 0; i < config->forwards.count; i++)
         forwarder_start(&collector->forwarders[i], &config->forwards.items[i], config->database, &context->pipeline,

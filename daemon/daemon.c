@@ -7,8 +7,10 @@
 #include "core/log.h"
 #include "core/threads.h"
 #include "daemon/budget.h"
+#include "daemon/metrics.h"
 #include "daemon/reload.h"
 #include "daemon/watchdog.h"
+#include "exchange/protocols.h"
 #include "server/server.h"
 #include "storage/reader.h"
 
@@ -25,7 +27,7 @@ struct daemon {
     struct reload reload;
     struct watchdog watchdog;
     struct access access;
-    struct web *web; /* NULL if nothing is served. */
+    struct server *server; /* It is NULL if nothing is served. */
     uv_signal_t signals[COUNT_OF(handled_signals)];
     uv_timer_t cancel_timer;
     bool is_stopping;
@@ -66,8 +68,8 @@ static void stop(struct daemon *daemon)
     signal(SIGALRM, on_stop_overdue);
     alarm(STOP_EXIT_SECONDS);
     watchdog_stop(&daemon->watchdog);
-    if (daemon->web)
-        web_stop(daemon->web);
+    if (daemon->server)
+        server_stop(daemon->server);
     for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
         uv_unref((uv_handle_t *)&daemon->signals[i]);
     if (!daemon->collector)
@@ -89,19 +91,59 @@ static void on_signal(uv_signal_t *handle, int signal_number)
     }
 }
 
-static bool start_web(struct daemon *daemon, struct error *err)
+static const char *why_not_alive(void *watchdog)
+{
+    return watchdog_is_alive(watchdog) ? NULL : "the pipeline is stuck";
+}
+
+static const char *why_not_ready(void *context)
+{
+    const struct watchdog *watchdog = context;
+
+    return watchdog->storage_failure.kind ? "not storing" : NULL;
+}
+
+static void write_metrics(void *watchdog, FILE *out)
+{
+    metrics_write(watchdog, out);
+}
+
+/* Returns a server that listens, or NULL. */
+static struct server *open_server(struct daemon *daemon, struct error *err)
+{
+    const struct config *config = daemon->config;
+    struct server_options options = {
+        .settings = &config->server,
+        .access = &daemon->access,
+        .database = config->database,
+        .memory_limit_bytes = (size_t)config->policy.memory_limit_bytes,
+        .monitor = {why_not_alive, why_not_ready, write_metrics, &daemon->watchdog},
+    };
+    struct server *server = server_new(&daemon->loop, &options, err);
+
+    if (!server)
+        return NULL;
+    protocols_add_routes(server, daemon->collector && config->push.is_enabled ? &daemon->collector->receiver : NULL);
+    if (server_start(server, err))
+        return server;
+    server_free(server);
+    return NULL;
+}
+
+static bool start_server(struct daemon *daemon, struct error *err)
 {
     const struct config *config = daemon->config;
 
     if (!server_is_enabled(&config->server))
         return true;
-    daemon->web = web_start(&daemon->loop, config, &daemon->access, &daemon->watchdog,
-                            config->push.is_enabled ? &daemon->collector->receiver : NULL, err);
-    /* An address that nobody asked for is no reason not to collect. */
-    bool is_needed = config->server.listen || config->push.is_enabled || !daemon->collector;
-    if (!daemon->web && !is_needed)
-        log_warning("%s; there is no page. --listen names another address", err->message);
-    return daemon->web || !is_needed;
+    daemon->server = open_server(daemon, err);
+    if (daemon->server)
+        return true;
+    /* Collection goes on without the server only if nobody asked for an address and nothing else depends on it. */
+    if (config->server.listen || config->push.is_enabled || !daemon->collector)
+        return false;
+    log_warning("%s; the web UI is not served. --listen names another address", err->message);
+    return true;
 }
 
 static bool start(struct daemon *daemon, struct error *err)
@@ -113,7 +155,9 @@ static bool start(struct daemon *daemon, struct error *err)
         daemon->signals[i].data = daemon;
         uv_signal_start(&daemon->signals[i], on_signal, handled_signals[i]);
     }
-    if (!start_web(daemon, err) || (daemon->collector && !collector_start(daemon->collector, &daemon->loop, err)))
+    if (!start_server(daemon, err))
+        return false;
+    if (daemon->collector && !collector_start(daemon->collector, &daemon->loop, err))
         return false;
     if (daemon->collector)
         log_info("stackwell %s: collecting from %zu target%s%s into %s", STACKWELL_VERSION, config->targets.all.count,
@@ -151,7 +195,7 @@ static bool run_loop(struct daemon *daemon, struct error *err)
         signal(handled_signals[i], SIG_IGN);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     uv_loop_close(&daemon->loop);
-    web_free(daemon->web);
+    server_free(daemon->server);
     return ok;
 }
 

@@ -1,12 +1,12 @@
-/* exchange/settings.c: the keys of the `push` and `forward` sections. */
+/* exchange/settings.c: the keys of the `push` and `forward` sections. A destination is completed as it is added: it
+ * gets its exporter, the full URL of its requests, and a name. */
 #include "exchange/settings.h"
 
 #include "core/profile.h"
 #include "core/text.h"
 #include "core/times.h"
+#include "exchange/protocols.h"
 #include "remote/url.h"
-
-#define PUSH_PATH "/push.v1.PusherService/Push"
 
 #define IN_PUSH(member) offsetof(struct push_config, member)
 const struct key push_keys[] = {
@@ -30,6 +30,26 @@ const struct key forward_keys[] = {
     {0},
 };
 
+/* The configured URL may be the server's base, with or without a final slash, or may already end in `path`. */
+static const char *url_with_path(const struct url *url, const char *path, struct arena *arena)
+{
+    size_t base_length = strlen(url->path);
+
+    if (text_ends_with(url->path, path))
+        base_length -= strlen(path);
+    else if (text_ends_with(url->path, "/"))
+        base_length--;
+    return url_derive(url, arena_printf(arena, "%.*s%s", (int)base_length, url->path, path), NULL, arena);
+}
+
+/* The name is the key of the destination's queue in the database. If its form changed, all would be sent again. */
+static const char *default_name(const struct url *url, const char *tenant, struct arena *arena)
+{
+    int length = (int)strlen(url->shown) - (text_ends_with(url->shown, "/") ? 1 : 0);
+
+    return arena_printf(arena, "%.*s%s%s", length, url->shown, tenant ? " as " : "", tenant ? tenant : "");
+}
+
 static bool add_forward(void *field, void *item, struct arena *arena, struct error *err)
 {
     forward_config_array *forwards = field;
@@ -40,12 +60,10 @@ static bool add_forward(void *field, void *item, struct arena *arena, struct err
         return error_set(err, ERROR_INPUT, "a destination needs url: URL");
     if (!url_parse(forward.url, arena, &url, err) || !http_settings_check(&forward.http, err))
         return false;
-    int base_length = (int)(strlen(url.path) -
-                            (text_ends_with(url.path, PUSH_PATH) ? strlen(PUSH_PATH) : text_ends_with(url.path, "/")));
-    forward.url = url_derive(&url, arena_printf(arena, "%.*s" PUSH_PATH, base_length, url.path), NULL, arena);
+    forward.exporter = exporters[0];
+    forward.url = url_with_path(&url, forward.exporter->path, arena);
     if (!forward.name)
-        forward.name = arena_printf(arena, "%.*s%s%s", (int)strlen(url.shown) - text_ends_with(url.shown, "/"),
-                                    url.shown, forward.tenant ? " as " : "", forward.tenant ? forward.tenant : "");
+        forward.name = default_name(&url, forward.tenant, arena);
     for (size_t i = 0; i < forwards->count; i++)
         if (strcmp(forwards->items[i].name, forward.name) == 0)
             return error_set(err, ERROR_INPUT, "the destination %s is given twice; remove one, or give it a name",

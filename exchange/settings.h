@@ -1,4 +1,5 @@
-/* exchange/settings.h: the settings for taking pushed profiles, and for forwarding stored ones. Strings are borrowed.
+/* exchange/settings.h: the settings for receiving pushed profiles, and for forwarding stored ones. Strings are
+ * borrowed.
  */
 #pragma once
 
@@ -6,17 +7,21 @@
 
 #define CONFIG_MAX_FORWARDS 4
 
+struct exporter;
+
 /* A server that gets a copy of what is stored. */
 struct forward_config {
-    const char *url;  /* This is the URL of its Push call. It may hold credentials. */
+    const char *url;  /* Requests go to this URL, which ends in the exporter's path. It may hold credentials. */
     const char *name; /* The database keeps the destination's queue under this name. It is fit for logs. */
-    const char *tenant, *select;
+    const char *tenant, *select; /* Either may be NULL. */
     int64_t timeout_ms;
     struct http_settings http;
+    const struct exporter *exporter; /* This is its wire protocol, a row of exchange/protocols.h. */
 };
 
 typedef ARRAY(struct forward_config) forward_config_array;
 
+/* The `push` section. docs/configuration.md explains each key. */
 struct push_config {
     bool is_enabled, threads;
     int64_t max_request_bytes, max_bytes_per_second, max_series;

@@ -1,24 +1,51 @@
-/* server/request_body.h: the body of a request, taken in as it comes. Loop thread only, but for upload_read(). */
+/* server/request_body.h: collects the body of a POST as it arrives, within a limit.
+ *
+ * The loop thread begins the body, adds to it and ends it. A worker may then read it, and the loop thread releases it.
+ * The struct must not move meanwhile. */
 #pragma once
 
 #include <microhttpd.h>
 
 #include "core/files.h"
 
-/* It must not move. */
-struct upload {
-    struct spool body;        /* Of a form, the part that holds the profile. */
-    struct spool type_config; /* Of a form, that part. */
-    uint64_t size;            /* Of all that has come. */
-    bool is_gzipped;
-    struct MHD_PostProcessor *form;
-    struct error failure; /* Its kind is 0 for none. Once it is set, the rest is passed over. */
+#define FORM_METADATA_MAX_BYTES (16 * KIB)
+
+/* What the parts of a multipart form mean. Parts with other names are ignored. No member may be NULL. */
+struct form_layout {
+    const char *content_names[2];       /* The form must have a part with either name, which becomes `content`. */
+    const char *metadata_name;          /* This part is optional, and becomes `metadata`. */
+    const char *refused_name, *refusal; /* A form that has this part fails with this message. */
 };
 
-void upload_begin(struct upload *upload, struct MHD_Connection *connection);
-void upload_add(struct upload *upload, struct bytes piece);
-void upload_end(struct upload *upload);
-/* The whole body, with its Content-Encoding taken off, in `arena`. Blocks. */
-bool upload_read(const struct upload *upload, size_t max_bytes, struct arena *arena, struct bytes *out,
-                 struct error *err);
-void upload_release(struct upload *upload);
+struct body_rules {
+    uint64_t max_bytes;             /* This limits the body as it is sent, before decompression. */
+    const char *limit_name;         /* The message about a body that is too large calls the limit this. */
+    const struct form_layout *form; /* If this is NULL, a multipart body is kept whole, like any other. */
+};
+
+struct request_body {
+    struct body_rules rules;
+    struct spool content;  /* This is the whole body, or the main part of a form. */
+    struct spool metadata; /* It is empty unless a form has such a part. */
+    uint64_t size;         /* This counts every byte that has arrived, kept or not. */
+    bool is_gzipped;       /* The request's Content-Encoding is gzip. */
+    struct MHD_PostProcessor *form_parser;
+    struct error failure; /* Its kind is 0 until something fails. After that, the rest of the body is discarded. */
+};
+
+/* Each of these three sets `body->failure` when it returns false. Call request_body_release() in any case. */
+
+/* Returns false if the announced length is so large that the request should be refused without reading its body. */
+bool request_body_begin(struct request_body *body, struct MHD_Connection *connection, struct body_rules rules);
+/* Returns false if the body is so far over the limit that the connection should be closed. */
+bool request_body_add(struct request_body *body, struct bytes chunk);
+/* Returns whether the body is whole, well-formed and within its limit. */
+bool request_body_end(struct request_body *body);
+
+/* Copies the content to `arena`, decompressed if it is gzipped. The result may have at most `max_bytes`. It blocks. */
+bool request_body_read(const struct request_body *body, size_t max_bytes, struct arena *arena, struct bytes *out,
+                       struct error *err);
+void request_body_release(struct request_body *body);
+
+/* The HTTP status for a body that could not be collected, decoded or stored because of `err`. */
+unsigned request_body_status_of_failure(const struct error *err);

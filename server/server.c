@@ -1,79 +1,225 @@
+/* server/server.c: finds the route of each request, checks access, and answers the server's own routes.
+ *
+ * Unless its route is public, a request must name an allowed Host (or it gets 403) and carry the token (401). Only then
+ * is it told that no route has its method (405) or its path (404), so a stranger learns nothing about the table. */
 #include "server/server.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <unistd.h>
 
-#include "core/jobs.h"
 #include "core/log.h"
-#include "daemon/metrics.h"
-#include "exchange/pyroscope/querier_routes.h"
+#include "core/threads.h"
 #include "report/web_ui.h"
-#include "server/api.h"
-#include "server/http_server.h"
 #include "server/replies.h"
 
-struct web {
+#define MAX_ROUTES 32
+
+struct server {
     struct http_handler handler;
-    struct http_server *server;
-    const struct access *access;
-    const struct watchdog *watchdog;
-    struct api_limits limits;
-    struct job_queue queue;
-    struct pyroscope_routes pyroscope;
-    atomic_bool is_stopping;
+    struct http_server *http; /* It is NULL until the server has started. */
+    struct server_options options;
+    struct route routes[MAX_ROUTES];
+    size_t route_count;
+    struct api_limits query_limits;
+    struct job_queue queries;
+    atomic_bool is_stopping; /* The workers read this, to end their queries early. */
 };
 
-struct api_exchange {
-    struct http_call exchange;
-    struct web *web;
-    int64_t deadline_ms;
+/* Health checks, metrics and the web UI. These are answered at once, on the loop thread. */
+
+static enum MHD_Result send_health(struct request *request, const char *problem)
+{
+    struct reply_buffer reply;
+
+    if (!reply_buffer_begin(&reply))
+        return MHD_NO;
+    fprintf(reply.out, "%s\n", problem ? problem : "ok");
+    return reply_buffer_send(&reply, request->connection, problem ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
+                             "text/plain; charset=utf-8");
+}
+
+static enum MHD_Result handle_liveness(struct request *request)
+{
+    const struct server_monitor *monitor = &request->server->options.monitor;
+
+    return send_health(request, monitor->why_not_alive(monitor->context));
+}
+
+static enum MHD_Result handle_readiness(struct request *request)
+{
+    const struct server_monitor *monitor = &request->server->options.monitor;
+    const char *problem = monitor->why_not_alive(monitor->context);
+
+    if (!problem)
+        problem = monitor->why_not_ready(monitor->context);
+    if (!problem && request->server->is_stopping)
+        problem = "stopping";
+    return send_health(request, problem);
+}
+
+static enum MHD_Result handle_metrics(struct request *request)
+{
+    const struct server_monitor *monitor = &request->server->options.monitor;
+    struct reply_buffer reply;
+
+    if (!reply_buffer_begin(&reply))
+        return MHD_NO;
+    monitor->write_metrics(monitor->context, reply.out);
+    return reply_buffer_send(&reply, request->connection, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8");
+}
+
+static enum MHD_Result send_not_found(struct MHD_Connection *connection)
+{
+    return reply_error(connection, MHD_HTTP_NOT_FOUND, "there is no such page");
+}
+
+static enum MHD_Result handle_web_ui(struct request *request)
+{
+    const struct web_ui_file *file = web_ui_find(request->path);
+
+    if (!file)
+        return send_not_found(request->connection);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(strlen(file->text), (void *)file->text, MHD_RESPMEM_PERSISTENT);
+    return reply_send(request->connection, MHD_HTTP_OK, response, file->content_type, true);
+}
+
+/* The JSON API. The loop thread reads the parameters, a worker runs the report, and the loop thread sends it. */
+
+struct api_request {
+    struct http_call http;
+    struct server *server;
+    int64_t deadline_ms; /* This is by the monotonic clock. The wait for a worker counts too. */
     struct api_call call;
     bool has_bad_parameter;
 };
 
-/* It needs no token, so it gives no detail. */
-static enum MHD_Result send_health(struct MHD_Connection *connection, const struct web *web, bool must_store)
-{
-    const char *problem = !watchdog_is_alive(web->watchdog)                   ? "the pipeline is stuck"
-                          : must_store && web->watchdog->storage_failure.kind ? "not storing"
-                          : must_store && web->is_stopping                    ? "stopping"
-                                                                              : NULL;
-    struct reply_buffer reply_buffer;
-
-    if (!reply_buffer_begin(&reply_buffer))
-        return MHD_NO;
-    fprintf(reply_buffer.out, "%s\n", problem ? problem : "ok");
-    return reply_buffer_send(&reply_buffer, connection, problem ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
-                             "text/plain; charset=utf-8");
-}
-
-static enum MHD_Result send_metrics(struct MHD_Connection *connection, const struct web *web)
-{
-    struct reply_buffer reply_buffer;
-
-    if (!reply_buffer_begin(&reply_buffer))
-        return MHD_NO;
-    metrics_write(web->watchdog, reply_buffer.out);
-    return reply_buffer_send(&reply_buffer, connection, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8");
-}
-
-/* The call outlives the response, which borrows its memory. */
-static enum MHD_Result send_result(struct MHD_Connection *connection, const struct api_call *call)
+/* The response borrows the memory of `call`, which is released only when the request is over. */
+static enum MHD_Result send_api_result(struct MHD_Connection *connection, const struct api_call *call)
 {
     const struct spool *body = &call->body;
+    struct MHD_Response *response;
 
     if (call->status != MHD_HTTP_OK)
         return reply_error(connection, call->status, call->error.message);
-    struct MHD_Response *response =
-        body->is_on_disk
-            ? MHD_create_response_from_fd64(body->source.size, fcntl(body->fd, F_DUPFD_CLOEXEC, 0))
-            : MHD_create_response_from_buffer(body->memory.count, body->memory.items, MHD_RESPMEM_PERSISTENT);
+    if (body->is_on_disk) /* The library closes the descriptor that it is given, so it gets a duplicate. */
+        response = MHD_create_response_from_fd64(body->source.size, fcntl(body->fd, F_DUPFD_CLOEXEC, 0));
+    else
+        response = MHD_create_response_from_buffer(body->memory.count, body->memory.items, MHD_RESPMEM_PERSISTENT);
     return reply_send(connection, MHD_HTTP_OK, response, call->content_type, false);
 }
 
-/* A browser and `go tool pprof` can send only Basic, so the token may also be its password. */
+static void run_api_request(struct http_call *http)
+{
+    struct api_request *request = CONTAINER_OF(http, struct api_request, http);
+
+    api_run(&request->call, &request->server->query_limits, request->deadline_ms);
+}
+
+static enum MHD_Result continue_api_request(struct http_call *http, struct bytes chunk)
+{
+    struct api_request *request = CONTAINER_OF(http, struct api_request, http);
+
+    if (request->call.status) /* The worker has finished. */
+        return send_api_result(http->connection, &request->call);
+    if (chunk.size) /* The API ignores a body. */
+        return MHD_YES;
+    if (http_call_defer(http, run_api_request, &request->server->queries, API_MAX_WAITING_QUERIES))
+        return MHD_YES;
+    return reply_error(http->connection, MHD_HTTP_SERVICE_UNAVAILABLE,
+                       "too many queries are waiting; try again shortly");
+}
+
+static void release_api_request(struct http_call *http)
+{
+    struct api_request *request = CONTAINER_OF(http, struct api_request, http);
+
+    api_release(&request->call);
+    free(request);
+}
+
+static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, const char *key, const char *value)
+{
+    struct api_request *request = context;
+
+    if (!*key || api_add_parameter(&request->call, key, value, &request->call.error))
+        return MHD_YES;
+    request->has_bad_parameter = true;
+    return MHD_NO;
+}
+
+/* A script on another site could not read the reply, but it could keep the server busy. A link that a person follows
+ * from another site is fine. */
+static bool is_cross_site_fetch(struct MHD_Connection *connection)
+{
+    const char *site = request_header(connection, "Sec-Fetch-Site");
+    const char *mode = request_header(connection, "Sec-Fetch-Mode");
+
+    return site && strcmp(site, "cross-site") == 0 && mode && strcmp(mode, "navigate") != 0;
+}
+
+static enum MHD_Result handle_api(struct request *request)
+{
+    struct MHD_Connection *connection = request->connection;
+    struct api_request *api = malloc(sizeof *api);
+
+    if (!api)
+        return MHD_NO;
+    *api = (struct api_request){
+        .http = {connection, continue_api_request, release_api_request},
+        .server = request->server,
+        .deadline_ms = time_monotonic_ms() + API_QUERY_WITHIN_MS,
+    };
+    request->call = &api->http; /* From here on, release_api_request() frees it, whatever the reply is. */
+    if (!api_begin(&api->call, request->path + strlen(API_PREFIX)))
+        return reply_error(connection, MHD_HTTP_NOT_FOUND, "the API has no such route");
+    if (is_cross_site_fetch(connection))
+        return reply_error(connection, MHD_HTTP_FORBIDDEN, "the request comes from another site");
+    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, api);
+    if (api->has_bad_parameter)
+        return reply_error(connection, MHD_HTTP_BAD_REQUEST, api->call.error.message);
+    return MHD_YES;
+}
+
+/* The table of routes. */
+
+static const struct route own_routes[] = {
+    {"/healthz", ROUTE_ANY_METHOD, handle_liveness, .is_public = true},
+    {"/readyz", ROUTE_ANY_METHOD, handle_readiness, .is_public = true},
+    {"/metrics", ROUTE_GET, handle_metrics},
+    {API_PREFIX, ROUTE_GET, handle_api, .is_prefix = true},
+    {"/", ROUTE_GET, handle_web_ui, .is_prefix = true},
+};
+
+static bool method_matches(enum route_methods methods, const char *method)
+{
+    if (methods == ROUTE_GET)
+        return strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
+    return methods == ROUTE_ANY_METHOD || strcmp(method, "POST") == 0;
+}
+
+static bool path_matches(const struct route *route, const char *path)
+{
+    return route->is_prefix ? bytes_start_with(bytes_of(path), route->path) : strcmp(path, route->path) == 0;
+}
+
+/* Returns NULL if no route has both the method and the path. */
+static const struct route *find_route(const struct server *server, const char *method, const char *path)
+{
+    const struct route *best = NULL;
+
+    for (size_t i = 0; i < server->route_count; i++) {
+        const struct route *route = &server->routes[i];
+        if (!method_matches(route->methods, method) || !path_matches(route, path))
+            continue;
+        if (!best || strlen(route->path) > strlen(best->path))
+            best = route;
+    }
+    return best;
+}
+
+/* A browser and `go tool pprof` can send only Basic authentication, so the token may also be its password. */
 static bool has_token(const struct access *access, struct MHD_Connection *connection)
 {
     const char *authorization = request_header(connection, "Authorization");
@@ -87,150 +233,128 @@ static bool has_token(const struct access *access, struct MHD_Connection *connec
     return is_allowed;
 }
 
-static void run_query(struct http_call *any)
+static enum MHD_Result dispatch(struct http_handler *handler, struct MHD_Connection *connection, const char *method,
+                                const char *path, struct http_call **call)
 {
-    struct api_exchange *exchange = (struct api_exchange *)any;
+    struct server *server = CONTAINER_OF(handler, struct server, handler);
+    const struct access *access = server->options.access;
+    const struct route *route = find_route(server, method, path);
+    bool is_public = route && route->is_public;
 
-    api_run(&exchange->call, &exchange->web->limits, exchange->deadline_ms);
-}
-
-static enum MHD_Result go_on(struct http_call *any, struct bytes piece)
-{
-    struct api_exchange *exchange = (struct api_exchange *)any;
-
-    if (exchange->call.status)
-        return send_result(any->connection, &exchange->call);
-    if (piece.size || http_call_defer(any, run_query, &exchange->web->queue, API_MAX_WAITING_QUERIES))
-        return MHD_YES;
-    return reply_error(any->connection, MHD_HTTP_SERVICE_UNAVAILABLE,
-                       "too many queries are waiting; try again shortly");
-}
-
-static void release_exchange(struct http_call *exchange)
-{
-    api_release(&((struct api_exchange *)exchange)->call);
-    free(exchange);
-}
-
-static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, const char *key, const char *value)
-{
-    struct api_exchange *exchange = context;
-
-    exchange->has_bad_parameter = *key && !api_add_parameter(&exchange->call, key, value, &exchange->call.error);
-    return exchange->has_bad_parameter ? MHD_NO : MHD_YES;
-}
-
-static enum MHD_Result start_query(struct web *web, struct MHD_Connection *connection, const char *name,
-                                   struct http_call **state)
-{
-    const char *site = request_header(connection, "Sec-Fetch-Site"),
-               *mode = request_header(connection, "Sec-Fetch-Mode");
-    struct api_exchange *exchange = malloc(sizeof *exchange);
-
-    if (!exchange)
-        return MHD_NO;
-    *exchange =
-        (struct api_exchange){{connection, go_on, release_exchange}, web, time_monotonic_ms() + API_QUERY_WITHIN_MS};
-    *state = &exchange->exchange;
-    if (!api_begin(&exchange->call, name))
-        return reply_error(connection, MHD_HTTP_NOT_FOUND, "the API has no such route");
-    /* Another site could not read the reply, but it could keep the server busy. A link to follow is fine. */
-    if (site && strcmp(site, "cross-site") == 0 && mode && strcmp(mode, "navigate") != 0)
-        return reply_error(connection, MHD_HTTP_FORBIDDEN, "the request comes from another site");
-    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, take_parameter, exchange);
-    if (exchange->has_bad_parameter)
-        return reply_error(connection, MHD_HTTP_BAD_REQUEST, exchange->call.error.message);
-    return MHD_YES;
-}
-
-static enum MHD_Result handle(struct http_handler *handler, struct MHD_Connection *connection, const char *method,
-                              const char *path, struct http_call **state)
-{
-    struct web *web = (struct web *)handler;
-    const struct web_ui_file *file = web_ui_find(path);
-
-    if (strcmp(path, "/healthz") == 0 || strcmp(path, "/readyz") == 0)
-        return send_health(connection, web, strcmp(path, "/readyz") == 0);
-    if (!access_allows_host(web->access, request_header(connection, "Host")))
+    ASSERT_LOOP_THREAD();
+    if (!is_public && !access_allows_host(access, request_header(connection, "Host")))
         return reply_error(connection, MHD_HTTP_FORBIDDEN,
                            "this server does not answer to that Host; http.allowed_hosts can add it");
-    if (!has_token(web->access, connection))
+    if (!is_public && !has_token(access, connection))
         return reply_error(connection, MHD_HTTP_UNAUTHORIZED, "send the token as a Bearer token, or as the password");
-    if (strcmp(method, "POST") == 0 && pyroscope_has_route(path))
-        return pyroscope_handle(&web->pyroscope, connection, path, state);
-    if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
+    if (!route && !method_matches(ROUTE_GET, method))
         return reply_error(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET and HEAD are served");
-    if (strcmp(path, "/metrics") == 0)
-        return send_metrics(connection, web);
-    if (file)
-        return reply_send(
-            connection, MHD_HTTP_OK,
-            MHD_create_response_from_buffer(strlen(file->text), (void *)file->text, MHD_RESPMEM_PERSISTENT),
-            file->content_type, true);
-    if (bytes_start_with(bytes_of(path), API_PREFIX))
-        return start_query(web, connection, path + strlen(API_PREFIX), state);
-    return reply_error(connection, MHD_HTTP_NOT_FOUND, "there is no such page");
+    if (!route)
+        return send_not_found(connection);
+
+    struct request request = {.server = server, .route = route, .connection = connection, .path = path};
+    enum MHD_Result result = route->handle(&request);
+    *call = request.call;
+    return result;
+}
+
+void server_add_route(struct server *server, const struct route *route)
+{
+    assert(!server->http && server->route_count < MAX_ROUTES);
+    server->routes[server->route_count++] = *route;
+}
+
+/* Starting and stopping. */
+
+struct server *server_new(uv_loop_t *loop, const struct server_options *options, struct error *err)
+{
+    struct server *server = malloc(sizeof *server);
+
+    if (!server) {
+        error_set(err, ERROR_SYSTEM, "out of memory");
+        return NULL;
+    }
+    *server = (struct server){
+        .handler = {dispatch},
+        .options = *options,
+        .query_limits = {.database = options->database,
+                         .memory_bytes = options->memory_limit_bytes / JOBS_MAX_QUERIES,
+                         .cancelled = &server->is_stopping},
+        .queries = {loop, JOBS_MAX_QUERIES, MEMORY_FOR_QUERY},
+    };
+    for (size_t i = 0; i < COUNT_OF(own_routes); i++)
+        server_add_route(server, &own_routes[i]);
+    return server;
 }
 
 static void log_address(const struct sockaddr_storage *address, bool has_tls)
 {
-    bool is_six = address->ss_family == AF_INET6;
+    const char *scheme = has_tls ? "https" : "http";
     char host[INET6_ADDRSTRLEN] = "";
 
     uv_ip_name((const struct sockaddr *)address, host, sizeof host);
-    log_info("the page is at %s://%s%s%s:%d/", has_tls ? "https" : "http", is_six ? "[" : "", host, is_six ? "]" : "",
-             ntohs(is_six ? ((const struct sockaddr_in6 *)address)->sin6_port
-                          : ((const struct sockaddr_in *)address)->sin_port));
+    if (address->ss_family == AF_INET6)
+        log_info("the web UI is at %s://[%s]:%d/", scheme, host,
+                 ntohs(((const struct sockaddr_in6 *)address)->sin6_port));
+    else
+        log_info("the web UI is at %s://%s:%d/", scheme, host, ntohs(((const struct sockaddr_in *)address)->sin_port));
 }
 
-/* `path` may be NULL. */
+/* Reads a file as a string in `arena`. If `path` is NULL, it succeeds and leaves `*text` alone. */
 static bool read_pem(const char *path, struct arena *arena, const char **text, struct error *err)
 {
     struct bytes bytes;
 
-    return !path || (file_read_all(path, MIB, arena, &bytes, err) &&
-                     ((*text = arena_copy(arena, bytes)) || arena_error(arena, err)));
+    if (!path)
+        return true;
+    if (!file_read_all(path, MIB, arena, &bytes, err))
+        return false;
+    *text = arena_copy(arena, bytes);
+    return *text || arena_error(arena, err);
 }
 
-struct web *web_start(uv_loop_t *loop, const struct config *config, struct access *access,
-                      const struct watchdog *watchdog, struct receiver *receiver, struct error *err)
+bool server_start(struct server *server, struct error *err)
 {
-    struct web *web = malloc(sizeof *web);
-
-    if (!web) {
-        error_set(err, ERROR_SYSTEM, "out of memory");
-        return NULL;
-    }
-    *web = (struct web){
-        .handler = {handle},
-        .access = access,
-        .watchdog = watchdog,
-        .limits = {config->database, (size_t)config->policy.memory_limit_bytes / JOBS_MAX_QUERIES, &web->is_stopping},
-        .queue = {loop, JOBS_MAX_QUERIES, MEMORY_FOR_QUERY},
-        .pyroscope = {receiver, &web->limits, &web->queue},
-    };
+    const struct server_settings *settings = server->options.settings;
+    struct sockaddr_storage *address = &server->options.access->address;
     struct arena arena = {0};
     struct tls_identity tls = {0};
-    if (read_pem(config->server.cert_file, &arena, &tls.certificate, err) &&
-        read_pem(config->server.key_file, &arena, &tls.key, err))
-        web->server = http_server_open(loop, &access->address, tls, &web->handler, err);
+
+    ASSERT_MAY_BLOCK();
+    assert(!server->http);
+    if (read_pem(settings->cert_file, &arena, &tls.certificate, err) &&
+        read_pem(settings->key_file, &arena, &tls.key, err))
+        server->http = http_server_open(server->queries.loop, address, tls, &server->handler, err);
     arena_release(&arena);
-    if (!web->server) {
-        error_wrap(err, "%s", config->server.listen ? config->server.listen : DEFAULT_LISTEN);
-        free(web);
-        return NULL;
-    }
-    log_address(&access->address, config->server.key_file);
-    return web;
+    if (!server->http)
+        return error_wrap(err, "%s", settings->listen ? settings->listen : DEFAULT_LISTEN);
+    log_address(address, settings->key_file != NULL);
+    return true;
 }
 
-void web_stop(struct web *web)
+void server_stop(struct server *server)
 {
-    web->is_stopping = true;
-    http_server_close(web->server);
+    ASSERT_LOOP_THREAD();
+    assert(server->http && !server->is_stopping);
+    server->is_stopping = true;
+    http_server_close(server->http);
 }
 
-void web_free(struct web *web)
+void server_free(struct server *server)
 {
-    free(web);
+    if (!server)
+        return;
+    assert(!server->http || server->is_stopping);
+    assert(!server->queries.running);
+    free(server);
+}
+
+const struct api_limits *server_query_limits(const struct server *server)
+{
+    return &server->query_limits;
+}
+
+struct job_queue *server_query_queue(struct server *server)
+{
+    return &server->queries;
 }

@@ -1,6 +1,32 @@
+/* exchange/pyroscope/codec.c: protobuf-c reads and writes the binary encoding, with an arena as its allocator. It has
+ * no JSON, so json_codec.c does that from the same descriptors. */
 #include "exchange/pyroscope/codec.h"
 
 #include "exchange/pyroscope/json_codec.h"
+#include "server/replies.h"
+
+/* A Content-Type may have parameters, such as a charset, after the type. */
+static bool has_type(const char *content_type, const char *type)
+{
+    return content_type && bytes_start_with(bytes_of(content_type), type);
+}
+
+bool encoding_check_content_type(const char *content_type, struct error *err)
+{
+    return has_type(content_type, PROTO_TYPE) || has_type(content_type, JSON_TYPE) ||
+           error_set(err, ERROR_INPUT,
+                     "the Content-Type must be " PROTO_TYPE " or " JSON_TYPE "; gRPC is not supported");
+}
+
+enum encoding encoding_of(const char *content_type)
+{
+    return has_type(content_type, JSON_TYPE) ? ENCODING_JSON : ENCODING_PROTO;
+}
+
+const char *encoding_content_type(enum encoding encoding)
+{
+    return encoding == ENCODING_JSON ? JSON_TYPE : PROTO_TYPE;
+}
 
 void *message_new(const ProtobufCMessageDescriptor *type, struct arena *arena)
 {
@@ -27,7 +53,8 @@ static void *allocate(void *arena, size_t size)
     return arena_array(arena, size, 1);
 }
 
-static void keep(void *arena, void *block)
+/* An arena frees all of its blocks at once, and never one by itself. */
+static void free_nothing(void *arena, void *block)
 {
 }
 
@@ -37,7 +64,7 @@ void *message_decode(const ProtobufCMessageDescriptor *type, struct bytes input,
     if (encoding == ENCODING_JSON)
         return message_from_json(type, input, arena, err);
     void *message =
-        protobuf_c_message_unpack(type, &(ProtobufCAllocator){allocate, keep, arena}, input.size, input.data);
+        protobuf_c_message_unpack(type, &(ProtobufCAllocator){allocate, free_nothing, arena}, input.size, input.data);
 
     if (!message && arena_check(arena, err))
         error_set(err, ERROR_INPUT, "the body is not the protocol buffer that this call takes");
@@ -47,7 +74,7 @@ void *message_decode(const ProtobufCMessageDescriptor *type, struct bytes input,
 bool message_encode(const ProtobufCMessage *message, enum encoding encoding, struct arena *arena, struct bytes *out,
                     struct error *err)
 {
-    if (!arena_check(arena, err)) /* The message may then have holes. */
+    if (!arena_check(arena, err)) /* After a failed allocation, the message may hold NULL pointers. */
         return false;
     if (encoding == ENCODING_JSON)
         return message_to_json(message, arena, out, err);

@@ -1,3 +1,6 @@
+/* exchange/pyroscope/pushes.c: both protocols come down to the same steps. They turn what the sender says, in
+ * parameters or in labels, into a struct pushed_profile, and hand it to the receiver with the profile's bytes. The
+ * bytes themselves are decoded by ingest(), like those of any other input. */
 #include "exchange/pyroscope/pushes.h"
 
 #include "core/labels.h"
@@ -5,10 +8,32 @@
 #include "core/text.h"
 #include "decoders/format.h"
 
-#define DEFAULT_SAMPLE_RATE 100
+#define DEFAULT_SAMPLE_RATE 100 /* Folded text has this many samples a second, unless the sender says otherwise. */
 #define REQUEST_MAX_PROFILES 1000
 
-/* Older clients say what their text counts in the end of its name, or in its units. */
+/* Applies Pyroscope's conventions to one of a sender's labels. Two labels name the service and the instance, and
+ * `origin` borrows their values. Empty labels and Pyroscope's internal ones are dropped. The others go to `labels`. */
+static bool add_label(struct origin *origin, json_t *labels, const char *name, const char *value, struct error *err)
+{
+    if (!*value || bytes_start_with(bytes_of(name), "__"))
+        return true;
+    if (strcmp(name, "service_name") == 0) {
+        origin->service = value;
+        return labels_check_name(value, err);
+    }
+    if (strcmp(name, "instance") == 0) {
+        origin->instance = value;
+        return labels_check_name(value, err);
+    }
+    if (strcmp(name, "service") == 0) /* That name is reserved, so the label is renamed as Prometheus would. */
+        name = "exported_service";
+    json_object_del(labels, name); /* If a label is repeated, the last one counts. */
+    return labels_add(labels, name, value, err);
+}
+
+/* The protocol of /ingest. */
+
+/* Older clients say what their folded text measures by a suffix of the name, or by the parameter `units`. */
 static const struct {
     const char *suffix, *units, *event;
 } folded_events[] = {
@@ -26,6 +51,7 @@ static const struct {
     {".goroutines", "goroutines", EVENT_GOROUTINE},
 };
 
+/* Copies the first line of `text` to the arena, without the white space around it. */
 static const char *trimmed(struct bytes text, struct arena *arena)
 {
     struct bytes line = bytes_of("");
@@ -34,46 +60,49 @@ static const char *trimmed(struct bytes text, struct arena *arena)
     return arena_printf(arena, "%.*s", (int)line.size, line.data);
 }
 
-static void take_folded_event(struct pushed_profile *pushed_profile, const char *units, struct arena *arena)
+/* A suffix overrides the units, and is removed from the name of the service. */
+static void choose_folded_event(struct pushed_profile *profile, const char *units, struct arena *arena)
 {
-    const char *service = pushed_profile->origin.service;
+    const char *service = profile->origin.service;
 
     for (size_t i = 0; i < COUNT_OF(folded_events); i++) {
         if (text_ends_with(service, folded_events[i].suffix) && *service != '.') {
-            pushed_profile->origin.service =
+            profile->origin.service =
                 arena_printf(arena, "%.*s", (int)(strlen(service) - strlen(folded_events[i].suffix)), service);
-            pushed_profile->options.folded_event = folded_events[i].event;
+            profile->options.folded_event = folded_events[i].event;
             return;
         }
         if (units && *units && strcmp(units, folded_events[i].units) == 0)
-            pushed_profile->options.folded_event = folded_events[i].event;
+            profile->options.folded_event = folded_events[i].event;
     }
 }
 
-/* "app{key=value,other=value}" */
+/* Sets the profile's origin from the parameter `name`, which looks like "app{key=value,other=value}". */
 static bool parse_name(struct push *push, const struct ingest_parameters *parameters, struct error *err)
 {
-    struct origin *origin = &push->pushed_profile.origin;
+    struct origin *origin = &push->profile.origin;
     struct bytes rest = bytes_of(parameters->name ? parameters->name : "");
     const char *service = trimmed(scan_until(&rest, '{'), push->arena);
 
     if (!labels_check_name(service, err))
         return false;
     origin->service = service;
-    if (push->pushed_profile.is_folded)
-        take_folded_event(&push->pushed_profile, parameters->units, push->arena);
+    if (push->profile.is_folded)
+        choose_folded_event(&push->profile, parameters->units, push->arena);
     json_t *labels = json_object();
     bool ok = true;
     for (struct bytes pairs = scan_until(&rest, '}'); ok && pairs.size;) {
-        struct bytes value = scan_until(&pairs, ','), name = scan_until(&value, '=');
-        ok = push_ingest_take_label(origin, labels, trimmed(name, push->arena), trimmed(value, push->arena), err);
+        struct bytes value = scan_until(&pairs, ',');
+        struct bytes name = scan_until(&value, '='); /* This takes the name off the front of `value`. */
+        ok = add_label(origin, labels, trimmed(name, push->arena), trimmed(value, push->arena), err);
     }
     origin->labels = labels_format(push->arena, labels);
     json_decref(labels);
     return ok;
 }
 
-/* The number of digits gives the unit. What is no time counts as not given. */
+/* Reads "now-DURATION", or a Unix time in seconds, milliseconds, microseconds or nanoseconds, which the number of
+ * digits tells apart. Returns milliseconds, or 0, which means "not given", if the text is NULL or anything else. */
 static int64_t parse_time(const char *text)
 {
     struct bytes digits = bytes_of(text ? text : "");
@@ -85,23 +114,37 @@ static int64_t parse_time(const char *text)
         return duration_parse(text + strlen("now-"), &number, &ignored) ? time_now_ms() - number : 0;
     if (!scan_decimal(&digits, &number) || !scan_end(&digits))
         return 0;
-    return length >= 19   ? number / NS_PER_MS
-           : length >= 16 ? number / 1000
-           : length >= 13 ? number
-                          : number * SECOND_MS;
+    if (length >= 19)
+        return number / NS_PER_MS;
+    if (length >= 16)
+        return number / 1000;
+    return length >= 13 ? number : number * SECOND_MS;
 }
 
-/* Only this tells a block profile from a mutex profile, and a lifetime counter from a difference. */
+/* Only the sender's description of its sample types tells a block profile from a mutex profile, and a lifetime counter
+ * from a difference. A description that is not valid JSON is ignored. */
 static void apply_type_config(struct decode_options *options, struct bytes text)
 {
     json_t *types = json_loadb((const char *)text.data, text.size, 0, NULL);
 
     for (void *at = json_object_iter(types); at; at = json_object_iter_next(types, at)) {
         const json_t *type = json_object_iter_value(at);
-        options->contention_is_block |= strstr(labels_get(type, "display-name"), "block") != NULL;
-        options->has_differences &= !json_is_true(json_object_get(type, "cumulative"));
+        if (strstr(labels_get(type, "display-name"), "block"))
+            options->contention_is_block = true;
+        if (json_is_true(json_object_get(type, "cumulative")))
+            options->has_differences = false;
     }
     json_decref(types);
+}
+
+/* The format "folded" is also the default, so a body that is not text is left for ingest() to recognize. */
+static bool is_folded_text(const char *format, const struct byte_source *body)
+{
+    if (strcmp(format, "lines") == 0)
+        return true;
+    if (strcmp(format, "pprof") == 0 || strcmp(format, "jfr") == 0)
+        return false;
+    return !body->size || format_is_text(body);
 }
 
 bool pyroscope_ingest(struct push *push, const struct ingest_parameters *parameters, const struct byte_source *body,
@@ -109,49 +152,104 @@ bool pyroscope_ingest(struct push *push, const struct ingest_parameters *paramet
 {
     static const char *formats[] = {"folded", "collapsed", "lines", "pprof", "jfr"};
     const char *format = parameters->format && *parameters->format ? parameters->format : "folded";
-    bool is_lines = strcmp(format, "lines") == 0;
     int64_t rate = DEFAULT_SAMPLE_RATE;
 
     if (parameters->sample_rate && !text_parse_integer(parameters->sample_rate, 1, NS_PER_MS * SECOND_MS, &rate, err))
         rate = DEFAULT_SAMPLE_RATE;
-    push->pushed_profile = (struct pushed_profile){
+    push->profile = (struct pushed_profile){
         .source = body,
         .origin.instance = push->peer,
         .options = {.has_differences = true,
                     .folded_period_ns = NS_PER_MS * SECOND_MS / rate,
-                    .folded_has_no_values = is_lines},
+                    .folded_has_no_values = strcmp(format, "lines") == 0},
         .from_ms = parse_time(parameters->from),
         .until_ms = parse_time(parameters->until),
-        .is_folded = is_lines || (strcmp(format, "pprof") != 0 && strcmp(format, "jfr") != 0 &&
-                                  (!body->size || format_is_text(body))),
+        .is_folded = is_folded_text(format, body),
     };
-    apply_type_config(&push->pushed_profile.options, type_config);
+    apply_type_config(&push->profile.options, type_config);
     bool has_name = parse_name(push, parameters, err);
-    if (!arena_check(push->arena, err)) /* First, as text that found no memory is empty. */
+    if (!arena_check(push->arena, err)) /* This comes first, as a name that could not be copied looks empty. */
         return false;
     if (!has_name)
         return error_wrap(err, "name");
     if (!string_list_has((struct string_list){formats, COUNT_OF(formats)}, format))
         return error_set(err, ERROR_INPUT, "format: it must be pprof, jfr, folded or lines");
-    return push_ingest_store(push->push_ingest, &push->pushed_profile, err) && push_ingest_sync(push->push_ingest, err);
+    return push_store(push, err) && push_sync(push, err);
 }
 
+enum { PARAMETER_NAME, PARAMETER_FROM, PARAMETER_UNTIL, PARAMETER_FORMAT, PARAMETER_SAMPLE_RATE, PARAMETER_UNITS };
+
+static bool decode_ingest(struct push_request *request, struct error *err)
+{
+    const struct request_body *body = &request->body;
+    struct arena *arena = request->push.arena;
+    struct ingest_parameters parameters = {
+        .name = request->parameters[PARAMETER_NAME],
+        .from = request->parameters[PARAMETER_FROM],
+        .until = request->parameters[PARAMETER_UNTIL],
+        .format = request->parameters[PARAMETER_FORMAT],
+        .sample_rate = request->parameters[PARAMETER_SAMPLE_RATE],
+        .units = request->parameters[PARAMETER_UNITS],
+    };
+    struct bytes type_config, decompressed = {0};
+
+    request->reply_type = "text/plain";
+    if (!source_read_all(&body->metadata.source, FORM_METADATA_MAX_BYTES, arena, &type_config, err))
+        return false;
+    /* A body without a Content-Encoding is read from its spool, so a large recording is never in memory as a whole. */
+    if (body->is_gzipped && !request_body_read(body, arena->limit_bytes, arena, &decompressed, err))
+        return false;
+    struct memory_source in_memory = memory_source_of(decompressed);
+    const struct byte_source *source = decompressed.data ? &in_memory.source : &body->content.source;
+    return pyroscope_ingest(&request->push, &parameters, source, type_config, err);
+}
+
+static const char *guess_ingest_service(struct push_request *request)
+{
+    const char *name = request->parameters[PARAMETER_NAME];
+
+    return name ? arena_printf(request->push.arena, "%.*s", (int)strcspn(name, "{"), name) : NULL;
+}
+
+static const struct form_layout ingest_form = {
+    .content_names = {"profile", "jfr"},
+    .metadata_name = "sample_type_config",
+    .refused_name = "prev_profile",
+    .refusal = "prev_profile is not supported; use a later SDK, which sends differences instead",
+};
+
+const struct push_protocol pyroscope_ingest_protocol = {
+    .decode = decode_ingest,
+    .parameter_names = {[PARAMETER_NAME] = "name",
+                        [PARAMETER_FROM] = "from",
+                        [PARAMETER_UNTIL] = "until",
+                        [PARAMETER_FORMAT] = "format",
+                        [PARAMETER_SAMPLE_RATE] = "sampleRate",
+                        [PARAMETER_UNITS] = "units"},
+    .form = &ingest_form,
+    .guess_service = guess_ingest_service,
+};
+
+/* The protocol of the Push call. */
+
+/* Starts `push->profile` afresh from the labels of a series. */
 static bool read_labels(struct push *push, const Pyro__PushedSeries *series, struct error *err)
 {
-    struct pushed_profile *pushed_profile = &push->pushed_profile;
+    struct pushed_profile *profile = &push->profile;
     json_t *labels = json_object();
     bool ok = true;
 
-    *pushed_profile = (struct pushed_profile){.origin = {"unknown_service", push->peer}};
+    *profile = (struct pushed_profile){.origin = {"unknown_service", push->peer}};
     for (size_t i = 0; ok && i < series->n_labels; i++) {
         const Pyro__Label *label = series->labels[i];
-        pushed_profile->options.contention_is_block |=
-            strcmp(label->name, "__name__") == 0 && strstr(label->value, "block");
-        pushed_profile->options.has_differences |=
-            strcmp(label->name, "__delta__") == 0 && strcmp(label->value, "false") == 0;
-        ok = push_ingest_take_label(&pushed_profile->origin, labels, label->name, label->value, err);
+        if (strcmp(label->name, "__name__") == 0 && strstr(label->value, "block"))
+            profile->options.contention_is_block = true;
+        /* This label asks Pyroscope not to compute differences, because the sender has done so. */
+        if (strcmp(label->name, "__delta__") == 0 && strcmp(label->value, "false") == 0)
+            profile->options.has_differences = true;
+        ok = add_label(&profile->origin, labels, label->name, label->value, err);
     }
-    pushed_profile->origin.labels = labels_format(push->arena, labels);
+    profile->origin.labels = labels_format(push->arena, labels);
     json_decref(labels);
     return ok && arena_check(push->arena, err);
 }
@@ -163,15 +261,15 @@ static bool store_profile(struct push *push, const Pyro__PushedSeries *series, P
 
     if (!read_labels(push, series, err))
         return false;
-    push->pushed_profile.source = &source.source;
-    bool ok = push_ingest_store(push->push_ingest, &push->pushed_profile, err);
-    push->pushed_profile.source = NULL;
+    push->profile.source = &source.source;
+    bool ok = push_store(push, err);
+    push->profile.source = NULL;
     return ok;
 }
 
-bool push_series(struct push *push, const Pyro__PushRequest *request, struct error *err)
+bool pyroscope_push(struct push *push, const Pyro__PushRequest *request, struct error *err)
 {
-    struct pushed_profile refused = {0};
+    struct pushed_profile refused = {0}; /* This is the last one that failed. Such a profile always has a service. */
     struct error failure;
     size_t count = 0;
 
@@ -184,11 +282,30 @@ bool push_series(struct push *push, const Pyro__PushRequest *request, struct err
             if (store_profile(push, request->series[i], request->series[i]->samples[j]->raw_profile, &failure))
                 continue;
             *err = failure;
-            refused = push->pushed_profile;
+            refused = push->profile;
             if (!error_is_about_input(&failure)) /* The sender will try all of it again. */
                 return false;
         }
     }
-    push->pushed_profile = refused;
-    return !refused.origin.service && push_ingest_sync(push->push_ingest, err);
+    push->profile = refused;
+    return !refused.origin.service && push_sync(push, err);
 }
+
+static bool decode_push(struct push_request *request, struct error *err)
+{
+    enum encoding encoding = encoding_of(request->content_type);
+    struct arena *arena = request->push.arena;
+    struct bytes body;
+
+    request->reply_type = encoding_content_type(encoding);
+    request->reply = bytes_of(encoding == ENCODING_JSON ? "{}" : ""); /* The reply is a message with no fields. */
+    if (!request_body_read(&request->body, request->body.rules.max_bytes, arena, &body, err))
+        return false;
+    const Pyro__PushRequest *message = message_decode(&pyro__push_request__descriptor, body, encoding, arena, err);
+    return message && pyroscope_push(&request->push, message, err);
+}
+
+const struct push_protocol pyroscope_push_protocol = {
+    .decode = decode_push,
+    .check_content_type = encoding_check_content_type,
+};

@@ -1,26 +1,23 @@
-/* exchange/pyroscope/pushes.h: reads the two kinds of push, and hands their profiles to the intake. Calls block.
- *
- * A sender forgets what is acknowledged, so a push succeeds only once it would outlast a power cut. */
+/* exchange/pyroscope/pushes.h: Pyroscope's two push protocols. /ingest takes one profile, which the URL's parameters
+ * describe. The Push call takes a message with many series and their profiles. */
 #pragma once
 
-#include "exchange/push_ingest.h"
+#include "exchange/protocols.h"
 #include "exchange/pyroscope/codec.h"
+
+extern const struct push_protocol pyroscope_ingest_protocol;
+extern const struct push_protocol pyroscope_push_protocol;
+
+/* The rest is what those rows do once the HTTP request has been unwrapped, so tests can push without a server. Both
+ * functions block, and succeed only when the profiles would outlast a power cut. */
 
 /* The parameters of /ingest. Any may be NULL. */
 struct ingest_parameters {
     const char *name, *from, *until, *format, *sample_rate, *units;
 };
 
-struct push {
-    struct push_ingest *push_ingest;
-    struct arena *arena;
-    const char *peer; /* The instance of what names none. */
-    struct pushed_profile
-        pushed_profile; /* The latest, or after a failure the one that failed. Its service may be NULL. */
-};
-
-/* `type_config` is the JSON of that part, or empty. */
+/* `type_config` is the JSON of the form's part "sample_type_config", or empty. */
 bool pyroscope_ingest(struct push *push, const struct ingest_parameters *parameters, const struct byte_source *body,
-                 struct bytes type_config, struct error *err);
-/* A profile that is refused does not stop the others. */
-bool push_series(struct push *push, const Pyro__PushRequest *request, struct error *err);
+                      struct bytes type_config, struct error *err);
+/* A profile that is refused does not stop the others from being stored, but the push as a whole then fails. */
+bool pyroscope_push(struct push *push, const Pyro__PushRequest *request, struct error *err);

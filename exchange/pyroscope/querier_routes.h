@@ -1,19 +1,7 @@
-/* exchange/pyroscope/querier_routes.h: Pyroscope's routes on our server: /ingest, the Push call and the querier. Loop thread
- * only. */
+/* exchange/pyroscope/querier_routes.h: serves the calls of exchange/pyroscope/querier.h over HTTP, so that Grafana can
+ * use Stackwell as a Pyroscope data source. They share the workers and the limits of the JSON API's queries. */
 #pragma once
 
-#include "exchange/receiver.h"
-#include "server/api.h"
-#include "server/http_server.h"
+#include "server/server.h"
 
-/* All of it is borrowed. */
-struct pyroscope_routes {
-    struct receiver *receiver; /* NULL unless pushes are taken. */
-    const struct api_limits *limits;
-    struct job_queue *queries;
-};
-
-bool pyroscope_has_route(const char *path);
-/* As an http_handler, for a POST to one of those. */
-enum MHD_Result pyroscope_handle(const struct pyroscope_routes *routes, struct MHD_Connection *connection,
-                                 const char *path, struct http_call **exchange);
+extern const struct route pyroscope_querier_route;

@@ -5,6 +5,7 @@
 #include "core/log.h"
 #include "core/sqlite.h"
 #include "exchange/forwarder.h"
+#include "exchange/pyroscope/exporter.h"
 #include "exchange/pyroscope/pushes.h"
 #include "remote/http_client.h"
 #include "tests/faults/audit.h"
@@ -16,7 +17,7 @@
 #define HOUR_COUNT 6 /* Each is a segment, and so a request. */
 #define CUTS_AT_EACH_PLACE 8
 
-static const struct forward_config config = {"http://hub/push", "hub"};
+static const struct forward_config config = {"http://hub/push", "hub", .exporter = &pyroscope_exporter};
 
 static struct {
     struct arena arena;
@@ -68,20 +69,22 @@ static void open_pipeline(struct pipeline *pipeline, const char *database)
 
 static void store_hours(struct pipeline *pipeline)
 {
-    struct push_ingest push_ingest = {&(struct push_config){.max_series = 1}, pipeline, PTHREAD_MUTEX_INITIALIZER};
+    static const struct push_config pushes = {.max_series = 1};
+    struct receiver receiver;
     struct arena arena = {0};
     struct error err;
 
+    receiver_init(&receiver, &pushes, pipeline);
     for (int hour = 0; hour < HOUR_COUNT; hour++) {
         struct memory_source body = memory_source_of(pprof_cpu_profile((struct work){hour, 1}, &arena));
         struct ingest_parameters parameters = {
             "api", .until = arena_printf(&arena, "%" PRId64, (NOON_MS - hour * HOUR_MS) / SECOND_MS),
             .format = "pprof"};
-        assert_succeeds(pyroscope_ingest(&(struct push){&push_ingest, &arena, "host"}, &parameters, &body.source,
-                                         bytes_of(""), &err),
-                        &err);
+        assert_succeeds(
+            pyroscope_ingest(&(struct push){&receiver, &arena, "host"}, &parameters, &body.source, bytes_of(""), &err),
+            &err);
     }
-    push_ingest_release(&push_ingest);
+    receiver_release(&receiver);
     arena_release(&arena);
 }
 

@@ -38,7 +38,7 @@ struct process {
     struct feed feed;
     struct scrapes scrapes;
     size_t scraped_count;
-    struct push_ingest push_ingest;
+    struct receiver receiver;
 };
 
 struct operation {
@@ -100,8 +100,8 @@ static bool start_process(struct process *process, const struct storage_policy *
 
     *process =
         (struct process){.pipeline = {.job_bytes = 64 * MIB, .baseline_limit_bytes = MIB},
-                         .maintenance = {&process->pipeline.writer, fixture.database, watermark_source_exists, true},
-                         .push_ingest = {&pushes, &process->pipeline, PTHREAD_MUTEX_INITIALIZER}};
+                         .maintenance = {&process->pipeline.writer, fixture.database, watermark_source_exists, true}};
+    receiver_init(&process->receiver, &pushes, &process->pipeline);
     symbolizer_init(&process->symbolizer, &no_symbols, false);
     feed_init(&process->feed, &process->pipeline, &origin, &(struct decode_options){0}, target.source);
     scrapes_init(&process->scrapes, &target, &process->feed, &process->symbolizer);
@@ -110,7 +110,7 @@ static bool start_process(struct process *process, const struct storage_policy *
 
 static void end_process(struct process *process)
 {
-    push_ingest_release(&process->push_ingest);
+    receiver_release(&process->receiver);
     scrapes_release(&process->scrapes);
     feed_release(&process->feed);
     symbolizer_close(&process->symbolizer);
@@ -159,7 +159,7 @@ static bool ingest_profile(struct process *process, struct error *err)
     struct arena arena = {0};
     struct memory_source body = memory_source_of(fixture.pushed_profile);
     struct ingest_parameters parameters = {"api{env=prod}", .until = "1750003320", .format = "pprof"};
-    bool ok = pyroscope_ingest(&(struct push){&process->push_ingest, &arena, "host"}, &parameters, &body.source,
+    bool ok = pyroscope_ingest(&(struct push){&process->receiver, &arena, "host"}, &parameters, &body.source,
                                bytes_of(""), err);
 
     arena_release(&arena);
@@ -173,7 +173,7 @@ static bool push_recording(struct process *process, struct error *err)
         .raw_profile = {fixture.pushed_recording.size, (uint8_t *)fixture.pushed_recording.data}};
     Pyro__PushedSeries series = {.n_samples = 1, .samples = (Pyro__PushedProfile *[]){&profile}};
     Pyro__PushRequest request = {.n_series = 1, .series = (Pyro__PushedSeries *[]){&series}};
-    bool ok = push_series(&(struct push){&process->push_ingest, &arena, "host"}, &request, err);
+    bool ok = pyroscope_push(&(struct push){&process->receiver, &arena, "host"}, &request, err);
 
     arena_release(&arena);
     return ok;

@@ -8,22 +8,21 @@
 static bool is_synced;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap chooses these names. */
-bool __wrap_push_ingest_store(struct push_ingest *push_ingest, struct pushed_profile *pushed_profile,
-                              struct error *err);
-bool __wrap_push_ingest_store(struct push_ingest *push_ingest, struct pushed_profile *pushed_profile, struct error *err)
+bool __wrap_push_store(struct push *push, struct error *err);
+bool __wrap_push_store(struct push *push, struct error *err)
 {
-    json_t *labels = labels_parse(pushed_profile->origin.labels);
+    const struct origin *origin = &push->profile.origin;
+    json_t *labels = labels_parse(origin->labels);
 
     REQUIRE(json_is_object(labels) && json_object_size(labels) <= LABELS_MAX_COUNT);
-    REQUIRE(labels_check_name(pushed_profile->origin.service, err) &&
-            labels_check_name(pushed_profile->origin.instance, err));
+    REQUIRE(labels_check_name(origin->service, err) && labels_check_name(origin->instance, err));
     json_decref(labels);
     is_synced = false;
     return true;
 }
 
-bool __wrap_push_ingest_sync(struct push_ingest *push_ingest, struct error *err);
-bool __wrap_push_ingest_sync(struct push_ingest *push_ingest, struct error *err)
+bool __wrap_push_sync(struct push *push, struct error *err);
+bool __wrap_push_sync(struct push *push, struct error *err)
 {
     is_synced = true;
     return true;
@@ -43,7 +42,7 @@ static void take_message(struct push *push, struct bytes input, enum encoding en
         message_decode(&pyro__push_request__descriptor, input, encoding, push->arena, &err);
 
     if (fuzz_accepts(request, &err))
-        check_answer(push_series(push, request, &err), &err);
+        check_answer(pyroscope_push(push, request, &err), &err);
     fuzz_accepts(message_decode(&pyro__series_request__descriptor, input, encoding, push->arena, &err), &err);
 }
 
