@@ -99,7 +99,7 @@ enum exit_status import_main(struct arguments *arguments, struct error *err)
 {
     struct pipeline pipeline = {.job_bytes = INTERACTIVE_JOB_BYTES};
     struct symbol_options symbols = {0};
-    struct import import = {.names = &symbols.names, .snapshots = arguments->snapshots};
+    struct import import = {.symbolizer = &symbols.symbolizer, .snapshots = arguments->snapshots};
     struct decode_options options;
     struct origin origin;
 
@@ -116,7 +116,7 @@ enum exit_status import_main(struct arguments *arguments, struct error *err)
     feed_init(&import.feed, &pipeline, &origin, &options, NULL);
     ok = import_all(&import, arguments);
     import_release(&import);
-    command_symbolizer_close(&symbols.names);
+    command_symbolizer_close(&symbols.symbolizer);
     writer_close(&pipeline.writer);
     return ok ? EXIT_DONE : EXIT_FAILED;
 }

@@ -98,7 +98,7 @@ static bool open_files(struct command_run *command, struct dataset *dataset, str
         options.split_threads = true;
     else if (report->group_by && !options.sample_labels.count)
         options.sample_labels = (struct string_list){&report->group_by, 1};
-    return dataset_open_files(dataset, paths, &options, &command->symbols.names, err);
+    return dataset_open_files(dataset, paths, &options, &command->symbols.symbolizer, err);
 }
 
 static bool open_base_files(struct command_run *command, struct error *err)
@@ -130,7 +130,7 @@ static bool open_database(struct command_run *command, struct error *err)
     if (!command->database || !dataset_open_database(&command->dataset, command->database, &limits, err))
         return false;
     if (has_symbol_options(arguments))
-        command->dataset.symbolizer = &command->symbols.names;
+        command->dataset.symbolizer = &command->symbols.symbolizer;
     return true;
 }
 
@@ -295,7 +295,7 @@ enum exit_status report_main(struct arguments *arguments, struct error *err)
         explain_empty(&command);
     if (ok && arguments->fail_above)
         status = check_growth(&command, err);
-    command_symbolizer_close(&command.symbols.names);
+    command_symbolizer_close(&command.symbols.symbolizer);
     dataset_close(&command.base_files);
     dataset_close(&command.dataset);
     report_request_release(&command.request);

@@ -52,6 +52,6 @@ bool symbol_options_open(struct symbol_options *options, struct arguments *argum
     }
     if (arguments->symbols && !symbol_endpoint_parse(arguments->symbols, &arguments->arena, &options->endpoint, err))
         return option_error("--symbols", err);
-    command_symbolizer_init(&options->names, settings, &options->endpoint);
+    command_symbolizer_init(&options->symbolizer, settings, &options->endpoint);
     return check_binaries(settings->paths, err);
 }

@@ -8,7 +8,7 @@
 struct symbol_options {
     struct symbol_settings settings;
     struct symbol_endpoint endpoint;
-    struct command_symbolizer names;
+    struct command_symbolizer symbolizer;
 };
 
 static inline bool has_symbol_options(const struct arguments *arguments)

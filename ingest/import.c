@@ -16,7 +16,7 @@ bool import_file(struct import *import, const char *path, struct error *err)
     struct input input = {file.source, path, file.modified_ms, err, .stated_end_ms = import->time_ms};
 
     feed->subtracts_counters = import->snapshots;
-    feed->command_symbolizer = import->names;
+    feed->command_symbolizer = import->symbolizer;
     if (is_open)
         ingest(feed, &input, 1);
     else

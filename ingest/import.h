@@ -8,7 +8,7 @@
 /* Start with the feed made by feed_init(). The other members may be zero. */
 struct import {
     struct feed feed;
-    struct command_symbolizer *names;
+    struct command_symbolizer *symbolizer;
     int64_t time_ms; /* Each file ends at this time. If it is 0, the file's own time counts. */
     bool snapshots;  /* The files are successive scrapes of one process, in the order of their times. */
 };

@@ -28,7 +28,7 @@ bool dataset_open_files(struct dataset *dataset, struct string_list paths, const
                         struct command_symbolizer *symbolizer, struct error *err)
 {
     struct pipeline pipeline = {.consumer = &dataset->collector, .job_bytes = INTERACTIVE_JOB_BYTES};
-    struct import import = {.names = symbolizer};
+    struct import import = {.symbolizer = symbolizer};
     bool ok = true;
 
     ASSERT_MAY_BLOCK();

@@ -32,6 +32,7 @@ struct source_type {
     /* The keys that a target of this type has besides the common ones. Their offsets are in struct target_config. The
      * first is a KEY_TEXT that gives the target's address, and a target that has it is of this type. */
     const struct key *keys;
+    const char *example; /* An error message shows this, such as "pprof: URL". It may be NULL. */
     /* Types that share their keys have this, to say which addresses are theirs. Otherwise it is NULL. */
     bool (*accepts)(const char *address);
     /* Checks the settings, fills in the defaults, and calls target_set_url() or target_set_path(). It does no I/O. */

@@ -84,6 +84,7 @@ static const char *address_for(const struct source_type *type, const struct targ
 
 static bool choose_type(struct target_config *target, struct error *err)
 {
+    char examples[128] = "";
     size_t match_count = 0;
 
     for (size_t i = 0; i < source_type_count; i++) {
@@ -93,8 +94,10 @@ static bool choose_type(struct target_config *target, struct error *err)
             target->type = type;
             match_count++;
         }
+        if (type->example)
+            text_join(examples, sizeof examples, " or ", type->example);
     }
-    return match_count == 1 || error_set(err, ERROR_INPUT, "a target needs either pprof: URL or jfr: PATH");
+    return match_count == 1 || error_set(err, ERROR_INPUT, "a target needs either %s", examples);
 }
 
 /* Fails if the target has a key from `keys`, which belong to another type. The message lists them all. */

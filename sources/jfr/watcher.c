@@ -261,6 +261,7 @@ static bool validate(struct target_config *target, struct arena *arena, struct e
 
 const struct source_type jfr_files_source = {
     .keys = jfr_keys,
+    .example = "jfr: PATH",
     .accepts = is_path,
     .validate = validate,
     .check = jfr_check_files,

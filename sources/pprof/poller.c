@@ -257,6 +257,7 @@ static void destroy(struct source *source)
 
 const struct source_type pprof_source = {
     .keys = pprof_keys,
+    .example = "pprof: URL",
     .validate = pprof_validate,
     .check = pprof_check,
     .start = start,

@@ -78,6 +78,10 @@ static void another_spelling_or_a_stated_default_is_no_change(void **state)
     assert_true(plain == fingerprint_of("pprof: 'http://h:1/'"));
     assert_true(plain == fingerprint_of("pprof: 'h:1', interval: 15000ms, cpu_duration: 10s, timeout: 10s"));
     assert_true(plain == fingerprint_of("pprof: 'h:1', profiles: [goroutine, heap, cpu]"));
+    assert_true(plain == fingerprint_of("pprof: 'h:1', paths: {heap: /debug/pprof/heap}"));
+    assert_true(plain != fingerprint_of("pprof: 'h:1', paths: {heap: 'heap?gc=1'}"));
+    assert_true(plain != fingerprint_of("pprof: 'h:1', symbols: off"));
+    assert_true(plain != fingerprint_of("pprof: 'h:1', cpu_duration: 5s"));
     assert_true(plain != fingerprint_of("pprof: 'h:1', profiles: [heap, cpu]"));
     assert_true(plain != fingerprint_of("pprof: 'user:password@h:1'"));
     assert_true(plain != fingerprint_of("pprof: 'h:1', instance: 'h:1'"));

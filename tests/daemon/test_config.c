@@ -57,7 +57,7 @@ static void an_error_gives_the_line_and_the_cause(void **state)
         {"storage:\n  nonsense: x\n", "s.yaml:2: unknown key \"nonsense\"; the keys here are path, "},
         {"listen: a\nlisten: b\n", "s.yaml:2: listen is given twice"},
         {"\ntargets: {service: a}\n", "s.yaml:2: targets: expected a list"},
-        {"targets:\n- service: a\n", "s.yaml:2: a target needs either pprof"},
+        {"targets:\n- service: a\n", "s.yaml:2: a target needs either pprof: URL or jfr: PATH"},
         {"targets:\n- jfr: /x\n", "s.yaml:2: a target needs service"},
         {"targets:\n- {service: a, jfr: /x}\n- {service: a, jfr: /x}\n", "s.yaml:3: service a has the target /x twice"},
         {"targets:\n- {service: a, pprof: 'ftp://u:secret@h'}\n", "s.yaml:2: pprof: the URL's scheme is ftp"},
