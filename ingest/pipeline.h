@@ -45,7 +45,7 @@ struct feed {
     enum feed_kind kind;
     bool subtracts_counters; /* Its snapshots are successive ones of one process, so counters become differences. */
     bool tells_jvms_apart;   /* Each JVM's folder in a repository is an instance of its own. */
-    struct target_symbolizer *target_symbolizer;   /* A scrape must have this. */
+    struct target_symbolizer *target_symbolizer;   /* A scrape may have this. */
     struct command_symbolizer *command_symbolizer; /* An import may have this. */
 
     /* These are ingest()'s own. */

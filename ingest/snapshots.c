@@ -154,7 +154,8 @@ void snapshots_detect_restart(struct feed *feed, struct input *inputs, size_t co
         if (feed->kind == FEED_SCRAPE) { /* The restart has reset the counters behind all of the target's URLs. */
             snprintf(detail, sizeof detail, "the process restarted: %s", cause);
             feed_drop_baselines(feed);
-            target_symbolizer_note_restart(feed->target_symbolizer);
+            if (feed->target_symbolizer)
+                target_symbolizer_note_restart(feed->target_symbolizer);
         } else { /* The subject keeps a second import of the file from counting the gap again. */
             snprintf(detail, sizeof detail, "%s: the process restarted since the previous snapshot: %s", inputs[i].name,
                      cause);
