@@ -1,8 +1,9 @@
-/* core/allocators.h: tells the frames of a native allocator, which end every stack of its profile and say nothing. */
+/* core/allocators.h: recognizes the frames of a native memory allocator. They end every stack of a heap profile and
+ * tell nothing about the program, so they are dropped. Callable from any thread. */
 #pragma once
 
 #include <stdbool.h>
 
 bool allocator_is_library(const char *path);
-/* `name` is demangled. */
+/* `name` must be demangled. */
 bool allocator_is_function(const char *name);

@@ -10,15 +10,15 @@ static void on_timer(uv_timer_t *timer)
     background_job_wake(CONTAINER_OF(timer, struct background_job, timer));
 }
 
-static void run_step(struct job *job)
+static void run_once(struct job *job)
 {
     struct background_job *background_job = CONTAINER_OF(job, struct background_job, job);
 
     ASSERT_MAY_BLOCK();
-    background_job->wait_ms = background_job->step(background_job);
+    background_job->wait_ms = background_job->run(background_job);
 }
 
-static void on_step_done(struct job *job)
+static void on_run_done(struct job *job)
 {
     struct background_job *background_job = CONTAINER_OF(job, struct background_job, job);
 
@@ -28,11 +28,11 @@ static void on_step_done(struct job *job)
 }
 
 void background_job_start(struct background_job *background_job, struct job_queue *queue,
-                          int64_t (*step)(struct background_job *background_job))
+                          int64_t (*run)(struct background_job *background_job))
 {
     ASSERT_LOOP_THREAD();
     *background_job =
-        (struct background_job){.step = step, .job = {.run = run_step, .done = on_step_done, .queue = queue}};
+        (struct background_job){.run = run, .job = {.run = run_once, .done = on_run_done, .queue = queue}};
     uv_timer_init(queue->loop, &background_job->timer);
     background_job_wake(background_job);
 }
@@ -51,6 +51,6 @@ void background_job_stop(struct background_job *background_job)
 {
     ASSERT_LOOP_THREAD();
     background_job->is_stopping = true;
-    if (background_job->step) /* A job that never started has no timer. */
+    if (background_job->run) /* A job that never started has no timer. */
         uv_close((uv_handle_t *)&background_job->timer, NULL);
 }

@@ -7,7 +7,7 @@
 /* A backoff that is all zeros has had no failure, and is due. Set it to zeros again after a success. */
 struct backoff {
     int64_t wait_ms; /* The wait that the latest failure started. */
-    int64_t due_ms;  /* When that wait ends. It is by the wall clock, as the symbol cache stores it. */
+    int64_t due_ms;  /* When that wait ends, by the wall clock, because the symbol cache stores such times. */
 };
 
 /* Records a failure, and returns `due_ms`. The wait starts at `first_ms` and never exceeds `longest_ms`. */

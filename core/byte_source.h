@@ -1,4 +1,5 @@
-/* core/byte_source.h: input that is read in pieces, so that its size does not decide how much memory is used. */
+/* core/byte_source.h: input that can be read at any offset, a part at a time, so that its size does not decide how much
+ * memory is used. An implementation has a byte_source as its first member. core/files.h has more of them. */
 #pragma once
 
 #include "core/bytes.h"

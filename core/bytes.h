@@ -1,4 +1,5 @@
-/* core/bytes.h: a view of memory that someone else owns, and arithmetic on numbers from outside. */
+/* core/bytes.h: what nearly every file uses: views of memory that someone else owns, a few macros, and arithmetic that
+ * is safe on untrusted numbers. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,6 +17,7 @@
 __extension__ typedef __int128 int128_t;
 __extension__ typedef unsigned __int128 uint128_t;
 
+/* A view does not own its data, and the data need not end in a NUL. */
 struct bytes {
     const uint8_t *data;
     size_t size;
@@ -23,12 +25,12 @@ struct bytes {
 
 struct error;
 
-/* Takes output in pieces. To fail is the way to limit its size. */
+/* Receives output a part at a time. A sink limits the size of the output by failing. */
 struct byte_sink {
     bool (*write)(struct byte_sink *sink, struct bytes bytes, struct error *err);
 };
 
-/* Strings that outlive whatever holds the list. */
+/* The list borrows its strings and its array. */
 struct string_list {
     const char **items;
     size_t count;
@@ -58,12 +60,13 @@ static inline bool string_list_has(struct string_list list, const char *text)
     return false;
 }
 
+/* Clamps to plus or minus INT64_MAX, so the result can always be negated. */
 static inline int64_t clamp_to_int64(int128_t value)
 {
     return value > INT64_MAX ? INT64_MAX : value < -INT64_MAX ? -INT64_MAX : (int64_t)value;
 }
 
-/* Stops at plus or minus INT64_MAX, so the result can always be negated. */
+/* The sum stops at plus or minus INT64_MAX, so it can always be negated. */
 static inline int64_t add_saturating(int64_t a, int64_t b)
 {
     int64_t sum;
@@ -84,5 +87,5 @@ static inline int128_t divide_rounding(int128_t value, int64_t divisor)
     return divisor == 1 ? value : (value + (value < 0 ? -divisor : divisor) / 2) / divisor;
 }
 
-/* The result that qsort() wants. */
+/* Yields -1, 0 or 1, as qsort() wants. Unlike a subtraction, it cannot overflow. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

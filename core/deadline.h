@@ -1,4 +1,4 @@
-/* core/deadline.h: when work that someone waits for is given up. */
+/* core/deadline.h: the time limit of a query that the daemon runs for a client. Long work checks it now and then. */
 #pragma once
 
 #include <stdatomic.h>
@@ -6,14 +6,15 @@
 #include "core/times.h"
 
 struct deadline {
-    int64_t at_ms; /* By the monotonic clock. */
-    const atomic_bool *cancelled;
+    int64_t at_ms;                /* When the time is up, by the monotonic clock. */
+    const atomic_bool *cancelled; /* Another thread sets this to end the work early. */
 };
 
-/* Accepts NULL, which never passes. */
+/* Returns false and sets `err` if the work must stop. A NULL deadline never expires. */
 static inline bool deadline_check(const struct deadline *deadline, struct error *err)
 {
-    return !deadline || (!*deadline->cancelled && time_monotonic_ms() < deadline->at_ms) ||
-           error_set(err, ERROR_SYSTEM,
+    if (!deadline || (!*deadline->cancelled && time_monotonic_ms() < deadline->at_ms))
+        return true;
+    return error_set(err, ERROR_SYSTEM,
                      "the query ran out of time; select less, or use the command line, which has no limit");
 }

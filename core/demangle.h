@@ -1,4 +1,4 @@
-/* core/demangle.h: C++ and Rust symbols as people write them. Callable from any thread. */
+/* core/demangle.h: turns mangled C++ and Rust symbols into the names that people write. Callable from any thread. */
 #pragma once
 
 #include "core/text.h"
@@ -7,5 +7,5 @@ struct demangled {
     char text[TEXT_MAX_BYTES];
 };
 
-/* Returns `name` itself unless it is a mangled one; otherwise the text in `out`, cut to fit. */
+/* Returns the demangled name, which is stored in `out` and cut to fit. Returns `name` itself if it is not mangled. */
 const char *demangle(const char *name, struct demangled *out);

@@ -52,10 +52,10 @@ struct event_type {
     /* A report that names no event shows the one with the lowest rank. Events of rank 0 come last. */
     int default_rank;
     bool is_sampled_time; /* A timer takes its samples, so each sample stands for one period of time. */
-    /* Any of these is read, and the first is written. */
+    /* The decoder accepts any of these names, and the encoder writes the first. */
     struct pprof_names pprof[EVENT_MAX_PPROF_NAMES];
     bool is_counter_in_pprof;     /* A pprof profile with no duration counts it from the start of the process. */
-    const char *pprof_written_as; /* If pprof has no names for this event, it is written with those of that one. */
+    const char *pprof_written_as; /* If pprof has no names for the event, it borrows those of the event named here. */
     struct pyroscope_names pyroscope;
 };
 

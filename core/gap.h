@@ -1,8 +1,10 @@
-/* core/gap.h: a known loss, reset or unreadable input. docs/sql.md explains each reason. */
+/* core/gap.h: a gap records that data is known to be missing or incomplete for some time, and why: a failed scrape, a
+ * restart or an unreadable input, for example. docs/sql.md explains each reason. */
 #pragma once
 
 #include "core/arena.h"
 
+/* Databases store these strings. A new reason must also be added to gap_reasons[] and counted in GAP_REASON_COUNT. */
 #define GAP_UNREACHABLE "unreachable"
 #define GAP_TIMEOUT "timeout"
 #define GAP_HTTP_ERROR "http_error"
@@ -33,12 +35,12 @@ extern const char *const gap_reasons[GAP_REASON_COUNT];
 struct gap {
     int64_t start_ms, end_ms;
     const char *service, *instance;
-    const char *event; /* NULL for all of them. */
-    const char *reason;
-    int64_t count; /* 0 only lengthens a gap that is there already. */
-    const char *detail;
-    /* What it is about, such as one chunk. A gap with a subject is recorded once, however often that is met.
-     * One with none extends a gap of its kind that ended at most `slack_ms` before it starts. */
+    const char *event;  /* NULL means that every event is affected. */
+    const char *reason; /* One of the GAP_ strings. */
+    int64_t count;      /* How many occurrences this adds. With 0, it only lengthens a gap that is already recorded. */
+    const char *detail; /* An explanation for people. */
+    /* What the gap is about, such as one chunk, or NULL. A gap with a subject is recorded once, however often the
+     * subject is met. A gap without one extends a similar gap that ended at most `slack_ms` before it starts. */
     const char *subject;
     int64_t slack_ms;
 };

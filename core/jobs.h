@@ -1,4 +1,5 @@
-/* core/jobs.h: blocking work, on libuv's pool. Loop thread only. */
+/* core/jobs.h: runs the daemon's blocking work on libuv's thread pool. Each kind of work has a queue, which limits how
+ * many of its jobs run at once. Queues and jobs are for the loop thread only, apart from a job's `run` callback. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,15 +13,15 @@
 #define JOBS_MAX_QUERIES 2
 #define JOBS_MAX_RESOLUTIONS 8 /* These mostly wait for a server. */
 #define JOBS_MAX_BACKGROUND 3
-#define JOBS_MAX_FORWARDS 4 /* One for each destination. */
+#define JOBS_MAX_FORWARDS 4 /* Each destination needs one. */
 #define JOBS_MAX_PUSHES 2
-#define JOBS_MAX_CONTROL 2 /* Reloads, discovery and what they bring about. */
+#define JOBS_MAX_CONTROL 2 /* These serve reloads, discovery, and the changes that follow from those. */
 
-/* Start with the first three members set. */
+/* The owner sets the first three members, and leaves the rest zero. */
 struct job_queue {
     uv_loop_t *loop;
-    int limit;
-    enum memory_priority priority; /* Of its jobs. */
+    int limit;                     /* One of the JOBS_MAX_ constants. */
+    enum memory_priority priority; /* The queue's jobs allocate memory with this priority. */
     int running;
     size_t waiting;
     struct job *first_waiting, *last_waiting;
@@ -28,16 +29,16 @@ struct job_queue {
 
 /* The owner sets the first three members, and keeps the job alive until `done`, which may start it again. */
 struct job {
-    void (*run)(struct job *job);  /* On a worker. */
-    void (*done)(struct job *job); /* On the loop thread. */
+    void (*run)(struct job *job);  /* Does the work, on a worker. */
+    void (*done)(struct job *job); /* Is called afterwards, on the loop thread. */
     struct job_queue *queue;
 
-    bool is_busy;
+    bool is_busy; /* The job is waiting or running. This is false again when `done` is called. */
     uv_work_t work;
     struct job *next;
 };
 
-/* Call it before anything uses libuv's pool. */
+/* Gives the pool a thread for each job that may run. Call it before anything uses libuv's pool. */
 void jobs_size_pool(void);
-/* `job` is not busy. The jobs of a queue start in order. */
+/* Queues `job`, which must not be busy. The jobs of one queue start in the order in which they were queued. */
 void jobs_start(struct job *job);

@@ -1,5 +1,5 @@
-/* core/labels.h: a series' labels are a JSON object of strings, in one canonical spelling, so equal sets are equal
- * text. */
+/* core/labels.h: the labels of a series. They are a JSON object of strings, always written in one canonical form, so
+ * equal sets of labels are equal text and can be compared and stored as one string. */
 #pragma once
 
 #include <jansson.h>
@@ -18,22 +18,23 @@ bool labels_check_name(const char *name, struct error *err);
 bool labels_add(json_t *labels, const char *key, const char *value, struct error *err);
 /* Checks keys that a person gave, as labels_add() would. */
 bool labels_check_keys(struct string_list keys, struct error *err);
-/* The canonical text, in `arena`. If that fails, or `labels` is NULL, the arena says so and this is LABELS_NONE. */
+/* Returns the canonical text, in `arena`. If that fails, or if `labels` is NULL, the arena records a failure and the
+ * result is LABELS_NONE. */
 const char *labels_format(struct arena *arena, const json_t *labels);
-/* The caller owns the result, which is NULL if memory runs out. */
+/* The caller frees the result with json_decref(). It is NULL if `text` is not JSON or memory runs out. */
 json_t *labels_parse(const char *text);
 /* The value under `key`, or "" if there is none. */
 const char *labels_get(const json_t *labels, const char *key);
 
-/* Whose data a series is. The strings are borrowed. */
+/* Where the data of a series comes from. The strings are borrowed. */
 struct origin {
     const char *service;
     const char *instance;
     const char *labels; /* They are in the canonical text of labels_format(). */
 };
 
-/* The labels of a series, parsed once so that several can be looked up. The service and the instance count as labels.
- */
+/* The labels of a series, parsed once so that several can be looked up. The service and the instance count as
+ * labels. */
 struct series_labels {
     struct origin origin;
     json_t *others; /* This object has all labels but those two. */

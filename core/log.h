@@ -1,4 +1,5 @@
-/* core/log.h: one line on stderr for each message, from any thread. Control characters never reach the terminal. */
+/* core/log.h: writes each message as one line on standard error. Any thread may log. Control characters are replaced,
+ * so a message may safely quote untrusted input. */
 #pragma once
 
 #include "core/error.h"
@@ -10,9 +11,9 @@ void log_message(enum log_level level, const char *format, ...) PRINTF_LIKE(2);
 void log_detect_journal(void);
 /* Starts each line with the time, as suits a daemon. Call it before any thread starts. */
 void log_show_times(void);
-/* For work that is only a rehearsal. Not for a process with threads. */
+/* Drops all messages while `mute` is set, such as during a trial run. No other thread may be logging meanwhile. */
 void log_mute(bool mute);
-/* A line that the next message or progress report replaces. Shown only on a terminal. */
+/* Shows a line that the next message or progress report replaces. It does nothing unless stderr is a terminal. */
 void log_progress(const char *format, ...) PRINTF_LIKE(1);
 void log_progress_end(void);
 

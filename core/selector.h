@@ -12,9 +12,14 @@ struct selector;
 
 /* The caller owns the result. The braces are optional. Returns NULL and sets `err` on failure. */
 struct selector *selector_parse(const char *text, struct error *err);
-/* These accept NULL, which matches everything. selector_check() fails if an answer since the last check was a guess. */
-/* If the origin has no labels, conditions on labels are taken to hold. Several threads may ask at once. */
+
+/* The following functions accept a NULL selector, which matches everything. */
+
+/* If the origin's `labels` are NULL, which means unknown, only conditions on the service and the instance are tested.
+ * Several threads may call this at once. */
 bool selector_matches(struct selector *selector, const struct origin *origin);
+/* Fails if an answer of selector_matches() may have been wrong: because memory ran out since the last check, or because
+ * a regular expression has ever hit its limit. */
 bool selector_check(struct selector *selector, struct error *err);
 /* Applies the conditions on the key `from` to the key `to`, which is borrowed. */
 void selector_rename_key(struct selector *selector, const char *from, const char *to);

@@ -1,18 +1,19 @@
-/* core/string_table.h: each distinct string once, under a small id. Every string in it is valid text. */
+/* core/string_table.h: stores each distinct string once, under a small id, so that equal strings have equal ids. Every
+ * string in a table is valid text (core/text.h). The arena owns the strings, and they never move. */
 #pragma once
 
 #include "core/table.h"
 
 struct string_table {
     struct arena *arena;
-    ARRAY(struct bytes) strings; /* Each is followed by a NUL. Id 0 is the empty string. */
+    ARRAY(struct bytes) strings; /* Indexed by id. Each string is followed by a NUL, and id 0 is the empty string. */
     struct index index;
-    byte_array scratch;
+    byte_array scratch; /* Invalid text is repaired here before it is stored. */
 };
 
-/* False if the arena fails. */
+/* Returns false if the arena fails. */
 bool string_table_init(struct string_table *table, struct arena *arena);
-/* Copies `text`, made valid as text_append_valid() does. Returns 0 if the arena fails. */
+/* Returns the id of `text`. New text is copied, and repaired by text_append_valid(). Returns 0 if the arena fails. */
 uint32_t string_table_intern(struct string_table *table, struct bytes text);
 
 static inline uint32_t string_table_add(struct string_table *table, const char *text)

@@ -1,4 +1,4 @@
-/* core/target_status.h: how collection from one target is going. docs/sql.md explains each state. */
+/* core/target_status.h: the state of collection from one target. docs/sql.md explains each state. */
 #pragma once
 
 #include "core/arena.h"
@@ -14,10 +14,11 @@ static inline bool target_state_is_failing(const char *state)
     return strcmp(state, TARGET_DOWN) == 0 || strcmp(state, TARGET_DEGRADED) == 0;
 }
 
+/* The strings are borrowed. `state` is one of the TARGET_ strings. */
 struct target_status {
     const char *service, *instance, *source, *state;
-    int64_t last_success_ms; /* 0 for none; when written, that keeps the stored one. */
-    const char *last_error;  /* NULL for none. */
+    int64_t last_success_ms; /* 0 means none. Writing a status with 0 keeps the time that is stored. */
+    const char *last_error;  /* NULL if there is no error to show. */
 };
 
 typedef ARRAY(struct target_status) target_status_array;

@@ -1,4 +1,5 @@
-/* core/times.h: times and durations as people write and read them. A time is Unix milliseconds. */
+/* core/times.h: the clocks, and times and durations as people write and read them. A time is in Unix milliseconds.
+ * Callable from any thread. */
 #pragma once
 
 #include "core/units.h"
@@ -9,7 +10,7 @@
 #define HOUR_MS (60 * MINUTE_MS)
 #define DAY_MS (24 * HOUR_MS)
 
-/* The ends of a range that is open. They are far enough from the limits of the type for arithmetic. */
+/* These stand for the open ends of a range. They are far enough from the limits of the type for safe arithmetic. */
 #define TIME_MIN_MS (-(INT64_C(1) << 52))
 #define TIME_MAX_MS (INT64_C(1) << 52)
 
@@ -20,6 +21,7 @@ struct time_range {
 
 #define TIME_RANGE_ALL ((struct time_range){TIME_MIN_MS, TIME_MAX_MS})
 
+/* How a time was written, which decides whether it depends on the local zone. */
 enum time_form {
     TIME_EXACT,      /* RFC 3339, Unix seconds, or relative to now. */
     TIME_LOCAL,      /* A date with no zone, read in the local one. */
@@ -27,26 +29,30 @@ enum time_form {
 };
 
 int64_t time_now_ms(void);
+/* This clock never jumps, so it is the one for timeouts. Its values are not Unix times. */
 int64_t time_monotonic_ms(void);
 /* Whether a time from a file can be believed: from the year 2000 up to a day after now. */
 bool time_is_plausible(int64_t time_ms, int64_t now_ms);
 
-/* "03:10", "2026-12-25 03:10", RFC 3339, Unix seconds, "-15m" or "now". `form` may be NULL. */
+/* Accepts "03:10", "2026-12-25 03:10", RFC 3339, Unix seconds, "-15m" and "now". `form` may be NULL. */
 bool time_parse(const char *text, int64_t now_ms, int64_t *time_ms, enum time_form *form, struct error *err);
-/* Either end may be NULL, for open. A time of day at one end takes its date from the other, so "23:50" to "00:10"
+/* An end that is NULL is open. A time of day at one end takes its date from the other, so "23:50" to "00:10"
  * means twenty minutes. Sets `uses_local_zone` if the result depends on the zone. */
 bool time_parse_range(const char *from, const char *to, int64_t now_ms, struct time_range *range, bool *uses_local_zone,
                       struct error *err);
-/* "500ms", "15s", "1h30m", "30d", "2w". */
+/* Accepts durations such as "500ms", "15s", "1h30m", "30d" and "2w". */
 bool duration_parse(const char *text, int64_t *duration_ms, struct error *err);
 
-/* "2026-12-25 03:10:00", in the local zone. */
+/* Formats a time in the local zone, such as "2026-12-25 03:10:00". */
 struct label time_label(int64_t time_ms);
-/* The local zone at that time: "UTC", or like "CET (+01:00)". */
+/* Names the local zone at that time, such as "UTC" or "CET (+01:00)". */
 struct label time_zone_label(int64_t time_ms);
-/* Both ends and the zone. The date is not repeated. */
+
 struct range_label {
     char text[224];
-} time_range_label(struct time_range range);
-/* The two largest units: "250ms", "9.5s", "1h30m". */
+};
+
+/* Formats both ends and the zone. If the ends have the same date, it is given once. */
+struct range_label time_range_label(struct time_range range);
+/* Formats a duration in at most two units, such as "250ms", "9.5s" or "1h30m". */
 struct label duration_label(int64_t duration_ms);
