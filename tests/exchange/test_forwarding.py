@@ -110,6 +110,7 @@ def test_totals_are_equal_after_cuts_and_kills(db, tmp_path, hub, link, start_go
     assert "not_forwarded" not in db.reasons()
 
 
+@pytest.mark.slow
 def test_a_half_sent_window_resumes_after_it_is_sealed(db, file, hub, link, start_daemon):
     stacks, numbers = many_stacks(120000), itertools.count()
     db.load(file(cpu_profile(stacks)))
@@ -163,6 +164,7 @@ def test_pyroscopes_connect_server_gets_standard_types_within_its_limits(db, fil
 
 
 @pytest.mark.parametrize(("status", "body"), [(401, b""), (404, b""), (429, b""), (503, b""), (200, b"<html>Sign in")])
+@pytest.mark.slow
 def test_what_can_be_mended_is_tried_again(db, file, serve, start_daemon, status, body):
     db.load(file(cpu_profile({"main": 1})))
     server = serve(lambda request: request.reply(body, status) if len(server.requests) < 3 else request.reply(b""))

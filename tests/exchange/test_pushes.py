@@ -65,6 +65,7 @@ def test_the_go_sdk(db, spawn, receive, pyroscope_tool):
     assert db.reasons() == []
 
 
+@pytest.mark.slow
 def test_the_node_sdk(db, spawn, receive):
     spawn("node", ROOT / "tests/workloads/node_service.cjs", receive().url.rstrip("/"), TOKEN)
     query = "SELECT DISTINCT service, event, kind, unit FROM samples WHERE stack LIKE '%fillCarts%' ORDER BY 2"
@@ -186,6 +187,16 @@ def test_bad_pushes_get_their_cause_and_spare_the_rest(db, receive):
     for message, response in cases.items():
         assert (response.status, message in refusal(response)[1]) == (400, True), response.body
     assert db.rows("SELECT service, samples FROM profiles") == [("good", 1)]
+
+
+def test_the_status_does_not_depend_on_text_that_the_error_quotes(receive):
+    daemon, words = receive(max_request_size="100KiB"), "than the limit of"
+    too_long = words + "x" * 300
+    for malformed in (ingest(daemon, b"main 1", name=too_long), push(daemon, series(b"main 1", env=too_long))):
+        status, message = refusal(malformed)
+        assert (status, words in message) == (400, True)
+    status, message = refusal(push(daemon, gzip.compress(bytes(10**6)), Content_Encoding="gzip"))
+    assert (status, words in message) == (413, True)
 
 
 def test_who_may_push(db, receive, start_daemon):

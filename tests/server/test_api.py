@@ -116,6 +116,27 @@ def test_a_token_guards_every_route(db, tmp_path, start_daemon):
     assert TOKEN not in daemon.log.read_text()
 
 
+def test_the_host_and_the_token_are_checked_before_the_method_and_the_path(db, start_daemon):
+    daemon = start_daemon(listen=ANY_PORT, http={"token": TOKEN}, push={"enabled": True})
+    for method, path, status in [
+        ("GET", "/nothing", 404),
+        ("GET", "/ingest", 404),
+        ("POST", "/nothing", 405),
+        ("POST", "/metrics", 405),
+        ("PUT", "/ingest", 405),
+        ("HEAD", "/metrics", 200),
+        ("POST", "/querier.v1.QuerierService/Nothing", 404),
+        ("POST", "/querier.v1.QuerierService/LabelNames", 415),
+        ("POST", "/push.v1.PusherService/Push", 415),
+    ]:
+        assert get(daemon, path, method, Host="rebound.example").status == 403
+        assert get(daemon, path, method).status == 401
+        assert get(daemon, path, method, Authorization=f"Bearer {TOKEN}").status == status
+    for path in ("/healthz", "/readyz"):
+        assert get(daemon, path, "DELETE", Host="rebound.example").status == 200
+
+
+@pytest.mark.slow
 def test_slow_clients_and_heavy_queries_hold_up_neither_collection_nor_a_stop(db, file, serve, start_daemon):
     db.load(file(cpu_profile({";".join(f"f{(n >> shift) % 8}" for shift in range(15)): 1 for n in range(20000)})))
     scraped = serve(lambda request: request.reply(heap_profile({"main": (10, 10)})))
