@@ -1,3 +1,10 @@
+/* server/access.c: which Host headers are allowed depends on the address that the server listens on.
+ *
+ *   On loopback                       "localhost", loopback addresses, and http.allowed_hosts
+ *   Beyond loopback, with no token    also any other IP address, and the machine's own name
+ *   Beyond loopback, with a token     any
+ *
+ * An IP address is safe to allow, because DNS rebinding needs a name that the attacker controls. */
 #include "server/access.h"
 
 #include <arpa/inet.h>
@@ -7,23 +14,31 @@
 
 #include "core/files.h"
 #include "core/text.h"
+#include "core/threads.h"
 
 #define HOST_MAX_BYTES 256
 
-/* Returns what follows the host: "" or ":port". NULL if it is malformed. */
+/* Copies the host of "host", "host:port" or "[ipv6]:port" to `host`. Returns what follows it, which is "" or ":port",
+ * or NULL if the text is malformed. */
 static const char *split_host(const char *text, char host[HOST_MAX_BYTES])
 {
     bool has_brackets = *text == '[';
-    size_t length = strcspn(text + has_brackets, has_brackets ? "]" : ":");
-    const char *rest = text + has_brackets + length;
+    const char *start = has_brackets ? text + 1 : text;
+    size_t length = strcspn(start, has_brackets ? "]" : ":");
+    const char *rest = start + length;
 
-    if (length >= HOST_MAX_BYTES || (has_brackets && *rest++ != ']') || (*rest && *rest != ':'))
+    if (has_brackets) {
+        if (*rest != ']')
+            return NULL;
+        rest++;
+    }
+    if (length >= HOST_MAX_BYTES || (*rest && *rest != ':'))
         return NULL;
-    snprintf(host, HOST_MAX_BYTES, "%.*s", (int)length, text + has_brackets);
+    snprintf(host, HOST_MAX_BYTES, "%.*s", (int)length, start);
     return rest;
 }
 
-/* Of an IP address or "localhost". Other names are not looked up. */
+/* Accepts an IP address or "localhost". Other names are never looked up. */
 static bool parse_host(const char *host, uint16_t port, struct sockaddr_storage *address, bool *is_loopback)
 {
     struct sockaddr_in four = {.sin_family = AF_INET, .sin_port = htons(port)};
@@ -47,12 +62,15 @@ static bool parse_listen(struct access *access, const char *listen, struct error
     const char *rest = split_host(listen, host);
     int64_t port;
 
-    return (rest && *rest && text_parse_integer(rest + 1, 0, UINT16_MAX, &port, err) &&
-            parse_host(*host ? host : "0.0.0.0", (uint16_t)port, &access->address, &access->is_loopback)) ||
-           error_set(err, ERROR_USAGE, "listen: \"%s\" is not an IP address with a port, such as %s, or \"off\"",
+    /* An address with no host, such as ":4044", means all interfaces. */
+    if (rest && *rest && text_parse_integer(rest + 1, 0, UINT16_MAX, &port, err) &&
+        parse_host(*host ? host : "0.0.0.0", (uint16_t)port, &access->address, &access->is_loopback))
+        return true;
+    return error_set(err, ERROR_USAGE, "listen: \"%s\" is not an IP address with a port, such as %s, or \"off\"",
                      listen, DEFAULT_LISTEN);
 }
 
+/* A token file overrides a token in the settings. White space at the end, such as a final newline, is dropped. */
 static bool read_token(struct access *access, const struct server_settings *settings, struct error *err)
 {
     struct arena arena = {0};
@@ -73,10 +91,12 @@ bool access_init(struct access *access, const struct server_settings *settings, 
 {
     const char *listen = settings->listen ? settings->listen : DEFAULT_LISTEN;
 
+    ASSERT_MAY_BLOCK();
     *access = (struct access){.allowed_hosts = settings->allowed_hosts};
     gethostname(access->host_name, sizeof access->host_name - 1);
-    if (!parse_listen(access, listen, err) ||
-        ((settings->token || settings->token_file) && !read_token(access, settings, err)))
+    if (!parse_listen(access, listen, err))
+        return false;
+    if ((settings->token || settings->token_file) && !read_token(access, settings, err))
         return false;
     return access->is_loopback || *access->token || settings->allow_anonymous ||
            error_set(err, ERROR_USAGE,
@@ -113,6 +133,7 @@ bool access_allows_token(const struct access *access, const char *presented)
     if (!presented || strlen(presented) > TOKEN_MAX_BYTES)
         return false;
     memcpy(padded, presented, strlen(presented) + 1);
+    /* The loop always covers the whole buffer, so neither the token's length nor its content affects the time. */
     for (size_t i = 0; i < sizeof padded; i++)
         difference |= (uint8_t)(padded[i] ^ access->token[i]);
     return difference == 0;

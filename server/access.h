@@ -1,4 +1,5 @@
-/* server/access.h: who may use the HTTP server. */
+/* server/access.h: decides who may use the HTTP server, by the Host header and by a token. The checks only read a
+ * struct access, which the daemon owns and replaces on the loop thread at a reload. */
 #pragma once
 
 #include <sys/socket.h>
@@ -9,16 +10,18 @@
 #define TOKEN_MAX_BYTES 512
 
 struct access {
-    struct sockaddr_storage address;
+    struct sockaddr_storage address; /* The server listens here. */
     bool is_loopback;
-    char token[TOKEN_MAX_BYTES + 1]; /* Empty if there is none. */
+    char token[TOKEN_MAX_BYTES + 1]; /* It is empty if no token is needed, and padded with zeros. */
     struct string_list allowed_hosts;
-    char host_name[256];
+    char host_name[256]; /* This is the machine's own name. */
 };
 
-/* Reads the token, and refuses an address beyond loopback that nothing guards. Borrows from `settings`. Blocks. */
+/* Reads the token. Refuses an address beyond loopback that has no token, unless the settings allow anonymous use. It
+ * borrows from `settings`, and blocks. */
 bool access_init(struct access *access, const struct server_settings *settings, struct error *err);
-/* A site that points its own name at this machine could otherwise read from it, through a browser that runs here. */
+/* This check stops DNS rebinding, in which a site points its own name at this machine and then reads from it through a
+ * visitor's browser. `host_header` may be NULL. */
 bool access_allows_host(const struct access *access, const char *host_header);
-/* `presented` may be NULL. The time that it takes does not depend on where they differ. */
+/* `presented` may be NULL. The time that this takes does not reveal how much of it is right. */
 bool access_allows_token(const struct access *access, const char *presented);

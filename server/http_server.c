@@ -1,18 +1,24 @@
+/* server/http_server.c: libmicrohttpd runs without a thread of its own. The loop watches its epoll descriptor and a
+ * timer, and calls it when either fires.
+ *
+ * The library's own timeout is for idle connections, and a client that sends a byte now and then is never idle. So this
+ * file keeps a deadline for each connection, and shuts down the socket of one that is late. */
 #include "server/http_server.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/threads.h"
 #include "core/times.h"
 
-/* A client that drips bytes is never idle, so time is counted from the start. */
+/* A client has the first of these times to send its headers, and the second to send its body or to read the reply. */
 #define REQUEST_WITHIN_MS (10 * SECOND_MS)
 #define REPLY_WITHIN_MS (2 * MINUTE_MS)
-#define SWEEP_MS SECOND_MS
+#define SWEEP_MS SECOND_MS /* Deadlines are checked at least this often. */
 
 struct client {
-    int fd; /* -1 for a free place. */
-    int64_t deadline_ms;
+    int fd;              /* It is -1 if this entry is free. */
+    int64_t deadline_ms; /* This is by the monotonic clock. */
 };
 
 struct http_server {
@@ -39,61 +45,67 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     struct http_server *server = context;
     struct client *client = *socket_context;
 
-    if (client)
+    if (client) /* Only a connection that closes has an entry already. */
         client->fd = -1;
-    for (size_t i = 0; code == MHD_CONNECTION_NOTIFY_STARTED && i < SERVER_MAX_CONNECTIONS; i++) {
+    if (code != MHD_CONNECTION_NOTIFY_STARTED)
+        return;
+    for (size_t i = 0; i < SERVER_MAX_CONNECTIONS; i++) {
         if (server->clients[i].fd < 0) {
-            server->clients[i] =
-                (struct client){MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
-                                time_monotonic_ms() + REQUEST_WITHIN_MS};
+            int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+            server->clients[i] = (struct client){fd, time_monotonic_ms() + REQUEST_WITHIN_MS};
             *socket_context = &server->clients[i];
             return;
         }
     }
 }
 
+/* The library calls this first for the headers, then for each chunk of the body, and then with no data. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *upload, size_t *upload_size,
                                   void **state)
 {
     struct http_server *server = context;
-    struct http_call *exchange = *state;
-    struct bytes piece = {(const uint8_t *)upload, *upload_size};
+    struct http_call *call = *state;
+    struct bytes chunk = {(const uint8_t *)upload, *upload_size};
 
-    *upload_size = 0;
-    if (exchange)
-        return exchange->go_on(exchange, piece);
+    *upload_size = 0; /* This tells the library that the whole chunk is consumed. */
+    if (call)
+        return call->on_body(call, chunk);
     set_deadline(connection, REPLY_WITHIN_MS);
-    enum MHD_Result result = server->handler->handle(server->handler, connection, method, path, &exchange);
-    if (exchange)
-        exchange->server = server;
-    *state = exchange;
+    enum MHD_Result result = server->handler->handle(server->handler, connection, method, path, &call);
+    if (call)
+        call->server = server;
+    *state = call;
     return result;
 }
 
 static void on_request_over(void *context, struct MHD_Connection *connection, void **state,
                             enum MHD_RequestTerminationCode code)
 {
-    struct http_call *exchange = *state;
+    struct http_call *call = *state;
 
-    set_deadline(connection, REQUEST_WITHIN_MS);
-    if (exchange)
-        exchange->release(exchange);
+    set_deadline(connection, REQUEST_WITHIN_MS); /* The connection may be kept for another request. */
+    if (!call)
+        return;
+    assert(!call->job.is_busy); /* The library does not end a request while its connection is suspended. */
+    call->release(call);
 }
 
 static void on_timer(uv_timer_t *timer);
 
+/* Lets the library do all that it can without blocking, enforces the deadlines, and sets the timer. */
 static void serve(struct http_server *server)
 {
     MHD_UNSIGNED_LONG_LONG wait_ms;
     int64_t now_ms = time_monotonic_ms();
     bool has_clients = false;
 
+    ASSERT_LOOP_THREAD();
     MHD_run(server->daemon);
     for (const struct client *client = server->clients; client < server->clients + SERVER_MAX_CONNECTIONS; client++) {
         has_clients |= client->fd >= 0;
         if (client->fd >= 0 && now_ms > client->deadline_ms)
-            shutdown(client->fd, SHUT_RDWR);
+            shutdown(client->fd, SHUT_RDWR); /* The library sees the end of the stream, and closes the socket. */
     }
     if (MHD_get_timeout(server->daemon, &wait_ms) == MHD_YES)
         uv_timer_start(&server->timer, on_timer, MIN(MAX(wait_ms, 1), SWEEP_MS), 0);
@@ -111,7 +123,7 @@ static void on_ready(uv_poll_t *poll, int status, int events)
     serve(poll->data);
 }
 
-/* Ours and not the library's, so that a failure has its cause. */
+/* The library could open the socket itself, but it would not say why that failed. */
 static int open_socket(struct sockaddr_storage *address, struct error *err)
 {
     socklen_t size = sizeof *address;
@@ -127,30 +139,40 @@ static int open_socket(struct sockaddr_storage *address, struct error *err)
     return -1;
 }
 
-struct http_server *http_server_open(uv_loop_t *loop, struct sockaddr_storage *address, struct tls_identity tls,
-                                     struct http_handler *handler, struct error *err)
+/* If it succeeds, the library owns `fd`. */
+static bool start_library(struct http_server *server, int fd, struct tls_identity tls, struct error *err)
 {
-    int fd = open_socket(address, err);
-    struct http_server *server = fd < 0 ? NULL : calloc(1, sizeof *server);
+    unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (tls.key ? MHD_USE_TLS : 0);
+    struct MHD_OptionItem no_options[] = {{MHD_OPTION_END}};
     struct MHD_OptionItem tls_options[] = {{MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)tls.certificate},
                                            {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)tls.key},
                                            {MHD_OPTION_END}};
 
-    if (server)
-        server->daemon = MHD_start_daemon(
-            MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (tls.key ? MHD_USE_TLS : 0), 0, NULL, NULL, on_request, server,
-            MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, (unsigned)SERVER_MAX_CONNECTIONS,
-            MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)2 * SERVER_MAX_REQUEST_BYTES, MHD_OPTION_NOTIFY_CONNECTION,
-            on_connection, server, MHD_OPTION_NOTIFY_COMPLETED, on_request_over, server, MHD_OPTION_ARRAY,
-            tls.key ? tls_options : tls_options + 2, MHD_OPTION_END);
-    if (!server || !server->daemon) {
-        if (fd >= 0) {
-            error_set(err, ERROR_SYSTEM, "the HTTP server cannot start%s",
-                      tls.key
-                          ? "; http.cert_file and http.key_file must be a PEM certificate and its key, with no password"
-                          : "");
-            close(fd);
-        }
+    /* The library reads a request into half of a connection's memory, so the limit is doubled. */
+    server->daemon = MHD_start_daemon(
+        flags, 0, NULL, NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
+        (unsigned)SERVER_MAX_CONNECTIONS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)2 * SERVER_MAX_REQUEST_BYTES,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_NOTIFY_COMPLETED, on_request_over, server,
+        MHD_OPTION_ARRAY, tls.key ? tls_options : no_options, MHD_OPTION_END);
+    if (server->daemon)
+        return true;
+    return error_set(
+        err, ERROR_SYSTEM, "the HTTP server cannot start%s",
+        tls.key ? "; http.cert_file and http.key_file must be a PEM certificate and its key, with no password" : "");
+}
+
+struct http_server *http_server_open(uv_loop_t *loop, struct sockaddr_storage *address, struct tls_identity tls,
+                                     struct http_handler *handler, struct error *err)
+{
+    int fd = open_socket(address, err);
+
+    if (fd < 0)
+        return NULL;
+    struct http_server *server = calloc(1, sizeof *server);
+    if (!server)
+        error_set(err, ERROR_SYSTEM, "out of memory");
+    if (!server || !start_library(server, fd, tls, err)) {
+        close(fd);
         free(server);
         return NULL;
     }
@@ -176,8 +198,9 @@ static void on_handle_closed(uv_handle_t *handle)
 
 void http_server_close(struct http_server *server)
 {
+    ASSERT_LOOP_THREAD();
     server->is_closing = true;
-    if (server->deferred_count)
+    if (server->deferred_count) /* The library must not be stopped while a connection is suspended. */
         return;
     uv_close((uv_handle_t *)&server->poll, on_handle_closed);
     uv_close((uv_handle_t *)&server->timer, on_handle_closed);
@@ -186,33 +209,36 @@ void http_server_close(struct http_server *server)
 
 static void run_deferred(struct job *job)
 {
-    struct http_call *exchange = CONTAINER_OF(job, struct http_call, job);
+    struct http_call *call = CONTAINER_OF(job, struct http_call, job);
 
-    exchange->work(exchange);
+    call->work(call);
 }
 
 static void on_deferred_done(struct job *job)
 {
-    struct http_call *exchange = CONTAINER_OF(job, struct http_call, job);
-    struct http_server *server = exchange->server;
+    struct http_call *call = CONTAINER_OF(job, struct http_call, job);
+    struct http_server *server = call->server;
 
+    assert(server->deferred_count > 0);
     server->deferred_count--;
-    MHD_resume_connection(exchange->connection);
-    set_deadline(exchange->connection, REPLY_WITHIN_MS);
-    serve(server);
+    MHD_resume_connection(call->connection);
+    set_deadline(call->connection, REPLY_WITHIN_MS);
+    serve(server); /* This sends the reply, and may release `call`. */
     if (server->is_closing)
         http_server_close(server);
 }
 
-bool http_call_defer(struct http_call *exchange, void (*work)(struct http_call *exchange), struct job_queue *queue,
+bool http_call_defer(struct http_call *call, void (*work)(struct http_call *call), struct job_queue *queue,
                      size_t max_waiting)
 {
-    if (exchange->server->is_closing || queue->waiting >= max_waiting)
+    ASSERT_LOOP_THREAD();
+    assert(call->server && !call->job.is_busy);
+    if (call->server->is_closing || queue->waiting >= max_waiting)
         return false;
-    exchange->server->deferred_count++;
-    exchange->work = work;
-    exchange->job = (struct job){run_deferred, on_deferred_done, queue};
-    MHD_suspend_connection(exchange->connection);
-    jobs_start(&exchange->job);
+    call->server->deferred_count++;
+    call->work = work;
+    call->job = (struct job){run_deferred, on_deferred_done, queue};
+    MHD_suspend_connection(call->connection);
+    jobs_start(&call->job);
     return true;
 }

@@ -1,4 +1,5 @@
-/* server/http_server.h: libmicrohttpd on the libuv loop, with a deadline for every connection. Loop thread only. */
+/* server/http_server.h: runs libmicrohttpd on the libuv loop, with a deadline for every connection. It knows nothing of
+ * routes. All functions and callbacks run on the loop thread, except for the `work` of a deferred call. */
 #pragma once
 
 #include <microhttpd.h>
@@ -8,38 +9,39 @@
 #include "core/jobs.h"
 
 #define SERVER_MAX_CONNECTIONS 128
-#define SERVER_MAX_REQUEST_BYTES 16384
+#define SERVER_MAX_REQUEST_BYTES 16384 /* This is for the request line and the headers, and not for the body. */
 
-/* A request that is not answered at once. Its owner sets the first three members. */
+/* A request that is not answered at once. Its owner sets the first three members, and keeps it until `release`. */
 struct http_call {
     struct MHD_Connection *connection;
-    /* Called for each piece of the body, then with an empty one, and again with that after http_call_defer(). */
-    enum MHD_Result (*go_on)(struct http_call *exchange, struct bytes piece);
-    void (*release)(struct http_call *exchange); /* When the request is over. */
+    /* This is called with each chunk of the body, and then with an empty one. At that point it must reply or call
+     * http_call_defer(). When the deferred work is done, it is called with an empty chunk again. */
+    enum MHD_Result (*on_body)(struct http_call *call, struct bytes chunk);
+    void (*release)(struct http_call *call); /* This is called when the request is over, however it ended. */
     struct http_server *server;
     struct job job;
-    void (*work)(struct http_call *exchange);
+    void (*work)(struct http_call *call);
 };
 
 struct http_handler {
-    /* Called when the headers have come. It replies, or sets `*exchange`, or both. */
+    /* This is called when the headers have arrived. It replies, or sets `*call`, or both. */
     enum MHD_Result (*handle)(struct http_handler *handler, struct MHD_Connection *connection, const char *method,
-                              const char *path, struct http_call **exchange);
+                              const char *path, struct http_call **call);
 };
 
 struct http_server;
 
-/* In PEM. Both are NULL for plain HTTP. */
+/* These are the texts of two PEM files. Both are NULL for plain HTTP. */
 struct tls_identity {
     const char *certificate, *key;
 };
 
-/* Returns NULL and sets `err` on failure. `address` gets the port, if that was 0. */
+/* Returns NULL and sets `err` on failure. If the port of `address` is 0, it is set to the one that was chosen. */
 struct http_server *http_server_open(uv_loop_t *loop, struct sockaddr_storage *address, struct tls_identity tls,
                                      struct http_handler *handler, struct error *err);
-/* Waits for the work that is deferred, and frees its memory on a later turn of the loop. */
+/* Returns at once. The server closes when its deferred work has ended, and is freed on a later turn of the loop. */
 void http_server_close(struct http_server *server);
-/* From `go_on`: runs `work` on a worker. False if the queue has `max_waiting` jobs waiting, or the server is closing.
- */
-bool http_call_defer(struct http_call *exchange, void (*work)(struct http_call *exchange), struct job_queue *queue,
+/* Suspends the connection, and runs `work` on a worker. Call it only from `on_body`. Returns false if the queue already
+ * has `max_waiting` jobs waiting, or if the server is closing. */
+bool http_call_defer(struct http_call *call, void (*work)(struct http_call *call), struct job_queue *queue,
                      size_t max_waiting);
