@@ -79,7 +79,7 @@ embed_files(report report/web_files web_ "web/*")
 add_folder(server USES report PACKAGES libmicrohttpd)
 add_folder(sources USES ingest config)
 add_folder(exchange USES server PACKAGES libprotobuf-c nettle)
-add_folder(daemon USES sources exchange)
+add_folder(daemon USES sources exchange PACKAGES libsystemd)
 
 find_program(PROTOC_C protoc-c REQUIRED)
 set(messages "${PROJECT_BINARY_DIR}/generated/exchange/pyroscope/messages.pb-c")

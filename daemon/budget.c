@@ -1,26 +1,35 @@
+/* daemon/budget.c: memory_limit is meant for the resident size of the whole process, but only arenas are counted. So
+ * the arenas get what is left after an allowance for the rest, and at least half of a very small limit. */
 #include "daemon/budget.h"
 
 #include <malloc.h>
 
 #include "core/memory.h"
 
-/* Code, stacks, SQLite's page caches, and the state of zstd and libcurl. */
+/* This is set aside for what no arena counts: code, stacks, SQLite's page caches, and the state of zstd and libcurl. */
 #define PROGRAM_BYTES (24 * MIB)
 
 struct budget budget_of(int64_t memory_limit_bytes)
 {
     size_t limit_bytes = (size_t)memory_limit_bytes;
-    /* Upkeep is never refused, so one segment's worth is held back for it. */
-    size_t arena_bytes = MAX(limit_bytes - MIN(limit_bytes / 8 + PROGRAM_BYTES, limit_bytes), limit_bytes / 2);
+    /* Maintenance is never refused memory, so an eighth, which is one segment's worth, is set aside for it too. */
+    size_t reserved_bytes = MIN(limit_bytes / 8 + PROGRAM_BYTES, limit_bytes);
+    size_t arena_bytes = MAX(limit_bytes - reserved_bytes, limit_bytes / 2);
 
-    return (struct budget){arena_bytes, limit_bytes / 4, arena_bytes / 4, arena_bytes / 4};
+    return (struct budget){
+        .arena_bytes = arena_bytes,
+        .job_bytes = limit_bytes / 4,
+        .tree_bytes = arena_bytes / 4,
+        .baseline_bytes = arena_bytes / 4,
+    };
 }
 
 void budget_apply(int64_t memory_limit_bytes)
 {
     memory_set_budget(budget_of(memory_limit_bytes).arena_bytes);
 #ifdef M_ARENA_MAX
-    /* Otherwise each worker keeps a heap as large as its largest job. */
+    /* By default, glibc gives each worker a heap of its own, which stays as large as its largest job. With one heap and
+     * a fixed threshold, large blocks are mapped separately and go back to the system when they are freed. */
     mallopt(M_ARENA_MAX, 1);
     mallopt(M_MMAP_THRESHOLD, 256 * KIB);
 #endif

@@ -1,16 +1,17 @@
-/* daemon/budget.h: how the daemon shares out memory_limit. */
+/* daemon/budget.h: divides the setting memory_limit among the parts of the daemon. */
 #pragma once
 
 #include "core/bytes.h"
 
-/* The shares are ceilings, and add up to more than the whole. */
+/* The last three are ceilings within the first, and not reservations. Several jobs run at once, so together they could
+ * exceed it, and an allocation then fails with ERROR_MEMORY. */
 struct budget {
-    size_t arena_bytes; /* The whole: what is left when the program and its libraries have theirs. */
-    size_t job_bytes;   /* One decoding, or the constants of one open chunk. */
-    size_t tree_bytes;  /* Open segments. */
-    size_t baseline_bytes;
+    size_t arena_bytes;    /* All arenas together may use this much. */
+    size_t job_bytes;      /* This is for one decoding, or for the constants of one open JFR chunk. */
+    size_t tree_bytes;     /* This is for the cached call trees of the segments that are being written. */
+    size_t baseline_bytes; /* This is for the baselines of all targets. */
 };
 
 struct budget budget_of(int64_t memory_limit_bytes);
-/* Makes the process keep to it. Call it before any thread starts. */
+/* Makes the process keep within the limit. Call it before any thread starts. */
 void budget_apply(int64_t memory_limit_bytes);

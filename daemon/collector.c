@@ -1,12 +1,27 @@
+/* daemon/collector.c: starts and stops the parts of the collector in the right order, and gives each kind of work its
+ * job queue. The running targets are those of the configuration and those that each discovery last found. Whenever
+ * either changes, all the lists go to the target set, which works out the difference. */
 #include "daemon/collector.h"
 
+#include "core/threads.h"
 #include "daemon/budget.h"
 #include "ingest/expired_watermarks.h"
 #include "remote/url.h"
 
-#define UPKEEP_EVERY_MS SECOND_MS
+#define MAINTENANCE_EVERY_MS SECOND_MS
 #define TRIM_EVERY_MS (10 * SECOND_MS)
 
+/* Whether a target of the previous run has lost data since. `target` is NULL if the configuration does not list it. */
+static bool has_missed_data(const struct config *config, const struct target_config *target,
+                            const struct target_status *row)
+{
+    if (target)
+        return target->type->loses_data_if_idle;
+    /* It was either removed or discovered. If discovery could find it again, it is assumed to be still wanted. */
+    return config->targets.discoveries.count && url_is_one(row->source);
+}
+
+/* Records the time since the previous run as gaps, and stores this run's targets, destinations and policy. */
 static bool register_run(struct store *store, void *context, struct error *err)
 {
     const struct collector *collector = context;
@@ -18,14 +33,16 @@ static bool register_run(struct store *store, void *context, struct error *err)
         const struct target_status *row = &known.items[i];
         const struct target_config *target =
             target_list_find(&config->targets, target_identity(row->service, row->instance, row->source));
-        /* A recording, in contrast, waits on disk. */
-        bool was_missed =
-            target ? target->type->loses_data_if_idle : config->targets.discoveries.count && url_is_one(row->source);
         if (!target)
             store_delete_target(store, row);
-        if (was_missed && row->last_success_ms)
-            store_add_gap(store, &(struct gap){row->last_success_ms, collector->started_ms, row->service, row->instance,
-                                               NULL, GAP_NOT_RUNNING, 1, "Stackwell was not running"});
+        if (row->last_success_ms && has_missed_data(config, target, row))
+            store_add_gap(store, &(struct gap){.start_ms = row->last_success_ms,
+                                               .end_ms = collector->started_ms,
+                                               .service = row->service,
+                                               .instance = row->instance,
+                                               .reason = GAP_NOT_RUNNING,
+                                               .count = 1,
+                                               .detail = "Stackwell was not running"});
     }
     for (size_t i = 0; i < config->targets.all.count; i++) {
         const struct target_config *target = &config->targets.all.items[i];
@@ -47,6 +64,7 @@ bool collector_open(struct collector *collector, struct config *config, struct e
     struct budget budget = budget_of(config->policy.memory_limit_bytes);
     struct writer *writer = &collector->context.pipeline.writer;
 
+    ASSERT_MAY_BLOCK();
     *collector = (struct collector){
         .context.pipeline = {.job_bytes = budget.job_bytes, .baseline_limit_bytes = budget.baseline_bytes},
         .first = config,
@@ -54,16 +72,17 @@ bool collector_open(struct collector *collector, struct config *config, struct e
         .registration = {register_run, collector},
         .maintenance = {writer, config->database, watermark_source_exists},
     };
-    if (!writer_init(writer, store_open_exclusive(config->database, budget.tree_bytes, &config->policy,
-                                                  &collector->registration, err)))
+    struct store *store =
+        store_open_exclusive(config->database, budget.tree_bytes, &config->policy, &collector->registration, err);
+    if (!writer_init(writer, store))
         return false;
     config_ref(config);
     symbolizer_init(&collector->context.symbolizer, &config->symbols, true);
     return true;
 }
 
-/* The store has said why, if it cannot be written. */
-static int64_t keep_up(struct background_job *background_job)
+/* An error is ignored here, because the store itself logs why it cannot be written. */
+static int64_t run_maintenance(struct background_job *background_job)
 {
     struct collector *collector = CONTAINER_OF(background_job, struct collector, maintenance_job);
     struct error ignored;
@@ -74,9 +93,10 @@ static int64_t keep_up(struct background_job *background_job)
         memory_trim();
         collector->trim_due_ms = time_monotonic_ms() + TRIM_EVERY_MS;
     }
-    return has_more ? 0 : UPKEEP_EVERY_MS;
+    return has_more ? 0 : MAINTENANCE_EVERY_MS;
 }
 
+/* The configured targets come first, so they win over discovered ones with the same identity. */
 static void update_targets(void *context)
 {
     struct collector *collector = context;
@@ -89,16 +109,16 @@ static void update_targets(void *context)
     target_set_update(&collector->targets, lists, count);
 }
 
-/* Takes the one that follows the same list out of `link`. */
-static struct discovery *take_discovery(struct discovery **link, const struct discovery_config *config)
+/* Removes from the list at `link` the discovery that asks the same place as `config`, and returns it or NULL. */
+static struct discovery *unlink_discovery(struct discovery **link, const struct discovery_config *config)
 {
     while (*link && strcmp((*link)->config->shown, config->shown) != 0)
         link = &(*link)->next;
 
-    struct discovery *taken = *link;
-    if (taken)
-        *link = taken->next;
-    return taken;
+    struct discovery *found = *link;
+    if (found)
+        *link = found->next;
+    return found;
 }
 
 static void stop_discoveries(struct discovery *first)
@@ -111,14 +131,17 @@ void collector_reconfigure(struct collector *collector, struct config *config)
 {
     struct discovery *former = collector->discoveries, **end = &collector->discoveries;
 
+    ASSERT_LOOP_THREAD();
+    /* A discovery that is still wanted is kept, so that its targets go on running while it asks again. */
     for (size_t i = 0; i < config->targets.discoveries.count; i++) {
         const struct discovery_config *wanted = &config->targets.discoveries.items[i];
-        *end = take_discovery(&former, wanted);
+        *end = unlink_discovery(&former, wanted);
         if (*end)
             discovery_reconfigure(*end, config->snapshot, wanted);
         else
             *end = discovery_start(&collector->context, config->snapshot, wanted, update_targets, collector);
-        end = *end ? &(*end)->next : end;
+        if (*end)
+            end = &(*end)->next;
     }
     *end = NULL;
     stop_discoveries(former);
@@ -131,6 +154,8 @@ bool collector_start(struct collector *collector, uv_loop_t *loop, struct error 
 {
     struct source_context *context = &collector->context;
 
+    ASSERT_LOOP_THREAD();
+    assert(!context->http);
     context->http = http_client_open(loop, err);
     if (!context->http)
         return false;
@@ -140,7 +165,7 @@ bool collector_start(struct collector *collector, uv_loop_t *loop, struct error 
     context->resolutions = (struct job_queue){loop, JOBS_MAX_RESOLUTIONS};
     context->background_jobs = (struct job_queue){loop, JOBS_MAX_BACKGROUND, MEMORY_FOR_MAINTENANCE};
     context->control_jobs = (struct job_queue){loop, JOBS_MAX_CONTROL, MEMORY_FOR_MAINTENANCE};
-    background_job_start(&collector->maintenance_job, &context->background_jobs, keep_up);
+    background_job_start(&collector->maintenance_job, &context->background_jobs, run_maintenance);
     deferred_symbolizer_start(&context->deferred_symbolizer, &context->background_jobs, &context->pipeline,
                               &context->symbolizer);
     const struct config *config = collector->first;
@@ -161,7 +186,8 @@ void collector_stop(struct collector *collector)
 {
     struct source_context *context = &collector->context;
 
-    if (!context->http)
+    ASSERT_LOOP_THREAD();
+    if (!context->http) /* The collector did not start. */
         return;
     store_shorten_lock_wait(context->pipeline.writer.store);
     context->symbolizer.cancelled = true;
@@ -173,11 +199,13 @@ void collector_stop(struct collector *collector)
     stop_discoveries(collector->discoveries);
     collector->discoveries = NULL;
     target_set_stop(&collector->targets);
-    http_client_close(context->http);
+    http_client_close(context->http); /* This is last, because its users must have cancelled their requests. */
 }
 
 void collector_close(struct collector *collector)
 {
+    ASSERT_MAY_BLOCK();
+    /* These two still write gaps, so they come before the writer is closed. */
     target_set_release(&collector->targets);
     receiver_release(&collector->receiver);
     for (size_t i = 0; i < CONFIG_MAX_FORWARDS; i++)

@@ -1,4 +1,7 @@
-/* daemon/collector.h: all that writes to the database: targets, pushes, forwarding and chores. Loop thread only. */
+/* daemon/collector.h: owns all that writes to the database: the targets, the receiver, the forwarders and the
+ * background jobs. Its life is open, start, any number of reconfigures, stop, and close.
+ *
+ * It is opened before the loop runs and closed after the loop has ended. The other calls are for the loop thread. */
 #pragma once
 
 #include "daemon/config.h"
@@ -10,27 +13,28 @@
 
 struct collector {
     struct source_context context;
-    struct config *first; /* What it was started with. The settings that need a restart stay those. */
-    struct config *current;
+    struct config *first;   /* It was started with this. The settings that need a restart are read from here. */
+    struct config *current; /* This is the latest configuration that was applied. */
     struct target_set targets;
-    struct discovery *discoveries;
+    struct discovery *discoveries; /* This list is in the order of the configuration. */
 
-    struct receiver receiver; /* All zeros unless pushes are taken. */
+    struct receiver receiver; /* It is all zeros unless pushes are enabled. */
     struct forwarder forwarders[CONFIG_MAX_FORWARDS];
     struct job_queue forwarding;
     int64_t started_ms;
-    struct store_task registration;
+    struct store_task registration; /* This task records the start of this run in the database. */
     struct background_job maintenance_job;
     struct maintenance maintenance;
-    int64_t trim_due_ms; /* Monotonic. */
+    int64_t trim_due_ms; /* Free memory is next returned to the system at this time, by the monotonic clock. */
 };
 
-/* Opens the database. Blocks. It must not move until collector_close(), which is only for one that has opened. */
+/* Opens the database, and keeps a reference to `config`. It blocks. If it succeeds, the collector must not move until
+ * collector_close(). If it fails, there is nothing to close. */
 bool collector_open(struct collector *collector, struct config *config, struct error *err);
 bool collector_start(struct collector *collector, uv_loop_t *loop, struct error *err);
-/* Takes the targets of `config`. Its policy has been given to the store already. */
+/* Switches to the targets and discoveries of `config`. The caller has already given its policy to the store. */
 void collector_reconfigure(struct collector *collector, struct config *config);
-/* Starts nothing new, and closes its handles. */
+/* Starts nothing new, and closes its handles, so that the loop can end. Accepts a collector that did not start. */
 void collector_stop(struct collector *collector);
-/* After the loop has ended. */
+/* Commits what is still in memory, and closes the database. It blocks. */
 void collector_close(struct collector *collector);

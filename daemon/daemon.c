@@ -1,3 +1,10 @@
+/* daemon/daemon.c: the start and the end of the daemon.
+ *
+ * All that blocks at the start happens before the loop runs: the configuration and the token are read, and the database
+ * is opened. The server starts before the collector, so that an address in use fails before anything is collected.
+ *
+ * A signal to stop makes each part close its handles, and the loop ends by itself when the last job has. Two deadlines
+ * keep that short. What is left is then committed, and the database is closed. */
 #include "daemon/daemon.h"
 
 #include <signal.h>
@@ -9,21 +16,21 @@
 #include "daemon/budget.h"
 #include "daemon/metrics.h"
 #include "daemon/reload.h"
+#include "daemon/systemd.h"
 #include "daemon/watchdog.h"
 #include "exchange/protocols.h"
 #include "server/server.h"
 #include "storage/reader.h"
 
-/* After a signal to stop: when reads are cut short, and when the process ends whatever it is stuck in. */
-#define STOP_CANCEL_MS 2500
-#define STOP_EXIT_SECONDS 4
+#define STOP_CANCEL_MS 2500 /* This long after a signal to stop, inputs that are still being read are cut short. */
+#define STOP_EXIT_SECONDS 4 /* This long after it, the process exits, whatever it is stuck in. */
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 struct daemon {
-    const struct config *config; /* As it was at the start. */
+    const struct config *config; /* This is the configuration at the start, which a reload does not change. */
     uv_loop_t loop;
-    struct collector *collector; /* NULL if it only serves. */
+    struct collector *collector; /* It is NULL if the daemon only serves a database. */
     struct reload reload;
     struct watchdog watchdog;
     struct access access;
@@ -39,10 +46,12 @@ static void prepare_process(const struct config *config)
 
     budget_apply(config->policy.memory_limit_bytes);
     jobs_size_pool();
+    /* A closed socket or a file size limit must make a write fail, and not end the process. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    signal(SIGHUP, SIG_IGN); /* Until the loop takes it. */
-    signal(SIGIO, SIG_IGN);  /* Sent if a writer opens a file in the moment that we hold a lease on it. */
+    signal(SIGHUP, SIG_IGN); /* The loop handles it once it has started. */
+    signal(SIGIO, SIG_IGN);  /* It comes if a writer opens a file while we hold a lease on it. */
+    /* Each target needs descriptors, and the usual soft limit is only 1024. */
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
@@ -51,10 +60,13 @@ static void prepare_process(const struct config *config)
 
 static void on_cancel_timer(uv_timer_t *timer)
 {
-    ((struct daemon *)timer->data)->collector->context.pipeline.cancelled = true;
+    struct daemon *daemon = timer->data;
+
+    daemon->collector->context.pipeline.cancelled = true;
 }
 
-/* Safe at any moment: each commit is whole or absent, as after kill -9. */
+/* It is safe to exit at any moment, because each commit is whole or absent, as after kill -9. This is a signal handler,
+ * so it cannot use the log. */
 static void on_stop_overdue(int signal_number)
 {
     static const char message[] = "warning: stopping with work unfinished\n";
@@ -64,12 +76,15 @@ static void on_stop_overdue(int signal_number)
 
 static void stop(struct daemon *daemon)
 {
+    ASSERT_LOOP_THREAD();
+    assert(!daemon->is_stopping);
     daemon->is_stopping = daemon->reload.is_stopping = true;
     signal(SIGALRM, on_stop_overdue);
     alarm(STOP_EXIT_SECONDS);
     watchdog_stop(&daemon->watchdog);
     if (daemon->server)
         server_stop(daemon->server);
+    /* The signal handles and the timer stay active, but must not keep the loop running. */
     for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
         uv_unref((uv_handle_t *)&daemon->signals[i]);
     if (!daemon->collector)
@@ -185,11 +200,12 @@ static bool run_loop(struct daemon *daemon, struct error *err)
     daemon->cancel_timer.data = daemon;
 
     bool ok = start(daemon, err);
-    if (!ok)
+    if (!ok) /* The loop runs even so, to close what has started. */
         stop(daemon);
     thread_role = THREAD_LOOP;
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     thread_role = THREAD_MAIN;
+    /* Only handles that did not keep the loop running are left. A second run completes their closing. */
     uv_walk(&daemon->loop, close_handle, NULL);
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++) /* A second signal must not cut the last steps short. */
         signal(handled_signals[i], SIG_IGN);
@@ -212,7 +228,8 @@ static bool collect(struct daemon *daemon, struct config *config, struct error *
     return ok;
 }
 
-static bool browse(struct daemon *daemon, struct error *err)
+/* The database is opened once here only so that a wrong path fails at the start, and not at the first query. */
+static bool serve_only(struct daemon *daemon, struct error *err)
 {
     const char *path = daemon->config->database;
     struct reader *reader = reader_check_file(path, err) ? reader_open(path, &(struct reader_limits){0}, err) : NULL;
@@ -229,14 +246,16 @@ bool daemon_run(const struct daemon_options *options, struct error *err)
     if (!config)
         return false;
     struct daemon daemon = {config, .reload = {options, .access = &daemon.access}};
-    bool ok = options->load(config, options->context, err) &&
-              (!server_is_enabled(&config->server) || access_init(&daemon.access, &config->server, err));
+    bool ok = options->load(config, options->context, err);
+    if (ok && server_is_enabled(&config->server))
+        ok = access_init(&daemon.access, &config->server, err);
     if (ok) {
         log_show_times();
         prepare_process(config);
-        ok = options->only_serves ? browse(&daemon, err) : collect(&daemon, config, err);
+        ok = options->only_serves ? serve_only(&daemon, err) : collect(&daemon, config, err);
     }
     alarm(0);
+    systemd_flush();
     config_unref(config);
     return ok;
 }

@@ -1,12 +1,23 @@
+/* daemon/target_set.c: a target's identity says which target it is, and its fingerprint sums up its settings. An update
+ * compares both, stops the sources that are gone or changed, and starts the new ones at once.
+ *
+ * A stopped source cannot be freed at once, so a target goes through these states:
+ *
+ *     running --stop--> retiring --the timer finds it idle--> retired --the job has committed its health--> freed
+ *
+ * The same job writes the rows of the `targets` view. If that fails, it is tried again each second. */
 #include "daemon/target_set.h"
 
 #include <stdlib.h>
 
 #include "core/log.h"
+#include "core/threads.h"
 
+/* The job starts this long after a change, so that changes which come together cost one commit. */
 #define SETTLE_MS 50
-#define MAX_LEFT_GAPS 4096
+#define MAX_UNSTORED_GAPS 4096
 
+/* This and the next struct are entries of tables whose key is the identity. */
 struct wanted_target {
     uint64_t identity;
     const struct target_config *target;
@@ -20,21 +31,22 @@ struct listed_row {
     bool is_stored;
 };
 
-static bool write_left_gaps(struct store *store, void *context, struct error *err)
+static bool write_unstored_gaps(struct store *store, void *context, struct error *err)
 {
     const struct target_set *set = context;
 
-    for (size_t i = 0; i < set->left_gaps.count; i++)
-        store_add_gap(store, &set->left_gaps.items[i]);
+    for (size_t i = 0; i < set->unstored_gaps.count; i++)
+        store_add_gap(store, &set->unstored_gaps.items[i]);
     return true;
 }
 
-static void drop_left_gaps(struct target_set *set)
+static void drop_unstored_gaps(struct target_set *set)
 {
     arena_release(&set->gap_arena);
-    set->left_gaps = (gap_array){0};
+    set->unstored_gaps = (gap_array){0};
 }
 
+/* Deletes the rows of targets that are gone, and adds rows for new ones. A row that stays keeps its state. */
 static bool write_rows(struct store *store, void *context, struct error *err)
 {
     struct target_set *set = context;
@@ -59,20 +71,23 @@ static bool write_rows(struct store *store, void *context, struct error *err)
     for (size_t i = 0; i < listed.count; i++)
         if (!listed.items[i].is_stored)
             store_put_target(store, listed.items[i].status);
-    return arena_check(&set->arena, err) && write_left_gaps(store, set, err);
+    return arena_check(&set->arena, err) && write_unstored_gaps(store, set, err);
 }
 
+/* Commits the health buffer of a stopped target, keeps any gaps that could not be stored, and destroys its source. */
 static void finish_target(struct target_set *set, struct running_target *running)
 {
     struct feed *feed = &running->source->feed;
 
+    ASSERT_MAY_BLOCK();
+    assert(running->is_retiring);
     if (running->is_replaced && running->target->type->loses_data_if_idle && feed->health.last_success_ms)
         health_buffer_add_gap(&feed->health,
                               (struct gap){feed->health.last_success_ms, time_now_ms(), .reason = GAP_NOT_RUNNING,
                                            .count = 1, .detail = "its settings changed, so it was started anew"});
     feed_flush(feed);
-    if (set->left_gaps.count < MAX_LEFT_GAPS)
-        health_buffer_copy_gaps(&feed->health, &set->gap_arena, &set->left_gaps);
+    if (set->unstored_gaps.count < MAX_UNSTORED_GAPS)
+        health_buffer_copy_gaps(&feed->health, &set->gap_arena, &set->unstored_gaps);
     running->target->type->destroy(running->source);
 }
 
@@ -94,7 +109,7 @@ static void run_job(struct job *job)
         finish_target(set, running);
     set->rows_are_written = writer_run(&set->context->pipeline.writer, write_rows, set, &ignored);
     if (set->rows_are_written)
-        drop_left_gaps(set);
+        drop_unstored_gaps(set);
 }
 
 static void on_timer(uv_timer_t *timer);
@@ -112,15 +127,14 @@ static void on_job_done(struct job *job)
         uv_timer_start(&set->timer, on_timer, set->rows_are_written ? SETTLE_MS : SECOND_MS, 0);
 }
 
-/* A source's handles have closed by the time that this sees it idle. */
-static void on_timer(uv_timer_t *timer)
+/* Moves the retiring targets that are idle to `set->retired`. Returns whether any others are still retiring. */
+static bool collect_retired(struct target_set *set)
 {
-    struct target_set *set = CONTAINER_OF(timer, struct target_set, timer);
+    struct running_target **link = &set->first;
     bool has_retiring = false;
 
-    if (set->job.is_busy)
-        return;
-    for (struct running_target **link = &set->first, *running; (running = *link);) {
+    while (*link) {
+        struct running_target *running = *link;
         if (running->is_retiring && running->target->type->is_idle(running->source)) {
             *link = running->next;
             running->next = set->retired;
@@ -130,6 +144,18 @@ static void on_timer(uv_timer_t *timer)
             link = &running->next;
         }
     }
+    return has_retiring;
+}
+
+/* The timer fires on a later turn of the loop than the one that stopped a source, so its handles have closed. */
+static void on_timer(uv_timer_t *timer)
+{
+    struct target_set *set = CONTAINER_OF(timer, struct target_set, timer);
+
+    if (set->job.is_busy) /* on_job_done() starts the timer again. */
+        return;
+    assert(!set->retired && !set->rows.count);
+    bool has_retiring = collect_retired(set);
     if (!set->has_changed && !set->retired) {
         if (has_retiring)
             uv_timer_start(timer, on_timer, SETTLE_MS, 0);
@@ -180,8 +206,9 @@ void target_set_update(struct target_set *set, const struct target_list *const *
 {
     struct arena arena = {0};
     TABLE(struct wanted_target) wanted = {0};
-    int64_t starting = 0, position = 0;
+    int64_t staggered_count = 0, position = 0;
 
+    ASSERT_LOOP_THREAD();
     for (size_t i = 0; i < list_count; i++) {
         for (size_t j = 0; j < lists[i]->all.count && wanted.count < CONFIG_MAX_TARGETS; j++) {
             const struct target_config *target = &lists[i]->all.items[j];
@@ -191,6 +218,7 @@ void target_set_update(struct target_set *set, const struct target_list *const *
                 wanted.items[id] = (struct wanted_target){identity, target, lists[i]->snapshot};
         }
     }
+    /* If memory has run out, the table is incomplete, so nothing is stopped or started. */
     for (struct running_target *running = set->first; running && !arena.failure; running = running->next) {
         uint64_t identity = running->target->identity;
         uint32_t id = running->is_retiring ? NO_ID : table_find(&wanted, &identity);
@@ -201,14 +229,18 @@ void target_set_update(struct target_set *set, const struct target_list *const *
         running->is_replaced |= id != NO_ID;
         retire(set, running);
     }
-    /* Those that are asked over HTTP are spread across their interval. */
+    /* The first collections of the new staggered targets are spread evenly across their interval. */
     for (size_t i = 0; i < wanted.count; i++)
-        starting += !wanted.items[i].is_running && wanted.items[i].target->type->is_staggered;
+        if (!wanted.items[i].is_running && wanted.items[i].target->type->is_staggered)
+            staggered_count++;
     for (size_t i = 0; i < wanted.count && !arena.failure; i++) {
         const struct target_config *target = wanted.items[i].target;
-        if (!wanted.items[i].is_running)
-            start_target(set, &wanted.items[i],
-                         target->type->is_staggered ? target->interval_ms * position++ / MAX(starting, 1) : 0);
+        int64_t delay_ms = 0;
+        if (wanted.items[i].is_running)
+            continue;
+        if (target->type->is_staggered)
+            delay_ms = target->interval_ms * position++ / MAX(staggered_count, 1);
+        start_target(set, &wanted.items[i], delay_ms);
     }
     arena_release(&arena);
     set->has_changed = true;
@@ -217,6 +249,8 @@ void target_set_update(struct target_set *set, const struct target_list *const *
 
 void target_set_stop(struct target_set *set)
 {
+    ASSERT_LOOP_THREAD();
+    assert(!set->is_stopping);
     set->is_stopping = true;
     uv_close((uv_handle_t *)&set->timer, NULL);
     for (struct running_target *running = set->first; running; running = running->next)
@@ -227,10 +261,11 @@ void target_set_release(struct target_set *set)
 {
     struct error ignored;
 
+    assert(!set->job.is_busy && !set->count);
     for (struct running_target *running = set->first; running; running = running->next)
         finish_target(set, running);
     free_targets(set->first);
-    if (set->left_gaps.count)
-        writer_run(&set->context->pipeline.writer, write_left_gaps, set, &ignored);
-    drop_left_gaps(set);
+    if (set->unstored_gaps.count)
+        writer_run(&set->context->pipeline.writer, write_unstored_gaps, set, &ignored);
+    drop_unstored_gaps(set);
 }

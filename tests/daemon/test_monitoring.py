@@ -76,6 +76,22 @@ def test_a_manager_that_cannot_be_notified_is_named_once(db, serve, start_daemon
     assert log.count("warning: notify systemd at /no/such/socket: No such file or directory") == 1
 
 
+def test_a_manager_at_an_abstract_address_is_notified(start_daemon):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+        listener.bind("")  # Linux chooses an unused abstract address.
+        listener.settimeout(PATIENCE_SECONDS)
+        start_daemon(listen=ANY_PORT, env={"NOTIFY_SOCKET": "@" + listener.getsockname()[1:].decode()})
+        assert listener.recv(4096).startswith(b"READY=1\n")
+
+
+def test_a_manager_that_stops_reading_holds_up_neither_the_loop_nor_a_stop(manager, start_daemon):
+    daemon = start_daemon(listen=ANY_PORT, env={"NOTIFY_SOCKET": manager.getsockname(), "WATCHDOG_USEC": "10000"})
+    wait_for(lambda: "Resource temporarily unavailable" in daemon.log.read_text())
+    assert get(daemon, "/healthz").status == 200
+    daemon.stop()
+    assert "work unfinished" not in daemon.log.read_text()
+
+
 def test_the_watchdog_starves_while_the_pipeline_is_stuck(db, manager, serve, start_daemon):
     server = serve(lambda request: request.reply(HEAP) if "heap" in request.path else request.reply(b"[]"))
     # Discovery runs on the loop, and counts out the time.
@@ -125,6 +141,7 @@ def test_a_mistake_in_the_file_reaches_the_journal_as_an_error(tmp_path, command
     assert stackwell(*command, config, status=1, env=env).stderr.startswith("error: ")  # Its stderr is another file.
 
 
+@pytest.mark.slow
 def test_metrics_pass_promtool_and_count(db, serve, start_daemon):
     good, bad = serve(lambda request: request.reply(HEAP)), serve(lambda request: request.reply(b"", 500))
     daemon = start_daemon(heap_target(good.url), heap_target(bad.url, 'a"\\b'), listen=ANY_PORT, http={"token": TOKEN})
@@ -146,6 +163,7 @@ def test_metrics_pass_promtool_and_count(db, serve, start_daemon):
     assert [name for name in re.findall(r"# TYPE (\w+)", text) if f"`{name}`" not in manual] == []
 
 
+@pytest.mark.slow
 def test_it_is_healthy_but_not_ready_while_it_cannot_store(db, serve, start_daemon):
     daemon = start_daemon(heap_target(serve(lambda request: request.reply(HEAP)).url), listen=ANY_PORT)
     limits = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
