@@ -65,6 +65,7 @@ function(embed_files target name prefix pattern)
 endfunction()
 
 find_library(DEMANGLER iberty REQUIRED)
+# The folders are in the order of the layers, from the bottom up. tests/check_includes.sh has the same order.
 add_folder(core USES m Threads::Threads "${DEMANGLER}" PACKAGES jansson libpcre2-8 libxxhash libuv sqlite3>=3.37)
 add_folder(decoders USES core PACKAGES libdeflate libzstd zlib)
 add_folder(storage USES core PACKAGES libzstd)

@@ -10,7 +10,7 @@
 /* Text such as "host:6060" is a URL too: it has a colon before any slash, and no file has that name. */
 static bool is_url(const char *text)
 {
-    return url_is_one(text) || (text[strcspn(text, ":/")] == ':' && access(text, F_OK) != 0);
+    return url_has_scheme(text) || (text[strcspn(text, ":/")] == ':' && access(text, F_OK) != 0);
 }
 
 /* A URL is taken for a pprof target unless it has ".jfr" in it. A path is always a JFR target. */

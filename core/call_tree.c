@@ -76,7 +76,7 @@ struct bytes mapping_path(const char *file)
                           strlen(file) - (text_ends_with(file, MAPPING_DELETED) ? strlen(MAPPING_DELETED) : 0)};
 }
 
-uint32_t call_tree_unresolved_frame(struct call_tree *tree, uint32_t mapping, uint64_t address, uint32_t more_flags)
+uint32_t call_tree_unsymbolized_frame(struct call_tree *tree, uint32_t mapping, uint64_t address, uint32_t more_flags)
 {
     const struct mapping *module = &tree->mappings.items[mapping];
     struct bytes module_name = mapping_path(text_base_name(call_tree_string(tree, module->file)));
@@ -92,7 +92,7 @@ uint32_t call_tree_unresolved_frame(struct call_tree *tree, uint32_t mapping, ui
     return call_tree_frame(tree, &(struct frame){.address = address,
                                                  .name = string_table_add(&tree->strings, name),
                                                  .mapping = mapping,
-                                                 .flags = FRAME_UNRESOLVED | more_flags});
+                                                 .flags = FRAME_UNSYMBOLIZED | more_flags});
 }
 
 uint32_t call_tree_add_child(struct call_tree *tree, struct node node)

@@ -40,16 +40,16 @@ struct mapping {
 
 /* Databases store these bits. */
 enum frame_flag {
-    FRAME_INLINED = 1,    /* The function was inlined into its caller, whose address it shares. */
-    FRAME_UNRESOLVED = 2, /* The frame is unsymbolized: its name was made from its address. */
-    FRAME_NAME_ONLY = 4,  /* A resolver gave the name, but no file or line. Another resolver may give those. */
+    FRAME_INLINED = 1,      /* The function was inlined into its caller, whose address it shares. */
+    FRAME_UNSYMBOLIZED = 2, /* The frame is unsymbolized: its name was made from its address. */
+    FRAME_NAME_ONLY = 4,    /* A resolver gave the name, but no file or line. Another resolver may give those. */
     /* The frame needs symbols and is in an allocation's stack, so it may turn out to be the allocator's, and be
      * dropped. */
     FRAME_ALLOCATING = 8,
 };
 
 /* A frame with either of these flags has a symbol that a resolver may yet improve. */
-#define FRAME_NEEDS_SYMBOLS (FRAME_UNRESOLVED | FRAME_NAME_ONLY)
+#define FRAME_NEEDS_SYMBOLS (FRAME_UNSYMBOLIZED | FRAME_NAME_ONLY)
 
 /* A position in the program: a function, and the line or the address in it where those are known. */
 struct frame {
@@ -92,7 +92,7 @@ uint32_t call_tree_frame(struct call_tree *tree, const struct frame *frame);
 uint32_t call_tree_named_frame(struct call_tree *tree, const char *name);
 /* Returns an unsymbolized frame. Its name is "FILE+0xOFFSET" or, if the mapping does not tell that, "0xADDRESS". With
  * no address either, it is FRAME_UNKNOWN. */
-uint32_t call_tree_unresolved_frame(struct call_tree *tree, uint32_t mapping, uint64_t address, uint32_t more_flags);
+uint32_t call_tree_unsymbolized_frame(struct call_tree *tree, uint32_t mapping, uint64_t address, uint32_t more_flags);
 /* The slow path of call_tree_child(), which is its only caller. The tree must not have the node yet. */
 uint32_t call_tree_add_child(struct call_tree *tree, struct node node);
 

@@ -163,7 +163,7 @@ enum read_depth {
 /* Receives data that is read in parts, so that all of it never has to be in memory at once. */
 struct consumer {
     /* Each part is a profile with its own ids, and is valid only during the call. Returning false stops the read. */
-    bool (*take)(struct consumer *consumer, const struct profile *part, struct error *err);
+    bool (*consume)(struct consumer *consumer, const struct profile *part, struct error *err);
     enum read_depth least_depth; /* The least detail that the consumer needs. It may be given more. */
 };
 

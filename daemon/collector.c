@@ -18,7 +18,7 @@ static bool has_missed_data(const struct config *config, const struct target_con
     if (target)
         return target->type->loses_data_if_idle;
     /* It was either removed or discovered. If discovery could find it again, it is assumed to be still wanted. */
-    return config->targets.discoveries.count && url_is_one(row->source);
+    return config->targets.discoveries.count && url_has_scheme(row->source);
 }
 
 /* Records the time since the previous run as gaps, and stores this run's targets, destinations and policy. */

@@ -32,7 +32,7 @@ void config_unref(struct config *config); /* It accepts NULL. */
 
 /* Reads the keys in `text`. An error's message starts with "name:line: ". */
 bool config_parse(struct config *config, const char *name, struct bytes text, struct error *err);
-/* The same for the file at `path`. It blocks. */
+/* Reads the keys in the file at `path`, as config_parse() does. It blocks. */
 bool config_read_file(struct config *config, const char *path, struct error *err);
 /* Checks and works out what depends on several keys. Call it last, when flags have overridden what they will. */
 bool config_complete(struct config *config, struct error *err);

@@ -155,7 +155,7 @@ static const struct {
     bool (*sniff)(struct bytes start);
     bool (*decompress)(const struct byte_source *source, struct byte_sink *sink, bool *cut_short, struct error *err);
 } compressions[COMPRESSION_COUNT] = {
-    [FORMAT_GZIP] = {"gzip", sniff_gzip, decompress_gzip},
+    [COMPRESSION_GZIP] = {"gzip", sniff_gzip, decompress_gzip},
     [COMPRESSION_ZSTD] = {"zstd", sniff_zstd, decompress_zstd},
 };
 

@@ -4,7 +4,7 @@
 
 #include "core/byte_source.h"
 
-enum compression { COMPRESSION_NONE, FORMAT_GZIP, COMPRESSION_ZSTD, COMPRESSION_COUNT };
+enum compression { COMPRESSION_NONE, COMPRESSION_GZIP, COMPRESSION_ZSTD, COMPRESSION_COUNT };
 
 /* Returns the compression of an input that begins with `start`. Four bytes are enough to tell. */
 enum compression compression_detect(struct bytes start);

@@ -76,7 +76,7 @@ bool command_symbolizer_apply(struct command_symbolizer *command, const struct p
     struct resolution resolution = {&command->symbols, endpoint_of(command)};
     symbols_collect(&command->symbols, &given->tree, 0);
     for (size_t i = 1; i < given->tree.frames.count; i++)
-        command->symbolized_frame_count += !(given->tree.frames.items[i].flags & FRAME_UNRESOLVED);
+        command->symbolized_frame_count += !(given->tree.frames.items[i].flags & FRAME_UNSYMBOLIZED);
     if (!symbolizer_resolvers(&command->symbolizer, resolution.endpoint))
         return true;
     symbolizer_resolve(&command->symbolizer, &resolution);

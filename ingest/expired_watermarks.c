@@ -21,7 +21,7 @@ const char *path_to_remember(const char *path, struct arena *arena)
 {
     char folder[PATH_MAX];
 
-    return *path == '/' || url_is_one(path) || !getcwd(folder, sizeof folder)
+    return *path == '/' || url_has_scheme(path) || !getcwd(folder, sizeof folder)
                ? path
                : arena_printf(arena, "%s/%s", folder, path);
 }
@@ -46,7 +46,7 @@ bool watermark_source_exists(const struct expired_watermark *watermark)
     struct stat status;
 
     ASSERT_MAY_BLOCK();
-    if (url_is_one(watermark->path))
+    if (url_has_scheme(watermark->path))
         return watermark->is_latest_of_target;
     if (stat(watermark->path, &status) != 0)
         return errno != ENOENT && errno != ENOTDIR;

@@ -40,7 +40,7 @@ static bool deliver(struct store *store, struct batch *batch, struct error *err)
     struct consumer *consumer = batch->feed->pipeline->consumer;
     struct store_options options = {batch->feed->options.sample_labels, batch->may_overlap};
 
-    return consumer ? consumer->take(consumer, batch->profile, err)
+    return consumer ? consumer->consume(consumer, batch->profile, err)
                     : store_add_profile(store, batch->profile, &options, err);
 }
 

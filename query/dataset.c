@@ -130,7 +130,7 @@ static bool symbolize_part(struct consumer *consumer, const struct profile *part
     struct symbolizing_consumer *symbolizing = (struct symbolizing_consumer *)consumer;
     struct arena arena = {0};
     bool ok = command_symbolizer_apply(symbolizing->symbolizer, &part, 0, &arena, NULL, err) &&
-              symbolizing->next->take(symbolizing->next, part, err);
+              symbolizing->next->consume(symbolizing->next, part, err);
 
     arena_release(&arena);
     return ok;
@@ -142,7 +142,7 @@ bool dataset_read(struct dataset *dataset, const struct scope *scope, struct con
     struct segment_request request = {dataset->symbolizer ? READ_SAMPLES : consumer->least_depth,
                                       scope->selection->range, &scope->filter};
     bool ok = dataset->reader ? reader_read(dataset->reader, &request, &symbolizing.consumer, err)
-                              : consumer->take(consumer, &dataset->files, err);
+                              : consumer->consume(consumer, &dataset->files, err);
 
     return ok && selector_check(scope->selection->selector, err);
 }

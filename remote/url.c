@@ -3,7 +3,7 @@
 
 #include <curl/curl.h>
 
-bool url_is_one(const char *text)
+bool url_has_scheme(const char *text)
 {
     size_t scheme_length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
 
@@ -23,7 +23,7 @@ static const char *get_part(CURLU *handle, CURLUPart which, unsigned flags, stru
 
 bool url_parse(const char *text, struct arena *arena, struct url *url, struct error *err)
 {
-    const char *prefix = url_is_one(text) ? "" : *text == ':' ? "http://localhost" : "http://";
+    const char *prefix = url_has_scheme(text) ? "" : *text == ':' ? "http://localhost" : "http://";
     CURLU *handle = curl_url();
     CURLUcode code = curl_url_set(handle, CURLUPART_URL, arena_printf(arena, "%s%s", prefix, text), 0);
     const char *scheme = get_part(handle, CURLUPART_SCHEME, 0, arena);

@@ -12,7 +12,7 @@ struct url {
 };
 
 /* Whether `text` starts with a scheme and "://", and so is not a path. */
-bool url_is_one(const char *text);
+bool url_has_scheme(const char *text);
 /* Accepts only http and https. A URL with no scheme is http, and ":6060" means that port of localhost. */
 bool url_parse(const char *text, struct arena *arena, struct url *url, struct error *err);
 /* Returns `url` with another path and, unless `parameter` is NULL, one more query parameter. */

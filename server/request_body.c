@@ -160,7 +160,7 @@ bool request_body_read(const struct request_body *body, size_t max_bytes, struct
     assert(!body->failure.kind && !body->form_parser); /* request_body_end() has succeeded. */
     if (!body->is_gzipped || !body->content.source.size)
         return source_read_all(&body->content.source, max_bytes, arena, out, err);
-    if (!decompress(FORMAT_GZIP, &body->content.source, &plain.sink, &is_cut_short, err))
+    if (!decompress(COMPRESSION_GZIP, &body->content.source, &plain.sink, &is_cut_short, err))
         return false;
     *out = byte_array_view(&plain.bytes);
     return !is_cut_short || error_set(err, ERROR_INPUT, "the gzip data is cut short");

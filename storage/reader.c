@@ -142,7 +142,7 @@ static bool deliver_part(struct reader *reader, struct segment_part *part, struc
 {
     parallel_task_finish(&part->work);
     if (part->ok)
-        return !part->profile.windows.count || consumer->take(consumer, &part->profile, err);
+        return !part->profile.windows.count || consumer->consume(consumer, &part->profile, err);
     *err = part->error;
     return skip_if_damaged(reader, part->segment, err);
 }

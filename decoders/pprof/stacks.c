@@ -119,8 +119,8 @@ static struct frame_span add_location(struct pprof_stacks *stacks, const struct 
     stacks->has_bare_address |= !location->line_count;
     if (!location->line_count)
         array_add(stacks->scratch, frames,
-                  call_tree_unresolved_frame(stacks->tree, frame.mapping, frame.address,
-                                             stacks->drops_allocator ? FRAME_ALLOCATING : 0));
+                  call_tree_unsymbolized_frame(stacks->tree, frame.mapping, frame.address,
+                                               stacks->drops_allocator ? FRAME_ALLOCATING : 0));
     for (uint32_t i = 0; i < location->line_count; i++) {
         frame.flags = i + 1 < location->line_count ? FRAME_INLINED : 0;
         array_add(stacks->scratch, frames,
@@ -165,7 +165,7 @@ static bool is_dropped(struct pprof_stacks *stacks, uint32_t frame_id)
         struct bytes name = name_without_arguments(call_tree_string(stacks->tree, frame->name));
         const char *module = call_tree_string(stacks->tree, stacks->tree->mappings.items[frame->mapping].file);
         bool dropped;
-        if (frame->flags & FRAME_UNRESOLVED)
+        if (frame->flags & FRAME_UNSYMBOLIZED)
             dropped = stacks->drops_allocator && allocator_is_library(module);
         else
             dropped = stacks->drop_frames && regex_matches(stacks->drop_frames, name) &&

@@ -45,7 +45,7 @@ struct rewriter {
 
 static bool improves_on(const struct symbol *symbol, const struct frame *frame)
 {
-    return symbol && symbol->quality > (frame->flags & FRAME_UNRESOLVED ? SYMBOL_UNKNOWN : SYMBOL_NAME);
+    return symbol && symbol->quality > (frame->flags & FRAME_UNSYMBOLIZED ? SYMBOL_UNKNOWN : SYMBOL_NAME);
 }
 
 bool symbols_can_improve(const struct symbols *symbols, const struct call_tree *tree)

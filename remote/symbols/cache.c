@@ -84,7 +84,7 @@ static void read_symbol(sqlite3_stmt *row, struct symbol *symbol, struct arena *
     symbol->wanted_since_ms = sqlite3_column_int64(row, 1);
     for (int i = 0; i < RESOLVER_COUNT; i++)
         symbol->due_ms[i] = sqlite3_column_int64(row, 2 + i);
-    symbol_learn(symbol, db_text(row, 2 + RESOLVER_COUNT), arena);
+    symbol_improve(symbol, db_text(row, 2 + RESOLVER_COUNT), arena);
 }
 
 /* Another thread may have written the row meanwhile, so the update never lowers its quality or its due times. */

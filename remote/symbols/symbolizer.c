@@ -75,7 +75,7 @@ static void store_answers(const struct symbolizer *symbolizer, const struct look
         enum symbol_quality before = symbol->quality;
         int64_t wait_ms =
             MIN(MAX(now_ms - symbol->wanted_since_ms, FIRST_MISS_MS), symbolizer->settings->miss_expiry_ms);
-        symbol_learn(symbol, lookup_answer(lookup, i), lookup->symbols_arena);
+        symbol_improve(symbol, lookup_answer(lookup, i), lookup->symbols_arena);
         symbol->is_improved |= symbol->quality > before;
         symbol->is_changed = true;
         symbol->due_ms[id] = lookup->due_ms ? lookup->due_ms : now_ms + wait_ms;

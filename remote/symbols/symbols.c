@@ -97,7 +97,7 @@ const struct symbol *symbols_find(const struct symbols *symbols, const struct mo
     return id == NO_ID ? NULL : &symbols->all.items[id];
 }
 
-void symbol_learn(struct symbol *symbol, const char *frames, struct arena *arena)
+void symbol_improve(struct symbol *symbol, const char *frames, struct arena *arena)
 {
     const char *after_name = strchr(frames, '\t');
     enum symbol_quality quality = SYMBOL_UNKNOWN;

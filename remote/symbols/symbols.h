@@ -67,7 +67,7 @@ struct module module_of(const struct call_tree *tree, uint32_t mapping, uint64_t
 const struct symbol *symbols_find(const struct symbols *symbols, const struct module *module, uint64_t address);
 
 /* Copies `frames` into the symbol if they are of a higher quality than what it has. "" means no answer. */
-void symbol_learn(struct symbol *symbol, const char *frames, struct arena *arena);
+void symbol_improve(struct symbol *symbol, const char *frames, struct arena *arena);
 /* The earliest time at which one of `resolvers`, a set of RESOLVER_BIT(), should be asked about `symbol`. Returns
  * TIME_MAX_MS if none of them could improve it. */
 int64_t symbol_due_ms(const struct symbol *symbol, unsigned resolvers);

@@ -174,7 +174,7 @@ static bool check(const struct target_config *target)
 
 const struct source_type jfr_http_source = {
     .keys = jfr_keys,
-    .accepts = url_is_one,
+    .accepts = url_has_scheme,
     .validate = validate,
     .check = check,
     .start = start,

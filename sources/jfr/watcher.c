@@ -249,7 +249,7 @@ static struct source *start(struct source_context *context, const struct target_
 
 static bool is_path(const char *address)
 {
-    return !url_is_one(address);
+    return !url_has_scheme(address);
 }
 
 static bool validate(struct target_config *target, struct arena *arena, struct error *err)

@@ -86,7 +86,7 @@ static void start_fetching(struct lane *lane)
     lane->state = LANE_FETCHING;
     for (size_t i = lane->first; i < lane->end; i++) {
         struct endpoint *endpoint = &poller->scrapes.endpoints[i];
-        endpoint->request.etag[0] = '\0'; /* A profile is news even if it is the same as the last one. */
+        endpoint->request.etag[0] = '\0'; /* A profile is needed even if it equals the last one. */
         if (endpoint->request.url && endpoint_ask(endpoint, poller->source.context->http))
             lane->open_requests++;
     }

@@ -1,3 +1,5 @@
+"""The command line: help, usage errors, exit statuses, and `import`."""
+
 import contextlib
 import os
 import pty

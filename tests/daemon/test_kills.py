@@ -1,3 +1,5 @@
+"""Real JVMs and a daemon that is killed again and again: each event must still count once."""
+
 import collections
 import itertools
 import json

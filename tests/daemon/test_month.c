@@ -1,4 +1,4 @@
-/* Thirty days in simulated time, through the daemon's own scraping, storing and upkeep. */
+/* Thirty days in simulated time, through the daemon's own scraping, storing and maintenance. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

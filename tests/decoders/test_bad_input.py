@@ -1,3 +1,5 @@
+"""Input that is damaged, foreign or too large gets a quick error that names the cause."""
+
 import gzip
 import hashlib
 import sqlite3

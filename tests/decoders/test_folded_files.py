@@ -1,3 +1,5 @@
+"""Files of collapsed stacks, as the scripts for perf and py-spy write them."""
+
 import gzip
 
 import pytest

@@ -1,3 +1,5 @@
+"""JFR recordings, from real JVMs and built ones, read as files."""
+
 import gzip
 import subprocess
 

@@ -1,3 +1,5 @@
+"""The profile formats of gperftools and jemalloc, and Go's text formats, read as files."""
+
 import os
 import struct
 

@@ -1,3 +1,5 @@
+"""pprof profiles, from real Go programs and built ones, read as files."""
+
 import json
 import os
 

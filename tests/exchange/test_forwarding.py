@@ -1,3 +1,5 @@
+"""Forwarding to another Stackwell and to Pyroscope's Connect server, through outages and refusals."""
+
 import collections
 import contextlib
 import itertools

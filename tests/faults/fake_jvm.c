@@ -195,7 +195,7 @@ void fake_jvm_continue_dump(struct fake_jvm *jvm)
         write_dump(jvm, fake_roll(2) ? left : 1 + fake_roll(left), 0);
 }
 
-void fake_jvm_settle(struct fake_jvm *jvm)
+void fake_jvm_expect_stored(struct fake_jvm *jvm)
 {
     for (size_t i = 0; i < jvm->ledger->count; i++) {
         struct entry *entry = &jvm->ledger->entries[i];
@@ -204,13 +204,13 @@ void fake_jvm_settle(struct fake_jvm *jvm)
         const struct fake_chunk *chunk = &jvm->chunks[entry->chunk - 1];
         bool is_in_readable_file = (!chunk->is_deleted || chunk->is_held) && !chunk->is_torn;
         bool is_in_dump = jvm->dump_ends[i] && jvm->dump_ends[i] <= jvm->dump_written;
-        entry->is_owed |= is_in_readable_file || is_in_dump;
+        entry->must_be_stored |= is_in_readable_file || is_in_dump;
     }
     for (size_t i = 0; i < jvm->chunk_count; i++)
         jvm->chunks[i].is_held = !jvm->chunks[i].is_deleted;
 }
 
-void fake_jvm_doubt(struct fake_jvm *jvm)
+void fake_jvm_allow_loss(struct fake_jvm *jvm)
 {
     for (size_t i = 0; i < jvm->chunk_count; i++)
         jvm->chunks[i].is_held = false;

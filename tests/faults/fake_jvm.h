@@ -51,6 +51,6 @@ void fake_jvm_begin_dump(struct fake_jvm *jvm);
 void fake_jvm_continue_dump(struct fake_jvm *jvm);
 
 /* Call this when the daemon has had time to read all that can be read. That work must then be in the database. */
-void fake_jvm_settle(struct fake_jvm *jvm);
+void fake_jvm_expect_stored(struct fake_jvm *jvm);
 /* Call this when the daemon may have closed its files, so that deleting one may lose data. */
-void fake_jvm_doubt(struct fake_jvm *jvm);
+void fake_jvm_allow_loss(struct fake_jvm *jvm);

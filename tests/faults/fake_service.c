@@ -59,7 +59,7 @@ void fake_service_allocate(void)
     service.allocations[service.allocation_count++] = entry->work;
 }
 
-void fake_service_set_ailing(bool is_failing)
+void fake_service_set_failing(bool is_failing)
 {
     service.is_failing = is_failing;
 }
@@ -81,7 +81,7 @@ bool fake_service_answer(bool can_store)
     } else {
         struct entry *entry = ledger_add(service.ledger, SERVICE_GO);
         entry->is_published = true;
-        entry->is_in_hand = can_store && !fails;
+        entry->is_received = can_store && !fails;
         body = pprof_cpu_profile(entry->work, &arena);
     }
     request->outcome = fails ? failures[fake_roll(COUNT_OF(failures))] : HTTP_OK;

@@ -10,7 +10,7 @@ void fake_service_reset(struct ledger *ledger);
 void fake_service_restart(void);
 void fake_service_allocate(void);
 /* While this is set, half of the requests fail: by no connection, a timeout, an error status, or a truncated body. */
-void fake_service_set_ailing(bool is_failing);
+void fake_service_set_failing(bool is_failing);
 /* Answers one waiting request, chosen at random, or returns false if there is none. `can_store` says whether the
  * daemon's disk works, and so whether it can be expected to keep the reply. */
 bool fake_service_answer(bool can_store);

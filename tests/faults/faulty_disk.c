@@ -223,7 +223,7 @@ bool faulty_disk_has_struck(void)
     return has_struck;
 }
 
-void faulty_disk_mend(void)
+void faulty_disk_repair(void)
 {
     faulty_disk_arm(DISK_FAILS_ONCE, 0);
 }
@@ -261,5 +261,5 @@ void faulty_disk_forget(void)
     for (size_t i = 0; i < MAX_FILES; i++)
         forget(&histories[i]);
     memset(histories, 0, sizeof histories);
-    faulty_disk_mend();
+    faulty_disk_repair();
 }

@@ -9,7 +9,7 @@
 /* An operation is a write, a truncation, a sync or a deletion. */
 enum disk_fault {
     DISK_FAILS_ONCE, /* One operation fails. */
-    DISK_FILLS,      /* No operation works until faulty_disk_mend(). */
+    DISK_FILLS,      /* No operation works until faulty_disk_repair(). */
     DISK_FREEZES,    /* Reads fail too. The files stay as if the process had been killed at that moment. */
 };
 
@@ -22,7 +22,7 @@ void faulty_disk_freeze(void);
 /* Whether the fault has begun. */
 bool faulty_disk_has_struck(void);
 /* Ends the fault, or cancels one that has not begun. */
-void faulty_disk_mend(void);
+void faulty_disk_repair(void);
 /* Of each write since its file's last sync, keeps all, nothing or some sectors. It also ends the fault. No file may be
  * open. */
 void faulty_disk_cut_power(uint64_t *random);

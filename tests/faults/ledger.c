@@ -21,17 +21,17 @@ struct entry *ledger_add(struct ledger *ledger, const char *service)
     return &ledger->entries[ledger->count++];
 }
 
-void ledger_settle(struct ledger *ledger)
+void ledger_expect_stored(struct ledger *ledger)
 {
     for (size_t i = 0; i < ledger->count; i++)
-        ledger->entries[i].is_owed |= ledger->entries[i].is_in_hand;
+        ledger->entries[i].must_be_stored |= ledger->entries[i].is_received;
 }
 
-void ledger_doubt(struct ledger *ledger, bool doubts_all)
+void ledger_allow_loss(struct ledger *ledger, bool includes_committed)
 {
     for (size_t i = 0; i < ledger->count; i++) {
-        ledger->entries[i].is_in_hand = false;
-        ledger->entries[i].is_owed &= !doubts_all;
+        ledger->entries[i].is_received = false;
+        ledger->entries[i].must_be_stored &= !includes_committed;
     }
 }
 
@@ -104,7 +104,7 @@ size_t ledger_check(const struct ledger *ledger, const struct audit *audit)
             fail_with_ledger(ledger, audit, i, "the amount is wrong for work");
         if (audit->amounts[i] || !entry->is_published)
             continue;
-        if (entry->is_owed)
+        if (entry->must_be_stored)
             fail_with_ledger(ledger, audit, i, "there was time to store work");
         for (size_t j = 0; j < audit->gaps.count; j++)
             is_reported |= touches(ledger, &audit->gaps.items[j], entry);

@@ -17,8 +17,8 @@ struct entry {
     int clock_era;          /* The wall clock had been stepped this often when the span began. */
     bool is_allocation;     /* Otherwise it is CPU time. */
     bool is_published;      /* The producer has made it readable. */
-    bool is_in_hand;        /* The daemon has received it, and may not have stored it yet. */
-    bool is_owed;           /* It must be in the database. */
+    bool is_received;       /* The daemon has received it, and may not have stored it yet. */
+    bool must_be_stored;    /* It must be in the database. */
 };
 
 struct ledger {
@@ -32,9 +32,9 @@ struct ledger {
 /* Adds a piece of work at the present time, with a random amount. */
 struct entry *ledger_add(struct ledger *ledger, const char *service);
 /* Call this when the daemon has had time to store what it has received. That work must then be in the database. */
-void ledger_settle(struct ledger *ledger);
-/* Call this when the daemon may have lost what it had received. Set `doubts_all` after a power cut, which can also lose
- * what was committed. */
-void ledger_doubt(struct ledger *ledger, bool doubts_all);
+void ledger_expect_stored(struct ledger *ledger);
+/* Call this when the daemon may have lost what it had received. Set `includes_committed` after a power cut, which can
+ * also lose what was committed. */
+void ledger_allow_loss(struct ledger *ledger, bool includes_committed);
 /* Fails the test unless the database keeps the promises that ledger.c lists. Returns how many entries were lost. */
 size_t ledger_check(const struct ledger *ledger, const struct audit *audit);

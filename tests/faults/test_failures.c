@@ -179,7 +179,7 @@ static bool push_recording(struct process *process, struct error *err)
     return ok;
 }
 
-static bool keep_up(struct process *process, struct error *err)
+static bool run_maintenance(struct process *process, struct error *err)
 {
     for (bool has_more = true; has_more;)
         if (!maintenance_run_once(&process->maintenance, NOON_MS + 2 * HOUR_MS, &has_more, err))
@@ -236,7 +236,7 @@ static bool disarm(enum fault fault)
     bool has_struck = fault >= FAIL_ALLOCATION ? !allocation_countdown && !sqlite_countdown : faulty_disk_has_struck();
 
     allocation_countdown = sqlite_countdown = 0;
-    faulty_disk_mend();
+    faulty_disk_repair();
     return has_struck;
 }
 
@@ -420,7 +420,7 @@ static int make_fixture(void **state)
         fixture.heaps[i] = pprof_heap_profile((struct work[]){WORK(9), WORK(10)}, i + 1, MIB, &fixture.arena);
 
     assert_succeeds(start_process(&process, &policy, &err) && import_files(&process, fixture.old_files, 2, &err) &&
-                        keep_up(&process, &err) && import_files(&process, fixture.old_files + 2, 1, &err),
+                        run_maintenance(&process, &err) && import_files(&process, fixture.old_files + 2, 1, &err),
                     &err);
     end_process(&process);
     fixture.old_database = read_file(fixture.database);
@@ -445,8 +445,8 @@ int main(int argc, char **argv)
         {"scraping", scrape_twice, .is_scrape = true},
         {"ingest", ingest_profile, .is_push = true},
         {"push", push_recording, .is_push = true},
-        {"sealing", keep_up, {.seal_after_ms = HOUR_MS}},
-        {"retention", keep_up, {.retention_ms = 2 * HOUR_MS, .seal_after_ms = DAY_MS}},
+        {"sealing", run_maintenance, {.seal_after_ms = HOUR_MS}},
+        {"retention", run_maintenance, {.retention_ms = 2 * HOUR_MS, .seal_after_ms = DAY_MS}},
     };
     struct CMUnitTest tests[COUNT_OF(operations) + 1] = {
         [COUNT_OF(operations)] = cmocka_unit_test(a_failed_switch_to_the_log_is_tried_again)};

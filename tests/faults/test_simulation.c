@@ -26,7 +26,7 @@ static struct world {
     const char *folder, *database;
     struct ledger ledger;
     struct fake_jvm jvm;
-    bool disk_ails;
+    bool disk_is_failing;
 
     bool is_running;
     uv_loop_t loop;
@@ -50,20 +50,21 @@ static bool load_config(struct config *config, const void *unused, struct error 
     return config_parse(config, "config", bytes_of(text), err) && config_complete(config, err);
 }
 
-static void doubt(void)
+static void allow_loss(void)
 {
-    ledger_doubt(&world.ledger, false);
-    fake_jvm_doubt(&world.jvm);
+    ledger_allow_loss(&world.ledger, false);
+    fake_jvm_allow_loss(&world.jvm);
 }
 
 static void answer_one(void)
 {
-    fake_service_answer(!world.disk_ails);
+    fake_service_answer(!world.disk_is_failing);
 }
 
 static void work_until_idle(void)
 {
-    for (int steps = 0; world.is_running && (fake_loop_step(&world.loop) || fake_service_answer(!world.disk_ails));)
+    for (int steps = 0;
+         world.is_running && (fake_loop_step(&world.loop) || fake_service_answer(!world.disk_is_failing));)
         if (++steps == MAX_STEPS_AT_ONE_TIME)
             fail_msg("the daemon spins");
 }
@@ -107,8 +108,8 @@ static void end_process(void)
 
 static void note_that_all_is_read(void)
 {
-    ledger_settle(&world.ledger);
-    fake_jvm_settle(&world.jvm);
+    ledger_expect_stored(&world.ledger);
+    fake_jvm_expect_stored(&world.jvm);
 }
 
 static void stop_daemon(void)
@@ -116,22 +117,22 @@ static void stop_daemon(void)
     if (!world.is_running)
         return;
     end_process();
-    if (!world.disk_ails)
+    if (!world.disk_is_failing)
         note_that_all_is_read();
-    doubt();
+    allow_loss();
 }
 
-static void mend_disk(void)
+static void repair_disk(void)
 {
-    faulty_disk_mend();
-    world.disk_ails = false;
+    faulty_disk_repair();
+    world.disk_is_failing = false;
 }
 
 static void break_disk(void)
 {
     faulty_disk_arm(fake_roll(2) ? DISK_FAILS_ONCE : DISK_FILLS, 1 + fake_roll(30));
-    world.disk_ails = true;
-    doubt();
+    world.disk_is_failing = true;
+    allow_loss();
 }
 
 /* In the middle of a commit, as often as not. */
@@ -143,8 +144,8 @@ static void kill_daemon(void)
     pass((int64_t)fake_roll(2) * TICK_MS);
     faulty_disk_freeze();
     end_process();
-    mend_disk();
-    doubt();
+    repair_disk();
+    allow_loss();
 }
 
 static void cut_power(void)
@@ -152,9 +153,9 @@ static void cut_power(void)
     uint64_t random = 1 + fake_roll(SIZE_MAX);
 
     kill_daemon();
-    mend_disk();
+    repair_disk();
     faulty_disk_cut_power(&random);
-    ledger_doubt(&world.ledger, true);
+    ledger_allow_loss(&world.ledger, true);
 }
 
 static void reload(void)
@@ -164,7 +165,7 @@ static void reload(void)
     *intervals[fake_roll(2)] = 1 + (int)fake_roll(2);
     world.seals_early = fake_roll(4);
     world.config_is_bad = !fake_roll(4);
-    fake_jvm_doubt(&world.jvm);
+    fake_jvm_allow_loss(&world.jvm);
     if (world.is_running)
         reload_request(&world.reload);
 }
@@ -191,7 +192,7 @@ static void pass_a_moment(void)
 
 static void settle(void)
 {
-    mend_disk();
+    repair_disk();
     start_daemon();
     pass(LONGEST_INTERVAL_MS + SECOND_MS);
     note_that_all_is_read();
@@ -199,7 +200,7 @@ static void settle(void)
 
 static void ail_or_recover(void)
 {
-    fake_service_set_ailing(fake_roll(2));
+    fake_service_set_failing(fake_roll(2));
 }
 
 #define JVM(verb) #verb, NULL, fake_jvm_##verb
@@ -229,7 +230,7 @@ static const struct action {
     {2, WORLD(step_clock)},
     {4, WORLD(reload)},
     {2, WORLD(break_disk)},
-    {3, WORLD(mend_disk)},
+    {3, WORLD(repair_disk)},
     {5, WORLD(start_daemon)},
     {1, WORLD(stop_daemon)},
     {2, WORLD(kill_daemon)},
@@ -262,14 +263,14 @@ static void live_at_random(void)
 static void calm_down(void)
 {
     fake_jvm_kill(&world.jvm);
-    fake_service_set_ailing(false);
+    fake_service_set_failing(false);
     settle();
     fake_clock_step(world.ledger.stepped_ms);
     settle();
     settle();
     settle();
     fake_service_allocate();
-    world.ledger.entries[world.ledger.count - 1].is_in_hand = true;
+    world.ledger.entries[world.ledger.count - 1].is_received = true;
     settle();
     stop_daemon();
 }

@@ -1,3 +1,4 @@
+/* The checks that all fuzzers share: an error must be one of input, and a decoded profile must be consistent. */
 #include "tests/fuzz/fuzz.h"
 
 #include "core/labels.h"

@@ -46,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         };
         if (!fuzz_accepts(endpoint.resolver.prepare(&endpoint.resolver, &lookup, &err), &err))
             REQUIRE(!answer);
-        symbol_learn(symbol, lookup_answer(&lookup, 0), &arena);
+        symbol_improve(symbol, lookup_answer(&lookup, 0), &arena);
     }
     if (fuzz_accepts(symbols_apply(&symbols, &snapshot.profile, 0, 0, &arena, &symbolized, &err), &err))
         fuzz_check_profile(&symbolized, size);

@@ -1,3 +1,5 @@
+"""Symbols from local ELF files, compared with those that addr2line gives."""
+
 import random
 import shutil
 

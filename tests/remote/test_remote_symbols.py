@@ -1,3 +1,5 @@
+"""Symbols from the endpoints of processes and from debuginfod, and the cache that keeps them."""
+
 import collections
 import http.client
 import re
@@ -73,7 +75,7 @@ def test_a_real_debuginfod_gives_what_addr2line_gives(shop, stripped, start_debu
 
 
 @pytest.mark.parametrize("name", ["shop-fixed", "shop-jemalloc"])
-def test_history_is_named_once_debuginfod_is_up(db, spawn, start_daemon, stripped, start_debuginfod, name):
+def test_history_is_symbolized_once_debuginfod_is_up(db, spawn, start_daemon, stripped, start_debuginfod, name):
     service, port = spawn(*SAMPLING, stripped / name), free_port()
     address = service.stdout.readline().strip()
     symbols = {"debuginfod": [f"http://127.0.0.1:{port}"], "paths": [str(stripped)]}

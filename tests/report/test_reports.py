@@ -1,3 +1,5 @@
+"""The options and output formats of the reports."""
+
 import csv
 import html
 import io

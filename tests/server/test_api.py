@@ -1,3 +1,5 @@
+"""The HTTP server: its routes, access control and limits."""
+
 import base64
 import contextlib
 import json

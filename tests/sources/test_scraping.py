@@ -1,3 +1,5 @@
+"""The daemon on pprof endpoints: real Go services, and servers that fail."""
+
 import base64
 import contextlib
 import gzip

@@ -1,3 +1,5 @@
+"""The SQL views, as the stock sqlite3 shell sees them."""
+
 import os
 import pathlib
 import re

@@ -1,3 +1,4 @@
+/* Wraps the allocation functions so that a test can make one fail, and reads test data. */
 #include "tests/support/support.h"
 
 #include <errno.h>

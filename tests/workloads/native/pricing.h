@@ -1,3 +1,4 @@
+/* The shared library of the native workload. */
 #pragma once
 
 #include <cstdint>
