@@ -1,4 +1,4 @@
-/* Fails the nth write, sync or allocation, or cuts the power there, for every n. After each, the database must be sound
+/* Fails the nth write, sync or allocation, or cuts the power there, for every n. After each, the database must be valid
  * and hold each piece of work whole or not at all. After another try it must hold what it would have with no fault. */
 #include <fcntl.h>
 #include <jansson.h>

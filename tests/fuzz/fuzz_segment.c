@@ -3,8 +3,8 @@
 #include <endian.h>
 #include <xxhash.h>
 
-#include "storage/segment/columns.h"
 #include "storage/packed_rows.h"
+#include "storage/segment/columns.h"
 #include "storage/sql.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -105,12 +105,12 @@ def test_a_binary_that_is_missing_or_foreign_is_refused(file):
 
 def test_a_damaged_file_loses_no_sample(shop, file):
     binary = shop / "libpricing.so"
-    addresses, sound = own_addresses(binary), binary.read_bytes()
+    addresses, intact = own_addresses(binary), binary.read_bytes()
     profile = file(address_profile(binary, addresses))
     for seed in range(20):
-        chance, damaged = random.Random(seed), bytearray(sound)
+        chance, damaged = random.Random(seed), bytearray(intact)
         for _ in range(40):
-            damaged[chance.randrange(len(sound) * 2 // 3, len(sound))] = chance.randrange(256)
+            damaged[chance.randrange(len(intact) * 2 // 3, len(sound))] = chance.randrange(256)
         folder = profile.parent / str(seed)
         folder.mkdir()
         (folder / binary.name).write_bytes(damaged)
