@@ -110,7 +110,7 @@ def test_a_damaged_file_loses_no_sample(shop, file):
     for seed in range(20):
         chance, damaged = random.Random(seed), bytearray(intact)
         for _ in range(40):
-            damaged[chance.randrange(len(intact) * 2 // 3, len(sound))] = chance.randrange(256)
+            damaged[chance.randrange(len(intact) * 2 // 3, len(intact))] = chance.randrange(256)
         folder = profile.parent / str(seed)
         folder.mkdir()
         (folder / binary.name).write_bytes(damaged)
