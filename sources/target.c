@@ -153,7 +153,7 @@ bool target_list_add(struct target_list *list, struct target_config target, stru
         return error_set(err, ERROR_INPUT, "there are more than %d targets", CONFIG_MAX_TARGETS);
     if (!complete_target(&target, arena, err))
         return false;
-    if (target_list_find(list, target.identity))
+    if (table_find(&list->identities, &target.identity) != NO_ID)
         return list->skips_repeats || error_set(err, ERROR_INPUT,
                                                 "service %s has the target %s twice, which would count it "
                                                 "twice; remove one, or give it another service",
