@@ -153,12 +153,12 @@ bool target_list_add(struct target_list *list, struct target_config target, stru
         return error_set(err, ERROR_INPUT, "there are more than %d targets", CONFIG_MAX_TARGETS);
     if (!complete_target(&target, arena, err))
         return false;
-    if (table_find(&list->identities, &target.identity) != NO_ID)
+    /* A target's id is its place in `all`, so only a repeat gets the id of a place that is taken. */
+    if (table_intern(arena, &list->identities, &target.identity) < list->all.count)
         return list->skips_repeats || error_set(err, ERROR_INPUT,
                                                 "service %s has the target %s twice, which would count it "
                                                 "twice; remove one, or give it another service",
                                                 target.origin.service, target.source);
-    (void)table_intern(arena, &list->identities, &target.identity);
     array_add(arena, &list->all, target);
     return arena_check(arena, err);
 }
