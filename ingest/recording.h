@@ -5,18 +5,7 @@
  * released at any time and the file read again from its start. The calls block, and serve one thread at a time. */
 #pragma once
 
-#include "core/times.h"
-#include "ingest/chunk_prefetch.h"
-
-/* What decoding keeps from one read to the next. */
-struct decoder_state {
-    struct jfr_chunk *reader; /* It has the constants of a chunk that is still open, or is NULL. */
-    /* This is the carry of the previous chunk in the file: the settings that async-profiler writes only in its first
-     * chunk. It is NULL if the JDK wrote that chunk. decoders/jfr/chunk.h says more. */
-    char *carry;
-    int64_t refused_end_ns;          /* The last malformed chunk ended then. Its time has a gap already. */
-    struct chunk_prefetch *prefetch; /* This is borrowed, and may be NULL. */
-};
+#include "ingest/chunk.h"
 
 enum recording_state {
     RECORDING_HAS_MORE,
@@ -71,8 +60,3 @@ void recording_release(struct recording *recording);
 
 /* When the last chunk that can be read ends, in Unix nanoseconds, or 0 if there is none. */
 int64_t recording_end_ns(const struct byte_source *source);
-
-/* Records that the rest of a chunk is lost, unless another copy has supplied it. A later copy withdraws the gap.
- * `gap` needs only its times and its detail. `known_bytes` is how much of the chunk this copy held. */
-bool chunk_abandon(struct feed *feed, const struct jfr_header *header, uint64_t known_bytes, struct gap gap,
-                   struct error *err);

@@ -1,0 +1,500 @@
+/* ingest/chunk.c: keeps the promise that each event of a JFR recording is stored exactly once.
+ *
+ * A JVM publishes events out of order, so a watermark by time would lose some. Instead each chunk has a watermark in
+ * the database. It is found by the chunk's identity, which is its start by two clocks, and it says how many of the
+ * chunk's bytes are stored and what their hash is. Files therefore need no identity: a dump, a renamed file or a second
+ * target is only another copy of the same chunks, and adds only the bytes past their watermarks.
+ *
+ * One update of a chunk has these steps:
+ *
+ *   1. Read its watermark, or those of its neighbours if it has none.
+ *   2. Compare this copy with the watermark. It has more bytes, or nothing new, or other bytes than were stored.
+ *   3. Decode the new bytes. This is slow, so it happens outside any transaction.
+ *   4. Commit the samples, the gaps and the new watermark together. If another process or target has moved the
+ *      watermark since step 1, store nothing and start again.
+ *
+ * What cannot be stored becomes a gap: a hole between two chunks of one JVM, a malformed chunk, or the end of a chunk
+ * that was never finished. A copy that turns up later withdraws the gap. */
+#include "ingest/chunk.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/log.h"
+#include "core/memory.h"
+#include "core/threads.h"
+#include "ingest/expired_watermarks.h"
+#include "storage/watermarks.h"
+
+/* Two chunks that are at most this far apart have no hole between them. The JDK starts a chunk where the last one
+ * ended, to the millisecond of its clock. async-profiler's loop stops and starts again, which takes a moment. */
+#define JDK_TOLERANCE_NS (2 * NS_PER_MS)
+#define PROFILER_TOLERANCE_NS (1000 * NS_PER_MS)
+/* An update starts again at most this often because someone else has moved the watermark. */
+#define MAX_RACES 8
+
+/* One pass through the four steps. A watermark of 0 bytes is one that the database does not have. */
+struct chunk_update {
+    struct batch batch;
+    struct decoder_state *decoder;
+    struct feed *feed;
+    const struct chunk_copy *chunk;
+    struct origin origin;
+    struct arena arena;
+
+    /* Step 1 sets these. */
+    struct chunk_watermark stored;
+    struct chunk_watermark previous; /* For a new chunk, this is the nearest earlier one of the same JVM. */
+    int64_t following_start_ns;      /* For a new chunk with no earlier one, the nearest later one starts then. */
+
+    /* Step 3 sets these, and step 4 commits them. */
+    struct chunk_watermark next;
+    struct profile own_profile;
+    struct profile *profile; /* It points to `own_profile`, or to a profile that was prefetched. */
+    gap_array gaps;
+    bool has_hole_before;
+
+    bool lost_race; /* Step 4 found that the watermark had moved, and stored nothing. */
+};
+
+/* How a copy of a chunk compares with what is stored of that chunk. */
+enum comparison { COPY_HAS_MORE, COPY_IS_STORED, COPY_DIFFERS };
+
+struct label chunk_subject(const struct jfr_header *header)
+{
+    struct label subject;
+
+    snprintf(subject.text, sizeof subject.text, "chunk %" PRId64 "/%" PRId64, header->start_ns, header->start_ticks);
+    return subject;
+}
+
+static int64_t shifted_ms(const struct chunk_copy *chunk, int64_t time_ns)
+{
+    return add_saturating(time_ns, chunk->shift_ns) / NS_PER_MS;
+}
+
+static int64_t chunk_start_ms(const struct chunk_copy *chunk)
+{
+    return shifted_ms(chunk, chunk->header.start_ns);
+}
+
+struct gap chunk_gap(const struct chunk_copy *chunk, const struct label *subject)
+{
+    int64_t start_ms = chunk_start_ms(chunk);
+
+    return (struct gap){
+        .start_ms = start_ms, .end_ms = start_ms + chunk->header.duration_ns / NS_PER_MS, .subject = subject->text};
+}
+
+void decoder_state_close_reader(struct decoder_state *decoder)
+{
+    jfr_chunk_close(decoder->reader);
+    decoder->reader = NULL;
+}
+
+/* Remembers the carry of a chunk for the next one in the file. A `watermark` of NULL forgets it. */
+static void keep_carry(struct decoder_state *decoder, const struct chunk_watermark *watermark)
+{
+    free(decoder->carry);
+    decoder->carry = watermark && !watermark->from_jdk ? strdup(watermark->carry) : NULL;
+}
+
+void decoder_state_release(struct decoder_state *decoder)
+{
+    decoder_state_close_reader(decoder);
+    keep_carry(decoder, NULL);
+}
+
+/* Steps 1 and 2: what is stored already */
+
+static struct chunk_watermark find_watermark(struct store *store, const struct feed *feed,
+                                             const struct jfr_header *header, struct arena *arena)
+{
+    return store_find_chunk(store, feed->origin.service, header->start_ns, header->start_ticks, arena);
+}
+
+static bool read_watermarks(struct store *store, void *context, struct error *err)
+{
+    struct chunk_update *update = context;
+    const struct jfr_header *header = &update->chunk->header;
+
+    update->stored = find_watermark(store, update->feed, header, &update->arena);
+    if (!update->stored.bytes)
+        update->previous = store_find_previous_chunk(store, update->feed->origin.service, header->start_ns,
+                                                     header->start_ticks, header->ticks_per_second, &update->arena);
+    if (!update->stored.bytes && !update->previous.bytes)
+        update->following_start_ns = store_find_next_chunk_ns(store, update->feed->origin.service, header->start_ns,
+                                                              header->start_ticks, header->ticks_per_second);
+    return arena_check(&update->arena, err);
+}
+
+/* A file that is rewritten in place can give the start of one chunk and the rest of another. That is not bad input, so
+ * the error is of a kind that is tried again. */
+static bool check_still_there(const struct chunk_copy *chunk, struct error *err)
+{
+    struct jfr_header now;
+    struct error ignored;
+
+    return (jfr_header_read(chunk->source, chunk->header.offset, &now, &ignored) &&
+            jfr_header_same_chunk(&now, &chunk->header)) ||
+           error_set(err, ERROR_SYSTEM, "the file was replaced while it was read");
+}
+
+/* Fails only if the file cannot be read, or was replaced meanwhile. */
+static bool compare_with_stored(struct chunk_update *update, enum comparison *comparison, struct error *err)
+{
+    const struct jfr_header *header = &update->chunk->header;
+    const struct chunk_watermark *stored = &update->stored;
+    struct decoder_state *decoder = update->decoder;
+    bool finished = header->state == JFR_FINISHED;
+    uint64_t hash = stored->hash;
+
+    /* An open reader is of use only if it stands exactly at the watermark. It then vouches for the hash too. */
+    if (decoder->reader &&
+        (jfr_chunk_consumed(decoder->reader) != stored->bytes || jfr_chunk_hash(decoder->reader) != stored->hash))
+        decoder_state_close_reader(decoder);
+    if (stored->bytes && header->size >= stored->bytes && !decoder->reader &&
+        !jfr_hash_prefix(update->chunk->source, header, stored->bytes, &hash, err))
+        return false;
+
+    /* A finished chunk has one length, so no true copy of it is longer, and no finished copy is shorter. */
+    if (hash != stored->hash || (finished && header->size < stored->bytes) ||
+        (stored->finished && header->size > stored->bytes))
+        *comparison = COPY_DIFFERS;
+    else if (header->size > stored->bytes || (finished && !stored->finished))
+        *comparison = COPY_HAS_MORE;
+    else
+        *comparison = COPY_IS_STORED;
+    return *comparison != COPY_DIFFERS || check_still_there(update->chunk, err);
+}
+
+/* Step 3: decoding, and the gaps that it shows */
+
+/* These gaps are committed with the watermark, and do not go into the health buffer. If the commit fails, the next read
+ * finds them again, and they would then count twice. */
+static void add_gap(struct chunk_update *update, int64_t start_ns, int64_t end_ns, struct gap gap)
+{
+    gap.start_ms = shifted_ms(update->chunk, start_ns);
+    gap.end_ms = shifted_ms(update->chunk, end_ns);
+    gap.service = update->feed->origin.service;
+    gap.instance = update->origin.instance;
+    gap.detail = arena_printf(&update->arena, "%s: offset %" PRIu64 ": %s", update->chunk->path,
+                              update->chunk->header.offset, gap.detail);
+    array_add(&update->arena, &update->gaps, gap);
+}
+
+static int64_t hole_before_ns(const struct chunk_update *update)
+{
+    return add_saturating(update->chunk->header.start_ns, -update->previous.end_ns);
+}
+
+/* `side` is "before" or "after", and says where the hole lies from this chunk. */
+static void add_hole(struct chunk_update *update, int64_t start_ns, int64_t end_ns, const char *side)
+{
+    const char *detail = arena_printf(
+        &update->arena,
+        "no chunk covers the %s %s this one: it was removed before it was read, or nothing was being recorded",
+        duration_label(add_saturating(end_ns, -start_ns) / NS_PER_MS).text, side);
+
+    add_gap(update, start_ns, end_ns, (struct gap){.reason = GAP_MISSED_CHUNK, .count = 1, .detail = detail});
+}
+
+/* Chunks can come in any order, so a new one can show a hole on either side of it. */
+static void add_missed_chunk_gaps(struct chunk_update *update)
+{
+    const struct chunk_watermark *previous = &update->previous, *next = &update->next;
+    /* Other profilers count ticks from boot, so all of their processes on a host look alike. Their chunks are known to
+     * belong together only if a target has found them in one file. */
+    bool is_same_recording =
+        next->from_jdk || (next->source && previous->source && strcmp(previous->path, next->path) == 0);
+    bool has_predecessor = previous->bytes && previous->from_jdk == next->from_jdk && is_same_recording;
+    bool follows_refused_chunk = update->decoder->refused_end_ns == next->start_ns; /* That has its own gap. */
+    int64_t tolerance_ns = next->from_jdk ? JDK_TOLERANCE_NS : PROFILER_TOLERANCE_NS;
+
+    update->has_hole_before = has_predecessor && !follows_refused_chunk && hole_before_ns(update) > tolerance_ns;
+    if (update->has_hole_before)
+        add_hole(update, previous->end_ns, next->start_ns, "before");
+    if (next->from_jdk && update->following_start_ns &&
+        update->following_start_ns > add_saturating(next->end_ns, JDK_TOLERANCE_NS))
+        add_hole(update, next->end_ns, update->following_start_ns, "after");
+}
+
+/* Such losses recur in chunk after chunk, so those that are within an hour of each other are merged into one gap. */
+static void add_loss_gaps(struct chunk_update *update, const struct jfr_result *result)
+{
+    const struct {
+        int64_t count;
+        const char *reason, *event, *what;
+    } losses[] = {
+        {result->incomplete_events, GAP_UNDEFINED_REFERENCE, NULL,
+         "events that count under a placeholder, as the chunk does not define their stack, method or thread"},
+        {result->lost_samples, GAP_PRODUCER_LOSS, EVENT_CPU, "CPU time samples that the JVM says it lost"},
+        {result->lost_bytes, GAP_PRODUCER_LOSS, NULL, "bytes of events that the JVM says it dropped"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(losses); i++)
+        if (losses[i].count)
+            add_gap(
+                update, update->next.start_ns, update->next.end_ns,
+                (struct gap){.event = losses[i].event,
+                             .reason = losses[i].reason,
+                             .count = losses[i].count,
+                             .slack_ms = HOUR_MS,
+                             .detail = arena_printf(&update->arena, "%s: %" PRId64, losses[i].what, losses[i].count)});
+}
+
+/* The best source is the chunk's own watermark. Next comes that of the chunk that ended where this one starts, which
+ * may have been in another file. Last comes the chunk before it in this file. */
+static const char *choose_carry(const struct chunk_update *update)
+{
+    if (update->stored.bytes)
+        return update->stored.carry;
+    if (update->previous.bytes && hole_before_ns(update) <= JDK_TOLERANCE_NS)
+        return update->previous.carry;
+    return update->decoder->carry;
+}
+
+/* Leaves the decoder with a reader that stands at the watermark: a prefetched one, or a new one that has skipped
+ * there. */
+static bool open_reader(struct chunk_update *update, const struct jfr_read *read, struct error *err)
+{
+    struct decoder_state *decoder = update->decoder;
+    const char *carry = choose_carry(update);
+    struct prepared_chunk *prepared = update->stored.bytes ? NULL : chunk_prefetch_find(decoder->prefetch, read);
+
+    if (prepared) {
+        decoder->reader = prepared->reader;
+        prepared->reader = NULL;
+        update->profile = &prepared->profile;
+        update->profile->origin = update->origin;
+        jfr_chunk_inherit(decoder->reader, carry);
+        return true;
+    }
+    decoder->reader = jfr_chunk_open(&update->feed->options, carry, update->feed->pipeline->job_bytes, err);
+    return decoder->reader &&
+           (!update->stored.bytes || jfr_chunk_skip(decoder->reader, read, update->stored.bytes, err));
+}
+
+/* Sets the profile, the gaps and the next watermark of the update. */
+static bool decode_new_bytes(struct chunk_update *update, struct jfr_result *result, struct error *err)
+{
+    const struct jfr_header *header = &update->chunk->header;
+    struct decoder_state *decoder = update->decoder;
+    struct jfr_read read = {
+        .source = update->chunk->source,
+        .header = header,
+        .start_ns = add_saturating(header->start_ns, update->chunk->shift_ns),
+        .known_duration_ns = update->stored.bytes ? update->stored.end_ns - header->start_ns : 0,
+    };
+
+    update->profile = &update->own_profile;
+    bool decoded = profile_init(update->profile, &update->arena, &update->origin, err) &&
+                   (decoder->reader || open_reader(update, &read, err)) &&
+                   jfr_chunk_read(decoder->reader, &read, update->profile, result, err);
+    /* A replaced file explains a failure to decode, so that error takes precedence. */
+    if (!check_still_there(update->chunk, err) || !decoded)
+        return false;
+
+    update->next = (struct chunk_watermark){
+        .start_ns = header->start_ns,
+        .start_ticks = header->start_ticks,
+        .end_ns = add_saturating(header->start_ns, header->duration_ns),
+        .bytes = header->size,
+        .hash = jfr_chunk_hash(decoder->reader),
+        .finished = header->state == JFR_FINISHED,
+        .from_jdk = jfr_chunk_is_from_jdk(decoder->reader),
+        .carry = jfr_chunk_carry(decoder->reader, &update->arena),
+        .source = update->feed->health.source,
+        .path = path_to_remember(update->chunk->path, &update->arena),
+        .offset = header->offset,
+        .last_window_ms = MAX(update->stored.last_window_ms, chunk_start_ms(update->chunk)),
+    };
+    for (size_t i = 0; i < update->profile->windows.count; i++)
+        update->next.last_window_ms = MAX(update->next.last_window_ms, update->profile->windows.items[i].end_ms);
+    add_loss_gaps(update, result);
+    add_missed_chunk_gaps(update);
+    return true;
+}
+
+/* Step 4: the commit */
+
+/* From when this update shows that no chunk was missed. A chunk in the middle of a gap splits it: all of the gap up to
+ * the chunk's end is withdrawn, and the hole before the chunk is then added as a gap of its own. */
+static int64_t filled_from_ns(const struct chunk_update *update)
+{
+    if (update->has_hole_before)
+        return update->previous.end_ns;
+    return update->stored.bytes ? update->stored.end_ns : update->chunk->header.start_ns;
+}
+
+/* This runs in the transaction that stores the samples, and before them. */
+static bool move_watermark(struct store *store, struct batch *batch, struct error *err)
+{
+    struct chunk_update *update = CONTAINER_OF(batch, struct chunk_update, batch);
+    const struct chunk_copy *chunk = update->chunk;
+    const char *service = update->feed->origin.service;
+    struct label subject = chunk_subject(&chunk->header);
+
+    update->lost_race =
+        find_watermark(store, update->feed, &chunk->header, &update->arena).bytes != update->stored.bytes;
+    if (update->lost_race) {
+        batch->profile = NULL;
+        return true;
+    }
+    assert(update->next.bytes >= update->stored.bytes); /* A watermark never moves back. */
+    store_put_chunk(store, service, &update->next);
+    /* This copy makes up for any that was cut short or malformed. A chunk that was abandoned before its header was
+     * valid has its file as the subject of its gap. */
+    store_withdraw_gap(store, service, GAP_UNFINISHED_CHUNK, subject.text);
+    store_withdraw_gap(store, service, GAP_UNFINISHED_CHUNK, chunk->path);
+    store_withdraw_gap(store, service, GAP_BAD_INPUT, subject.text);
+    store_fill_missed_chunk(store, service, shifted_ms(chunk, filled_from_ns(update)),
+                            shifted_ms(chunk, update->next.end_ns));
+    for (size_t i = 0; i < update->gaps.count; i++)
+        store_add_gap(store, &update->gaps.items[i]);
+    return arena_check(&update->arena, err);
+}
+
+static void log_outcome(const struct chunk_update *update, const struct jfr_result *result)
+{
+    for (size_t i = 0; i < update->gaps.count; i++) {
+        const struct gap *gap = &update->gaps.items[i];
+        /* Healthy JVMs leave a few references undefined at most rotations. A daemon would say so for ever. */
+        if (update->feed->kind == FEED_IMPORT || strcmp(gap->reason, GAP_UNDEFINED_REFERENCE) != 0)
+            log_warning("%s", gap->detail);
+    }
+    if (result->capped_threads)
+        log_info("%s: left out %s that %" PRId64 " thread%s had allocated before the recording began",
+                 update->chunk->path, unit_label((double)result->capped_bytes, UNIT_BYTES, "auto").text,
+                 result->capped_threads, result->capped_threads == 1 ? "" : "s");
+}
+
+static bool store_new_bytes(struct chunk_update *update, struct error *err)
+{
+    struct jfr_result result;
+
+    if (!decode_new_bytes(update, &result, err))
+        return false;
+    update->batch = (struct batch){.profile = update->profile, .prepare = move_watermark};
+    if (!feed_commit(update->feed, &update->batch, err))
+        return false;
+    if (!update->lost_race) {
+        update->feed->read_bytes += update->chunk->header.size - update->stored.bytes;
+        log_outcome(update, &result);
+        keep_carry(update->decoder, &update->next);
+    }
+    return true;
+}
+
+/* The steps together */
+
+/* A watermark is kept for as long as the file that it names exists, so it must follow a file that is renamed. */
+static bool has_moved(const struct chunk_update *update)
+{
+    return *update->stored.path == '/' && access(update->stored.path, F_OK) != 0 &&
+           access(update->chunk->path, F_OK) == 0;
+}
+
+/* The watermark is read again in this transaction, so that a move by someone else is not undone. */
+static bool record_new_path(struct store *store, void *context, struct error *err)
+{
+    struct chunk_update *update = context;
+    struct chunk_watermark watermark = find_watermark(store, update->feed, &update->chunk->header, &update->arena);
+
+    watermark.path = path_to_remember(update->chunk->path, &update->arena);
+    watermark.offset = update->chunk->header.offset;
+    if (watermark.bytes)
+        store_put_chunk(store, update->feed->origin.service, &watermark);
+    return arena_check(&update->arena, err);
+}
+
+static void add_changed_chunk_gap(struct chunk_update *update)
+{
+    const struct chunk_copy *chunk = update->chunk;
+    struct label subject = chunk_subject(&chunk->header);
+    struct gap gap = chunk_gap(chunk, &subject);
+
+    gap.reason = GAP_CHANGED_CHUNK;
+    gap.count = 1;
+    gap.detail = arena_printf(&update->arena,
+                              "%s: offset %" PRIu64 ": skipped a chunk that was read "
+                              "before with other bytes, as `jfr scrub` leaves them",
+                              chunk->path, chunk->header.offset);
+    health_buffer_add_gap(&update->feed->health, gap);
+}
+
+static bool run_update(struct chunk_update *update, struct error *err)
+{
+    enum comparison comparison;
+
+    if (!writer_run(&update->feed->pipeline->writer, read_watermarks, update, err) ||
+        !compare_with_stored(update, &comparison, err))
+        return false;
+    if (comparison == COPY_HAS_MORE)
+        return store_new_bytes(update, err);
+    keep_carry(update->decoder, &update->stored);
+    if (comparison == COPY_DIFFERS)
+        add_changed_chunk_gap(update);
+    return !has_moved(update) || writer_run(&update->feed->pipeline->writer, record_new_path, update, err);
+}
+
+bool chunk_store(struct decoder_state *decoder, struct feed *feed, const struct chunk_copy *chunk, struct error *err)
+{
+    assert(chunk->header.state != JFR_PENDING);
+    for (int race = 0; race < MAX_RACES; race++) {
+        struct chunk_update update = {
+            .decoder = decoder, .feed = feed, .chunk = chunk, .arena.limit_bytes = feed->pipeline->job_bytes};
+
+        update.origin = feed->origin;
+        if (feed->tells_jvms_apart && chunk->jvm.size)
+            update.origin.instance =
+                arena_printf(&update.arena, "%s/%.*s", feed->origin.instance, (int)chunk->jvm.size, chunk->jvm.data);
+        bool ok = run_update(&update, err);
+        arena_release(&update.arena);
+        /* A reader is kept only if it is at the watermark of a chunk that can grow, and memory allows. */
+        if (!ok || update.lost_race || chunk->header.state == JFR_FINISHED || memory_is_tight())
+            decoder_state_close_reader(decoder);
+        if (!ok && error_is_about_input(err))
+            decoder->refused_end_ns = add_saturating(chunk->header.start_ns, chunk->header.duration_ns);
+        if (!ok || !update.lost_race)
+            return ok;
+    }
+    return error_set(err, ERROR_SYSTEM, "another process keeps storing the same chunk");
+}
+
+/* Chunks that will never be finished */
+
+struct loss {
+    struct batch batch;
+    const struct jfr_header *header;
+    uint64_t known_bytes;
+    struct gap gap;
+};
+
+static bool record_loss(struct store *store, struct batch *batch, struct error *err)
+{
+    struct loss *loss = CONTAINER_OF(batch, struct loss, batch);
+    struct arena arena = {0};
+    struct chunk_watermark watermark = find_watermark(store, batch->feed, loss->header, &arena);
+
+    /* If more is stored than this copy held, another copy went further, and the loss is for that one to report. */
+    if (!watermark.finished && watermark.bytes <= loss->known_bytes)
+        health_buffer_add_gap(&batch->feed->health, loss->gap);
+    arena_release(&arena);
+    return true;
+}
+
+bool chunk_abandon(struct feed *feed, const struct jfr_header *header, uint64_t known_bytes, struct gap gap,
+                   struct error *err)
+{
+    struct label subject = chunk_subject(header);
+    struct loss loss = {{.prepare = record_loss}, header, known_bytes, gap};
+
+    ASSERT_MAY_BLOCK();
+    loss.gap.reason = GAP_UNFINISHED_CHUNK;
+    loss.gap.count = 1;
+    loss.gap.subject = gap.subject ? gap.subject : subject.text;
+    return feed_commit(feed, &loss.batch, err);
+}
