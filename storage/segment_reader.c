@@ -12,7 +12,7 @@
 
 #include "storage/packed_rows.h"
 
-/* Each of these selects the rows of one tree_part of a tree, from :first_id on. */
+/* Each of these selects the rows of one part of a tree, from :first_id on. */
 static const char select_strings[] =
     "SELECT id, text FROM _string WHERE segment_id = :segment_id AND id >= :first_id ORDER BY id";
 static const char select_mappings[] =
@@ -304,7 +304,7 @@ static bool name_if_damaged(const struct segment_entry *segment, bool ok, struct
     return ok;
 }
 
-/* A failure of the database replaces `err`, because a tree_part that could not be fetched also looks damaged. */
+/* A failure of the database replaces `err`, because a part that could not be fetched also looks damaged. */
 static bool conclude(struct database *db, const struct segment_entry *segment, bool ok, struct error *err)
 {
     return name_if_damaged(segment, db_check(db, err) && ok, err);
@@ -379,21 +379,21 @@ struct loader {
 };
 
 /* Returns the translation of a stored id, or NO_ID if its row has not been read yet. Id 0 is always 0. */
-static uint32_t find_translation(const struct loader *loader, enum tree_part tree_part, uint64_t stored_id)
+static uint32_t find_translation(const struct loader *loader, enum tree_part part, uint64_t stored_id)
 {
     if (!stored_id)
         return 0;
-    uint32_t index = table_find(&loader->known[tree_part], &stored_id);
-    return index == NO_ID ? NO_ID : loader->known[tree_part].items[index].id;
+    uint32_t index = table_find(&loader->known[part], &stored_id);
+    return index == NO_ID ? NO_ID : loader->known[part].items[index].id;
 }
 
 /* Returns `id`. */
-static uint32_t add_translation(struct loader *loader, enum tree_part tree_part, uint64_t stored_id, uint32_t id)
+static uint32_t add_translation(struct loader *loader, enum tree_part part, uint64_t stored_id, uint32_t id)
 {
-    uint32_t index = table_intern(&loader->scratch, &loader->known[tree_part], &stored_id);
+    uint32_t index = table_intern(&loader->scratch, &loader->known[part], &stored_id);
 
     if (index != NO_ID)
-        loader->known[tree_part].items[index].id = id;
+        loader->known[part].items[index].id = id;
     return id;
 }
 

@@ -1,12 +1,12 @@
 /* sources/jfr/tail.c: keeps a list of a target's files, and reads what is new in each of them.
  *
  * A file is known by its device, inode and path. So one that is renamed is simply met twice, and the watermarks of
- * ingest/recording.c see to it that it counts once. A file goes through these stages:
+ * ingest/chunk.c see to it that it counts once. A file goes through these stages:
  *
- *   listed       jfr_tail_update() appends it to the list and opens it. The descriptor keeps its bytes if it is
- * deleted. followed     Each poll passes it to ingest(), for as long as its last chunk is unfinished. caught up    All
- * of it is read, or its writer has gone and the rest is a gap. It is closed until it changes. freed        It is caught
- * up, and the listing does not have it any more.
+ *   listed     jfr_tail_update() appends it to the list and opens it. The descriptor keeps its bytes if it is deleted.
+ *   followed   Each poll passes it to ingest(), for as long as its last chunk is unfinished.
+ *   caught up  All of it is read, or its writer has gone and the rest is a gap. It is closed until it changes.
+ *   freed      It is caught up, and the listing does not have it any more.
  *
  * The updating thread only appends to the list, and the polling thread only removes from it. So the polling thread can
  * read a file without holding the mutex. */
