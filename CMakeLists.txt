@@ -92,6 +92,9 @@ add_custom_command(
 target_sources(exchange PRIVATE "${messages}.c" "${messages}.h")
 set_source_files_properties("${messages}.c" PROPERTIES COMPILE_OPTIONS -w)
 
+# Without this, the speed of the loop over JFR events changes by a few percent when unrelated code moves it.
+set_source_files_properties(decoders/jfr/scan.c PROPERTIES COMPILE_OPTIONS -falign-loops=64)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(stackwell ${cli_sources})
 target_link_libraries(stackwell PRIVATE daemon)
