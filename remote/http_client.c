@@ -235,7 +235,12 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
         size_t kept = MIN(size, sizeof transfer->error_body - transfer->error_body_size);
         memcpy(transfer->error_body + transfer->error_body_size, data, kept);
         transfer->error_body_size += kept;
-        return kept;
+        if (!request->error_body)
+            return kept;
+        kept = MIN(size, (size_t)(request->max_bytes - transfer->received_bytes));
+        transfer->received_bytes += (int64_t)kept;
+        struct bytes part = {(const uint8_t *)data, kept};
+        return request->error_body->write(request->error_body, part, &request->error) ? kept : 0;
     }
     transfer->received_bytes += (int64_t)size;
     curl_easy_getinfo(transfer->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced_bytes);
@@ -445,6 +450,7 @@ static bool start_transfer(CURLM *multi, struct http_request *request)
     request->outcome = HTTP_OK;
     request->cause = HTTP_CAUSE_OTHER;
     request->status = 0;
+    request->is_posted = request->has_wanted_header = false;
     request->transfer = transfer;
     if (transfer) {
         *transfer = (struct transfer){.multi = multi, .request = request, .easy = curl_easy_init()};
@@ -464,6 +470,14 @@ static bool start_transfer(CURLM *multi, struct http_request *request)
 
 static void finish_transfer(struct http_request *request, CURLcode code)
 {
+    CURL *easy = request->transfer->easy;
+    curl_off_t posted_bytes = 0;
+    struct curl_header *header;
+
+    curl_easy_getinfo(easy, CURLINFO_SIZE_UPLOAD_T, &posted_bytes);
+    request->is_posted = request->post.size && (size_t)posted_bytes >= request->post.size;
+    request->has_wanted_header = request->wanted_header && curl_easy_header(easy, request->wanted_header, 0,
+                                                                            CURLH_HEADER, -1, &header) == CURLHE_OK;
     request->status = status_of(request->transfer);
     if (request->outcome == HTTP_OK) /* Otherwise one of our callbacks has ended the transfer, and said why. */
         request->outcome = classify(request->transfer, code);
@@ -601,19 +615,39 @@ void http_cancel(struct http_request *request)
 
 /* Blocking requests. */
 
-void http_session_perform(struct http_session *session, struct http_request *request, const atomic_bool *cancelled)
+void http_session_perform_all(struct http_session *session, struct http_request *requests, size_t count,
+                              const atomic_bool *cancelled, int64_t grace_ms)
 {
-    int count; /* First of the running transfers, and then of the queued messages. */
+    int64_t give_up_ms = INT64_MAX;
+    int running_count, queued_count;
 
     ASSERT_MAY_BLOCK();
     if (!session->multi)
         session->multi = curl_multi_init();
-    if (!start_transfer(session->multi, request))
-        return;
-    while (curl_multi_perform(session->multi, &count) == CURLM_OK && count && !*cancelled)
+    if (count > 1) /* By default, libcurl closes most connections as the requests end. */
+        curl_multi_setopt(session->multi, CURLMOPT_MAXCONNECTS, (long)count);
+    for (size_t i = 0; i < count; i++)
+        start_transfer(session->multi, &requests[i]);
+    while (curl_multi_perform(session->multi, &running_count) == CURLM_OK && running_count) {
+        if (*cancelled)
+            give_up_ms = MIN(give_up_ms, time_monotonic_ms() + grace_ms);
+        if (time_monotonic_ms() >= give_up_ms)
+            break;
         curl_multi_poll(session->multi, NULL, 0, CANCEL_POLL_MS, NULL);
-    CURLMsg *message = curl_multi_info_read(session->multi, &count);
-    finish_transfer(request, message ? message->data.result : CURLE_ABORTED_BY_CALLBACK);
+    }
+    for (CURLMsg *message; (message = curl_multi_info_read(session->multi, &queued_count));) {
+        char *request = NULL;
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &request);
+        finish_transfer((struct http_request *)request, message->data.result);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (requests[i].transfer)
+            finish_transfer(&requests[i], CURLE_ABORTED_BY_CALLBACK);
+}
+
+void http_session_perform(struct http_session *session, struct http_request *request, const atomic_bool *cancelled)
+{
+    http_session_perform_all(session, request, 1, cancelled, 0);
 }
 
 void http_session_end(struct http_session *session)

@@ -50,7 +50,9 @@ struct http_request {
     int64_t stall_ms;       /* Unless this is 0, the request also times out when almost nothing arrives for so long. */
     const char *limit_name; /* The config key behind `max_bytes`, for the error message, or NULL. */
     bool may_use_proxy; /* Whether the environment's proxy applies. It is meant for the internet, not for targets. */
-    struct byte_sink *body; /* Receives the body of a reply with status 200, and of no other. */
+    struct byte_sink *body;       /* Receives the body of a reply with status 200, and of no other. */
+    struct byte_sink *error_body; /* Unless it is NULL, it receives up to `max_bytes` of the body of any other reply. */
+    const char *wanted_header;    /* Unless it is NULL, the client looks for a header of this name in the reply. */
     void (*on_done)(struct http_request *request);
     void *context;
     char etag[128]; /* Sent as If-None-Match unless it is empty. Each successful reply replaces it. */
@@ -58,7 +60,9 @@ struct http_request {
     /* The client sets these members. */
     enum http_outcome outcome;
     enum http_cause cause;
-    long status;               /* The HTTP status, or 0 if no reply came. */
+    long status;    /* The HTTP status, or 0 if no reply came. */
+    bool is_posted; /* All of `post` was sent, so the server may have acted on it even if no reply came. */
+    bool has_wanted_header;
     struct error error;        /* Set unless the outcome is HTTP_OK or HTTP_NOT_MODIFIED. It holds no credentials. */
     struct transfer *transfer; /* The client's own state while the request is under way, and NULL otherwise. */
 };
@@ -87,5 +91,9 @@ struct http_session {
 void http_perform(struct http_request *request, const atomic_bool *cancelled);
 /* Works like http_perform(), but reuses the session's connection. */
 void http_session_perform(struct http_session *session, struct http_request *request, const atomic_bool *cancelled);
+/* Runs `count` requests at once, each on a connection of its own, and returns when all have their outcomes. Once
+ * `*cancelled` is set, those that are under way have `grace_ms` to finish. */
+void http_session_perform_all(struct http_session *session, struct http_request *requests, size_t count,
+                              const atomic_bool *cancelled, int64_t grace_ms);
 /* Closes the session's connection, and leaves a new session in its place. */
 void http_session_end(struct http_session *session);
