@@ -2,7 +2,7 @@
  * timer, and calls it when either fires.
  *
  * The library's own timeout is for idle connections, and a client that sends a byte now and then is never idle. So this
- * file keeps a deadline for each connection, and shuts down the socket of one that is late. */
+ * file gives each connection a deadline, and server/clients.c drops those that are late or in the way. */
 #include "server/http_server.h"
 
 #include <stdlib.h>
@@ -10,16 +10,11 @@
 
 #include "core/threads.h"
 #include "core/times.h"
+#include "server/clients.h"
 
 /* A client has the first of these times to send its headers, and the second to send its body or to read the reply. */
 #define REQUEST_WITHIN_MS (10 * SECOND_MS)
 #define REPLY_WITHIN_MS (2 * MINUTE_MS)
-#define SWEEP_MS SECOND_MS /* Deadlines are checked at least this often. */
-
-struct client {
-    int fd;              /* It is -1 if this entry is free. */
-    int64_t deadline_ms; /* This is by the monotonic clock. */
-};
 
 struct http_server {
     struct MHD_Daemon *daemon;
@@ -27,35 +22,31 @@ struct http_server {
     uv_poll_t poll;
     uv_timer_t timer;
     int open_handles, deferred_count;
-    bool is_closing;
-    struct client clients[SERVER_MAX_CONNECTIONS];
+    bool has_tls, is_closing;
+    bool has_closed_connection; /* One was closed during the latest run of the library. */
+    struct clients clients;
 };
 
-static void set_deadline(struct MHD_Connection *connection, int64_t within_ms)
+/* The library accepts no more connections than there are entries, so each has one. */
+static struct client *client_of(struct MHD_Connection *connection)
 {
     struct client *client = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 
-    if (client)
-        client->deadline_ms = time_monotonic_ms() + within_ms;
+    assert(client);
+    return client;
 }
 
 static void on_connection(void *context, struct MHD_Connection *connection, void **socket_context,
                           enum MHD_ConnectionNotificationCode code)
 {
     struct http_server *server = context;
-    struct client *client = *socket_context;
 
-    if (client) /* Only a connection that closes has an entry already. */
-        client->fd = -1;
-    if (code != MHD_CONNECTION_NOTIFY_STARTED)
-        return;
-    for (size_t i = 0; i < SERVER_MAX_CONNECTIONS; i++) {
-        if (server->clients[i].fd < 0) {
-            int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-            server->clients[i] = (struct client){fd, time_monotonic_ms() + REQUEST_WITHIN_MS};
-            *socket_context = &server->clients[i];
-            return;
-        }
+    if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+        int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+        *socket_context = clients_add(&server->clients, fd, server->has_tls, REQUEST_WITHIN_MS);
+    } else {
+        client_remove(client_of(connection));
+        server->has_closed_connection = true;
     }
 }
 
@@ -71,7 +62,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     *upload_size = 0; /* This tells the library that the whole chunk is consumed. */
     if (call)
         return call->on_body(call, chunk);
-    set_deadline(connection, REPLY_WITHIN_MS);
+    client_begin_turn(client_of(connection), REPLY_WITHIN_MS);
     enum MHD_Result result = server->handler->handle(server->handler, connection, method, path, &call);
     if (call)
         call->server = server;
@@ -84,10 +75,11 @@ static void on_request_over(void *context, struct MHD_Connection *connection, vo
 {
     struct http_call *call = *state;
 
-    set_deadline(connection, REQUEST_WITHIN_MS); /* The connection may be kept for another request. */
+    client_begin_turn(client_of(connection), REQUEST_WITHIN_MS); /* The connection may be kept for another request. */
     if (!call)
         return;
     assert(!call->job.is_busy); /* The library does not end a request while its connection is suspended. */
+    call->is_dropped = client_of(connection)->is_dropped;
     call->release(call);
 }
 
@@ -96,21 +88,19 @@ static void on_timer(uv_timer_t *timer);
 /* Lets the library do all that it can without blocking, enforces the deadlines, and sets the timer. */
 static void serve(struct http_server *server)
 {
-    MHD_UNSIGNED_LONG_LONG wait_ms;
-    int64_t now_ms = time_monotonic_ms();
-    bool has_clients = false;
+    MHD_UNSIGNED_LONG_LONG library_wait_ms;
 
     ASSERT_LOOP_THREAD();
+    server->has_closed_connection = false;
     MHD_run(server->daemon);
-    for (const struct client *client = server->clients; client < server->clients + SERVER_MAX_CONNECTIONS; client++) {
-        has_clients |= client->fd >= 0;
-        if (client->fd >= 0 && now_ms > client->deadline_ms)
-            shutdown(client->fd, SHUT_RDWR); /* The library sees the end of the stream, and closes the socket. */
-    }
-    if (MHD_get_timeout(server->daemon, &wait_ms) == MHD_YES)
-        uv_timer_start(&server->timer, on_timer, MIN(MAX(wait_ms, 1), SWEEP_MS), 0);
-    else if (has_clients)
-        uv_timer_start(&server->timer, on_timer, SWEEP_MS, 0);
+    int64_t wait_ms = clients_sweep(&server->clients);
+    if (MHD_get_timeout(server->daemon, &library_wait_ms) == MHD_YES)
+        wait_ms = (int64_t)MIN(library_wait_ms, (uint64_t)MAX(wait_ms, 0));
+    /* At its limit of connections the library stops listening. It starts again only in the run after one has closed. */
+    if (server->has_closed_connection)
+        wait_ms = 0;
+    if (wait_ms >= 0)
+        uv_timer_start(&server->timer, on_timer, (uint64_t)MAX(wait_ms, 1), 0);
 }
 
 static void on_timer(uv_timer_t *timer)
@@ -177,8 +167,8 @@ struct http_server *http_server_open(uv_loop_t *loop, struct sockaddr_storage *a
         return NULL;
     }
     server->handler = handler;
-    for (size_t i = 0; i < SERVER_MAX_CONNECTIONS; i++)
-        server->clients[i].fd = -1;
+    server->has_tls = tls.key != NULL;
+    clients_init(&server->clients);
     uv_timer_init(loop, &server->timer);
     uv_poll_init(loop, &server->poll, MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
     server->timer.data = server->poll.data = server;
@@ -222,7 +212,7 @@ static void on_deferred_done(struct job *job)
     assert(server->deferred_count > 0);
     server->deferred_count--;
     MHD_resume_connection(call->connection);
-    set_deadline(call->connection, REPLY_WITHIN_MS);
+    client_begin_turn(client_of(call->connection), REPLY_WITHIN_MS);
     serve(server); /* This sends the reply, and may release `call`. */
     if (server->is_closing)
         http_server_close(server);
@@ -238,6 +228,7 @@ bool http_call_defer(struct http_call *call, void (*work)(struct http_call *call
     call->server->deferred_count++;
     call->work = work;
     call->job = (struct job){run_deferred, on_deferred_done, queue};
+    client_of(call->connection)->is_served = true;
     MHD_suspend_connection(call->connection);
     jobs_start(&call->job);
     return true;

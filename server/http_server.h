@@ -8,7 +8,6 @@
 #include "core/error.h"
 #include "core/jobs.h"
 
-#define SERVER_MAX_CONNECTIONS 128
 #define SERVER_MAX_REQUEST_BYTES 16384 /* This is for the request line and the headers, and not for the body. */
 
 /* A request that is not answered at once. Its owner sets the first three members, and keeps it until `release`. */
@@ -18,6 +17,7 @@ struct http_call {
      * http_call_defer(). When the deferred work is done, it is called with an empty chunk again. */
     enum MHD_Result (*on_body)(struct http_call *call, struct bytes chunk);
     void (*release)(struct http_call *call); /* This is called when the request is over, however it ended. */
+    bool is_dropped; /* For `release`: the server has closed the connection, because the client was too slow. */
     struct http_server *server;
     struct job job;
     void (*work)(struct http_call *call);

@@ -41,7 +41,6 @@ enum MHD_Result reply_send(struct MHD_Connection *connection, unsigned status, s
         {"Content-Disposition", !is_web_ui && strstr(content_type, "html") ? "attachment" : NULL},
         {"WWW-Authenticate",
          status == MHD_HTTP_UNAUTHORIZED ? "Basic realm=\"Stackwell: any user name, and the token\"" : NULL},
-        {"Allow", status == MHD_HTTP_METHOD_NOT_ALLOWED ? "GET, HEAD" : NULL},
         {"Retry-After", status == MHD_HTTP_TOO_MANY_REQUESTS ? "1" : NULL},
         /* A kept connection could time out just as the sender's next push starts, and few senders retry. */
         {"Connection", has_had_body ? "close" : NULL},
@@ -65,14 +64,20 @@ bool reply_buffer_begin(struct reply_buffer *reply_buffer)
     return reply_buffer->out;
 }
 
-enum MHD_Result reply_buffer_send(struct reply_buffer *reply_buffer, struct MHD_Connection *connection, unsigned status,
-                                  const char *content_type)
+/* Frees the buffer. Returns NULL if memory runs out. */
+static struct MHD_Response *response_of(struct reply_buffer *reply_buffer)
 {
     fclose(reply_buffer->out);
     struct MHD_Response *response =
         MHD_create_response_from_buffer(reply_buffer->size, reply_buffer->body, MHD_RESPMEM_MUST_COPY);
     free(reply_buffer->body);
-    return reply_send(connection, status, response, content_type, false);
+    return response;
+}
+
+enum MHD_Result reply_buffer_send(struct reply_buffer *reply_buffer, struct MHD_Connection *connection, unsigned status,
+                                  const char *content_type)
+{
+    return reply_send(connection, status, response_of(reply_buffer), content_type, false);
 }
 
 static const char *connect_code_of(unsigned status)
@@ -83,13 +88,14 @@ static const char *connect_code_of(unsigned status)
     return "unknown";
 }
 
-enum MHD_Result reply_error(struct MHD_Connection *connection, unsigned status, const char *message)
+/* Returns NULL if memory runs out. */
+static struct MHD_Response *error_response(struct MHD_Connection *connection, unsigned status, const char *message)
 {
     struct reply_buffer reply_buffer;
     struct error ignored;
 
     if (!reply_buffer_begin(&reply_buffer))
-        return MHD_NO;
+        return NULL;
     struct json_writer json = {reply_buffer.out};
     json_open_object(&json, NULL);
     if (request_header(connection, "Content-Type")) {
@@ -99,5 +105,21 @@ enum MHD_Result reply_error(struct MHD_Connection *connection, unsigned status, 
         json_write_string(&json, "error", message);
     }
     json_finish(&json, &ignored); /* If memory has run out, the status is still worth sending. */
-    return reply_buffer_send(&reply_buffer, connection, status, JSON_TYPE);
+    return response_of(&reply_buffer);
+}
+
+enum MHD_Result reply_error(struct MHD_Connection *connection, unsigned status, const char *message)
+{
+    return reply_send(connection, status, error_response(connection, status, message), JSON_TYPE, false);
+}
+
+enum MHD_Result reply_wrong_method(struct MHD_Connection *connection, const char *allowed)
+{
+    char message[64];
+
+    snprintf(message, sizeof message, "this path takes only %s", allowed);
+    struct MHD_Response *response = error_response(connection, MHD_HTTP_METHOD_NOT_ALLOWED, message);
+    if (response)
+        MHD_add_response_header(response, "Allow", allowed);
+    return reply_send(connection, MHD_HTTP_METHOD_NOT_ALLOWED, response, JSON_TYPE, false);
 }

@@ -1,7 +1,8 @@
 /* server/server.c: finds the route of each request, checks access, and answers the server's own routes.
  *
  * Unless its route is public, a request must name an allowed Host (or it gets 403) and carry the token (401). Only then
- * is it told that no route has its method (405) or its path (404), so a stranger learns nothing about the table. */
+ * is it told that no route has its path (404) or that the route has another method (405), so a stranger learns nothing
+ * about the table. */
 #include "server/server.h"
 
 #include <fcntl.h>
@@ -204,16 +205,14 @@ static bool path_matches(const struct route *route, const char *path)
     return route->is_prefix ? bytes_start_with(bytes_of(path), route->path) : strcmp(path, route->path) == 0;
 }
 
-/* Returns NULL if no route has both the method and the path. */
-static const struct route *find_route(const struct server *server, const char *method, const char *path)
+/* Returns NULL if no route has the path. */
+static const struct route *find_route(const struct server *server, const char *path)
 {
     const struct route *best = NULL;
 
     for (size_t i = 0; i < server->route_count; i++) {
         const struct route *route = &server->routes[i];
-        if (!method_matches(route->methods, method) || !path_matches(route, path))
-            continue;
-        if (!best || strlen(route->path) > strlen(best->path))
+        if (path_matches(route, path) && (!best || strlen(route->path) > strlen(best->path)))
             best = route;
     }
     return best;
@@ -238,7 +237,7 @@ static enum MHD_Result dispatch(struct http_handler *handler, struct MHD_Connect
 {
     struct server *server = CONTAINER_OF(handler, struct server, handler);
     const struct access *access = server->options.access;
-    const struct route *route = find_route(server, method, path);
+    const struct route *route = find_route(server, path);
     bool is_public = route && route->is_public;
 
     ASSERT_LOOP_THREAD();
@@ -247,10 +246,10 @@ static enum MHD_Result dispatch(struct http_handler *handler, struct MHD_Connect
                            "this server does not answer to that Host; http.allowed_hosts can add it");
     if (!is_public && !has_token(access, connection))
         return reply_error(connection, MHD_HTTP_UNAUTHORIZED, "send the token as a Bearer token, or as the password");
-    if (!route && !method_matches(ROUTE_GET, method))
-        return reply_error(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET and HEAD are served");
     if (!route)
         return send_not_found(connection);
+    if (!method_matches(route->methods, method))
+        return reply_wrong_method(connection, route->methods == ROUTE_POST ? "POST" : "GET, HEAD");
 
     struct request request = {.server = server, .route = route, .connection = connection, .path = path};
     enum MHD_Result result = route->handle(&request);

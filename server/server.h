@@ -29,7 +29,7 @@ enum route_methods {
     ROUTE_ANY_METHOD,
 };
 
-/* A row of the table of routes. If several rows match a request, the one with the longest path gets it. */
+/* A row of the table of routes. If several rows match a request's path, the one with the longest path gets it. */
 struct route {
     const char *path;
     enum route_methods methods;

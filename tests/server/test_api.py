@@ -122,7 +122,7 @@ def test_the_host_and_the_token_are_checked_before_the_method_and_the_path(db, s
     daemon = start_daemon(listen=ANY_PORT, http={"token": TOKEN}, push={"enabled": True})
     for method, path, status in [
         ("GET", "/nothing", 404),
-        ("GET", "/ingest", 404),
+        ("GET", "/ingest", 405),
         ("POST", "/nothing", 405),
         ("POST", "/metrics", 405),
         ("PUT", "/ingest", 405),
