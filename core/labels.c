@@ -3,21 +3,41 @@
 
 #include "core/text.h"
 
-static bool check_text(const char *text, struct error *err)
+#define ESCAPE_MAX_BYTES 6 /* JSON writes a control character as \u0001. */
+
+static bool check_text(const char *text, size_t max_bytes, struct error *err)
 {
-    if (strlen(text) > LABEL_MAX_BYTES)
-        return error_set(err, ERROR_INPUT, "\"%.32s...\" is longer than %d bytes", text, LABEL_MAX_BYTES);
+    if (strlen(text) > max_bytes)
+        return error_set(err, ERROR_INPUT, "\"%.32s...\" is longer than %zu bytes", text, max_bytes);
     return text_is_valid(bytes_of(text)) || error_set(err, ERROR_INPUT, "\"%s\" is not valid UTF-8", text);
+}
+
+static bool check_name(const char *name, size_t max_bytes, struct error *err)
+{
+    return *name ? check_text(name, max_bytes, err) : error_set(err, ERROR_INPUT, "the name is empty");
 }
 
 bool labels_check_name(const char *name, struct error *err)
 {
-    return *name ? check_text(name, err) : error_set(err, ERROR_INPUT, "the name is empty");
+    return check_name(name, LABEL_VALUE_MAX_BYTES, err);
+}
+
+/* Most sets are far below the limit, and a sum of lengths shows that without writing them out. */
+static bool check_size(json_t *labels, struct error *err)
+{
+    size_t most_bytes = strlen(LABELS_NONE);
+
+    for (void *at = json_object_iter(labels); at; at = json_object_iter_next(labels, at))
+        most_bytes += strlen("\"\":\"\",") + ESCAPE_MAX_BYTES * (strlen(json_object_iter_key(at)) +
+                                                                 json_string_length(json_object_iter_value(at)));
+    if (most_bytes <= TEXT_MAX_BYTES || json_dumpb(labels, NULL, 0, JSON_COMPACT) <= TEXT_MAX_BYTES)
+        return true;
+    return error_set(err, ERROR_INPUT, "the labels together are longer than %zu KiB", TEXT_MAX_BYTES / KIB);
 }
 
 bool labels_add(json_t *labels, const char *key, const char *value, struct error *err)
 {
-    if (!labels_check_name(key, err) || !check_text(value, err))
+    if (!check_name(key, LABEL_KEY_MAX_BYTES, err) || !check_text(value, LABEL_VALUE_MAX_BYTES, err))
         return false;
     if (strcmp(key, "service") == 0 || strcmp(key, "instance") == 0)
         return error_set(err, ERROR_INPUT, "\"%s\" cannot be a label; it has a setting of its own", key);
@@ -25,7 +45,12 @@ bool labels_add(json_t *labels, const char *key, const char *value, struct error
         return error_set(err, ERROR_INPUT, "label \"%s\" is given twice", key);
     if (json_object_size(labels) == LABELS_MAX_COUNT)
         return error_set(err, ERROR_INPUT, "there are more than %d labels", LABELS_MAX_COUNT);
-    return json_object_set_new(labels, key, json_string(value)) == 0 || error_set(err, ERROR_SYSTEM, "out of memory");
+    if (json_object_set_new(labels, key, json_string(value)) != 0)
+        return error_set(err, ERROR_SYSTEM, "out of memory");
+    if (check_size(labels, err))
+        return true;
+    json_object_del(labels, key);
+    return false;
 }
 
 bool labels_check_keys(struct string_list keys, struct error *err)

@@ -8,15 +8,18 @@
 
 #define LABELS_NONE "{}"
 #define LABELS_MAX_COUNT 32
-#define LABEL_MAX_BYTES 256
+/* These two are Pyroscope's limits. The names of services and instances count as values. */
+#define LABEL_KEY_MAX_BYTES 1024
+#define LABEL_VALUE_MAX_BYTES 2048
+#define LABEL_MAX_BYTES 256 /* The value of a sample label is cut to this length. */
 /* What a label value or a thread name becomes when there are too many. */
 #define LABEL_OTHER "[other]"
 /* This label tells apart the gauges of processes that push from one address and name no instance. */
 #define LABEL_PROCESS "process"
 
-/* Checks a name that a person gave to a service, an instance or a label: not empty, short, and valid text. */
+/* Checks a name that a person gave to a service, an instance or the like: not empty, short, and valid text. */
 bool labels_check_name(const char *name, struct error *err);
-/* Adds a label that a person gave. Refuses a bad or repeated one, and one too many. */
+/* Adds a label that a person gave. Refuses a bad or repeated one, and one that makes the set too large. */
 bool labels_add(json_t *labels, const char *key, const char *value, struct error *err);
 /* Checks keys that a person gave, as labels_add() would. */
 bool labels_check_keys(struct string_list keys, struct error *err);

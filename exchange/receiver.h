@@ -18,7 +18,7 @@ struct server;
 
 /* The refused pushes of one service that have not been stored as a gap yet. */
 struct refusal {
-    char service[LABEL_MAX_BYTES + 1];
+    char service[LABEL_VALUE_MAX_BYTES + 1];
     struct error cause; /* This is the cause of the latest one. */
     struct time_range range;
     int64_t count;
@@ -67,6 +67,9 @@ struct pushed_profile {
     struct claims claims;
     const char *session;       /* It is the id that the SDK has given its process, or NULL. */
     int64_t from_ms, until_ms; /* Each is 0 if the sender did not give it. */
+    bool has_relative_time;    /* One of those two was counted back from now. */
+    const char *id;            /* It is the id that the sender has given this one profile, or NULL. */
+    uint64_t description_hash; /* push_describe() adds to this. */
     bool is_folded;            /* The bytes are read as folded text, whatever they look like. */
     bool is_over_series_limit; /* push_store() sets this if push.max_series is why it failed. */
 };
@@ -82,6 +85,9 @@ struct push {
     bool is_synced; /* push_sync() has succeeded since the last push_store(). */
 };
 
+/* Notes a label or a parameter that is not stored. Two profiles that differ in one are not repeats of each other. The
+ * order of the calls does not matter, and a `value` of NULL is ignored. */
+void push_describe(struct pushed_profile *profile, const char *name, const char *value);
 /* Stores `push->profile`, unless it is a repeat, and returns when that is committed. */
 bool push_store(struct push *push, struct error *err);
 /* Returns when all that is committed would outlast a power cut. A sender forgets what is acknowledged, so no push may

@@ -164,7 +164,7 @@ def test_bad_pushes_get_their_cause_and_spare_the_rest(db, receive):
 
 def test_the_status_does_not_depend_on_text_that_the_error_quotes(receive):
     daemon, words = receive(max_request_size="100KiB"), "than the limit of"
-    too_long = words + "x" * 300
+    too_long = words + "x" * 3000
     for malformed in (ingest(daemon, b"main 1", name=too_long), push(daemon, series(b"main 1", env=too_long))):
         status, message = refusal(malformed)
         assert (status, words in message) == (400, True)
