@@ -82,6 +82,12 @@ static bool admit_event(struct input *input, const char *event, struct error *er
                      push->receiver->config->max_series);
 }
 
+void push_describe(struct pushed_profile *profile, const char *name, const char *value)
+{
+    if (value)
+        profile->description_hash += XXH3_64bits_withSeed(value, strlen(value), XXH3_64bits(name, strlen(name)));
+}
+
 bool push_store(struct push *push, struct error *err)
 {
     const struct receiver *receiver = push->receiver;
@@ -95,6 +101,9 @@ bool push_store(struct push *push, struct error *err)
                   .claims = profile->claims,
                   .is_anonymous = profile->origin.instance == push->peer,
                   .session = profile->session,
+                  .id = profile->id,
+                  .has_relative_time = profile->has_relative_time,
+                  .description_hash = profile->description_hash,
                   .stated_start_ms = profile->from_ms,
                   .stated_end_ms = profile->until_ms,
                   .admit = admit_event},
@@ -329,6 +338,11 @@ static void release_call(struct http_call *http)
 {
     struct push_call *call = CONTAINER_OF(http, struct push_call, http);
 
+    if (http->is_dropped && !call->status) {
+        call->status = MHD_HTTP_REQUEST_TIMEOUT;
+        error_set(&call->error, ERROR_SYSTEM, "its body came too slowly, so the connection was closed");
+        record_refused_call(call);
+    }
     request_body_release(&call->request.body);
     arena_release(&call->arena);
     free(call);

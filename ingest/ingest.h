@@ -8,7 +8,7 @@
  *   scrape   when the reply came        (it never is)                 become differences
  *   push     stated, own, or now        content, sender, time match   are stored as they are
  *
- * ingest/kinds.c says which columns are such counters.
+ * A push that has neither a time nor an id is never a repeat. ingest/kinds.c says which columns are such counters.
  *
  * A JFR recording follows the same rules in every feed: its events have their own times, and each chunk has a watermark
  * that says how much of it is stored. The call blocks, and a feed serves one thread at a time. */
@@ -48,8 +48,11 @@ struct input {
     bool follows_gap;            /* The previous scrape failed, or some were skipped. */
 
     /* These are for a push. */
-    bool is_anonymous;   /* The sender has named no instance, so other processes may push under the same one. */
-    const char *session; /* Some SDKs make up this id when their process starts. */
+    bool is_anonymous;         /* The sender has named no instance, so other processes may push under the same one. */
+    const char *session;       /* Some SDKs make up this id when their process starts. */
+    const char *id;            /* It is the id that the sender has given this one profile, or NULL. */
+    bool has_relative_time;    /* A stated time was counted back from now, so it does not identify the profile. */
+    uint64_t description_hash; /* This covers what else the sender says of the profile, and is not stored with it. */
 
     /* Unless it is NULL, this is asked about each event before anything is stored, and can refuse the input. For a
      * recording, whose events are not known by then, it is asked once about "". */

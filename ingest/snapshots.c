@@ -286,19 +286,37 @@ static bool drop_imported_repeats(struct store *store, struct batch *batch, stru
     return arena_check(profile->arena, err);
 }
 
-/* Equal text from two senders, or for two times, is two profiles. So those go into a push's hash too. */
+/* A steady process can give equal bytes again and again. Only a time or an id shows that they are one profile. */
+static bool is_identifiable(const struct decoded_snapshot *decoded)
+{
+    const struct input *input = decoded->input;
+
+    if (decoded->snapshot.is_placed || input->id)
+        return true;
+    return !input->has_relative_time && (input->stated_start_ms || input->stated_end_ms || input->states_time);
+}
+
+static uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return text ? XXH3_64bits_withSeed(text, strlen(text) + 1, seed) : seed;
+}
+
+/* Equal bytes from two senders, for two times, or in two units are two profiles. So all that goes into the hash too. */
 static void add_sender_to_hash(const struct feed *feed, struct decoded_snapshot *decoded)
 {
     const struct profile *profile = &decoded->snapshot.profile;
-    const int64_t times[] = {decoded->input->stated_start_ms, decoded->input->stated_end_ms};
+    const struct input *input = decoded->input;
+    const int64_t times[] = {input->stated_start_ms, input->stated_end_ms};
     const char *const texts[] = {feed->origin.instance, feed->origin.labels,
                                  profile_string(profile, profile->series.count ? profile->series.items[0].event : 0)};
     uint64_t seed = XXH3_64bits(times, sizeof times);
 
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        seed = XXH3_64bits_withSeed(texts[i], strlen(texts[i]) + 1, seed);
-    if (decoded->input->session)
-        seed = XXH3_64bits_withSeed(decoded->input->session, strlen(decoded->input->session), seed);
+        seed = hash_text(texts[i], seed);
+    if (!decoded->snapshot.is_placed) /* A forwarded profile describes itself in full. */
+        seed = XXH3_64bits_withSeed(&input->description_hash, sizeof input->description_hash, seed);
+    if (!input->states_time) /* A sender may make a new id for each try, so the profile's own time is better proof. */
+        seed = hash_text(input->id, seed);
     XXH128_hash_t sum = XXH3_128bits_withSeed(decoded->hash, strlen(decoded->hash), seed);
     snprintf(decoded->hash, sizeof decoded->hash, "%016" PRIx64 "%016" PRIx64, sum.high64, sum.low64);
 }
@@ -308,7 +326,7 @@ static bool prepare_push(struct store *store, struct batch *batch, struct error 
     struct decoded_snapshot *decoded = CONTAINER_OF(batch, struct decoded_snapshot, batch);
     struct content_watermark watermark = {decoded->hash, KIND_DELTA, decoded->snapshot.end_ms, decoded->input->name};
 
-    if (!store_claim_content(store, batch->feed->origin.service, &watermark)) {
+    if (is_identifiable(decoded) && !store_claim_content(store, batch->feed->origin.service, &watermark)) {
         batch->profile = NULL; /* It is a repeat. */
         return true;
     }

@@ -3,6 +3,8 @@
  * bytes themselves are decoded by ingest(), like those of any other input. */
 #include "exchange/pyroscope/pushes.h"
 
+#include <inttypes.h>
+
 #include "core/labels.h"
 #include "core/scanner.h"
 #include "core/text.h"
@@ -22,8 +24,12 @@ static bool add_label(struct pushed_profile *profile, json_t *labels, const char
 
     if (*value && strcmp(name, "__session_id__") == 0)
         profile->session = value;
-    if (!*value || bytes_start_with(bytes_of(name), "__"))
+    if (!*value)
         return true;
+    if (bytes_start_with(bytes_of(name), "__")) {
+        push_describe(profile, name, value);
+        return true;
+    }
     if (strcmp(name, "service_name") == 0) {
         origin->service = value;
         return labels_check_name(value, err);
@@ -115,6 +121,7 @@ static bool parse_name(struct push *push, const struct ingest_parameters *parame
     if (!labels_check_name(service, err))
         return false;
     origin->service = service;
+    push_describe(&push->profile, "name", service); /* A suffix or a label may yet change the service. */
     if (push->profile.is_folded)
         choose_folded_event(&push->profile, parameters->units, push->arena);
     json_t *labels = json_object();
@@ -129,6 +136,11 @@ static bool parse_name(struct push *push, const struct ingest_parameters *parame
     return ok;
 }
 
+static bool is_relative_time(const char *text)
+{
+    return text && bytes_start_with(bytes_of(text), "now-");
+}
+
 /* Reads "now-DURATION", or a Unix time in seconds, milliseconds, microseconds or nanoseconds, which the number of
  * digits tells apart. Returns milliseconds, or 0, which means "not given", if the text is NULL or anything else. */
 static int64_t parse_time(const char *text)
@@ -138,7 +150,7 @@ static int64_t parse_time(const char *text)
     int64_t number;
     struct error ignored;
 
-    if (scan_literal(&digits, "now-"))
+    if (is_relative_time(text))
         return duration_parse(text + strlen("now-"), &number, &ignored) ? time_now_ms() - number : 0;
     if (!scan_decimal(&digits, &number) || !scan_end(&digits))
         return 0;
@@ -196,8 +208,15 @@ bool pyroscope_ingest(struct push *push, const struct ingest_parameters *paramet
         .claims = {COUNTERS_DELTAS, parameters->aggregation && strcmp(parameters->aggregation, AVERAGE) == 0},
         .from_ms = parse_time(parameters->from),
         .until_ms = parse_time(parameters->until),
+        .has_relative_time = is_relative_time(parameters->from) || is_relative_time(parameters->until),
         .is_folded = is_folded_text(format, body),
     };
+    if (push->profile.is_folded) { /* These decide what the text means. */
+        push_describe(&push->profile, "format", strcmp(format, "lines") == 0 ? format : NULL);
+        push_describe(&push->profile, "sampleRate", arena_printf(push->arena, "%" PRId64, rate));
+        push_describe(&push->profile, "units", parameters->units);
+        push_describe(&push->profile, "aggregationType", push->profile.claims.is_averaged ? AVERAGE : NULL);
+    }
     apply_type_config(&push->profile, type_config, push->arena);
     bool has_name = parse_name(push, parameters, err);
     if (!arena_check(push->arena, err)) /* This comes first, as a name that could not be copied looks empty. */
@@ -298,14 +317,15 @@ static bool read_labels(struct push *push, const Pyro__PushedSeries *series, str
     return ok && arena_check(push->arena, err);
 }
 
-static bool store_profile(struct push *push, const Pyro__PushedSeries *series, ProtobufCBinaryData raw,
+static bool store_profile(struct push *push, const Pyro__PushedSeries *series, const Pyro__PushedProfile *pushed,
                           struct error *err)
 {
-    struct memory_source source = memory_source_of((struct bytes){raw.data, raw.len});
+    struct memory_source source = memory_source_of((struct bytes){pushed->raw_profile.data, pushed->raw_profile.len});
 
     if (!read_labels(push, series, err))
         return false;
     push->profile.source = &source.source;
+    push->profile.id = *pushed->id ? pushed->id : NULL;
     bool ok = push_store(push, err);
     push->profile.source = NULL;
     return ok;
@@ -323,7 +343,7 @@ bool pyroscope_push(struct push *push, const Pyro__PushRequest *request, struct 
         return error_set(err, ERROR_LIMIT, "it has more profiles than the limit of %d", REQUEST_MAX_PROFILES);
     for (size_t i = 0; i < request->n_series; i++) {
         for (size_t j = 0; j < request->series[i]->n_samples; j++) {
-            if (store_profile(push, request->series[i], request->series[i]->samples[j]->raw_profile, &failure))
+            if (store_profile(push, request->series[i], request->series[i]->samples[j], &failure))
                 continue;
             *err = failure;
             refused = push->profile;

@@ -20,9 +20,9 @@ def form(**parts):
     return body + b"--edge--\r\n", {"Content-Type": "multipart/form-data; boundary=edge"}
 
 
-def series(profile, **labels):
+def series(profile, profile_id=None, **labels):
     pairs = b"".join(field(1, field(1, name.encode()) + field(2, value.encode())) for name, value in labels.items())
-    return field(1, pairs + field(2, field(1, profile)))
+    return field(1, pairs + field(2, field(1, profile) + (field(2, profile_id.encode()) if profile_id else b"")))
 
 
 def push(daemon, body, **headers):
