@@ -325,7 +325,7 @@ static bool store_profile(struct push *push, const Pyro__PushedSeries *series, c
     if (!read_labels(push, series, err))
         return false;
     push->profile.source = &source.source;
-    push->profile.id = *pushed->id ? pushed->id : NULL;
+    push->profile.id = pushed->id && *pushed->id ? pushed->id : NULL;
     bool ok = push_store(push, err);
     push->profile.source = NULL;
     return ok;
