@@ -9,9 +9,10 @@
 
 struct config_snapshot {
     struct arena arena;
-    struct config_snapshot
-        *parent; /* This snapshot borrows strings from that one, and keeps it alive. It may be NULL. */
+    /* This snapshot borrows strings from that one, and keeps it alive. It may be NULL. */
+    struct config_snapshot *parent;
     size_t refs;
+    bool is_discovered_list; /* It is soon replaced, so whoever needs a part of it for long makes a copy. */
 };
 
 /* The caller holds the one reference to the result. Returns NULL if memory runs out. */

@@ -1,20 +1,18 @@
 /* sources/discovery/discovery.c: the table of discovery types, and the cycle that all of them share.
  *
- * A timer starts a fetch. If its texts differ from those of the previous fetch, each is validated on its own. A text
- * that is broken is replaced by its last valid version, so that a half-written file or a failing server removes no
- * target. The targets are then parsed into a new list, and the owner is told. */
+ * A timer starts a fetch. A job then reads and parses what has changed, and makes a new list of targets if it must. The
+ * loop thread only swaps that list in, tells the owner, and records whether the refresh has worked. */
 #include "sources/discovery/discovery.h"
 
 #include <stdlib.h>
-#include <xxhash.h>
 
-#include "config/document.h"
 #include "core/log.h"
 #include "core/threads.h"
+#include "sources/discovery/outages.h"
 #include "sources/discovery/target_list.h"
 
-/* Failures that are at most two refreshes and this much apart make one gap. It allows for a request that times out. */
-#define GAP_SLACK_MS (30 * SECOND_MS)
+/* A longer reply waits in a temporary file. */
+#define REPLY_MEMORY_BYTES (4 * MIB)
 
 static const struct discovery_type *const discovery_types[] = {&file_discovery, &http_discovery};
 
@@ -23,203 +21,171 @@ const struct key *keys_of_discovery_type(size_t index)
     return index < COUNT_OF(discovery_types) ? discovery_types[index]->keys : NULL;
 }
 
-static void clear_texts(struct fetched_texts *texts)
-{
-    arena_release(&texts->arena);
-    *texts = (struct fetched_texts){.arena.limit_bytes = 4 * CONFIG_MAX_BYTES};
-}
-
 static void release_list(struct target_list *list)
 {
     if (list)
         config_snapshot_unref(list->snapshot);
 }
 
-/* The timer's close callback and the two jobs each call this. The last of them frees the discovery. */
+/* The timer's close callback and the job each call this. The last of them frees the discovery. */
 static void free_if_done(struct discovery *discovery)
 {
-    if (!discovery->is_closed || discovery->fetch_job.is_busy || discovery->gap_job.is_busy)
+    if (!discovery->is_closed || discovery->job.is_busy)
         return;
-    clear_texts(&discovery->last_valid);
-    clear_texts(&discovery->fetched);
+    known_lists_release(&discovery->lists);
     spool_release(&discovery->reply);
+    release_list(discovery->draft);
     release_list(discovery->found);
     config_snapshot_unref(discovery->snapshot);
     free(discovery);
 }
 
-static bool add_gap(struct store *store, void *gap, struct error *err)
+static void run_job(struct job *job)
 {
-    store_add_gap(store, gap);
-    return true;
+    struct discovery *discovery = CONTAINER_OF(job, struct discovery, job);
+    const struct discovery_config *config = discovery->job_config;
+    struct known_lists *lists = &discovery->lists;
+    struct error err;
+
+    if (discovery->job_reads) {
+        lists->failure = (struct error){0};
+        config->type->read(discovery, config);
+        spool_release(&discovery->reply);
+    }
+    discovery->draft_is_ready = lists->has_changed;
+    if (!lists->has_changed)
+        return;
+    discovery->omissions = (struct omissions){0};
+    for (size_t i = 0; i < lists->all.count; i++) {
+        const struct known_list *list = &lists->all.items[i];
+        if (!target_list_add_listing(discovery->draft, config->pattern, list->name, &list->listing,
+                                     &discovery->omissions, &err)) {
+            lists->failure = err;
+            discovery->draft_is_ready = false;
+            return;
+        }
+    }
+    lists->has_changed = false;
 }
 
-static void write_gap(struct job *job)
-{
-    struct discovery *discovery = CONTAINER_OF(job, struct discovery, gap_job);
-    struct error ignored;
-
-    writer_run(&discovery->context->pipeline.writer, add_gap, &discovery->gap, &ignored);
-}
-
-static void on_gap_written(struct job *job)
-{
-    struct discovery *discovery = CONTAINER_OF(job, struct discovery, gap_job);
-
-    arena_release(&discovery->gap_arena);
-    free_if_done(discovery);
-}
-
-/* Logs a change between working and failing, and records a failure as a gap. `failure` is all zeros for a success. */
-static void record_outcome(struct discovery *discovery, const struct error *failure)
+/* Logs a change of state, and keeps the gap in step. `detail` says what is wrong, unless the discovery works. */
+static void set_state(struct discovery *discovery, enum discovery_state state, const char *detail)
 {
     const char *service = discovery->config->pattern->origin.service, *shown = discovery->config->shown;
 
-    if (failure->kind && !discovery->failure.kind)
-        log_warning("discovery %s keeps the targets that it had: %s", shown, failure->message);
-    if (!failure->kind && discovery->failure.kind)
+    if (state != discovery->state && state == DISCOVERY_FAILS)
+        log_warning("discovery %s keeps the targets that it had: %s", shown, detail);
+    if (state != discovery->state && state == DISCOVERY_OMITS)
+        log_warning("discovery %s works in part: %s", shown, detail);
+    if (state != discovery->state && state == DISCOVERY_WORKS)
         log_info("discovery %s works again", shown);
-    discovery->failure = *failure;
-    if (!failure->kind || discovery->gap_job.is_busy)
+    discovery->state = state;
+    if (state == DISCOVERY_WORKS)
+        outages_recover(discovery->outages);
+    else
+        outages_fail(discovery->outages, service ? service : "", detail);
+}
+
+/* Names the first thing that is wrong, and counts the rest. A list that has failed goes before any omission. */
+static void record_outcome(struct discovery *discovery)
+{
+    const struct known_lists *lists = &discovery->lists;
+    const struct error *failure = lists->failure.kind ? &lists->failure : NULL;
+    const struct error *omission = discovery->omissions.count ? &discovery->omissions.first : NULL;
+    size_t count = discovery->omissions.count + (failure != NULL);
+    char detail[sizeof failure->message + 64];
+
+    for (size_t i = 0; i < lists->all.count; i++) {
+        const struct known_list *list = &lists->all.items[i];
+        count += list->failure.kind ? 1 : list->listing.omissions.count;
+        if (!failure && list->failure.kind)
+            failure = &list->failure;
+        if (!omission && list->listing.omissions.count)
+            omission = &list->listing.omissions.first;
+    }
+    if (!failure && !omission) {
+        set_state(discovery, DISCOVERY_WORKS, "");
         return;
-    discovery->gap = (struct gap){.start_ms = time_now_ms(),
-                                  .end_ms = time_now_ms(),
-                                  .service = arena_printf(&discovery->gap_arena, "%s", service ? service : ""),
-                                  .instance = "",
-                                  .reason = GAP_DISCOVERY,
-                                  .count = 1,
-                                  .detail = arena_printf(&discovery->gap_arena, "%s", failure->message),
-                                  .slack_ms = 2 * discovery->config->refresh_ms + GAP_SLACK_MS};
-    jobs_start(&discovery->gap_job);
-}
-
-/* Parses the text into a list that is thrown away. */
-static bool check_text(const struct discovery *discovery, const struct fetched_text *text, struct error *err)
-{
-    if (text->failure)
-        return error_set(err, ERROR_SYSTEM, "%s", text->failure);
-
-    struct target_list *trial = target_list_new(NULL);
-    bool ok = trial ? target_list_parse(trial, discovery->config->pattern, text->name, text->text, err)
-                    : error_set(err, ERROR_SYSTEM, "out of memory");
-    release_list(trial);
-    return ok;
-}
-
-/* Replaces `found` with the targets of all valid texts. The texts can still fail together, by having too many. */
-static void find_targets(struct discovery *discovery, struct error *failure)
-{
-    struct target_list *found = target_list_new(discovery->snapshot);
-
-    if (!found)
-        return;
-    for (size_t i = 0; i < discovery->last_valid.all.count; i++) {
-        const struct fetched_text *text = &discovery->last_valid.all.items[i];
-        target_list_parse(found, discovery->config->pattern, text->name, text->text, failure);
     }
-    if (!discovery->found || discovery->found->all.count != found->all.count)
-        log_info("discovery %s lists %zu target%s", discovery->config->shown, found->all.count,
-                 found->all.count == 1 ? "" : "s");
-    release_list(discovery->found);
-    discovery->found = found;
-}
-
-static const struct fetched_text *find_text(const struct fetched_texts *texts, const char *name)
-{
-    for (size_t i = texts->all.count; i > 0; i--)
-        if (strcmp(texts->all.items[i - 1].name, name) == 0)
-            return &texts->all.items[i - 1];
-    return NULL;
-}
-
-/* A text that is broken keeps its last valid version. One that is gone takes its targets with it. */
-static void apply_fetched(struct discovery *discovery)
-{
-    struct fetched_texts valid = {0};
-    struct error failure = {0};
-
-    for (size_t i = 0; i < discovery->fetched.all.count; i++) {
-        const struct fetched_text *text = &discovery->fetched.all.items[i];
-        if (!check_text(discovery, text, &failure))
-            text = find_text(&discovery->last_valid, text->name);
-        const char *copy = text ? arena_copy(&valid.arena, text->text) : NULL;
-        if (copy)
-            array_add(&valid.arena, &valid.all,
-                      (struct fetched_text){arena_printf(&valid.arena, "%s", text->name),
-                                            {(const uint8_t *)copy, text->text.size}});
-    }
-    clear_texts(&discovery->last_valid);
-    discovery->last_valid = valid;
-    find_targets(discovery, &failure);
-    record_outcome(discovery, &failure);
-    discovery->on_change(discovery->on_change_context);
-}
-
-static uint64_t hash_texts(const struct fetched_texts *texts)
-{
-    uint64_t hash = 1; /* So that no texts at all differ from 0, which means that nothing has been applied. */
-
-    for (size_t i = 0; i < texts->all.count; i++) {
-        const struct fetched_text *text = &texts->all.items[i];
-        hash = XXH3_64bits_withSeed(text->name, strlen(text->name), hash);
-        hash = XXH3_64bits_withSeed(text->text.data, text->text.size, hash) + !text->failure;
-    }
-    return hash;
+    size_t length = (size_t)snprintf(detail, sizeof detail, "%s", (failure ? failure : omission)->message);
+    if (count > 1)
+        snprintf(detail + length, sizeof detail - length, " (the first of %zu faults)", count);
+    set_state(discovery, failure ? DISCOVERY_FAILS : DISCOVERY_OMITS, detail);
 }
 
 static void on_timer(uv_timer_t *timer)
 {
     struct discovery *discovery = CONTAINER_OF(timer, struct discovery, timer);
 
+    assert(!discovery->job.is_busy);
     discovery->config->type->fetch(discovery);
+}
+
+static void schedule_refresh(struct discovery *discovery)
+{
+    const struct discovery_config *config = discovery->config;
+    int64_t wait_ms = discovery->state == DISCOVERY_FAILS ? config->type->retry_ms : config->type->longest_wait_ms;
+
+    uv_timer_start(&discovery->timer, on_timer, (uint64_t)MIN(config->refresh_ms, wait_ms), 0);
+}
+
+/* Only the loop thread may count references, so the job gets its empty list from here. */
+static void start_job(struct discovery *discovery, bool reads)
+{
+    ASSERT_LOOP_THREAD();
+    assert(!discovery->draft);
+    uv_timer_stop(&discovery->timer);
+    discovery->draft = target_list_new(discovery->snapshot);
+    if (!discovery->draft) {
+        spool_release(&discovery->reply);
+        set_state(discovery, DISCOVERY_FAILS, "out of memory");
+        schedule_refresh(discovery);
+        return;
+    }
+    discovery->lists.has_changed |= discovery->is_reconfigured || !discovery->found;
+    discovery->is_reconfigured = false;
+    discovery->job_config = discovery->config;
+    discovery->job_reads = reads;
+    jobs_start(&discovery->job);
 }
 
 void discovery_end_fetch(struct discovery *discovery)
 {
-    const struct discovery_config *config = discovery->config;
-    uint64_t hash = hash_texts(&discovery->fetched);
-    struct error err;
-
-    ASSERT_LOOP_THREAD();
-    if (!arena_check(&discovery->fetched.arena, &err)) {
-        record_outcome(discovery, &err);
-        hash = 0;
-    } else if (hash != discovery->fetched_hash) {
-        apply_fetched(discovery);
-    }
-    discovery->fetched_hash = hash;
-    clear_texts(&discovery->fetched);
-
-    int64_t wait_ms = discovery->failure.kind ? config->type->retry_ms : config->type->longest_wait_ms;
-    uv_timer_start(&discovery->timer, on_timer, (uint64_t)MIN(config->refresh_ms, wait_ms), 0);
+    start_job(discovery, true);
 }
 
-static void run_fetch(struct job *job)
+static void replace_found(struct discovery *discovery, struct target_list *found)
 {
-    struct discovery *discovery = CONTAINER_OF(job, struct discovery, fetch_job);
-
-    discovery->fetch_blocking(discovery->fetch_config, &discovery->fetched);
+    if (!discovery->found || discovery->found->all.count != found->all.count)
+        log_info("discovery %s lists %zu target%s", discovery->config->shown, found->all.count,
+                 found->all.count == 1 ? "" : "s");
+    release_list(discovery->found);
+    discovery->found = found;
+    discovery->on_change(discovery->on_change_context);
 }
 
-static void on_fetched(struct job *job)
+static void on_job_done(struct job *job)
 {
-    struct discovery *discovery = CONTAINER_OF(job, struct discovery, fetch_job);
+    struct discovery *discovery = CONTAINER_OF(job, struct discovery, job);
 
-    config_snapshot_unref(discovery->fetch_snapshot);
-    if (discovery->is_stopping)
+    if (discovery->is_stopping) {
         free_if_done(discovery);
+        return;
+    }
+    /* A draft with settings that a reload has replaced would start its new targets only to restart them. */
+    if (discovery->draft_is_ready && !discovery->is_reconfigured)
+        replace_found(discovery, discovery->draft);
     else
-        discovery_end_fetch(discovery);
-}
-
-void discovery_fetch_on_worker(struct discovery *discovery,
-                               void (*fetch_blocking)(const struct discovery_config *config,
-                                                      struct fetched_texts *fetched))
-{
-    discovery->fetch_blocking = fetch_blocking;
-    discovery->fetch_config = discovery->config;
-    discovery->fetch_snapshot = config_snapshot_ref(discovery->snapshot);
-    jobs_start(&discovery->fetch_job);
+        release_list(discovery->draft);
+    discovery->draft = NULL;
+    if (discovery->job_reads)
+        record_outcome(discovery);
+    if (discovery->is_reconfigured)
+        start_job(discovery, false);
+    else if (discovery->job_reads)
+        schedule_refresh(discovery);
+    else
+        uv_timer_start(&discovery->timer, on_timer, 0, 0);
 }
 
 struct discovery *discovery_start(struct source_context *context, struct config_snapshot *snapshot,
@@ -227,20 +193,23 @@ struct discovery *discovery_start(struct source_context *context, struct config_
                                   void *on_change_context)
 {
     struct discovery *discovery = malloc(sizeof *discovery);
+    struct outages *outages = discovery ? outages_new(context) : NULL;
 
-    if (!discovery)
+    if (!outages) {
+        log_error("discovery %s: out of memory", config->shown);
+        free(discovery);
         return NULL;
+    }
     *discovery = (struct discovery){
         .context = context,
         .on_change = on_change,
         .on_change_context = on_change_context,
         .config = config,
         .snapshot = config_snapshot_ref(snapshot),
-        .fetch_job = {run_fetch, on_fetched, &context->control_jobs},
-        .gap_job = {write_gap, on_gap_written, &context->control_jobs},
+        .outages = outages,
+        .job = {run_job, on_job_done, &context->control_jobs},
     };
-    clear_texts(&discovery->fetched);
-    spool_init(&discovery->reply, CONFIG_MAX_BYTES);
+    spool_init(&discovery->reply, REPLY_MEMORY_BYTES);
     uv_timer_init(context->loop, &discovery->timer);
     uv_timer_start(&discovery->timer, on_timer, 0, 0);
     return discovery;
@@ -250,19 +219,18 @@ void discovery_reconfigure(struct discovery *discovery, struct config_snapshot *
                            const struct discovery_config *config)
 {
     struct config_snapshot *former = discovery->snapshot;
-    struct error ignored;
 
     assert(!discovery->is_stopping);
-    http_cancel(&discovery->request); /* It borrows from the former settings. */
-    spool_release(&discovery->reply);
+    if (!discovery->job.is_busy) {
+        http_cancel(&discovery->request); /* It borrows from the former settings. */
+        spool_release(&discovery->reply);
+    }
     discovery->snapshot = config_snapshot_ref(snapshot);
     discovery->config = config;
-    discovery->fetched_hash = 0;
+    discovery->is_reconfigured = true;
     config_snapshot_unref(former);
-    if (discovery->found)
-        find_targets(discovery, &ignored);
-    if (!discovery->fetch_job.is_busy)
-        uv_timer_start(&discovery->timer, on_timer, 0, 0);
+    if (!discovery->job.is_busy)
+        start_job(discovery, false);
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -277,7 +245,9 @@ void discovery_stop(struct discovery *discovery)
 {
     ASSERT_LOOP_THREAD();
     assert(!discovery->is_stopping);
-    discovery->is_stopping = true;
-    http_cancel(&discovery->request);
+    discovery->is_stopping = discovery->lists.cancelled = true;
+    if (!discovery->job.is_busy)
+        http_cancel(&discovery->request);
+    outages_close(discovery->outages);
     uv_close((uv_handle_t *)&discovery->timer, on_closed);
 }

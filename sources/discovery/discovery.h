@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/files.h"
+#include "sources/discovery/known_lists.h"
 #include "sources/source.h"
 
 struct discovery;
@@ -12,26 +13,16 @@ struct discovery;
 /* A row of the table of discovery types, which is in discovery.c. */
 struct discovery_type {
     const struct key *keys; /* This table has the one key that the type adds to a target, a KEY_ITEMS. */
-    /* Starts to fetch the list. It adds what it gets to `fetched`, and calls discovery_end_fetch() on the loop thread.
-     */
+    /* Does the part of a refresh that belongs on the loop, such as a request, and then calls discovery_end_fetch(). */
     void (*fetch)(struct discovery *discovery);
+    /* Does the rest on a worker: it updates the discovery's `lists`. Of the other members, it may use only `request`
+     * and `reply`. */
+    void (*read)(struct discovery *discovery, const struct discovery_config *config);
     int64_t longest_wait_ms; /* The list is fetched at least this often, whatever refresh_interval says. */
     int64_t retry_ms;        /* After a failure, it is fetched at least this soon. */
 };
 
 extern const struct discovery_type file_discovery, http_discovery;
-
-/* The text of one file or reply. */
-struct fetched_text {
-    const char *name;
-    struct bytes text;
-    const char *failure; /* Unless it is NULL, it says why the text could not be had. */
-};
-
-struct fetched_texts {
-    struct arena arena;
-    ARRAY(struct fetched_text) all;
-};
 
 struct discovery {
     struct source_context *context;
@@ -39,29 +30,30 @@ struct discovery {
     void *on_change_context;
     const struct discovery_config *config;
     struct config_snapshot *snapshot; /* It owns `config`. */
-    struct target_list *found;        /* It is NULL until a first fetch has ended. */
+    struct target_list *found;        /* It is NULL until a first refresh has ended. */
     struct discovery *next;           /* The owner may use this to keep a list. */
 
-    struct fetched_texts fetched;    /* The fetch that is under way fills this in. */
-    struct fetched_texts last_valid; /* For each name, this has the latest text that could be used. */
-    uint64_t fetched_hash;           /* It tells whether a fetch has brought anything new. */
-    struct error failure;            /* Its kind is 0 while the list works. */
+    enum discovery_state {
+        DISCOVERY_WORKS,
+        DISCOVERY_OMITS, /* All lists are current, but parts of them are unusable. */
+        DISCOVERY_FAILS, /* A list is broken or out of reach. */
+    } state;
+    struct outages *outages;
     uv_timer_t timer;
+    bool is_reconfigured; /* The settings have changed since the latest job began. */
     bool is_stopping, is_closed;
+
+    struct job job; /* It reads and parses. While it is busy, the members after it belong to it. */
+    const struct discovery_config *job_config;
+    struct target_list *draft; /* The job makes the next `found` in this. Its snapshot keeps `job_config` alive. */
+    bool job_reads;            /* Otherwise the job only applies new settings to the lists that it has. */
+    bool draft_is_ready;
+    struct known_lists lists;
+    struct omissions omissions; /* These are what the settings and the limits kept out of `found`. */
 
     /* A fetch over HTTP uses these two. A reload or a stop cancels it. */
     struct http_request request;
     struct spool reply;
-
-    /* A fetch on a worker cannot be cancelled, so it keeps the settings that it began with. */
-    struct job fetch_job;
-    void (*fetch_blocking)(const struct discovery_config *config, struct fetched_texts *fetched);
-    const struct discovery_config *fetch_config;
-    struct config_snapshot *fetch_snapshot;
-
-    struct job gap_job; /* It writes `gap`, whose strings are in `gap_arena`. */
-    struct gap gap;
-    struct arena gap_arena;
 };
 
 /* `snapshot` owns `config`. `on_change` is called whenever `found` may have changed. Returns NULL if memory runs out.
@@ -69,15 +61,12 @@ struct discovery {
 struct discovery *discovery_start(struct source_context *context, struct config_snapshot *snapshot,
                                   const struct discovery_config *config, void (*on_change)(void *context),
                                   void *on_change_context);
-/* Takes new settings for the same list. It applies them to the text that it has, so no target is lost meanwhile. */
+/* Takes new settings for the same list. `found` stays as it is until a worker has applied them to the lists that the
+ * discovery has, so no target is lost meanwhile. */
 void discovery_reconfigure(struct discovery *discovery, struct config_snapshot *snapshot,
                            const struct discovery_config *config);
 /* The discovery frees itself on a later turn of the loop. */
 void discovery_stop(struct discovery *discovery);
 
-/* For the `fetch` of a type: ends the fetch, and schedules the next. */
+/* For the `fetch` of a type: has a worker call the type's `read`, and then schedules the next refresh. */
 void discovery_end_fetch(struct discovery *discovery);
-/* For a `fetch` that must block: runs `fetch_blocking` on a worker, and then ends the fetch. */
-void discovery_fetch_on_worker(struct discovery *discovery,
-                               void (*fetch_blocking)(const struct discovery_config *config,
-                                                      struct fetched_texts *fetched));

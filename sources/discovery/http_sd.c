@@ -1,22 +1,42 @@
 /* sources/discovery/http_sd.c: the discovery type `http_sd_configs`. One GET at each refresh gives the whole list. */
-#include "config/document.h"
 #include "sources/discovery/discovery.h"
+#include "sources/discovery/groups.h"
 
 #define REQUEST_TIMEOUT_MS (30 * SECOND_MS)
 
+/* A file with nothing in it lists no targets, but such a reply comes from a server that is broken. */
+static bool is_blank(const struct byte_source *reply)
+{
+    char text[64] = "";
+    struct error ignored;
+
+    if (!reply->size)
+        return true;
+    return reply->size < sizeof text && reply->read(reply, 0, text, reply->size, &ignored) &&
+           strspn(text, " \t\r\n") == reply->size;
+}
+
+static void read_reply(struct discovery *discovery, const struct discovery_config *config)
+{
+    struct known_list *list = known_lists_add(&discovery->lists, config->shown);
+    struct error err = discovery->request.error;
+
+    if (!list)
+        return;
+    if (discovery->request.outcome == HTTP_OK && !is_blank(&discovery->reply.source)) {
+        known_lists_update(&discovery->lists, list, &discovery->reply.source, true);
+        return;
+    }
+    if (discovery->request.outcome == HTTP_OK)
+        error_format(&err, ERROR_INPUT, "the reply is empty; a list of no targets is []");
+    err.kind = ERROR_SYSTEM;
+    error_prepend(&err, "%s", list->name);
+    known_list_fail(list, &err);
+}
+
 static void on_reply(struct http_request *request)
 {
-    struct discovery *discovery = request->context;
-    struct fetched_texts *fetched = &discovery->fetched;
-    struct fetched_text reply = {.name = discovery->config->shown};
-
-    if (request->outcome != HTTP_OK ||
-        !source_read_all(&discovery->reply.source, CONFIG_MAX_BYTES, &fetched->arena, &reply.text, &request->error))
-        reply = (struct fetched_text){
-            .name = reply.name, .failure = arena_printf(&fetched->arena, "%s: %s", reply.name, request->error.message)};
-    array_add(&fetched->arena, &fetched->all, reply);
-    spool_release(&discovery->reply);
-    discovery_end_fetch(discovery);
+    discovery_end_fetch(request->context);
 }
 
 static void fetch(struct discovery *discovery)
@@ -26,9 +46,9 @@ static void fetch(struct discovery *discovery)
     discovery->request = (struct http_request){
         .url = config->url,
         .settings = &config->http,
-        .headers = {config->refresh_header},
+        .headers = {config->refresh_header, "Accept: application/json"},
         .timeout_ms = REQUEST_TIMEOUT_MS,
-        .max_bytes = CONFIG_MAX_BYTES,
+        .max_bytes = LIST_MAX_BYTES,
         .body = &discovery->reply.sink,
         .on_done = on_reply,
         .context = discovery,
@@ -65,4 +85,5 @@ static const struct discovery_config defaults = {.type = &http_discovery, .refre
 static const struct item_type items = {sizeof defaults, &defaults, "url: ...", .add = add_item};
 static const struct key keys[] = {{"http_sd_configs", KEY_ITEMS, .keys = item_keys, .items = &items}, {0}};
 
-const struct discovery_type http_discovery = {keys, fetch, .longest_wait_ms = TIME_MAX_MS, .retry_ms = 5 * SECOND_MS};
+const struct discovery_type http_discovery = {keys, fetch, read_reply, .longest_wait_ms = TIME_MAX_MS,
+                                              .retry_ms = 5 * SECOND_MS};

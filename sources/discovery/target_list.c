@@ -2,16 +2,15 @@
  * that copy, and then each of its addresses takes the place of the host in the pattern's URL. */
 #include "sources/discovery/target_list.h"
 
-#include "config/document.h"
+#include "core/text.h"
 
-struct group {
-    struct string_list addresses;
-    yaml_node_t *labels;
-};
-
-struct parser {
+/* The state of one call of target_list_add_listing(). */
+struct maker {
     struct target_list *list;
-    const struct target_config *pattern;
+    const char *name;
+    struct omissions *omissions;
+    const char *next; /* This is the next string of the listing. */
+    struct url url;   /* This is the pattern's. */
 };
 
 struct target_list *target_list_new(struct config_snapshot *parent)
@@ -19,106 +18,108 @@ struct target_list *target_list_new(struct config_snapshot *parent)
     struct config_snapshot *snapshot = config_snapshot_new(parent);
     struct target_list *list = snapshot ? arena_array(&snapshot->arena, 1, sizeof *list) : NULL;
 
-    if (list)
-        *list = (struct target_list){.snapshot = snapshot, .skips_repeats = true};
-    else
+    if (!list) {
         config_snapshot_unref(snapshot);
+        return NULL;
+    }
+    snapshot->is_discovered_list = true;
+    *list = (struct target_list){.snapshot = snapshot, .skips_repeats = true};
     return list;
 }
 
-static bool check_labels_node(const void *field, struct error *err)
+static const char *take_string(struct maker *maker)
 {
-    const yaml_node_t *node = *(yaml_node_t *const *)field;
+    const char *text = maker->next;
 
-    return node->type != YAML_SEQUENCE_NODE || error_set(err, ERROR_INPUT, "expected names with values");
+    maker->next += strlen(text) + 1;
+    return text;
 }
 
-/* A few labels have a meaning of their own. As in Prometheus, the others that start with "__" are dropped. */
-static bool apply_label(struct target_config *target, json_t *labels, const char **scheme, const char *name,
-                        const char *value, struct error *err)
+/* Returns false if `cause` is not the list's fault, which means that memory has run out. */
+static bool omit(struct maker *maker, struct error *cause, const char *what, const char *which)
 {
-    if (strcmp(name, "service") == 0 || strcmp(name, "service_name") == 0)
-        return labels_check_name(target->origin.service = value, err);
-    if (strcmp(name, "instance") == 0)
-        return labels_check_name(target->origin.instance = value, err);
-    if (strcmp(name, "__scheme__") == 0)
-        *scheme = value;
-    if (bytes_start_with(bytes_of(name), "__"))
+    if (!error_is_about_input(cause))
+        return false;
+    error_prepend(cause, "%s: the %s %.64s is left out", maker->name, what, which);
+    omissions_add(maker->omissions, cause);
+    return true;
+}
+
+/* The label takes the place of the pattern's label of that name. */
+static bool set_label(json_t *labels, const char *name, const char *value, struct error *err)
+{
+    json_object_del(labels, name);
+    if (!labels_add(labels, name, value, err))
+        return false;
+    /* Escapes make a text at most six times as long, so a few short labels need not be written out to be measured. */
+    size_t most_bytes = 2;
+    const char *key;
+    json_t *other;
+    json_object_foreach (labels, key, other) {
+        most_bytes += 6 * (strlen(key) + json_string_length(other) + 1);
+    }
+    if (most_bytes <= TEXT_MAX_BYTES || json_dumpb(labels, NULL, 0, JSON_COMPACT) <= TEXT_MAX_BYTES)
         return true;
     json_object_del(labels, name);
-    return labels_add(labels, name, value, err);
+    return error_set(err, ERROR_LIMIT, "the labels together are longer than %zu bytes", TEXT_MAX_BYTES);
 }
 
-/* The labels of a group override those of the pattern. `node` is NULL if the group has none. */
-static bool apply_labels(struct document *document, const yaml_node_t *node, struct target_config *target,
-                         const char **scheme, struct error *err)
+/* Takes the labels of the next group from the listing. A few of them have a meaning of their own. */
+static bool apply_labels(struct maker *maker, struct target_config *target, const char **scheme, struct error *err)
 {
+    struct arena *arena = &maker->list->snapshot->arena;
     json_t *labels = labels_parse(target->origin.labels ? target->origin.labels : LABELS_NONE);
-    bool ok = true;
+    const char *job = NULL;
+    bool ok = labels || error_set(err, ERROR_SYSTEM, "out of memory");
 
-    for (const yaml_node_pair_t *pair = node ? node->data.mapping.pairs.start : NULL;
-         ok && node && pair < node->data.mapping.pairs.top; pair++) {
-        yaml_node_t *value_node = yaml_document_get_node(&document->yaml, pair->value);
-        const char *name, *value;
-        ok = document_is_null(value_node) ||
-             (document_read_text(document, yaml_document_get_node(&document->yaml, pair->key), &name, err) &&
-              document_read_text(document, value_node, &value, err) &&
-              apply_label(target, labels, scheme, name, value, err));
+    for (const char *name; ok && *(name = take_string(maker));) {
+        const char *value = take_string(maker);
+        struct error ignored;
+        if (strcmp(name, "job") == 0 && labels_check_name(value, &ignored))
+            job = value;
+        if (strcmp(name, "service") == 0 || strcmp(name, "service_name") == 0)
+            target->origin.service = arena_printf(arena, "%s", value);
+        else if (strcmp(name, "instance") == 0)
+            target->origin.instance = arena_printf(arena, "%s", value);
+        else if (strcmp(name, "__scheme__") == 0)
+            *scheme = value;
+        else
+            ok = set_label(labels, name, value, err) || omit(maker, err, "label", name);
     }
-    if (!target->origin.service && *labels_get(labels, "job"))
-        target->origin.service = arena_printf(document->arena, "%s", labels_get(labels, "job"));
-    target->origin.labels = labels_format(document->arena, labels);
+    job = job ? job : labels_get(labels, "job");
+    if (!target->origin.service)
+        target->origin.service = *job ? arena_printf(arena, "%s", job) : DEFAULT_SERVICE;
+    target->origin.labels = labels_format(arena, labels);
     json_decref(labels);
-    return ok;
+    return ok && arena_check(arena, err);
 }
 
-static bool add_group(const struct parser *parser, struct document *document, yaml_node_t *node, struct error *err)
+static bool add_group(struct maker *maker, struct target_config target, struct error *err)
 {
-    static const struct key keys[] = {
-        {"targets", KEY_LIST, offsetof(struct group, addresses), 0, CONFIG_MAX_TARGETS},
-        {"labels", KEY_NODE, offsetof(struct group, labels), .check = check_labels_node},
-        {0},
-    };
-    struct target_config target = *parser->pattern;
-    struct group group = {0};
-    struct url url;
+    struct arena *arena = &maker->list->snapshot->arena;
+    const char *scheme = bytes_start_with(bytes_of(maker->url.whole), "https") ? "https" : "http";
 
-    if (!url_parse(target.pprof.address ? target.pprof.address : "localhost", document->arena, &url, err) ||
-        !document_read_keys(document, node, keys, &group, err))
+    if (!apply_labels(maker, &target, &scheme, err))
         return false;
-    const char *scheme = bytes_start_with(bytes_of(url.whole), "https") ? "https" : "http";
-    bool has_labels = group.labels && group.labels->type == YAML_MAPPING_NODE;
-    if (!apply_labels(document, has_labels ? group.labels : NULL, &target, &scheme, err))
-        return false;
-    if (!target.origin.service)
-        target.origin.service = DEFAULT_SERVICE;
-    for (size_t i = 0; i < group.addresses.count; i++) {
-        if (strpbrk(group.addresses.items[i], "/@?#"))
-            return error_set(err, ERROR_INPUT, "a target must be host:port, not a URL");
-        target.pprof.address = arena_printf(document->arena, "%s://%s%s", scheme, group.addresses.items[i], url.path);
-        if (!target_list_add(parser->list, target, err))
+    for (const char *address; *(address = take_string(maker));) {
+        if (maker->list->all.count < CONFIG_MAX_TARGETS) /* Otherwise it is refused unread. */
+            target.pprof.address = arena_printf(arena, "%s://%s%s", scheme, address, maker->url.path);
+        if (!target_list_add(maker->list, target, err) && !omit(maker, err, "target", address))
             return false;
     }
-    return true;
+    return arena_check(arena, err);
 }
 
-static bool add_groups(struct document *document, yaml_node_t *root, void *parser, struct error *err)
+bool target_list_add_listing(struct target_list *list, const struct target_config *pattern, const char *name,
+                             const struct listing *listing, struct omissions *omissions, struct error *err)
 {
-    /* Go writes an empty list as null. A file with nothing in it is an error, since it may be half written. */
-    if (root && document_is_null(root) && root->data.scalar.length)
-        return true;
-    if (!root || root->type != YAML_SEQUENCE_NODE)
-        return error_set(err, ERROR_INPUT, "expected a list, such as [{\"targets\": [\"host:6060\"]}], or [] for none");
-    for (yaml_node_item_t *item = root->data.sequence.items.start; item < root->data.sequence.items.top; item++) {
-        yaml_node_t *group = yaml_document_get_node(&document->yaml, *item);
-        if (!add_group(parser, document, group, err))
-            return document_mark_error(document, group);
-    }
-    return true;
-}
+    const char *start = (const char *)byte_array_view(&listing->strings).data;
+    struct maker maker = {list, name, omissions, start};
+    struct arena scratch = {0};
+    bool ok = url_parse(pattern->pprof.address ? pattern->pprof.address : "localhost", &scratch, &maker.url, err);
 
-bool target_list_parse(struct target_list *list, const struct target_config *pattern, const char *name,
-                       struct bytes text, struct error *err)
-{
-    return document_read(name, text, &list->snapshot->arena, add_groups, &(struct parser){list, pattern}, err);
+    while (ok && maker.next < start + listing->strings.count)
+        ok = add_group(&maker, *pattern, err);
+    arena_release(&scratch);
+    return ok;
 }
