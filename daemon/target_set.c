@@ -12,6 +12,7 @@
 
 #include "core/log.h"
 #include "core/threads.h"
+#include "sources/discovery/target_copy.h"
 
 /* The job starts this long after a change, so that changes which come together cost one commit. */
 #define SETTLE_MS 50
@@ -184,15 +185,17 @@ void target_set_init(struct target_set *set, struct source_context *context)
 static void start_target(struct target_set *set, const struct wanted_target *wanted, int64_t delay_ms)
 {
     const struct target_config *target = wanted->target;
-    struct running_target *running = malloc(sizeof *running);
+    struct config_snapshot *snapshot = target_retain(&target, wanted->snapshot);
+    struct running_target *running = snapshot ? malloc(sizeof *running) : NULL;
     struct source *source = running ? target->type->start(set->context, target, delay_ms) : NULL;
 
     if (!source) {
         log_error("target %s (%s): out of memory", target->origin.service, target->source);
+        config_snapshot_unref(snapshot);
         free(running);
         return;
     }
-    *running = (struct running_target){source, target, config_snapshot_ref(wanted->snapshot), .next = set->first};
+    *running = (struct running_target){source, target, snapshot, .next = set->first};
     set->first = running;
     set->count++;
 }

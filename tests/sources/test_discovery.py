@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from builders import heap_profile
-from harness import wait_for
+from harness import ANY_PORT, get, wait_for
 
 HEAP = heap_profile({"main": (100, 50)})
 ONE = b'[{"targets": ["a.test:1"], "labels": {"job": "JOB", %s}}]'
@@ -209,3 +209,28 @@ def test_what_cannot_be_read_keeps_its_targets(glob, closed, mode, db, tmp_path,
     (folder / "a.json").unlink()
     wait_for(lambda: not instances(db))
     assert "a.json is gone, so its targets are removed" in daemon.log.read_text()
+
+
+@pytest.mark.slow
+def test_changes_of_a_long_list_leave_no_old_lists_in_memory(db, serve, template, start_daemon):
+    def pods(first):
+        meta = {"__meta_note": "x" * 2000}  # This makes the list larger than a configuration file may be.
+        return json.dumps([{"targets": [f"{first + i}.test:1"], "labels": meta} for i in range(2500)]).encode()
+
+    def used_bytes():
+        return int(re.search(r"^stackwell_memory_bytes (\d+)", get(daemon, "/metrics").body.decode(), re.M)[1])
+
+    def change(first):
+        replies.append(pods(first))
+        wait_for(lambda: db.one(f"SELECT 1 FROM targets WHERE instance = '{first + 2499}.test:1'"))
+
+    replies = [b"[]"]
+    registry = serve(lambda request: request.reply(replies[-1]))
+    source = {"url": registry.url, "refresh_interval": "100ms"}
+    daemon = start_daemon({**template, "interval": "1h", "http_sd_configs": [source]}, listen=ANY_PORT)
+    change(0)
+    before = used_bytes()
+    for first in range(1, 6):
+        change(first)
+    wait_for(lambda: used_bytes() < before + 2**21)  # One list takes about twice as much.
+    wait_for(lambda: len(instances(db)) == 2500)
