@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <strings.h>
+#include <yaml.h>
 
 #include "core/labels.h"
 #include "core/nearest_name.h"
@@ -19,6 +20,16 @@
 #define MAX_NESTING 16
 /* The most keys that can stand side by side, groups included. */
 #define MAX_KEYS 64
+
+struct document {
+    yaml_document_t yaml;
+    struct arena *arena;
+    size_t error_line; /* The line of the innermost node that failed, from 1. It is 0 while none has. */
+};
+
+/* Reads the mapping `node` into `object`. It refuses a key that is unknown or repeated. */
+static bool read_keys(struct document *document, yaml_node_t *node, const struct key *keys, void *object,
+                      struct error *err);
 
 /* The keys that one mapping may have, with its groups replaced by their members. */
 struct flat_keys {
@@ -136,14 +147,16 @@ static bool load_document(struct document *document, struct bytes text, struct e
     return ok;
 }
 
-bool document_mark_error(struct document *document, const yaml_node_t *node)
+/* Records that the error is at `node`, unless a node inside it has been recorded already. Returns false. */
+static bool mark_error(struct document *document, const yaml_node_t *node)
 {
     if (!document->error_line)
         document->error_line = node->start_mark.line + 1;
     return false;
 }
 
-bool document_is_null(const yaml_node_t *node)
+/* True for an empty value, as after "key:", and for null or ~ without quotes. */
+static bool is_null(const yaml_node_t *node)
 {
     if (node->type != YAML_SCALAR_NODE)
         return false;
@@ -165,7 +178,8 @@ static yaml_node_t *node_at(struct document *document, int index)
     return yaml_document_get_node(&document->yaml, index);
 }
 
-bool document_read_text(struct document *document, const yaml_node_t *node, const char **text, struct error *err)
+/* Reads a scalar that is not empty. */
+static bool read_text(struct document *document, const yaml_node_t *node, const char **text, struct error *err)
 {
     const char *value;
 
@@ -178,7 +192,7 @@ bool document_read_text(struct document *document, const yaml_node_t *node, cons
 /* No message shows the value, as it may be a secret. */
 static bool read_line(struct document *document, const yaml_node_t *node, const char **text, struct error *err)
 {
-    if (!document_read_text(document, node, text, err))
+    if (!read_text(document, node, text, err))
         return false;
     for (const char *at = *text; *at; at++)
         if (iscntrl((unsigned char)*at))
@@ -191,7 +205,7 @@ static bool read_selector(struct document *document, const yaml_node_t *node, co
     /* Without quotes, YAML takes a selector's braces for a mapping. */
     if (node->type == YAML_MAPPING_NODE)
         return error_set(err, ERROR_INPUT, "put it in quotes, as in '{env=\"prod\"}'");
-    if (!document_read_text(document, node, text, err))
+    if (!read_text(document, node, text, err))
         return false;
 
     struct selector *selector = selector_parse(*text, err);
@@ -238,7 +252,7 @@ static bool read_list(struct document *document, yaml_node_t *node, const struct
     bool is_sequence = node->type == YAML_SEQUENCE_NODE;
     const yaml_node_item_t *items = is_sequence ? node->data.sequence.items.start : NULL;
 
-    list->count = is_sequence ? (size_t)(node->data.sequence.items.top - items) : !document_is_null(node);
+    list->count = is_sequence ? (size_t)(node->data.sequence.items.top - items) : !is_null(node);
     if ((int64_t)list->count < key->least || (int64_t)list->count > key->most)
         return error_set(err, ERROR_INPUT, "the list must have from %" PRId64 " to %" PRId64 " items", key->least,
                          key->most);
@@ -246,14 +260,14 @@ static bool read_list(struct document *document, yaml_node_t *node, const struct
     if (!list->items)
         return arena_error(document->arena, err);
     for (size_t i = 0; i < list->count; i++)
-        if (!document_read_text(document, items ? node_at(document, items[i]) : node, &list->items[i], err))
+        if (!read_text(document, items ? node_at(document, items[i]) : node, &list->items[i], err))
             return false;
     return true;
 }
 
 static bool read_labels(struct document *document, yaml_node_t *node, const char **text, struct error *err)
 {
-    if (document_is_null(node))
+    if (is_null(node))
         return true;
     if (node->type != YAML_MAPPING_NODE)
         return error_set(err, ERROR_INPUT, "expected names with values, such as {env: prod}");
@@ -281,7 +295,7 @@ static bool read_header(struct document *document, const yaml_node_pair_t *pair,
 
     if (!read_line(document, node_at(document, pair->key), &name, err))
         return false;
-    if (value->type == YAML_MAPPING_NODE ? !document_read_keys(document, value, keys, &values, err)
+    if (value->type == YAML_MAPPING_NODE ? !read_keys(document, value, keys, &values, err)
                                          : !read_list(document, value, keys, &values, err))
         return false;
     *header = arena_printf(document->arena, "%s:", name);
@@ -312,7 +326,7 @@ static bool read_items(struct document *document, yaml_node_t *node, const struc
     const struct item_type *type = key->items;
     bool is_list = node->type == YAML_SEQUENCE_NODE;
 
-    if (type->may_be_null && document_is_null(node))
+    if (type->may_be_null && is_null(node))
         return true;
     if (key->most && (!is_list || node->data.sequence.items.top - node->data.sequence.items.start > key->most))
         return error_set(err, ERROR_INPUT, "expected a list of up to %" PRId64 "; start each item with \"- %s\"",
@@ -328,9 +342,8 @@ static bool read_items(struct document *document, yaml_node_t *node, const struc
         memset(item, 0, type->size);
         if (type->defaults)
             memcpy(item, type->defaults, type->size);
-        if (!document_read_keys(document, item_node, key->keys, item, err) ||
-            !type->add(field, item, document->arena, err))
-            return document_mark_error(document, item_node);
+        if (!read_keys(document, item_node, key->keys, item, err) || !type->add(field, item, document->arena, err))
+            return mark_error(document, item_node);
     }
     return true;
 }
@@ -340,11 +353,11 @@ static bool read_value(struct document *document, yaml_node_t *node, const struc
 {
     switch (key->type) {
     case KEY_TEXT:
-        return document_read_text(document, node, field, err);
+        return read_text(document, node, field, err);
     case KEY_LINE:
         return read_line(document, node, field, err);
     case KEY_NAME:
-        return document_read_text(document, node, field, err) && labels_check_name(*(const char **)field, err);
+        return read_text(document, node, field, err) && labels_check_name(*(const char **)field, err);
     case KEY_SELECTOR:
         return read_selector(document, node, field, err);
     case KEY_LABELS:
@@ -362,12 +375,9 @@ static bool read_value(struct document *document, yaml_node_t *node, const struc
     case KEY_HEADERS:
         return read_headers(document, node, key, field, err);
     case KEY_SECTION:
-        return document_read_keys(document, node, key->keys, field, err);
+        return read_keys(document, node, key->keys, field, err);
     case KEY_ITEMS:
         return read_items(document, node, key, field, err);
-    case KEY_NODE:
-        *(yaml_node_t **)field = node;
-        return true;
     case KEY_GROUP:
         break;
     }
@@ -437,53 +447,34 @@ static bool read_pair(struct document *document, const yaml_node_pair_t *pair, s
     return !document->error_line && error_wrap(err, "%s", name);
 }
 
-bool document_read_keys(struct document *document, yaml_node_t *node, const struct key *keys, void *object,
-                        struct error *err)
+static bool read_keys(struct document *document, yaml_node_t *node, const struct key *keys, void *object,
+                      struct error *err)
 {
     struct flat_keys flat = {0};
 
-    if (document_is_null(node))
+    if (is_null(node))
         return true;
     if (node->type != YAML_MAPPING_NODE)
         return error_set(err, ERROR_INPUT, "expected keys with values, such as \"%s: ...\"", keys->name);
     flatten(&flat, keys, 0);
     for (yaml_node_pair_t *pair = node->data.mapping.pairs.start; pair < node->data.mapping.pairs.top; pair++)
         if (!read_pair(document, pair, &flat, object, err))
-            return document_mark_error(document, node_at(document, pair->key));
+            return mark_error(document, node_at(document, pair->key));
     return true;
-}
-
-bool document_read(const char *name, struct bytes text, struct arena *arena,
-                   bool (*read)(struct document *document, yaml_node_t *root, void *context, struct error *err),
-                   void *context, struct error *err)
-{
-    struct document document = {.arena = arena};
-    bool ok = load_document(&document, text, err);
-
-    if (ok) {
-        ok = read(&document, yaml_document_get_root_node(&document.yaml), context, err);
-        yaml_document_delete(&document.yaml);
-    }
-    if (!ok && err->kind == ERROR_INPUT)
-        explain_slip(text, document.error_line, err);
-    return ok || error_wrap(err, "%s:%zu", name, MAX(document.error_line, 1));
-}
-
-struct described_object {
-    const struct key *keys;
-    void *object;
-};
-
-static bool read_root(struct document *document, yaml_node_t *root, void *context, struct error *err)
-{
-    const struct described_object *described = context;
-
-    return (!root || document_read_keys(document, root, described->keys, described->object, err)) &&
-           arena_check(document->arena, err);
 }
 
 bool document_parse(const char *name, struct bytes text, const struct key *keys, void *object, struct arena *arena,
                     struct error *err)
 {
-    return document_read(name, text, arena, read_root, &(struct described_object){keys, object}, err);
+    struct document document = {.arena = arena};
+    bool ok = load_document(&document, text, err);
+
+    if (ok) {
+        yaml_node_t *root = yaml_document_get_root_node(&document.yaml); /* It is NULL if the text is empty. */
+        ok = (!root || read_keys(&document, root, keys, object, err)) && arena_check(arena, err);
+        yaml_document_delete(&document.yaml);
+    }
+    if (!ok && err->kind == ERROR_INPUT)
+        explain_slip(text, document.error_line, err);
+    return ok || error_wrap(err, "%s:%zu", name, MAX(document.error_line, 1));
 }

@@ -62,10 +62,8 @@ static uint64_t hash_key_value(const struct key *key, const void *object, uint64
         return hash;
     case KEY_ITEMS:
         return hash_items(key, field, hash);
-    case KEY_NODE:
-        break;
     }
-    assert(!"only settings have a fingerprint");
+    assert(!"the switch covers every type of key");
     return hash;
 }
 
@@ -88,8 +86,6 @@ bool settings_has_value(const struct key *key, const void *object)
     case KEY_SELECTOR:
     case KEY_LABELS:
         return *(const char *const *)field != NULL;
-    case KEY_NODE:
-        return *(void *const *)field != NULL;
     case KEY_BOOLEAN:
         return *(const bool *)field;
     case KEY_INTEGER:

@@ -23,7 +23,6 @@ enum key_type {
     KEY_HEADERS,     /* struct string_list, of up to `most` HTTP headers, each as "Name: value". */
     KEY_SECTION,     /* A struct that `keys` describes, whose keys are nested under this one. */
     KEY_GROUP,       /* The same, but its keys stand among those of this table. The row's name is not used. */
-    KEY_NODE,        /* The unread value, for a caller of config/document.h that reads it itself. It is no setting. */
     KEY_ITEMS,       /* A list of structs that `keys` describes. `items` says what becomes of each. */
 };
 
