@@ -87,8 +87,17 @@ def segments() -> list[bytes]:
 def configs() -> list[bytes]:
     manual = "".join(page.read_text() for page in sorted((ROOT / "docs").glob("*.md")))
     examples = [part.split("```")[0] for part in manual.split("```yaml\n")[1:]]
-    listed = json.dumps([{"targets": ["api:6060"], "labels": {"env": "prod", "__scheme__": "https"}}])
-    return [text.encode() for text in [*examples, listed]]
+    return [text.encode() for text in examples]
+
+
+def target_lists() -> list[bytes]:
+    labels = {"job": "api", "__scheme__": "https", "__meta": None, "shard": 1.5, "note": "\N{ROCKET} \ud800 \0"}
+    return [
+        json.dumps([{"targets": ["api:6060", "[::1]:80"], "labels": labels}, {"targets": None}, None]).encode(),
+        b'[{"Targets": [":1"], "labels": {"instance": "\xff", "service": "a"}}]',
+        b"- targets: &all [a:1, b]\n  labels: &common {env: ~, on: true}\n"
+        b'- {targets: *all, labels: {<<: [*common], service_name: "\\0b"}}\n---\n- x\n',
+    ]
 
 
 def pushes() -> list[bytes]:
@@ -109,5 +118,6 @@ SEEDS = {
     "times": lambda: [b"23:50\n00:10", b"2026-12-25T03:10:00.5+01:00\nnow", b"-1h30m", b"1798156800.25", b"1.5 GiB"],
     "segment": segments,
     "config": configs,
+    "discovery": target_lists,
     "push": pushes,
 }
