@@ -3,6 +3,7 @@
 #include "tests/faults/fake_service.h"
 
 #include "remote/http_client.h"
+#include "tests/faults/fake_lists.h"
 #include "tests/faults/fake_loop.h"
 #include "tests/support/support.h"
 
@@ -76,6 +77,8 @@ bool fake_service_answer(bool can_store)
     struct bytes body;
 
     __wrap_http_cancel(request); /* This takes it off the list. */
+    if (fake_lists_answer(request))
+        return true;
     if (strstr(request->url, "/heap")) {
         body = pprof_heap_profile(service.allocations, service.allocation_count, service.load_address, &arena);
     } else {

@@ -6,6 +6,7 @@
 #include "core/log.h"
 #include "daemon/reload.h"
 #include "tests/faults/fake_jvm.h"
+#include "tests/faults/fake_lists.h"
 #include "tests/faults/fake_loop.h"
 #include "tests/faults/fake_service.h"
 #include "tests/faults/faulty_disk.h"
@@ -42,9 +43,10 @@ static bool load_config(struct config *config, const void *unused, struct error 
     const char *text = arena_printf(
         &config->snapshot->arena,
         "{storage: {path: '%s', seal_after: %s}, listen: off, targets: [{service: " SERVICE_JVM ", jfr: '%s', "
-        "interval: %ds}, {service: " SERVICE_GO ", pprof: 'http://go.test', profiles: [cpu, heap], interval: %ds}]%s",
+        "interval: %ds}, {service: " SERVICE_GO ", pprof: 'http://go.test', profiles: [cpu, heap], interval: %ds},"
+        "%s]%s",
         world.database, world.seals_early ? "1s" : "1d", world.jvm.repository, world.jvm_interval_seconds,
-        world.go_interval_seconds, world.config_is_bad ? "" : "}");
+        world.go_interval_seconds, fake_lists_config(), world.config_is_bad ? "" : "}");
 
     world.config_is_bad = false;
     return config_parse(config, "config", bytes_of(text), err) && config_complete(config, err);
@@ -93,6 +95,7 @@ static void start_daemon(void)
                     &err);
     config_unref(config);
     world.is_running = true;
+    fake_lists_note_start();
 }
 
 static void end_process(void)
@@ -196,6 +199,7 @@ static void settle(void)
     start_daemon();
     pass(LONGEST_INTERVAL_MS + SECOND_MS);
     note_that_all_is_read();
+    fake_lists_check(world.database);
 }
 
 static void ail_or_recover(void)
@@ -223,6 +227,8 @@ static const struct action {
     {6, WORLD(fake_service_allocate)},
     {2, WORLD(fake_service_restart)},
     {3, WORLD(ail_or_recover)},
+    {3, WORLD(fake_lists_change)},
+    {2, WORLD(fake_lists_break)},
     {4, WORLD(answer_one)},
     {12, WORLD(pass_a_moment)},
     {4, WORLD(settle)},
@@ -291,6 +297,7 @@ static void the_promises_hold(void **state)
         world.jvm.repository = arena_printf(&world.arena, "%s/jfr", world.folder);
         assert_int_equal(mkdir(world.jvm.repository, 0700), 0);
         fake_service_reset(&world.ledger);
+        fake_lists_reset(world.folder, &world.arena);
         start_daemon();
         fake_jvm_start(&world.jvm);
 
