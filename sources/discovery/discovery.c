@@ -245,7 +245,8 @@ void discovery_stop(struct discovery *discovery)
 {
     ASSERT_LOOP_THREAD();
     assert(!discovery->is_stopping);
-    discovery->is_stopping = discovery->lists.cancelled = true;
+    discovery->is_stopping = true;
+    discovery->lists.cancelled = true;
     if (!discovery->job.is_busy)
         http_cancel(&discovery->request);
     outages_close(discovery->outages);
