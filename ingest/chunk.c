@@ -13,8 +13,11 @@
  *   4. Commit the samples, the gaps and the new watermark together. If another process or target has moved the
  *      watermark since step 1, store nothing and start again.
  *
- * What cannot be stored becomes a gap: a hole between two chunks of one JVM, a malformed chunk, or the end of a chunk
- * that was never finished. A copy that turns up later withdraws the gap. */
+ * A large chunk takes many updates, each of which stores one part and moves the watermark to the part's end. Until the
+ * last of them a gap says that the chunk is incomplete, so no crash or deletion in between can go unnoticed.
+ *
+ * What cannot be stored becomes a gap: a hole between two chunks of one JVM, a malformed chunk, or the end of
+ * a chunk that was never finished. A copy that turns up later withdraws the gap. */
 #include "ingest/chunk.h"
 
 #include <inttypes.h>
@@ -42,6 +45,7 @@ struct chunk_update {
     const struct chunk_copy *chunk;
     struct origin origin;
     struct arena arena;
+    bool must_use_parts; /* To decode all new bytes at once has taken too much memory. */
 
     /* Step 1 sets these. */
     struct chunk_watermark stored;
@@ -91,6 +95,11 @@ void decoder_state_close_reader(struct decoder_state *decoder)
 {
     jfr_chunk_close(decoder->reader);
     decoder->reader = NULL;
+}
+
+bool decoder_state_has_more_parts(const struct decoder_state *decoder)
+{
+    return decoder->reader && jfr_chunk_has_more_parts(decoder->reader);
 }
 
 /* Remembers the carry of a chunk for the next one in the file. A `watermark` of NULL forgets it. */
@@ -152,7 +161,8 @@ static bool compare_with_stored(struct chunk_update *update, enum comparison *co
 
     /* An open reader is of use only if it stands exactly at the watermark. It then vouches for the hash too. */
     if (decoder->reader &&
-        (jfr_chunk_consumed(decoder->reader) != stored->bytes || jfr_chunk_hash(decoder->reader) != stored->hash))
+        (!jfr_chunk_can_continue(decoder->reader, header) || jfr_chunk_consumed(decoder->reader) != stored->bytes ||
+         jfr_chunk_hash(decoder->reader) != stored->hash))
         decoder_state_close_reader(decoder);
     if (stored->bytes && header->size >= stored->bytes && !decoder->reader &&
         !jfr_hash_prefix(update->chunk->source, header, stored->bytes, &hash, err))
@@ -264,7 +274,8 @@ static bool open_reader(struct chunk_update *update, const struct jfr_read *read
 {
     struct decoder_state *decoder = update->decoder;
     const char *carry = choose_carry(update);
-    struct prepared_chunk *prepared = update->stored.bytes ? NULL : chunk_prefetch_find(decoder->prefetch, read);
+    struct prepared_chunk *prepared =
+        update->stored.bytes || update->must_use_parts ? NULL : chunk_prefetch_find(decoder->prefetch, read);
 
     if (prepared) {
         decoder->reader = prepared->reader;
@@ -277,6 +288,17 @@ static bool open_reader(struct chunk_update *update, const struct jfr_read *read
     decoder->reader = jfr_chunk_open(&update->feed->options, carry, update->feed->pipeline->job_bytes, err);
     return decoder->reader &&
            (!update->stored.bytes || jfr_chunk_skip(decoder->reader, read, update->stored.bytes, err));
+}
+
+/* Makes the reader go part by part if the new bytes may not fit in memory, or if it has begun to. */
+static bool divide_if_needed(struct chunk_update *update, const struct jfr_read *read, struct error *err)
+{
+    struct jfr_chunk *reader = update->decoder->reader;
+    uint64_t consumed = jfr_chunk_consumed(reader);
+
+    update->must_use_parts |= jfr_chunk_has_more_parts(reader) ||
+                              jfr_is_large(read->header->size - consumed, update->feed->pipeline->job_bytes);
+    return !update->must_use_parts || jfr_chunk_skip(reader, read, consumed, err);
 }
 
 /* Sets the profile, the gaps and the next watermark of the update. */
@@ -293,7 +315,7 @@ static bool decode_new_bytes(struct chunk_update *update, struct jfr_result *res
 
     update->profile = &update->own_profile;
     bool decoded = profile_init(update->profile, &update->arena, &update->origin, err) &&
-                   (decoder->reader || open_reader(update, &read, err)) &&
+                   (decoder->reader || open_reader(update, &read, err)) && divide_if_needed(update, &read, err) &&
                    jfr_chunk_read(decoder->reader, &read, update->profile, result, err);
     /* A replaced file explains a failure to decode, so that error takes precedence. */
     if (!check_still_there(update->chunk, err) || !decoded)
@@ -302,10 +324,12 @@ static bool decode_new_bytes(struct chunk_update *update, struct jfr_result *res
     update->next = (struct chunk_watermark){
         .start_ns = header->start_ns,
         .start_ticks = header->start_ticks,
-        .end_ns = add_saturating(header->start_ns, header->duration_ns),
-        .bytes = header->size,
+        /* An earlier part of a longer copy may have gone further. */
+        .end_ns = MAX(add_saturating(header->start_ns, header->duration_ns),
+                      update->stored.bytes ? update->stored.end_ns : INT64_MIN),
+        .bytes = jfr_chunk_consumed(decoder->reader),
         .hash = jfr_chunk_hash(decoder->reader),
-        .finished = header->state == JFR_FINISHED,
+        .finished = header->state == JFR_FINISHED && !jfr_chunk_has_more_parts(decoder->reader),
         .from_jdk = jfr_chunk_is_from_jdk(decoder->reader),
         .carry = jfr_chunk_carry(decoder->reader, &update->arena),
         .source = update->feed->health.source,
@@ -334,6 +358,23 @@ static int64_t filled_from_ns(const struct chunk_update *update)
     return update->stored.bytes ? update->stored.end_ns : update->chunk->header.start_ns;
 }
 
+/* Events are not in the order of their times, so the parts that are still to come may have some from any time. */
+static void mark_as_incomplete(struct store *store, struct chunk_update *update, const struct label *subject)
+{
+    const struct chunk_copy *chunk = update->chunk;
+    struct gap gap = chunk_gap(chunk, subject);
+
+    gap.service = update->feed->origin.service;
+    gap.instance = update->origin.instance;
+    gap.reason = GAP_UNFINISHED_CHUNK;
+    gap.count = 1;
+    gap.detail =
+        arena_printf(&update->arena, "%s: offset %" PRIu64 ": only the first %s of this chunk of %s are stored so far",
+                     chunk->path, chunk->header.offset, size_label((int64_t)update->next.bytes).text,
+                     size_label((int64_t)chunk->header.size).text);
+    store_put_chunk_gap(store, &gap);
+}
+
 /* This runs in the transaction that stores the samples, and before them. */
 static bool move_watermark(struct store *store, struct batch *batch, struct error *err)
 {
@@ -355,6 +396,8 @@ static bool move_watermark(struct store *store, struct batch *batch, struct erro
     store_withdraw_gap(store, service, GAP_UNFINISHED_CHUNK, subject.text);
     store_withdraw_gap(store, service, GAP_UNFINISHED_CHUNK, chunk->path);
     store_withdraw_gap(store, service, GAP_BAD_INPUT, subject.text);
+    if (update->next.bytes < chunk->header.size)
+        mark_as_incomplete(store, update, &subject);
     store_fill_missed_chunk(store, service, shifted_ms(chunk, filled_from_ns(update)),
                             shifted_ms(chunk, update->next.end_ns));
     for (size_t i = 0; i < update->gaps.count; i++)
@@ -389,7 +432,7 @@ static bool store_new_bytes(struct chunk_update *update, struct error *err)
     if (!feed_commit(update->feed, &update->batch, err))
         return false;
     if (!update->lost_race) {
-        update->feed->read_bytes += update->chunk->header.size - update->stored.bytes;
+        update->feed->read_bytes += update->next.bytes - update->stored.bytes;
         log_outcome(update, &result);
         keep_carry(update->decoder, &update->next);
     }
@@ -442,18 +485,25 @@ static bool run_update(struct chunk_update *update, struct error *err)
         return false;
     if (comparison == COPY_HAS_MORE)
         return store_new_bytes(update, err);
-    keep_carry(update->decoder, &update->stored);
+    if (decoder_state_has_more_parts(update->decoder)) /* None of them may be stored, so the caller must move on. */
+        decoder_state_close_reader(update->decoder);
     if (comparison == COPY_DIFFERS)
         add_changed_chunk_gap(update);
+    keep_carry(update->decoder, &update->stored);
     return !has_moved(update) || writer_run(&update->feed->pipeline->writer, record_new_path, update, err);
 }
 
 bool chunk_store(struct decoder_state *decoder, struct feed *feed, const struct chunk_copy *chunk, struct error *err)
 {
+    bool must_use_parts = false;
+
     assert(chunk->header.state != JFR_PENDING);
     for (int race = 0; race < MAX_RACES; race++) {
-        struct chunk_update update = {
-            .decoder = decoder, .feed = feed, .chunk = chunk, .arena.limit_bytes = feed->pipeline->job_bytes};
+        struct chunk_update update = {.decoder = decoder,
+                                      .feed = feed,
+                                      .chunk = chunk,
+                                      .arena.limit_bytes = feed->pipeline->job_bytes,
+                                      .must_use_parts = must_use_parts};
 
         update.origin = feed->origin;
         if (feed->tells_jvms_apart && chunk->jvm.size)
@@ -461,9 +511,15 @@ bool chunk_store(struct decoder_state *decoder, struct feed *feed, const struct 
                 arena_printf(&update.arena, "%s/%.*s", feed->origin.instance, (int)chunk->jvm.size, chunk->jvm.data);
         bool ok = run_update(&update, err);
         arena_release(&update.arena);
-        /* A reader is kept only if it is at the watermark of a chunk that can grow, and memory allows. */
-        if (!ok || update.lost_race || chunk->header.state == JFR_FINISHED || memory_is_tight())
+        /* A reader is kept only if it is at the watermark. It must have parts left, or else its chunk must be able to
+         * grow, and memory must allow. */
+        if (!ok || update.lost_race ||
+            (!decoder_state_has_more_parts(decoder) && (chunk->header.state == JFR_FINISHED || memory_is_tight())))
             decoder_state_close_reader(decoder);
+        if (!ok && !update.must_use_parts && (err->kind == ERROR_LIMIT || err->kind == ERROR_MEMORY)) {
+            must_use_parts = true;
+            continue;
+        }
         if (!ok && error_is_about_input(err))
             decoder->refused_end_ns = add_saturating(chunk->header.start_ns, chunk->header.duration_ns);
         if (!ok || !update.lost_race)

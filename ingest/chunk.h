@@ -16,7 +16,7 @@ struct chunk_copy {
 
 /* What decoding keeps from one read to the next. */
 struct decoder_state {
-    struct jfr_chunk *reader; /* It has the constants of a chunk that is still open, or is NULL. */
+    struct jfr_chunk *reader; /* It has the constants of a chunk that is open or partly stored, or is NULL. */
     /* This is the carry of the previous chunk in the file: the settings that async-profiler writes only in its first
      * chunk. It is NULL if the JDK wrote that chunk. decoders/jfr/chunk.h says more. */
     char *carry;
@@ -29,8 +29,12 @@ void decoder_state_close_reader(struct decoder_state *decoder);
 /* Frees the reader and the carry. */
 void decoder_state_release(struct decoder_state *decoder);
 
-/* Stores what is new in a finished or open chunk. If the decoder has a reader, it must be this chunk's. On failure
- * nothing is stored, and an error about the input means that the chunk is malformed. */
+/* Whether the last chunk_store() succeeded with only a part of what was new. */
+bool decoder_state_has_more_parts(const struct decoder_state *decoder);
+
+/* Stores what is new in a finished or open chunk. If that is too much for one commit, it stores the next part, and the
+ * caller must call again. On failure the call has stored nothing, and an error about the input means that the chunk is
+ * malformed. */
 bool chunk_store(struct decoder_state *decoder, struct feed *feed, const struct chunk_copy *chunk, struct error *err);
 /* Records that the rest of a chunk is lost, unless another copy has supplied it. A later copy withdraws the gap.
  * `gap` needs only its times and its detail. `known_bytes` is how much of the chunk this copy held. */

@@ -45,7 +45,8 @@ void chunk_prefetch_advance(struct chunk_prefetch *prefetch, const struct feed *
     for (struct prepared_chunk *chunk = prefetch->chunks, *end = chunk + parallel_task_limit(); chunk < end; chunk++) {
         if (chunk->header.size && chunk->header.offset < offset)
             release(chunk);
-        if (chunk->header.size || !read_finished_header(source, prefetch->next_offset, &header))
+        if (chunk->header.size || !read_finished_header(source, prefetch->next_offset, &header) ||
+            jfr_is_large(header.size, feed->pipeline->job_bytes))
             continue;
         prefetch->next_offset += header.size;
         *chunk =

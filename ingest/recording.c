@@ -93,6 +93,18 @@ static bool find_again(const struct recording_view *view, const struct jfr_heade
     return true;
 }
 
+/* A file can be truncated between two parts of a chunk. The chunk's constants would then be kept for nothing. */
+static void drop_reader_of_lost_parts(struct recording *recording, const struct recording_view *view)
+{
+    struct jfr_header now;
+    struct error ignored;
+
+    if (decoder_state_has_more_parts(&recording->decoder) &&
+        (recording->offset >= view->source->size || !jfr_header_read(view->source, recording->offset, &now, &ignored) ||
+         now.state == JFR_PENDING))
+        decoder_state_close_reader(&recording->decoder);
+}
+
 bool recording_resume(struct recording *recording, struct feed *feed, const struct recording_view *view,
                       struct error *err)
 {
@@ -103,9 +115,10 @@ bool recording_resume(struct recording *recording, struct feed *feed, const stru
         (recording->has_unfinished && !find_again(view, &recording->unfinished, false, &keeps_unfinished, err)))
         return false;
     if (keeps_start && keeps_unfinished) {
-        if (recording->decoder.reader &&
+        if (recording->decoder.reader && recording->has_unfinished &&
             hash_end(view->source, &recording->unfinished) != recording->unfinished_end_hash)
             decoder_state_close_reader(&recording->decoder);
+        drop_reader_of_lost_parts(recording, view);
         if (!recording->offset && !recording->has_unfinished) /* A refused first header is read again. */
             recording->has_refused = false;
     } else { /* The file was truncated or replaced. The watermarks make it safe to start again. */
@@ -158,10 +171,11 @@ static bool store_or_refuse(struct recording *recording, struct feed *feed, cons
                         hash_end(view->source, header) == recording->unfinished_end_hash;
 
     /* An open chunk that was refused would be decoded from its start at every poll, only to fail again. */
-    if (header->state == JFR_OPEN && (is_unchanged || recording->unfinished_is_refused))
+    if (header->state == JFR_OPEN && (is_unchanged || recording->unfinished_is_refused) &&
+        !decoder_state_has_more_parts(&recording->decoder))
         return true;
     if (chunk_store(&recording->decoder, feed, &chunk, err)) {
-        recording->chunks_read++;
+        recording->chunks_read += !decoder_state_has_more_parts(&recording->decoder);
         return true;
     }
     if (!error_is_about_input(err))
@@ -209,6 +223,8 @@ bool recording_read_chunk(struct recording *recording, struct feed *feed, const 
     }
     if (header.state != JFR_PENDING && !store_or_refuse(recording, feed, view, &header, err))
         return error_wrap(err, "%s", view->path);
+    if (header.state != JFR_PENDING && decoder_state_has_more_parts(&recording->decoder))
+        return true;
     if (header.state != JFR_FINISHED) {
         remember_unfinished(recording, view, &header);
         /* Past an open chunk lie bytes that are not published yet, unless someone has joined two files. */

@@ -47,8 +47,9 @@ struct recording {
  * its start. On success the state is RECORDING_HAS_MORE. */
 bool recording_resume(struct recording *recording, struct feed *feed, const struct recording_view *view,
                       struct error *err);
-/* Stores what is new in the next chunk, and sets `state`, which must be RECORDING_HAS_MORE. Malformed input becomes a
- * gap and is skipped. The call fails only for a cause that may pass, such as a full disk, and can then be repeated. */
+/* Stores what is new in the next chunk, or the next part of a large one, and sets `state`, which must be
+ * RECORDING_HAS_MORE. Malformed input becomes a gap and is skipped. The call fails only for a cause that may pass, such
+ * as a full disk, and can then be repeated. */
 bool recording_read_chunk(struct recording *recording, struct feed *feed, const struct recording_view *view,
                           struct error *err);
 /* For a file that will grow no more: records a gap for the rest of its unfinished chunk, if it has one. */

@@ -12,7 +12,11 @@
  *   3. Apply the settings that the scan found, such as sampling periods (settings.c). Correct the sums for what only
  *      the whole pass can show (first_weights.c). If a setting bears on how events are grouped, repeat step 2.
  *   4. Resolve the keys of the sums to stacks and threads (stacks.c), and fill the profile (emit.c).
- * Only step 2 does work for each event. */
+ * Only step 2 does work for each event.
+ *
+ * The sums and stacks of a large chunk may not fit in memory together. It then gets a first pass, the survey, that
+ * counts nothing and only learns the constants and settings. Each further pass counts one part: as many of the next
+ * events as fit. A reader that resumes in the middle of a chunk works in the same way. */
 #include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -35,6 +39,7 @@ struct jfr_chunk *jfr_chunk_open(const struct decode_options *options, const cha
             .arena.limit_bytes = limit_bytes,
             .metadata_arena.limit_bytes = limit_bytes,
             .consumed = JFR_HEADER_BYTES,
+            .surveyed = JFR_HEADER_BYTES,
             .hash = XXH3_createState(),
             .pools = {.arena = &chunk->arena, .metadata = &chunk->metadata},
         };
@@ -62,8 +67,9 @@ void jfr_chunk_close(struct jfr_chunk *chunk)
 
 /* Replaces the chunk's types by those of the metadata event that the header points at. A JVM appends a full new copy
  * when a type is registered, and the newest copy also describes the events before it. */
-static bool load_metadata(struct jfr_pass *pass, const struct byte_source *source, struct error *err)
+static bool load_metadata(struct jfr_pass *pass, struct error *err)
 {
+    const struct byte_source *source = pass->source;
     struct jfr_chunk *chunk = pass->chunk;
     uint64_t offset = pass->header->offset + pass->header->metadata_offset;
     uint64_t left = pass->header->size - pass->header->metadata_offset;
@@ -94,69 +100,71 @@ static bool load_metadata(struct jfr_pass *pass, const struct byte_source *sourc
     return arena_check(&chunk->arena, err) && arena_check(&chunk->metadata_arena, err);
 }
 
-/* Only events that end after `after_ns` will count. */
-static struct jfr_pass begin_pass(struct jfr_chunk *chunk, const struct jfr_read *read, int64_t after_ns)
+/* `profile` is NULL for a survey. The pass must not move afterwards. */
+static void begin_pass(struct jfr_pass *pass, enum pass_kind kind, struct jfr_chunk *chunk, const struct jfr_read *read,
+                       struct profile *profile)
 {
     assert(read->header->state != JFR_PENDING);
-    return (struct jfr_pass){
+    *pass = (struct jfr_pass){
         .chunk = chunk,
+        .kind = kind,
+        .source = read->source,
         .header = read->header,
         .scratch.limit_bytes = chunk->arena.limit_bytes,
         .start_ns = read->start_ns,
-        .after_ns = after_ns,
+        /* No event ends after the end of time, so a survey counts none. */
+        .after_ns = profile ? clamp_to_int64((int128_t)MAX(chunk->options->after_ms, 0) * NS_PER_MS) : INT64_MAX,
         .thread_mask = chunk->options->split_threads ? UINT64_MAX : 0,
         .ns_per_tick = 1e9 / (double)read->header->ticks_per_second,
+        .offset = kind == PASS_PART ? chunk->consumed : chunk->surveyed,
+        .is_repeated = kind == PASS_PART,
+        .stacks = {&chunk->pools, chunk->options, profile ? &profile->tree : NULL, &pass->scratch},
     };
+    chunk->header = *read->header;
+    chunk->pools.source = read->source;
+    chunk->pools.chunk_offset = read->header->offset;
+    chunk->pools.scratch = &pass->scratch;
 }
 
-static bool scan(struct jfr_pass *pass, const struct byte_source *source, uint64_t until, struct error *err)
+/* Scans the bytes that the reader has not seen yet. */
+static bool scan_to_end(struct jfr_pass *pass, struct error *err)
 {
-    if (pass->chunk->metadata_offset != pass->header->metadata_offset && !load_metadata(pass, source, err))
+    struct jfr_chunk *chunk = pass->chunk;
+
+    chunk->is_read_whole = chunk->surveyed == JFR_HEADER_BYTES && pass->header->state == JFR_FINISHED;
+    if (chunk->metadata_offset != pass->header->metadata_offset && !load_metadata(pass, err))
         return error_wrap(err, "offset %" PRIu64, pass->header->offset + pass->header->metadata_offset);
-    return jfr_pass_scan(pass, source, until, err);
+    if (!jfr_pass_scan(pass, pass->header->size, err))
+        return false;
+    chunk->surveyed = pass->offset;
+    return true;
 }
 
-/* The settings must have been applied. */
-static bool correct_tallies(struct jfr_pass *pass, const struct byte_source *source, struct error *err)
+/* Takes step 3. The survey has applied the settings for a part. */
+static bool correct_tallies(struct jfr_pass *pass, struct error *err)
 {
-    if (pass->groups.count && !jfr_pass_rescan_if_needed(pass, source, err))
+    if (pass->kind != PASS_PART &&
+        (!jfr_pass_apply_settings(pass, err) || (pass->groups.count && !jfr_pass_rescan_if_needed(pass, err))))
         return false;
     jfr_pass_cap_first_weights(pass);
-    return arena_check(&pass->chunk->arena, err);
+    return arena_check(&pass->chunk->arena, err) && arena_check(&pass->scratch, err) &&
+           jfr_pools_check(&pass->chunk->pools, err);
 }
 
 bool jfr_chunk_skip(struct jfr_chunk *chunk, const struct jfr_read *read, uint64_t until, struct error *err)
 {
-    assert(chunk->phase == PHASE_NEW || chunk->phase == PHASE_READ);
+    struct jfr_pass pass;
 
-    /* No event ends after the end of time, so this pass counts none. */
-    struct jfr_pass pass = begin_pass(chunk, read, INT64_MAX);
-    bool ok = scan(&pass, read->source, until, err) && jfr_pass_apply_settings(&pass, err) &&
-              correct_tallies(&pass, read->source, err);
+    assert(chunk->phase == PHASE_NEW || chunk->phase == PHASE_READ);
+    assert(chunk->consumed <= until && until <= read->header->size);
+    begin_pass(&pass, PASS_SURVEY, chunk, read, NULL);
+    bool ok = (chunk->surveyed == read->header->size || (scan_to_end(&pass, err) && correct_tallies(&pass, err))) &&
+              jfr_hash_add(chunk->hash, read->source, read->header, chunk->consumed, until, err);
 
     arena_release(&pass.scratch);
+    chunk->consumed = until;
     chunk->phase = ok ? PHASE_READ : PHASE_FAILED;
     return ok;
-}
-
-static bool scan_to_end(struct jfr_pass *pass, struct jfr_chunk *chunk, const struct jfr_read *read,
-                        struct profile *profile, struct error *err)
-{
-    *pass = begin_pass(chunk, read, clamp_to_int64((int128_t)MAX(chunk->options->after_ms, 0) * NS_PER_MS));
-    chunk->is_read_whole = chunk->consumed == JFR_HEADER_BYTES && read->header->state == JFR_FINISHED;
-    pass->stacks = (struct jfr_stacks){
-        .pools = &chunk->pools, .options = chunk->options, .tree = &profile->tree, .scratch = &pass->scratch};
-    return scan(pass, read->source, read->header->size, err);
-}
-
-/* Resolves the stacks of all tallies ahead of time. The results are cached, so jfr_pass_emit() only looks them up. */
-static void resolve_stacks(struct jfr_pass *pass)
-{
-    for (size_t i = 0; i < pass->tallies.count && !pass->scratch.failure; i++) {
-        struct tally_key key = pass->tallies.items[i].key;
-        const struct jfr_event_type *type = &pass->chunk->types.table.items[pass->groups.items[key.group].key.type];
-        jfr_stacks_node(&pass->stacks, type->plan.fields[SLOT_STACK], key.stack);
-    }
 }
 
 bool jfr_chunk_prepare(struct jfr_chunk *chunk, const struct jfr_read *read, struct profile *profile, struct error *err)
@@ -165,9 +173,11 @@ bool jfr_chunk_prepare(struct jfr_chunk *chunk, const struct jfr_read *read, str
 
     struct jfr_pass *pass = arena_array(&chunk->arena, 1, sizeof *pass);
     chunk->prepared = pass;
-    bool ok = pass ? scan_to_end(pass, chunk, read, profile, err) : arena_error(&chunk->arena, err);
+    if (pass)
+        begin_pass(pass, PASS_WHOLE, chunk, read, profile);
+    bool ok = pass ? scan_to_end(pass, err) : arena_error(&chunk->arena, err);
     if (ok) {
-        resolve_stacks(pass);
+        jfr_pass_resolve_stacks(pass, 0);
         ok = arena_check(&pass->scratch, err) && arena_check(profile->arena, err);
     }
     chunk->phase = ok ? PHASE_PREPARED : PHASE_FAILED;
@@ -189,8 +199,12 @@ bool jfr_chunk_read(struct jfr_chunk *chunk, const struct jfr_read *read, struct
 
     assert(chunk->phase == PHASE_NEW || chunk->phase == PHASE_INHERITED || chunk->phase == PHASE_READ);
     assert(!chunk->prepared || pass->stacks.tree == &profile->tree);
-    bool ok = (chunk->prepared || scan_to_end(pass, chunk, read, profile, err)) && jfr_pass_apply_settings(pass, err) &&
-              correct_tallies(pass, read->source, err);
+    if (!chunk->prepared)
+        begin_pass(pass, chunk->consumed < chunk->surveyed ? PASS_PART : PASS_WHOLE, chunk, read, profile);
+    bool ok = chunk->prepared ||
+              (pass->kind == PASS_PART ? jfr_pass_scan(pass, chunk->surveyed, err) : scan_to_end(pass, err));
+    ok = ok && correct_tallies(pass, err);
+    chunk->consumed = pass->offset;
     if (ok && !jfr_pass_emit(pass, read->start_ns + read->known_duration_ns, profile, result, err))
         ok = error_wrap(err, "offset %" PRIu64, read->header->offset);
     arena_release(&pass->scratch);
@@ -205,28 +219,47 @@ uint64_t jfr_chunk_consumed(const struct jfr_chunk *chunk)
     return chunk->consumed;
 }
 
+bool jfr_chunk_has_more_parts(const struct jfr_chunk *chunk)
+{
+    assert(chunk->phase != PHASE_FAILED);
+    return chunk->phase == PHASE_READ && chunk->consumed < chunk->surveyed;
+}
+
+bool jfr_chunk_can_continue(const struct jfr_chunk *chunk, const struct jfr_header *header)
+{
+    assert(chunk->phase == PHASE_READ);
+    return jfr_header_same_chunk(&chunk->header, header) && chunk->surveyed <= header->size;
+}
+
 uint64_t jfr_chunk_hash(const struct jfr_chunk *chunk)
 {
     assert(chunk->phase != PHASE_FAILED);
     return XXH3_64bits_digest(chunk->hash);
 }
 
+bool jfr_hash_add(XXH3_state_t *hash, const struct byte_source *source, const struct jfr_header *header, uint64_t from,
+                  uint64_t until, struct error *err)
+{
+    uint8_t block[HASH_BLOCK_BYTES];
+
+    for (uint64_t at = from; at < until; at += sizeof block) {
+        size_t size = MIN(until - at, sizeof block);
+        if (!source->read(source, header->offset + at, block, size, err))
+            return false;
+        XXH3_64bits_update(hash, block, size);
+    }
+    return true;
+}
+
 bool jfr_hash_prefix(const struct byte_source *source, const struct jfr_header *header, uint64_t until, uint64_t *hash,
                      struct error *err)
 {
     XXH3_state_t *state = XXH3_createState();
-    uint8_t block[HASH_BLOCK_BYTES];
-    bool ok = true;
 
     if (!state)
         return error_set(err, ERROR_SYSTEM, "out of memory");
     XXH3_64bits_reset(state);
-    for (uint64_t at = JFR_HEADER_BYTES; ok && at < until; at += sizeof block) {
-        size_t size = MIN(until - at, sizeof block);
-        ok = source->read(source, header->offset + at, block, size, err);
-        if (ok)
-            XXH3_64bits_update(state, block, size);
-    }
+    bool ok = jfr_hash_add(state, source, header, JFR_HEADER_BYTES, until, err);
     *hash = XXH3_64bits_digest(state);
     XXH3_freeState(state);
     return ok;
@@ -235,7 +268,15 @@ bool jfr_hash_prefix(const struct byte_source *source, const struct jfr_header *
 const char *jfr_chunk_carry(const struct jfr_chunk *chunk, struct arena *arena)
 {
     assert(chunk->phase == PHASE_READ);
-    return jfr_settings_carry(&chunk->settings, &chunk->metadata, arena);
+    return jfr_settings_carry(&chunk->settings, &chunk->metadata, jfr_chunk_jvm(chunk, arena), arena);
+}
+
+const char *jfr_chunk_jvm(const struct jfr_chunk *chunk, struct arena *arena)
+{
+    assert(chunk->phase == PHASE_READ);
+    return chunk->types.from_jdk && chunk->jvm_start_ms > 0
+               ? arena_printf(arena, "%" PRId64 "/%" PRId64, chunk->jvm_start_ms, chunk->jvm_pid)
+               : NULL;
 }
 
 bool jfr_chunk_is_from_jdk(const struct jfr_chunk *chunk)

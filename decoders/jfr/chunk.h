@@ -22,6 +22,12 @@
  * where they end. An hour of 10,000 sleeping threads needs less than half of it. */
 #define JFR_MAX_BATCH_SPLITS (INT64_C(8) << 20)
 
+/* Whether so many bytes are too many to decode in one go, for a reader with that limit. */
+static inline bool jfr_is_large(uint64_t bytes, size_t limit_bytes)
+{
+    return limit_bytes && bytes > limit_bytes / 4;
+}
+
 /* What a read found, besides the profile. */
 struct jfr_result {
     bool has_events;
@@ -53,12 +59,18 @@ struct jfr_chunk *jfr_chunk_open(const struct decode_options *options, const cha
                                  struct error *err);
 void jfr_chunk_close(struct jfr_chunk *chunk); /* Accepts NULL. */
 
-/* Learns the constants and settings up to byte `until` of the chunk, and counts no event. This is how a new reader
- * resumes where an earlier one stopped. */
+/* Learns the constants and settings of all that the chunk has so far, and moves to the event at byte `until`, counting
+ * none. This is how a new reader resumes where an earlier one stopped. The events after `until` are then read in parts,
+ * so a skip to where the reader already is prepares it for more events than fit in memory. */
 bool jfr_chunk_skip(struct jfr_chunk *chunk, const struct jfr_read *read, uint64_t until, struct error *err);
-/* Fills an empty `profile` with the events that this reader has not passed yet, and normalizes it. */
+/* Fills an empty `profile` with the events that this reader has not passed yet, and normalizes it. After a skip it
+ * takes only the next part: as many events as fit in a quarter of the reader's limit. */
 bool jfr_chunk_read(struct jfr_chunk *chunk, const struct jfr_read *read, struct profile *profile,
                     struct jfr_result *result, struct error *err);
+/* Whether events that a skip has seen are still to be read. */
+bool jfr_chunk_has_more_parts(const struct jfr_chunk *chunk);
+/* Whether `header` is of the reader's chunk, and covers all that the reader has seen. */
+bool jfr_chunk_can_continue(const struct jfr_chunk *chunk, const struct jfr_header *header);
 
 /* These return how far into the chunk the reader is, and the hash of the bytes from the end of the header to there. The
  * header is left out because a JVM rewrites it as the chunk grows. */
@@ -68,8 +80,11 @@ uint64_t jfr_chunk_hash(const struct jfr_chunk *chunk);
 bool jfr_hash_prefix(const struct byte_source *source, const struct jfr_header *header, uint64_t until, uint64_t *hash,
                      struct error *err);
 
-/* Returns the carry, which lives in `arena`. It needs a read or a skip before it, as do the next two functions. */
+/* Returns the carry, which lives in `arena`. It needs a read or a skip before it, as do the next three functions. */
 const char *jfr_chunk_carry(const struct jfr_chunk *chunk, struct arena *arena);
+/* Returns text in `arena` that is the same for all chunks of one JVM: its start time and its process id. Returns NULL
+ * if the chunk does not state them. The carry has the same text as its member "jvm". */
+const char *jfr_chunk_jvm(const struct jfr_chunk *chunk, struct arena *arena);
 /* Whether the JDK's own recorder wrote the chunk, and not a profiler such as async-profiler. */
 bool jfr_chunk_is_from_jdk(const struct jfr_chunk *chunk);
 

@@ -306,7 +306,7 @@ bool jfr_pass_emit(struct jfr_pass *pass, int64_t observed_from_ns, struct profi
     add_tallies(&emitter);
     add_idle_windows(&emitter);
     count_events(profile, result);
-    if (!arena_check(&pass->scratch, err) || !profile_normalize(profile, err))
+    if (!arena_check(&pass->scratch, err) || !jfr_pools_check(&chunk->pools, err) || !profile_normalize(profile, err))
         return false;
     if (chunk->options->strict && result->incomplete_events)
         return error_set(err, ERROR_INPUT,

@@ -26,6 +26,7 @@ static const struct rule {
     [ROLE_RECORDING] = {"jdk.ActiveRecording", {[SLOT_WEIGHT] = "recordingStart"}},
     [ROLE_SAMPLES_LOST] = {"jdk.CPUTimeSamplesLost", {[SLOT_WEIGHT] = "lostSamples"}},
     [ROLE_DATA_LOSS] = {"jdk.DataLoss", {[SLOT_WEIGHT] = "amount"}},
+    [ROLE_JVM] = {"jdk.JVMInformation", {[SLOT_WEIGHT] = "jvmStartTime", [SLOT_FALLBACK_WEIGHT] = "pid"}},
 };
 
 static enum jfr_role find_role(const char *type_name)

@@ -6,7 +6,10 @@
  * earliest sample of each thread. That is left as it is if any of these holds:
  *   - The thread is settled: it has had a sample in an earlier pass or chunk, or it started during the recording.
  *   - The thread is virtual. Its weight is counted by its carrier thread, for which it is rarely the first.
- *   - The start of the recording was not read, and the thread had allocated far more than the weight by then. */
+ *   - The start of the recording was not read, and the thread had allocated far more than the weight by then.
+ *
+ * For a chunk that is read in parts, the survey decides all that. A thread whose sample must be capped is settled only
+ * by the part that caps it, so that a reader that resumes from the carry of any part comes to the same result. */
 #include "decoders/jfr/state.h"
 
 /* A recording that began at most this long before a chunk is taken to have begun with that chunk. */
@@ -49,6 +52,35 @@ static bool follows_unread_sample(const struct jfr_chunk *chunk, const struct fi
            first->weight < chunk->allocated_totals.items[id].bytes / 2;
 }
 
+/* Keeps the survey's decision for the part that will count the sample. */
+static void defer_cap(struct jfr_chunk *chunk, const struct first_weight *first)
+{
+    uint32_t id = table_intern(&chunk->arena, &chunk->inflated_samples, &first->thread);
+
+    if (id != NO_ID && !chunk->inflated_samples.items[id].is_pending)
+        chunk->inflated_samples.items[id] = (struct inflated_sample){first->thread, first->tick, true};
+}
+
+/* Whether the survey has deferred the cap of this sample. It says so only once. */
+static bool take_deferred_cap(struct jfr_chunk *chunk, const struct first_weight *first)
+{
+    uint32_t id = table_find(&chunk->inflated_samples, &first->thread);
+    struct inflated_sample *inflated = id == NO_ID ? NULL : &chunk->inflated_samples.items[id];
+
+    if (!inflated || !inflated->is_pending || inflated->tick != first->tick)
+        return false;
+    inflated->is_pending = false;
+    return true;
+}
+
+/* Whether the thread is neither settled nor virtual. */
+static bool is_unsettled(struct jfr_chunk *chunk, const struct jfr_type *thread_type, uint64_t key)
+{
+    return !thread_set_has(&chunk->settings.settled_threads, key) &&
+           !jfr_value_number(
+               jfr_value_member(&chunk->pools, jfr_pools_find(&chunk->pools, thread_type, key), "virtual"));
+}
+
 void jfr_pass_cap_first_weights(struct jfr_pass *pass)
 {
     struct jfr_chunk *chunk = pass->chunk;
@@ -62,13 +94,16 @@ void jfr_pass_cap_first_weights(struct jfr_pass *pass)
     thread_set_sort(settled);
     for (size_t i = 0; i < pass->first_weights.count; i++) {
         const struct first_weight *first = &pass->first_weights.items[i];
-        struct jfr_value thread = jfr_pools_find(&chunk->pools, thread_type, first->thread);
-        if (thread_set_has(settled, first->thread) ||
-            jfr_value_number(jfr_value_member(&chunk->pools, thread, "virtual")))
+        if (pass->kind == PASS_PART ? !take_deferred_cap(chunk, first)
+                                    : !is_unsettled(chunk, thread_type, first->thread))
             continue;
+        bool is_inflated = is_counted && first->weight > JFR_FIRST_WEIGHT_CAP && !follows_unread_sample(chunk, first);
+        if (is_inflated && pass->kind == PASS_SURVEY) {
+            defer_cap(chunk, first);
+            continue;
+        }
         thread_set_add(settled, first->thread, &chunk->arena);
-        if (!is_counted || first->tally == NO_ID || first->weight <= JFR_FIRST_WEIGHT_CAP ||
-            follows_unread_sample(chunk, first))
+        if (!is_inflated || first->tally == NO_ID)
             continue;
         pass->tallies.items[first->tally].amount -= first->weight - JFR_FIRST_WEIGHT_CAP;
         pass->capped_bytes = add_saturating(pass->capped_bytes, first->weight - JFR_FIRST_WEIGHT_CAP);

@@ -14,6 +14,12 @@
 #include "decoders/jfr/state.h"
 
 #define BLOCK_BYTES (128 * KIB)
+/* A part is checked for being full after each block. Its blocks are small, as each event can bring a deep stack. */
+#define PART_BLOCK_BYTES (2 * KIB)
+/* A part is full when it takes one in so many bytes of the reader's limit. It is also full when it has a node or a
+ * tally for every so many bytes of the limit, which keeps the transaction that stores it short. */
+#define PART_MEMORY_DIVISOR 4
+#define PART_ROWS_DIVISOR 256
 #define EVENT_PREFIX_BYTES (2 * VARINT_MAX_BYTES) /* An event starts with its size and its type id. */
 /* The unchecked reads of an event that starts at the very end of a block reach at most this far past it. */
 #define PADDING_BYTES (EVENT_PREFIX_BYTES + JFR_PLAN_OVERREAD_BYTES)
@@ -194,23 +200,30 @@ static void keep_setting(struct jfr_pass *pass, const struct jfr_type *type, str
 static void record_auxiliary_event(struct jfr_pass *pass, const struct jfr_event_type *type, struct bytes body,
                                    int64_t duration_ns)
 {
-    int64_t end_ns = jfr_end_time_ns(pass, type, duration_ns);
+    struct jfr_chunk *chunk = pass->chunk;
     const uint64_t *values = type->slots.values;
-    int64_t amount = end_ns > pass->after_ns ? MAX((int64_t)values[SLOT_WEIGHT], 0) : 0;
 
-    if (type->role == ROLE_SETTING)
-        keep_setting(pass, type->plan.type, body, end_ns);
-    /* The main thread has a start event too, though it is older than any recording. It has no parent. */
-    else if (type->role == ROLE_THREAD_START && values[SLOT_PARENT_THREAD])
+    if (type->role == ROLE_SETTING) {
+        keep_setting(pass, type->plan.type, body, jfr_end_time_ns(pass, type, duration_ns));
+    } else if (type->role == ROLE_THREAD_START && values[SLOT_PARENT_THREAD]) {
+        /* The main thread has a start event too, though it is older than any recording. It has no parent. */
         array_add(&pass->scratch, &pass->started_threads, values[SLOT_THREAD]);
-    else if (type->role == ROLE_THREAD_ALLOCATED)
-        jfr_note_allocated_total(pass->chunk, type);
-    else if (type->role == ROLE_RECORDING)
-        pass->chunk->recording_start_ms = MAX(pass->chunk->recording_start_ms, (int64_t)values[SLOT_WEIGHT]);
-    else if (type->role == ROLE_SAMPLES_LOST)
-        pass->lost_samples = add_saturating(pass->lost_samples, amount);
-    else if (type->role == ROLE_DATA_LOSS)
-        pass->lost_bytes = add_saturating(pass->lost_bytes, amount);
+    } else if (type->role == ROLE_THREAD_ALLOCATED) {
+        jfr_note_allocated_total(chunk, type);
+    } else if (type->role == ROLE_RECORDING) {
+        chunk->recording_start_ms = MAX(chunk->recording_start_ms, (int64_t)values[SLOT_WEIGHT]);
+    } else if (type->role == ROLE_JVM) {
+        chunk->jvm_start_ms = (int64_t)values[SLOT_WEIGHT];
+        chunk->jvm_pid = (int64_t)values[SLOT_FALLBACK_WEIGHT];
+    }
+}
+
+static void add_loss(struct jfr_pass *pass, const struct jfr_event_type *type, int64_t duration_ns)
+{
+    int64_t *total = type->role == ROLE_SAMPLES_LOST ? &pass->lost_samples : &pass->lost_bytes;
+
+    if (jfr_end_time_ns(pass, type, duration_ns) > pass->after_ns)
+        *total = add_saturating(*total, MAX((int64_t)type->slots.values[SLOT_WEIGHT], 0));
 }
 
 /* Handles an event whose type is read, but is not plain. */
@@ -223,15 +236,27 @@ static __attribute__((noinline)) void add_special_event(struct jfr_pass *pass, s
         jfr_spread_batch(pass, type, duration_ns);
     else if (type->gives_samples)
         add_event(pass, type, duration_ns);
-    if (type->role >= ROLE_SETTING && !pass->is_repeated)
+    if (type->role == ROLE_SAMPLES_LOST || type->role == ROLE_DATA_LOSS)
+        add_loss(pass, type, duration_ns);
+    else if (type->role >= ROLE_SETTING && !pass->is_repeated)
         record_auxiliary_event(pass, type, body, duration_ns);
 }
 
-/* The pools point into their checkpoints, so each is copied out of the block, which will be overwritten. */
-static __attribute__((noinline)) bool keep_checkpoint(struct jfr_chunk *chunk, struct bytes body, struct error *err)
+static bool is_large(const struct jfr_pass *pass)
 {
-    const uint8_t *copy = (const uint8_t *)arena_copy(&chunk->arena, body);
+    return jfr_is_large(pass->header->size, pass->chunk->arena.limit_bytes);
+}
 
+/* The pools point into their checkpoints, so each is copied out of the block, which will be overwritten. A large chunk
+ * may have too many for that. */
+static __attribute__((noinline)) bool keep_checkpoint(struct jfr_pass *pass, struct bytes body, struct error *err)
+{
+    struct jfr_chunk *chunk = pass->chunk;
+
+    if (is_large(pass))
+        return jfr_pools_add_from_source(&chunk->pools, pass->offset + (uint64_t)(body.data - pass->block), body.size,
+                                         err);
+    const uint8_t *copy = (const uint8_t *)arena_copy(&chunk->arena, body);
     if (!copy)
         return arena_error(&chunk->arena, err);
     return jfr_pools_add(&chunk->pools, (struct cursor){copy, copy + body.size, false}, err);
@@ -244,7 +269,7 @@ static inline bool scan_event(struct jfr_pass *pass, uint64_t type_id, struct cu
     /* Metadata events are skipped, because the newest was loaded before the scan. */
     if (type_id <= TYPE_CHECKPOINT)
         return type_id == TYPE_METADATA || pass->is_repeated ||
-               keep_checkpoint(chunk, (struct bytes){body.next, cursor_left(&body)}, err);
+               keep_checkpoint(pass, (struct bytes){body.next, cursor_left(&body)}, err);
 
     uint32_t type_index = jfr_event_types_find(&chunk->types, type_id);
     if (type_index == NO_ID)
@@ -302,34 +327,103 @@ static __attribute__((noinline)) bool scan_block(struct jfr_pass *pass, struct b
     return ok;
 }
 
-bool jfr_pass_scan(struct jfr_pass *pass, const struct byte_source *source, uint64_t until, struct error *err)
+static bool adds_to_hash(const struct jfr_pass *pass)
+{
+    return pass->kind == PASS_PART || (pass->kind == PASS_WHOLE && !pass->is_repeated);
+}
+
+/* `start` holds the beginning of the event at the pass's offset, which does not fit in a block. Such an event usually
+ * gets a larger block. But a checkpoint can be most of its chunk, so in a large chunk this passes it, and sets `size`
+ * to 0. */
+static bool pass_long_checkpoint(struct jfr_pass *pass, const uint8_t *start, uint64_t *size, struct error *err)
+{
+    const uint8_t *body = start;
+    uint64_t end = pass->offset + read_varint_unchecked(&body);
+
+    if (read_varint_unchecked(&body) != TYPE_CHECKPOINT || !is_large(pass))
+        return true;
+    uint64_t body_offset = pass->offset + (uint64_t)(body - start);
+    if ((!pass->is_repeated && !jfr_pools_add_from_source(&pass->chunk->pools, body_offset, end - body_offset, err)) ||
+        (adds_to_hash(pass) && !jfr_hash_add(pass->chunk->hash, pass->source, pass->header, pass->offset, end, err)))
+        return false;
+    pass->offset = end;
+    *size = 0;
+    return true;
+}
+
+void jfr_pass_resolve_stacks(struct jfr_pass *pass, size_t first)
+{
+    for (size_t i = first; i < pass->tallies.count && !pass->scratch.failure; i++) {
+        struct tally_key key = pass->tallies.items[i].key;
+        const struct jfr_event_type *type = &pass->chunk->types.table.items[pass->groups.items[key.group].key.type];
+        jfr_stacks_node(&pass->stacks, type->plan.fields[SLOT_STACK], key.stack);
+    }
+}
+
+static bool part_is_full(const struct jfr_pass *pass)
+{
+    const struct call_tree *tree = pass->stacks.tree;
+    size_t limit_bytes = pass->scratch.limit_bytes;
+
+    return limit_bytes && pass->tallies.count &&
+           (pass->scratch.used_bytes + tree->arena->used_bytes > limit_bytes / PART_MEMORY_DIVISOR ||
+            pass->tallies.count + tree->nodes.count > limit_bytes / PART_ROWS_DIVISOR);
+}
+
+static bool scan_blocks(struct jfr_pass *pass, uint64_t until, struct error *err)
 {
     struct jfr_chunk *chunk = pass->chunk;
+    size_t block_bytes = pass->kind == PASS_PART ? PART_BLOCK_BYTES : BLOCK_BYTES;
     uint64_t next_size = 0;
     uint8_t *buffer = NULL;
 
-    pass->first_offset = chunk->consumed;
-    pass->wall_period_ns = jfr_settings_profiler_period_ns(&chunk->settings, true);
-    pass->recent_tallies = arena_array(&pass->scratch, RECENT_TALLIES, sizeof *pass->recent_tallies);
-    while (pass->recent_tallies && chunk->consumed < until) {
-        uint64_t left = until - chunk->consumed, offset = pass->header->offset + chunk->consumed;
+    while (pass->offset < until && !(pass->kind == PASS_PART && part_is_full(pass))) {
+        uint64_t left = until - pass->offset, offset = pass->header->offset + pass->offset;
         /* Each block starts at an event, and is made large enough to hold that event whole. */
-        size_t size = MIN(left, MAX(BLOCK_BYTES, next_size)), scanned = 0;
-        buffer = arena_resize(&pass->scratch, buffer, size + PADDING_BYTES);
-        if (buffer)
-            memset(buffer + size, 0, PADDING_BYTES);
-        bool ok = buffer ? source->read(source, offset, buffer, size, err) : arena_error(&pass->scratch, err);
-        if (!ok || !scan_block(pass, (struct bytes){buffer, size}, left, &scanned, &next_size, err) ||
+        size_t size = MIN(left, MAX(block_bytes, next_size)), scanned = 0, known_tallies = pass->tallies.count;
+        pass->block = buffer = arena_resize(&pass->scratch, buffer, size + PADDING_BYTES);
+        if (!buffer) {
+            arena_check(&pass->scratch, err);
+            return error_wrap(err, "offset %" PRIu64, offset);
+        }
+        memset(buffer + size, 0, PADDING_BYTES);
+        if (!pass->source->read(pass->source, offset, buffer, size, err) ||
+            !scan_block(pass, (struct bytes){buffer, size}, left, &scanned, &next_size, err) ||
             !arena_check(&pass->scratch, err) || !arena_check(&chunk->arena, err))
             return error_wrap(err, "offset %" PRIu64, offset + scanned);
-        if (!pass->is_repeated)
+        if (adds_to_hash(pass))
             XXH3_64bits_update(chunk->hash, buffer, scanned);
-        chunk->consumed += scanned;
+        pass->offset += scanned;
+        if (next_size && !pass_long_checkpoint(pass, buffer + scanned, &next_size, err))
+            return error_wrap(err, "offset %" PRIu64, offset + scanned);
+        if (pass->kind == PASS_PART) /* Only its stacks show how much memory a part takes. */
+            jfr_pass_resolve_stacks(pass, known_tallies);
     }
     arena_free(&pass->scratch, buffer);
-    for (size_t i = 0; i < chunk->types.table.count; i++)
-        end_run(pass, &chunk->types.table.items[i].run);
+    return true;
+}
 
+bool jfr_pass_scan(struct jfr_pass *pass, uint64_t until, struct error *err)
+{
+    struct jfr_chunk *chunk = pass->chunk;
+    struct jfr_event_type *types = chunk->types.table.items;
+    /* The first scan has counted the events of each type, so a repeated one must leave those counts as they are. */
+    size_t kept_count = pass->is_repeated ? chunk->types.table.count : 0;
+    int64_t *counts = arena_array(&pass->scratch, kept_count, sizeof *counts);
+
+    pass->first_offset = pass->offset;
+    pass->wall_period_ns = jfr_settings_profiler_period_ns(&chunk->settings, true);
+    pass->recent_tallies = arena_array(&pass->scratch, RECENT_TALLIES, sizeof *pass->recent_tallies);
+    if (!counts || !pass->recent_tallies)
+        return arena_error(&pass->scratch, err);
+    for (size_t i = 0; i < kept_count; i++)
+        counts[i] = types[i].count;
+    if (!scan_blocks(pass, until, err))
+        return false;
+    for (size_t i = 0; i < kept_count; i++)
+        types[i].count = counts[i];
+    for (size_t i = 0; i < chunk->types.table.count; i++)
+        end_run(pass, &types[i].run);
     return arena_check(&pass->scratch, err) && arena_check(&chunk->arena, err);
 }
 
@@ -376,32 +470,22 @@ static bool has_group_across_switch(const struct jfr_pass *pass)
 
 /* To keep the events until the settings are known would take memory for each of them. To read them twice takes none,
  * and few chunks need it. */
-bool jfr_pass_rescan_if_needed(struct jfr_pass *pass, const struct byte_source *source, struct error *err)
+bool jfr_pass_rescan_if_needed(struct jfr_pass *pass, struct error *err)
 {
     struct jfr_chunk *chunk = pass->chunk;
-    uint64_t until = chunk->consumed;
+    uint64_t until = pass->offset;
     bool has_misplaced_batches =
         pass->has_used_wall_period && pass->wall_period_ns != jfr_settings_profiler_period_ns(&chunk->settings, true);
 
     if (!has_misplaced_batches && !has_group_across_switch(pass))
         return true;
-    int64_t *counts = arena_array(&pass->scratch, chunk->types.table.count, sizeof *counts);
-    if (!counts)
-        return arena_error(&pass->scratch, err);
-    for (size_t i = 0; i < chunk->types.table.count; i++)
-        counts[i] = chunk->types.table.items[i].count;
-
     arena_free(&pass->scratch, pass->tallies.items);
     arena_free(&pass->scratch, pass->tallies.index.slots);
     memset(&pass->tallies, 0, sizeof pass->tallies);
     memset(&pass->groups, 0, sizeof pass->groups);
     memset(&pass->first_weights, 0, sizeof pass->first_weights);
-    pass->batch_splits = 0;
+    pass->batch_splits = pass->lost_samples = pass->lost_bytes = 0;
     pass->is_repeated = true;
-    chunk->consumed = pass->first_offset;
-    bool ok = jfr_pass_scan(pass, source, until, err);
-
-    for (size_t i = 0; i < chunk->types.table.count; i++)
-        chunk->types.table.items[i].count = counts[i];
-    return ok;
+    pass->offset = pass->first_offset;
+    return jfr_pass_scan(pass, until, err);
 }

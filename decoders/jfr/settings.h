@@ -54,9 +54,10 @@ struct jfr_settings {
 
 /* `carry` is what jfr_settings_carry() gave for this chunk or the one before it, or NULL. */
 void jfr_settings_init(struct jfr_settings *settings, const char *carry, struct arena *arena);
-/* Returns the carry, as JSON text in `arena`. */
+/* Returns the carry, as JSON text in `arena`. Unless `jvm` is NULL, it becomes the member "jvm", which the next chunk
+ * does not inherit. */
 const char *jfr_settings_carry(const struct jfr_settings *settings, const struct jfr_metadata *metadata,
-                               struct arena *arena);
+                               const char *jvm, struct arena *arena);
 /* Notes that a chunk is being read from `start_ns` to `end_ns`. If that leaves a hole after what was read before, it
  * forgets what the hole may have changed. `recording_start_ms` is when the JVM's newest recording began, or 0. */
 void jfr_settings_advance(struct jfr_settings *settings, int64_t start_ns, int64_t end_ns, int64_t recording_start_ms);

@@ -34,6 +34,7 @@ enum jfr_role {
     ROLE_RECORDING,
     ROLE_SAMPLES_LOST,
     ROLE_DATA_LOSS,
+    ROLE_JVM,
     ROLE_COUNT,
 };
 
@@ -105,6 +106,13 @@ struct allocated_total {
     int64_t tick, bytes;
 };
 
+/* A first allocation sample that a survey has found to be inflated. The part that counts the sample caps it. */
+struct inflated_sample {
+    uint64_t thread;
+    int64_t tick;
+    bool is_pending; /* No part has counted it yet. */
+};
+
 /* Which calls a reader has had. It serves only to assert the order that chunk.h prescribes. */
 enum jfr_phase { PHASE_NEW, PHASE_PREPARED, PHASE_INHERITED, PHASE_READ, PHASE_FAILED };
 
@@ -115,16 +123,20 @@ struct jfr_chunk {
     const struct decode_options *options;
     struct arena arena;
     struct arena metadata_arena; /* It is released whenever the metadata is replaced. */
-    uint64_t consumed;           /* The next pass starts at this offset in the chunk. */
+    uint64_t consumed;           /* The events before this offset in the chunk have been counted or skipped. */
+    uint64_t surveyed;           /* The constants and settings before this one are known. It is at least `consumed`. */
+    struct jfr_header header;    /* The latest pass had this header. */
     uint64_t metadata_offset;    /* `metadata` was loaded from this offset in the chunk. It is 0 at first. */
-    XXH3_state_t *hash;
+    XXH3_state_t *hash;          /* It covers the bytes up to `consumed`. */
     struct jfr_metadata metadata;
     struct jfr_pools pools;
     struct jfr_event_types types;
     struct jfr_settings settings;
     bool is_read_whole;         /* The chunk is finished, and one pass has read all of it. */
     int64_t recording_start_ms; /* The newest of the JVM's recordings began then. It is 0 if the chunk does not say. */
+    int64_t jvm_start_ms, jvm_pid; /* They are 0 if the chunk does not say. */
     TABLE(struct allocated_total) allocated_totals;
+    TABLE(struct inflated_sample) inflated_samples;
     struct jfr_pass *prepared; /* It is the pass that jfr_chunk_prepare() has begun, or NULL. */
 };
 
@@ -167,9 +179,18 @@ struct setting_event {
     size_t position; /* It keeps events of the same time in the order of the file. */
 };
 
+/* What a pass does with the bytes that it scans. */
+enum pass_kind {
+    PASS_WHOLE,  /* It learns the constants and settings, and counts the events. */
+    PASS_SURVEY, /* It only learns. */
+    PASS_PART,   /* It only counts, in bytes that a survey has passed. */
+};
+
 /* One read or skip of a chunk. Its tables and arrays live in `scratch`. */
 struct jfr_pass {
     struct jfr_chunk *chunk;
+    enum pass_kind kind;
+    const struct byte_source *source;
     const struct jfr_header *header;
     struct arena scratch;
     int64_t start_ns; /* Events are timed as if the chunk began then. */
@@ -177,6 +198,8 @@ struct jfr_pass {
     double ns_per_tick;
     uint64_t thread_mask;  /* It is all ones to split by thread, or 0 to give all events the same thread. */
     uint64_t first_offset; /* The pass starts at this offset in the chunk. */
+    uint64_t offset;       /* It has scanned up to this one. */
+    const uint8_t *block;  /* During a scan, this is a copy of the bytes from `offset` on. */
     bool is_repeated;      /* The bytes are being scanned for the second time, and only samples are of interest. */
 
     int64_t wall_period_ns;    /* It is the interval of async-profiler's wall clock, as known before the scan. */
@@ -193,12 +216,18 @@ struct jfr_pass {
     struct jfr_stacks stacks;
 };
 
-/* Scans every event from `chunk->consumed` up to `until`, and advances `consumed` and the hash. */
-bool jfr_pass_scan(struct jfr_pass *pass, const struct byte_source *source, uint64_t until, struct error *err);
+/* Scans every event from `pass->offset` up to `until`, and advances the offset. A part stops earlier once it is full.
+ * The bytes are added to the chunk's hash if their events count. */
+bool jfr_pass_scan(struct jfr_pass *pass, uint64_t until, struct error *err);
+/* Resolves the stacks of the tallies from `first` on. The results are cached, so jfr_pass_emit() only looks them up. */
+void jfr_pass_resolve_stacks(struct jfr_pass *pass, size_t first);
+/* Adds the bytes of a chunk from offset `from` up to `until` to `hash`. */
+bool jfr_hash_add(XXH3_state_t *hash, const struct byte_source *source, const struct jfr_header *header, uint64_t from,
+                  uint64_t until, struct error *err);
 /* Applies the setting events that the scan has found. The reader must have its carry by then. */
 bool jfr_pass_apply_settings(struct jfr_pass *pass, struct error *err);
 /* Makes the tallies anew if the settings, once applied, show that the scan has put events into the wrong groups. */
-bool jfr_pass_rescan_if_needed(struct jfr_pass *pass, const struct byte_source *source, struct error *err);
+bool jfr_pass_rescan_if_needed(struct jfr_pass *pass, struct error *err);
 /* Corrects the tallies for inflated first allocation samples, and remembers the threads for later passes. */
 void jfr_pass_cap_first_weights(struct jfr_pass *pass);
 /* Turns the tallies into samples of `profile`. Its windows also record that the time from `observed_from_ns` to the end

@@ -165,7 +165,7 @@ class Chunk:
 
     def __init__(self, start=0, duration=10, encoding=3):
         self.start, self.duration, self.encoding = start, duration, encoding
-        self.body, self.pools = b"", {}
+        self.body, self.pools = bytearray(), {}
 
     def constant(self, pool, value):
         entries = self.pools.setdefault(pool, {})
