@@ -7,7 +7,7 @@
  *
  * One update of a chunk has these steps:
  *
- *   1. Read its watermark, or those of its neighbours if it has none.
+ *   1. Read its watermark, or that of the chunk before it if it has none.
  *   2. Compare this copy with the watermark. It has more bytes, or nothing new, or other bytes than were stored.
  *   3. Decode the new bytes. This is slow, so it happens outside any transaction.
  *   4. Commit the samples, the gaps and the new watermark together. If another process or target has moved the
@@ -16,7 +16,7 @@
  * A large chunk takes many updates, each of which stores one part and moves the watermark to the part's end. Until the
  * last of them a gap says that the chunk is incomplete, so no crash or deletion in between can go unnoticed.
  *
- * What cannot be stored becomes a gap: a hole between two chunks of one JVM, a malformed chunk, or the end of
+ * What cannot be stored becomes a gap: a hole between two chunks of one JVM (holes.c), a malformed chunk, or the end of
  * a chunk that was never finished. A copy that turns up later withdraws the gap. */
 #include "ingest/chunk.h"
 
@@ -30,10 +30,9 @@
 #include "core/threads.h"
 #include "ingest/expired_watermarks.h"
 #include "ingest/extra_events.h"
+#include "ingest/holes.h"
 #include "storage/watermarks.h"
 
-/* async-profiler's loop stops and starts again, which takes a moment. Chunks this close have no hole between them. */
-#define PROFILER_TOLERANCE_NS (1000 * NS_PER_MS)
 /* An update starts again at most this often because someone else has moved the watermark. */
 #define MAX_RACES 8
 
@@ -50,14 +49,13 @@ struct chunk_update {
     /* Step 1 sets these. */
     struct chunk_watermark stored;
     struct chunk_watermark previous; /* For a new chunk, this is the nearest earlier one of the same JVM. */
-    int64_t following_start_ns;      /* For a new chunk with no earlier one, the nearest later one starts then. */
 
     /* Step 3 sets these, and step 4 commits them. */
     struct chunk_watermark next;
     struct profile own_profile;
     struct profile *profile; /* It points to `own_profile`, or to a profile that was prefetched. */
     gap_array gaps;
-    bool has_hole_before;
+    const char *jvm; /* This is what jfr_chunk_jvm() gives. */
 
     bool lost_race; /* Step 4 found that the watermark had moved, and stored nothing. */
 };
@@ -73,14 +71,14 @@ struct label chunk_subject(const struct jfr_header *header)
     return subject;
 }
 
-static int64_t shifted_ms(const struct chunk_copy *chunk, int64_t time_ns)
+int64_t chunk_shifted_ms(const struct chunk_copy *chunk, int64_t time_ns)
 {
     return add_saturating(time_ns, chunk->shift_ns) / NS_PER_MS;
 }
 
 static int64_t chunk_start_ms(const struct chunk_copy *chunk)
 {
-    return shifted_ms(chunk, chunk->header.start_ns);
+    return chunk_shifted_ms(chunk, chunk->header.start_ns);
 }
 
 struct gap chunk_gap(const struct chunk_copy *chunk, const struct label *subject)
@@ -130,11 +128,13 @@ static bool read_watermarks(struct store *store, void *context, struct error *er
 
     update->stored = find_watermark(store, update->feed, header, &update->arena);
     if (!update->stored.bytes)
-        update->previous = store_find_previous_chunk(store, update->feed->origin.service, header->start_ns,
-                                                     header->start_ticks, header->ticks_per_second, &update->arena);
-    if (!update->stored.bytes && !update->previous.bytes)
-        update->following_start_ns = store_find_next_chunk_ns(store, update->feed->origin.service, header->start_ns,
-                                                              header->start_ticks, header->ticks_per_second);
+        update->previous = store_find_previous_chunk(store,
+                                                     &(struct chunk_place){.service = update->feed->origin.service,
+                                                                           .start_ns = header->start_ns,
+                                                                           .start_ticks = header->start_ticks,
+                                                                           .ticks_per_second = header->ticks_per_second,
+                                                                           .producer = PRODUCER_UNKNOWN},
+                                                     &update->arena);
     return arena_check(&update->arena, err);
 }
 
@@ -185,8 +185,8 @@ static bool compare_with_stored(struct chunk_update *update, enum comparison *co
  * finds them again, and they would then count twice. */
 static void add_gap(struct chunk_update *update, int64_t start_ns, int64_t end_ns, struct gap gap)
 {
-    gap.start_ms = shifted_ms(update->chunk, start_ns);
-    gap.end_ms = shifted_ms(update->chunk, end_ns);
+    gap.start_ms = chunk_shifted_ms(update->chunk, start_ns);
+    gap.end_ms = chunk_shifted_ms(update->chunk, end_ns);
     gap.service = update->feed->origin.service;
     gap.instance = update->origin.instance;
     gap.detail = arena_printf(&update->arena, "%s: offset %" PRIu64 ": %s", update->chunk->path,
@@ -197,37 +197,6 @@ static void add_gap(struct chunk_update *update, int64_t start_ns, int64_t end_n
 static int64_t hole_before_ns(const struct chunk_update *update)
 {
     return add_saturating(update->chunk->header.start_ns, -update->previous.end_ns);
-}
-
-/* `side` is "before" or "after", and says where the hole lies from this chunk. */
-static void add_hole(struct chunk_update *update, int64_t start_ns, int64_t end_ns, const char *side)
-{
-    const char *detail = arena_printf(
-        &update->arena,
-        "no chunk covers the %s %s this one: it was removed before it was read, or nothing was being recorded",
-        duration_label(add_saturating(end_ns, -start_ns) / NS_PER_MS).text, side);
-
-    add_gap(update, start_ns, end_ns, (struct gap){.reason = GAP_MISSED_CHUNK, .count = 1, .detail = detail});
-}
-
-/* Chunks can come in any order, so a new one can show a hole on either side of it. */
-static void add_missed_chunk_gaps(struct chunk_update *update)
-{
-    const struct chunk_watermark *previous = &update->previous, *next = &update->next;
-    /* Other profilers count ticks from boot, so all of their processes on a host look alike. Their chunks are known to
-     * belong together only if a target has found them in one file. */
-    bool is_same_recording =
-        next->from_jdk || (next->source && previous->source && strcmp(previous->path, next->path) == 0);
-    bool has_predecessor = previous->bytes && previous->from_jdk == next->from_jdk && is_same_recording;
-    bool follows_refused_chunk = update->decoder->refused_end_ns == next->start_ns; /* That has its own gap. */
-    int64_t tolerance_ns = next->from_jdk ? JFR_ADJACENT_NS : PROFILER_TOLERANCE_NS;
-
-    update->has_hole_before = has_predecessor && !follows_refused_chunk && hole_before_ns(update) > tolerance_ns;
-    if (update->has_hole_before)
-        add_hole(update, previous->end_ns, next->start_ns, "before");
-    if (next->from_jdk && update->following_start_ns &&
-        update->following_start_ns > add_saturating(next->end_ns, JFR_ADJACENT_NS))
-        add_hole(update, next->end_ns, update->following_start_ns, "after");
 }
 
 /* Such losses recur in chunk after chunk, so those that are within an hour of each other are merged into one gap. */
@@ -343,20 +312,11 @@ static bool decode_new_bytes(struct chunk_update *update, struct jfr_result *res
         update->next.last_window_ms = MAX(update->next.last_window_ms, update->profile->windows.items[i].end_ms);
     extra_events_note_chunk(update->feed, decoder->reader, header, update->profile);
     add_loss_gaps(update, result);
-    add_missed_chunk_gaps(update);
+    update->jvm = jfr_chunk_jvm(decoder->reader, &update->arena);
     return true;
 }
 
 /* Step 4: the commit */
-
-/* From when this update shows that no chunk was missed. A chunk in the middle of a gap splits it: all of the gap up to
- * the chunk's end is withdrawn, and the hole before the chunk is then added as a gap of its own. */
-static int64_t filled_from_ns(const struct chunk_update *update)
-{
-    if (update->has_hole_before)
-        return update->previous.end_ns;
-    return update->stored.bytes ? update->stored.end_ns : update->chunk->header.start_ns;
-}
 
 /* Events are not in the order of their times, so the parts that are still to come may have some from any time. */
 static void mark_as_incomplete(struct store *store, struct chunk_update *update, const struct label *subject)
@@ -398,10 +358,12 @@ static bool move_watermark(struct store *store, struct batch *batch, struct erro
     store_withdraw_gap(store, service, GAP_BAD_INPUT, subject.text);
     if (update->next.bytes < chunk->header.size)
         mark_as_incomplete(store, update, &subject);
-    store_fill_missed_chunk(store, service, shifted_ms(chunk, filled_from_ns(update)),
-                            shifted_ms(chunk, update->next.end_ns));
     for (size_t i = 0; i < update->gaps.count; i++)
         store_add_gap(store, &update->gaps.items[i]);
+    holes_update(store,
+                 &(struct arrival){&update->origin, chunk, &update->next, update->jvm, .is_new = !update->stored.bytes,
+                                   .follows_refused_chunk = update->decoder->refused_end_ns == chunk->header.start_ns},
+                 &update->arena, &update->gaps);
     return arena_check(&update->arena, err);
 }
 

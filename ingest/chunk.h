@@ -43,5 +43,7 @@ bool chunk_abandon(struct feed *feed, const struct jfr_header *header, uint64_t 
 
 /* The subject of a gap that is about one chunk. It is the same for every copy, so any of them can withdraw the gap. */
 struct label chunk_subject(const struct jfr_header *header);
+/* Converts a time of the chunk's own clock to the time that its samples and gaps get. */
+int64_t chunk_shifted_ms(const struct chunk_copy *chunk, int64_t time_ns);
 /* A gap that covers the whole chunk. Only its times and its subject are set, and it borrows `subject`. */
 struct gap chunk_gap(const struct chunk_copy *chunk, const struct label *subject);

@@ -39,21 +39,25 @@ struct chunk_watermark store_find_chunk(struct store *store, const char *service
     return read_chunk_watermark(task_db(store), row, arena);
 }
 
-struct chunk_watermark store_find_previous_chunk(struct store *store, const char *service, int64_t start_ns,
-                                                 int64_t start_ticks, int64_t ticks_per_second, struct arena *arena)
+struct chunk_watermark store_find_previous_chunk(struct store *store, const struct chunk_place *place,
+                                                 struct arena *arena)
 {
-    sqlite3_stmt *row =
-        DB_QUERY(task_db(store), sql_find_previous_chunk, TEXT(":service", service), INTEGER(":start_ns", start_ns),
-                 INTEGER(":start_ticks", start_ticks), REAL(":ns_per_tick", 1e9 / (double)ticks_per_second));
+    sqlite3_stmt *row = DB_QUERY(task_db(store), sql_find_previous_chunk, TEXT(":service", place->service),
+                                 INTEGER(":start_ns", place->start_ns), INTEGER(":start_ticks", place->start_ticks),
+                                 REAL(":ns_per_tick", 1e9 / (double)place->ticks_per_second), TEXT(":jvm", place->jvm),
+                                 INTEGER(":producer", place->producer));
 
     return read_chunk_watermark(task_db(store), row, arena);
 }
 
-int64_t store_find_next_chunk_ns(struct store *store, const char *service, int64_t start_ns, int64_t start_ticks,
-                                 int64_t ticks_per_second)
+struct chunk_watermark store_find_next_chunk(struct store *store, const struct chunk_place *place, struct arena *arena)
 {
-    return DB_INTEGER(task_db(store), sql_find_next_chunk, TEXT(":service", service), INTEGER(":start_ns", start_ns),
-                      INTEGER(":start_ticks", start_ticks), REAL(":ns_per_tick", 1e9 / (double)ticks_per_second));
+    sqlite3_stmt *row = DB_QUERY(task_db(store), sql_find_next_chunk, TEXT(":service", place->service),
+                                 INTEGER(":start_ns", place->start_ns), INTEGER(":start_ticks", place->start_ticks),
+                                 REAL(":ns_per_tick", 1e9 / (double)place->ticks_per_second), TEXT(":jvm", place->jvm),
+                                 INTEGER(":producer", place->producer), INTEGER(":end_ns", place->end_ns));
+
+    return read_chunk_watermark(task_db(store), row, arena);
 }
 
 chunk_watermark_array store_find_unfinished_chunks(struct store *store, const char *service, const char *source,

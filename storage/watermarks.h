@@ -23,13 +23,22 @@ typedef ARRAY(struct chunk_watermark) chunk_watermark_array;
 /* Returns a watermark whose `bytes` is 0 if the chunk is unknown. The strings of the result live in `arena`. */
 struct chunk_watermark store_find_chunk(struct store *store, const char *service, int64_t start_ns, int64_t start_ticks,
                                         struct arena *arena);
-/* Finds, in the same way, the last known chunk before the given one that is from the same JVM, as far as their clocks
- * can tell. */
-struct chunk_watermark store_find_previous_chunk(struct store *store, const char *service, int64_t start_ns,
-                                                 int64_t start_ticks, int64_t ticks_per_second, struct arena *arena);
-/* Returns the start of the nearest later chunk that the same JDK wrote, or 0 if none is known. */
-int64_t store_find_next_chunk_ns(struct store *store, const char *service, int64_t start_ns, int64_t start_ticks,
-                                 int64_t ticks_per_second);
+
+enum chunk_producer { PRODUCER_PROFILER, PRODUCER_JDK, PRODUCER_UNKNOWN };
+
+/* What is known of a chunk whose neighbours are wanted. */
+struct chunk_place {
+    const char *service;
+    int64_t start_ns, start_ticks, end_ns, ticks_per_second;
+    const char *jvm; /* This is the member "jvm" of its carry, or NULL. */
+    enum chunk_producer producer;
+};
+
+/* These find, in the same way, the nearest known chunk before or after the given one that the same producer wrote in
+ * the same JVM. storage/sql/watermarks.sql says how that is decided. */
+struct chunk_watermark store_find_previous_chunk(struct store *store, const struct chunk_place *place,
+                                                 struct arena *arena);
+struct chunk_watermark store_find_next_chunk(struct store *store, const struct chunk_place *place, struct arena *arena);
 /* Lists the chunks of one target that were still being written when they were last read. They live in `arena`. */
 chunk_watermark_array store_find_unfinished_chunks(struct store *store, const char *service, const char *source,
                                                    struct arena *arena);

@@ -82,8 +82,8 @@ bool jfr_hash_prefix(const struct byte_source *source, const struct jfr_header *
 
 /* Returns the carry, which lives in `arena`. It needs a read or a skip before it, as do the next three functions. */
 const char *jfr_chunk_carry(const struct jfr_chunk *chunk, struct arena *arena);
-/* Returns text in `arena` that is the same for all chunks of one JVM: its start time and its process id. Returns NULL
- * if the chunk does not state them. The carry has the same text as its member "jvm". */
+/* Returns text in `arena` that is the same for all chunks of one JVM: its start in Unix milliseconds, a slash and
+ * its process id. Returns NULL if the chunk does not state them. The carry has the same text as its member "jvm". */
 const char *jfr_chunk_jvm(const struct jfr_chunk *chunk, struct arena *arena);
 /* Whether the JDK's own recorder wrote the chunk, and not a profiler such as async-profiler. */
 bool jfr_chunk_is_from_jdk(const struct jfr_chunk *chunk);

@@ -1,11 +1,13 @@
 """JFR recordings, from real JVMs and built ones, read as files."""
 
+import contextlib
 import gzip
+import sqlite3
 import subprocess
 
 import pytest
 
-from builders import NOON, SECOND, Chunk, number
+from builders import MORE_TYPES, NOON, SECOND, TYPES, Chunk, number
 from harness import BINARY, DATA, expected, folded, stackwell, unpacked
 
 RECORDINGS = [
@@ -244,3 +246,42 @@ def test_chunks_in_any_order_leave_only_the_gap_that_is_real(db, file):
     for minute in (0, 9, 4, 2, 7, 1, 8, 3, 6):
         db.load(file(Chunk(start=60 * minute, duration=60).cpu(60 * minute + 1).build()))
     assert db.rows(f"SELECT reason, start_time - {NOON}, end_time - {NOON} FROM gaps") == [("missed_chunk", 300, 360)]
+
+
+def minute_of_jvm(minute, pid, tick_error=0):
+    """Builds a chunk that states its JVM. Its ticks are off by `tick_error` seconds for each minute."""
+    chunk = Chunk(start=60 * minute, duration=60).cpu(60 * minute + 1)
+    data = chunk.raw("jdk.JVMInformation", 60 * minute, number(1000 * NOON) + number(pid)).build(TYPES | MORE_TYPES)
+    ticks = int.from_bytes(data[48:56], "big") + tick_error * minute * 2 * SECOND + pid
+    return data[:48] + ticks.to_bytes(8, "big") + data[56:]
+
+
+def missed_minutes(db):
+    return db.rows(f"SELECT (start_time - {NOON}) / 60, (end_time - {NOON}) / 60 FROM gaps ORDER BY 1")
+
+
+def test_a_chunk_splits_its_jvms_gap_though_the_tick_rate_is_off(db, file):
+    db.load(*(file(minute_of_jvm(minute, 1, tick_error=1)) for minute in (0, 6, 3)))
+    assert missed_minutes(db) == [(1, 3), (4, 6)]
+
+
+@pytest.mark.parametrize("minutes", [(1, 90), (90, 1)])
+def test_a_chunk_in_which_the_clock_was_stepped_is_missed_like_any_other(db, file, minutes):
+    db.load(*(file(minute_of_jvm(minute, 1, tick_error=-59)) for minute in minutes))
+    assert missed_minutes(db) == [(2, 90)]
+
+
+def test_a_chunk_does_not_fill_the_gap_of_a_jvm_that_started_at_the_same_time(db, file):
+    db.load(*(file(minute_of_jvm(minute, pid)) for minute, pid in ((0, 1), (2, 1), (1, 2))))
+    assert missed_minutes(db) == [(1, 2)]
+
+
+def test_a_gap_that_the_first_release_stored_is_filled_too(db, file):
+    db.load(file(minute_of_jvm(0, 1)), file(minute_of_jvm(4, 1)))
+    with contextlib.closing(sqlite3.connect(db.path)) as connection, connection:
+        connection.execute("UPDATE _gap SET subject = NULL")
+        connection.execute("UPDATE _chunk SET carry = json_remove(carry, '$.jvm')")
+    db.load(file(minute_of_jvm(2, 1)))
+    assert missed_minutes(db) == [(1, 2), (3, 4)]
+    db.load(file(minute_of_jvm(3, 1)), file(minute_of_jvm(1, 1)))
+    assert missed_minutes(db) == []

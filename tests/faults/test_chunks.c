@@ -212,6 +212,34 @@ static void a_truncation_between_parts_leaves_a_gap_until_a_copy_arrives(void **
     assert_all_is_stored_once();
 }
 
+/* A dump ends the first chunk, and SIGTERM the second. While the repository's target decodes the second, the target of
+ * the dump stores the end of the first. That is tried at each of the reads. */
+static void a_chunk_that_is_completed_while_the_next_is_decoded_leaves_no_gap(void **state)
+{
+    int round = 0;
+
+    for (bool has_raced = true; has_raced; round++) {
+        struct jfr_writer first = begin_chunk(30 * round), second = begin_chunk(30 * round + 20);
+        jfr_writer_flush(&first, (struct work){0, 1}, 10 * SECOND_NS, false);
+        store_all(copy_of(&first));
+        jfr_writer_flush(&first, (struct work){1, 1}, 20 * SECOND_NS, true);
+        jfr_writer_flush(&second, (struct work){2, 1}, 10 * SECOND_NS, true);
+
+        struct eventful_file file = file_of(copy_of(&second));
+        file.rival = copy_of(&first);
+        file.countdown = (size_t)round + 1;
+        store_rest(&f.recording, &file);
+        recording_release(&f.recording);
+        has_raced = file.countdown == 0;
+        if (!has_raced)
+            store_all(file.rival);
+    }
+    audit_database(f.database, &f.arena, &f.audit);
+    for (size_t i = 0; i < 3; i++)
+        assert_int_equal(f.audit.amounts[i], round);
+    assert_int_equal(f.audit.gaps.count, 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -222,6 +250,7 @@ int main(void)
         TEST(two_readers_may_take_turns_with_the_parts),
         TEST(an_open_chunk_may_grow_between_its_parts),
         TEST(a_truncation_between_parts_leaves_a_gap_until_a_copy_arrives),
+        TEST(a_chunk_that_is_completed_while_the_next_is_decoded_leaves_no_gap),
     };
 
     log_mute(true);

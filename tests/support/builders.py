@@ -106,6 +106,7 @@ MORE_TYPES = {
     "jdk.ThreadAllocationStatistics": "startTime:long allocated:long thread:*java.lang.Thread",
     "jdk.ActiveRecording": "startTime:long recordingStart:long",
     "app.Late": COMMON_FIELDS,
+    "jdk.JVMInformation": "startTime:long jvmStartTime:long pid:long",
 }
 TYPE_IDS = {name: 20 + 600 * i for i, name in enumerate(TYPES | MORE_TYPES)}
 
