@@ -10,9 +10,11 @@
 #include <glob.h>
 #include <libgen.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 #include "core/text.h"
 #include "core/threads.h"
+#include "core/times.h"
 
 #define GLOB_CHARACTERS "*?[{"
 
@@ -39,6 +41,13 @@ bool jfr_name_is_relevant(const char *name)
     return is_recording_name(name) || is_jvm_folder_name(name);
 }
 
+uint64_t jfr_stamp_of(const struct stat *status)
+{
+    const int64_t values[] = {status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec};
+
+    return XXH3_64bits(values, sizeof values);
+}
+
 /* Keeps the first failure. A path that does not exist is no failure, because JVMs come and go. */
 static void record_errno(struct jfr_listing *listing, const char *path)
 {
@@ -51,7 +60,11 @@ static void record_errno(struct jfr_listing *listing, const char *path)
 static void add_file(struct jfr_listing *listing, const char *path, const struct stat *status, bool is_in_repository)
 {
     if (listing->files.count < JFR_MAX_FILES) {
-        array_add(&listing->arena, &listing->files, (struct listed_file){path, *status, is_in_repository});
+        int64_t modified_ns =
+            clamp_to_int64((int128_t)status->st_mtim.tv_sec * SECOND_MS * NS_PER_MS + status->st_mtim.tv_nsec);
+        array_add(&listing->arena, &listing->files,
+                  (struct listed_file){path, status->st_dev, status->st_ino, modified_ns, jfr_stamp_of(status),
+                                       is_in_repository});
     } else {
         listing->has_failed = true;
         error_set(&listing->failure, ERROR_INPUT, "there are more than %d files; remove old ones", JFR_MAX_FILES);
@@ -74,7 +87,7 @@ static void list_folder(struct jfr_listing *listing, const char *path, bool may_
             continue;
         const char *child = arena_printf(&listing->arena, "%s%s%s", path, text_ends_with(path, "/") ? "" : "/", name);
         struct stat status;
-        if (stat(child, &status) != 0)
+        if (fstatat(dirfd(folder), name, &status, 0) != 0)
             record_errno(listing, child);
         else if (S_ISDIR(status.st_mode) && may_hold_jvms && is_jvm_folder_name(name))
             list_folder(listing, child, false);
@@ -152,16 +165,13 @@ static void list_nearest_parents(struct jfr_listing *listing, const char *patter
 static int compare_age(const void *left, const void *right)
 {
     const struct listed_file *a = left, *b = right;
-    const struct timespec *first = &a->status.st_mtim, *second = &b->status.st_mtim;
 
     if (a->is_in_repository != b->is_in_repository)
         return a->is_in_repository ? 1 : -1;
     /* A JVM makes a chunk's file just before it finishes the previous one, so there the name is the better guide. */
-    if (a->is_in_repository)
+    if (a->is_in_repository || a->modified_ns == b->modified_ns)
         return strcmp(a->path, b->path);
-    if (first->tv_sec != second->tv_sec)
-        return COMPARE(first->tv_sec, second->tv_sec);
-    return first->tv_nsec != second->tv_nsec ? COMPARE(first->tv_nsec, second->tv_nsec) : strcmp(a->path, b->path);
+    return COMPARE(a->modified_ns, b->modified_ns);
 }
 
 void jfr_listing_make(struct jfr_listing *listing, const char *pattern)

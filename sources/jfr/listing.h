@@ -11,7 +11,10 @@
 
 struct listed_file {
     const char *path;
-    struct stat status;
+    dev_t device;
+    ino_t inode;
+    int64_t modified_ns;
+    uint64_t stamp;        /* See jfr_stamp_of(). */
     bool is_in_repository; /* It is in a JVM's own folder, where each file is one chunk. */
 };
 
@@ -29,5 +32,7 @@ struct jfr_listing {
  * does not exist gives no files, and is no failure. Call jfr_listing_release() afterwards. */
 void jfr_listing_make(struct jfr_listing *listing, const char *pattern);
 void jfr_listing_release(struct jfr_listing *listing);
+/* A hash of a file's size and modification time, which changes when the file does. */
+uint64_t jfr_stamp_of(const struct stat *status);
 /* Whether an entry of a directory looks like a recording, or like the folder of a JVM. */
 bool jfr_name_is_relevant(const char *name);

@@ -10,12 +10,14 @@
 
 /* Only this many of the newest files are opened as soon as they are listed. An older one is opened when it is read. */
 #define JFR_MAX_HELD_FILES 256
+/* Each poll checks only this many of the newest files for changes. It relies on the listing for the older ones. */
+#define JFR_MAX_RECENT_FILES 1000
 
 struct jfr_tail {
     pthread_mutex_t mutex; /* It guards the links of the list of files, and the listing's failure. */
     struct jfr_file *first;
     bool listing_has_failed;
-    struct error listing_failure;
+    char *listing_failure; /* It says why, unless memory has run out. */
 
     /* Only the polling thread uses these. */
     struct feed *feed;

@@ -11,12 +11,20 @@
 #include "sources/jfr/tail.h"
 #include "sources/source.h"
 
-/* inotify watches are limited for each user. Changes in any further folders are found by the list timer. */
+/* inotify watches are limited for each user. These are the most for one target and for all targets together. Changes in
+ * any further folders are found by the list timer. */
 #define MAX_WATCHES 256
-/* The files are also listed on a timer, for file systems that report no changes. The wait is RELIST_IDLE_FACTOR times
- * as long as the last listing took, up to the target's interval, and at least RELIST_MS. */
+#define MAX_WATCHES_IN_ALL 16384
+/* The files are also listed on a timer, for file systems that report no changes. The wait is at least RELIST_MS. It
+ * grows with the work: it is RELIST_IDLE_FACTOR times as long as the last listing took, and RELIST_MS_PER_TARGET for
+ * each JFR target of the daemon. It is at most the target's interval, or RELIST_LONGEST_MS for a target with very many
+ * files that is watched and has had no change. */
 #define RELIST_MS SECOND_MS
 #define RELIST_IDLE_FACTOR 200
+#define RELIST_MS_PER_TARGET 10
+#define RELIST_LONGEST_MS MINUTE_MS
+
+static size_t watch_count, target_count; /* These count for the whole daemon, and belong to the loop thread. */
 
 /* A watch on one folder. Its handle's close callback frees it. */
 struct watch {
@@ -39,8 +47,10 @@ struct watcher {
     bool has_listed;    /* Nothing is read before the first listing has ended. */
     bool filters_names; /* A change to a file can be ignored if its name is not that of a recording. */
     struct watch *watches;
+    bool has_old_files;   /* It has more than JFR_MAX_RECENT_FILES, so only a listing sees some changes. */
+    bool has_seen_change; /* A file has changed since the last listing began. */
     /* The list job owns these while it runs. */
-    struct jfr_listing listing;
+    struct jfr_listing *listing; /* It is NULL between listings, and if memory has run out. */
     bool files_have_changed;
     int64_t listing_took_ms;
 
@@ -91,8 +101,10 @@ static void request_listing(struct watcher *watcher)
 {
     ASSERT_LOOP_THREAD();
     watcher->must_list_again = watcher->list_job.is_busy;
-    if (!watcher->list_job.is_busy)
-        jobs_start(&watcher->list_job);
+    if (watcher->list_job.is_busy)
+        return;
+    watcher->has_seen_change = false;
+    jobs_start(&watcher->list_job);
 }
 
 static void on_list_timer(uv_timer_t *timer)
@@ -106,6 +118,10 @@ static void on_folder_changed(uv_fs_event_t *handle, const char *name, int event
 
     if (watcher->filters_names && name && !jfr_name_is_relevant(name))
         return;
+    uint64_t interval_ms = (uint64_t)watcher->source.target->interval_ms;
+    watcher->has_seen_change = true;
+    if (watcher->has_old_files && uv_timer_get_due_in(&watcher->list_timer) > interval_ms)
+        uv_timer_start(&watcher->list_timer, on_list_timer, interval_ms, 0);
     if (events & UV_RENAME) /* libuv also reports creation and deletion this way. */
         request_listing(watcher);
     /* In a loop with one file name, async-profiler ends a chunk and truncates it a tenth of a second later. A read that
@@ -121,7 +137,7 @@ static void free_watch(uv_handle_t *handle)
 
 static bool add_watch(struct watcher *watcher, const char *path)
 {
-    struct watch *watch = malloc(sizeof *watch + strlen(path) + 1);
+    struct watch *watch = watch_count < MAX_WATCHES_IN_ALL ? malloc(sizeof *watch + strlen(path) + 1) : NULL;
 
     if (!watch)
         return false;
@@ -134,6 +150,7 @@ static bool add_watch(struct watcher *watcher, const char *path)
     }
     watch->next = watcher->watches;
     watcher->watches = watch;
+    watch_count++;
     return true;
 }
 
@@ -151,6 +168,7 @@ static bool set_watches(struct watcher *watcher, struct string_list folders)
             link = &watch->next;
         } else {
             *link = watch->next;
+            watch_count--;
             uv_close((uv_handle_t *)&watch->handle, free_watch);
         }
     }
@@ -168,28 +186,55 @@ static void list_files(struct job *job)
     struct watcher *watcher = CONTAINER_OF(job, struct watcher, list_job);
     int64_t began_ms = time_monotonic_ms();
 
-    jfr_listing_make(&watcher->listing, watcher->source.target->jfr.address);
-    watcher->files_have_changed = jfr_tail_update(&watcher->tail, &watcher->listing);
+    watcher->listing = malloc(sizeof *watcher->listing);
+    if (watcher->listing)
+        jfr_listing_make(watcher->listing, watcher->source.target->jfr.address);
+    watcher->files_have_changed = watcher->listing && jfr_tail_update(&watcher->tail, watcher->listing);
     watcher->listing_took_ms = time_monotonic_ms() - began_ms;
+}
+
+static bool watches_all(const struct watcher *watcher, size_t folder_count)
+{
+    size_t count = 0;
+
+    for (const struct watch *watch = watcher->watches; watch; watch = watch->next)
+        count++;
+    return count >= folder_count;
+}
+
+static void start_list_timer(struct watcher *watcher, bool is_watched)
+{
+    int64_t longest_ms = watcher->source.target->interval_ms;
+    int64_t wait_ms = MAX(RELIST_IDLE_FACTOR * watcher->listing_took_ms, RELIST_MS_PER_TARGET * (int64_t)target_count);
+
+    if (watcher->has_old_files && is_watched && !watcher->has_seen_change)
+        longest_ms = MAX(longest_ms, RELIST_LONGEST_MS);
+    uv_timer_start(&watcher->list_timer, on_list_timer, (uint64_t)MAX(MIN(wait_ms, longest_ms), RELIST_MS), 0);
 }
 
 static void on_files_listed(struct job *job)
 {
     struct watcher *watcher = CONTAINER_OF(job, struct watcher, list_job);
-    const struct jfr_listing *listing = &watcher->listing;
+    struct jfr_listing *listing = watcher->listing;
+    bool was_listed = listing != NULL;
 
-    if (!watcher->is_stopping) {
-        /* A file may have appeared in a new folder before its watch did. */
+    if (listing) {
+        watcher->filters_names = listing->is_one_folder;
+        watcher->has_old_files = listing->files.count > JFR_MAX_RECENT_FILES;
+    }
+    /* A file may have appeared in a new folder before its watch did. */
+    if (listing && !watcher->is_stopping)
         watcher->must_list_again |=
             set_watches(watcher, (struct string_list){listing->folders.items, listing->folders.count});
-        int64_t wait_ms = MIN(RELIST_IDLE_FACTOR * watcher->listing_took_ms, watcher->source.target->interval_ms);
-        uv_timer_start(&watcher->list_timer, on_list_timer, (uint64_t)MAX(wait_ms, RELIST_MS), 0);
-    }
-    watcher->filters_names = listing->is_one_folder;
-    jfr_listing_release(&watcher->listing);
+    if (!watcher->is_stopping)
+        start_list_timer(watcher, listing && watches_all(watcher, listing->folders.count));
+    if (listing)
+        jfr_listing_release(listing);
+    free(listing);
+    watcher->listing = NULL;
 
     bool must_read = watcher->files_have_changed || !watcher->has_listed || watcher->is_stopping;
-    watcher->has_listed = true;
+    watcher->has_listed |= was_listed;
     request_read(watcher, must_read ? READ_ALL : READ_NOTHING);
     if (watcher->must_list_again)
         request_listing(watcher);
@@ -201,6 +246,7 @@ static void stop(struct source *source)
 
     ASSERT_LOOP_THREAD();
     watcher->is_stopping = true;
+    target_count--;
     uv_close((uv_handle_t *)&watcher->list_timer, NULL);
     uv_close((uv_handle_t *)&watcher->read_timer, NULL);
     set_watches(watcher, (struct string_list){0});
@@ -243,6 +289,7 @@ static struct source *start(struct source_context *context, const struct target_
     uv_timer_init(context->loop, &watcher->read_timer);
     watcher->list_timer.data = watcher->read_timer.data = watcher;
     uv_timer_start(&watcher->read_timer, on_read_timer, (uint64_t)target->interval_ms, (uint64_t)target->interval_ms);
+    target_count++;
     request_listing(watcher);
     return &watcher->source;
 }
