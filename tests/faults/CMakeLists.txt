@@ -15,6 +15,7 @@ add_executable(test_simulation test_simulation.c fake_jvm.c fake_lists.c fake_lo
 target_link_libraries(test_simulation PRIVATE fault_support test_support)
 target_link_options(test_simulation PRIVATE
                     "LINKER:--wrap=uv_queue_work,--wrap=uv_fs_event_start,--wrap=http_start,--wrap=http_cancel")
+target_link_options(test_simulation PRIVATE "LINKER:--wrap=feed_commit")
 add_test(NAME test_simulation COMMAND test_simulation)
 add_test(NAME test_simulation_first_seeds COMMAND test_simulation 1 20) # Short enough for the quick tests.
 

@@ -1,17 +1,27 @@
 /* tests/faults/fake_jvm.c: each chunk is built in memory by a jfr_writer, and copied to its file in the order that the
- * JDK uses: first the events, then the header. The test can run the daemon, or kill the JVM, between any two writes. */
+ * JDK uses: first the events, then the header. The test can run the daemon, or kill the JVM, between any two writes.
+ *
+ * The simulation has one thread, so no two of its jobs overlap. To let two readers of one JVM race all the same, the
+ * linker routes feed_commit() through this file, which may store another copy of a chunk just before the commit. */
 #include "tests/faults/fake_jvm.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "ingest/ingest.h"
 #include "tests/faults/fake_loop.h"
 #include "tests/support/support.h"
 
 /* These are offsets in a chunk's header. */
 #define AT_SIZE_LOW_BYTE 15
 #define AT_STATE 64
+/* The loss of a shorter one would pass for a rounding error: see JFR_ADJACENT_NS. */
+#define SHORTEST_CHUNK_MS 3
+/* The JDK takes the rate of its ticks from the processor's nominal speed, which can be far from the true one. */
+#define FAST_TICKS_PER_MS (NS_PER_MS * 5 / 4)
+
+static const struct fake_jvm *started_jvm;
 
 /* It also sets the file's time, because the kernel does not know the simulated clock. */
 static void write_at(int fd, const uint8_t *data, size_t size, size_t offset)
@@ -36,12 +46,14 @@ static void open_chunk(struct fake_jvm *jvm)
 {
     assert_true(jvm->chunk_count < FAKE_JVM_MAX_CHUNKS);
     struct fake_chunk *chunk = jvm->open = &jvm->chunks[jvm->chunk_count++];
+    int64_t start_ms = jvm->stated_start_ms ? jvm->stamped_ms : time_now_ms();
+    int64_t ticks = (time_monotonic_ms() - jvm->began_ms) * (jvm->stated_start_ms ? FAST_TICKS_PER_MS : NS_PER_MS);
 
     *chunk = (struct fake_chunk){
-        .writer = {jvm->arena, time_now_ms() * NS_PER_MS, (time_monotonic_ms() - jvm->began_ms) * NS_PER_MS},
+        .writer = {jvm->arena, start_ms * NS_PER_MS, ticks, .jvm_start_ms = jvm->stated_start_ms},
         .path = arena_printf(jvm->arena, "%s/%03d.jfr", folder_of(jvm), number_of(jvm, chunk)),
         .jvm = jvm->generation,
-        .clock_era = jvm->ledger->clock_era,
+        .clock_era = jvm->stated_start_ms ? 0 : jvm->ledger->clock_era,
         .began_ms = time_monotonic_ms(),
         .written = JFR_HEADER_BYTES,
     };
@@ -54,10 +66,13 @@ void fake_jvm_start(struct fake_jvm *jvm)
 {
     if (jvm->open)
         return;
+    started_jvm = jvm;
     jvm->generation++;
     jvm->began_ms = time_monotonic_ms();
     assert_int_equal(mkdir(folder_of(jvm), 0700), 0);
+    jvm->stated_start_ms = fake_roll(2) ? time_now_ms() : 0;
     fake_clock_advance(SECOND_MS / 2);
+    jvm->stamped_ms = time_now_ms();
     open_chunk(jvm);
 }
 
@@ -68,8 +83,10 @@ static void write_events(struct fake_jvm *jvm, bool finishes)
     struct entry *entry = jvm->flushing = ledger_add(jvm->ledger, SERVICE_JVM);
     const byte_array *bytes = &chunk->writer.bytes;
 
-    fake_clock_advance(10);
-    int64_t start_ms = chunk->writer.start_ns / NS_PER_MS, elapsed_ms = time_monotonic_ms() - chunk->began_ms;
+    fake_clock_advance(finishes ? SHORTEST_CHUNK_MS : 10);
+    jvm->stamped_ms = MAX(time_now_ms(), jvm->stamped_ms + SHORTEST_CHUNK_MS);
+    int64_t start_ms = chunk->writer.start_ns / NS_PER_MS;
+    int64_t elapsed_ms = jvm->stated_start_ms ? jvm->stamped_ms - start_ms : time_monotonic_ms() - chunk->began_ms;
     entry->jvm = chunk->jvm;
     entry->chunk = number_of(jvm, chunk);
     entry->clock_era = chunk->clock_era;
@@ -128,10 +145,10 @@ static void finish_chunk(struct fake_jvm *jvm)
 
 void fake_jvm_rotate(struct fake_jvm *jvm)
 {
-    if (!jvm->open)
-        return;
-    finish_chunk(jvm);
-    open_chunk(jvm);
+    for (int count = fake_roll(4) ? 1 : 2; jvm->open && count > 0; count--) {
+        finish_chunk(jvm);
+        open_chunk(jvm);
+    }
 }
 
 static void delete_chunk(struct fake_chunk *chunk)
@@ -215,3 +232,31 @@ void fake_jvm_allow_loss(struct fake_jvm *jvm)
     for (size_t i = 0; i < jvm->chunk_count; i++)
         jvm->chunks[i].is_held = false;
 }
+
+/* Pushes one of the latest chunks if it is finished, as a sender of dumps would. The push may fail, as the disk may. */
+static void push_recent_chunk(const struct fake_jvm *jvm, const struct feed *beside)
+{
+    const struct fake_chunk *chunk = &jvm->chunks[jvm->chunk_count - 1 - fake_roll(MIN(jvm->chunk_count, 4))];
+    struct memory_source bytes = memory_source_of(byte_array_view(&chunk->writer.bytes));
+    struct feed feed;
+    struct error ignored;
+
+    if (!chunk->is_finished)
+        return;
+    feed_init(&feed, beside->pipeline, &beside->origin, &beside->options, NULL);
+    feed.kind = FEED_PUSH;
+    ingest(&feed, &(struct input){&bytes.source, "a pushed dump", time_now_ms(), &ignored}, 1);
+    feed_release(&feed);
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker gives these names.
+bool __real_feed_commit(struct feed *feed, struct batch *batch, struct error *err);
+bool __wrap_feed_commit(struct feed *feed, struct batch *batch, struct error *err);
+
+bool __wrap_feed_commit(struct feed *feed, struct batch *batch, struct error *err)
+{
+    if (feed->kind == FEED_TAIL && batch->profile && started_jvm && started_jvm->chunk_count && !fake_roll(3))
+        push_recent_chunk(started_jvm, feed);
+    return __real_feed_commit(feed, batch, err);
+}
+// NOLINTEND(bugprone-reserved-identifier)

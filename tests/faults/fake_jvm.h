@@ -4,7 +4,7 @@
 
 #include "tests/faults/ledger.h"
 
-#define FAKE_JVM_MAX_CHUNKS 128
+#define FAKE_JVM_MAX_CHUNKS 256
 
 struct fake_chunk {
     struct jfr_writer writer;
@@ -25,6 +25,10 @@ struct fake_jvm {
 
     int generation;   /* This many JVMs have been started. */
     int64_t began_ms; /* The latest JVM started then, by the monotonic clock. */
+    /* This is 0 if its chunks do not say when it started. If they do, its ticks run fast, and its chunks follow each
+     * other without a break even if the wall clock is stepped. */
+    int64_t stated_start_ms;
+    int64_t stamped_ms; /* Its latest flush ended then, by its own account. */
     struct fake_chunk chunks[FAKE_JVM_MAX_CHUNKS];
     size_t chunk_count;
     struct fake_chunk *open; /* It is NULL while no JVM runs. */
@@ -39,6 +43,7 @@ struct fake_jvm {
 void fake_jvm_start(struct fake_jvm *jvm);
 /* Takes the next step of a flush: it writes the events, then perhaps half of the header, and then the whole header. */
 void fake_jvm_write(struct fake_jvm *jvm);
+/* Sometimes it rotates twice in a row, as when a dump is followed by SIGTERM. */
 void fake_jvm_rotate(struct fake_jvm *jvm);
 void fake_jvm_delete_oldest(struct fake_jvm *jvm);
 /* The JVM finishes its chunk and deletes its files, as at a clean exit. */

@@ -3,7 +3,8 @@
  *   - A piece of work is stored whole and once, or not at all.
  *   - What the daemon has had time to store is stored.
  *   - A gap covers each loss that the daemon could know of.
- *   - No gap reports a missed or changed chunk where nothing was lost. */
+ *   - No gap reports a missed or changed chunk where nothing was lost.
+ *   - No gap for a missed chunk covers stored work of its JVM. */
 #include "tests/faults/ledger.h"
 
 #include <inttypes.h>
@@ -93,6 +94,21 @@ static void check_gap(const struct ledger *ledger, const struct audit *audit, si
         fail_with_ledger(ledger, audit, index, "nothing is lost in gap");
 }
 
+/* Such a gap ends where a chunk starts, which shows whose gap it is. */
+static void check_missed_chunk_gap(const struct ledger *ledger, const struct audit *audit, const struct gap *gap)
+{
+    const struct entry *end = ledger->entries + ledger->count, *next = ledger->entries;
+
+    while (next < end && !(next->jvm && audit->amounts[next->work.number] && next->span.from_ms == gap->end_ms))
+        next++;
+    if (next == end)
+        fail_with_ledger(ledger, audit, (size_t)(gap - audit->gaps.items), "no stored chunk follows gap");
+    for (const struct entry *entry = ledger->entries; entry < end; entry++)
+        if (entry->jvm == next->jvm && entry->clock_era == next->clock_era && audit->amounts[entry->work.number] &&
+            entry->span.to_ms > gap->start_ms && entry->span.to_ms < gap->end_ms)
+            fail_with_ledger(ledger, audit, (size_t)entry->work.number, "a missed chunk's gap covers stored work");
+}
+
 size_t ledger_check(const struct ledger *ledger, const struct audit *audit)
 {
     size_t lost_count = 0;
@@ -112,7 +128,10 @@ size_t ledger_check(const struct ledger *ledger, const struct audit *audit)
             fail_with_ledger(ledger, audit, i, "no gap tells of the loss of work");
         lost_count++;
     }
-    for (size_t i = 0; i < audit->gaps.count; i++)
+    for (size_t i = 0; i < audit->gaps.count; i++) {
         check_gap(ledger, audit, i);
+        if (strcmp(audit->gaps.items[i].reason, GAP_MISSED_CHUNK) == 0)
+            check_missed_chunk_gap(ledger, audit, &audit->gaps.items[i]);
+    }
     return lost_count;
 }

@@ -24,6 +24,7 @@ enum type {
     STACK,
     THREAD,
     GC,
+    JVM,
     SAMPLE,
     TYPE_END
 };
@@ -46,6 +47,7 @@ static const struct {
     [STACK] = {"StackTrace", {{"truncated", BOOLEAN}, {"frames", FRAME, AS_ARRAY}}},
     [THREAD] = {"java.lang.Thread", {{"javaName", STRING}}},
     [GC] = {"jdk.GarbageCollection", {{"startTime", LONG}}}, /* This marks a chunk as the JDK's. */
+    [JVM] = {"jdk.JVMInformation", {{"startTime", LONG}, {"jvmStartTime", LONG}, {"pid", LONG}}},
     [SAMPLE] = {"jdk.ExecutionSample",
                 {{"startTime", LONG}, {"sampledThread", THREAD, IN_POOL}, {"stackTrace", STACK, IN_POOL}}},
 };
@@ -153,8 +155,12 @@ void jfr_writer_flush(struct jfr_writer *writer, struct work work, int64_t elaps
         PUT(arena, &body, SAMPLE, (uint64_t)(writer->start_ticks + elapsed_ns), 1, key);
         put_event(writer, &body);
     }
-    size_t checkpoint_offset = writer->bytes.count;
     bool is_first = !writer->metadata_offset;
+    if (is_first && writer->jvm_start_ms) {
+        PUT(arena, &body, JVM, (uint64_t)writer->start_ticks, (uint64_t)writer->jvm_start_ms, 1);
+        put_event(writer, &body);
+    }
+    size_t checkpoint_offset = writer->bytes.count;
     /* The zeros are the start time, the duration, the distance to the previous checkpoint and the kind. Then comes the
      * number of pools. Each pool is a type, a count, and that many keys with their values. */
     PUT(arena, &body, CHECKPOINT, 0, 0, 0, 0, is_first ? 7 : 3);

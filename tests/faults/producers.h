@@ -19,6 +19,7 @@ struct jfr_writer {
     int64_t start_ns, start_ticks;
     byte_array bytes; /* This is the whole chunk, with the header of the latest flush. */
     size_t metadata_offset;
+    int64_t jvm_start_ms; /* Unless this is 0, the chunk states it in a jdk.JVMInformation event. */
 };
 
 /* Writes the header of a chunk that cannot be read yet. */
