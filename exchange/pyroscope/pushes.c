@@ -9,10 +9,25 @@
 #include "core/scanner.h"
 #include "core/text.h"
 #include "decoders/format.h"
+#include "exchange/pyroscope/sent_labels.h"
 
 #define DEFAULT_SAMPLE_RATE 100 /* Folded text has this many samples a second, unless the sender says otherwise. */
 #define REQUEST_MAX_PROFILES 1000
 #define AVERAGE "average" /* Pyroscope calls a level a value with this aggregation. */
+
+/* Adds the labels that a forwarding Stackwell has packed into one value. Any other value is an ordinary label. */
+static bool add_more_labels(json_t *labels, const char *packed, struct error *err)
+{
+    json_t *more = labels_parse(packed);
+    bool is_packed = json_object_size(more) > 0, ok = true;
+
+    for (void *at = json_object_iter(more); at; at = json_object_iter_next(more, at))
+        is_packed &= json_is_string(json_object_iter_value(at));
+    for (void *at = json_object_iter(more); at && is_packed && ok; at = json_object_iter_next(more, at))
+        ok = labels_add(labels, json_object_iter_key(at), json_string_value(json_object_iter_value(at)), err);
+    json_decref(more);
+    return is_packed ? ok : labels_add(labels, MORE_LABELS, packed, err);
+}
 
 /* Applies Pyroscope's conventions to one of a sender's labels. Three labels name the service, the instance and the
  * session, and `profile` borrows their values. Empty labels and Pyroscope's internal ones are dropped. The others go to
@@ -41,7 +56,7 @@ static bool add_label(struct pushed_profile *profile, json_t *labels, const char
     if (strcmp(name, "service") == 0) /* That name is reserved, so the label is renamed as Prometheus would. */
         name = "exported_service";
     json_object_del(labels, name); /* If a label is repeated, the last one counts. */
-    return labels_add(labels, name, value, err);
+    return strcmp(name, MORE_LABELS) == 0 ? add_more_labels(labels, value, err) : labels_add(labels, name, value, err);
 }
 
 /* The protocol of /ingest. */
