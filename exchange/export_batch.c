@@ -44,19 +44,7 @@ bool batcher_start(struct batcher *batcher, struct error *err)
 
 bool batcher_is_done(const struct batcher *batcher)
 {
-    return batcher->window >= batcher->batch->profile.windows.count;
-}
-
-/* A cursor counts the windows of the whole segment, of which the batch's profile may hold only some. */
-static size_t window_at(const struct batcher *batcher, const struct outbox_cursor *cursor)
-{
-    return batcher->window + (size_t)(cursor->window - batcher->batch->cursor.window);
-}
-
-static void move_to_next_window(struct outbox_cursor *cursor)
-{
-    cursor->window++;
-    cursor->sample = 0;
+    return batcher->is_stale || batcher->window >= batcher->batch->profile.windows.count;
 }
 
 /* Lifetime counters are never sent, as a destination would add them up as if they were differences. */
@@ -69,41 +57,49 @@ static bool is_to_be_sent(const struct batcher *batcher, size_t window)
     return series->kind != KIND_CUMULATIVE && selector_matches(batcher->selector, &origin);
 }
 
-bool batcher_peek(const struct batcher *batcher, struct export_batch *export_batch, struct window_slice *slice)
+bool batcher_can_reach(const struct batcher *batcher, size_t window)
 {
-    struct outbox_cursor *end = &export_batch->end;
+    return window < batcher->batch->profile.windows.count && window < batcher->window + OUTBOX_REACH;
+}
 
-    for (size_t window = window_at(batcher, end); window < batcher->batch->profile.windows.count; window++) {
-        if (is_to_be_sent(batcher, window)) {
-            size_t sample_count = batcher->first_samples[window + 1] - batcher->first_samples[window];
-            size_t sent_count = MIN((size_t)end->sample, sample_count);
-            *slice = (struct window_slice){.window = window,
-                                           .start = *end,
-                                           .first_sample = batcher->first_samples[window] + sent_count,
-                                           .sample_count = sample_count - sent_count};
-            return true;
-        }
-        move_to_next_window(end);
+bool batcher_peek(const struct batcher *batcher, size_t window, struct window_slice *slice)
+{
+    const struct outbox_cursor *cursor = &batcher->batch->cursor;
+
+    assert(batcher_can_reach(batcher, window));
+    *slice = (struct window_slice){.window = window, .first_sample = batcher->first_samples[window + 1]};
+    if (window < batcher->window || cursor->settled >> (window - batcher->window) & 1)
+        return false;
+    /* A cursor counts the windows of the whole segment, of which the batch's profile may hold only some. */
+    slice->start = (struct outbox_cursor){.id = cursor->id,
+                                          .window = cursor->window + (int64_t)(window - batcher->window),
+                                          .sample = window == batcher->window ? cursor->sample : 0};
+    slice->first_sample = MIN(batcher->first_samples[window] + (size_t)slice->start.sample, slice->first_sample);
+    slice->sample_count = batcher->first_samples[window + 1] - slice->first_sample;
+    return is_to_be_sent(batcher, window);
+}
+
+bool batcher_ends_window(const struct batcher *batcher, const struct window_slice *slice)
+{
+    return slice->first_sample + slice->sample_count == batcher->first_samples[slice->window + 1];
+}
+
+void batcher_settle(struct batcher *batcher, const struct window_slice *slice)
+{
+    struct outbox_cursor *cursor = &batcher->batch->cursor;
+
+    assert(batcher_can_reach(batcher, slice->window));
+    if (slice->window < batcher->window)
+        return;
+    if (!batcher_ends_window(batcher, slice)) {
+        assert(slice->window == batcher->window);
+        cursor->sample += (int64_t)slice->sample_count;
+        return;
     }
-    return false;
-}
-
-void batcher_add(const struct batcher *batcher, struct export_batch *export_batch, const struct window_slice *slice)
-{
-    size_t slice_end = slice->first_sample + slice->sample_count;
-    size_t window_end = batcher->first_samples[slice->window + 1];
-
-    assert(slice->window == window_at(batcher, &export_batch->end) && slice_end <= window_end);
-    export_batch->profile_count++;
-    export_batch->last_window = slice->window;
-    if (slice_end == window_end)
-        move_to_next_window(&export_batch->end);
-    else
-        export_batch->end.sample += (int64_t)slice->sample_count;
-}
-
-void batcher_advance(struct batcher *batcher, const struct export_batch *export_batch)
-{
-    batcher->window = window_at(batcher, &export_batch->end);
-    batcher->batch->cursor = export_batch->end;
+    for (cursor->settled |= UINT32_C(1) << (slice->window - batcher->window); cursor->settled & 1;) {
+        cursor->settled >>= 1;
+        cursor->sample = 0;
+        cursor->window++;
+        batcher->window++;
+    }
 }

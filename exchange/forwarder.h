@@ -6,6 +6,7 @@
 
 #include "core/background_job.h"
 #include "core/backoff.h"
+#include "exchange/pace.h"
 #include "exchange/settings.h"
 #include "ingest/pipeline.h"
 #include "storage/outbox.h"
@@ -21,20 +22,26 @@ struct forwarder {
     _Atomic int64_t backlog;     /* This many windows are still to be sent. */
     _Atomic uint64_t sent_bytes; /* This counts the requests that were accepted. */
 
-    /* Only the background job uses the rest. These three hold the outcome of a request until it is committed. */
+    /* Only the background job uses the rest. These three hold the outcome of a round until it is committed. */
     struct outbox_cursor reached; /* Its id is 0 if no progress waits to be committed. */
-    struct gap loss;              /* Its reason is NULL if nothing was lost. */
-    struct arena loss_arena;      /* It holds the strings of `loss`. */
+    gap_array losses;
+    struct arena loss_arena; /* It holds `losses` and their strings. */
 
     struct backoff backoff;
-    int64_t too_old_ms;   /* The destination has refused, as too old, a window that ended at this time. */
-    int64_t single_count; /* This many of the next requests hold one profile each, to find those that are refused. */
+    struct pace pace;
+    size_t round_size; /* The next round makes at most this many requests. */
+
+    /* These are what the destination's replies have shown. */
+    bool ignores_repeats; /* It counts a profile once, however often it is sent. */
+    bool is_answering;    /* It has answered all of the latest requests. */
+    int64_t too_old_ms;   /* It refuses windows that end before this time. */
+    struct error too_old_cause;
 };
 
 /* These two are for the loop thread. The forwarder borrows the arguments, and must outlive the loop. */
 void forwarder_start(struct forwarder *forwarder, const struct forward_config *config, const char *database,
                      struct pipeline *pipeline, struct job_queue *queue);
-/* Cancels the request that is under way. Accepts a forwarder that is all zeros. */
+/* Requests that are under way get a moment to finish. Accepts a forwarder that is all zeros. */
 void forwarder_stop(struct forwarder *forwarder);
 /* Call it after the loop has ended. Accepts a forwarder that is all zeros. */
 void forwarder_release(struct forwarder *forwarder);

@@ -43,12 +43,32 @@ struct push_endpoint {
 extern const struct push_endpoint push_endpoints[];
 extern const size_t push_endpoint_count;
 
-/* What a destination's reply means for the request that it answers. */
+/* The receiver adds this header to each acknowledgement. It tells a forwarder that sending a profile twice is safe. */
+#define IGNORES_REPEATS_HEADER "Stackwell-Ignores-Repeats"
+
+/* This limits one profile, and all that are under way together, before compression. Pyroscope's rate limit never lets
+ * more than 2 MiB through at once. */
+#define EXPORT_MAX_BYTES MIB
+
+/* The body of a request that holds one profile. An empty body must be a valid request that holds none. */
+struct export_body {
+    struct bytes bytes;
+    size_t plain_bytes; /* This is the size of the profile before compression. */
+};
+
+/* What a destination's reply means for the profile that it answers. */
 enum export_result {
     EXPORT_ACCEPTED,
-    EXPORT_RETRY,           /* The fault is not in the data, so the same request may work later. */
-    EXPORT_REFUSED,         /* The destination will never accept some profile of the request. */
-    EXPORT_REFUSED_FOR_AGE, /* It was refused because a profile is too old, or too far in the future. */
+    EXPORT_RETRY,     /* The fault is not in the data, so the same request may work later. */
+    EXPORT_THROTTLED, /* It was not kept, because the destination wants less. */
+    EXPORT_UNKNOWN,   /* The time ran out, and it may have been kept. */
+    EXPORT_REFUSED,   /* It must not be sent again, although it was not kept, or not all of it. */
+};
+
+struct export_reply {
+    enum export_result result;
+    struct error cause; /* This is set unless the profile was accepted. */
+    int64_t oldest_ms;  /* This is the earliest time that is accepted, if a refusal names it, and otherwise 0. */
 };
 
 /* A row of the table of exporters. Its functions run on the forwarder's worker. */
@@ -57,15 +77,13 @@ struct exporter {
     const char *path;          /* This is added to the destination's URL, unless the URL ends with it. */
     const char *headers[2];    /* Each is "Name: value" or NULL. */
     const char *tenant_header; /* This is the name of the header that carries the setting `tenant`. */
-    size_t max_profiles;       /* One request holds at most this many. */
-    const char *age_complaint; /* These are the destination's words for a refusal for age, which a gap quotes. */
 
-    /* Fills an empty `export_batch` with at most `max_profiles`, by batcher_peek() and batcher_add(), and sets its
-     * body, in `arena`. The same samples must always give the same bytes, so that a receiver can recognize a repeat. */
-    bool (*encode)(const struct batcher *batcher, size_t max_profiles, struct arena *arena,
-                   struct export_batch *export_batch, struct error *err);
-    /* `reply` is the body if the status was 200. Unless the request was accepted, its `error` says why afterwards. */
-    enum export_result (*classify)(struct http_request *request, struct bytes reply);
+    /* Writes a request for the slice, in `arena`, and reduces its `sample_count` if not all samples fit. The same
+     * samples must always give the same bytes, so that a receiver can recognize a repeat. */
+    bool (*encode)(const struct profile *profile, struct window_slice *slice, struct arena *arena,
+                   struct export_body *body, struct error *err);
+    /* Interprets a reply that has a status. `reply` comes as EXPORT_RETRY, with the request's error as its cause. */
+    void (*classify)(const struct http_request *request, struct bytes body, struct export_reply *reply);
 };
 
 /* The first exporter is the default. */

@@ -292,6 +292,8 @@ static enum MHD_Result send_outcome(struct push_call *call)
     receiver->accepted_bytes += request->body.size;
     struct MHD_Response *response =
         MHD_create_response_from_buffer(request->reply.size, (void *)request->reply.data, MHD_RESPMEM_PERSISTENT);
+    if (response)
+        MHD_add_response_header(response, IGNORES_REPEATS_HEADER, "true");
     return reply_send(call->http.connection, MHD_HTTP_OK, response, request->reply_type, false);
 }
 

@@ -11,6 +11,17 @@
 #define BATCH_MAX_WINDOWS 256
 #define BATCH_ENOUGH_SAMPLES 10000
 
+/* The column first_sample holds the cursor's `sample` in its low 31 bits, and its `settled` above them. The lowest bit
+ * of `settled` is never set, so it is free to say that the order of samples is held. A segment is not symbolized while
+ * the column is above 0. */
+#define SAMPLE_BITS 31
+#define ORDER_IS_HELD (INT64_C(1) << SAMPLE_BITS)
+
+static uint32_t settled_of(int64_t first_sample)
+{
+    return (uint32_t)(first_sample >> SAMPLE_BITS) & ~UINT32_C(1);
+}
+
 void store_set_destinations(struct store *store, struct string_list names)
 {
     struct database *db = task_db(store);
@@ -30,16 +41,22 @@ void store_move_cursor(struct store *store, const struct outbox_cursor *cursor)
 {
     struct database *db = task_db(store);
 
-    /* A segment that was rewritten meanwhile has another id and may have other samples, so its window starts again. */
-    DB_RUN(db,
-           "UPDATE _unsent SET first_window = :window, first_sample = iif(segment_id = :segment_id, :sample, 0) "
-           "WHERE id = :id",
-           INTEGER(":id", cursor->id), INTEGER(":segment_id", cursor->segment_id), INTEGER(":window", cursor->window),
-           INTEGER(":sample", cursor->sample));
+    assert(cursor->sample < ORDER_IS_HELD && !(cursor->settled & 1));
+    DB_RUN(db, "UPDATE _unsent SET first_window = :window, first_sample = :sample WHERE id = :id",
+           INTEGER(":id", cursor->id), INTEGER(":window", cursor->window),
+           INTEGER(":sample", cursor->sample | (int64_t)cursor->settled << SAMPLE_BITS));
     DB_RUN(db,
            "DELETE FROM _unsent "
            "WHERE id = :id AND first_window >= (SELECT window_count FROM _segment WHERE id = segment_id)",
            INTEGER(":id", cursor->id));
+}
+
+bool store_hold_sample_order(struct store *store, const struct outbox_cursor *cursor)
+{
+    return DB_RUN(task_db(store),
+                  "UPDATE _unsent SET first_sample = first_sample | :held WHERE id = :id AND segment_id = :segment_id",
+                  INTEGER(":held", ORDER_IS_HELD), INTEGER(":id", cursor->id),
+                  INTEGER(":segment_id", cursor->segment_id));
 }
 
 void outbox_add_windows(struct database *db, int64_t segment_id, size_t count)
@@ -63,7 +80,7 @@ void outbox_drop_segment(struct store *store, const struct segment_entry *segmen
             .service = segment->service,
             .instance = "",
             .reason = GAP_NOT_FORWARDED,
-            .count = sqlite3_column_int64(row, 1),
+            .count = sqlite3_column_int64(row, 1) - __builtin_popcount(settled_of(sqlite3_column_int64(row, 2))),
             .detail = arena_printf(&arena, "%s: data of %s was deleted before it could be sent", db_text(row, 0),
                                    time_range_label(segment_hour(segment)).text),
             .slack_ms = 2 * HOUR_MS, /* Retention deletes once an hour, and those losses merge into one gap. */
@@ -99,7 +116,8 @@ bool outbox_read(struct database *db, const char *destination, struct arena *are
         .cursor = {.id = sqlite3_column_int64(row, 4),
                    .segment_id = segment.id,
                    .window = sqlite3_column_int64(row, 5),
-                   .sample = sqlite3_column_int64(row, 6)},
+                   .sample = sqlite3_column_int64(row, 6) % ORDER_IS_HELD,
+                   .settled = settled_of(sqlite3_column_int64(row, 6))},
         .service = segment.service,
         .hour_end_ms = segment.hour_end * SECOND_MS,
         .window_count = sqlite3_column_int64(row, 7),

@@ -9,12 +9,16 @@
 #include "storage/reader.h"
 #include "storage/store.h"
 
+/* A cursor can record the outcome of this many windows, from its own onwards. */
+#define OUTBOX_REACH 32
+
 /* How far one destination has got in one segment. */
 struct outbox_cursor {
     int64_t id; /* Unlike the segment's id, this never changes. Together with `window` it identifies a window. */
     int64_t segment_id;
-    int64_t window; /* This is the index in the segment of the first window that is not completely sent. */
-    int64_t sample; /* This many of that window's samples are sent, in an order that the sender must keep. */
+    int64_t window;   /* This is the index in the segment of the first window that is not completely sent. */
+    int64_t sample;   /* This many of that window's samples are sent, in an order that the sender must keep. */
+    uint32_t settled; /* Bit n is set if the window n places later is completely sent already. */
 };
 
 /* Some unsent windows of one segment. */
@@ -32,6 +36,9 @@ struct outbox_batch {
 void store_set_destinations(struct store *store, struct string_list names);
 /* Records how much has been sent, in a store task. */
 void store_move_cursor(struct store *store, const struct outbox_cursor *cursor);
+/* Keeps the segment from being symbolized, which reorders its samples, until the next store_move_cursor(). Call it in a
+ * store task, before the first part of a window is sent. Returns false if the segment has changed, or is gone. */
+bool store_hold_sample_order(struct store *store, const struct outbox_cursor *cursor);
 
 /* Reads the next batch to send, from the latest hour that has one. It lives in `arena`. If the segment cannot be read,
  * this fails, but sets all of `batch` except its profile. */

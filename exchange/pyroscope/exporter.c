@@ -4,22 +4,22 @@
 #include "exchange/pyroscope/exporter.h"
 
 #include <inttypes.h>
+#include <time.h>
 
-#include "core/labels.h"
+#include "core/text.h"
 #include "decoders/pprof/metadata.h"
 #include "decoders/pprof/writer.h"
 #include "exchange/pyroscope/codec.h"
 #include "exchange/pyroscope/profile_type.h"
+#include "exchange/pyroscope/sent_labels.h"
 
 #define PROFILE_MAX_SAMPLES 16000 /* This is Pyroscope's default limit. */
-#define REQUEST_MAX_PROFILES 64
-/* This limits the profiles before compression. Pyroscope's rate limit never lets more than 2 MiB through at once. */
-#define REQUEST_MAX_BYTES MIB
 /* Pyroscope can mistake profiles of one series and one millisecond for copies of each other. So a later slice of a
  * window is shifted in time, by a millisecond for each so many samples before it. */
 #define SAMPLES_PER_SHIFT_MS 1000
-/* Pyroscope's message about a profile that is too old, or too far in the future, contains this. */
-#define AGE_COMPLAINT "outside of ingestion window"
+/* Pyroscope has no codes for these two reasons, so only its text can tell them. */
+#define SERIES_COMPLAINT "Maximum active series limit exceeded"
+#define AGE_LIMIT_PREFIX "the ingestion window starts at " /* A time in UTC follows. */
 
 /* Sets `out` to the slice as gzipped pprof, in `arena`. */
 static bool write_slice(const struct profile *profile, const struct window_slice *slice,
@@ -68,112 +68,104 @@ static bool write_slice(const struct profile *profile, const struct window_slice
     return ok;
 }
 
-/* Halves the slice until it fits in a request by itself. Where a slice ends thus depends only on where it starts, and
- * not on what else is in the request, so a slice that is sent again has the same bytes. */
+/* Halves the slice until it fits. Where a slice ends depends only on where it starts, so a slice that is sent again has
+ * the same bytes. */
 static bool write_slice_within_limits(const struct profile *profile, struct window_slice *slice,
                                       const struct profile_type *type, struct arena *arena, struct bytes *out,
                                       struct error *err)
 {
     slice->sample_count = MIN(slice->sample_count, PROFILE_MAX_SAMPLES);
     while (write_slice(profile, slice, type, arena, out, err)) {
-        if (pprof_plain_size(*out) <= REQUEST_MAX_BYTES || slice->sample_count <= 1)
+        if (pprof_plain_size(*out) <= EXPORT_MAX_BYTES || slice->sample_count <= 1)
             return true;
         slice->sample_count /= 2;
     }
     return false;
 }
 
-/* Names that start with "__" are Pyroscope's own, so stored labels with such names are left out. A failure to allocate
- * is left in the arena. */
-static void set_labels(Pyro__PushedSeries *series, const struct profile_type *type, const struct origin *origin,
-                       struct arena *arena)
+static bool encode(const struct profile *profile, struct window_slice *slice, struct arena *arena,
+                   struct export_body *body, struct error *err)
 {
-    /* "__delta__" tells Pyroscope that it must not subtract the previous profile from this one. */
-    const char *const standard[][2] = {{"__name__", type->name},
-                                       {"__delta__", "false"},
-                                       {"service_name", origin->service},
-                                       {"instance", origin->instance}};
-    ARRAY(Pyro__Label *) labels = {0};
-    json_t *stored = labels_parse(origin->labels);
+    const struct series *stored = profile_window_series(profile, slice->window);
+    bool has_period = profile->windows.items[slice->window].period_ns != 0;
+    struct profile_type type = profile_type_of(profile, stored, has_period, arena);
+    struct origin origin = profile_origin_of(profile, stored);
+    struct bytes pprof;
 
-    for (size_t i = 0; i < COUNT_OF(standard); i++)
-        array_add(arena, &labels, label_new(standard[i][0], standard[i][1], arena));
-    for (void *at = json_object_iter(stored); at; at = json_object_iter_next(stored, at)) {
-        const char *name = json_object_iter_key(at);
-        if (bytes_start_with(bytes_of(name), "__") || strcmp(name, "service_name") == 0)
-            continue;
-        const char *value = arena_printf(arena, "%s", labels_get(stored, name));
-        array_add(arena, &labels, label_new(arena_printf(arena, "%s", name), value, arena));
-    }
-    if (!stored)
-        arena->failure = ARENA_OUT_OF_MEMORY;
-    json_decref(stored);
-    series->labels = labels.items;
-    series->n_labels = labels.count;
-}
+    if (!write_slice_within_limits(profile, slice, &type, arena, &pprof, err))
+        return false;
+    body->plain_bytes = pprof_plain_size(pprof);
 
-/* Returns NULL if the arena has failed. The protocol calls the profiles of a series its "samples". */
-static Pyro__PushedSeries *new_series(struct bytes pprof, const struct profile_type *type, const struct origin *origin,
-                                      struct arena *arena)
-{
-    Pyro__PushedSeries *series = message_new(&pyro__pushed_series__descriptor, arena);
-    Pyro__PushedProfile *profile = message_new(&pyro__pushed_profile__descriptor, arena);
-    Pyro__PushedProfile **profiles = arena_array(arena, 1, sizeof *profiles);
-
-    if (!series || !profile || !profiles)
-        return NULL;
-    profile->raw_profile = (ProtobufCBinaryData){pprof.size, (uint8_t *)pprof.data};
-    profiles[0] = profile;
-    series->samples = profiles;
-    series->n_samples = 1;
-    set_labels(series, type, origin, arena);
-    return series;
-}
-
-static bool encode(const struct batcher *batcher, size_t max_profiles, struct arena *arena,
-                   struct export_batch *export_batch, struct error *err)
-{
-    const struct profile *profile = &batcher->batch->profile;
-    ARRAY(Pyro__PushedSeries *) all = {0};
-    struct window_slice slice;
-    size_t plain_bytes = 0;
-
-    while (all.count < max_profiles && !arena->failure && batcher_peek(batcher, export_batch, &slice)) {
-        const struct series *series = profile_window_series(profile, slice.window);
-        bool has_period = profile->windows.items[slice.window].period_ns != 0;
-        struct profile_type type = profile_type_of(profile, series, has_period, arena);
-        struct origin origin = profile_origin_of(profile, series);
-        struct bytes pprof;
-
-        if (!write_slice_within_limits(profile, &slice, &type, arena, &pprof, err))
-            return false;
-        plain_bytes += pprof_plain_size(pprof);
-        if (all.count && plain_bytes > REQUEST_MAX_BYTES)
-            break;
-        array_add(arena, &all, new_series(pprof, &type, &origin, arena));
-        batcher_add(batcher, export_batch, &slice);
-    }
+    Pyro__PushedProfile pushed = PYRO__PUSHED_PROFILE__INIT, *all_pushed = &pushed;
+    Pyro__PushedSeries series = PYRO__PUSHED_SERIES__INIT, *all_series = &series;
     Pyro__PushRequest request = PYRO__PUSH_REQUEST__INIT;
-    request.series = all.items;
-    request.n_series = all.count;
-    return message_encode(&request.base, ENCODING_PROTO, arena, &export_batch->body, err);
+    pushed.raw_profile = (ProtobufCBinaryData){pprof.size, (uint8_t *)pprof.data};
+    series.samples = &all_pushed; /* The protocol calls the profiles of a series its "samples". */
+    series.n_samples = 1;
+    sent_labels_set(&series, type.name, &origin, arena);
+    request.series = &all_series;
+    request.n_series = 1;
+    return arena_check(arena, err) && message_encode(&request.base, ENCODING_PROTO, arena, &body->bytes, err);
+}
+
+/* Returns 0 unless `reason` names the earliest time that is accepted. */
+static int64_t oldest_accepted_ms(const char *reason)
+{
+    const char *at = strstr(reason, AGE_LIMIT_PREFIX);
+    struct tm time = {0};
+
+    return at && strptime(at + strlen(AGE_LIMIT_PREFIX), "%Y-%m-%d %H:%M:%S", &time) ? timegm(&time) * SECOND_MS : 0;
+}
+
+/* Pyroscope's message quotes all labels, as '{a="b"}', and then gives the reason. The labels are left out, because they
+ * can fill the whole of an error's message, and can contain any words. */
+static void read_refusal(long status, const char *message, struct export_reply *reply)
+{
+    const char *labels = strstr(message, "'{"), *reason = message;
+    char before[128] = "", after[sizeof reply->cause.message];
+
+    for (const char *end = labels; end && (end = strstr(end, "}'")); end++)
+        reason = end;
+    if (reason != message)
+        text_printable(before, sizeof before, (struct bytes){(const uint8_t *)message, (size_t)(labels - message)});
+    text_printable(after, sizeof after, bytes_of(reason));
+    error_set(&reply->cause, ERROR_INPUT, "HTTP %ld: %s%s%s", status, before, reason != message ? "'{..." : "", after);
+    reply->oldest_ms = oldest_accepted_ms(reason);
+}
+
+/* A login page, or a web application that answers every path, gives status 200 and stores nothing. */
+static void classify_success(const struct http_request *request, struct bytes body, struct export_reply *reply)
+{
+    if (request->status == MHD_HTTP_OK && bytes_start_with(body, "<"))
+        error_set(&reply->cause, ERROR_INPUT, "it answers with a web page, so that is not its Push call");
+    else if (request->outcome != HTTP_TOO_LARGE)
+        reply->result = EXPORT_ACCEPTED;
 }
 
 /* A wrong password or path can be corrected, so only the statuses that blame the data are final. */
-static enum export_result classify(struct http_request *request, struct bytes reply)
+static void classify(const struct http_request *request, struct bytes body, struct export_reply *reply)
 {
-    /* The error's message quotes the reply. Pyroscope has no code for a profile's age, so only its text can tell. */
-    if (request->status == MHD_HTTP_BAD_REQUEST || request->status == MHD_HTTP_CONTENT_TOO_LARGE ||
-        request->status == MHD_HTTP_UNPROCESSABLE_CONTENT)
-        return strstr(request->error.message, AGE_COMPLAINT) ? EXPORT_REFUSED_FOR_AGE : EXPORT_REFUSED;
-    /* A login page, or a web application that answers every path, gives status 200 and stores nothing. */
-    if (request->outcome == HTTP_OK && bytes_start_with(reply, "<")) {
-        error_set(&request->error, ERROR_INPUT, "it answers with a web page, so that is not its Push call");
-        return EXPORT_RETRY;
+    json_t *error = body.size ? json_loadb((const char *)body.data, body.size, 0, NULL) : NULL;
+    const char *code = labels_get(error, "code"), *message = labels_get(error, "message");
+    long status = request->status;
+
+    if (status / 100 == 2) {
+        classify_success(request, body, reply);
+    } else if (status == MHD_HTTP_TOO_MANY_REQUESTS && strstr(message, SERIES_COMPLAINT)) {
+        reply->result = EXPORT_REFUSED; /* Each thread is a series there, and those below the limit were kept. */
+        read_refusal(status, message, reply);
+    } else if (status == MHD_HTTP_TOO_MANY_REQUESTS) {
+        reply->result = EXPORT_THROTTLED;
+    } else if (status == MHD_HTTP_GATEWAY_TIMEOUT || strcmp(code, "deadline_exceeded") == 0 ||
+               strcmp(code, "canceled") == 0) {
+        reply->result = EXPORT_UNKNOWN; /* Whoever answered has stopped waiting for a write that may go on. */
+    } else if (status == MHD_HTTP_BAD_REQUEST || status == MHD_HTTP_CONTENT_TOO_LARGE ||
+               status == MHD_HTTP_UNPROCESSABLE_CONTENT) {
+        reply->result = EXPORT_REFUSED;
+        if (*message)
+            read_refusal(status, message, reply);
     }
-    if (request->outcome == HTTP_OK || (request->outcome == HTTP_BAD_STATUS && request->status / 100 == 2))
-        return EXPORT_ACCEPTED;
-    return EXPORT_RETRY;
+    json_decref(error);
 }
 
 const struct exporter pyroscope_exporter = {
@@ -181,8 +173,6 @@ const struct exporter pyroscope_exporter = {
     .path = PYROSCOPE_PUSH_PATH,
     .headers = {"Content-Type: " PROTO_TYPE, "Connect-Protocol-Version: 1"},
     .tenant_header = "X-Scope-OrgID",
-    .max_profiles = REQUEST_MAX_PROFILES,
-    .age_complaint = AGE_COMPLAINT,
     .encode = encode,
     .classify = classify,
 };

@@ -20,7 +20,7 @@ WHERE u.destination_id = (SELECT id FROM _destination WHERE name = :name)
 ORDER BY u.hour_end DESC, u.id LIMIT 1;
 
 -- name: find_unsent_of_segment
--- Counts the windows of a segment that each configured destination has not been sent.
-SELECT d.name, g.window_count - u.first_window
+-- Counts the windows of a segment from each configured destination's cursor onwards.
+SELECT d.name, g.window_count - u.first_window, u.first_sample
 FROM _unsent AS u JOIN _destination AS d ON d.id = u.destination_id JOIN _segment AS g ON g.id = u.segment_id
 WHERE u.segment_id = :segment_id AND d.is_configured;

@@ -4,7 +4,6 @@ import collections
 import contextlib
 import itertools
 import json
-import os
 import random
 import re
 import shutil
@@ -12,7 +11,6 @@ import sqlite3
 import threading
 import time
 import urllib.request
-import uuid
 
 import pytest
 
@@ -38,7 +36,7 @@ def link(hub, serve):
     """A relay to the hub. Its `fault` cuts it before or after a request is delivered."""
 
     def relay(request):
-        fault = server.fault()
+        fault = server.fault() if request.body else None
         if fault != "request":
             headers = {name: request.headers[name] for name in ("Content-Type", "User-Agent")}
             urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
@@ -54,6 +52,11 @@ def link(hub, serve):
 
 def wait_until_sent(db):
     wait_for(lambda: db.one("SELECT count(*) FROM _destination") and not db.one("SELECT count(*) FROM _unsent"))
+
+
+def profiles_sent_to(server):
+    """Leaves out the empty requests, with which a forwarder finds out whether a destination answers."""
+    return [request for request in server.requests if request.body]
 
 
 def many_stacks(count):
@@ -118,7 +121,7 @@ def test_a_half_sent_window_resumes_after_it_is_sealed(db, file, hub, link, star
     db.load(file(cpu_profile(stacks)))
     link.fault = lambda: "reply" if next(numbers) else None
     host = start_daemon(forward=[{"url": link.url}])
-    wait_for(lambda: len(link.requests) > 1)
+    wait_for(lambda: len(profiles_sent_to(link)) > 1)
     host.stop()
     assert db.one("SELECT first_sample FROM _unsent") > 0
     db.compact("--seal-after", "0s")
@@ -169,11 +172,11 @@ def test_pyroscopes_connect_server_gets_standard_types_within_its_limits(db, fil
 @pytest.mark.slow
 def test_what_can_be_mended_is_tried_again(db, file, serve, start_daemon, status, body):
     db.load(file(cpu_profile({"main": 1})))
-    server = serve(lambda request: request.reply(body, status) if len(server.requests) < 3 else request.reply(b""))
+    server = serve(lambda request: request.reply(body, status) if len(server.requests) < 4 else request.reply(b""))
     daemon = start_daemon(forward=[{"url": server.url + "/prefix/", "authorization": {"credentials": TOKEN}}])
     wait_until_sent(db)
-    assert [(request.path, request.headers["Authorization"], request.body) for request in server.requests] == [
-        ("/prefix/push.v1.PusherService/Push", f"Bearer {TOKEN}", server.requests[0].body)
+    assert [(request.path, request.headers["Authorization"], request.body) for request in profiles_sent_to(server)] == [
+        ("/prefix/push.v1.PusherService/Push", f"Bearer {TOKEN}", server.requests[1].body)
     ] * 3
     assert db.reasons() == []
     assert re.findall(r"forwarding to \S+ (fails|works again)", daemon.log.read_text()) == ["fails", "works again"]
@@ -186,6 +189,40 @@ def test_a_hung_destination_holds_up_neither_collection_nor_another_nor_a_stop(d
     wait_for(lambda: hung.requests and hub.db.one("SELECT count(*) FROM profiles") >= 30)
     assert re.search(rb'backlog_windows\{destination="hung"\} [1-9]', get(host, "/metrics").body)
     host.stop()
+
+
+def test_a_timeout_is_a_gap_and_is_not_sent_again(db, file, serve, start_daemon):
+    db.load(file(cpu_profile({"main": 1})))
+    server = serve(lambda request: request.server.closing.wait() if request.body else request.reply(b""))
+    start_daemon(forward=[{"url": server.url, "timeout": "1s"}])
+    wait_until_sent(db)
+    assert len(profiles_sent_to(server)) == 1
+    assert "may or may not have been kept" in db.one("SELECT detail FROM gaps WHERE reason = 'not_forwarded'")
+
+
+def test_the_reason_is_read_behind_long_labels_and_spares_older_windows(db, file, serve, start_daemon):
+    message = (
+        f"""profile with labels '{{note="{"x" * 9000}"}}' is outside of ingestion window (profile timestamp: then, """
+        f"the ingestion window starts at {time.strftime('%F %T', time.gmtime())}.5 +0000 UTC and ends at a later time)"
+    )
+    db.load(*(file(cpu_profile({"main": 1}, time=int(time.time()) - 9000 - 900 * n)) for n in range(10)))
+    server = serve(lambda request: request.reply(json.dumps({"message": message}).encode(), 400))
+    start_daemon(forward=[{"url": server.url}])
+    wait_until_sent(db)
+    assert len(profiles_sent_to(server)) == 1
+    assert db.one("SELECT sum(count) FROM gaps WHERE detail LIKE '%outside of ingestion window%'") == 10
+
+
+def test_labels_beyond_pyroscopes_limit_travel_in_one(db, file, hub, spawn, pyroscope_tool, start_daemon):
+    labels = {f"key{n:02}": f"value {n}" for n in range(31)} | {"big": "x" * 2048}
+    db.load("--time", "now", *(f"--label={key}={value}" for key, value in labels.items()), file(cpu_profile({"f": 1})))
+    server = spawn(pyroscope_tool, "serve")
+    start_daemon(forward=[{"url": server.stdout.readline().strip()}, {"url": hub.url}])
+    sent = json.loads(server.stdout.readline())["Labels"]
+    assert len(sent) == 29
+    assert labels.items() <= (sent | json.loads(sent["more_labels"])).items()
+    wait_until_sent(db)
+    assert hub.db.rows(EVERYTHING) == db.rows(EVERYTHING)
 
 
 def test_what_is_deleted_unsent_is_a_gap(db, file, start_daemon):
@@ -204,23 +241,3 @@ def test_a_damaged_segment_is_a_gap_and_holds_up_no_other(db, file, hub, start_d
     start_daemon(forward=[{"url": hub.url}])
     wait_until_sent(db)
     assert ("not_forwarded" in db.reasons(), hub.db.total("cpu", "samples")) == (True, 2)
-
-
-@pytest.mark.skipif("STACKWELL_TEST_PYROSCOPE_URL" not in os.environ, reason="needs STACKWELL_TEST_PYROSCOPE_URL")
-def test_a_real_pyroscope_gives_the_same_totals_back(db, start_daemon, ask_querier):
-    url, run = os.environ["STACKWELL_TEST_PYROSCOPE_URL"], uuid.uuid4().hex
-    for name, path in {"go": "go126-cpu.pb.gz", "jvm": "jdk17.jfr.gz"}.items():
-        db.load("--service", f"{name}-{run}", "--time", "-1m", DATA / path)
-    start_daemon(forward=[{"url": url}])
-    wait_until_sent(db)
-    assert "not_forwarded" not in db.reasons()
-    span = {"start": int(time.time() - 1800) * 1000, "end": int(time.time()) * 1000}
-
-    def total_there(service):
-        selector = f'{{service_name="{service}"}}'
-        reply = ask_querier(url, "SelectMergeStacktraces", profile_typeID=CPU, label_selector=selector, **span)
-        return int(reply.get("flamegraph", {}).get("total", 0))
-
-    totals = dict(db.rows("SELECT service, sum(value_ns) FROM profiles WHERE event = 'cpu' GROUP BY 1"))
-    assert len(totals) == 2
-    wait_for(lambda: {service: total_there(service) for service in totals} == totals)

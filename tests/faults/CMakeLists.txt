@@ -19,10 +19,10 @@ target_link_options(test_simulation PRIVATE "LINKER:--wrap=feed_commit")
 add_test(NAME test_simulation COMMAND test_simulation)
 add_test(NAME test_simulation_first_seeds COMMAND test_simulation 1 20) # Short enough for the quick tests.
 
-add_executable(test_delivery test_delivery.c fake_loop.c)
+add_executable(test_delivery test_delivery.c fake_loop.c fake_pyroscope.c)
 target_link_libraries(test_delivery PRIVATE fault_support test_support)
 target_link_options(test_delivery PRIVATE
-                    "LINKER:--wrap=uv_queue_work,--wrap=uv_fs_event_start,--wrap=http_session_perform")
+                    "LINKER:--wrap=uv_queue_work,--wrap=uv_fs_event_start,--wrap=http_session_perform_all,--wrap=uv_sleep")
 add_test(NAME test_delivery COMMAND test_delivery)
 
 set_tests_properties(test_failures test_simulation test_delivery PROPERTIES LABELS slow)
