@@ -16,6 +16,7 @@ target_link_libraries(test_simulation PRIVATE fault_support test_support)
 target_link_options(test_simulation PRIVATE
                     "LINKER:--wrap=uv_queue_work,--wrap=uv_fs_event_start,--wrap=http_start,--wrap=http_cancel")
 target_link_options(test_simulation PRIVATE "LINKER:--wrap=feed_commit")
+target_sources(test_simulation PRIVATE crowding.c)
 add_test(NAME test_simulation COMMAND test_simulation)
 add_test(NAME test_simulation_first_seeds COMMAND test_simulation 1 20) # Short enough for the quick tests.
 

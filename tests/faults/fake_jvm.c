@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "ingest/ingest.h"
+#include "tests/faults/crowding.h"
 #include "tests/faults/fake_loop.h"
 #include "tests/support/support.h"
 
@@ -91,6 +92,10 @@ static void write_events(struct fake_jvm *jvm, bool finishes)
     entry->chunk = number_of(jvm, chunk);
     entry->clock_era = chunk->clock_era;
     entry->span = (struct time_range){start_ms, start_ms + elapsed_ms};
+    if (jvm->swollen_flushes) {
+        jvm->swollen_flushes--;
+        jfr_writer_pad(&chunk->writer, FAKE_JVM_JOB_BYTES / 4);
+    }
     jfr_writer_flush(&chunk->writer, entry->work, elapsed_ms * NS_PER_MS, finishes);
     write_at(chunk->fd, bytes->items + chunk->written, bytes->count - chunk->written, chunk->written);
     chunk->written = bytes->count;
@@ -123,6 +128,13 @@ void fake_jvm_write(struct fake_jvm *jvm)
         tear_header(jvm->open);
     else
         publish(jvm);
+}
+
+void fake_jvm_swell(struct fake_jvm *jvm)
+{
+    jvm->swollen_flushes = 1 + (int)fake_roll(4);
+    for (size_t steps = fake_roll(10); steps > 0; steps--)
+        fake_jvm_write(jvm);
 }
 
 void fake_jvm_kill(struct fake_jvm *jvm)
@@ -224,7 +236,7 @@ void fake_jvm_expect_stored(struct fake_jvm *jvm)
         entry->must_be_stored |= is_in_readable_file || is_in_dump;
     }
     for (size_t i = 0; i < jvm->chunk_count; i++)
-        jvm->chunks[i].is_held = !jvm->chunks[i].is_deleted;
+        jvm->chunks[i].is_held = !jvm->chunks[i].is_deleted && !crowding_is_on();
 }
 
 void fake_jvm_allow_loss(struct fake_jvm *jvm)

@@ -5,6 +5,8 @@
 #include "tests/faults/ledger.h"
 
 #define FAKE_JVM_MAX_CHUNKS 256
+/* With this limit for one decoding, each swollen flush begins a new part of its chunk. */
+#define FAKE_JVM_JOB_BYTES MIB
 
 struct fake_chunk {
     struct jfr_writer writer;
@@ -28,7 +30,8 @@ struct fake_jvm {
     /* This is 0 if its chunks do not say when it started. If they do, its ticks run fast, and its chunks follow each
      * other without a break even if the wall clock is stepped. */
     int64_t stated_start_ms;
-    int64_t stamped_ms; /* Its latest flush ended then, by its own account. */
+    int64_t stamped_ms;  /* Its latest flush ended then, by its own account. */
+    int swollen_flushes; /* So many of the next flushes will be large. */
     struct fake_chunk chunks[FAKE_JVM_MAX_CHUNKS];
     size_t chunk_count;
     struct fake_chunk *open; /* It is NULL while no JVM runs. */
@@ -43,6 +46,8 @@ struct fake_jvm {
 void fake_jvm_start(struct fake_jvm *jvm);
 /* Takes the next step of a flush: it writes the events, then perhaps half of the header, and then the whole header. */
 void fake_jvm_write(struct fake_jvm *jvm);
+/* Makes the next few flushes so large that their chunks are stored in parts. */
+void fake_jvm_swell(struct fake_jvm *jvm);
 /* Sometimes it rotates twice in a row, as when a dump is followed by SIGTERM. */
 void fake_jvm_rotate(struct fake_jvm *jvm);
 void fake_jvm_delete_oldest(struct fake_jvm *jvm);

@@ -4,6 +4,7 @@
 #include "tests/faults/producers.h"
 
 #include <endian.h>
+#include <stdlib.h>
 
 #include "core/profile.h"
 #include "core/times.h"
@@ -180,6 +181,15 @@ void jfr_writer_flush(struct jfr_writer *writer, struct work work, int64_t elaps
     if (is_first)
         put_metadata(writer);
     put_header(writer, checkpoint_offset, elapsed_ns, finishes);
+}
+
+void jfr_writer_pad(struct jfr_writer *writer, size_t size)
+{
+    size_t end = writer->bytes.count + size;
+
+    PUT(writer->arena, &writer->bytes, size, METADATA);
+    if (!array_extend(writer->arena, &writer->bytes, end))
+        abort();
 }
 
 static void encode_function(struct pprof_encoder *encoder, struct string_table *strings, uint64_t id, const char *name)

@@ -26,6 +26,8 @@ struct jfr_writer {
 void jfr_writer_begin(struct jfr_writer *writer);
 /* Adds `amount` CPU samples, `elapsed_ns` into the chunk, and the constants that they need. */
 void jfr_writer_flush(struct jfr_writer *writer, struct work work, int64_t elapsed_ns, bool finishes);
+/* Adds `size` bytes that a reader steps over: a metadata event that nothing points at. A flush must follow. */
+void jfr_writer_pad(struct jfr_writer *writer, size_t size);
 
 /* Returns a CPU profile of one second that has only `work`. */
 struct bytes pprof_cpu_profile(struct work work, struct arena *arena);

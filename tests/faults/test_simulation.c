@@ -5,6 +5,7 @@
 
 #include "core/log.h"
 #include "daemon/reload.h"
+#include "tests/faults/crowding.h"
 #include "tests/faults/fake_jvm.h"
 #include "tests/faults/fake_lists.h"
 #include "tests/faults/fake_loop.h"
@@ -93,6 +94,7 @@ static void start_daemon(void)
     assert_succeeds(load_config(config, NULL, &err) && collector_open(&world.collector, config, &err) &&
                         collector_start(&world.collector, &world.loop, &err),
                     &err);
+    world.collector.context.pipeline.job_bytes = FAKE_JVM_JOB_BYTES;
     config_unref(config);
     world.is_running = true;
     fake_lists_note_start();
@@ -188,6 +190,14 @@ static void stall(void)
     world.ledger.slack_ms += STALL_MS;
 }
 
+static void crowd_or_make_room(void)
+{
+    if (crowding_is_on())
+        crowding_end();
+    else
+        crowding_begin(world.jvm.repository);
+}
+
 static void pass_a_moment(void)
 {
     pass(TICK_MS);
@@ -220,6 +230,8 @@ static const struct action {
     {8, JVM(start)},
     {8, JVM(rotate)},
     {6, JVM(delete_oldest)},
+    {2, JVM(swell)},
+    {2, WORLD(crowd_or_make_room)},
     {2, JVM(exit)},
     {1, JVM(kill)},
     {3, JVM(begin_dump)},
@@ -268,6 +280,7 @@ static void live_at_random(void)
 /* Files are given up once they have been quiet for a while. After that, all must work again. */
 static void calm_down(void)
 {
+    crowding_end();
     fake_jvm_kill(&world.jvm);
     fake_service_set_failing(false);
     settle();
