@@ -1,8 +1,33 @@
 /* A discovered list of targets, in JSON or YAML, up to the copy that a running target gets. */
 #include "config/fingerprint.h"
+#include "sources/discovery/groups.h"
 #include "sources/discovery/target_copy.h"
 #include "sources/discovery/target_list.h"
 #include "tests/fuzz/fuzz.h"
+
+struct gatherer {
+    struct group_reader reader;
+    json_t *groups;
+};
+
+static bool gather(struct group_reader *reader, json_t *group, struct error *err)
+{
+    return json_array_append(CONTAINER_OF(reader, struct gatherer, reader)->groups, group) == 0;
+}
+
+/* An array that Jansson reads whole must be the same when it is read one item at a time. */
+static void compare_with_whole(struct bytes text, const struct byte_source *source)
+{
+    json_t *whole = json_loadb((const char *)text.data, text.size, 0, NULL);
+    struct gatherer gatherer = {{source, gather}, json_array()};
+    struct error err;
+
+    /* Jansson lets a NUL pass after a number or a word, although it is not JSON. */
+    if (json_is_array(whole) && !memchr(text.data, '\0', text.size))
+        REQUIRE(groups_read_json(&gatherer.reader, &err) && json_equal(whole, gatherer.groups));
+    json_decref(gatherer.groups);
+    json_decref(whole);
+}
 
 /* The copy of the last target must be whole when its list is gone. */
 static void make_targets(const struct listing *listing)
@@ -32,6 +57,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct listing listing = {0};
     struct error err;
 
+    compare_with_whole((struct bytes){data, size}, &text.source);
     if (fuzz_accepts(listing_read(&listing, &request, &err), &err))
         make_targets(&listing);
     listing_release(&listing);

@@ -94,6 +94,7 @@ def target_lists() -> list[bytes]:
     labels = {"job": "api", "__scheme__": "https", "__meta": None, "shard": 1.5, "note": "\N{ROCKET} \ud800 \0"}
     return [
         json.dumps([{"targets": ["api:6060", "[::1]:80"], "labels": labels}, {"targets": None}, None]).encode(),
+        json.dumps([None, {"targets": ["a"], "labels": {"__a": '\N{ROCKET}"}'}}, 1] * 150, indent=0).encode(),
         b'[{"Targets": [":1"], "labels": {"instance": "\xff", "service": "a"}}]',
         b"- targets: &all [a:1, b]\n  labels: &common {env: ~, on: true}\n"
         b'- {targets: *all, labels: {<<: [*common], service_name: "\\0b"}}\n---\n- x\n',
