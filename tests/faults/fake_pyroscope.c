@@ -98,9 +98,9 @@ static struct verdict take_profile(struct bytes raw, struct arena *arena)
     struct snapshot snapshot;
     struct error err;
 
-    assert_succeeds(content_open(&content, &source.source, 64 * MIB, &err) &&
-                        content_read_snapshot(&content, &(struct decode_options){0}, NULL,
-                                              &(struct origin){"api", "host", "{}"}, arena, &snapshot, NULL, &err),
+    assert_succeeds(content_open(&content, &source.source, 64 * MIB, &err), &err);
+    assert_succeeds(content_read_snapshot(&content, &(struct decode_options){0}, NULL,
+                                          &(struct origin){"api", "host", "{}"}, arena, &snapshot, NULL, &err),
                     &err);
     content_close(&content);
     const struct profile *profile = &snapshot.profile;
