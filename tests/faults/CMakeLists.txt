@@ -11,7 +11,8 @@ add_executable(test_chunks test_chunks.c)
 target_link_libraries(test_chunks PRIVATE fault_support test_support)
 add_test(NAME test_chunks COMMAND test_chunks)
 
-add_executable(test_simulation test_simulation.c fake_jvm.c fake_lists.c fake_loop.c fake_service.c ledger.c)
+add_executable(test_simulation test_simulation.c fake_jvm.c fake_lists.c fake_loop.c fake_pusher.c fake_service.c
+               ledger.c)
 target_link_libraries(test_simulation PRIVATE fault_support test_support)
 target_link_options(test_simulation PRIVATE
                     "LINKER:--wrap=uv_queue_work,--wrap=uv_fs_event_start,--wrap=http_start,--wrap=http_cancel")

@@ -9,6 +9,7 @@
 #include "tests/faults/fake_jvm.h"
 #include "tests/faults/fake_lists.h"
 #include "tests/faults/fake_loop.h"
+#include "tests/faults/fake_pusher.h"
 #include "tests/faults/fake_service.h"
 #include "tests/faults/faulty_disk.h"
 #include "tests/support/support.h"
@@ -217,6 +218,12 @@ static void ail_or_recover(void)
     fake_service_set_failing(fake_roll(2));
 }
 
+static void repeat_push(void)
+{
+    settle();
+    fake_pusher_repeat(&world.collector.context.pipeline, world.database);
+}
+
 #define JVM(verb) #verb, NULL, fake_jvm_##verb
 #define WORLD(verb) #verb, verb, NULL
 
@@ -242,6 +249,7 @@ static const struct action {
     {3, WORLD(fake_lists_change)},
     {2, WORLD(fake_lists_break)},
     {4, WORLD(answer_one)},
+    {1, WORLD(repeat_push)},
     {12, WORLD(pass_a_moment)},
     {4, WORLD(settle)},
     {1, WORLD(stall)},
