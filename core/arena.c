@@ -12,12 +12,14 @@
 
 #include "core/memory.h"
 
-/* Small requests share a block of this size. Under ASan each has its own, so that overruns are caught. */
+/* Small requests share a block of up to this size. Under ASan each has its own, so that overruns are caught. */
 #ifdef __SANITIZE_ADDRESS__
 #define SHARED_BLOCK_BYTES ((size_t)1)
 #else
 #define SHARED_BLOCK_BYTES (16 * KIB)
 #endif
+/* Shared blocks start at this size and grow with their arena, because each of 10,000 targets has some small arenas. */
+#define FIRST_SHARED_BLOCK_BYTES ((size_t)256)
 
 struct arena_block {
     struct arena_block *previous, *next;
@@ -99,11 +101,12 @@ static void *allocate(struct arena *arena, size_t bytes, size_t alignment)
 
     size_t padding = -(uintptr_t)arena->spare & (alignment - 1);
     if (!arena->spare || padding + bytes > arena->spare_bytes) {
-        uint8_t *block = arena_resize(arena, NULL, SHARED_BLOCK_BYTES);
+        size_t block_bytes = MIN(MAX(arena->used_bytes + bytes, FIRST_SHARED_BLOCK_BYTES), SHARED_BLOCK_BYTES);
+        uint8_t *block = arena_resize(arena, NULL, block_bytes);
         if (!block)
             return NULL;
         arena->spare = block;
-        arena->spare_bytes = SHARED_BLOCK_BYTES;
+        arena->spare_bytes = block_bytes;
         padding = 0;
     }
     uint8_t *taken = arena->spare + padding;

@@ -22,6 +22,15 @@ static void an_arena_refuses_what_is_over_its_limit_and_remembers(void **state)
     assert_null(arena_array(&arena, SIZE_MAX / 2, 4));
 }
 
+static void a_small_arena_takes_little_memory(void **state)
+{
+    struct arena arena = {0};
+
+    assert_string_equal(arena_printf(&arena, "connection %s", "refused"), "connection refused");
+    assert_in_range(arena.used_bytes, 1, 256);
+    arena_release(&arena);
+}
+
 static void a_table_gives_each_key_one_id(void **state)
 {
     struct arena arena = {0};
@@ -130,6 +139,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_arena_refuses_what_is_over_its_limit_and_remembers),
+        cmocka_unit_test(a_small_arena_takes_little_memory),
         cmocka_unit_test(a_table_gives_each_key_one_id),
         cmocka_unit_test(a_call_tree_has_one_node_for_each_parent_and_frame),
         cmocka_unit_test(text_from_outside_becomes_valid),
