@@ -4,8 +4,21 @@
 #include "report/targets.h"
 
 #include <assert.h>
+#include <time.h>
 
 #include "report/reports.h"
+
+/* Formats a time as SQLite's datetime() does for the `at` column of the views. */
+static struct label utc_label(int64_t time_ms)
+{
+    time_t seconds = (time_t)(time_ms / SECOND_MS);
+    struct label label = {""};
+    struct tm parts;
+
+    if (gmtime_r(&seconds, &parts))
+        strftime(label.text, sizeof label.text, "%Y-%m-%d %H:%M:%S", &parts);
+    return label;
+}
 
 void gaps_write_json(struct json_writer *json, gap_array gaps)
 {
@@ -15,6 +28,7 @@ void gaps_write_json(struct json_writer *json, gap_array gaps)
         json_open_row(json);
         json_write_number(json, "start_time", output_time(gap->start_ms).text);
         json_write_number(json, "end_time", output_time(gap->end_ms).text);
+        json_write_string(json, "at", utc_label(gap->end_ms).text);
         json_write_integer(json, "count", gap->count);
         json_write_string(json, "service", gap->service);
         json_write_string(json, "instance", gap->instance);

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import gzip
 import itertools
+import json
 import os
 import socket
 import sqlite3
@@ -12,7 +13,7 @@ import struct
 import pytest
 
 from builders import cpu_profile, heap_profile, pprof
-from harness import Daemon, Database, endless, folded, stackwell, wait_for
+from harness import ANY_PORT, Daemon, Database, endless, folded, get, stackwell, wait_for
 from harness import heap_target as target
 
 BALLAST_BYTES = 256 * 2**20
@@ -196,3 +197,10 @@ def test_the_time_that_the_daemon_was_not_running_is_a_gap(db, serve, start_daem
     wait_for(lambda: count(db, "heap") == 2)
     assert db.reasons() == ["not_running"]
     assert folded("--db", db) == {"main": 50}
+
+
+def test_the_gaps_of_the_api_have_the_columns_of_the_view(db, serve, start_daemon):
+    server = serve(lambda request: request.reply(b"", 500))
+    daemon = start_daemon(target(server.url, interval="1h"), listen=ANY_PORT)
+    wait_for(db.reasons)
+    assert json.loads(get(daemon, "/api/v1/targets").body)["gaps"] == json.loads(db.shell("SELECT * FROM gaps").stdout)
