@@ -28,15 +28,15 @@ static bool register_run(struct store *store, void *context, struct error *err)
     const struct config *config = collector->first;
     struct arena arena = {0};
     target_status_array known = store_find_targets(store, &arena);
+    const int64_t *last_tries_ms = store_find_last_tries_ms(store, known, collector->started_ms, &arena);
 
-    for (size_t i = 0; i < known.count; i++) {
+    for (size_t i = 0; last_tries_ms && i < known.count; i++) {
         const struct target_status *row = &known.items[i];
         const struct target_config *target =
             target_list_find(&config->targets, target_identity(row->service, row->instance, row->source));
         if (!target)
             store_delete_target(store, row);
-        int64_t last_try_ms =
-            has_missed_data(config, target, row) ? store_find_last_try_ms(store, row, collector->started_ms) : 0;
+        int64_t last_try_ms = has_missed_data(config, target, row) ? last_tries_ms[i] : 0;
         if (last_try_ms)
             store_add_gap(store, &(struct gap){.start_ms = last_try_ms,
                                                .end_ms = collector->started_ms,

@@ -2,6 +2,8 @@
  * request. A gap with a subject is kept unique by an index. A gap without one extends a recent gap of its kind. */
 #include "storage/health.h"
 
+#include <xxhash.h>
+
 #include "core/text.h"
 #include "storage/internal.h"
 #include "storage/sql.h"
@@ -9,31 +11,64 @@
 /* Details may quote a target's reply, so they are cut to this size and made printable. */
 #define DETAIL_MAX_BYTES 1024
 
-/* Each of the next three returns whether it has changed a row. */
-
-static bool explain_outage(struct database *db, const struct gap *gap)
+/* Returns the id of the latest gap of the same kind as `gap` that touches `range`, ends included, or 0. */
+static int64_t find_gap(struct store *store, const struct gap *gap, struct time_range range)
 {
-    return DB_RUN(db, sql_explain_outage, TIME(":start_time", gap->start_ms), TIME(":end_time", gap->end_ms),
-                  TEXT(":service", gap->service), TEXT(":instance", gap->instance), TEXT(":detail", gap->detail));
+    struct database *db = task_db(store);
+    int64_t id = 0;
+
+    /* A command adds too few gaps to repay the loading of the index. */
+    if (store->is_daemon && !gap_index_find(&store->gap_index, db, gap, range.from_ms, &id))
+        return 0;
+    const struct parameter kind_and_range[] = {
+        TEXT(":service", gap->service),
+        TEXT(":instance", gap->instance),
+        TEXT(":event", gap->event),
+        TEXT(":reason", gap->reason),
+        TIME(":from_time", range.from_ms),
+        TIME(":to_time", range.to_ms),
+        INTEGER(":id", id),
+        {0},
+    };
+    if (id && db_integer(db, sql_confirm_gap, kind_and_range))
+        return id;
+    return db_integer(db, sql_find_other_gap, kind_and_range);
 }
 
-static bool extend_gap(struct database *db, const struct gap *gap)
+/* Each of the next three returns the id of the row that it has changed, or 0. */
+
+static int64_t explain_outage(struct store *store, const struct gap *gap)
 {
-    return DB_RUN(db, sql_extend_gap, TIME(":start_time", gap->start_ms), TIME(":end_time", gap->end_ms),
-                  TIME(":slack", gap->slack_ms), TEXT(":service", gap->service), TEXT(":instance", gap->instance),
-                  TEXT(":event", gap->event), TEXT(":reason", gap->reason), INTEGER(":count", gap->count),
-                  TEXT(":detail", gap->detail));
+    struct gap outage = {.service = gap->service, .instance = gap->instance, .reason = GAP_UNREACHABLE};
+    int64_t id = find_gap(store, &outage, (struct time_range){gap->start_ms + 1, TIME_MAX_MS});
+
+    if (id)
+        DB_RUN(task_db(store), sql_explain_outage, INTEGER(":id", id), TIME(":start_time", gap->start_ms),
+               TIME(":end_time", gap->end_ms), TEXT(":detail", gap->detail));
+    return id;
 }
 
-static bool insert_gap(struct database *db, const struct gap *gap)
+static int64_t extend_gap(struct store *store, const struct gap *gap)
 {
-    return DB_RUN(
+    int64_t id = find_gap(store, gap, (struct time_range){gap->start_ms - gap->slack_ms, gap->end_ms + gap->slack_ms});
+
+    if (id)
+        DB_RUN(task_db(store), sql_extend_gap, INTEGER(":id", id), TIME(":start_time", gap->start_ms),
+               TIME(":end_time", gap->end_ms), INTEGER(":count", gap->count), TEXT(":detail", gap->detail));
+    return id;
+}
+
+static int64_t insert_gap(struct database *db, const struct gap *gap)
+{
+    bool is_inserted = DB_RUN(
         db,
         "INSERT OR IGNORE INTO _gap (start_time, end_time, service, instance, event, reason, count, detail, subject) "
         "VALUES (:start_time, :end_time, :service, :instance, :event, :reason, :count, :detail, :subject)",
         TIME(":start_time", gap->start_ms), TIME(":end_time", gap->end_ms), TEXT(":service", gap->service),
         TEXT(":instance", gap->instance), TEXT(":event", gap->event), TEXT(":reason", gap->reason),
         INTEGER(":count", gap->count), TEXT(":detail", gap->detail), TEXT(":subject", gap->subject));
+
+    return is_inserted ? sqlite3_last_insert_rowid(db->connection) : 0;
 }
 
 /* The count is added to store_gap_count() when the transaction is committed. */
@@ -46,7 +81,6 @@ static void count_gap(struct store *store, const struct gap *gap)
 
 bool store_add_gap(struct store *store, const struct gap *gap)
 {
-    struct database *db = task_db(store);
     struct gap row = *gap;
     char detail[DETAIL_MAX_BYTES];
 
@@ -54,19 +88,20 @@ bool store_add_gap(struct store *store, const struct gap *gap)
     row.detail = detail;
     row.start_ms = MIN(gap->start_ms, gap->end_ms);
 
-    if (strcmp(gap->reason, GAP_RESTART) == 0 && explain_outage(db, &row)) {
-        count_gap(store, gap);
-        return true;
-    }
+    int64_t id = strcmp(gap->reason, GAP_RESTART) == 0 ? explain_outage(store, &row) : 0;
+    bool is_new = id;
+    if (!id && !gap->subject)
+        id = extend_gap(store, &row);
     /* A gap with a count of 0 only lengthens another, and never gets a row of its own. */
-    if (!gap->subject && (extend_gap(db, &row) || gap->count == 0)) {
-        count_gap(store, gap);
-        return false;
+    if (!id && (gap->subject || gap->count)) {
+        id = insert_gap(task_db(store), &row);
+        is_new = id;
     }
-    if (!insert_gap(db, &row))
-        return false;
-    count_gap(store, gap);
-    return true;
+    if (id) {
+        gap_index_note(&store->gap_index, &row, id);
+        count_gap(store, gap);
+    }
+    return is_new;
 }
 
 size_t store_gap_count(const struct store *store, size_t reason)
@@ -118,19 +153,47 @@ void store_delete_target(struct store *store, const struct target_status *status
            TEXT(":service", status->service), TEXT(":instance", status->instance), TEXT(":source", status->source));
 }
 
-int64_t store_find_last_try_ms(struct store *store, const struct target_status *status, int64_t now_ms)
+/* While any URL of a target works, what it has counted since its last success is lost with the baseline. */
+static bool has_working_url(const struct target_status *target)
+{
+    return strcmp(target->state, TARGET_UP) == 0 || strcmp(target->state, TARGET_DEGRADED) == 0;
+}
+
+static uint64_t instance_key(const char *service, const char *instance)
+{
+    return XXH3_64bits_withSeed(instance, strlen(instance), XXH3_64bits(service, strlen(service)));
+}
+
+/* The gaps are read once for all targets, because no index leads to those of one instance. */
+int64_t *store_find_last_tries_ms(struct store *store, target_status_array targets, int64_t now_ms, struct arena *arena)
 {
     struct database *db = task_db(store);
+    int64_t *tries_ms = arena_array(arena, targets.count, sizeof *tries_ms), after_ms = now_ms;
+    TABLE(struct {
+        uint64_t key;
+        int64_t end_ms;
+    }) failing = {0};
 
-    /* While any URL of a target works, what it has counted since its last success is lost with the baseline. */
-    if (strcmp(status->state, TARGET_UP) == 0 || strcmp(status->state, TARGET_DEGRADED) == 0)
-        return status->last_success_ms;
-    sqlite3_stmt *row = DB_QUERY(db, sql_find_last_try, TIME(":after", status->last_success_ms), TIME(":until", now_ms),
-                                 TEXT(":service", status->service), TEXT(":instance", status->instance));
-    int64_t last_try_ms = status->last_success_ms;
-    while (db_step(db, row))
-        last_try_ms = MAX(last_try_ms, db_time_ms(row, 0));
-    return last_try_ms;
+    for (size_t i = 0; i < targets.count; i++) {
+        const struct target_status *target = &targets.items[i];
+        uint64_t key = instance_key(target->service, target->instance);
+        if (!has_working_url(target) && table_intern(arena, &failing, &key) != NO_ID)
+            after_ms = MIN(after_ms, target->last_success_ms);
+    }
+    sqlite3_stmt *row = DB_QUERY(db, sql_list_tries, TIME(":after", after_ms), TIME(":until", now_ms));
+    while (db_step(db, row)) {
+        uint64_t key = instance_key(db_text(row, 0), db_text(row, 1));
+        uint32_t id = table_find(&failing, &key);
+        if (id != NO_ID)
+            failing.items[id].end_ms = MAX(failing.items[id].end_ms, db_time_ms(row, 2));
+    }
+    for (size_t i = 0; tries_ms && i < targets.count; i++) {
+        const struct target_status *target = &targets.items[i];
+        uint64_t key = instance_key(target->service, target->instance);
+        uint32_t id = has_working_url(target) ? NO_ID : table_find(&failing, &key);
+        tries_ms[i] = MAX(target->last_success_ms, id == NO_ID ? 0 : failing.items[id].end_ms);
+    }
+    return tries_ms;
 }
 
 target_status_array health_read_targets(struct database *db, struct arena *arena)

@@ -19,8 +19,10 @@ void store_fill_missed_chunk(struct store *store, const char *service, int64_t s
 /* A target is identified by its service, instance and source. */
 void store_put_target(struct store *store, const struct target_status *status);
 void store_delete_target(struct store *store, const struct target_status *status);
-/* Returns until when a stored target's time is accounted for, by its data or by the gaps of its failures. The result is
- * at most `now_ms`, unless the clock has gone back, and is 0 if the target was never tried. */
-int64_t store_find_last_try_ms(struct store *store, const struct target_status *status, int64_t now_ms);
+/* Returns, for each stored target, until when its time is accounted for, by its data or by the gaps of its failures.
+ * That is at most `now_ms`, unless the clock has gone back, and is 0 if the target was never tried. The result lives in
+ * `arena`, and is NULL if that fails. */
+int64_t *store_find_last_tries_ms(struct store *store, target_status_array targets, int64_t now_ms,
+                                  struct arena *arena);
 /* Lists all targets. The result lives in `arena`. */
 target_status_array store_find_targets(struct store *store, struct arena *arena);

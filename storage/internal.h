@@ -7,6 +7,7 @@
 
 #include "core/sqlite.h"
 #include "core/times.h"
+#include "storage/gap_index.h"
 #include "storage/health.h"
 #include "storage/segment_writer.h"
 #include "storage/store.h"
@@ -25,6 +26,7 @@ enum log_state {
 struct store {
     struct database db; /* Its connection is NULL while a daemon's store has not managed to connect. */
     struct segment_cache segments;
+    struct gap_index gap_index;
     struct storage_policy policy;
     bool in_memory, uses_wal;
     atomic_int lock_wait_ms;

@@ -352,6 +352,7 @@ bool store_close(struct store *store)
 
     bool is_whole = !store->uses_wal || leave_wal(store);
     segment_cache_clear(&store->segments);
+    gap_index_clear(&store->gap_index);
     db_close(&store->db);
     if (store->lock >= 0)
         close(store->lock);
@@ -476,6 +477,7 @@ static void roll_back(struct store *store, struct store_task *tasks, const struc
         wal_maintain(store);
     }
     segment_cache_clear(&store->segments);
+    gap_index_clear(&store->gap_index);
     report_storage_state(store, false, false, err);
     for (struct store_task *task = tasks; task; task = task->next) {
         task->ok = false;

@@ -1,28 +1,31 @@
 -- The long statements of storage/health.c. Each "name:" line starts one, which C code knows as sql_NAME.
 
+-- name: confirm_gap
+-- Tells whether the row :id is a gap of this kind that touches this range.
+SELECT 1 FROM _gap
+WHERE id = :id AND end_time >= :from_time AND start_time <= :to_time
+    AND service = :service AND instance = :instance AND event IS :event AND reason = :reason AND subject IS NULL;
+
+-- name: find_other_gap
+-- Gives the latest other gap of this kind that touches this range. It may read every gap that ends after :from_time.
+SELECT id FROM _gap
+WHERE id != :id AND end_time >= :from_time AND start_time <= :to_time
+    AND service = :service AND instance = :instance AND event IS :event AND reason = :reason AND subject IS NULL
+ORDER BY end_time DESC LIMIT 1;
+
 -- name: explain_outage
 -- Turns an "unreachable" gap into a "restart" gap. A target that was down and came back as a new process had one
 -- incident, not two.
 UPDATE _gap
 SET start_time = min(start_time, :start_time), end_time = max(end_time, :end_time), reason = 'restart', count = 1,
     detail = :detail || '; before that, ' || count || ' requests failed: ' || detail
-WHERE id = (
-    SELECT id FROM _gap
-    WHERE end_time > :start_time AND service = :service AND instance = :instance AND reason = 'unreachable'
-    ORDER BY end_time DESC LIMIT 1
-);
+WHERE id = :id;
 
 -- name: extend_gap
--- Lengthens the latest gap of the same kind that lies within :slack seconds of the new one.
 UPDATE _gap
 SET start_time = min(start_time, :start_time), end_time = max(end_time, :end_time), count = count + :count,
     detail = iif(:count > 0, :detail, detail)
-WHERE id = (
-    SELECT id FROM _gap
-    WHERE end_time >= :start_time - :slack AND start_time <= :end_time + :slack
-        AND service = :service AND instance = :instance AND event IS :event AND reason = :reason AND subject IS NULL
-    ORDER BY end_time DESC LIMIT 1
-);
+WHERE id = :id;
 
 -- name: shrink_missed_chunks
 -- Cuts a chunk's time off the start or the end of a "missed_chunk" gap. Only a chunk of the same JVM meets an end of
@@ -33,10 +36,10 @@ SET start_time = iif(abs(start_time - :start_time) < 0.0025, :end_time, start_ti
 WHERE end_time > :start_time AND service = :service AND reason = 'missed_chunk'
     AND (abs(start_time - :start_time) < 0.0025 OR abs(end_time - :end_time) < 0.0025);
 
--- name: find_last_try
--- Gives the end of an instance's latest gap, of the kinds that a failed request or an earlier start leaves.
-SELECT max(end_time) FROM _gap
-WHERE end_time > :after AND end_time <= :until AND service = :service AND instance = :instance
+-- name: list_tries
+-- Lists the gaps of the kinds that a failed request or an earlier start leaves.
+SELECT service, instance, end_time FROM _gap
+WHERE end_time > :after AND end_time <= :until
     AND reason IN (
         'unreachable', 'timeout', 'http_error', 'too_large', 'bad_input', 'unreadable', 'overload', 'storage_error',
         'not_running'
