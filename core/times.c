@@ -30,6 +30,11 @@ int64_t time_monotonic_ms(void)
     return clock_ms(CLOCK_MONOTONIC);
 }
 
+int64_t time_since_boot_ms(void)
+{
+    return clock_ms(CLOCK_BOOTTIME);
+}
+
 bool time_is_plausible(int64_t time_ms, int64_t now_ms)
 {
     return time_ms >= YEAR_2000_MS && time_ms <= now_ms + DAY_MS;

@@ -49,6 +49,8 @@ enum time_form {
 int64_t time_now_ms(void);
 /* This clock never jumps, so it is the one for timeouts. Its values are not Unix times. */
 int64_t time_monotonic_ms(void);
+/* This is like the monotonic clock, but it goes on while the host is suspended. */
+int64_t time_since_boot_ms(void);
 /* Whether a time from a file can be believed: from the year 2000 up to a day after now. */
 bool time_is_plausible(int64_t time_ms, int64_t now_ms);
 

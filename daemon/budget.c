@@ -3,11 +3,18 @@
 #include "daemon/budget.h"
 
 #include <malloc.h>
+#include <sys/resource.h>
 
 #include "core/memory.h"
+#include "sources/request_slots.h"
 
 /* This is set aside for what no arena counts: code, stacks, SQLite's page caches, and the state of zstd and libcurl. */
 #define PROGRAM_BYTES (24 * MIB)
+/* Recordings on disk may take a quarter of the descriptors. So many more, or a third of a small limit, are kept for the
+ * database and its readers, the server's connections and their bodies, discovery, symbols and forwarding. */
+#define RESERVED_DESCRIPTORS ((size_t)320)
+/* A request has a socket and a file for a large reply. Before that, looking up a name takes three. */
+#define DESCRIPTORS_PER_REQUEST 3
 
 struct budget budget_of(int64_t memory_limit_bytes)
 {
@@ -22,6 +29,19 @@ struct budget budget_of(int64_t memory_limit_bytes)
         .tree_bytes = arena_bytes / 4,
         .baseline_bytes = arena_bytes / 4,
     };
+}
+
+size_t budget_request_slots(int64_t memory_limit_bytes)
+{
+    size_t slots = budget_of(memory_limit_bytes).arena_bytes / 4 / REQUEST_SLOT_BYTES;
+    struct rlimit files;
+
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        size_t descriptors = (size_t)files.rlim_cur;
+        size_t reserved = descriptors / 4 + MIN(RESERVED_DESCRIPTORS, descriptors / 3);
+        slots = MIN(slots, (descriptors - reserved) / DESCRIPTORS_PER_REQUEST);
+    }
+    return MAX(slots, REQUEST_SLOTS_LEAST);
 }
 
 void budget_apply(int64_t memory_limit_bytes)

@@ -1,4 +1,4 @@
-/* daemon/budget.h: divides the setting memory_limit among the parts of the daemon. */
+/* daemon/budget.h: divides the setting memory_limit, and the file descriptors, among the parts of the daemon. */
 #pragma once
 
 #include "core/bytes.h"
@@ -13,5 +13,7 @@ struct budget {
 };
 
 struct budget budget_of(int64_t memory_limit_bytes);
+/* Returns how many requests to targets may be in flight, by memory and by the process's limit on open files. */
+size_t budget_request_slots(int64_t memory_limit_bytes);
 /* Makes the process keep within the limit. Call it before any thread starts. */
 void budget_apply(int64_t memory_limit_bytes);

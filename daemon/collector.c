@@ -158,7 +158,8 @@ bool collector_start(struct collector *collector, uv_loop_t *loop, struct error 
 
     ASSERT_LOOP_THREAD();
     assert(!context->http);
-    context->http = http_client_open(loop, err);
+    size_t slot_count = budget_request_slots(collector->first->policy.memory_limit_bytes);
+    context->http = http_client_open(loop, slot_count + CONFIG_MAX_DISCOVERIES, err);
     if (!context->http)
         return false;
     context->loop = loop;
@@ -167,6 +168,8 @@ bool collector_start(struct collector *collector, uv_loop_t *loop, struct error 
     context->resolutions = (struct job_queue){loop, JOBS_MAX_RESOLUTIONS};
     context->background_jobs = (struct job_queue){loop, JOBS_MAX_BACKGROUND, MEMORY_FOR_MAINTENANCE};
     context->control_jobs = (struct job_queue){loop, JOBS_MAX_CONTROL, MEMORY_FOR_MAINTENANCE};
+    request_slots_init(&context->request_slots, loop, slot_count);
+    health_flusher_init(&context->health_flusher, &context->decodings);
     background_job_start(&collector->maintenance_job, &context->background_jobs, run_maintenance);
     deferred_symbolizer_start(&context->deferred_symbolizer, &context->background_jobs, &context->pipeline,
                               &context->symbolizer);
@@ -200,6 +203,8 @@ void collector_stop(struct collector *collector)
         forwarder_stop(&collector->forwarders[i]);
     stop_discoveries(collector->discoveries);
     collector->discoveries = NULL;
+    request_slots_stop(&context->request_slots);
+    health_flusher_stop(&context->health_flusher);
     target_set_stop(&collector->targets);
     http_client_close(context->http); /* This is last, because its users must have cancelled their requests. */
 }

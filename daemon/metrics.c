@@ -64,6 +64,17 @@ static void write_queues(const struct collector *collector, FILE *out)
                                 (double)queues[i].queue->waiting);
 }
 
+static void write_requests(const struct request_slots *slots, FILE *out)
+{
+    prometheus_write_single(out, "stackwell_requests_in_flight",
+                            "Requests to targets that are under way, or whose replies are not stored yet.",
+                            (double)slots->held_count);
+    prometheus_write_single(out, "stackwell_requests_limit", "The most requests that may be in flight.",
+                            (double)slots->limit);
+    prometheus_write_single(out, "stackwell_requests_waiting", "Requests that are due, and wait for a slot.",
+                            (double)slots->waiting_count);
+}
+
 static const struct metric forward_metrics[] = {
     {"stackwell_forward_up", "Whether the last try to forward worked."},
     {"stackwell_forward_backlog_windows", "Windows that are still to be sent."},
@@ -131,6 +142,7 @@ void metrics_write(const struct watchdog *watchdog, FILE *out)
     write_pushes(&collector->receiver, out);
     write_forwards(collector, out);
     write_queues(collector, out);
+    write_requests(&collector->context.request_slots, out);
     write_targets(collector, out);
     write_gaps(collector, out);
 }

@@ -75,12 +75,10 @@ static bool write_rows(struct store *store, void *context, struct error *err)
     return arena_check(&set->arena, err) && write_unstored_gaps(store, set, err);
 }
 
-/* Commits the health buffer of a stopped target, keeps any gaps that could not be stored, and destroys its source. */
-static void finish_target(struct target_set *set, struct running_target *running)
+static void add_last_gaps(struct running_target *running)
 {
     struct feed *feed = &running->source->feed;
 
-    ASSERT_MAY_BLOCK();
     assert(running->is_retiring);
     int64_t now_ms = time_now_ms();
     if (running->target->type->finish)
@@ -90,10 +88,23 @@ static void finish_target(struct target_set *set, struct running_target *running
     if (running->is_replaced && running->target->type->loses_data_if_idle && last_try_ms)
         health_buffer_add_gap(&feed->health, (struct gap){last_try_ms, now_ms, .reason = GAP_NOT_RUNNING, .count = 1,
                                                           .detail = "its settings changed, so it was started anew"});
-    feed_flush(feed);
-    if (set->unstored_gaps.count < MAX_UNSTORED_GAPS)
-        health_buffer_copy_gaps(&feed->health, &set->gap_arena, &set->unstored_gaps);
-    running->target->type->destroy(running->source);
+}
+
+/* Commits the health buffers of a list of stopped targets, keeps any gaps that could not be stored, and destroys their
+ * sources. One transaction serves them all, so that 10,000 targets do not hold up a stop. */
+static void finish_targets(struct target_set *set, struct running_target *first)
+{
+    ASSERT_MAY_BLOCK();
+    for (struct running_target *running = first; running; running = running->next) {
+        add_last_gaps(running);
+        running->source->feed.next_to_flush = running->next ? &running->next->source->feed : NULL;
+    }
+    feed_flush_all(first ? &first->source->feed : NULL);
+    for (struct running_target *running = first; running; running = running->next) {
+        if (set->unstored_gaps.count < MAX_UNSTORED_GAPS)
+            health_buffer_copy_gaps(&running->source->feed.health, &set->gap_arena, &set->unstored_gaps);
+        running->target->type->destroy(running->source);
+    }
 }
 
 static void free_targets(struct running_target *first)
@@ -110,8 +121,7 @@ static void run_job(struct job *job)
     struct target_set *set = CONTAINER_OF(job, struct target_set, job);
     struct error ignored;
 
-    for (struct running_target *running = set->retired; running; running = running->next)
-        finish_target(set, running);
+    finish_targets(set, set->retired);
     set->rows_are_written = writer_run(&set->context->pipeline.writer, write_rows, set, &ignored);
     if (set->rows_are_written)
         drop_unstored_gaps(set);
@@ -209,6 +219,21 @@ static void retire(struct target_set *set, struct running_target *running)
     set->count--;
 }
 
+/* Returns a step that visits each of `count` places once, and puts successive ones far apart. Neighbours in a list
+ * tend to fail together, and would otherwise all want request slots at the same moment. */
+static int64_t scattering_step(int64_t count)
+{
+    for (int64_t step = count * 618 / 1000 + 1;; step++) { /* The golden ratio scatters best. */
+        int64_t divisor = step;
+        for (int64_t rest = count, next; rest; rest = next) {
+            next = divisor % rest;
+            divisor = rest;
+        }
+        if (divisor == 1)
+            return step;
+    }
+}
+
 void target_set_update(struct target_set *set, const struct target_list *const *lists, size_t list_count)
 {
     struct arena arena = {0};
@@ -240,13 +265,14 @@ void target_set_update(struct target_set *set, const struct target_list *const *
     for (size_t i = 0; i < wanted.count; i++)
         if (!wanted.items[i].is_running && wanted.items[i].target->type->is_staggered)
             staggered_count++;
+    int64_t place_count = MAX(staggered_count, 1), step = scattering_step(place_count);
     for (size_t i = 0; i < wanted.count && !arena.failure; i++) {
         const struct target_config *target = wanted.items[i].target;
         int64_t delay_ms = 0;
         if (wanted.items[i].is_running)
             continue;
         if (target->type->is_staggered)
-            delay_ms = target->interval_ms * position++ / MAX(staggered_count, 1);
+            delay_ms = target->interval_ms * (position++ * step % place_count) / place_count;
         start_target(set, &wanted.items[i], delay_ms);
     }
     arena_release(&arena);
@@ -269,8 +295,7 @@ void target_set_release(struct target_set *set)
     struct error ignored;
 
     assert(!set->job.is_busy && !set->count);
-    for (struct running_target *running = set->first; running; running = running->next)
-        finish_target(set, running);
+    finish_targets(set, set->first);
     free_targets(set->first);
     if (set->unstored_gaps.count)
         writer_run(&set->context->pipeline.writer, write_unstored_gaps, set, &ignored);

@@ -3,6 +3,7 @@
  * that repeats at every scrape is logged once. */
 #include "ingest/health_buffer.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "core/log.h"
@@ -43,37 +44,71 @@ static struct gap *find_mergeable(struct health_buffer *health, const struct gap
     return NULL;
 }
 
+/* The detail has a block of its own, so that a failure whose message keeps changing does not grow the arena. */
+static void set_detail(struct arena *arena, struct gap *held, const char *detail)
+{
+    size_t size = strlen(detail) + 1;
+    char *copy = arena_resize(arena, (char *)held->detail, size);
+
+    if (copy)
+        held->detail = memcpy(copy, detail, size);
+}
+
+static void note_reason(struct health_buffer *health, const char *reason)
+{
+    static_assert(GAP_REASON_COUNT <= 64, "known_reasons has a bit for each");
+    for (size_t i = 0; i < GAP_REASON_COUNT; i++) {
+        if (!(health->known_reasons >> i & 1) && strcmp(reason, gap_reasons[i]) == 0) {
+            health->known_reasons |= UINT64_C(1) << i;
+            health->has_news = true;
+        }
+    }
+}
+
 void health_buffer_add_gap(struct health_buffer *health, struct gap gap)
 {
     struct gap *held = find_mergeable(health, &gap);
+    const char *detail = gap.detail;
 
     if (!health->source && strcmp(gap.reason, GAP_BAD_INPUT) != 0) /* Bad input is reported as the caller's error. */
         log_warning("%s", gap.detail);
+    note_reason(health, gap.reason);
     if (held) {
         held->start_ms = MIN(held->start_ms, gap.start_ms);
         held->end_ms = MAX(held->end_ms, gap.end_ms);
         /* A gap with a subject counts once, however often that subject is met. */
         if (!gap.subject || !same_text(held->subject, gap.subject))
             held->count = add_saturating(held->count, gap.count);
+        if (gap.count && !gap.subject && !held->subject && same_text(held->event, gap.event))
+            set_detail(&health->arena, held, detail); /* The store too keeps the latest. */
         return;
     }
     gap.service = health->origin->service;
     gap.instance = health->origin->instance;
-    gap.detail = copy_text(&health->arena, gap.detail);
     gap.subject = copy_text(&health->arena, gap.subject);
-    array_add(&health->arena, &health->entries, (struct health_buffer_entry){.gap = gap});
+    gap.detail = NULL;
+    set_detail(&health->arena, &gap, detail);
+    /* An array would start with room for 16, but most buffers only ever hold one or two. */
+    if (!health->entries.items) {
+        health->entries.items = arena_resize(&health->arena, NULL, 2 * sizeof *health->entries.items);
+        health->entries.capacity = health->entries.items ? 2 : 0;
+    }
+    if (gap.detail)
+        array_add(&health->arena, &health->entries, (struct health_buffer_entry){.gap = gap});
 }
 
 void health_buffer_set_state(struct health_buffer *health, const char *state, const char *last_error)
 {
     bool is_failing = target_state_is_failing(state);
 
-    if (!same_text(state, health->state))
+    if (!same_text(state, health->state)) {
+        health->has_news = true;
         log_message(is_failing ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "target %s (%s) is %s%s%s",
                     health->origin->service, health->source, state, last_error ? ": " : "",
                     last_error ? last_error : "");
-    else if (same_text(last_error ? last_error : "", health->last_error))
+    } else if (same_text(last_error ? last_error : "", health->last_error)) {
         return;
+    }
     health->state = state;
     snprintf(health->last_error, sizeof health->last_error, "%s", last_error ? last_error : "");
     health->status_is_unwritten = true;
@@ -83,6 +118,7 @@ void health_buffer_set_success(struct health_buffer *health, int64_t time_ms)
 {
     health->status_is_unwritten |= health->last_success_ms != time_ms;
     health->last_success_ms = time_ms;
+    health->known_reasons = 0;
 }
 
 void health_buffer_copy_gaps(const struct health_buffer *health, struct arena *arena, gap_array *gaps)

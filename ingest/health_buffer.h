@@ -25,6 +25,11 @@ struct health_buffer {
     _Atomic int64_t last_success_ms;
     bool status_is_unwritten; /* One of those three has changed since the last commit. */
     bool storage_is_failing;  /* The last commit failed, and its input was not the cause. */
+
+    /* It is set by a change of state, and by the first gap of each reason since the last success. All else
+     * only repeats what is known. Whoever decides when to commit clears it. */
+    bool has_news;
+    uint64_t known_reasons; /* Bit i stands for gap_reasons[i]. */
 };
 
 /* Borrows its arguments. */

@@ -82,6 +82,25 @@ void feed_flush(struct feed *feed)
         feed_commit(feed, &(struct batch){0}, &err);
 }
 
+static bool write_health_buffers(struct store *store, void *first, struct error *err)
+{
+    for (struct feed *feed = first; feed; feed = feed->next_to_flush)
+        health_buffer_write(&feed->health, store);
+    return true;
+}
+
+bool feed_flush_all(struct feed *first)
+{
+    struct error err;
+
+    while (first && health_buffer_is_empty(&first->health))
+        first = first->next_to_flush;
+    bool ok = !first || writer_run(&first->pipeline->writer, write_health_buffers, first, &err);
+    for (struct feed *feed = first; feed; feed = feed->next_to_flush)
+        health_buffer_end_commit(&feed->health, ok ? NULL : &err);
+    return ok;
+}
+
 struct baseline *feed_baseline(struct feed *feed, const char *name, struct error *err)
 {
     size_t name_size = strlen(name) + 1;

@@ -49,6 +49,7 @@ struct feed {
     bool tells_jvms_apart;   /* Each JVM's folder in a repository is an instance of its own. */
     struct target_symbolizer *target_symbolizer;   /* A scrape may have this. */
     struct command_symbolizer *command_symbolizer; /* An import may have this. */
+    struct feed *next_to_flush;                    /* This is for feed_flush_all(). */
 
     /* These are ingest()'s own. */
     struct named_baseline *baselines;
@@ -84,6 +85,9 @@ struct batch {
 bool feed_commit(struct feed *feed, struct batch *batch, struct error *err);
 /* Commits only the health buffer. If that fails, the buffer keeps what it has for the next commit. */
 void feed_flush(struct feed *feed);
+/* Does the same for a list of one pipeline's feeds, which `next_to_flush` links, in one transaction. Returns whether
+ * all their buffers are empty. It accepts NULL. */
+bool feed_flush_all(struct feed *first);
 
 /* The feed's baseline of that name, which is empty if the name is new. It stays in place until feed_release(). Returns
  * NULL and sets `err` if memory runs out. */

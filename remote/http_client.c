@@ -28,6 +28,7 @@ struct transfer {
     struct http_request *request;
     CURL *easy;
     struct curl_slist *headers, *connect_to; /* The easy handle only borrows these lists. */
+    bool is_incomplete;                      /* Memory ran out for one of them, so the request must not be sent. */
     int64_t received_bytes;
     char curl_message[CURL_ERROR_SIZE];
     char error_body[400]; /* The start of an unsuccessful reply, where a server often says what is wrong. */
@@ -48,12 +49,12 @@ struct watched_socket {
 
 /* Applying a request's settings. */
 
-/* If memory runs out, the list stays as it is. */
-static void append(struct curl_slist **list, const char *item)
+static void append(struct transfer *transfer, struct curl_slist **list, const char *item)
 {
     struct curl_slist *longer = curl_slist_append(*list, item);
 
     *list = longer ? longer : *list;
+    transfer->is_incomplete |= !longer;
 }
 
 /* Yields the secret's text, or "" if it is not set. A file is read into `arena` for each request, so that a rotated
@@ -110,7 +111,7 @@ static void set_address(struct transfer *transfer, const struct http_settings *s
     curl_url_set(url, CURLUPART_URL, request->url, 0);
     const char *host = part_of(url, CURLUPART_HOST, arena);
     if (settings->server_name) {
-        append(&transfer->connect_to, arena_printf(arena, "%s::%s:", settings->server_name, host));
+        append(transfer, &transfer->connect_to, arena_printf(arena, "%s::%s:", settings->server_name, host));
         curl_url_set(url, CURLUPART_HOST, settings->server_name, 0);
     }
     curl_easy_setopt(easy, CURLOPT_URL, settings->server_name ? part_of(url, CURLUPART_URL, arena) : request->url);
@@ -151,11 +152,11 @@ static bool set_credentials(struct transfer *transfer, const struct http_setting
         curl_easy_setopt(transfer->easy, CURLOPT_PASSWORD, password);
     }
     if (*credentials)
-        append(&transfer->headers,
+        append(transfer, &transfer->headers,
                arena_printf(arena, "Authorization: %s %s",
                             settings->authorization_type ? settings->authorization_type : "Bearer", credentials));
     for (size_t i = 0; i < settings->headers.count; i++)
-        append(&transfer->headers, settings->headers.items[i]);
+        append(transfer, &transfer->headers, settings->headers.items[i]);
     return true;
 }
 
@@ -391,13 +392,13 @@ static void configure(struct transfer *transfer)
     if (*request->etag) {
         char header[sizeof request->etag + 32];
         snprintf(header, sizeof header, "If-None-Match: %s", request->etag);
-        append(&transfer->headers, header);
+        append(transfer, &transfer->headers, header);
     }
     for (size_t i = 0; i < COUNT_OF(request->headers); i++)
         if (request->headers[i])
-            append(&transfer->headers, request->headers[i]);
+            append(transfer, &transfer->headers, request->headers[i]);
     if (request->post.data) {
-        append(&transfer->headers, "Expect:"); /* Do not wait for "100 Continue". */
+        append(transfer, &transfer->headers, "Expect:"); /* Do not wait for "100 Continue". */
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->post.size);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->post.data);
         /* A redirected POST must stay a POST. As a GET, it could succeed with nothing delivered. */
@@ -460,7 +461,7 @@ static bool start_transfer(CURLM *multi, struct http_request *request)
             return false;
         }
         configure(transfer);
-        if (curl_multi_add_handle(multi, transfer->easy) == CURLM_OK)
+        if (!transfer->is_incomplete && curl_multi_add_handle(multi, transfer->easy) == CURLM_OK)
             return true;
     }
     request->outcome = HTTP_SINK_FAILED;
@@ -572,7 +573,7 @@ static int set_timer(CURLM *multi, long timeout_ms, void *context)
     return 0;
 }
 
-struct http_client *http_client_open(uv_loop_t *loop, struct error *err)
+struct http_client *http_client_open(uv_loop_t *loop, size_t max_connections, struct error *err)
 {
     struct http_client *client = calloc(1, sizeof *client);
 
@@ -586,6 +587,7 @@ struct http_client *http_client_open(uv_loop_t *loop, struct error *err)
     }
     uv_timer_init(loop, &client->timer);
     client->timer.data = client;
+    curl_multi_setopt(client->multi, CURLMOPT_MAX_TOTAL_CONNECTIONS, (long)max_connections);
     curl_multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
     curl_multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
     curl_multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, set_timer);

@@ -71,8 +71,9 @@ struct http_request {
 
 struct http_client;
 
-/* The caller owns the result until http_client_close(). Returns NULL and sets `err` on failure. */
-struct http_client *http_client_open(uv_loop_t *loop, struct error *err);
+/* The caller owns the result until http_client_close(). Returns NULL and sets `err` on failure. Idle connections are
+ * closed to stay within `max_connections`, and the caller must not have more requests than that under way. */
+struct http_client *http_client_open(uv_loop_t *loop, size_t max_connections, struct error *err);
 /* The caller must cancel the client's requests first. The memory is freed on a later turn of the loop. */
 void http_client_close(struct http_client *client);
 /* If this returns true, `on_done` is called on a later turn of the loop. If not, the outcome is already set. */

@@ -4,6 +4,8 @@
  * The first success after it stretches the gap up to its own request, which covers the wait for the retry. */
 #include "sources/endpoint.h"
 
+#include <stdlib.h>
+
 #include "core/threads.h"
 
 /* A body that is larger goes to a temporary file. */
@@ -11,6 +13,11 @@
 /* A URL that keeps failing is asked at least at every fourth tick, and at least twice a minute if it ticks so often. */
 #define BACKOFF_MAX_TICKS 4
 #define BACKOFF_MAX_MS (30 * SECOND_MS)
+/* A request on trial has this part of its interval to be answered, within the two bounds. So all targets can be tried
+ * in one interval, even if dozens of times as many requests hang as there are slots. */
+#define TRIALS_PER_INTERVAL 60
+#define LEAST_PATIENCE_MS 100
+#define MOST_PATIENCE_MS SECOND_MS
 
 struct http_request endpoint_request(const struct target_config *target, const char *url, int64_t duration_ms)
 {
@@ -23,38 +30,100 @@ struct http_request endpoint_request(const struct target_config *target, const c
     };
 }
 
-void endpoint_init(struct endpoint *endpoint, struct http_request request)
+int64_t endpoint_patience_ms(const struct target_config *target, int64_t duration_ms)
 {
-    *endpoint = (struct endpoint){.request = request};
-    spool_init(&endpoint->body, BODY_MEMORY_BYTES);
-    endpoint->request.body = &endpoint->body.sink;
+    return duration_ms + MIN(MAX(target->interval_ms / TRIALS_PER_INTERVAL, LEAST_PATIENCE_MS), MOST_PATIENCE_MS);
 }
 
-void endpoint_keep_reply(struct endpoint *endpoint)
+/* `message` may be NULL. The copy is only as long as it must be, because thousands of targets may be down. */
+static void set_failure_message(struct endpoint *endpoint, const char *message)
 {
-    endpoint->has_reply = true;
-    endpoint->answered_ms = time_now_ms();
+    if (endpoint->failure_message)
+        memory_count(-(ptrdiff_t)strlen(endpoint->failure_message));
+    free(endpoint->failure_message);
+    endpoint->failure_message = message ? strdup(message) : NULL;
+    if (endpoint->failure_message)
+        memory_count((ptrdiff_t)strlen(endpoint->failure_message));
 }
 
-bool endpoint_ask(struct endpoint *endpoint, struct http_client *client)
+const char *endpoint_failure(const struct endpoint *endpoint)
+{
+    return endpoint->failure_message ? endpoint->failure_message : "out of memory";
+}
+
+static void free_reply(struct endpoint *endpoint)
+{
+    if (endpoint->reply)
+        spool_release(&endpoint->reply->body);
+    free(endpoint->reply);
+    endpoint->reply = NULL;
+}
+
+void endpoint_release(struct endpoint *endpoint)
+{
+    free_reply(endpoint);
+    set_failure_message(endpoint, NULL);
+}
+
+bool endpoint_is_due(struct endpoint *endpoint)
 {
     ASSERT_LOOP_THREAD();
-    assert(!endpoint->has_reply);
-    if (endpoint->ticks_to_skip > 0) {
-        endpoint->ticks_to_skip--;
-        return false;
-    }
-    endpoint->asked_ms = time_now_ms();
-    if (http_start(client, &endpoint->request))
+    if (!endpoint->ticks_to_skip)
         return true;
-    endpoint_keep_reply(endpoint);
+    endpoint->ticks_to_skip--;
     return false;
+}
+
+struct reply *endpoint_begin_reply(struct endpoint *endpoint, struct http_request request)
+{
+    struct reply *reply = malloc(sizeof *reply);
+
+    assert(!endpoint->reply);
+    if (!reply)
+        return NULL;
+    *reply = (struct reply){endpoint, request, .asked_ms = time_now_ms(), .asked_boot_ms = time_since_boot_ms()};
+    spool_init(&reply->body, BODY_MEMORY_BYTES);
+    reply->request.body = &reply->body.sink;
+    endpoint->reply = reply;
+    return reply;
+}
+
+void reply_keep(struct reply *reply)
+{
+    reply->has_ended = true;
+    reply->body_bytes = reply->body.source.size;
+    reply->answered_ms = time_now_ms();
+}
+
+bool reply_ask(struct reply *reply, struct http_client *client)
+{
+    if (http_start(client, &reply->request))
+        return true;
+    reply_keep(reply);
+    return false;
+}
+
+void reply_cut_short(struct reply *reply)
+{
+    assert(!reply->has_ended);
+    http_cancel(&reply->request);
+    reply->request.outcome = HTTP_TIMEOUT;
+    error_format(&reply->request.error, ERROR_SYSTEM,
+                 "timed out early: no prompt answer came, and other requests were waiting for a slot");
+    reply_keep(reply);
+}
+
+void endpoint_drop_reply(struct endpoint *endpoint)
+{
+    ASSERT_LOOP_THREAD();
+    if (endpoint->reply && !endpoint->reply->has_ended)
+        http_cancel(&endpoint->reply->request);
+    free_reply(endpoint);
 }
 
 void endpoint_end_reply(struct endpoint *endpoint, int64_t interval_ms)
 {
-    ASSERT_LOOP_THREAD();
-    endpoint->has_reply = false;
+    endpoint_drop_reply(endpoint);
     endpoint->ticks_to_skip = MAX(endpoint->backoff.wait_ms / interval_ms - 1, 0);
 }
 
@@ -67,23 +136,24 @@ static const char *event_of_gap(const struct endpoint *endpoint, const char *rea
 static void record_failure(struct endpoint *endpoint, struct feed *feed, int64_t interval_ms, const char *reason)
 {
     const char *event = event_of_gap(endpoint, reason);
+    const struct reply *reply = endpoint->reply;
+    struct error failure = reply->request.error;
 
-    endpoint->failure_reason = reason;
-    endpoint->failure = endpoint->request.error;
     if (event)
-        error_wrap(&endpoint->failure, "%s", endpoint->name);
-    health_buffer_add_gap(
-        &feed->health,
-        (struct gap){.start_ms = endpoint->last_answered_ms ? endpoint->last_answered_ms : endpoint->asked_ms,
-                     .end_ms = endpoint->answered_ms,
-                     .event = event,
-                     .reason = reason,
-                     .count = 1,
-                     .detail = endpoint->failure.message});
+        error_wrap(&failure, "%s", endpoint->name);
+    endpoint->failure_reason = reason;
+    set_failure_message(endpoint, failure.message);
+    health_buffer_add_gap(&feed->health,
+                          (struct gap){.start_ms = endpoint->last_answered_ms ? endpoint->last_answered_ms
+                                                                              : reply->asked_ms - reply->late_ms,
+                                       .end_ms = reply->answered_ms,
+                                       .event = event,
+                                       .reason = reason,
+                                       .count = 1,
+                                       .detail = endpoint_failure(endpoint)});
     feed->failures++;
     backoff_fail(&endpoint->backoff, interval_ms, MIN(BACKOFF_MAX_TICKS * interval_ms, BACKOFF_MAX_MS));
-    endpoint->last_answered_ms = endpoint->answered_ms;
-    endpoint->request.etag[0] = '\0'; /* What was not stored must be sent again. */
+    endpoint->last_answered_ms = reply->answered_ms;
 }
 
 void endpoint_extend_failure(const struct endpoint *endpoint, struct feed *feed, int64_t until_ms)
@@ -93,16 +163,19 @@ void endpoint_extend_failure(const struct endpoint *endpoint, struct feed *feed,
                                                           .end_ms = until_ms,
                                                           .event = event_of_gap(endpoint, endpoint->failure_reason),
                                                           .reason = endpoint->failure_reason,
-                                                          .detail = endpoint->failure.message});
+                                                          .detail = endpoint_failure(endpoint)});
 }
 
 static void record_success(struct endpoint *endpoint, struct feed *feed)
 {
-    endpoint_extend_failure(endpoint, feed, endpoint->asked_ms);
+    const struct reply *reply = endpoint->reply;
+
+    endpoint_extend_failure(endpoint, feed, reply->asked_ms);
     endpoint->failure_reason = NULL;
+    set_failure_message(endpoint, NULL);
     endpoint->backoff = (struct backoff){0};
-    endpoint->last_answered_ms = endpoint->answered_ms;
-    health_buffer_set_success(&feed->health, endpoint->answered_ms);
+    endpoint->last_answered_ms = reply->answered_ms;
+    health_buffer_set_success(&feed->health, reply->answered_ms);
 }
 
 bool endpoint_check_transfer(struct endpoint *endpoint, struct feed *feed, int64_t interval_ms)
@@ -112,9 +185,9 @@ bool endpoint_check_transfer(struct endpoint *endpoint, struct feed *feed, int64
         [HTTP_BAD_STATUS] = GAP_HTTP_ERROR,     [HTTP_TOO_LARGE] = GAP_TOO_LARGE,
         [HTTP_SINK_FAILED] = GAP_STORAGE_ERROR, [HTTP_NO_SECRET] = GAP_UNREADABLE,
     };
-    const char *reason = reasons[endpoint->request.outcome];
+    const char *reason = reasons[endpoint->reply->request.outcome];
 
-    assert(endpoint->has_reply);
+    assert(endpoint->reply->has_ended);
     feed->tries++;
     if (reason)
         record_failure(endpoint, feed, interval_ms, reason);
@@ -123,7 +196,7 @@ bool endpoint_check_transfer(struct endpoint *endpoint, struct feed *feed, int64
 
 void endpoint_record_outcome(struct endpoint *endpoint, struct feed *feed, int64_t interval_ms, bool ok)
 {
-    const struct error *err = &endpoint->request.error;
+    const struct error *err = &endpoint->reply->request.error;
 
     if (ok)
         record_success(endpoint, feed);
@@ -131,25 +204,4 @@ void endpoint_record_outcome(struct endpoint *endpoint, struct feed *feed, int64
         record_failure(endpoint, feed, interval_ms, GAP_BAD_INPUT);
     else
         record_failure(endpoint, feed, interval_ms, err->kind == ERROR_MEMORY ? GAP_OVERLOAD : GAP_STORAGE_ERROR);
-}
-
-/* A repeating timer would drift, and targets that were spread across the interval would come to bunch. */
-static void on_timer(uv_timer_t *timer)
-{
-    struct ticker *ticker = CONTAINER_OF(timer, struct ticker, timer);
-    int64_t now_ms = (int64_t)uv_now(timer->loop);
-    int64_t missed_ticks = MAX(now_ms - ticker->next_ms, 0) / ticker->interval_ms;
-
-    ticker->next_ms += (missed_ticks + 1) * ticker->interval_ms;
-    uv_timer_start(timer, on_timer, (uint64_t)(ticker->next_ms - now_ms), 0);
-    ticker->on_tick(ticker);
-}
-
-void ticker_start(struct ticker *ticker, uv_loop_t *loop, int64_t delay_ms, int64_t interval_ms,
-                  void (*on_tick)(struct ticker *ticker))
-{
-    *ticker =
-        (struct ticker){.interval_ms = interval_ms, .next_ms = (int64_t)uv_now(loop) + delay_ms, .on_tick = on_tick};
-    uv_timer_init(loop, &ticker->timer);
-    uv_timer_start(&ticker->timer, on_timer, (uint64_t)delay_ms, 0);
 }

@@ -8,6 +8,8 @@
 #include "ingest/deferred_symbolizer.h"
 #include "ingest/pipeline.h"
 #include "remote/http_client.h"
+#include "sources/health_flusher.h"
+#include "sources/request_slots.h"
 #include "sources/target.h"
 
 /* What all sources share. It outlives them. */
@@ -15,6 +17,8 @@ struct source_context {
     uv_loop_t *loop;
     struct job_queue decodings, listings, resolutions, background_jobs, control_jobs;
     struct http_client *http;
+    struct request_slots request_slots;
+    struct health_flusher health_flusher;
     struct pipeline pipeline;
     struct symbolizer symbolizer;
     struct deferred_symbolizer deferred_symbolizer;

@@ -3,6 +3,7 @@
 #include "sources/pprof/scrapes.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 /* A gap in a profile is recorded under this event. */
 static const char *const events[PROFILE_COUNT] = {
@@ -14,25 +15,19 @@ static const char *const events[PROFILE_COUNT] = {
 void scrapes_init(struct scrapes *scrapes, const struct target_config *target, struct feed *feed,
                   struct symbolizer *symbolizer)
 {
-    const struct pprof_settings *settings = &target->pprof;
-
     *scrapes = (struct scrapes){.target = target, .feed = feed};
-    target_symbolizer_init(&scrapes->symbolizer, feed, symbolizer, &settings->symbol_endpoint, &target->http);
+    target_symbolizer_init(&scrapes->symbolizer, feed, symbolizer, &target->pprof.symbol_endpoint, &target->http);
     feed->kind = FEED_SCRAPE;
     feed->subtracts_counters = true;
     feed->target_symbolizer = &scrapes->symbolizer;
-    for (size_t profile = 0; profile < PROFILE_COUNT; profile++) {
-        struct endpoint *endpoint = &scrapes->endpoints[profile];
-        endpoint_init(endpoint, endpoint_request(target, settings->urls[profile], settings->durations_ms[profile]));
-        endpoint->name = pprof_profile_names[profile];
-        endpoint->event = events[profile];
-    }
+    for (size_t profile = 0; profile < PROFILE_COUNT; profile++)
+        scrapes->endpoints[profile] = (struct endpoint){pprof_profile_names[profile], events[profile]};
 }
 
 void scrapes_release(struct scrapes *scrapes)
 {
     for (size_t profile = 0; profile < PROFILE_COUNT; profile++)
-        spool_release(&scrapes->endpoints[profile].body);
+        endpoint_release(&scrapes->endpoints[profile]);
     target_symbolizer_release(&scrapes->symbolizer);
 }
 
@@ -41,17 +36,26 @@ static void add_input(struct scrapes *scrapes, enum pprof_profile profile, struc
 {
     const struct target_config *target = scrapes->target;
     struct endpoint *endpoint = &scrapes->endpoints[profile];
+    struct reply *reply = endpoint->reply;
+    int64_t due_ms = reply->asked_ms - reply->late_ms;
 
-    scrapes->feed->read_bytes += endpoint->body.source.size;
+    scrapes->feed->read_bytes += reply->body_bytes;
     /* A target's first scrape comes up to an interval after the daemon starts. With a count of 0, this only stretches
      * the gap for the time that the daemon was not running, if there is one. */
     if (!endpoint->last_answered_ms)
         health_buffer_add_gap(&scrapes->feed->health,
-                              (struct gap){endpoint->asked_ms, endpoint->asked_ms, .reason = GAP_NOT_RUNNING,
-                                           .detail = "", .slack_ms = target->interval_ms + SECOND_MS});
+                              (struct gap){due_ms, due_ms, .reason = GAP_NOT_RUNNING, .detail = "",
+                                           .slack_ms = target->interval_ms + SECOND_MS});
     if (!endpoint_check_transfer(endpoint, scrapes->feed, target->interval_ms)) {
-        if (endpoint->request.outcome == HTTP_UNREACHABLE)
+        if (reply->request.outcome == HTTP_UNREACHABLE)
             target_symbolizer_note_absence(&scrapes->symbolizer);
+        return;
+    }
+    if (!scrapes->inputs)
+        scrapes->inputs = calloc(PROFILE_COUNT, sizeof *scrapes->inputs);
+    if (!scrapes->inputs) {
+        error_format(&reply->request.error, ERROR_SYSTEM, "out of memory");
+        endpoint_record_outcome(endpoint, scrapes->feed, target->interval_ms, false);
         return;
     }
     *options = scrapes->feed->options;
@@ -59,38 +63,52 @@ static void add_input(struct scrapes *scrapes, enum pprof_profile profile, struc
     options->contention_duration_ms = target->pprof.durations_ms[profile];
     scrapes->input_profiles[scrapes->input_count] = profile;
     scrapes->inputs[scrapes->input_count++] = (struct input){
-        .source = &endpoint->body.source,
+        .source = &reply->body.source,
         .name = target->source,
-        .received_ms = endpoint->answered_ms,
-        .err = &endpoint->request.error,
+        .received_ms = reply->answered_ms,
+        .err = &reply->request.error,
         .options = options,
         .claims = {target->pprof.serves_deltas[profile] ? COUNTERS_SINCE_LAST_REQUEST : COUNTERS_UNSTATED},
         .counters = profile == PROFILE_CPU ? NULL : endpoint->name,
         .counters_event = profile == PROFILE_HEAP ? EVENT_ALLOC : endpoint->event, /* The heap itself is a gauge. */
         .interval_ms = target->interval_ms,
         .default_duration_ms = profile == PROFILE_CPU ? target->pprof.cpu_duration_ms : 0,
-        .follows_gap = endpoint->failure_reason || scrapes->skipped_counts[profile],
+        .follows_gap = endpoint->failure_reason || reply->follows_gap,
     };
 }
 
-/* For a scrape that has worked: accounts for time before it in which we did not ask. */
-static void record_unasked_time(struct scrapes *scrapes, enum pprof_profile profile)
+void scrapes_record_pause(struct scrapes *scrapes, const struct missed_scrapes *missed)
 {
-    const struct endpoint *endpoint = &scrapes->endpoints[profile];
-    int64_t interval_ms = scrapes->target->interval_ms;
+    int64_t start_ms = missed->span.from_ms, last_tick_ms = start_ms - scrapes->target->interval_ms;
 
-    if (endpoint->failure_reason) /* The gap of that failure covers the time. */
-        return;
-    if (scrapes->skipped_counts[profile])
+    /* The data ends with the answers to the last tick. */
+    for (size_t profile = 0; profile < PROFILE_COUNT; profile++)
+        if (scrapes->endpoints[profile].last_answered_ms >= last_tick_ms)
+            start_ms = MIN(start_ms, scrapes->endpoints[profile].last_answered_ms);
+    health_buffer_add_gap(&scrapes->feed->health,
+                          (struct gap){start_ms, missed->span.to_ms, .reason = GAP_NOT_RUNNING,
+                                       .count = MAX(missed->count, 1), .detail = missed->detail});
+}
+
+void scrapes_record_overload(struct scrapes *scrapes, size_t first, size_t end, const struct missed_scrapes *missed)
+{
+    bool is_untried = strcmp(scrapes->feed->health.state, TARGET_STARTING) == 0;
+
+    for (size_t profile = first; profile < end; profile++) {
+        const struct endpoint *endpoint = &scrapes->endpoints[profile];
+        /* The gap of a failure covers the time until the next answer. */
+        if (!scrapes->target->pprof.urls[profile] || endpoint->failure_reason)
+            continue;
         health_buffer_add_gap(
             &scrapes->feed->health,
-            (struct gap){.start_ms = endpoint->last_answered_ms,
-                         .end_ms = endpoint->asked_ms,
-                         .event = endpoint->event,
+            (struct gap){.start_ms = endpoint->last_answered_ms ? endpoint->last_answered_ms : missed->span.from_ms,
+                         .end_ms = missed->span.to_ms,
+                         .event = is_untried ? NULL : endpoint->event,
                          .reason = GAP_OVERLOAD,
-                         .count = scrapes->skipped_counts[profile],
-                         .detail = "scrapes were skipped while an earlier one waited to be decoded and stored",
-                         .slack_ms = interval_ms + OVERLOAD_SLACK_MS});
+                         .count = missed->count,
+                         .detail = missed->detail,
+                         .slack_ms = scrapes->target->interval_ms + OVERLOAD_SLACK_MS});
+    }
 }
 
 /* The target is up if no URL fails, down if none works, and otherwise degraded. */
@@ -108,7 +126,7 @@ static void update_state(struct scrapes *scrapes)
     }
     if (latest_failing)
         health_buffer_set_state(&scrapes->feed->health, any_works ? TARGET_DEGRADED : TARGET_DOWN,
-                                latest_failing->failure.message);
+                                endpoint_failure(latest_failing));
     else
         health_buffer_set_state(&scrapes->feed->health, TARGET_UP, NULL);
 }
@@ -116,15 +134,17 @@ static void update_state(struct scrapes *scrapes)
 enum ingest_status scrapes_store(struct scrapes *scrapes, size_t first, size_t end)
 {
     struct decode_options options[PROFILE_COUNT];
-    bool is_second_call = scrapes->input_count > 0;
+    bool is_second_call = scrapes->input_count > 0, has_stored = false;
 
     assert(first <= end && end <= PROFILE_COUNT);
     for (size_t profile = first; profile < end && !is_second_call; profile++)
-        if (scrapes->endpoints[profile].has_reply)
+        if (scrapes->endpoints[profile].reply)
             add_input(scrapes, profile, &options[profile]);
-    enum ingest_status status = ingest(scrapes->feed, scrapes->inputs, scrapes->input_count);
+    enum ingest_status status =
+        scrapes->input_count ? ingest(scrapes->feed, scrapes->inputs, scrapes->input_count) : INGEST_DONE;
     for (size_t profile = first; profile < end; profile++)
-        spool_release(&scrapes->endpoints[profile].body);
+        if (scrapes->endpoints[profile].reply)
+            spool_release(&scrapes->endpoints[profile].reply->body);
     for (size_t i = 0; i < scrapes->input_count; i++)
         scrapes->inputs[i].options = NULL; /* They are on this stack, and only decoding needs them. */
     if (status != INGEST_DONE)
@@ -132,13 +152,21 @@ enum ingest_status scrapes_store(struct scrapes *scrapes, size_t first, size_t e
 
     for (size_t i = 0; i < scrapes->input_count; i++) {
         enum pprof_profile profile = scrapes->input_profiles[i];
-        if (scrapes->inputs[i].ok)
-            record_unasked_time(scrapes, profile);
+        const struct reply *reply = scrapes->endpoints[profile].reply;
+        has_stored |= scrapes->inputs[i].ok;
+        if (scrapes->inputs[i].ok && reply->late_ms) /* Otherwise the gap of its failure covers the wait. */
+            scrapes_record_overload(scrapes, profile, profile + 1,
+                                    &(struct missed_scrapes){{reply->asked_ms - reply->late_ms, reply->asked_ms},
+                                                             reply->delayed_count,
+                                                             NO_SLOT_DETAIL});
         endpoint_record_outcome(&scrapes->endpoints[profile], scrapes->feed, scrapes->target->interval_ms,
                                 scrapes->inputs[i].ok);
     }
+    free(scrapes->inputs);
+    scrapes->inputs = NULL;
     scrapes->input_count = 0;
     update_state(scrapes);
-    feed_flush(scrapes->feed);
+    if (has_stored)
+        feed_flush(scrapes->feed);
     return INGEST_DONE;
 }

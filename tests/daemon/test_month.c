@@ -48,7 +48,7 @@ static int64_t status_bytes(const char *key)
     return bytes;
 }
 
-static void write_text(struct endpoint *reply, const char *text)
+static void write_text(struct reply *reply, const char *text)
 {
     struct error err;
 
@@ -61,8 +61,9 @@ static void scrape(struct month *month)
     struct arena arena = {0};
     int64_t build = (month->now_ms - START_MS) / REDEPLOY_EVERY_MS;
     int64_t age = (month->now_ms - START_MS) % REDEPLOY_EVERY_MS / INTERVAL_MS + 1;
-    struct endpoint *heap = &month->scrapes.endpoints[PROFILE_HEAP],
-                    *goroutines = &month->scrapes.endpoints[PROFILE_GOROUTINE];
+    struct reply *heap = endpoint_begin_reply(&month->scrapes.endpoints[PROFILE_HEAP], (struct http_request){0});
+    struct reply *goroutines =
+        endpoint_begin_reply(&month->scrapes.endpoints[PROFILE_GOROUTINE], (struct http_request){0});
 
     write_text(heap, "heap profile: 1: 1 [1: 1] @ heapprofile\n");
     for (int64_t i = 1; i <= 5 * age; i++)
@@ -73,7 +74,10 @@ static void scrape(struct month *month)
         write_text(goroutines, arena_printf(&arena, "1 @ 0x%" PRIx64 "\n# labels: {\"request\":\"%" PRIu64 "\"}\n",
                                             build << 20 | 2, month->serial++));
     heap->answered_ms = goroutines->answered_ms = heap->asked_ms = goroutines->asked_ms = month->now_ms;
+    heap->has_ended = goroutines->has_ended = true;
     assert_int_equal(scrapes_store(&month->scrapes, PROFILE_HEAP, PROFILE_COUNT), INGEST_DONE);
+    endpoint_drop_reply(heap->endpoint);
+    endpoint_drop_reply(goroutines->endpoint);
     arena_release(&arena);
 }
 
@@ -139,7 +143,6 @@ static void start(struct month *month, const struct symbol_settings *settings)
     feed_init(&month->jvm_feed, &month->pipeline, &(struct origin){"jvm", "a", "{}"}, &(struct decode_options){0},
               "/jfr");
     scrapes_init(&month->scrapes, &month->target, &month->feed, &month->symbolizer);
-    month->scrapes.endpoints[PROFILE_HEAP].has_reply = month->scrapes.endpoints[PROFILE_GOROUTINE].has_reply = true;
 }
 
 static void check_what_is_left(const struct month *month)

@@ -141,13 +141,17 @@ static bool scrape_twice(struct process *process, struct error *err)
     struct endpoint *heap = &process->scrapes.endpoints[PROFILE_HEAP];
 
     for (; process->scraped_count < COUNT_OF(fixture.heaps); process->scraped_count++) {
-        heap->has_reply = true;
-        heap->asked_ms = heap->answered_ms = NOON_MS + (int64_t)(process->scraped_count + 1) * SECOND_MS;
+        struct reply *reply = endpoint_begin_reply(heap, (struct http_request){0});
+        if (!reply)
+            return error_set(err, ERROR_SYSTEM, "out of memory");
+        reply->has_ended = true;
+        reply->asked_ms = reply->answered_ms = NOON_MS + (int64_t)(process->scraped_count + 1) * SECOND_MS;
         bool has_body =
-            heap->body.sink.write(&heap->body.sink, fixture.heaps[process->scraped_count], &heap->request.error);
-        heap->request.outcome = has_body ? HTTP_OK : HTTP_SINK_FAILED;
+            reply->body.sink.write(&reply->body.sink, fixture.heaps[process->scraped_count], &reply->request.error);
+        reply->request.outcome = has_body ? HTTP_OK : HTTP_SINK_FAILED;
         assert_int_equal(scrapes_store(&process->scrapes, PROFILE_HEAP, PROFILE_COUNT), INGEST_DONE);
-        *err = heap->failure;
+        *err = reply->request.error;
+        endpoint_drop_reply(heap);
         if (heap->failure_reason)
             return false;
     }

@@ -1,11 +1,12 @@
-"""Where the gap begins that a restart or a reload of Stackwell leaves for a target that is down."""
+"""The gaps that a restart, a reload or a pause of Stackwell leaves."""
 
+import signal
 import time
 
 import pytest
 
 from builders import heap_profile
-from harness import heap_target, wait_for
+from harness import Database, heap_target, wait_for
 
 HEAP = heap_profile({"main": (100, 50)})
 
@@ -44,3 +45,29 @@ def test_the_gap_of_a_healthy_target_begins_where_its_data_ends(db, serve, start
     last_success = db.one("SELECT last_success FROM targets")
     daemon.start()
     assert wait_for(lambda: gaps(db, "not_running"))[0][0] == last_success
+
+
+@pytest.mark.slow
+def test_a_pause_is_a_gap_and_no_profile_stands_for_it(db, serve, start_daemon):
+    clock = serve(lambda request: request.reply(HEAP))
+    held = serve(lambda request: request.server.closing.wait() if len(held.requests) == 1 else request.reply(HEAP))
+    daemon = start_daemon(
+        heap_target(serve(lambda request: request.reply(HEAP)).url),
+        heap_target(held.url, "held", timeout="1s", interval="200ms"),
+    )
+    wait_for(lambda: db.state("api") == "up" and held.requests)
+    daemon.process.send_signal(signal.SIGSTOP)
+    stopped = time.time()
+    # A daemon on another database counts out the pause.
+    start_daemon(heap_target(clock.url), db=Database(db.path.with_name("other.db")))
+    wait_for(lambda: len(clock.requests) > 24)
+    resumed = time.time()
+    daemon.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: db.one(f"SELECT count(*) FROM targets WHERE last_success > {resumed}") == 2)
+    daemon.stop()
+
+    covering = f"start_time <= {stopped + 0.2} AND end_time >= {resumed - 0.002} AND reason = 'not_running'"
+    assert db.rows(f"SELECT service FROM gaps WHERE {covering} ORDER BY 1") == [("api",), ("held",)]
+    assert db.one(f"SELECT count(*) FROM gaps WHERE reason = 'timeout' AND end_time > {resumed}") == 0
+    middle = (stopped + resumed) / 2
+    assert db.rows(f"SELECT * FROM profiles WHERE event = 'heap' AND {middle} BETWEEN start_time AND end_time") == []
