@@ -88,6 +88,7 @@ void scrapes_record_pause(struct scrapes *scrapes, const struct missed_scrapes *
     health_buffer_add_gap(&scrapes->feed->health,
                           (struct gap){start_ms, missed->span.to_ms, .reason = GAP_NOT_RUNNING,
                                        .count = MAX(missed->count, 1), .detail = missed->detail});
+    scrapes->feed->health.has_news = true; /* Each pause is an incident of its own, even in a long outage. */
 }
 
 void scrapes_record_overload(struct scrapes *scrapes, size_t first, size_t end, const struct missed_scrapes *missed)
