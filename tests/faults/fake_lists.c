@@ -148,6 +148,11 @@ void fake_lists_note_start(void)
     note_start(&lists.at_url);
 }
 
+void fake_lists_note_pause(void)
+{
+    lists.stepped_ms = time_monotonic_ms();
+}
+
 static void check_targets(struct list *list, struct database *db)
 {
     unsigned running =

@@ -18,6 +18,8 @@ bool fake_lists_answer(struct http_request *request);
 
 /* Call this when a daemon starts, because it remembers no list. */
 void fake_lists_note_start(void);
+/* Call this after the daemon was paused. As after a step of the clock, a gap is behind until it is next written. */
+void fake_lists_note_pause(void);
 /* Fails the test unless the database keeps the promises that fake_lists.c names. The daemon must have run for the last
  * three seconds with a working disk, and with no change to the lists. */
 void fake_lists_check(const char *database);

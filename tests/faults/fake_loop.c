@@ -10,7 +10,7 @@
 
 static struct {
     uint64_t random;
-    int64_t wall_ms, monotonic_ms;
+    int64_t wall_ms, monotonic_ms, suspended_ms;
     bool reports_file_changes;
     size_t job_count;
     struct fake_job {
@@ -25,6 +25,7 @@ void fake_reset(uint64_t seed, int64_t wall_ms, bool reports_file_changes)
     fake.random = seed * 0x9e3779b97f4a7c15U; /* This spreads small seeds over all bits. */
     fake.wall_ms = wall_ms;
     fake.monotonic_ms = DAY_MS;
+    fake.suspended_ms = 0;
     fake.reports_file_changes = reports_file_changes;
     fake.job_count = 0;
 }
@@ -45,11 +46,19 @@ void fake_clock_step(int64_t time_ms)
     fake.wall_ms += time_ms;
 }
 
+void fake_clock_suspend(int64_t time_ms)
+{
+    fake.wall_ms += time_ms;
+    fake.suspended_ms += time_ms;
+}
+
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's names are reserved. */
 __attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *now)
 {
     int64_t time_ms = clock == CLOCK_REALTIME ? fake.wall_ms : fake.monotonic_ms;
 
+    if (clock == CLOCK_BOOTTIME)
+        time_ms += fake.suspended_ms;
     *now = (struct timespec){time_ms / SECOND_MS, time_ms % SECOND_MS * NS_PER_MS};
     return 0;
 }

@@ -9,10 +9,12 @@
 void fake_reset(uint64_t seed, int64_t wall_ms, bool reports_file_changes);
 /* Returns a random number from 0 to `sides` - 1. */
 size_t fake_roll(size_t sides);
-/* Moves both the wall clock and the monotonic clock. */
+/* Moves all clocks. */
 void fake_clock_advance(int64_t time_ms);
 /* Moves only the wall clock, as when someone sets the time. */
 void fake_clock_step(int64_t time_ms);
+/* Moves all clocks but the monotonic one, as when the host is suspended. */
+void fake_clock_suspend(int64_t time_ms);
 
 /* Runs one turn of the loop, and then either the work or the callback of a random job. Returns false if there was no
  * job. */

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "core/log.h"
+#include "core/sqlite.h"
 #include "daemon/reload.h"
 #include "tests/faults/crowding.h"
 #include "tests/faults/fake_jvm.h"
@@ -20,6 +21,7 @@
 #define TICK_MS 500
 #define LONGEST_INTERVAL_MS (2 * SECOND_MS)
 #define STALL_MS (3 * SECOND_MS)
+#define PAUSE_MS (150 * SECOND_MS)
 #define HOUR_END_MS INT64_C(1767229200000)
 
 static uint64_t first_seed = 1, last_seed = QUICK_SEEDS, seed;
@@ -30,6 +32,7 @@ static struct world {
     struct ledger ledger;
     struct fake_jvm jvm;
     bool disk_is_failing;
+    bool has_crowd;
 
     bool is_running;
     uv_loop_t loop;
@@ -46,9 +49,10 @@ static bool load_config(struct config *config, const void *unused, struct error 
         &config->snapshot->arena,
         "{storage: {path: '%s', seal_after: %s}, listen: off, targets: [{service: " SERVICE_JVM ", jfr: '%s', "
         "interval: %ds}, {service: " SERVICE_GO ", pprof: 'http://go.test', profiles: [cpu, heap], interval: %ds},"
-        "%s]%s",
+        "%s%s]%s",
         world.database, world.seals_early ? "1s" : "1d", world.jvm.repository, world.jvm_interval_seconds,
-        world.go_interval_seconds, fake_lists_config(), world.config_is_bad ? "" : "}");
+        world.go_interval_seconds, fake_lists_config(),
+        world.has_crowd ? fake_service_crowd_config(&config->snapshot->arena) : "", world.config_is_bad ? "" : "}");
 
     world.config_is_bad = false;
     return config_parse(config, "config", bytes_of(text), err) && config_complete(config, err);
@@ -96,6 +100,7 @@ static void start_daemon(void)
                         collector_start(&world.collector, &world.loop, &err),
                     &err);
     world.collector.context.pipeline.job_bytes = FAKE_JVM_JOB_BYTES;
+    world.collector.context.request_slots.limit = REQUEST_SLOTS_LEAST;
     config_unref(config);
     world.is_running = true;
     fake_lists_note_start();
@@ -224,6 +229,49 @@ static void repeat_push(void)
     fake_pusher_repeat(&world.collector.context.pipeline, world.database);
 }
 
+static void hang_or_refuse(void)
+{
+    fake_service_set_crowd_hanging(fake_roll(3));
+}
+
+/* Once the service has worked, it misses no scrape, whatever the crowd does. */
+static void compete_for_slots(void)
+{
+    fake_service_set_failing(false);
+    fake_service_set_crowd_hanging(false);
+    for (int i = 0; i < 3; i++) /* That outlasts the longest backoff. */
+        settle();
+    fake_service_set_crowd_hanging(true);
+    size_t count_before = fake_service_heap_count();
+    pass(4 * LONGEST_INTERVAL_MS);
+    assert_true(fake_service_heap_count() >= count_before + 4);
+}
+
+/* The process is stopped, or the host is suspended. Requests may be under way. */
+static void pause_daemon(void)
+{
+    struct database db = {0};
+
+    settle();
+    fake_clock_advance((int64_t)fake_roll(LONGEST_INTERVAL_MS));
+    fake_loop_step(&world.loop);
+    int64_t paused_ms = time_now_ms();
+    (fake_roll(2) ? fake_clock_suspend : fake_clock_advance)(PAUSE_MS);
+    fake_lists_note_pause();
+    settle();
+
+    db_connect_reader(&db, world.database);
+    int64_t lacking_count =
+        DB_INTEGER(&db,
+                   "SELECT count(*) FROM targets AS t WHERE service IN ('" SERVICE_GO "', 'crowd') AND NOT EXISTS ("
+                   "SELECT 1 FROM gaps WHERE (service, instance, reason) = (t.service, t.instance, 'not_running') "
+                   "AND start_time <= :from AND end_time >= :to)",
+                   TIME(":from", paused_ms + LONGEST_INTERVAL_MS), TIME(":to", paused_ms + PAUSE_MS));
+    assert_false(db.failed);
+    db_close(&db);
+    assert_int_equal(lacking_count, 0);
+}
+
 #define JVM(verb) #verb, NULL, fake_jvm_##verb
 #define WORLD(verb) #verb, verb, NULL
 
@@ -253,6 +301,9 @@ static const struct action {
     {12, WORLD(pass_a_moment)},
     {4, WORLD(settle)},
     {1, WORLD(stall)},
+    {1, WORLD(pause_daemon)},
+    {3, WORLD(hang_or_refuse)},
+    {1, WORLD(compete_for_slots)},
     {2, WORLD(step_clock)},
     {4, WORLD(reload)},
     {2, WORLD(break_disk)},
@@ -291,6 +342,7 @@ static void calm_down(void)
     crowding_end();
     fake_jvm_kill(&world.jvm);
     fake_service_set_failing(false);
+    fake_service_set_crowd_hanging(false);
     settle();
     fake_clock_step(world.ledger.stepped_ms);
     settle();
@@ -313,6 +365,7 @@ static void the_promises_hold(void **state)
             (struct world){.jvm = {&world.arena, &world.ledger}, .jvm_interval_seconds = 1, .go_interval_seconds = 2};
         world.ledger.slack_ms = LONGEST_INTERVAL_MS + TICK_MS;
         world.seals_early = seed % 4;
+        world.has_crowd = seed % 5 < 2;
         world.folder = scratch_folder_make(&world.arena);
         world.database = arena_printf(&world.arena, "%s/profiles.db", world.folder);
         world.jvm.repository = arena_printf(&world.arena, "%s/jfr", world.folder);
