@@ -316,9 +316,13 @@ static bool read_open_file(struct jfr_file *file, struct feed *feed, const struc
         return true;
 
     file->read_stamp = jfr_stamp_of(status);
-    bool ok = make_recording(file, &err) && read_file(file, feed, status, pause_at_ms, &is_cut_short, &err);
+    if (!make_recording(file, &err)) {
+        set_failure(file, &err);
+        return true;
+    }
     struct recording *recording = file->recording;
-    file->has_had_chunks |= recording && recording->chunks_read > 0;
+    bool ok = read_file(file, feed, status, pause_at_ms, &is_cut_short, &err);
+    file->has_had_chunks |= recording->chunks_read > 0;
     if (!ok) {
         set_failure(file, &err);
         /* Bad input is final only once the file cannot grow. Until then it may be a copy that has only begun. */
