@@ -116,21 +116,6 @@ void store_withdraw_gap(struct store *store, const char *service, const char *re
            TEXT(":service", service), TEXT(":reason", reason), TEXT(":subject", subject));
 }
 
-void store_fill_missed_chunk(struct store *store, const char *service, int64_t start_ms, int64_t end_ms)
-{
-    struct database *db = task_db(store);
-
-    if (!DB_RUN(db, sql_shrink_missed_chunks, TEXT(":service", service), TIME(":start_time", start_ms),
-                TIME(":end_time", end_ms)))
-        return;
-    /* A gap that has shrunk to a rounding error is filled. */
-    DB_RUN(db,
-           "DELETE FROM _gap "
-           "WHERE end_time >= :start_time AND service = :service AND reason = 'missed_chunk' "
-           "AND end_time - start_time < 0.0025",
-           TEXT(":service", service), TIME(":start_time", start_ms));
-}
-
 void store_put_target(struct store *store, const struct target_status *status)
 {
     char last_error[DETAIL_MAX_BYTES];

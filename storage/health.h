@@ -13,8 +13,6 @@ bool store_add_gap(struct store *store, const struct gap *gap);
 size_t store_gap_count(const struct store *store, size_t reason);
 /* Deletes the gap about `subject`, for data that has turned out not to be lost. */
 void store_withdraw_gap(struct store *store, const char *service, const char *reason, const char *subject);
-/* Takes the time that a late chunk covers out of the gap that was recorded for it. */
-void store_fill_missed_chunk(struct store *store, const char *service, int64_t start_ms, int64_t end_ms);
 
 /* A target is identified by its service, instance and source. */
 void store_put_target(struct store *store, const struct target_status *status);

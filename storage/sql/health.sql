@@ -27,15 +27,6 @@ SET start_time = min(start_time, :start_time), end_time = max(end_time, :end_tim
     detail = iif(:count > 0, :detail, detail)
 WHERE id = :id;
 
--- name: shrink_missed_chunks
--- Cuts a chunk's time off the start or the end of a "missed_chunk" gap. Only a chunk of the same JVM meets an end of
--- the gap to within 2.5 ms, which allows for the rounding of both times to milliseconds.
-UPDATE _gap
-SET start_time = iif(abs(start_time - :start_time) < 0.0025, :end_time, start_time),
-    end_time = iif(abs(end_time - :end_time) < 0.0025, :start_time, end_time)
-WHERE end_time > :start_time AND service = :service AND reason = 'missed_chunk'
-    AND (abs(start_time - :start_time) < 0.0025 OR abs(end_time - :end_time) < 0.0025);
-
 -- name: list_tries
 -- Lists the gaps of the kinds that a failed request or an earlier start leaves.
 SELECT service, instance, end_time FROM _gap
