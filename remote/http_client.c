@@ -20,6 +20,9 @@
 #define STATUS_NOT_MODIFIED 304
 #define STALL_BYTES_PER_SECOND 16384L /* A transfer that is slower than this for `stall_ms` has stalled. */
 #define CANCEL_POLL_MS 100            /* How often a blocking request looks whether it was cancelled. */
+/* libcurl reads all of its cache of names, and of numeric addresses too, at the end of each transfer. With thousands of
+ * targets that would take most of the loop's time, so one transfer in this many empties the cache. */
+#define NAME_CACHE_TRANSFERS 512
 #define SECRET_MAX_BYTES (16 * KIB)
 #define VERIFY_RESULT_UNSPECIFIED 1 /* OpenSSL's X509_V_ERR_UNSPECIFIED. Higher values are faults in a chain. */
 
@@ -38,6 +41,8 @@ struct transfer {
 struct http_client {
     CURLM *multi;
     uv_timer_t timer;
+    uv_idle_t idle; /* It is active from when the timer fires until libcurl has been told. */
+    size_t started_count;
 };
 
 /* A socket of libcurl's that the loop polls. It is freed when its handle has closed. */
@@ -519,9 +524,17 @@ static void on_socket_ready(uv_poll_t *poll, int status, int events)
                     (events & UV_READABLE ? CURL_CSELECT_IN : 0) | (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0));
 }
 
+static void on_idle(uv_idle_t *idle)
+{
+    uv_idle_stop(idle);
+    drive_transfers(idle->data, CURL_SOCKET_TIMEOUT, 0);
+}
+
+/* libuv runs timers for as long as any is due. A request can fail within libcurl's timeout, and its owner can start
+ * the next, which sets the timer again. Were libcurl run from here, no socket would be polled until that ended. */
 static void on_timer(uv_timer_t *timer)
 {
-    drive_transfers(timer->data, CURL_SOCKET_TIMEOUT, 0);
+    uv_idle_start(&((struct http_client *)timer->data)->idle, on_idle);
 }
 
 static void free_owner(uv_handle_t *handle)
@@ -586,7 +599,8 @@ struct http_client *http_client_open(uv_loop_t *loop, size_t max_connections, st
         return NULL;
     }
     uv_timer_init(loop, &client->timer);
-    client->timer.data = client;
+    uv_idle_init(loop, &client->idle);
+    client->timer.data = client->idle.data = client;
     curl_multi_setopt(client->multi, CURLMOPT_MAX_TOTAL_CONNECTIONS, (long)max_connections);
     curl_multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
     curl_multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
@@ -595,18 +609,28 @@ struct http_client *http_client_open(uv_loop_t *loop, size_t max_connections, st
     return client;
 }
 
+static void on_idle_closed(uv_handle_t *idle)
+{
+    uv_close((uv_handle_t *)&((struct http_client *)idle->data)->timer, free_owner);
+}
+
 void http_client_close(struct http_client *client)
 {
     ASSERT_LOOP_THREAD();
     curl_multi_cleanup(client->multi);
     curl_global_cleanup();
-    uv_close((uv_handle_t *)&client->timer, free_owner);
+    uv_timer_stop(&client->timer);
+    uv_close((uv_handle_t *)&client->idle, on_idle_closed);
 }
 
 bool http_start(struct http_client *client, struct http_request *request)
 {
     ASSERT_LOOP_THREAD();
-    return start_transfer(client->multi, request);
+    if (!start_transfer(client->multi, request))
+        return false;
+    if (++client->started_count % NAME_CACHE_TRANSFERS == 0)
+        curl_easy_setopt(request->transfer->easy, CURLOPT_DNS_CACHE_TIMEOUT, 0L);
+    return true;
 }
 
 void http_cancel(struct http_request *request)
