@@ -23,6 +23,7 @@
 /* libcurl reads all of its cache of names, and of numeric addresses too, at the end of each transfer. With thousands of
  * targets that would take most of the loop's time, so one transfer in this many empties the cache. */
 #define NAME_CACHE_TRANSFERS 512
+#define SYSTEM_BUNDLE_CACHE_SECONDS 300L
 #define SECRET_MAX_BYTES (16 * KIB)
 #define VERIFY_RESULT_UNSPECIFIED 1 /* OpenSSL's X509_V_ERR_UNSPECIFIED. Higher values are faults in a chain. */
 
@@ -132,10 +133,18 @@ static void set_address(struct transfer *transfer, const struct http_settings *s
 
 static void set_tls(const struct http_settings *settings, CURL *easy)
 {
+    char *system_bundle = NULL;
+
+    curl_easy_getinfo(easy, CURLINFO_CAINFO, &system_bundle);
     if (settings->ca_file) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, settings->ca_file);
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
         curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L); /* So that a new file takes effect. */
+    } else if (system_bundle) {
+        /* If libcurl also has a folder of authorities, it parses the bundle anew for each connection. That takes tens
+         * of milliseconds on the loop thread, and most of a megabyte for as long as the connection lasts. */
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+        curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, SYSTEM_BUNDLE_CACHE_SECONDS);
     }
     curl_easy_setopt(easy, CURLOPT_SSLCERT, settings->cert_file);
     curl_easy_setopt(easy, CURLOPT_SSLKEY, settings->key_file);

@@ -109,6 +109,12 @@ def test_a_scrape_that_waits_for_a_slot_is_a_gap_while_it_still_waits(db, serve,
     assert (metric(daemon, "requests_in_flight"), metric(daemon, "requests_waiting")) == (32, 8)
 
 
+def test_requests_over_tls_share_the_systems_authorities(db, start_daemon, hanging):
+    daemon = start_daemon(*many(100, f"https://{hanging}", "api", interval="100ms", timeout="500ms", profiles=["heap"]))
+    wait_for(lambda: db.one("SELECT count(*) FROM targets WHERE state = 'down'") == 100)
+    assert IS_SANITIZED or daemon.peak_mib() < 48
+
+
 @pytest.mark.slow
 def test_targets_that_stay_down_share_few_commits_and_lose_no_time_to_a_kill(db, start_daemon, refusing):
     targets = many(50, refusing, "api", interval="100ms") + [
