@@ -11,8 +11,8 @@ enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_GREW };
 /* If a command fails, main() shows the message in `err`. A command that has explained itself leaves `err` all zeros. */
 typedef enum exit_status command_function(struct arguments *arguments, struct error *err);
 
-command_function run_main, import_main, inspect_main, targets_main, status_main, compact_main, check_main,
-    check_config_main, report_main;
+command_function run_main, import_main, inspect_main, targets_main, status_main, compact_main, salvage_main,
+    confirm_clock_main, check_main, check_config_main, report_main;
 
 static inline enum exit_status exit_status_of(bool ok, const struct error *err)
 {

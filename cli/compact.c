@@ -9,6 +9,10 @@
 #include "storage/maintenance.h"
 #include "storage/reader.h"
 
+/* With no daemon to keep it, the trusted time is as old as the last run. Only a lag of more than this part of the
+ * retention is taken for a jump of the clock. */
+#define TRUSTED_LAG_DIVISOR 10
+
 static bool parse_retention(const char *text, int64_t *retention_ms, struct error *err)
 {
     if (!duration_parse(text, retention_ms, err))
@@ -50,13 +54,49 @@ static bool read_policy(const struct arguments *arguments, const char *path, str
     return true;
 }
 
-static bool compact(struct maintenance *maintenance, const struct storage_policy *policy, struct error *err)
+/* The time that ages are counted from. */
+struct reference {
+    int64_t now_ms;
+    struct held_back held_back;
+};
+
+/* Moves the trusted time on if the clock is near it. Otherwise ages are counted from the trusted time. */
+static bool check_clock(struct store *store, void *context, struct error *err)
 {
-    int64_t now_ms = time_now_ms();
+    struct reference *reference = context;
+    struct held_back held_back = store_find_held_back(store), released;
+    int64_t lag_ms = reference->now_ms - held_back.trusted_ms;
+
+    if (!held_back.trusted_ms || lag_ms <= 0)
+        return true;
+    if (lag_ms <= store_policy(store).retention_ms / TRUSTED_LAG_DIVISOR)
+        return trusted_clock_confirm(store, &released, err);
+    if (held_back.hour_count)
+        *reference = (struct reference){held_back.trusted_ms, held_back};
+    return true;
+}
+
+/* A retention that the user has typed always counts from now. */
+static int64_t choose_time_ms(struct arguments *arguments, struct maintenance *maintenance)
+{
+    struct reference reference = {time_now_ms()};
+    struct error ignored; /* Maintenance meets the same failure, or frees the space that is missing. */
+
+    if (!arguments->retention)
+        writer_run(maintenance->writer, check_clock, &reference, &ignored);
+    if (reference.held_back.hour_count)
+        log_warning("%s", held_back_describe(&reference.held_back, maintenance->database, &arguments->arena));
+    return reference.now_ms;
+}
+
+static bool compact(struct arguments *arguments, struct maintenance *maintenance, const struct storage_policy *policy,
+                    struct error *err)
+{
     bool ok = writer_init(maintenance->writer, store_open_exclusive(maintenance->database, 0, policy, NULL, err));
 
     if (!ok)
         return false;
+    int64_t now_ms = choose_time_ms(arguments, maintenance);
     for (bool has_more = true; ok && has_more;) {
         ok = maintenance_run_once(maintenance, now_ms, &has_more, err);
         log_progress("sealed %zu, deleted %zu", maintenance->sealed_count, maintenance->dropped_count);
@@ -85,7 +125,7 @@ enum exit_status compact_main(struct arguments *arguments, struct error *err)
         .is_thorough = true,
     };
     int64_t before_bytes = database_file_bytes(path);
-    if (!read_policy(arguments, path, &policy, err) || !compact(&maintenance, &policy, err))
+    if (!read_policy(arguments, path, &policy, err) || !compact(arguments, &maintenance, &policy, err))
         return exit_status_of(false, err);
     log_info("%s: sealed %zu segment%s and deleted %zu; it went from %s to %s", path, maintenance.sealed_count,
              maintenance.sealed_count == 1 ? "" : "s", maintenance.dropped_count, size_label(before_bytes).text,

@@ -30,6 +30,8 @@ static const struct command commands[] = {
     {"status", status_main, OPTIONS_DATABASE, "", "Show what takes the space in a database, and how long it will last"},
     {"compact", compact_main, OPTIONS_DATABASE | OPTIONS_COMPACT, "",
      "Seal and delete old data now, with no daemon running"},
+    {"salvage", salvage_main, OPTIONS_DATABASE, "", "Rebuild a damaged database from what can still be read"},
+    {"confirm-clock", confirm_clock_main, OPTIONS_DATABASE, "", "Let retention trust a clock that has jumped ahead"},
     {"check", check_main, OPTIONS_CHECK, " URL|PATH|SERVICE",
      "Try a target once, and say what it has or what to change"},
     {"check-config", check_config_main, 0, " FILE", "Find the mistakes in a configuration file"},
@@ -68,12 +70,12 @@ static void write_command_list(FILE *out)
 {
     for (const struct command *row = commands; row < commands + COUNT_OF(commands); row++) {
         if (row->name) {
-            fprintf(out, "  %-14s%s\n", row->name, row->help);
+            fprintf(out, "  %-15s%s\n", row->name, row->help);
             continue;
         }
         for (size_t i = 0; report_table[i]; i++)
             if (report_table[i]->help)
-                fprintf(out, "  %-14s%s\n", report_table[i]->name, report_table[i]->help);
+                fprintf(out, "  %-15s%s\n", report_table[i]->name, report_table[i]->help);
     }
 }
 
@@ -134,6 +136,8 @@ static enum exit_status run_command(const struct command *command, int count, ch
 
     if (status != EXIT_DONE && err.kind)
         log_error("%s", err.message);
+    if (status != EXIT_DONE && err.kind == ERROR_DAMAGE && command->run != salvage_main)
+        log_info("`stackwell salvage` rebuilds a damaged database from what can still be read.");
     if (status == EXIT_USAGE)
         log_info("`stackwell %s --help` lists the options.", command->name);
     return status;

@@ -286,7 +286,7 @@ static void warn(const struct command_run *command)
                     time_range_label(command->request.selection.range).text);
     if (gaps.count)
         log_warning("%zu gap%s in this range; the latest is %s of %s at %s. `stackwell targets` says more", gaps.count,
-                    gaps.count == 1 ? "" : "s", gaps.items->reason, gaps.items->service,
+                    gaps.count == 1 ? "" : "s", gaps.items->reason, gap_service_label(gaps.items),
                     time_label(gaps.items->end_ms).text);
     if (*run->scope.note)
         log_warning("%s", run->scope.note);

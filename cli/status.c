@@ -145,6 +145,7 @@ static void write_usage(const struct usage *usage, const char *path, struct aren
 enum exit_status status_main(struct arguments *arguments, struct error *err)
 {
     struct usage usage;
+    struct held_back held_back;
 
     if (!refuse_files(arguments, err))
         return exit_status_of(false, err);
@@ -155,13 +156,19 @@ enum exit_status status_main(struct arguments *arguments, struct error *err)
     struct reader *reader = reader_open(path, &(struct reader_limits){.logs_damage = true}, err);
     /* A failure of the daemon's writes is printed first, because its cause may keep us from reading too. */
     write_storage_failure(path);
-    bool ok = reader && reader_usage(reader, &arguments->arena, &usage, err) && reader_check_blocks(reader, err);
+    bool ok = reader && reader_usage(reader, &arguments->arena, &usage, err) && reader_check_blocks(reader, err) &&
+              reader_held_back(reader, usage.policy.retention_ms, &held_back, err);
     size_t damaged_count = ok ? reader_damaged_count(reader) : 0;
 
     reader_close(reader);
     if (!ok)
         return exit_status_of(false, err);
     write_usage(&usage, path, &arguments->arena);
+    if (held_back.hour_count) {
+        fputs("Note: ", stdout);
+        text_print(stdout, held_back_describe(&held_back, path, &arguments->arena), 0);
+        puts(".");
+    }
     if (damaged_count)
         printf("Damaged segments: %zu. Reports leave them out; SQL still has their summaries.\n", damaged_count);
     return exit_status_of(arena_check(&arguments->arena, err), err);

@@ -40,7 +40,7 @@ static void write_gaps(gap_array gaps, struct arena *arena)
     for (size_t i = 0; i < gaps.count; i++) {
         const struct gap *gap = &gaps.items[i];
         COLUMNS_ADD(&table, time_text(arena, gap->start_ms),
-                    arena_printf(arena, "%s", duration_label(gap->end_ms - gap->start_ms).text), gap->service,
+                    arena_printf(arena, "%s", duration_label(gap->end_ms - gap->start_ms).text), gap_service_label(gap),
                     gap->instance, gap->event ? gap->event : "all", gap->reason,
                     arena_printf(arena, "%" PRId64, gap->count), gap->detail);
     }

@@ -28,8 +28,14 @@
 #define GAP_NOT_FORWARDED "not_forwarded"
 #define GAP_PUSH_REFUSED "push_refused"
 #define GAP_DIFFERENCED_GAUGE "differenced_gauge"
+#define GAP_CLOCK_JUMP "clock_jump"
+#define GAP_DATABASE_REPLACED "database_replaced"
+#define GAP_DATABASE_DAMAGED "database_damaged"
 
-#define GAP_REASON_COUNT 23
+/* A gap that concerns the whole database has this as its service. */
+#define GAP_ALL_SERVICES ""
+
+#define GAP_REASON_COUNT 26
 extern const char *const gap_reasons[GAP_REASON_COUNT];
 
 /* The strings are borrowed. */
@@ -47,3 +53,9 @@ struct gap {
 };
 
 typedef ARRAY(struct gap) gap_array;
+
+/* Returns the gap's service in words for people. */
+static inline const char *gap_service_label(const struct gap *gap)
+{
+    return *gap->service ? gap->service : "all services";
+}

@@ -23,6 +23,7 @@ void db_fail(struct database *db)
         return;
     db->failed = true;
     db->code = code;
+    db->is_corrupt |= code == SQLITE_CORRUPT;
     if (system_code && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN)) {
         errno = system_code;
         error_errno(&db->failure, sqlite3_errmsg(db->connection));

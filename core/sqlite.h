@@ -30,7 +30,8 @@ struct database {
     struct arena arena;
     TABLE(struct prepared) statements;
     bool failed;
-    int code; /* This is SQLite's result code for its latest failure. */
+    bool is_corrupt; /* SQLite has found the file corrupt at some time. db_check() does not clear this. */
+    int code;        /* This is SQLite's result code for its latest failure. */
     struct error failure;
 };
 

@@ -21,10 +21,9 @@ static bool has_missed_data(const struct config *config, const struct target_con
     return config->targets.discoveries.count && url_has_scheme(row->source);
 }
 
-/* Records the time since the previous run as gaps, and stores this run's targets, destinations and policy. */
-static bool register_run(struct store *store, void *context, struct error *err)
+/* Records the time since the previous run as gaps, and stores this run's targets. */
+static bool register_targets(struct store *store, const struct collector *collector, struct error *err)
 {
-    const struct collector *collector = context;
     const struct config *config = collector->first;
     struct arena arena = {0};
     target_status_array known = store_find_targets(store, &arena);
@@ -51,14 +50,22 @@ static bool register_run(struct store *store, void *context, struct error *err)
         store_put_target(store, &(struct target_status){target->origin.service, target->origin.instance, target->source,
                                                         TARGET_STARTING});
     }
-    const char *destinations[CONFIG_MAX_FORWARDS];
-    for (size_t i = 0; i < config->forwards.count; i++)
-        destinations[i] = config->forwards.items[i].name;
-    store_set_destinations(store, (struct string_list){destinations, config->forwards.count});
-    store_set_policy(store, &config->policy);
     bool ok = arena_check(&arena, err);
     arena_release(&arena);
     return ok;
+}
+
+/* This is the store's startup task. A file that has replaced the first one gets its targets from the target set. */
+static bool register_run(struct store *store, void *context, struct error *err)
+{
+    const struct collector *collector = context;
+    const struct config *config = collector->first;
+    const char *destinations[CONFIG_MAX_FORWARDS];
+
+    for (size_t i = 0; i < config->forwards.count; i++)
+        destinations[i] = config->forwards.items[i].name;
+    store_set_destinations(store, (struct string_list){destinations, config->forwards.count});
+    return store_has_started(store) || register_targets(store, collector, err);
 }
 
 bool collector_open(struct collector *collector, struct config *config, struct error *err)
@@ -90,7 +97,8 @@ static int64_t run_maintenance(struct background_job *background_job)
     struct error ignored;
     bool has_more;
 
-    maintenance_run_once(&collector->maintenance, time_now_ms(), &has_more, &ignored);
+    maintenance_run_once(&collector->maintenance, trusted_clock_read(&collector->clock, collector->maintenance.writer),
+                         &has_more, &ignored);
     if (time_monotonic_ms() >= collector->trim_due_ms) {
         memory_trim();
         collector->trim_due_ms = time_monotonic_ms() + TRIM_EVERY_MS;
@@ -109,6 +117,20 @@ static void update_targets(void *context)
         if (discovery->found)
             lists[count++] = discovery->found;
     target_set_update(&collector->targets, lists, count);
+}
+
+/* Starts all targets anew when the store has gone on in another file. What they remember of the old one, such as how
+ * much of a recording is stored, does not hold for the new one. */
+static void follow_replacement(uv_timer_t *timer)
+{
+    struct collector *collector = CONTAINER_OF(timer, struct collector, replacement_timer);
+    size_t count = store_replacement_count(collector->context.pipeline.writer.store);
+
+    if (count == collector->replacement_count)
+        return;
+    collector->replacement_count = count;
+    target_set_update(&collector->targets, NULL, 0);
+    update_targets(collector);
 }
 
 /* Removes from the list at `link` the discovery that asks the same place as `config`, and returns it or NULL. */
@@ -184,6 +206,8 @@ bool collector_start(struct collector *collector, uv_loop_t *loop, struct error 
                         &collector->forwarding);
     target_set_init(&collector->targets, context);
     collector_reconfigure(collector, collector->first);
+    uv_timer_init(loop, &collector->replacement_timer);
+    uv_timer_start(&collector->replacement_timer, follow_replacement, SECOND_MS, SECOND_MS);
     return true;
 }
 
@@ -196,6 +220,7 @@ void collector_stop(struct collector *collector)
         return;
     store_shorten_lock_wait(context->pipeline.writer.store);
     context->symbolizer.cancelled = true;
+    uv_close((uv_handle_t *)&collector->replacement_timer, NULL);
     background_job_stop(&collector->maintenance_job);
     background_job_stop(&context->deferred_symbolizer.background_job);
     receiver_stop(&collector->receiver);

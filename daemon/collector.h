@@ -10,6 +10,7 @@
 #include "exchange/receiver.h"
 #include "sources/discovery/discovery.h"
 #include "storage/maintenance.h"
+#include "storage/trusted_clock.h"
 
 struct collector {
     struct source_context context;
@@ -25,7 +26,10 @@ struct collector {
     struct store_task registration; /* This task records the start of this run in the database. */
     struct background_job maintenance_job;
     struct maintenance maintenance;
-    int64_t trim_due_ms; /* Free memory is next returned to the system at this time, by the monotonic clock. */
+    struct trusted_clock clock;
+    uv_timer_t replacement_timer;
+    size_t replacement_count; /* The store had this count when the targets were started. */
+    int64_t trim_due_ms;      /* Free memory is next returned to the system at this time, by the monotonic clock. */
 };
 
 /* Opens the database, and keeps a reference to `config`. It blocks. If it succeeds, the collector must not move until

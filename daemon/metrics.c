@@ -139,6 +139,9 @@ void metrics_write(const struct watchdog *watchdog, FILE *out)
                             (double)collector->current->policy.max_size_bytes);
     prometheus_write_single(out, "stackwell_storing", "Whether the database can be written.",
                             !watchdog->storage_failure.kind);
+    prometheus_write_single(out, "stackwell_retention_lag_seconds",
+                            "How far retention lags behind a clock that has jumped.",
+                            (double)collector->clock.lag_ms / SECOND_MS);
     write_pushes(&collector->receiver, out);
     write_forwards(collector, out);
     write_queues(collector, out);

@@ -169,7 +169,7 @@ static bool compare_with_stored(struct chunk_update *update, enum comparison *co
         return false;
 
     /* A finished chunk has one length, so no true copy of it is longer, and no finished copy is shorter. */
-    if (hash != stored->hash || (finished && header->size < stored->bytes) ||
+    if (hash != stored->hash || stored->bytes == CHUNK_BYTES_LOST || (finished && header->size < stored->bytes) ||
         (stored->finished && header->size > stored->bytes))
         *comparison = COPY_DIFFERS;
     else if (header->size > stored->bytes || (finished && !stored->finished))
@@ -431,10 +431,11 @@ static void add_changed_chunk_gap(struct chunk_update *update)
 
     gap.reason = GAP_CHANGED_CHUNK;
     gap.count = 1;
-    gap.detail = arena_printf(&update->arena,
-                              "%s: offset %" PRIu64 ": skipped a chunk that was read "
-                              "before with other bytes, as `jfr scrub` leaves them",
-                              chunk->path, chunk->header.offset);
+    gap.detail = arena_printf(&update->arena, "%s: offset %" PRIu64 ": skipped a chunk that %s", chunk->path,
+                              chunk->header.offset,
+                              update->stored.bytes == CHUNK_BYTES_LOST
+                                  ? "may be stored in whole or in part, because its watermark was lost to damage"
+                                  : "was read before with other bytes, as `jfr scrub` leaves them");
     health_buffer_add_gap(&update->feed->health, gap);
 }
 

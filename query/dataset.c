@@ -160,7 +160,7 @@ static bool concerns(const struct gap *gap, const void *context)
                              strcmp(event, EVENT_ALLOC) == 0 && strcmp(gap->reason, GAP_DIFFERENCED_GAUGE) != 0;
 
     return (!event || !gap->event || strcmp(gap->event, event) == 0 || is_heap_for_alloc) &&
-           (!service || strcmp(gap->service, service) == 0) &&
+           (!service || !*gap->service || strcmp(gap->service, service) == 0) &&
            (!*gap->instance ||
             selector_matches(scope->selection->selector, &(struct origin){gap->service, gap->instance, NULL}));
 }

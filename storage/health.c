@@ -76,7 +76,7 @@ static void count_gap(struct store *store, const struct gap *gap)
 {
     for (size_t i = 0; i < GAP_REASON_COUNT; i++)
         if (gap->count && strcmp(gap->reason, gap_reasons[i]) == 0)
-            store->uncommitted_gap_counts[i]++;
+            store->uncommitted.gap_counts[i]++;
 }
 
 bool store_add_gap(struct store *store, const struct gap *gap)

@@ -9,17 +9,20 @@
 #include "core/times.h"
 #include "storage/gap_index.h"
 #include "storage/health.h"
+#include "storage/replacement.h"
 #include "storage/segment_writer.h"
 #include "storage/store.h"
+#include "storage/wal.h"
 
 /* This is SQLite's default page size, which the store does not change. */
 #define PAGE_BYTES 4096
 
-/* How much of its share of max_size the write-ahead log has taken. It grows only while checkpoints fail. */
-enum log_state {
-    LOG_HAS_SPACE,
-    LOG_NEARLY_FULL, /* Profiles and maintenance are refused, but gaps and target states are still written. */
-    LOG_FULL,        /* No transaction begins. */
+/* What the tasks of the current transaction have changed outside the database. */
+struct uncommitted {
+    size_t gap_counts[GAP_REASON_COUNT];
+    bool has_profile, has_policy;
+    struct storage_policy policy;
+    int64_t database_bytes; /* This is the size that the commit gives the database. */
 };
 
 /* Only the atomic members may be touched by a thread other than the one that is using the store. */
@@ -28,26 +31,29 @@ struct store {
     struct segment_cache segments;
     struct gap_index gap_index;
     struct storage_policy policy;
-    bool in_memory, uses_wal;
+    bool in_memory;
     atomic_int lock_wait_ms;
+    atomic_bool is_stopping; /* The process wants to end soon. */
+    atomic_bool is_damaged;  /* The file is known to be corrupt, so maintenance should salvage it. */
 
     atomic_bool is_running; /* A thread is in store_run(). Only assertions read this and `is_in_task`. */
     bool is_in_task;
 
     bool is_exclusive, is_daemon;
     int lock;                        /* This is the descriptor of an exclusive store's lock file, or -1. */
-    struct store_task *startup_task; /* It becomes NULL once the task is committed. */
+    struct store_task *startup_task; /* Only a daemon has one. */
+    bool has_started;                /* A transaction has been committed. */
+    bool needs_startup;              /* A daemon has yet to commit its startup task through the present connection. */
     struct error storage_failure;    /* Its kind is 0 while profiles can be stored. */
+    size_t failure_cause_count;      /* How many causes `storage_failure` has had since the last success. */
     int64_t refused_bytes; /* The largest profile that was refused for max_size needed this. Maintenance frees it. */
 
-    bool has_added_profile; /* A task of the current transaction has stored a profile. */
-    size_t uncommitted_gap_counts[GAP_REASON_COUNT];
+    struct uncommitted uncommitted;
     atomic_size_t gap_counts[GAP_REASON_COUNT];
 
-    enum log_state log_state;
-    bool wants_checkpoint;  /* Checkpoint after the transaction, however small the log is. */
-    int checkpoint_wait_ms; /* During a checkpoint this replaces `lock_wait_ms`. Otherwise it is 0. */
-    int checkpoint_code;    /* This is SQLite's result for the latest checkpoint. */
+    struct wal log;
+    struct replacement replacement;
+    atomic_size_t replacement_count;
 
     char name[]; /* This is the path, or "in memory". */
 };
@@ -65,10 +71,33 @@ static inline int64_t hour_end_of(int64_t end_ms)
     return divide_up(end_ms, HOUR_MS) * (HOUR_MS / SECOND_MS);
 }
 
+/* These are in connection.c. Call them outside a transaction. */
+
+/* Opens the file and makes it ready for transactions, unless the store has a connection already. */
+bool store_connect(struct store *store, struct error *err);
+/* Only opens the file, for a store that has no connection. Call store_disconnect() even if this fails. */
+bool store_open_file(struct store *store, struct error *err);
+/* Closes the connection, if there is one, and writes nothing. */
+void store_disconnect(struct store *store);
+/* Makes sure that an exclusive store holds the lock file that is beside the database now. */
+bool store_keep_lock(struct store *store, struct error *err);
+/* Returns SQLite's handle of the main file. */
+sqlite3_file *store_main_file(const struct store *store);
+
+/* This is in wal.c. It fails while the log is too full for profiles or maintenance, as when a reader blocks
+ * checkpoints. */
+bool store_check_log_space(const struct store *store, struct error *err);
+
+/* This is in maintenance.c. It records a gap over the hour of a segment that cannot be read. */
+void store_record_damage(struct store *store, const struct segment_entry *segment, const struct error *damage);
+
 /* These are in store.c. */
 
-/* Fails while the write-ahead log is too full for profiles or maintenance, as when a reader blocks checkpoints. */
-bool store_check_log_space(const struct store *store, struct error *err);
+/* Sets the sizes of segments and of the log from the store's policy. */
+void store_apply_policy(struct store *store);
+/* Logs once that a daemon can store nothing, and once that it can again. Only a profile or the startup task proves the
+ * recovery, which `has_written` says, because a gap may fit where a profile does not. */
+void store_report_state(struct store *store, bool ok, bool has_written, const struct error *err);
 /* Returns the size of the main file without its free pages. */
 int64_t storage_used_bytes(struct database *db);
 /* Reads the stored policy. If no daemon has stored one, this gives the default and returns false. */
@@ -84,6 +113,9 @@ struct outbox_batch;
 void outbox_add_windows(struct database *db, int64_t segment_id, size_t count);
 /* Call this before the segment `id` is deleted. It records unsent windows as a gap of `segment`'s service and hour. */
 void outbox_drop_segment(struct store *store, const struct segment_entry *segment, int64_t id);
+/* Gives every cursor, present or future, an id above `last_id`. A forwarder may still hold a cursor of the file that
+ * this one has replaced, and must not move another in its place. */
+void outbox_renumber_cursors(struct database *db, int64_t last_id);
 /* Does the work of reader_unsent(). */
 bool outbox_read(struct database *db, const char *destination, struct arena *arena, struct outbox_batch *batch,
                  struct error *err);

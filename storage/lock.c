@@ -7,15 +7,26 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+struct lock_path {
+    char text[PATH_MAX + sizeof ".lock"];
+};
+
 /* Symbolic links are resolved, so that a link to a database leads to the same lock. */
+static struct lock_path lock_path_of(const char *database_path)
+{
+    char resolved[PATH_MAX];
+    struct lock_path path;
+
+    snprintf(path.text, sizeof path.text, "%s.lock", realpath(database_path, resolved) ? resolved : database_path);
+    return path;
+}
+
 static int open_lock_file(const char *database_path, int flags)
 {
-    char resolved[PATH_MAX], path[PATH_MAX + sizeof ".lock"];
-
-    snprintf(path, sizeof path, "%s.lock", realpath(database_path, resolved) ? resolved : database_path);
-    return open(path, flags | O_CLOEXEC, 0644);
+    return open(lock_path_of(database_path).text, flags | O_CLOEXEC, 0644);
 }
 
 int lock_take(const char *database_path, struct error *err)
@@ -36,6 +47,14 @@ int lock_take(const char *database_path, struct error *err)
     if (fd >= 0)
         close(fd);
     return -1;
+}
+
+bool lock_is_in_place(int lock, const char *database_path)
+{
+    struct stat held, found;
+
+    return fstat(lock, &held) == 0 && stat(lock_path_of(database_path).text, &found) == 0 &&
+           held.st_dev == found.st_dev && held.st_ino == found.st_ino;
 }
 
 bool lock_is_held(const char *database_path)

@@ -6,6 +6,8 @@
 
 /* Returns a descriptor that holds the lock until it is closed. Returns -1 and sets `err` on failure. */
 int lock_take(const char *database_path, struct error *err);
+/* Returns false if the file of `lock` has been deleted or replaced, so that it keeps nobody out any more. */
+bool lock_is_in_place(int lock, const char *database_path);
 /* Returns whether the lock is held. */
 bool lock_is_held(const char *database_path);
 /* Publishes why the holder cannot store profiles, or "" if it can. This goes in the lock file, because the database may

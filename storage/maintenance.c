@@ -1,5 +1,6 @@
 /* storage/maintenance.c: each call makes one pass, which does the first of these that is due:
  *
+ * 0. Salvage the file, if SQLite has found it corrupt. If that is not possible, the other steps go around the damage.
  * 1. Delete or seal one segment, because of its age or because the file is full.
  * 2. Prune the series, label values and gaps that no segment needs.
  * 3. Give some free pages back to the file system.
@@ -14,12 +15,15 @@
 
 #include "core/log.h"
 #include "storage/internal.h"
+#include "storage/salvage.h"
 #include "storage/sealing.h"
 #include "storage/sql.h"
 
 #define SWEEP_EVERY_MS HOUR_MS
 #define SWEEP_START 0 /* No watermark has this id. */
 #define CHECK_EVERY_MS DAY_MS
+#define FIRST_SALVAGE_WAIT_MS SECOND_MS
+#define LONGEST_SALVAGE_WAIT_MS HOUR_MS
 #define VACUUM_FROM_PAGES 16
 #define VACUUM_MAX_PAGES 1024
 
@@ -53,18 +57,20 @@ static int64_t grace_ms(const struct maintenance *maintenance, const struct stor
 {
     if (maintenance->is_thorough)
         return 0;
-    return MIN(MIN(policy->seal_after_ms, policy->retention_ms) / GRACE_DIVISOR, LONGEST_GRACE_MS);
+
+    int64_t age_ms = policy->retention_ms ? MIN(policy->seal_after_ms, policy->retention_ms) : policy->seal_after_ms;
+    return MIN(age_ms / GRACE_DIVISOR, LONGEST_GRACE_MS);
 }
 
 /* Returns whether a segment that `rule` selects is left alone for now. */
 static bool is_exempt(const struct store *store, const struct maintenance *maintenance, const struct rule *rule,
                       int64_t id)
 {
-    if (rule->is_for_space && rule->action == ACTION_DROP)
-        return false;
-    for (size_t i = 0; i < maintenance->failed.count; i++)
-        if (maintenance->failed.items[i] == id)
+    for (size_t i = 0; i < maintenance->failed.count; i++) {
+        const struct failed_segment *failed = &maintenance->failed.items[i];
+        if (failed->id == id && (rule->action == ACTION_SEAL || failed->cannot_be_dropped))
             return true;
+    }
     return !rule->is_for_space &&
            segment_cache_was_used_within(&store->segments, id, grace_ms(maintenance, &store->policy));
 }
@@ -149,8 +155,7 @@ static void drop_segment(struct store *store, const struct segment_entry *segmen
     }
 }
 
-/* Deletes the series and label values that no segment needs, and the gaps up to `until_ms` whose samples are
- * gone_count. */
+/* Deletes the series and label values that no segment needs, and the gaps up to `until_ms` whose samples are gone. */
 static void prune(struct database *db, int64_t now_ms, int64_t until_ms)
 {
     db_run(db, "DELETE FROM _series WHERE id NOT IN (SELECT series_id FROM _window)", NULL);
@@ -170,11 +175,11 @@ static bool vacuum(struct store *store, int64_t least_pages)
         return false;
     snprintf(statement, sizeof statement, "PRAGMA incremental_vacuum(%d)", (int)step_pages);
     db_execute(task_db(store), statement);
-    store->wants_checkpoint = true;
+    store->log.wants_checkpoint = true;
     return db_integer(task_db(store), "PRAGMA freelist_count", NULL) < free_pages;
 }
 
-static void record_damage(struct store *store, const struct segment_entry *segment, const struct error *damage)
+void store_record_damage(struct store *store, const struct segment_entry *segment, const struct error *damage)
 {
     struct time_range hour = segment_hour(segment);
     char subject[32];
@@ -188,6 +193,11 @@ static void record_damage(struct store *store, const struct segment_entry *segme
                                        .count = 1,
                                        .detail = damage->message,
                                        .subject = subject});
+}
+
+static void record_damage(struct store *store, const struct segment_entry *segment, const struct error *damage)
+{
+    store_record_damage(store, segment, damage);
     log_warning("database %s: %s", store->name, damage->message);
 }
 
@@ -259,7 +269,7 @@ static bool begin_pass(struct store *store, void *context, struct error *err)
     segment_cache_evict(&store->segments, task_db(store));
     choose_action(store, pass);
     if (pass->action == ACTION_NONE)
-        return clean_up(store, pass, err);
+        return time_monotonic_ms() < maintenance->clean_up_due_ms || clean_up(store, pass, err);
     if (pass->action == ACTION_DROP)
         drop_segment(store, &pass->seal.segment);
     return true;
@@ -267,7 +277,7 @@ static bool begin_pass(struct store *store, void *context, struct error *err)
 
 static bool finish_seal(struct store *store, void *context, struct error *err)
 {
-    const struct pass *pass = context;
+    struct pass *pass = context;
 
     return store_check_log_space(store, err) && store_finish_seal(store, &pass->seal, err);
 }
@@ -287,7 +297,7 @@ static void count_action(const struct pass *pass)
 
     maintenance->needs_pruning = true;
     if (pass->action == ACTION_SEAL) {
-        maintenance->sealed_count++;
+        maintenance->sealed_count += pass->seal.is_done;
         return;
     }
     maintenance->dropped_count++;
@@ -311,16 +321,11 @@ static bool run_pass(struct pass *pass, struct error *err)
     if (ok && pass->action == ACTION_SEAL)
         ok = seal_prepare(&pass->seal, maintenance->database, err) &&
              writer_run(maintenance->writer, finish_seal, pass, err);
-    if (ok) {
+    if (pass->seal.is_file_corrupt)
+        maintenance->writer->store->is_damaged = true;
+    if (ok)
         count_action(pass);
-        return true;
-    }
-    if (err->kind != ERROR_DAMAGE)
-        return false;
-    /* A damaged segment is set aside, or it would be chosen again and block all the others. */
-    pass->damage = *err;
-    array_add(&maintenance->arena, &maintenance->failed, pass->seal.segment.id);
-    return writer_run(maintenance->writer, report_damage, pass, err);
+    return ok;
 }
 
 /* One batch of expired watermarks, whose ids are above `after`. */
@@ -347,7 +352,7 @@ static bool delete_watermarks(struct store *store, void *context, struct error *
     return true;
 }
 
-/* Deletes those of the next batch of expired watermarks whose input is gone_count. The files are looked for between two
+/* Deletes those of the next batch of expired watermarks whose input is gone. The files are looked for between two
  * tasks, because one on a dead mount must not hold up the writer. */
 static bool sweep_watermarks(struct maintenance *maintenance, int64_t until_ms, int64_t *cursor, struct error *err)
 {
@@ -379,17 +384,66 @@ static bool sweep(struct maintenance *maintenance, int64_t now_ms, struct error 
     return true;
 }
 
+static bool is_salvage_due(const struct maintenance *maintenance)
+{
+    return maintenance->writer->store->is_damaged && time_monotonic_ms() >= maintenance->salvage_due_ms;
+}
+
+/* Each try doubles the wait before the next, so that a disk which keeps damaging the file is not written all day. */
+static void salvage(struct maintenance *maintenance)
+{
+    struct error err;
+    bool ok = salvage_database(maintenance->writer, false, &err);
+
+    if (!ok && !maintenance->has_failed_to_salvage)
+        log_error("%s; the damaged parts stay, and other hours are deleted in their place", err.message);
+    maintenance->has_failed_to_salvage = !ok;
+    if (time_monotonic_ms() - maintenance->salvage_due_ms > DAY_MS)
+        maintenance->salvage_wait_ms = 0;
+    maintenance->salvage_wait_ms =
+        MIN(MAX(2 * maintenance->salvage_wait_ms, FIRST_SALVAGE_WAIT_MS), LONGEST_SALVAGE_WAIT_MS);
+    maintenance->salvage_due_ms = time_monotonic_ms() + maintenance->salvage_wait_ms;
+    if (ok) {
+        maintenance->failed.count = 0;
+        maintenance->clean_up_due_ms = 0;
+    }
+}
+
+/* Handles the damage `err` that a pass has met, and returns whether there is a way past it. Without a salvage, what
+ * has failed is set aside, or it would be chosen again and block all other work. */
+static bool get_past_damage(struct pass *pass, struct error *err)
+{
+    struct maintenance *maintenance = pass->maintenance;
+
+    if (is_salvage_due(maintenance))
+        return true;
+    if (pass->action == ACTION_NONE) {
+        maintenance->clean_up_due_ms = time_monotonic_ms() + SWEEP_EVERY_MS;
+        return false;
+    }
+    pass->damage = *err;
+    array_add(&maintenance->arena, &maintenance->failed,
+              (struct failed_segment){pass->seal.segment.id, pass->action == ACTION_DROP});
+    return writer_run(maintenance->writer, report_damage, pass, err);
+}
+
 bool maintenance_run_once(struct maintenance *maintenance, int64_t now_ms, bool *has_more, struct error *err)
 {
     struct pass pass = {.maintenance = maintenance, .now_ms = now_ms};
-    bool ok = run_pass(&pass, err);
 
-    arena_release(&pass.seal.arena);
-    if (ok && !pass.has_worked && now_ms >= maintenance->sweep_due_ms) {
+    if (is_salvage_due(maintenance))
+        salvage(maintenance);
+
+    bool ok = run_pass(&pass, err);
+    if (ok && !pass.has_worked && now_ms >= maintenance->sweep_due_ms &&
+        time_monotonic_ms() >= maintenance->clean_up_due_ms) {
         ok = sweep(maintenance, now_ms, err);
         pass.has_worked = true;
     }
-    *has_more = ok && pass.has_worked;
+    if (!ok && err->kind == ERROR_DAMAGE)
+        ok = get_past_damage(&pass, err);
+    arena_release(&pass.seal.arena);
+    *has_more = ok && (pass.has_worked || is_salvage_due(maintenance));
     return ok;
 }
 

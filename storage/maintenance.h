@@ -1,5 +1,5 @@
 /* storage/maintenance.h: keeps a database within its policy, for `run` and `compact`. It seals and deletes segments,
- * removes rows that nothing needs, and checks blocks for damage.
+ * removes rows that nothing needs, checks blocks for damage, and salvages a corrupt file.
  *
  * Calls block, and one thread at a time may make them. Each does a small amount of work in whole transactions, so the
  * process may be killed at any point. */
@@ -7,6 +7,12 @@
 
 #include "storage/watermarks.h"
 #include "storage/writer.h"
+
+/* A segment whose damage has kept it from being sealed, or even from being deleted. */
+struct failed_segment {
+    int64_t id;
+    bool cannot_be_dropped;
+};
 
 /* Start with the first four members set, and the rest zero. The writer and the path are borrowed. */
 struct maintenance {
@@ -21,14 +27,19 @@ struct maintenance {
     size_t sealed_count, dropped_count;
 
     struct arena arena;
-    ARRAY(int64_t) failed; /* These segments are damaged. Unless `is_thorough`, they are tried again each hour. */
-    int64_t expired_ms;    /* Segments up to this time have been deleted, for their age or to free space. */
+    ARRAY(struct failed_segment) failed; /* Unless `is_thorough`, these are tried again each hour. */
+    int64_t expired_ms; /* Segments up to this time have been deleted, for their age or to free space. */
     bool needs_pruning, has_dropped_for_space;
     /* The two periodic scans each have a time when they are next due, and the id that they have reached, or 0. */
     int64_t sweep_due_ms, watermark_cursor;
     int64_t check_due_ms, block_cursor;
+    /* By the monotonic clock, no salvage starts before the first time, and no cleaning up before the second. */
+    int64_t salvage_due_ms, clean_up_due_ms;
+    int64_t salvage_wait_ms;
+    bool has_failed_to_salvage;
 };
 
-/* Does the most urgent piece of work. Sets `has_more` to false if nothing is due, or if it fails. */
+/* Does the most urgent piece of work. Ages are counted from `now_ms`. Sets `has_more` to false if nothing is due, or if
+ * it fails. */
 bool maintenance_run_once(struct maintenance *maintenance, int64_t now_ms, bool *has_more, struct error *err);
 void maintenance_release(struct maintenance *maintenance);

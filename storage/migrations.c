@@ -13,13 +13,15 @@
 #include "storage/sql.h"
 
 /* These offsets are from https://www.sqlite.org/fileformat.html. */
-#define HEADER_BYTES 100
+#define AT_WRITE_VERSION 18
+#define AT_SCHEMA_VERSION 40
 #define AT_USER_VERSION 60
 #define AT_APPLICATION_ID 68
 #define AT_PAGES_BEFORE 16 /* A rollback journal has the database's earlier number of pages here. */
 #define EMPTY_DATABASE_BYTES 4096
+#define WRITE_VERSION_WAL 2
 
-static const char *const scripts[] = {sql_schema_1};
+static const char *const scripts[] = {sql_schema_1, sql_schema_2};
 const struct migrations store_migrations = {scripts, COUNT_OF(scripts)};
 
 static bool check_identity(int64_t application_id, int64_t version, bool is_empty, const struct migrations *migrations,
@@ -45,6 +47,17 @@ static int32_t int32_at(const uint8_t *header, size_t at)
     return (int32_t)be32toh(value);
 }
 
+struct database_header database_header_of(const uint8_t *bytes)
+{
+    return (struct database_header){
+        .is_sqlite = memcmp(bytes, "SQLite format 3", sizeof "SQLite format 3") == 0,
+        .uses_wal = bytes[AT_WRITE_VERSION] == WRITE_VERSION_WAL,
+        .schema_version = (uint32_t)int32_at(bytes, AT_SCHEMA_VERSION),
+        .application_id = int32_at(bytes, AT_APPLICATION_ID),
+        .format_version = int32_at(bytes, AT_USER_VERSION),
+    };
+}
+
 /* Returns whether a crash has cut the file's creation short, which leaves a valid rollback journal of a database that
  * had at most one page. SQLite will then empty the file again, whatever it looks like now. */
 static bool is_partly_created(const char *path)
@@ -63,20 +76,22 @@ static bool is_partly_created(const char *path)
 
 bool migrations_check_file(const char *path, const struct migrations *migrations, struct error *err)
 {
-    uint8_t header[HEADER_BYTES] = {0};
+    uint8_t bytes[DATABASE_HEADER_BYTES] = {0};
     struct stat status;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
     if (fd < 0)
         return errno == ENOENT || error_errno(err, "open");
-    bool ok = (fstat(fd, &status) == 0 && pread(fd, header, sizeof header, 0) >= 0) || error_errno(err, "read");
+    bool ok = (fstat(fd, &status) == 0 && pread(fd, bytes, sizeof bytes, 0) >= 0) || error_errno(err, "read");
     close(fd);
     if (!ok || status.st_size == 0 || is_partly_created(path))
         return ok;
-    if (memcmp(header, "SQLite format 3", sizeof "SQLite format 3") != 0)
+
+    struct database_header header = database_header_of(bytes);
+    if (!header.is_sqlite)
         return error_set(err, ERROR_INPUT, "it is not an SQLite database; name another file");
-    return check_identity(int32_at(header, AT_APPLICATION_ID), int32_at(header, AT_USER_VERSION),
-                          status.st_size <= EMPTY_DATABASE_BYTES, migrations, err);
+    return check_identity(header.application_id, header.format_version, status.st_size <= EMPTY_DATABASE_BYTES,
+                          migrations, err);
 }
 
 bool migrations_version(struct database *db, const struct migrations *migrations, int *version, struct error *err)

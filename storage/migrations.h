@@ -6,6 +6,17 @@
 
 #define STORE_APPLICATION_ID 0x53746b77 /* These bytes spell "Stkw". */
 
+#define DATABASE_HEADER_BYTES 100
+
+/* What the first DATABASE_HEADER_BYTES of a file say. The write-ahead log may hold a later header. */
+struct database_header {
+    bool is_sqlite, uses_wal;
+    uint32_t schema_version; /* SQLite counts the changes of the schema here. */
+    int32_t application_id, format_version;
+};
+
+struct database_header database_header_of(const uint8_t *bytes);
+
 /* Script n takes a file from version n to n + 1, so `count` is the current version. */
 struct migrations {
     const char *const *scripts;

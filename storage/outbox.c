@@ -91,6 +91,15 @@ void outbox_drop_segment(struct store *store, const struct segment_entry *segmen
     arena_release(&arena);
 }
 
+void outbox_renumber_cursors(struct database *db, int64_t last_id)
+{
+    int64_t own_last_id = db_integer(db, "DELETE FROM sqlite_sequence WHERE name = '_unsent' RETURNING seq", NULL);
+    int64_t shift = MAX(last_id, own_last_id);
+
+    DB_RUN(db, "UPDATE _unsent SET id = id + :shift", INTEGER(":shift", shift));
+    DB_RUN(db, "INSERT INTO sqlite_sequence VALUES ('_unsent', :id)", INTEGER(":id", own_last_id + shift));
+}
+
 static bool read_batch_profile(struct database *db, const struct segment_entry *segment, struct arena *arena,
                                struct outbox_batch *batch, struct error *err)
 {

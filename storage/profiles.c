@@ -336,6 +336,6 @@ bool store_add_profile(struct store *store, struct profile *profile, const struc
     if (store->is_exclusive && !check_size_limit(store, before_bytes, err))
         return false;
     if (!db->failed)
-        store->has_added_profile = true;
+        store->uncommitted.has_profile = true;
     return true;
 }

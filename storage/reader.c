@@ -52,10 +52,9 @@ static bool connect_reader(struct reader *reader, struct error *err)
         sqlite3_progress_handler(db->connection, STEPS_BETWEEN_CLOCK_READS, is_overdue, reader);
     if (!migrations_version(db, &store_migrations, &version, err))
         return false;
-    if (version == 0)
-        return error_set(err, ERROR_INPUT, "it is empty; fill it with `stackwell run` or `stackwell import`");
-    return version == store_migrations.count ||
-           error_set(err, ERROR_INPUT, "it has the older format %d; `stackwell run` brings it up to date", version);
+    /* Every format so far has the same tables of samples, so an older one is read as it is. */
+    return version > 0 ||
+           error_set(err, ERROR_INPUT, "it is empty; fill it with `stackwell run` or `stackwell import`");
 }
 
 bool reader_check_file(const char *path, struct error *err)
@@ -275,6 +274,12 @@ bool reader_unsent(struct reader *reader, const char *destination, struct arena 
                    struct error *err)
 {
     return outbox_read(&reader->db, destination, arena, batch, err) || error_wrap(err, "database %s", reader->path);
+}
+
+bool reader_held_back(struct reader *reader, int64_t retention_ms, struct held_back *held_back, struct error *err)
+{
+    *held_back = trusted_clock_find_held_back(&reader->db, retention_ms, time_now_ms());
+    return check(reader, err);
 }
 
 bool reader_policy(struct reader *reader, struct storage_policy *policy, bool *is_stored, struct error *err)

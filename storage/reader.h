@@ -7,6 +7,7 @@
 #include "storage/health.h"
 #include "storage/policy.h"
 #include "storage/segment/block.h"
+#include "storage/trusted_clock.h"
 
 /* All zeros means no limits, no logging and no threads. */
 struct reader_limits {
@@ -58,6 +59,8 @@ struct usage {
     service_usage_array collected; /* It has only the hours whose data all came through a daemon. */
 };
 
+/* Finds what retention holds back because the clock is ahead of the stored time. */
+bool reader_held_back(struct reader *reader, int64_t retention_ms, struct held_back *held_back, struct error *err);
 /* If no daemon has stored a policy, this gives the default and sets `is_stored` to false. */
 bool reader_policy(struct reader *reader, struct storage_policy *policy, bool *is_stored, struct error *err);
 /* The results of the next two live in `arena`. */

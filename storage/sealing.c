@@ -179,6 +179,7 @@ bool seal_prepare(struct seal *seal, const char *path, struct error *err)
     ASSERT_MAY_BLOCK();
     db_connect_reader(&db, path);
     bool ok = db_check(&db, err) && segment_read(&db, &seal->segment, SEGMENT_WHOLE, &seal->arena, &seal->profile, err);
+    seal->is_file_corrupt = db.is_corrupt;
     db_close(&db);
     return ok && block_encode(&seal->profile, &seal->arena, &seal->block, err);
 }
@@ -189,17 +190,41 @@ static void put_block(struct database *db, int64_t id, const struct block *block
            BLOB(":head", block->head), BLOB(":body", block->body));
 }
 
-bool store_finish_seal(struct store *store, const struct seal *seal, struct error *err)
+bool store_put_sealed(struct store *store, const struct seal *seal, struct error *err)
+{
+    put_block(task_db(store), seal->segment.id, &seal->block);
+    return summary_rows_add(task_db(store), &seal->segment, &seal->profile, 1, err);
+}
+
+/* Returns whether the segment still has the windows that were prepared. A closed segment takes no new ones, but a late
+ * snapshot trims the one after it in place. A segment that was rewritten has another id, and so has no windows. */
+static bool has_prepared_windows(struct database *db, const struct seal *seal)
+{
+    sqlite3_stmt *row = DB_QUERY(db, "SELECT start_time, end_time FROM _window WHERE segment_id = :id ORDER BY id",
+                                 INTEGER(":id", seal->segment.id));
+
+    for (size_t i = 0; i < seal->profile.windows.count; i++) {
+        const struct window *window = &seal->profile.windows.items[i];
+        if (!db_step(db, row) || db_time_ms(row, 0) != window->start_ms || db_time_ms(row, 1) != window->end_ms)
+            return false;
+    }
+    return !db_step(db, row);
+}
+
+bool store_finish_seal(struct store *store, struct seal *seal, struct error *err)
 {
     struct database *db = task_db(store);
 
-    /* A segment that was rewritten has another id, so this changes no row. */
-    if (!DB_RUN(db, "UPDATE _segment SET state = 'sealed', row_count = 0 WHERE id = :id AND state = 'closed'",
-                INTEGER(":id", seal->segment.id)))
+    /* The service is compared because the whole file may have been replaced. */
+    seal->is_done = has_prepared_windows(db, seal) &&
+                    DB_RUN(db,
+                           "UPDATE _segment SET state = 'sealed', row_count = 0 "
+                           "WHERE id = :id AND state = 'closed' AND service = :service",
+                           INTEGER(":id", seal->segment.id), TEXT(":service", seal->segment.service));
+    if (!seal->is_done)
         return true;
     segment_rows_delete(db, seal->segment.id); /* The block can then reuse the pages that this frees. */
-    put_block(db, seal->segment.id, &seal->block);
-    return summary_rows_add(db, &seal->segment, &seal->profile, 1, err);
+    return store_put_sealed(store, seal, err);
 }
 
 bool store_rewrite_segment(struct store *store, struct segment_entry *segment, const struct profile *stored,

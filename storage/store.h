@@ -31,9 +31,10 @@ struct store_task {
 struct store *store_open(const char *path, size_t cache_bytes, struct error *err);
 /* Opens the exclusive store, which `run` and `compact` use. It holds the lock of storage/lock.h and enforces `policy`.
  *
- * The daemon passes a `startup_task`, and others pass NULL. That task is borrowed until it is committed, and runs
- * before any other. A daemon's store opens even if the disk is full or failing, or the file is locked. It then tries
- * again to connect in each store_run(). */
+ * The daemon passes a `startup_task`, and others pass NULL. That task is borrowed, and runs before any other. A
+ * daemon's store opens even if the disk is full or failing, or the file is locked. It then tries again to connect in
+ * each store_run(). If its file is deleted or replaced, it goes on in the file at `path`, and runs the task again. Any
+ * other store then fails. */
 struct store *store_open_exclusive(const char *path, size_t cache_bytes, const struct storage_policy *policy,
                                    struct store_task *startup_task, struct error *err);
 /* Accepts NULL. Returns true if the main file holds everything, so that no write-ahead log is left beside it. */
@@ -46,6 +47,8 @@ void store_shorten_lock_wait(struct store *store);
 /* Returns the policy of the daemon that last ran on the file, or the default if none has. An exclusive store returns
  * the policy that it was given. This needs no task, as long as no other thread can be changing the policy. */
 struct storage_policy store_policy(const struct store *store);
+/* Returns how often a daemon's store has gone on in another file. Any thread may call this. */
+size_t store_replacement_count(const struct store *store);
 
 /* Call the remaining functions in a task. */
 
@@ -65,7 +68,9 @@ bool store_overlaps(struct store *store, const struct profile *profile, size_t w
 bool store_copy_windows(struct store *store, const struct profile *profile, const char *service, struct error *err);
 /* Makes the commits before the current one outlast a power cut. Otherwise only a checkpoint does that. */
 bool store_sync_commits(struct store *store, struct error *err);
-/* Applies `policy` and stores it for the commands to read. */
+/* Stores `policy` for the commands to read. It takes effect when the task is committed, and not otherwise. */
 void store_set_policy(struct store *store, const struct storage_policy *policy);
+/* Tells the startup task whether it has been committed before, to an earlier file. */
+bool store_has_started(const struct store *store);
 /* Returns why a daemon's store cannot store profiles. The error's kind is 0 if it can. */
 struct error store_failure(const struct store *store);

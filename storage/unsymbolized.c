@@ -36,8 +36,12 @@ bool store_symbolize_segment(struct store *store, struct unsymbolized_segment *s
     struct database *db = task_db(store);
     struct arena arena = {0};
     struct profile stored, symbolized;
-    sqlite3_stmt *row = DB_QUERY(db, "SELECT id, hour_end, state, service FROM _segment WHERE id = :id",
-                                 INTEGER(":id", segment->entry.id));
+    /* If the file has been replaced since the claim, the id alone may name another segment. */
+    sqlite3_stmt *row = DB_QUERY(db,
+                                 "SELECT id, hour_end, state, service FROM _segment WHERE id = :id AND hour_end = "
+                                 ":hour_end AND service = :service",
+                                 INTEGER(":id", segment->entry.id), INTEGER(":hour_end", segment->entry.hour_end),
+                                 TEXT(":service", segment->entry.service));
 
     if (!db_step(db, row))
         return true;

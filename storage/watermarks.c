@@ -8,6 +8,7 @@
 
 #define EXPIRED_WATERMARKS_PER_QUERY 1024
 #define GAP_DETAIL_BYTES 1024
+#define LOST_CHUNKS_SUBJECT "watermarks"
 
 /* Steps to the next row and reads it. At the end, this returns a watermark whose `bytes` is 0. */
 static struct chunk_watermark read_chunk_watermark(struct database *db, sqlite3_stmt *row, struct arena *arena)
@@ -30,13 +31,47 @@ static struct chunk_watermark read_chunk_watermark(struct database *db, sqlite3_
     };
 }
 
+void store_note_lost_chunks(struct store *store)
+{
+    DB_RUN(task_db(store), "DELETE FROM _gap WHERE subject = :subject", TEXT(":subject", LOST_CHUNKS_SUBJECT));
+    store_add_gap(store, &(struct gap){.start_ms = time_now_ms(),
+                                       .end_ms = time_now_ms(),
+                                       .service = GAP_ALL_SERVICES,
+                                       .instance = "",
+                                       .reason = GAP_DATABASE_DAMAGED,
+                                       .count = 1,
+                                       .detail = "watermarks are lost, so chunks that began earlier are not read again",
+                                       .subject = LOST_CHUNKS_SUBJECT});
+}
+
+static bool may_have_lost_watermark(struct database *db, int64_t start_ns)
+{
+    return DB_INTEGER(db,
+                      "SELECT end_time >= :start FROM _gap "
+                      "WHERE service = :service AND reason = :reason AND subject = :subject",
+                      TIME(":start", start_ns / NS_PER_MS), TEXT(":service", GAP_ALL_SERVICES),
+                      TEXT(":reason", GAP_DATABASE_DAMAGED), TEXT(":subject", LOST_CHUNKS_SUBJECT));
+}
+
 struct chunk_watermark store_find_chunk(struct store *store, const char *service, int64_t start_ns, int64_t start_ticks,
                                         struct arena *arena)
 {
-    sqlite3_stmt *row = DB_QUERY(task_db(store), sql_find_chunk, TEXT(":service", service),
-                                 INTEGER(":start_ns", start_ns), INTEGER(":start_ticks", start_ticks));
+    struct database *db = task_db(store);
+    sqlite3_stmt *row = DB_QUERY(db, sql_find_chunk, TEXT(":service", service), INTEGER(":start_ns", start_ns),
+                                 INTEGER(":start_ticks", start_ticks));
+    struct chunk_watermark watermark = read_chunk_watermark(db, row, arena);
 
-    return read_chunk_watermark(task_db(store), row, arena);
+    if (watermark.bytes || !may_have_lost_watermark(db, start_ns))
+        return watermark;
+    return (struct chunk_watermark){.start_ns = start_ns,
+                                    .start_ticks = start_ticks,
+                                    .end_ns = start_ns,
+                                    .bytes = CHUNK_BYTES_LOST,
+                                    .finished = true,
+                                    .from_jdk = true,
+                                    .carry = "{}",
+                                    .path = "",
+                                    .last_window_ms = time_now_ms()};
 }
 
 struct chunk_watermark store_find_previous_chunk(struct store *store, const struct chunk_place *place,

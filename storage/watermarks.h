@@ -20,6 +20,9 @@ struct chunk_watermark {
 
 typedef ARRAY(struct chunk_watermark) chunk_watermark_array;
 
+/* A salvage has lost how much of the chunk is stored. No more of it may be read, so that none of it counts twice. */
+#define CHUNK_BYTES_LOST (UINT64_C(1) << 62)
+
 /* Returns a watermark whose `bytes` is 0 if the chunk is unknown. The strings of the result live in `arena`. */
 struct chunk_watermark store_find_chunk(struct store *store, const char *service, int64_t start_ns, int64_t start_ticks,
                                         struct arena *arena);
@@ -78,3 +81,6 @@ expired_watermark_array store_find_expired_watermarks(struct store *store, int64
                                                       struct arena *arena);
 /* Does nothing if the watermark has gained samples since it was listed. */
 void store_delete_expired_watermark(struct store *store, const struct expired_watermark *watermark);
+
+/* Records that any chunk which has begun by now may have lost its watermark. That holds until the gap expires. */
+void store_note_lost_chunks(struct store *store);

@@ -26,6 +26,19 @@ void writer_close(struct writer *writer)
     pthread_mutex_destroy(&writer->mutex);
 }
 
+/* Call this with the mutex held. It is released while the store works. */
+static void run_round(struct writer *writer, struct store_task *tasks)
+{
+    if (writer->pause.kind) {
+        for (struct store_task *task = tasks; task; task = task->next)
+            *task->err = writer->pause;
+        return;
+    }
+    pthread_mutex_unlock(&writer->mutex);
+    store_run(writer->store, tasks);
+    pthread_mutex_lock(&writer->mutex);
+}
+
 bool writer_run(struct writer *writer, bool (*run)(struct store *store, void *context, struct error *err),
                 void *context, struct error *err)
 {
@@ -43,9 +56,7 @@ bool writer_run(struct writer *writer, bool (*run)(struct store *store, void *co
         assert(writer->rounds_begun == writer->rounds_ended);
         writer->waiting = NULL;
         writer->rounds_begun++;
-        pthread_mutex_unlock(&writer->mutex);
-        store_run(writer->store, tasks);
-        pthread_mutex_lock(&writer->mutex);
+        run_round(writer, tasks);
         writer->rounds_ended++;
         pthread_cond_broadcast(&writer->round_ended);
     }
@@ -61,4 +72,22 @@ static bool sync_commits(struct store *store, void *context, struct error *err)
 bool writer_sync(struct writer *writer, struct error *err)
 {
     return writer_run(writer, sync_commits, NULL, err);
+}
+
+void writer_pause(struct writer *writer, const struct error *reason)
+{
+    ASSERT_MAY_BLOCK();
+    pthread_mutex_lock(&writer->mutex);
+    assert(reason->kind && !writer->pause.kind);
+    writer->pause = *reason;
+    while (writer->rounds_begun > writer->rounds_ended)
+        pthread_cond_wait(&writer->round_ended, &writer->mutex);
+    pthread_mutex_unlock(&writer->mutex);
+}
+
+void writer_resume(struct writer *writer)
+{
+    pthread_mutex_lock(&writer->mutex);
+    writer->pause = (struct error){0};
+    pthread_mutex_unlock(&writer->mutex);
 }

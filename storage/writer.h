@@ -13,6 +13,7 @@ struct writer {
     pthread_cond_t round_ended;
     struct store_task *waiting; /* These tasks are for the next round. Each lives on its caller's stack. */
     uint64_t rounds_begun, rounds_ended;
+    struct error pause; /* While its kind is not 0, every task fails with it. */
 };
 
 /* Takes ownership of `store`. Returns false if that is NULL. Call writer_close() only after a success. */
@@ -27,3 +28,7 @@ bool writer_run(struct writer *writer, bool (*run)(struct store *store, void *co
                 void *context, struct error *err);
 /* Returns when all that was committed before the call would outlast a power cut. */
 bool writer_sync(struct writer *writer, struct error *err);
+/* Gives the caller the store to itself until writer_resume(). Meanwhile tasks fail at once with `reason`, and do not
+ * wait. One thread at a time may do this. */
+void writer_pause(struct writer *writer, const struct error *reason);
+void writer_resume(struct writer *writer);

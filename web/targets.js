@@ -24,7 +24,7 @@ const TARGET_COLUMNS = [
 /** @type {import("./table.js").Column<import("./timeline.js").Gap>[]} */
 const GAP_COLUMNS = [
   { title: "When", className: "short", show: (gap) => formatRange(gap.start_time, gap.end_time) },
-  { title: "Service", className: "short", show: (gap) => gap.service },
+  { title: "Service", className: "short", show: (gap) => gap.service || "all services" },
   { title: "Instance", className: "short", show: (gap) => gap.instance },
   { title: "Event", className: "short", show: (gap) => gap.event ?? "all" },
   { title: "Reason", className: "short", show: (gap) => gap.reason },

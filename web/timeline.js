@@ -131,7 +131,7 @@ export class Timeline {
     const level = this.levelOf(point);
     const { from, to } = this.spanned() ?? point;
     const gaps = this.data.gaps.filter((gap) => gap.end_time > point.from && gap.start_time <= point.to);
-    const lines = gaps.slice(0, 3).map((gap) => `Gap in ${gap.service}: ${gap.detail}`);
+    const lines = gaps.slice(0, 3).map((gap) => `Gap in ${gap.service || "all services"}: ${gap.detail}`);
     showTooltip([formatRange(from, to), level === null ? "no data" : this.format(level), ...lines].join("\n"), x, y);
   }
 

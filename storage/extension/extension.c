@@ -193,8 +193,7 @@ static bool check_format(struct database *db, struct error *err)
     int version;
 
     return migrations_version(db, &store_migrations, &version, err) &&
-           (version == store_migrations.count ||
-            error_set(err, ERROR_INPUT, "open a database of this version of Stackwell first"));
+           (version > 0 || error_set(err, ERROR_INPUT, "open a database of this version of Stackwell first"));
 }
 
 __attribute__((visibility("default"))) int sqlite3_stackwell_init(sqlite3 *connection, char **message,

@@ -1,5 +1,5 @@
--- The long statements of storage/maintenance.c and storage/sealing.c. Each "name:" line starts one, which C code knows
--- as sql_NAME.
+-- The long statements of maintenance.c, sealing.c, replacement.c and trusted_clock.c. Each "name:" line starts one, which
+-- C code knows as sql_NAME.
 
 -- name: prune_admitted_values
 -- The thread names and label values of an hour that is over matter only while that hour has a plain segment.
@@ -11,10 +11,12 @@ WHERE hour_end <= :now AND NOT EXISTS (
 );
 
 -- name: prune_gaps
--- A gap stays for as long as its service has a segment of the same hour or an earlier one.
+-- A gap stays for as long as its service has a segment of the same hour or an earlier one. The service ''
+-- stands for all.
 DELETE FROM _gap
-WHERE end_time <= :until
-    AND NOT EXISTS (SELECT 1 FROM _segment AS g WHERE g.hour_end < _gap.end_time + 3600 AND g.service = _gap.service);
+WHERE end_time <= :until AND NOT EXISTS (
+    SELECT 1 FROM _segment AS g WHERE g.hour_end < _gap.end_time + 3600 AND _gap.service IN (g.service, '')
+);
 
 -- name: set_summary_means
 -- A gauge's mean is over the time that its series covers. A series that a sample label has split off is absent from
@@ -34,3 +36,9 @@ WHERE segment_id = :segment_id AND (SELECT kind FROM _series WHERE id = series_i
 UPDATE _segment SET row_count = 3 * (SELECT count(*) FROM _string WHERE segment_id = :segment_id)
     + (SELECT count(*) FROM _window AS w CROSS JOIN _sample AS s ON s.window_id = w.id WHERE w.segment_id = :segment_id)
 WHERE id = :segment_id;
+
+-- name: describe_file
+-- Gives the size of the database, the start of its oldest window, and the last id that a forwarding cursor has got.
+SELECT page_count * page_size, (SELECT start_time FROM _window ORDER BY end_time LIMIT 1),
+    (SELECT seq FROM sqlite_sequence WHERE name = '_unsent')
+FROM pragma_page_count, pragma_page_size;

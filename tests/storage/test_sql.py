@@ -27,7 +27,7 @@ def test_the_views_have_the_columns_of_the_contract(db):
         "gaps": "start_time end_time at service instance event reason count detail",
     }
     assert db.rows("SELECT * FROM pragma_application_id, pragma_user_version, pragma_auto_vacuum") == [
-        (0x53746B77, 1, 2)
+        (0x53746B77, 2, 2)
     ]
 
 
