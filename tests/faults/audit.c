@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "core/files.h"
 #include "core/sqlite.h"
 #include "storage/reader.h"
 #include "tests/support/support.h"
@@ -117,4 +118,25 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 void scratch_folder_remove(const char *path)
 {
     assert_int_equal(nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
+}
+
+void scratch_file_write(const char *path, struct bytes content)
+{
+    FILE *file = fopen(path, "w");
+
+    assert_non_null(file);
+    assert_int_equal(fwrite(content.data, 1, content.size, file), content.size);
+    fclose(file);
+}
+
+struct bytes scratch_file_read(const char *path, struct arena *arena)
+{
+    struct input_file file;
+    struct bytes content = {0};
+    struct error err;
+
+    assert_succeeds(input_file_open(&file, path, &err) && source_read_all(file.source, 8 * MIB, arena, &content, &err),
+                    &err);
+    input_file_close(&file);
+    return content;
 }

@@ -20,3 +20,5 @@ void audit_database(const char *path, struct arena *arena, struct audit *audit);
 /* Makes an empty folder, in /dev/shm if possible, because the tests write thousands of databases. */
 const char *scratch_folder_make(struct arena *arena);
 void scratch_folder_remove(const char *path);
+void scratch_file_write(const char *path, struct bytes content);
+struct bytes scratch_file_read(const char *path, struct arena *arena);

@@ -153,6 +153,12 @@ void fake_lists_note_pause(void)
     lists.stepped_ms = time_monotonic_ms();
 }
 
+void fake_lists_note_lost_gaps(void)
+{
+    lists.stepped_ms = time_monotonic_ms(); /* As after a step, the next write of an outage mends its gap. */
+    lists.on_disk.may_have_grown = lists.at_url.may_have_grown = true;
+}
+
 static void check_targets(struct list *list, struct database *db)
 {
     unsigned running =

@@ -23,3 +23,5 @@ void fake_lists_note_pause(void);
 /* Fails the test unless the database keeps the promises that fake_lists.c names. The daemon must have run for the last
  * three seconds with a working disk, and with no change to the lists. */
 void fake_lists_check(const char *database);
+/* Call this when the database has been replaced or salvaged. */
+void fake_lists_note_lost_gaps(void);

@@ -12,7 +12,8 @@
 #include "tests/support/support.h"
 
 #define SECTOR_BYTES 512
-#define MAX_FILES 8
+#define MAX_FILES 16
+#define CHECKPOINT_LOCK 1 /* This is its place among the locks of the write-ahead log's index. */
 
 /* A write or a truncation that has not been synced, with the bytes that it replaced. */
 struct change {
@@ -40,6 +41,7 @@ static struct history histories[MAX_FILES];
 static enum disk_fault armed;
 static size_t countdown;
 static bool has_struck;
+static void (*intruder)(void);
 
 static sqlite3_file *real(sqlite3_file *file)
 {
@@ -72,11 +74,11 @@ static struct history *history_of(const char *path)
 
 static void forget(struct history *history)
 {
-    for (struct change *change; history && (change = history->latest); test_free(change))
+    for (struct change *change; history && (change = history->latest); free(change))
         history->latest = change->earlier;
 }
 
-/* Adds a change to the undo log before it is made. It uses cmocka's allocator, which the tests never make fail. */
+/* Adds a change to the undo log before it is made. The tests never make reallocarray() fail. */
 static void remember(sqlite3_file *file, int64_t offset, size_t size, bool is_truncation)
 {
     struct history *history = ((struct faulty_file *)file)->history;
@@ -87,7 +89,8 @@ static void remember(sqlite3_file *file, int64_t offset, size_t size, bool is_tr
     real(file)->pMethods->xFileSize(real(file), &size_before);
     size = is_truncation ? (size_t)MAX(size_before - offset, 0) : size;
 
-    struct change *change = test_malloc(sizeof *change + size);
+    struct change *change = reallocarray(NULL, 1, sizeof *change + size);
+    assert_non_null(change);
     *change = (struct change){history->latest, is_truncation, offset, size_before, size};
     real(file)->pMethods->xRead(real(file), change->replaced, (int)size,
                                 offset); /* SQLite fills in zeros past the end. */
@@ -135,8 +138,21 @@ PASS_ON(xUnlock, (sqlite3_file * file, int level), level)
 PASS_ON(xCheckReservedLock, (sqlite3_file * file, int *out), out)
 PASS_ON(xFileControl, (sqlite3_file * file, int operation, void *argument), operation, argument)
 PASS_ON(xShmMap, (sqlite3_file * file, int page, int size, int extend, void volatile **out), page, size, extend, out)
-PASS_ON(xShmLock, (sqlite3_file * file, int offset, int count, int flags), offset, count, flags)
 PASS_ON(xShmUnmap, (sqlite3_file * file, int deletes), deletes && !is_frozen())
+
+static int file_lock_index(sqlite3_file *file, int offset, int count, int flags)
+{
+    int code = real(file)->pMethods->xShmLock(real(file), offset, count, flags);
+    bool is_checkpoint = offset == CHECKPOINT_LOCK && count == 1 && flags == (SQLITE_SHM_LOCK | SQLITE_SHM_EXCLUSIVE);
+    void (*intrude)(void) = intruder;
+
+    if (code == SQLITE_OK && is_checkpoint && intrude) {
+        intruder = NULL;
+        intrude();
+        intruder = intrude;
+    }
+    return code;
+}
 
 static int file_close(sqlite3_file *file)
 {
@@ -173,7 +189,7 @@ static const sqlite3_io_methods methods = {
     .xSectorSize = file_sector_size,
     .xDeviceCharacteristics = file_characteristics,
     .xShmMap = pass_xShmMap,
-    .xShmLock = pass_xShmLock,
+    .xShmLock = file_lock_index,
     .xShmBarrier = file_barrier,
     .xShmUnmap = pass_xShmUnmap,
 };
@@ -194,6 +210,16 @@ static int vfs_delete(sqlite3_vfs *unused, const char *path, int syncs_folder)
     return real_vfs->xDelete(real_vfs, path, false);
 }
 
+static int vfs_sleep(sqlite3_vfs *unused, int microseconds)
+{
+    return microseconds;
+}
+
+void faulty_disk_intrude_on_checkpoints(void (*intrude)(void))
+{
+    intruder = intrude;
+}
+
 void faulty_disk_install(void)
 {
     real_vfs = sqlite3_vfs_find(NULL);
@@ -202,6 +228,7 @@ void faulty_disk_install(void)
     vfs.szOsFile += (int)sizeof(struct faulty_file);
     vfs.xOpen = vfs_open;
     vfs.xDelete = vfs_delete;
+    vfs.xSleep = vfs_sleep;
     sqlite3_vfs_register(&vfs, true);
 }
 
@@ -256,10 +283,15 @@ void faulty_disk_cut_power(uint64_t *random)
     faulty_disk_forget();
 }
 
-void faulty_disk_forget(void)
+void faulty_disk_sync(void)
 {
     for (size_t i = 0; i < MAX_FILES; i++)
         forget(&histories[i]);
+}
+
+void faulty_disk_forget(void)
+{
+    faulty_disk_sync();
     memset(histories, 0, sizeof histories);
     faulty_disk_repair();
 }

@@ -1,5 +1,5 @@
 /* tests/faults/faulty_disk.h: a SQLite VFS over real files, which fails on request and can leave the files as a power
- * cut would. It serves one thread only. */
+ * cut would. It serves one thread only, so it never sleeps for a lock. */
 #pragma once
 
 #include <stdbool.h>
@@ -23,8 +23,12 @@ void faulty_disk_freeze(void);
 bool faulty_disk_has_struck(void);
 /* Ends the fault, or cancels one that has not begun. */
 void faulty_disk_repair(void);
+/* Has `intrude` called whenever a connection begins a checkpoint, unless it is running already. NULL ends that. */
+void faulty_disk_intrude_on_checkpoints(void (*intrude)(void));
 /* Of each write since its file's last sync, keeps all, nothing or some sectors. It also ends the fault. No file may be
  * open. */
 void faulty_disk_cut_power(uint64_t *random);
-/* Counts all that has been written as synced, and ends the fault. No file may be open. */
+/* Counts all that has been written as synced. */
+void faulty_disk_sync(void);
+/* Does the same, ends the fault, and forgets all paths. No file may be open. */
 void faulty_disk_forget(void);

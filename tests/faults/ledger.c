@@ -36,25 +36,45 @@ void ledger_allow_loss(struct ledger *ledger, bool includes_committed)
     }
 }
 
+void ledger_allow_damage(struct ledger *ledger)
+{
+    ledger->damaged_count = ledger->count;
+    for (size_t i = 0; i < ledger->count; i++)
+        ledger->damaged_chunk = MAX(ledger->damaged_chunk, ledger->entries[i].chunk);
+}
+
+static bool may_be_damaged(const struct ledger *ledger, size_t index)
+{
+    int chunk = ledger->entries[index].chunk;
+
+    return index < ledger->damaged_count || (chunk && chunk <= ledger->damaged_chunk);
+}
+
 /* The nearest entry of the same producer and kind in that direction that is stored, or NULL. */
 static const struct entry *stored_neighbour(const struct ledger *ledger, const struct audit *audit, size_t index,
                                             int direction)
 {
     for (size_t i = index + (size_t)direction; i < ledger->count; i += (size_t)direction)
-        if (audit->amounts[i] && ledger->entries[i].jvm == ledger->entries[index].jvm &&
+        if (audit->amounts[i] && !ledger->entries[i].is_imported &&
+            ledger->entries[i].jvm == ledger->entries[index].jvm &&
             ledger->entries[i].is_allocation == ledger->entries[index].is_allocation)
             return &ledger->entries[i];
     return NULL;
 }
 
 /* The daemon cannot know of what came before a producer's first data. A chunk that it never saw shows only as a hole
- * between two others, and only if the clock was not stepped between them. */
+ * between two others, and only if the clock was not stepped between them. Nor does a gap cover what is dated in the
+ * future. */
 static bool loss_can_be_known(const struct ledger *ledger, const struct audit *audit, size_t index)
 {
     const struct entry *entry = &ledger->entries[index];
     const struct entry *earlier = stored_neighbour(ledger, audit, index, -1),
                        *later = stored_neighbour(ledger, audit, index, 1);
 
+    if (entry->is_imported || entry->span.from_ms > time_now_ms() + DAY_MS)
+        return false;
+    if (entry->jvm && may_be_damaged(ledger, index)) /* Its chunk's watermark may be lost. */
+        return false;
     return earlier && (earlier->chunk == entry->chunk || (later && later->clock_era == earlier->clock_era));
 }
 
@@ -62,8 +82,9 @@ static bool loss_can_be_known(const struct ledger *ledger, const struct audit *a
 static bool touches(const struct ledger *ledger, const struct gap *gap, const struct entry *entry)
 {
     int64_t slack_ms = entry->jvm ? 0 : ledger->slack_ms + ledger->stepped_ms;
+    bool is_of_service = strcmp(gap->service, entry->service) == 0 || strcmp(gap->service, GAP_ALL_SERVICES) == 0;
 
-    return strcmp(gap->service, entry->service) == 0 && gap->start_ms - slack_ms <= entry->span.to_ms &&
+    return is_of_service && gap->start_ms - slack_ms <= entry->span.to_ms &&
            gap->end_ms + slack_ms >= entry->span.from_ms;
 }
 
@@ -82,11 +103,11 @@ static void fail_with_ledger(const struct ledger *ledger, const struct audit *au
     fail_msg("%s %zu", what, index);
 }
 
-/* A gap that a later copy has filled must be gone. */
+/* A gap that a later copy has filled must be gone, unless a salvage may have lost the watermarks that show this. */
 static void check_gap(const struct ledger *ledger, const struct audit *audit, size_t index)
 {
     const struct gap *gap = &audit->gaps.items[index];
-    bool is_true = strcmp(gap->service, SERVICE_JVM) != 0;
+    bool is_true = strcmp(gap->service, SERVICE_JVM) != 0 || ledger->damaged_chunk;
 
     for (size_t i = 0; i < ledger->count; i++)
         is_true |= ledger->entries[i].jvm && !audit->amounts[i] && touches(ledger, gap, &ledger->entries[i]);
@@ -120,7 +141,7 @@ size_t ledger_check(const struct ledger *ledger, const struct audit *audit)
             fail_with_ledger(ledger, audit, i, "the amount is wrong for work");
         if (audit->amounts[i] || !entry->is_published)
             continue;
-        if (entry->must_be_stored)
+        if (entry->must_be_stored && !may_be_damaged(ledger, i))
             fail_with_ledger(ledger, audit, i, "there was time to store work");
         for (size_t j = 0; j < audit->gaps.count; j++)
             is_reported |= touches(ledger, &audit->gaps.items[j], entry);
@@ -130,7 +151,7 @@ size_t ledger_check(const struct ledger *ledger, const struct audit *audit)
     }
     for (size_t i = 0; i < audit->gaps.count; i++) {
         check_gap(ledger, audit, i);
-        if (strcmp(audit->gaps.items[i].reason, GAP_MISSED_CHUNK) == 0)
+        if (strcmp(audit->gaps.items[i].reason, GAP_MISSED_CHUNK) == 0 && !ledger->damaged_chunk)
             check_missed_chunk_gap(ledger, audit, &audit->gaps.items[i]);
     }
     return lost_count;

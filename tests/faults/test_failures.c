@@ -71,27 +71,6 @@ static void *sqlite_realloc(void *block, int size)
     return sqlite_countdown && --sqlite_countdown == 0 ? NULL : sqlite_heap.xRealloc(block, size);
 }
 
-static void write_file(const char *path, struct bytes content)
-{
-    FILE *file = fopen(path, "w");
-
-    assert_non_null(file);
-    assert_int_equal(fwrite(content.data, 1, content.size, file), content.size);
-    fclose(file);
-}
-
-static struct bytes read_file(const char *path)
-{
-    struct input_file file;
-    struct bytes content = {0};
-    struct error err;
-
-    assert_succeeds(
-        input_file_open(&file, path, &err) && source_read_all(file.source, MIB, &fixture.arena, &content, &err), &err);
-    input_file_close(&file);
-    return content;
-}
-
 static bool start_process(struct process *process, const struct storage_policy *policy, struct error *err)
 {
     static const struct target_config target = {.interval_ms = SECOND_MS, .source = "http://host"};
@@ -199,7 +178,7 @@ static bool do_nothing(struct process *process, struct error *err)
 /* A next format would be such a script. This one takes the samples away and brings them back. */
 static bool migrate(struct process *process, struct error *err)
 {
-    static const char *const scripts[] = {sql_schema_1,
+    static const char *const scripts[] = {sql_schema_1, sql_schema_2,
                                           "CREATE TABLE aside AS SELECT * FROM _sample; DELETE FROM _sample; "
                                           "INSERT INTO _sample SELECT * FROM aside; DROP TABLE aside"};
     struct database db = {0};
@@ -207,20 +186,20 @@ static bool migrate(struct process *process, struct error *err)
 
     if (sqlite3_open(fixture.database, &db.connection) != SQLITE_OK)
         db_fail(&db);
-    bool ok = db_check(&db, err) && migrations_run(&db, &(struct migrations){scripts, 2}, err) &&
-              migrations_version(&db, &(struct migrations){scripts, 2}, &version, err);
-    assert_true(!ok || version == 2);
+    bool ok = db_check(&db, err) && migrations_run(&db, &(struct migrations){scripts, 3}, err) &&
+              migrations_version(&db, &(struct migrations){scripts, 3}, &version, err);
+    assert_true(!ok || version == 3);
     db_close(&db);
     return ok;
 }
 
-/* So that the audit and the next process, which know one format, take the file. */
+/* So that the audit and the next process, which do not know that format, take the file. */
 static void undo_version(void)
 {
     sqlite3 *connection;
 
     sqlite3_open(fixture.database, &connection);
-    assert_int_equal(sqlite3_exec(connection, "PRAGMA user_version = 1", NULL, NULL, NULL), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(connection, "PRAGMA user_version = 2", NULL, NULL, NULL), SQLITE_OK);
     sqlite3_close(connection);
 }
 
@@ -250,7 +229,7 @@ static void restore_database(const struct operation *operation)
     database_delete_files(fixture.database);
     unlink(arena_printf(&fixture.arena, "%s-journal", fixture.database));
     if (!operation->starts_with_no_file)
-        write_file(fixture.database, fixture.old_database);
+        scratch_file_write(fixture.database, fixture.old_database);
 }
 
 static void audit_now(const struct operation *operation, struct arena *arena, struct audit *audit)
@@ -363,7 +342,7 @@ static void a_failed_switch_to_the_log_is_tried_again(void **state)
     assert_succeeds(start_process(&process, &operation.policy, &err), &err);
     assert_true(disarm(FAIL_WRITE));
     assert_succeeds(import_new_files(&process, &err), &err);
-    struct bytes database = read_file(fixture.database);
+    struct bytes database = scratch_file_read(fixture.database, &fixture.arena);
     assert_true(database.size > WRITE_VERSION_OFFSET && database.data[WRITE_VERSION_OFFSET] == WAL_VERSION);
     end_process(&process);
 }
@@ -390,7 +369,7 @@ static const char *make_recording(const char *name, int first_work, int64_t star
     jfr_writer_begin(&second);
     jfr_writer_flush(&second, WORK(first_work + 2), chunk_ns, true);
     byte_array_append(&fixture.arena, &first.bytes, second.bytes.items, second.bytes.count);
-    write_file(path, byte_array_view(&first.bytes));
+    scratch_file_write(path, byte_array_view(&first.bytes));
     return path;
 }
 
@@ -399,7 +378,7 @@ static const char *make_profile(const char *name, int work, int64_t end_ms)
     const char *path = arena_printf(&fixture.arena, "%s/%s", fixture.folder, name);
     struct timespec times[2] = {{end_ms / SECOND_MS}, {end_ms / SECOND_MS}};
 
-    write_file(path, pprof_cpu_profile(WORK(work), &fixture.arena));
+    scratch_file_write(path, pprof_cpu_profile(WORK(work), &fixture.arena));
     assert_int_equal(utimensat(AT_FDCWD, path, times, 0), 0);
     return path;
 }
@@ -418,8 +397,8 @@ static int make_fixture(void **state)
     fixture.old_files[2] = make_profile("late.pb", 4, NOON_MS - MINUTE_MS);
     fixture.new_files[0] = make_recording("new.jfr", 5, NOON_MS + HOUR_MS - 10 * SECOND_MS);
     fixture.new_files[1] = make_profile("new.pb", 8, NOON_MS + 2 * MINUTE_MS);
-    fixture.pushed_recording = read_file(fixture.new_files[0]);
-    fixture.pushed_profile = read_file(fixture.new_files[1]);
+    fixture.pushed_recording = scratch_file_read(fixture.new_files[0], &fixture.arena);
+    fixture.pushed_profile = scratch_file_read(fixture.new_files[1], &fixture.arena);
     for (size_t i = 0; i < COUNT_OF(fixture.heaps); i++)
         fixture.heaps[i] = pprof_heap_profile((struct work[]){WORK(9), WORK(10)}, i + 1, MIB, &fixture.arena);
 
@@ -427,7 +406,7 @@ static int make_fixture(void **state)
                         run_maintenance(&process, &err) && import_files(&process, fixture.old_files + 2, 1, &err),
                     &err);
     end_process(&process);
-    fixture.old_database = read_file(fixture.database);
+    fixture.old_database = scratch_file_read(fixture.database, &fixture.arena);
     faulty_disk_install();
     return 0;
 }

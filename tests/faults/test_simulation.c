@@ -7,6 +7,7 @@
 #include "core/sqlite.h"
 #include "daemon/reload.h"
 #include "tests/faults/crowding.h"
+#include "tests/faults/database_faults.h"
 #include "tests/faults/fake_jvm.h"
 #include "tests/faults/fake_lists.h"
 #include "tests/faults/fake_loop.h"
@@ -22,6 +23,7 @@
 #define LONGEST_INTERVAL_MS (2 * SECOND_MS)
 #define STALL_MS (3 * SECOND_MS)
 #define PAUSE_MS (150 * SECOND_MS)
+#define JUMP_MS (40 * DAY_MS)
 #define HOUR_END_MS INT64_C(1767229200000)
 
 static uint64_t first_seed = 1, last_seed = QUICK_SEEDS, seed;
@@ -40,18 +42,18 @@ static struct world {
     struct reload reload;
     struct access access;
     int jvm_interval_seconds, go_interval_seconds;
-    bool seals_early, config_is_bad;
+    bool seals_early, config_is_bad, has_short_retention;
 } world;
 
 static bool load_config(struct config *config, const void *unused, struct error *err)
 {
     const char *text = arena_printf(
         &config->snapshot->arena,
-        "{storage: {path: '%s', seal_after: %s}, listen: off, targets: [{service: " SERVICE_JVM ", jfr: '%s', "
-        "interval: %ds}, {service: " SERVICE_GO ", pprof: 'http://go.test', profiles: [cpu, heap], interval: %ds},"
-        "%s%s]%s",
-        world.database, world.seals_early ? "1s" : "1d", world.jvm.repository, world.jvm_interval_seconds,
-        world.go_interval_seconds, fake_lists_config(),
+        "{storage: {path: '%s', seal_after: %s, retention: %s}, listen: off, "
+        "targets: [{service: " SERVICE_JVM ", jfr: '%s', interval: %ds}, "
+        "{service: " SERVICE_GO ", pprof: 'http://go.test', profiles: [cpu, heap], interval: %ds},%s%s]%s",
+        world.database, world.seals_early ? "1s" : "1d", world.has_short_retention ? "1s" : "30d", world.jvm.repository,
+        world.jvm_interval_seconds, world.go_interval_seconds, fake_lists_config(),
         world.has_crowd ? fake_service_crowd_config(&config->snapshot->arena) : "", world.config_is_bad ? "" : "}");
 
     world.config_is_bad = false;
@@ -218,6 +220,76 @@ static void settle(void)
     fake_lists_check(world.database);
 }
 
+/* For a moment the clock is ahead by more than the retention. The daemon may be restarted at either jump. */
+static void jump_clock(void)
+{
+    settle();
+    for (int sign = 1; sign >= -1; sign -= 2) {
+        if (fake_roll(2))
+            stop_daemon();
+        fake_clock_step(sign * JUMP_MS);
+        world.ledger.clock_era++;
+        settle();
+    }
+    fake_jvm_rotate(&world.jvm); /* The open chunk has seemed abandoned, so the daemon has closed its file. */
+    settle();
+    faulty_disk_sync(); /* After a power cut that left a time in the future, the start of a gap would be unknown. */
+}
+
+/* The new retention would delete the hour that has just ended, but it cannot be stored. */
+static void fail_to_shorten_retention(void)
+{
+    settle();
+    faulty_disk_arm(DISK_FILLS, 1);
+    world.disk_is_failing = world.has_short_retention = true;
+    reload_request(&world.reload);
+    work_until_idle();
+    world.has_short_retention = false;
+    allow_loss();
+    settle();
+}
+
+static void back_up(void)
+{
+    settle();
+    database_back_up(world.database, &world.arena);
+}
+
+static void destroy_database(void)
+{
+    settle();
+    database_destroy(world.database, &world.arena);
+    world.disk_is_failing = true;
+    pass(2 * SECOND_MS);
+    allow_loss();
+    ledger_allow_loss(&world.ledger, true);
+    fake_lists_note_lost_gaps();
+    faulty_disk_sync();
+    settle();
+}
+
+/* The daemon may meet the damage and salvage the file. Otherwise an operator does. */
+static void damage_database(void)
+{
+    settle();
+    stop_daemon();
+    database_damage(world.database);
+    world.disk_is_failing = true;
+    start_daemon();
+    pass((int64_t)fake_roll(4) * SECOND_MS);
+    stop_daemon();
+    database_salvage(world.database);
+    ledger_allow_damage(&world.ledger);
+    fake_lists_note_lost_gaps();
+    settle();
+}
+
+static void import(void)
+{
+    if (!world.disk_is_failing)
+        assert_true(database_import(world.database, &world.ledger));
+}
+
 static void ail_or_recover(void)
 {
     fake_service_set_failing(fake_roll(2));
@@ -312,6 +384,12 @@ static const struct action {
     {1, WORLD(stop_daemon)},
     {2, WORLD(kill_daemon)},
     {1, WORLD(cut_power)},
+    {1, WORLD(jump_clock)},
+    {1, WORLD(fail_to_shorten_retention)},
+    {1, WORLD(back_up)},
+    {1, WORLD(destroy_database)},
+    {1, WORLD(damage_database)},
+    {2, WORLD(import)},
 };
 
 /* Each seed leaves out some kinds of action, so that the others come in long runs. */

@@ -1,0 +1,135 @@
+/* Puts one step of a store between two steps of another, or a failure between a change and its commit. */
+#include "core/log.h"
+#include "storage/sealing.h"
+#include "tests/faults/audit.h"
+#include "tests/faults/fake_loop.h"
+#include "tests/faults/faulty_disk.h"
+#include "tests/faults/stored_work.h"
+#include "tests/support/support.h"
+
+#define NOON_MS INT64_C(1750003200000)
+
+static struct {
+    struct arena arena;
+    const char *folder, *database;
+    struct writer daemon, import;
+    struct maintenance maintenance;
+    struct writer *intruder;
+    size_t checkpoint_count, intrusion_count;
+} fixture;
+
+static bool add(struct writer *writer, struct stored_work work)
+{
+    struct error err;
+
+    return writer_run(writer, stored_work_add, &work, &err);
+}
+
+static void try_to_write(void)
+{
+    fixture.checkpoint_count++;
+    fixture.intrusion_count += add(fixture.intruder, (struct stored_work){{0, 1}, {NOON_MS, NOON_MS}});
+}
+
+/* That is the condition of SQLite's WAL-reset bug. */
+static void no_store_writes_while_another_checkpoints(void **state)
+{
+    struct writer *const writers[] = {&fixture.daemon, &fixture.import};
+
+    for (size_t i = 0; i < COUNT_OF(writers); i++) {
+        fixture.intruder = writers[!i];
+        fixture.checkpoint_count = 0;
+        store_shorten_lock_wait(fixture.intruder->store);
+        faulty_disk_intrude_on_checkpoints(try_to_write);
+        for (int work = 1; fixture.checkpoint_count < 2; work++)
+            assert_true(add(writers[i], (struct stored_work){{work, 1}, {NOON_MS, NOON_MS}, .depth = 100}));
+        faulty_disk_intrude_on_checkpoints(NULL);
+        assert_int_equal(fixture.intrusion_count, 0);
+    }
+}
+
+static bool set_short_retention(struct store *store, void *fails, struct error *err)
+{
+    store_set_policy(store, &(struct storage_policy){.retention_ms = HOUR_MS, .seal_after_ms = DAY_MS});
+    return !fails || error_set(err, ERROR_SYSTEM, "as asked");
+}
+
+static void a_policy_takes_effect_only_when_it_is_committed(void **state)
+{
+    struct error err;
+
+    assert_true(add(&fixture.daemon, (struct stored_work){{1, 1}, {NOON_MS, NOON_MS}}));
+    faulty_disk_arm(DISK_FILLS, 1);
+    assert_false(writer_run(&fixture.daemon, set_short_retention, NULL, &err));
+    faulty_disk_repair();
+    assert_false(writer_run(&fixture.daemon, set_short_retention, &fixture, &err));
+    maintain_until_done(&fixture.maintenance, NOON_MS + 3 * HOUR_MS);
+    assert_int_equal(fixture.maintenance.dropped_count, 0);
+
+    assert_true(writer_run(&fixture.daemon, set_short_retention, NULL, &err));
+    maintain_until_done(&fixture.maintenance, NOON_MS + 3 * HOUR_MS);
+    assert_int_equal(fixture.maintenance.dropped_count, 1);
+}
+
+static bool finish_seal(struct store *store, void *seal, struct error *err)
+{
+    return store_finish_seal(store, seal, err);
+}
+
+static void a_trim_between_the_two_steps_of_a_seal_is_kept(void **state)
+{
+    struct seal seal = {{1, NOON_MS / SECOND_MS, .service = "api"}};
+    struct writer forgetful; /* It has no room for a call tree, so it closes each segment at once. */
+    struct error err;
+
+    assert_true(writer_open(&forgetful, fixture.database, 0, &err));
+    assert_true(add(&forgetful, (struct stored_work){{1, 1}, {NOON_MS - MINUTE_MS, NOON_MS}, KIND_GAUGE}));
+    writer_close(&forgetful);
+    assert_succeeds(seal_prepare(&seal, fixture.database, &err), &err);
+    assert_true(add(&fixture.import, (struct stored_work){{2, 1}, {NOON_MS - MINUTE_MS, NOON_MS - 20000}, KIND_GAUGE}));
+    assert_succeeds(writer_run(&fixture.daemon, finish_seal, &seal, &err), &err);
+    arena_release(&seal.arena);
+
+    maintain_until_done(&fixture.maintenance, NOON_MS + 2 * DAY_MS);
+    assert_int_equal(query_database(fixture.database, "SELECT count(*) FROM _block"), 2);
+    assert_int_equal(query_database(fixture.database, "SELECT sum(covered_ms) FROM _window"), MINUTE_MS);
+}
+
+static int open_stores(void **state)
+{
+    struct storage_policy policy = STORAGE_POLICY_DEFAULT;
+    struct error err;
+
+    fake_reset(1, NOON_MS, false);
+    fixture.folder = scratch_folder_make(&fixture.arena);
+    fixture.database = arena_printf(&fixture.arena, "%s/profiles.db", fixture.folder);
+    fixture.maintenance = (struct maintenance){&fixture.daemon, fixture.database, .is_thorough = true};
+    return !writer_init(&fixture.daemon, store_open_exclusive(fixture.database, MIB, &policy, NULL, &err)) ||
+           !writer_open(&fixture.import, fixture.database, MIB, &err);
+}
+
+static int close_stores(void **state)
+{
+    maintenance_release(&fixture.maintenance);
+    writer_close(&fixture.import);
+    writer_close(&fixture.daemon);
+    faulty_disk_forget();
+    scratch_folder_remove(fixture.folder);
+    arena_release(&fixture.arena);
+    return 0;
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, open_stores, close_stores)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(no_store_writes_while_another_checkpoints),
+        TEST(a_policy_takes_effect_only_when_it_is_committed),
+        TEST(a_trim_between_the_two_steps_of_a_seal_is_kept),
+    };
+
+    log_mute(true);
+    faulty_disk_install();
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
