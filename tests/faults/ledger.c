@@ -39,15 +39,17 @@ void ledger_allow_loss(struct ledger *ledger, bool includes_committed)
 void ledger_allow_damage(struct ledger *ledger)
 {
     ledger->damaged_count = ledger->count;
+    ledger->damaged_ms = MAX(ledger->damaged_ms, time_now_ms());
     for (size_t i = 0; i < ledger->count; i++)
         ledger->damaged_chunk = MAX(ledger->damaged_chunk, ledger->entries[i].chunk);
 }
 
 static bool may_be_damaged(const struct ledger *ledger, size_t index)
 {
-    int chunk = ledger->entries[index].chunk;
+    const struct entry *entry = &ledger->entries[index];
 
-    return index < ledger->damaged_count || (chunk && chunk <= ledger->damaged_chunk);
+    return index < ledger->damaged_count ||
+           (entry->chunk && (entry->chunk <= ledger->damaged_chunk || entry->span.from_ms <= ledger->damaged_ms));
 }
 
 /* The nearest entry of the same producer and kind in that direction that is stored, or NULL. */
@@ -107,7 +109,7 @@ static void fail_with_ledger(const struct ledger *ledger, const struct audit *au
 static void check_gap(const struct ledger *ledger, const struct audit *audit, size_t index)
 {
     const struct gap *gap = &audit->gaps.items[index];
-    bool is_true = strcmp(gap->service, SERVICE_JVM) != 0 || ledger->damaged_chunk;
+    bool is_true = strcmp(gap->service, SERVICE_JVM) != 0 || ledger->damaged_ms;
 
     for (size_t i = 0; i < ledger->count; i++)
         is_true |= ledger->entries[i].jvm && !audit->amounts[i] && touches(ledger, gap, &ledger->entries[i]);
@@ -151,7 +153,7 @@ size_t ledger_check(const struct ledger *ledger, const struct audit *audit)
     }
     for (size_t i = 0; i < audit->gaps.count; i++) {
         check_gap(ledger, audit, i);
-        if (strcmp(audit->gaps.items[i].reason, GAP_MISSED_CHUNK) == 0 && !ledger->damaged_chunk)
+        if (strcmp(audit->gaps.items[i].reason, GAP_MISSED_CHUNK) == 0 && !ledger->damaged_ms)
             check_missed_chunk_gap(ledger, audit, &audit->gaps.items[i]);
     }
     return lost_count;

@@ -28,6 +28,7 @@ struct ledger {
     int clock_era;
     size_t damaged_count; /* The first so many entries were made before the latest salvage. */
     int damaged_chunk;    /* This was the newest chunk with an entry then. */
+    int64_t damaged_ms;   /* A chunk that is dated up to this time is skipped if all watermarks were lost. */
     int64_t stepped_ms;   /* This is the sum of all steps of the clock, without their signs. */
     int64_t slack_ms;     /* The edge of a scraped target's gap may be this far from the truth. */
 };
