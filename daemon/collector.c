@@ -111,12 +111,16 @@ static void update_targets(void *context)
 {
     struct collector *collector = context;
     const struct target_list *lists[1 + CONFIG_MAX_DISCOVERIES] = {&collector->current->targets};
-    size_t count = 1;
+    size_t excess_counts[COUNT_OF(lists)], count = 1;
 
     for (const struct discovery *discovery = collector->discoveries; discovery; discovery = discovery->next)
         if (discovery->found)
             lists[count++] = discovery->found;
-    target_set_update(&collector->targets, lists, count);
+    target_set_update(&collector->targets, lists, count, excess_counts);
+    count = 1;
+    for (struct discovery *discovery = collector->discoveries; discovery; discovery = discovery->next)
+        if (discovery->found)
+            discovery->excess_count = excess_counts[count++];
 }
 
 /* Starts all targets anew when the store has gone on in another file. What they remember of the old one, such as how
@@ -129,7 +133,7 @@ static void follow_replacement(uv_timer_t *timer)
     if (count == collector->replacement_count)
         return;
     collector->replacement_count = count;
-    target_set_update(&collector->targets, NULL, 0);
+    target_set_update(&collector->targets, NULL, 0, NULL);
     update_targets(collector);
 }
 

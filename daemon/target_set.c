@@ -234,7 +234,8 @@ static int64_t scattering_step(int64_t count)
     }
 }
 
-void target_set_update(struct target_set *set, const struct target_list *const *lists, size_t list_count)
+void target_set_update(struct target_set *set, const struct target_list *const *lists, size_t list_count,
+                       size_t *excess_counts)
 {
     struct arena arena = {0};
     TABLE(struct wanted_target) wanted = {0};
@@ -242,9 +243,14 @@ void target_set_update(struct target_set *set, const struct target_list *const *
 
     ASSERT_LOOP_THREAD();
     for (size_t i = 0; i < list_count; i++) {
-        for (size_t j = 0; j < lists[i]->all.count && wanted.count < CONFIG_MAX_TARGETS; j++) {
+        excess_counts[i] = 0;
+        for (size_t j = 0; j < lists[i]->all.count; j++) {
             const struct target_config *target = &lists[i]->all.items[j];
             uint64_t identity = target->identity;
+            if (wanted.count == CONFIG_MAX_TARGETS) {
+                excess_counts[i] += table_find(&wanted, &identity) == NO_ID;
+                continue;
+            }
             uint32_t id = table_intern(&arena, &wanted, &identity);
             if (id != NO_ID && !wanted.items[id].target)
                 wanted.items[id] = (struct wanted_target){identity, target, lists[i]->snapshot};

@@ -33,8 +33,10 @@ struct target_set {
 /* The set must outlive the loop. */
 void target_set_init(struct target_set *set, struct source_context *context);
 /* Starts and stops sources so that exactly the targets of `lists` run. A target whose settings have not changed is not
- * touched. If several targets have the same identity, the first one counts. */
-void target_set_update(struct target_set *set, const struct target_list *const *lists, size_t list_count);
+ * touched. If several targets have the same identity, the first one counts. Those beyond CONFIG_MAX_TARGETS are left
+ * out, and `excess_counts` receives how many of them each list has. */
+void target_set_update(struct target_set *set, const struct target_list *const *lists, size_t list_count,
+                       size_t *excess_counts);
 void target_set_stop(struct target_set *set);
 /* Commits what the targets still hold, and frees them. It blocks, and is for after the loop has ended. Accepts a set
  * that is all zeros. */

@@ -94,6 +94,7 @@ static void record_outcome(struct discovery *discovery)
     const struct error *omission = discovery->omissions.count ? &discovery->omissions.first : NULL;
     size_t count = discovery->omissions.count + (failure != NULL);
     char detail[sizeof failure->message + 64];
+    struct error excess;
 
     for (size_t i = 0; i < lists->all.count; i++) {
         const struct known_list *list = &lists->all.items[i];
@@ -102,6 +103,12 @@ static void record_outcome(struct discovery *discovery)
             failure = &list->failure;
         if (!omission && list->listing.omissions.count)
             omission = &list->listing.omissions.first;
+    }
+    if (discovery->excess_count) {
+        error_set(&excess, ERROR_LIMIT, "%zu of its targets are left out, because there are more than %d in all",
+                  discovery->excess_count, CONFIG_MAX_TARGETS);
+        omission = omission ? omission : &excess;
+        count++;
     }
     if (!failure && !omission) {
         set_state(discovery, DISCOVERY_WORKS, "");

@@ -234,3 +234,15 @@ def test_changes_of_a_long_list_leave_no_old_lists_in_memory(db, serve, template
         change(first)
     wait_for(lambda: used_bytes() < before + 2**21)  # One list takes about twice as much.
     wait_for(lambda: len(instances(db)) == 2500)
+
+
+@pytest.mark.slow
+def test_lists_that_exceed_the_limit_only_together_leave_a_gap(db, tmp_path, template, start_daemon):
+    publish(tmp_path / "a.json", listing(*(f"a{i}.test:1" for i in range(9999))))
+    publish(tmp_path / "b.json", listing("b1.test:1", "b2.test:1", "b3.test:1", "a0.test:1"))
+    items = [{"files": f"{tmp_path}/{name}.json", "refresh_interval": "200ms"} for name in "ab"]
+    daemon = start_daemon({**template, "interval": "1h", "file_sd_configs": items})
+    [(_, detail)] = wait_for(lambda: outages(db))
+    assert "2 of its targets are left out, because there are more than 10000 in all" in detail
+    publish(tmp_path / "a.json", b"[]")
+    wait_for(lambda: len(instances(db)) == 4 and "works again" in daemon.log.read_text())
