@@ -216,9 +216,12 @@ void replacement_record(struct store *store)
     int64_t newest_ms = DB_INTEGER(
         db, "SELECT end_time * 1000 FROM _window WHERE end_time <= :now AND covered_ms IS NULL ORDER BY end_time DESC",
         TIME(":now", now_ms));
+    /* The old file's gaps are lost too, and those that retention had left may have begun before its first window. */
+    int64_t kept_from_ms = store->policy.retention_ms ? now_ms - store->policy.retention_ms : 0;
+    int64_t oldest_ms = MIN(replacement->oldest_ms, MAX(replacement->oldest_gap_ms, kept_from_ms));
     snprintf(detail, sizeof detail, "the database was %s, so what had been stored for this time may be missing",
              replacement->cause);
-    store_add_gap(store, &(struct gap){.start_ms = newest_ms ? newest_ms : replacement->oldest_ms,
+    store_add_gap(store, &(struct gap){.start_ms = newest_ms ? newest_ms : oldest_ms,
                                        .end_ms = now_ms,
                                        .service = GAP_ALL_SERVICES,
                                        .instance = "",
@@ -240,6 +243,11 @@ void replacement_prepare_commit(struct store *store)
         replacement->oldest_ms = db_time_ms(row, 1);
     replacement->last_cursor_id = MAX(replacement->last_cursor_id, sqlite3_column_int64(row, 2));
     sqlite3_reset(row);
+    if (store->is_daemon && !replacement->has_read_gaps) {
+        replacement->oldest_gap_ms = DB_INTEGER(&store->db, "SELECT 1000 * coalesce(min(start_time), :now) FROM _gap",
+                                                TIME(":now", time_now_ms()));
+        replacement->has_read_gaps = !store->db.failed;
+    }
 }
 
 void replacement_finish_commit(struct store *store)

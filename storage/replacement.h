@@ -17,7 +17,9 @@ struct known_files {
 
 struct replacement {
     struct known_files known;
-    int64_t oldest_ms;      /* The file's history begins here. */
+    int64_t oldest_ms;     /* The file's history begins here. */
+    int64_t oldest_gap_ms; /* At the daemon's first commit, no gap began before this. It is set if `has_read_gaps`. */
+    bool has_read_gaps;
     int64_t last_cursor_id; /* No forwarding cursor of the file has had a higher id. */
 
     /* This says what has happened to the previous file, until a gap in the new one records it. Otherwise it is NULL. */

@@ -15,6 +15,8 @@
 #define CATCH_UP_SPEED 2
 /* A trusted time that stays ahead of the system clock for this long was itself wrong. */
 #define LONGEST_BEHIND_MS DAY_MS
+/* With a correct clock, no gap ends later than the current hour. */
+#define FARTHEST_GAP_END_MS (2 * HOUR_MS)
 
 static int64_t read_stored_ms(struct database *db)
 {
@@ -124,6 +126,13 @@ struct sync {
     struct held_back held_back;
 };
 
+/* A gap that was open while the clock was ahead would otherwise stand over all the data that is yet to come. */
+static void end_gaps_that_reach_ahead(struct database *db, int64_t now_ms)
+{
+    DB_RUN(db, "UPDATE _gap SET end_time = :now WHERE end_time > :far AND start_time <= :now", TIME(":now", now_ms),
+           TIME(":far", now_ms + FARTHEST_GAP_END_MS));
+}
+
 static bool sync_with_database(struct store *store, void *context, struct error *err)
 {
     struct sync *sync = context;
@@ -142,6 +151,8 @@ static bool sync_with_database(struct store *store, void *context, struct error 
         write_stored_ms(db, sync->trusted_ms);
         sync->stored_ms = sync->trusted_ms;
     }
+    if ((!clock->trusted_ms || clock->has_unrecorded) && clock->wall_ms >= sync->trusted_ms - TOLERANCE_MS)
+        end_gaps_that_reach_ahead(db, clock->wall_ms);
     if (clock->has_unrecorded)
         store_add_gap(store, &(struct gap){.start_ms = clock->unrecorded.from_ms,
                                            .end_ms = clock->unrecorded.to_ms,

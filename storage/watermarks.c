@@ -33,9 +33,17 @@ static struct chunk_watermark read_chunk_watermark(struct database *db, sqlite3_
 
 void store_note_lost_chunks(struct store *store)
 {
+    /* If the clock has been set back, some stored chunks are dated in the future. One that is days ahead is ignored,
+     * or no recording would be read until then. */
+    int64_t newest_ms = DB_INTEGER(task_db(store),
+                                   "SELECT 1000 * max(end_time) FROM _window "
+                                   "WHERE end_time BETWEEN :now AND :limit "
+                                   "AND (start_time > :now OR covered_ms IS NOT NULL)",
+                                   TIME(":now", time_now_ms()), TIME(":limit", time_now_ms() + DAY_MS));
+
     DB_RUN(task_db(store), "DELETE FROM _gap WHERE subject = :subject", TEXT(":subject", LOST_CHUNKS_SUBJECT));
     store_add_gap(store, &(struct gap){.start_ms = time_now_ms(),
-                                       .end_ms = time_now_ms(),
+                                       .end_ms = MAX(time_now_ms(), newest_ms),
                                        .service = GAP_ALL_SERVICES,
                                        .instance = "",
                                        .reason = GAP_DATABASE_DAMAGED,

@@ -56,3 +56,15 @@ def test_the_first_daemon_compares_the_clock_with_that_of_the_latest_import(db, 
     daemon = start_daemon(storage=MONTH)
     wait_for(lambda: "holds back 1 hour" in daemon.log.read_text())
     assert db.total("cpu", "samples") == 1
+
+
+def test_a_gap_that_a_wrong_clock_has_stretched_ends_once_the_clock_is_right(db, start_daemon):
+    daemon = start_daemon()
+    wait_for(lambda: db.one("SELECT trusted_ms FROM _clock"))
+    daemon.stop()
+    stretched = """INSERT INTO _gap (start_time, end_time, service, instance, reason, count, detail)
+        VALUES (unixepoch() - 60, unixepoch() + 40 * 86400, 'api', '', 'not_running', 1, '')"""
+    subprocess.run(["sqlite3", db.path, stretched], check=True)
+    daemon.start()
+    wait_for(lambda: db.one("SELECT end_time <= unixepoch() + 1 FROM gaps WHERE service = 'api'"))
+    assert db.one("SELECT end_time - start_time FROM gaps WHERE service = 'api'") >= 60

@@ -40,8 +40,11 @@ void ledger_allow_damage(struct ledger *ledger)
 {
     ledger->damaged_count = ledger->count;
     ledger->damaged_ms = MAX(ledger->damaged_ms, time_now_ms());
-    for (size_t i = 0; i < ledger->count; i++)
-        ledger->damaged_chunk = MAX(ledger->damaged_chunk, ledger->entries[i].chunk);
+    for (const struct entry *entry = ledger->entries; entry < ledger->entries + ledger->count; entry++) {
+        ledger->damaged_chunk = MAX(ledger->damaged_chunk, entry->chunk);
+        if (entry->span.to_ms > time_now_ms() && entry->span.to_ms < time_now_ms() + DAY_MS)
+            ledger->damaged_ms = MAX(ledger->damaged_ms, entry->span.to_ms + HOUR_MS); /* Its hour may be sealed. */
+    }
 }
 
 static bool may_be_damaged(const struct ledger *ledger, size_t index)

@@ -196,6 +196,7 @@ static void stall(void)
 {
     fake_clock_advance(STALL_MS);
     world.ledger.slack_ms += STALL_MS;
+    fake_lists_note_pause();
 }
 
 static void crowd_or_make_room(void)
@@ -328,7 +329,9 @@ static void pause_daemon(void)
     fake_clock_advance((int64_t)fake_roll(LONGEST_INTERVAL_MS));
     fake_loop_step(&world.loop);
     int64_t paused_ms = time_now_ms();
-    (fake_roll(2) ? fake_clock_suspend : fake_clock_advance)(PAUSE_MS);
+    bool is_suspended = fake_roll(2);
+    (is_suspended ? fake_clock_suspend : fake_clock_advance)(PAUSE_MS);
+    world.ledger.clock_era += is_suspended; /* A JVM's ticks stand still, as if the clock were stepped. */
     fake_lists_note_pause();
     settle();
 
