@@ -193,7 +193,9 @@ static bool finish_log(struct store *store)
     store->lock_wait_ms = SHORT_LOCK_WAIT_MS;
     if (!wal_take_turn(store, &ignored) || !replacement_check(store, &ignored))
         return false;
-    return !store->log.is_used || wal_leave(store);
+    /* SQLite ignores a failure to delete the log. If that log were not empty, the switch out of WAL mode would be
+     * committed to it, and a later checkpoint would change the file's header under a connection in WAL mode. */
+    return !store->log.is_used || (wal_checkpoint(store, &ignored) && wal_leave(store));
 }
 
 bool store_close(struct store *store)

@@ -107,9 +107,12 @@ static bool copy_table(struct salvage *salvage, const struct table *table, struc
     }
     salvage->lost_tables = arena_printf(&salvage->arena, "%s %s", salvage->lost_tables, table->name);
     salvage->is_list_lost |= table == segment_table;
-    salvage->has_lost_gaps |= strcmp(table->name, "_gap") == 0;
     salvage->has_lost_chunks |= strcmp(table->name, "_chunk") == 0;
-    return true;
+    if (strcmp(table->name, "_gap") != 0)
+        return true;
+    salvage->has_lost_gaps = true;
+    salvage->has_lost_chunks |= has_noted_lost_chunks(from); /* The note of an earlier salvage is a gap. */
+    return db_check(from, err) || is_loss(salvage, err);
 }
 
 /* Every plain segment needs the series, so they are read from the mended copy from now on. */

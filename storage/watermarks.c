@@ -52,6 +52,15 @@ void store_note_lost_chunks(struct store *store)
                                        .subject = LOST_CHUNKS_SUBJECT});
 }
 
+bool has_noted_lost_chunks(struct database *db)
+{
+    return DB_INTEGER(db,
+                      "SELECT 1 FROM _gap INDEXED BY _gap_subject "
+                      "WHERE service = :service AND reason = :reason AND subject = :subject",
+                      TEXT(":service", GAP_ALL_SERVICES), TEXT(":reason", GAP_DATABASE_DAMAGED),
+                      TEXT(":subject", LOST_CHUNKS_SUBJECT));
+}
+
 static bool may_have_lost_watermark(struct database *db, int64_t start_ns)
 {
     return DB_INTEGER(db,

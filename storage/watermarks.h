@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/gap.h"
+#include "core/sqlite.h"
 #include "storage/store.h"
 
 /* How much of one JFR chunk is stored. A chunk is identified by its service, `start_ns` and `start_ticks`. */
@@ -84,3 +85,5 @@ void store_delete_expired_watermark(struct store *store, const struct expired_wa
 
 /* Records that any chunk which has begun by now may have lost its watermark. That holds until the gap expires. */
 void store_note_lost_chunks(struct store *store);
+/* Tells whether `db` has such a note. It reads only an index, so it works when the table of gaps is damaged. */
+bool has_noted_lost_chunks(struct database *db);
