@@ -172,11 +172,14 @@ int64_t *store_find_last_tries_ms(struct store *store, target_status_array targe
         if (id != NO_ID)
             failing.items[id].end_ms = MAX(failing.items[id].end_ms, db_time_ms(row, 2));
     }
+    /* A success that a wrong clock has dated in the future tells nothing, so the newest data stands in for it. */
+    int64_t newest_ms = store_find_newest_window_ms(store, now_ms);
     for (size_t i = 0; tries_ms && i < targets.count; i++) {
         const struct target_status *target = &targets.items[i];
         uint64_t key = instance_key(target->service, target->instance);
         uint32_t id = has_working_url(target) ? NO_ID : table_find(&failing, &key);
-        tries_ms[i] = MAX(target->last_success_ms, id == NO_ID ? 0 : failing.items[id].end_ms);
+        int64_t success_ms = target->last_success_ms > now_ms && newest_ms ? newest_ms : target->last_success_ms;
+        tries_ms[i] = MAX(success_ms, id == NO_ID ? 0 : failing.items[id].end_ms);
     }
     return tries_ms;
 }
@@ -201,4 +204,12 @@ target_status_array health_read_targets(struct database *db, struct arena *arena
 target_status_array store_find_targets(struct store *store, struct arena *arena)
 {
     return health_read_targets(task_db(store), arena);
+}
+
+int64_t store_find_newest_window_ms(struct store *store, int64_t now_ms)
+{
+    return DB_INTEGER(
+        task_db(store),
+        "SELECT end_time * 1000 FROM _window WHERE end_time <= :now AND covered_ms IS NULL ORDER BY end_time DESC",
+        TIME(":now", now_ms));
 }

@@ -17,6 +17,8 @@ void store_withdraw_gap(struct store *store, const char *service, const char *re
 /* A target is identified by its service, instance and source. */
 void store_put_target(struct store *store, const struct target_status *status);
 void store_delete_target(struct store *store, const struct target_status *status);
+/* Returns the end of the newest plain window that has ended by `now_ms`, or 0. */
+int64_t store_find_newest_window_ms(struct store *store, int64_t now_ms);
 /* Returns, for each stored target, until when its time is accounted for, by its data or by the gaps of its failures.
  * That is at most `now_ms`, unless the clock has gone back, and is 0 if the target was never tried. The result lives in
  * `arena`, and is NULL if that fails. */

@@ -213,9 +213,7 @@ void replacement_record(struct store *store)
     if (!replacement->cause)
         return;
     /* A backup has the history up to its newest window. An empty file has none of it. */
-    int64_t newest_ms = DB_INTEGER(
-        db, "SELECT end_time * 1000 FROM _window WHERE end_time <= :now AND covered_ms IS NULL ORDER BY end_time DESC",
-        TIME(":now", now_ms));
+    int64_t newest_ms = store_find_newest_window_ms(store, now_ms);
     /* The old file's gaps are lost too, and those that retention had left may have begun before its first window. */
     int64_t kept_from_ms = store->policy.retention_ms ? now_ms - store->policy.retention_ms : 0;
     int64_t oldest_ms = MIN(replacement->oldest_ms, MAX(replacement->oldest_gap_ms, kept_from_ms));

@@ -234,7 +234,7 @@ static void jump_clock(void)
     }
     fake_jvm_rotate(&world.jvm); /* The open chunk has seemed abandoned, so the daemon has closed its file. */
     settle();
-    faulty_disk_sync(); /* After a power cut that left a time in the future, the start of a gap would be unknown. */
+    faulty_disk_sync(); /* A power cut that left only data of the future would hide where a gap starts. */
 }
 
 /* The new retention would delete the hour that has just ended, but it cannot be stored. */
