@@ -93,7 +93,7 @@ void health_buffer_add_gap(struct health_buffer *health, struct gap gap)
         health->entries.items = arena_resize(&health->arena, NULL, 2 * sizeof *health->entries.items);
         health->entries.capacity = health->entries.items ? 2 : 0;
     }
-    if (gap.detail)
+    if (gap.detail && health->entries.items)
         array_add(&health->arena, &health->entries, (struct health_buffer_entry){.gap = gap});
 }
 

@@ -61,12 +61,12 @@ bool has_noted_lost_chunks(struct database *db)
                       TEXT(":subject", LOST_CHUNKS_SUBJECT));
 }
 
-static bool may_have_lost_watermark(struct database *db, int64_t start_ns)
+static bool may_have_lost_watermark(struct database *db, int64_t start_ms)
 {
     return DB_INTEGER(db,
                       "SELECT end_time >= :start FROM _gap "
                       "WHERE service = :service AND reason = :reason AND subject = :subject",
-                      TIME(":start", start_ns / NS_PER_MS), TEXT(":service", GAP_ALL_SERVICES),
+                      TIME(":start", start_ms), TEXT(":service", GAP_ALL_SERVICES),
                       TEXT(":reason", GAP_DATABASE_DAMAGED), TEXT(":subject", LOST_CHUNKS_SUBJECT));
 }
 
@@ -78,7 +78,7 @@ struct chunk_watermark store_find_chunk(struct store *store, const char *service
                                  INTEGER(":start_ticks", start_ticks));
     struct chunk_watermark watermark = read_chunk_watermark(db, row, arena);
 
-    if (watermark.bytes || !may_have_lost_watermark(db, start_ns))
+    if (watermark.bytes || !may_have_lost_watermark(db, start_ns / NS_PER_MS))
         return watermark;
     return (struct chunk_watermark){.start_ns = start_ns,
                                     .start_ticks = start_ticks,
