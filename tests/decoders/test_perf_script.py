@@ -92,9 +92,11 @@ def test_each_event_of_a_recording_has_its_own_total(spinner, tmp_path, db):
 def test_inlined_frames_and_source_lines_are_read(spinner, tmp_path):
     recording = Recording(spinner, tmp_path, "-e", "cpu-clock", "-F", "99", "--call-graph", "dwarf")
     stacks = folded(recording.script())
-    assert max(stacks, key=stacks.get).endswith(";heavy;spin")
+    # perf can give one address of the inlined function its caller's name, and that address may be the hottest.
+    in_spin = re.findall(r"^heavy .* (\d+) cpu-clock: *\n.* spin\+\S+ \(inlined\)$", recording.text.read_text(), re.M)
+    assert sum(value for stack, value in stacks.items() if stack.endswith(";heavy;spin")) == sum(map(int, in_spin)) > 0
     lines = folded(recording.script("-F", "+srcline"), "--by", "line")
-    assert re.search(r";heavy spinner\.cc:30;spin spinner\.cc:2[234]$", max(lines, key=lines.get))
+    assert any(re.search(r";heavy spinner\.cc:30;spin spinner\.cc:2[234]$", stack) for stack in lines)
     assert sum(lines.values()) == sum(stacks.values())
 
 
