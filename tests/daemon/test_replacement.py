@@ -59,6 +59,7 @@ def delete_all(db):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 @pytest.mark.parametrize("destroy", [lambda db: db.path.unlink(), delete_all, lambda db: os.truncate(db.path, 0)])
 def test_a_lost_database_is_made_anew_with_a_gap_over_its_history(db, daemon, destroy):
     oldest = db.one("SELECT min(start_time) FROM profiles")
@@ -70,6 +71,7 @@ def test_a_lost_database_is_made_anew_with_a_gap_over_its_history(db, daemon, de
     assert "database_replaced" in stackwell("top", "--db", db, *lost_range).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "restore"),
@@ -110,6 +112,7 @@ def test_deleted_side_files_and_a_vacuum_lose_nothing(db, daemon):
     assert "database_replaced" not in db.reasons()
 
 
+@pytest.mark.slow
 def test_a_foreign_file_at_the_path_is_left_alone(db, daemon, tmp_path):
     (tmp_path / "notes").write_text(text := "These are someone's notes.\n" * 100)
     (tmp_path / "notes").rename(db.path)

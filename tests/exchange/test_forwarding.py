@@ -63,6 +63,7 @@ def many_stacks(count):
     return {f"main;pkg.f{n % 200};pkg.g{n // 200}": 1 + n % 3 for n in range(count)}
 
 
+@pytest.mark.slow
 def test_another_stackwell_gets_the_very_same_data(db, history, hub, start_daemon):
     shutil.copy(history.path, db.path)
     db.load(
