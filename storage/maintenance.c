@@ -399,10 +399,9 @@ static void salvage(struct maintenance *maintenance)
         log_error("%s; the damaged parts stay, and other hours are deleted in their place", err.message);
     maintenance->has_failed_to_salvage = !ok;
     if (time_monotonic_ms() - maintenance->salvage_due_ms > DAY_MS)
-        maintenance->salvage_wait_ms = 0;
-    maintenance->salvage_wait_ms =
-        MIN(MAX(2 * maintenance->salvage_wait_ms, FIRST_SALVAGE_WAIT_MS), LONGEST_SALVAGE_WAIT_MS);
-    maintenance->salvage_due_ms = time_monotonic_ms() + maintenance->salvage_wait_ms;
+        maintenance->salvage_backoff = (struct backoff){0};
+    backoff_fail(&maintenance->salvage_backoff, FIRST_SALVAGE_WAIT_MS, LONGEST_SALVAGE_WAIT_MS);
+    maintenance->salvage_due_ms = time_monotonic_ms() + maintenance->salvage_backoff.wait_ms;
     if (ok) {
         maintenance->failed.count = 0;
         maintenance->clean_up_due_ms = 0;

@@ -5,6 +5,7 @@
  * process may be killed at any point. */
 #pragma once
 
+#include "core/backoff.h"
 #include "storage/watermarks.h"
 #include "storage/writer.h"
 
@@ -35,7 +36,7 @@ struct maintenance {
     int64_t check_due_ms, block_cursor;
     /* By the monotonic clock, no salvage starts before the first time, and no cleaning up before the second. */
     int64_t salvage_due_ms, clean_up_due_ms;
-    int64_t salvage_wait_ms;
+    struct backoff salvage_backoff; /* Only its wait is used, because the wall clock may jump. */
     bool has_failed_to_salvage;
 };
 

@@ -1,5 +1,5 @@
--- The long statements of maintenance.c, sealing.c, replacement.c and trusted_clock.c. Each "name:" line starts one, which
--- C code knows as sql_NAME.
+-- The long statements of maintenance.c, sealing.c and replacement.c. Each "name:" line starts one, which C code
+-- knows as sql_NAME.
 
 -- name: prune_admitted_values
 -- The thread names and label values of an hour that is over matter only while that hour has a plain segment.
