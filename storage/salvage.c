@@ -18,7 +18,7 @@
 #include "storage/sql.h"
 #include "storage/watermarks.h"
 
-/* One bad page costs a few segments at most. If more are lost, the old file is worth its space to whoever tries other
+/* Most bad pages cost a few segments or none. If more are lost, the old file is worth its space to whoever tries other
  * tools on it. */
 #define SMALL_LOSS_SEGMENTS 8
 
