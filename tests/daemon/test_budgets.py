@@ -103,14 +103,16 @@ def test_a_watermark_outlives_its_file_while_its_samples_are_there(db, file):
 
 @pytest.mark.slow
 def test_a_backlog_larger_than_max_size_leaves_its_newest_hours(db, start_daemon, tmp_path):
-    for hour in range(40):
-        (tmp_path / f"{hour:02}.jfr").write_bytes(recording(hour * 3600, 1, 400))
-    start_daemon({"service": "jvm", "jfr": f"{tmp_path}/*.jfr", "interval": "100ms"}, storage={"max_size": "2MiB"})
+    # The log is sure to have room only for a commit of an eighth of max_size, so these files are small.
+    hours, stacks = 160, 160
+    for hour in range(hours):
+        (tmp_path / f"{hour:03}.jfr").write_bytes(recording(hour * 3600, 1, stacks))
+    start_daemon({"service": "jvm", "jfr": f"{tmp_path}/*.jfr", "interval": "100ms"}, storage={"max_size": "4MiB"})
     sizes = []
-    wait_for(lambda: sizes.append(size_of(db)) or db.one("SELECT count(*) FROM _chunk") == 40)
-    assert max(sizes) <= 2 * MIB
-    assert 0 < db.total("cpu") < 40 * 400
-    assert sum(folded("--db", db, "--from", NOON + 38 * 3600).values()) >= 799
+    wait_for(lambda: sizes.append(size_of(db)) or db.one("SELECT count(*) FROM _chunk") == hours)
+    assert max(sizes) <= 4 * MIB
+    assert 0 < db.total("cpu") < hours * stacks
+    assert sum(folded("--db", db, "--from", NOON + (hours - 2) * 3600).values()) >= 2 * stacks - 1
     assert db.reasons() == []
 
 
