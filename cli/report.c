@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/graphviz.h"
 #include "cli/symbol_options.h"
+#include "core/files.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/text.h"
@@ -208,8 +209,7 @@ static bool is_same_file(const char *a, const char *b)
 {
     struct stat first, second;
 
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && file_is_same(&first, &second);
 }
 
 static bool draw_svg(FILE *dot, const char *path, struct error *err)

@@ -10,6 +10,12 @@
 
 int64_t file_modified_ms(const struct stat *status);
 
+/* Returns whether two results of stat() describe one file, whatever paths led to it. */
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 /* A source that reads a file by pread(). It avoids mmap(), because truncating a mapped file would kill the process. */
 struct file_source {
     struct byte_source source;

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/files.h"
+
 struct lock_path {
     char text[PATH_MAX + sizeof ".lock"];
 };
@@ -54,7 +56,7 @@ bool lock_is_in_place(int lock, const char *database_path)
     struct stat held, found;
 
     return fstat(lock, &held) == 0 && stat(lock_path_of(database_path).text, &found) == 0 &&
-           held.st_dev == found.st_dev && held.st_ino == found.st_ino;
+           file_is_same(&held, &found);
 }
 
 bool lock_is_held(const char *database_path)

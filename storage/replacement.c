@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "core/files.h"
 #include "core/log.h"
 #include "storage/internal.h"
 #include "storage/sql.h"
@@ -39,7 +40,7 @@ static bool has_left(const char *path, const struct stat *known)
 
     if (stat(path, &status) != 0)
         return errno == ENOENT || errno == ENOTDIR;
-    return status.st_dev != known->st_dev || status.st_ino != known->st_ino;
+    return !file_is_same(&status, known);
 }
 
 static bool log_has_left(const struct store *store)
@@ -77,7 +78,7 @@ bool replacement_watch(struct store *store, struct error *err)
         return true;
     /* The file can go while the store has no connection, as when `rm` has taken its log first. The empty file that
      * SQLite then makes may even get the same inode. */
-    bool is_same = known->main.st_dev == before.st_dev && known->main.st_ino == before.st_ino && known->main.st_size;
+    bool is_same = file_is_same(&known->main, &before) && known->main.st_size;
     if (is_same || !before.st_ino || !store->has_started || store->replacement.cause)
         return true;
     note_replacement(store, "deleted or replaced");
