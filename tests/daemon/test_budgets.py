@@ -14,7 +14,7 @@ import urllib.error
 import pytest
 
 import native
-from builders import NOON, Chunk, cpu_profile, heap_profile
+from builders import NOON, Chunk, cpu_profile, heap_profile, random_stacks
 from harness import DATA, IS_SANITIZED, Daemon, Database, folded, stackwell, wait_for
 
 MIB = 2**20
@@ -30,10 +30,6 @@ TABLES = [
     "_admitted_value",
     "_gap",
 ]
-
-
-def random_stacks(dice, count, depth=8):
-    return [";".join(f"p.f{dice.getrandbits(32):x}" for _ in range(depth)) for _ in range(count)]
 
 
 def recording(start, hours, stacks_an_hour):

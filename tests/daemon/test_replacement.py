@@ -59,7 +59,6 @@ def delete_all(db):
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 @pytest.mark.parametrize("destroy", [lambda db: db.path.unlink(), delete_all, lambda db: os.truncate(db.path, 0)])
 def test_a_lost_database_is_made_anew_with_a_gap_over_its_history(db, daemon, destroy):
     oldest = db.one("SELECT min(start_time) FROM profiles")
@@ -71,7 +70,6 @@ def test_a_lost_database_is_made_anew_with_a_gap_over_its_history(db, daemon, de
     assert "database_replaced" in stackwell("top", "--db", db, *lost_range).stderr
 
 
-@pytest.mark.slow
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "restore"),

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from builders import cpu_profile
+from builders import cpu_profile, random_stacks
 from harness import stackwell, wait_for
 
 PAGE_BYTES = 4096
@@ -12,8 +12,7 @@ HOURS = 6
 
 
 def random_profile(dice, stack_count):
-    stacks = [";".join(f"p.f{dice.getrandbits(32):x}" for _ in range(8)) for _ in range(stack_count)]
-    return cpu_profile(dict.fromkeys(stacks, 1))
+    return cpu_profile(dict.fromkeys(random_stacks(dice, stack_count), 1))
 
 
 def make_damaged(db, file):

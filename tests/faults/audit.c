@@ -131,12 +131,9 @@ void scratch_file_write(const char *path, struct bytes content)
 
 struct bytes scratch_file_read(const char *path, struct arena *arena)
 {
-    struct input_file file;
     struct bytes content = {0};
     struct error err;
 
-    assert_succeeds(input_file_open(&file, path, &err) && source_read_all(file.source, 8 * MIB, arena, &content, &err),
-                    &err);
-    input_file_close(&file);
+    assert_succeeds(file_read_all(path, 8 * MIB, arena, &content, &err), &err);
     return content;
 }

@@ -13,8 +13,6 @@
 #include "tests/faults/stored_work.h"
 #include "tests/support/support.h"
 
-#define PAGE_BYTES 4096
-
 static const char *backup_of(const char *path, struct arena *arena)
 {
     return arena_printf(arena, "%s.backup", path);

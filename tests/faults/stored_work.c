@@ -7,8 +7,6 @@
 #include "core/sqlite.h"
 #include "tests/support/support.h"
 
-#define PAGE_BYTES 4096
-
 bool stored_work_add(struct store *store, void *context, struct error *err)
 {
     const struct stored_work *stored = context;

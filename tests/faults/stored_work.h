@@ -4,6 +4,8 @@
 #include "storage/maintenance.h"
 #include "tests/faults/producers.h"
 
+#define PAGE_BYTES 4096
+
 /* A window of the service "api" with one sample, whose leaf function names the work. */
 struct stored_work {
     struct work work;

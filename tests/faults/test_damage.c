@@ -16,7 +16,6 @@
 #include "tests/support/support.h"
 
 #define NOON_MS INT64_C(1750003200000)
-#define PAGE_BYTES 4096
 #define HOURS 8
 #define SEALED_HOURS 4
 #define IMPORTED_WORK HOURS /* The recording has this work and the profile has the next, both in the last hour. */

@@ -213,3 +213,7 @@ class Chunk:
             ">4sHH7qI", b"FLR", 2, 1, at_metadata + len(description), at_checkpoint, at_metadata, *clock, 1
         )
         return header + self.body + checkpoint + description
+
+
+def random_stacks(dice, count, depth=8):
+    return [";".join(f"p.f{dice.getrandbits(32):x}" for _ in range(depth)) for _ in range(count)]
