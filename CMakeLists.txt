@@ -102,7 +102,8 @@ target_link_libraries(stackwell PRIVATE daemon)
 # The reading half of storage/, compiled again to call the SQLite that loads it.
 file(GLOB extension_sources CONFIGURE_DEPENDS storage/extension/*.c)
 list(APPEND extension_sources core/sqlite.c)
-foreach(name migrations segment_reader packed_rows segment/columns segment/decode segment/function_totals)
+foreach(name migrations format_1 json_rows tree_rows segment_reader segment/changes segment/columns segment/decode
+             segment/function_totals)
     list(APPEND extension_sources storage/${name}.c)
 endforeach()
 add_library(extension MODULE ${extension_sources} "${PROJECT_BINARY_DIR}/generated/storage/sql.c")

@@ -15,8 +15,9 @@ struct arguments {
     struct string_list files;
 
     const char *config, *db, *service, *instance, *interval, *listen, *token_file, *time;
-    struct string_list pprof, jfr, profiles, labels, events, sample_labels;
-    bool allow_anonymous, snapshots;
+    struct string_list pprof, jfr, profiles, labels, events, sample_labels, attributes;
+    bool allow_anonymous, snapshots, no_thin;
+    const char *from, *to;
     const char *seal_after, *retention, *max_size, *cpu_duration;
 
     bool raw, strict, threads;

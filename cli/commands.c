@@ -5,10 +5,11 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "core/labels.h"
+#include "core/attributes.h"
 #include "core/text.h"
 #include "storage/lock.h"
 #include "storage/reader.h"
+#include "storage/upgrade.h"
 
 static bool check_sample_labels(struct string_list keys, struct error *err)
 {
@@ -33,11 +34,13 @@ bool read_decode_options(const struct arguments *arguments, struct string_list e
         .split_threads = arguments->threads,
         .extra_events = events,
         .sample_labels = arguments->sample_labels,
+        .attributes = arguments->attributes,
         .contention_is_block = string_list_has(events, EVENT_BLOCK),
         .folded_event = events.count ? events.items[0] : NULL,
         .folded_period_ns = rate ? NS_PER_MS * SECOND_MS / rate : 0,
     };
-    return check_sample_labels(arguments->sample_labels, err);
+    return check_sample_labels(arguments->sample_labels, err) &&
+           (attributes_check_keys(arguments->attributes, err) || option_error("--attribute", err));
 }
 
 static bool is_missing(const char *path)
@@ -59,6 +62,16 @@ const char *find_database(const struct arguments *arguments, struct error *err)
         error_set(err, ERROR_USAGE, "there is no %s here and no %s; name a database with --db", DEFAULT_DATABASE,
                   SYSTEM_DATABASE);
     return NULL;
+}
+
+bool open_writer(struct writer *writer, const char *path, size_t cache_bytes, struct error *err)
+{
+    if (!writer_open(writer, path, cache_bytes, err))
+        return false;
+    if (lock_is_held(path) || upgrade_finish(writer, err))
+        return true;
+    writer_close(writer);
+    return false;
 }
 
 bool refuse_files(const struct arguments *arguments, struct error *err)

@@ -4,6 +4,7 @@
 #include "cli/arguments.h"
 #include "daemon/config.h"
 #include "decoders/options.h"
+#include "storage/writer.h"
 
 /* EXIT_GREW means that --fail-above has found a growth. */
 enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_GREW };
@@ -11,8 +12,8 @@ enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_GREW };
 /* If a command fails, main() shows the message in `err`. A command that has explained itself leaves `err` all zeros. */
 typedef enum exit_status command_function(struct arguments *arguments, struct error *err);
 
-command_function run_main, import_main, inspect_main, targets_main, status_main, compact_main, salvage_main,
-    confirm_clock_main, check_main, check_config_main, report_main;
+command_function run_main, import_main, inspect_main, targets_main, status_main, compact_main, delete_main,
+    salvage_main, confirm_clock_main, check_main, check_config_main, report_main;
 
 static inline enum exit_status exit_status_of(bool ok, const struct error *err)
 {
@@ -24,6 +25,8 @@ bool read_decode_options(const struct arguments *arguments, struct string_list e
                          struct error *err);
 /* The database to read: the one named, else one at a usual place. NULL if there is none. */
 const char *find_database(const struct arguments *arguments, struct error *err);
+/* Opens a database to write to, beside any daemon. With none, it first finishes an upgrade from an older format. */
+bool open_writer(struct writer *writer, const char *path, size_t cache_bytes, struct error *err);
 /* Fails with a usage error if the command line names any file. */
 bool refuse_files(const struct arguments *arguments, struct error *err);
 /* Prints a line if a daemon has the database and cannot write to it. */

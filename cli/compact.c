@@ -1,4 +1,4 @@
-/* cli/compact.c: the `compact` command, which seals and deletes old data without a daemon.
+/* cli/compact.c: the `compact` command, which seals, thins and deletes old data without a daemon.
  *
  * It opens the store exclusively, and runs the daemon's own maintenance steps until none has work left. Each step is
  * a transaction, so the command may be interrupted at any point. */
@@ -45,6 +45,7 @@ static bool read_policy(const struct arguments *arguments, const char *path, str
     /* Nobody chose the default limits for this database, so they must not delete anything. 0 means no limit. */
     if (!has_policy)
         policy->retention_ms = policy->max_size_bytes = 0;
+    policy->thins &= !arguments->no_thin;
     if (arguments->seal_after && !duration_parse(arguments->seal_after, &policy->seal_after_ms, err))
         return option_error("--seal-after", err);
     if (arguments->retention && !parse_retention(arguments->retention, &policy->retention_ms, err))
@@ -99,7 +100,8 @@ static bool compact(struct arguments *arguments, struct maintenance *maintenance
     int64_t now_ms = choose_time_ms(arguments, maintenance);
     for (bool has_more = true; ok && has_more;) {
         ok = maintenance_run_once(maintenance, now_ms, &has_more, err);
-        log_progress("sealed %zu, deleted %zu", maintenance->sealed_count, maintenance->dropped_count);
+        log_progress("sealed %zu, thinned %zu, deleted %zu", maintenance->sealed_count, maintenance->thinned_count,
+                     maintenance->dropped_count);
     }
     log_progress_end();
     writer_close(maintenance->writer);
@@ -127,8 +129,8 @@ enum exit_status compact_main(struct arguments *arguments, struct error *err)
     int64_t before_bytes = database_file_bytes(path);
     if (!read_policy(arguments, path, &policy, err) || !compact(arguments, &maintenance, &policy, err))
         return exit_status_of(false, err);
-    log_info("%s: sealed %zu segment%s and deleted %zu; it went from %s to %s", path, maintenance.sealed_count,
-             maintenance.sealed_count == 1 ? "" : "s", maintenance.dropped_count, size_label(before_bytes).text,
-             size_label(database_file_bytes(path)).text);
+    log_info("%s: sealed %zu segment%s, thinned %zu and deleted %zu; it went from %s to %s", path,
+             maintenance.sealed_count, maintenance.sealed_count == 1 ? "" : "s", maintenance.thinned_count,
+             maintenance.dropped_count, size_label(before_bytes).text, size_label(database_file_bytes(path)).text);
     return EXIT_DONE;
 }

@@ -110,7 +110,7 @@ enum exit_status import_main(struct arguments *arguments, struct error *err)
     bool ok = read_origin(arguments, &origin, err) && read_time(arguments, &import.time_ms, err) &&
               read_decode_options(arguments, arguments->events, &options, err) &&
               symbol_options_open(&symbols, arguments, err) &&
-              writer_open(&pipeline.writer, arguments->db, TREE_CACHE_BYTES, err);
+              open_writer(&pipeline.writer, arguments->db, TREE_CACHE_BYTES, err);
     if (!ok)
         return exit_status_of(false, err);
     feed_init(&import.feed, &pipeline, &origin, &options, NULL);

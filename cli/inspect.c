@@ -53,7 +53,9 @@ static void add_events(struct inspection *inspection, const struct profile *prof
         struct event_key key = {string_table_add(&inspection->strings, profile_string(profile, series->event)),
                                 string_table_add(&inspection->strings, profile_string(profile, series->unit))};
         size_t known = inspection->events.count;
-        uint32_t id = window->idle ? NO_ID : table_intern(&inspection->arena, &inspection->events, &key);
+        uint32_t id = window->idle || series->kind == KIND_METRIC
+                          ? NO_ID
+                          : table_intern(&inspection->arena, &inspection->events, &key);
         end = profile_window_end(profile, i, first);
         if (id == NO_ID)
             continue;

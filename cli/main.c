@@ -10,6 +10,7 @@
 #include "core/log.h"
 #include "remote/symbols/elf_lookup.h"
 #include "report/reports.h"
+#include "storage/store.h"
 
 struct command {
     const char *name;
@@ -29,7 +30,8 @@ static const struct command commands[] = {
     {"targets", targets_main, OPTIONS_DATABASE, "", "Show the state of each target, and the latest gaps"},
     {"status", status_main, OPTIONS_DATABASE, "", "Show what takes the space in a database, and how long it will last"},
     {"compact", compact_main, OPTIONS_DATABASE | OPTIONS_COMPACT, "",
-     "Seal and delete old data now, with no daemon running"},
+     "Seal, thin and delete old data now, with no daemon running"},
+    {"delete", delete_main, OPTIONS_DATABASE | OPTIONS_DELETE, "", "Delete the data of a service, or a range of it"},
     {"salvage", salvage_main, OPTIONS_DATABASE, "", "Rebuild a damaged database from what can still be read"},
     {"confirm-clock", confirm_clock_main, OPTIONS_DATABASE, "", "Let retention trust a clock that has jumped ahead"},
     {"check", check_main, OPTIONS_CHECK, " URL|PATH|SERVICE",
@@ -175,6 +177,7 @@ int main(int argc, char **argv)
     if (argc == 2 && strcmp(argv[1], ELF_HELPER_ARGUMENT) == 0)
         return elf_helper_main();
     tzset();
+    store_configure_sqlite();
     log_detect_journal();
     enum exit_status status = dispatch(argc - 1, argv + 1);
 

@@ -157,9 +157,10 @@ static bool open_database(struct command_run *command, struct error *err)
     const struct arguments *arguments = command->arguments;
     struct reader_limits limits = {.logs_damage = true, .uses_threads = true};
 
-    if (!arguments->base.count &&
-        (arguments->raw || arguments->strict || arguments->max_stack_depth || arguments->sample_labels.count))
-        log_warning("--raw, --strict, --max-stack-depth and --sample-label apply to files, not to a database");
+    if (!arguments->base.count && (arguments->raw || arguments->strict || arguments->max_stack_depth ||
+                                   arguments->sample_labels.count || arguments->attributes.count))
+        log_warning(
+            "--raw, --strict, --max-stack-depth, --sample-label and --attribute apply to files, not to a database");
     command->database = find_database(arguments, err);
     if (!command->database || !dataset_open_database(&command->dataset, command->database, &limits, err))
         return false;

@@ -9,7 +9,7 @@
 #include <strings.h>
 #include <yaml.h>
 
-#include "core/labels.h"
+#include "core/attributes.h"
 #include "core/nearest_name.h"
 #include "core/scanner.h"
 #include "core/selector.h"
@@ -372,6 +372,8 @@ static bool read_value(struct document *document, yaml_node_t *node, const struc
         return read_list(document, node, key, field, err);
     case KEY_LABEL_NAMES:
         return read_list(document, node, key, field, err) && labels_check_keys(*(struct string_list *)field, err);
+    case KEY_ATTRIBUTE_KEYS:
+        return read_list(document, node, key, field, err) && attributes_check_keys(*(struct string_list *)field, err);
     case KEY_HEADERS:
         return read_headers(document, node, key, field, err);
     case KEY_SECTION:

@@ -53,6 +53,7 @@ static uint64_t hash_key_value(const struct key *key, const void *object, uint64
         return XXH3_64bits_withSeed(field, sizeof(int64_t), hash);
     case KEY_LIST:
     case KEY_LABEL_NAMES:
+    case KEY_ATTRIBUTE_KEYS:
     case KEY_HEADERS:
         return hash_list(field, hash);
     case KEY_SECTION:
@@ -94,6 +95,7 @@ bool settings_has_value(const struct key *key, const void *object)
         return *(const int64_t *)field != 0;
     case KEY_LIST:
     case KEY_LABEL_NAMES:
+    case KEY_ATTRIBUTE_KEYS:
     case KEY_HEADERS:
         return ((const struct string_list *)field)->count > 0;
     case KEY_ITEMS:

@@ -22,6 +22,7 @@
 #define FRAME_TRUNCATED "[truncated]" /* The root of a stack whose outermost frames were cut off. */
 #define FRAME_NO_STACK "[no stack]"   /* The only frame of a sample that has no stack. */
 #define FRAME_UNKNOWN "[unknown]"     /* A frame whose function cannot be identified. */
+#define FRAME_OTHER "[other]"         /* The leaf of a rare stack whose innermost frames were cut off. */
 
 /* The most frames that a stack keeps, not counting FRAME_TRUNCATED. */
 #define STACK_MAX_DEPTH 4096
@@ -76,6 +77,21 @@ struct call_tree {
     size_t branch_count;
     bool is_read_only; /* The tree was loaded without its indexes, so no frame or node may be added to it. */
 };
+
+/* The number of items of each kind in a call tree, which is also the id that the next one will get. */
+struct tree_size {
+    size_t strings, mappings, frames, nodes;
+    size_t text_bytes; /* The strings have this length together. */
+};
+
+/* An empty tree has only the items with id 0. */
+#define TREE_SIZE_EMPTY ((struct tree_size){1, 1, 1, 1})
+
+static inline struct tree_size tree_size_of(const struct call_tree *tree)
+{
+    return (struct tree_size){tree->strings.strings.count, tree->mappings.count, tree->frames.count, tree->nodes.count,
+                              tree->strings.text_bytes};
+}
 
 /* Makes an empty tree in `arena`. Returns false if the arena fails. */
 bool call_tree_init(struct call_tree *tree, struct arena *arena);

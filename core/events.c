@@ -3,9 +3,9 @@
  * The pprof decoder tries the rows in order, which decides the order of a profile's series. */
 #include "core/events.h"
 
-#include "core/bytes.h"
+#include "core/attributes.h"
 
-const char *const kind_names[KIND_COUNT] = {"delta", "gauge", "cumulative"};
+const char *const kind_names[KIND_COUNT] = {"delta", "gauge", "cumulative", "metric"};
 
 const struct event_type event_types[] = {
     {
@@ -31,6 +31,7 @@ const struct event_type event_types[] = {
         .kind = KIND_DELTA,
         .unit = UNIT_BYTES,
         .default_rank = 4,
+        .attribute = ATTRIBUTE_CLASS,
         .pprof = {{"alloc_space", {"alloc_objects"}}, {"alloc_size", {"alloc_samples"}}},
         .is_counter_in_pprof = true,
         .pyroscope = {"memory", "alloc_objects", "alloc_space", "space", "bytes"},

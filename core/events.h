@@ -17,6 +17,8 @@
 #define EVENT_GROWTH "growth"
 #define EVENT_GOROUTINE "goroutine"
 
+#define METRIC_PROCESS_CPU "process_cpu"
+
 #define UNIT_NS "ns"
 #define UNIT_BYTES "bytes"
 #define UNIT_SAMPLES "samples"
@@ -26,6 +28,9 @@ enum kind {
     KIND_DELTA,      /* A value is what happened during its window, so values add up over time. */
     KIND_GAUGE,      /* A value is the state at the end of its window, and stands for the whole window. */
     KIND_CUMULATIVE, /* A value is all that has happened since the process started. */
+    /* The series is a metric and not an event: something that a runtime has measured about itself. Each window has one
+     * sample, with no stack, whose value adds up over time. Reports on events leave such series out. */
+    KIND_METRIC,
     KIND_COUNT,
 };
 
@@ -51,7 +56,8 @@ struct event_type {
     const char *unit; /* Values are in this unit unless the profile states another. */
     /* A report that names no event shows the one with the lowest rank. Events of rank 0 come last. */
     int default_rank;
-    bool is_sampled_time; /* A timer takes its samples, so each sample stands for one period of time. */
+    const char *attribute; /* Its samples keep the attribute with this key by default. It may be NULL. */
+    bool is_sampled_time;  /* A timer takes its samples, so each sample stands for one period of time. */
     /* The decoder accepts any of these names, and the encoder writes the first. */
     struct pprof_names pprof[EVENT_MAX_PPROF_NAMES];
     bool is_counter_in_pprof;     /* A pprof profile with no duration counts it from the start of the process. */

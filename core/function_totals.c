@@ -69,3 +69,28 @@ void stack_functions_list(struct stack_functions *functions, const struct call_t
     }
     functions->frames.count = count;
 }
+
+bool name_totals_init(struct name_totals *totals, const struct call_tree *tree, struct arena *arena)
+{
+    size_t count = tree->strings.strings.count;
+
+    *totals = (struct name_totals){tree, arena_array(arena, count, sizeof *totals->sums),
+                                   arena_array(arena, count, sizeof *totals->last_stack)};
+    return totals->sums && totals->last_stack;
+}
+
+void name_totals_add(struct name_totals *totals, uint32_t node, uint32_t kept, struct amount amount)
+{
+    const struct call_tree *tree = totals->tree;
+    uint64_t stack_number = ++totals->stack_number;
+
+    for (uint32_t at = kept; at; at = tree->nodes.items[at].parent)
+        totals->last_stack[call_tree_leaf(tree, at)->name] = stack_number;
+    amount_add(&totals->sums[call_tree_leaf(tree, node)->name].self, amount);
+    for (; node > kept; node = tree->nodes.items[node].parent) {
+        uint32_t name = call_tree_leaf(tree, node)->name;
+        if (totals->last_stack[name] != stack_number)
+            amount_add(&totals->sums[name].cumulative, amount);
+        totals->last_stack[name] = stack_number;
+    }
+}

@@ -27,3 +27,18 @@ struct stack_functions {
 /* Applies the rule to the stack that ends at `node`, and replaces `functions->frames`. The tree may grow between calls.
  * Memory comes from the tree's arena. If that fails, the list is empty. */
 void stack_functions_list(struct stack_functions *functions, const struct call_tree *tree, uint32_t node);
+
+/* Sums by the string id of a function's name, to which stacks are added one at a time. Unlike function_totals_add(),
+ * this takes no memory for each node. */
+struct name_totals {
+    const struct call_tree *tree;
+    struct function_sums *sums; /* There is one for each string of the tree. */
+    uint64_t *last_stack;       /* For each string, this is the number of the last stack that had it. */
+    uint64_t stack_number;
+};
+
+/* Borrows `tree`, which must not grow. The totals live in `arena`. Returns false if that fails. */
+bool name_totals_init(struct name_totals *totals, const struct call_tree *tree, struct arena *arena);
+/* Adds what the stack `node` counts towards, except for the cumulative sums that its ancestor `kept` would give too.
+ * With a `kept` of 0, that is all of it. */
+void name_totals_add(struct name_totals *totals, uint32_t node, uint32_t kept, struct amount amount);

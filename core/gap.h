@@ -31,11 +31,12 @@
 #define GAP_CLOCK_JUMP "clock_jump"
 #define GAP_DATABASE_REPLACED "database_replaced"
 #define GAP_DATABASE_DAMAGED "database_damaged"
+#define GAP_DELETED "deleted"
 
 /* A gap that concerns the whole database has this as its service. */
 #define GAP_ALL_SERVICES ""
 
-#define GAP_REASON_COUNT 26
+#define GAP_REASON_COUNT 27
 extern const char *const gap_reasons[GAP_REASON_COUNT];
 
 /* The strings are borrowed. */

@@ -48,13 +48,52 @@ uint32_t profile_add_window(struct profile *profile, const struct window *window
     return (uint32_t)profile->windows.count++;
 }
 
+void profile_add_metric(struct profile *profile, const struct window *window, int64_t value)
+{
+    uint32_t index = profile_add_window(profile, window), node = call_tree_stack(&profile->tree, NULL, 0, 0, false);
+
+    if (index != NO_ID)
+        array_add(profile->arena, &profile->samples, (struct sample){index, .node = node, .value = value});
+}
+
+static int compare_windows(const void *left, const void *right, void *context)
+{
+    const struct window *windows = context, *a = &windows[*(const uint32_t *)left],
+                        *b = &windows[*(const uint32_t *)right];
+
+    if (a->series != b->series)
+        return COMPARE(a->series, b->series);
+    return a->end_ms != b->end_ms ? COMPARE(a->end_ms, b->end_ms) : COMPARE(a, b);
+}
+
+void profile_sort_windows(struct profile *profile)
+{
+    size_t count = profile->windows.count;
+    struct arena scratch = {0};
+    uint32_t *order = arena_array(&scratch, count, sizeof *order),
+             *places = arena_array(&scratch, count, sizeof *places);
+    struct window *unsorted = arena_array(&scratch, count, sizeof *unsorted);
+
+    if (order && places && unsorted && count) {
+        memcpy(unsorted, profile->windows.items, count * sizeof *unsorted);
+        for (uint32_t i = 0; i < count; i++)
+            order[i] = i;
+        qsort_r(order, count, sizeof *order, compare_windows, unsorted);
+        for (uint32_t i = 0; i < count; i++) {
+            profile->windows.items[i] = unsorted[order[i]];
+            places[order[i]] = i;
+        }
+        for (size_t i = 0; i < profile->samples.count; i++)
+            profile->samples.items[i].window = places[profile->samples.items[i].window];
+    }
+    if (scratch.failure)
+        profile->arena->failure = scratch.failure;
+    arena_release(&scratch);
+}
+
 static int compare_samples(const void *left, const void *right)
 {
-    const struct sample *a = left, *b = right;
-
-    if (a->window != b->window)
-        return COMPARE(a->window, b->window);
-    return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->node, b->node);
+    return sample_compare(left, right);
 }
 
 void samples_sort(struct sample *samples, size_t count)
@@ -95,7 +134,8 @@ bool profile_normalize(struct profile *profile, struct error *err)
     samples_sort(samples, count);
     /* Each turn sums one run of equal samples. The window's totals are of magnitudes, so that every subset fits too. */
     for (size_t i = 0; i < count;) {
-        struct sample sum = {.window = samples[i].window, .thread = samples[i].thread, .node = samples[i].node};
+        struct sample sum = samples[i];
+        sum.count = sum.value = 0;
         if (sum.window != window)
             window_count = window_value = 0;
         window = sum.window;
@@ -206,6 +246,7 @@ bool profile_merge(struct profile *into, const struct profile *from, struct erro
             struct sample sample = from->samples.items[i];
             sample.window += first_window;
             sample.thread = tree_copy_string(&copy, sample.thread);
+            sample.attributes = tree_copy_string(&copy, sample.attributes);
             sample.node = is_cloned ? sample.node : tree_copy_node(&copy, sample.node);
             array_add(into->arena, &into->samples, sample);
         }

@@ -16,10 +16,15 @@
 #include "core/call_tree.h"
 #include "core/events.h"
 #include "core/labels.h"
+#include "core/times.h"
 
 /* The most sample labels, and the most extra JFR events, that one target or one import can ask for. */
 #define SAMPLE_LABELS_MAX_COUNT 8
 #define EXTRA_EVENTS_MAX_COUNT 32
+
+/* A JFR window is one second long. Whatever would be too slow or too noisy for each second, such as forwarding and
+ * statistics, goes by groups of windows: those that end in the same aligned span of this length. */
+#define WINDOW_GROUP_MS (10 * SECOND_MS)
 
 /* The whole struct is the key of a table, so it must have no padding. That is why `has_counts` is not a bool. */
 struct series {
@@ -38,20 +43,32 @@ struct window {
      * its first event to its last. */
     int64_t observed_start_ms, observed_end_ms;
     int64_t period_ns; /* The time that one sample stands for, or 0. */
+    /* A thinned window stands for up to an hour of windows, and its rare stacks are cut short. Its source was not
+     * observed for `paused_ms` of its observed time, which is the sum of the pauses between those windows. */
+    bool is_thinned;
+    uint32_t paused_ms;
 };
 
-/* The sum of all the events in one window that have the same stack and thread. */
+/* The sum of all the events in one window that have the same stack, thread and attributes. */
 struct sample {
     uint32_t window;
-    uint32_t thread; /* The string id of the thread's name, or 0 if the data is not split by thread. */
-    uint32_t node;   /* The stack, as a node of the call tree. */
-    int64_t count;   /* How many events there were, such as timer ticks or allocated objects. */
-    int64_t value;   /* How much they measured together, in the unit of the series. */
+    uint32_t thread;     /* The string id of the thread's name, or 0 if the data is not split by thread. */
+    uint32_t attributes; /* The string id of its set of attributes (core/attributes.h), or 0 if it has none. */
+    uint32_t node;       /* The stack, as a node of the call tree. */
+    int64_t count;       /* How many events there were, such as timer ticks or allocated objects. */
+    int64_t value;       /* How much they measured together, in the unit of the series. */
 };
+
+typedef ARRAY(struct sample) sample_array;
 
 /* The value and the count of any number of samples, added up. */
 struct amount {
     int64_t value, count;
+};
+
+/* The same for a gauge's samples, each multiplied by the time that it stands for. */
+struct wide_amount {
+    int128_t value, count;
 };
 
 struct function_sums {
@@ -59,7 +76,8 @@ struct function_sums {
     struct amount cumulative; /* The samples that have the function anywhere in their stack, each counted once. */
 };
 
-/* The sums of one function over all the windows of a profile that have the same event, unit and period as `window`. */
+/* What one function has beyond the stacks of a profile's samples, in all the windows that have the same event, kind,
+ * unit and period as `window`. For a gauge, each snapshot is multiplied by the seconds that it stands for. */
 struct function_total {
     uint32_t window;
     uint32_t name; /* The string id of the function's name. */
@@ -78,8 +96,10 @@ struct profile {
     struct origin origin; /* profile_series() gives this origin to a new series. Its strings are borrowed. */
     TABLE(struct series) series;
     ARRAY(struct window) windows;
-    ARRAY(struct sample) samples;
-    ARRAY(struct function_total) function_totals; /* Only READ_FUNCTIONS fills this in, in place of stacks. */
+    sample_array samples;
+    /* READ_FUNCTIONS fills this in, in place of stacks. So does thinned data, for the parts of stacks that it has lost.
+     */
+    ARRAY(struct function_total) function_totals;
     ARRAY(struct column) columns;
     uint32_t default_event; /* The string id of the event that the file asks to have shown, or 0. */
 };
@@ -96,11 +116,35 @@ uint32_t profile_copy_series(struct profile *into, const struct profile *from, s
 /* Appends a window, and returns its index. Returns NO_ID if the arena fails or the window's series is NO_ID. */
 uint32_t profile_add_window(struct profile *profile, const struct window *window);
 
-/* Sorts by window, then by thread, and then by node. */
+/* Appends a window of a metric, with its value. */
+void profile_add_metric(struct profile *profile, const struct window *window, int64_t value);
+/* Sorts the windows by series, and then by time. The samples are left unsorted. */
+void profile_sort_windows(struct profile *profile);
+
+/* Orders by window, then by thread, by attributes and by node. */
+static inline int sample_compare(const struct sample *a, const struct sample *b)
+{
+    if (a->window != b->window)
+        return COMPARE(a->window, b->window);
+    if (a->thread != b->thread)
+        return COMPARE(a->thread, b->thread);
+    return a->attributes != b->attributes ? COMPARE(a->attributes, b->attributes) : COMPARE(a->node, b->node);
+}
+
+/* Returns a sample of the tree that `copy` reads, with the ids of the tree that it writes. Its window stays. */
+static inline struct sample sample_translate(struct tree_copy *copy, struct sample sample)
+{
+    sample.thread = tree_copy_string(copy, sample.thread);
+    sample.attributes = tree_copy_string(copy, sample.attributes);
+    sample.node = tree_copy_node(copy, sample.node);
+    return sample;
+}
+
+/* Sorts in the order of sample_compare(). */
 void samples_sort(struct sample *samples, size_t count);
 /* Returns the positive number by which every count is multiplied to give its value, or 0 if there is no such number. */
 int64_t samples_common_factor(const struct sample *samples, size_t count);
-/* Makes the profile "normalized": its samples are sorted, no two have the same window, thread and node, and none is
+/* Makes the profile "normalized": its samples are sorted, no two are equal by sample_compare(), and none is
  * zero. Fails if the arena has failed, or if the total of a window does not fit in 63 bits. */
 bool profile_normalize(struct profile *profile, struct error *err);
 /* Removes each window i for which `drop[i]` is true, with its samples. The other windows keep their order, but are
@@ -125,6 +169,19 @@ static inline void amount_add(struct amount *sum, struct amount added)
     sum->count = add_saturating(sum->count, added.count);
 }
 
+static inline void amount_subtract(struct amount *sum, struct amount taken)
+{
+    sum->value = clamp_to_int64((int128_t)sum->value - taken.value);
+    sum->count = clamp_to_int64((int128_t)sum->count - taken.count);
+}
+
+/* The quotient is rounded, and saturates. `divisor` is positive. */
+static inline struct amount wide_amount_divide(struct wide_amount amount, int64_t divisor)
+{
+    return (struct amount){clamp_to_int64(divide_rounding(amount.value, divisor)),
+                           clamp_to_int64(divide_rounding(amount.count, divisor))};
+}
+
 static inline bool amount_is_zero(struct amount amount)
 {
     return !(amount.value | amount.count);
@@ -145,6 +202,33 @@ static inline struct origin profile_origin_of(const struct profile *profile, con
 static inline const struct series *profile_window_series(const struct profile *profile, size_t window)
 {
     return &profile->series.items[profile->windows.items[window].series];
+}
+
+/* Returns the period by which a window's values become time, or 0 if their unit needs none. Windows that differ in
+ * this cannot be added up. */
+static inline int64_t profile_window_scale_ns(const struct profile *profile, size_t window)
+{
+    bool counts_samples =
+        strcmp(profile_string(profile, profile_window_series(profile, window)->unit), UNIT_SAMPLES) == 0;
+
+    return counts_samples ? profile->windows.items[window].period_ns : 0;
+}
+
+static inline bool windows_are_in_one_group(const struct window *a, const struct window *b)
+{
+    return a->series == b->series && divide_up(a->end_ms, WINDOW_GROUP_MS) == divide_up(b->end_ms, WINDOW_GROUP_MS);
+}
+
+/* What is read from one segment is either all thinned, or not at all. */
+static inline bool profile_is_thinned(const struct profile *profile)
+{
+    return profile->windows.count && profile->windows.items[0].is_thinned;
+}
+
+/* Returns the part of a window that is sure to have been observed, as one span of the right length. */
+static inline struct time_range window_observed(const struct window *window)
+{
+    return (struct time_range){window->observed_start_ms + window->paused_ms, window->observed_end_ms};
 }
 
 /* Returns the index after the last sample of `window`, whose samples start at `first`. The profile must be

@@ -9,21 +9,22 @@
 
 /* How a key's value is written, and the type of the field that receives it. */
 enum key_type {
-    KEY_TEXT = 1,    /* const char *, which may not be empty. */
-    KEY_LINE,        /* The same, with no control character. No message shows it, so it may be a secret. */
-    KEY_NAME,        /* The same, fit to name a service or an instance. */
-    KEY_SELECTOR,    /* The same, in the syntax of core/selector.h. */
-    KEY_LABELS,      /* const char *, as labels_format() writes a set of labels. */
-    KEY_BOOLEAN,     /* bool */
-    KEY_INTEGER,     /* int64_t, from `least` to `most`. */
-    KEY_DURATION,    /* int64_t, in milliseconds, above 0. */
-    KEY_SIZE,        /* int64_t, in bytes, at least `least`. */
-    KEY_LIST,        /* struct string_list, of `least` to `most` items. A single value is a list of one. */
-    KEY_LABEL_NAMES, /* The same, of names that are fit for labels. */
-    KEY_HEADERS,     /* struct string_list, of up to `most` HTTP headers, each as "Name: value". */
-    KEY_SECTION,     /* A struct that `keys` describes, whose keys are nested under this one. */
-    KEY_GROUP,       /* The same, but its keys stand among those of this table. The row's name is not used. */
-    KEY_ITEMS,       /* A list of structs that `keys` describes. `items` says what becomes of each. */
+    KEY_TEXT = 1,       /* const char *, which may not be empty. */
+    KEY_LINE,           /* The same, with no control character. No message shows it, so it may be a secret. */
+    KEY_NAME,           /* The same, fit to name a service or an instance. */
+    KEY_SELECTOR,       /* The same, in the syntax of core/selector.h. */
+    KEY_LABELS,         /* const char *, as labels_format() writes a set of labels. */
+    KEY_BOOLEAN,        /* bool */
+    KEY_INTEGER,        /* int64_t, from `least` to `most`. */
+    KEY_DURATION,       /* int64_t, in milliseconds, above 0. */
+    KEY_SIZE,           /* int64_t, in bytes, at least `least`. */
+    KEY_LIST,           /* struct string_list, of `least` to `most` items. A single value is a list of one. */
+    KEY_LABEL_NAMES,    /* The same, of names that are fit for labels. */
+    KEY_ATTRIBUTE_KEYS, /* The same, of keys that attributes_check_keys() accepts. */
+    KEY_HEADERS,        /* struct string_list, of up to `most` HTTP headers, each as "Name: value". */
+    KEY_SECTION,        /* A struct that `keys` describes, whose keys are nested under this one. */
+    KEY_GROUP,          /* The same, but its keys stand among those of this table. The row's name is not used. */
+    KEY_ITEMS,          /* A list of structs that `keys` describes. `items` says what becomes of each. */
 };
 
 /* What is done with each item of a KEY_ITEMS. */

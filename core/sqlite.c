@@ -101,8 +101,12 @@ bool db_step(struct database *db, sqlite3_stmt *statement)
         return false;
 
     int result = sqlite3_step(statement);
-    if (result != SQLITE_ROW && result != SQLITE_DONE)
+    if (result != SQLITE_ROW && result != SQLITE_DONE) {
         db_fail(db);
+        /* If SQLite ran out of memory while it prepared the statement again, it fails the next call too, which may be
+         * a ROLLBACK. A reset clears that. */
+        sqlite3_reset(statement);
+    }
     return result == SQLITE_ROW;
 }
 
@@ -133,50 +137,6 @@ void db_insert_integers(struct database *db, const char *sql, const int64_t *val
     db_step(db, statement);
 }
 
-/* Returns `sql` with its list of values repeated DB_BATCH_ROWS times. The text is kept, so that its address is
- * stable. */
-static const char *batch_sql_of(struct database *db, const char *sql)
-{
-    uint32_t id = prepare(db, sql) ? table_find(&db->statements, &sql) : NO_ID;
-
-    if (id == NO_ID)
-        return sql; /* A failure is recorded, so no statement will run. */
-    if (!db->statements.items[id].batch_sql) {
-        const char *row = strrchr(sql, '('), *end = sql + strlen(sql);
-        assert(row && end[-1] == ')');
-        byte_array text = {0};
-        byte_array_append(&db->arena, &text, sql, (size_t)(row - sql));
-        for (int i = 1; i <= DB_BATCH_ROWS; i++) {
-            byte_array_append(&db->arena, &text, row, (size_t)(end - row));
-            /* After the last row, this appends the terminating NUL. */
-            byte_array_append(&db->arena, &text, i < DB_BATCH_ROWS ? "," : "", 1);
-        }
-        if (!db_check_arena(db, &db->arena))
-            return sql;
-        db->statements.items[id].batch_sql = (const char *)text.items;
-    }
-    return db->statements.items[id].batch_sql;
-}
-
-void db_batch_add(struct row_batch *batch, const int64_t *values, size_t count)
-{
-    assert(count <= DB_BATCH_MAX_COLUMNS);
-    assert(batch->rows == 0 || count == batch->columns);
-    memcpy(batch->values + batch->rows * count, values, count * sizeof *values);
-    batch->columns = count;
-    if (++batch->rows < DB_BATCH_ROWS)
-        return;
-    db_insert_integers(batch->db, batch_sql_of(batch->db, batch->sql), batch->values, DB_BATCH_ROWS * count);
-    batch->rows = 0;
-}
-
-void db_batch_end(struct row_batch *batch)
-{
-    for (size_t i = 0; i < batch->rows; i++)
-        db_insert_integers(batch->db, batch->sql, batch->values + i * batch->columns, batch->columns);
-    batch->rows = 0;
-}
-
 void db_execute(struct database *db, const char *sql)
 {
     if (!db->failed && sqlite3_exec(db->connection, sql, NULL, NULL, NULL) != SQLITE_OK)
@@ -195,18 +155,30 @@ const char *db_copy_text(sqlite3_stmt *row, int column, struct arena *arena)
     return sqlite3_column_type(row, column) == SQLITE_NULL ? NULL : arena_printf(arena, "%s", db_text(row, column));
 }
 
+int128_t db_wide_integer(sqlite3_stmt *row, int column)
+{
+    if (sqlite3_column_type(row, column) != SQLITE_FLOAT)
+        return sqlite3_column_int64(row, column);
+    return (int128_t)fmax(fmin(sqlite3_column_double(row, column), 0x1p100), -0x1p100);
+}
+
 int64_t db_time_ms(sqlite3_stmt *row, int column)
 {
     return llround(fmax(fmin(sqlite3_column_double(row, column) * 1000, TIME_MAX_MS), TIME_MIN_MS));
+}
+
+void db_end_queries(struct database *db)
+{
+    for (size_t i = 0; i < db->statements.count; i++)
+        if (sqlite3_stmt_busy(db->statements.items[i].statement))
+            sqlite3_reset(db->statements.items[i].statement);
 }
 
 bool db_check(struct database *db, struct error *err)
 {
     bool failed = db->failed;
 
-    for (size_t i = 0; i < db->statements.count; i++)
-        if (sqlite3_stmt_busy(db->statements.items[i].statement))
-            sqlite3_reset(db->statements.items[i].statement);
+    db_end_queries(db);
     if (failed)
         *err = db->failure;
     db->failed = false;

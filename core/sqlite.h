@@ -21,7 +21,6 @@ SQLITE_EXTENSION_INIT3
 struct prepared {
     const char *sql; /* This address is the key of the cache. */
     sqlite3_stmt *statement;
-    const char *batch_sql; /* This form inserts DB_BATCH_ROWS rows at once. It is made when first needed. */
 };
 
 /* Start with all zeros, and open `connection` with SQLite's own functions or with db_connect_reader(). */
@@ -90,29 +89,12 @@ void db_execute(struct database *db, const char *sql);
 #define DB_INSERT_INTEGERS(db, sql, ...) \
     db_insert_integers(db, sql, (const int64_t[]){__VA_ARGS__}, COUNT_OF(((const int64_t[]){__VA_ARGS__})))
 
-#define DB_BATCH_ROWS 32
-#define DB_BATCH_MAX_COLUMNS 5
-
-/* Collects rows of integers for one table and inserts them together, because starting a statement costs SQLite as much
- * as inserting a row. Start with `db` and `sql` set. `sql` inserts one row, and ends in its list of values. */
-struct row_batch {
-    struct database *db;
-    const char *sql;
-    size_t rows, columns;
-    int64_t values[DB_BATCH_ROWS * DB_BATCH_MAX_COLUMNS];
-};
-
-/* Every row of a batch must have the same number of values. */
-void db_batch_add(struct row_batch *batch, const int64_t *values, size_t count);
-/* Inserts the rows that are still waiting. */
-void db_batch_end(struct row_batch *batch);
-#define DB_BATCH_ADD(batch, ...) \
-    db_batch_add(batch, (const int64_t[]){__VA_ARGS__}, COUNT_OF(((const int64_t[]){__VA_ARGS__})))
-
 /* Returns a column's text, or "" for NULL. The text is valid until the next step. */
 const char *db_text(sqlite3_stmt *row, int column);
 /* Returns a copy of a column's text in `arena`, or NULL for NULL. */
 const char *db_copy_text(sqlite3_stmt *row, int column, struct arena *arena);
+/* Returns a sum that may have been too large for an integer column, and so is stored as a floating-point number. */
+int128_t db_wide_integer(sqlite3_stmt *row, int column);
 /* Converts a column of Unix seconds to milliseconds, clamped to the range of valid times. */
 int64_t db_time_ms(sqlite3_stmt *row, int column);
 
@@ -122,8 +104,9 @@ void db_fail(struct database *db);
 void db_fail_damaged(struct database *db, const char *what);
 /* Records the failure of `arena`, if any. Returns true if nothing has failed. */
 bool db_check_arena(struct database *db, const struct arena *arena);
-/* Reports the recorded failure and clears it. Also ends queries that were not read to their end, as they hold a
- * lock. */
+/* Ends the queries that were not read to their end, as they hold a lock. */
+void db_end_queries(struct database *db);
+/* Reports the recorded failure and clears it. Also calls db_end_queries(). */
 bool db_check(struct database *db, struct error *err);
 /* Frees everything except the connection, for a caller that has only borrowed it. */
 void db_release_statements(struct database *db);

@@ -45,6 +45,7 @@ uint32_t string_table_intern(struct string_table *table, struct bytes text)
         if (!copy)
             return 0;
         table->strings.items[table->strings.count++] = (struct bytes){(const uint8_t *)copy, text.size};
+        table->text_bytes += text.size;
         *slot = (struct index_slot){hash, (uint32_t)table->strings.count};
     }
     return slot->id_plus_one - 1;

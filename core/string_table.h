@@ -8,6 +8,7 @@ struct string_table {
     struct arena *arena;
     ARRAY(struct bytes) strings; /* Indexed by id. Each string is followed by a NUL, and id 0 is the empty string. */
     struct index index;
+    size_t text_bytes;  /* This is the length of all the strings together. */
     byte_array scratch; /* Invalid text is repaired here before it is stored. */
 };
 

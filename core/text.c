@@ -49,11 +49,25 @@ struct bytes text_take_printable(struct bytes *text)
     return is_control(at) ? bytes_of(" ") : (struct bytes){at, size};
 }
 
+/* Nearly all text is ASCII, which can be passed over 8 bytes at a time. Subtracting 1 sets the high bit of a NUL. */
+static size_t count_plain_bytes(struct bytes text)
+{
+    const uint64_t ones = 0x0101010101010101U;
+    size_t count = 0;
+
+    for (uint64_t word; count + sizeof word <= text.size; count += sizeof word) {
+        memcpy(&word, text.data + count, sizeof word);
+        if ((word | (word - ones)) & ones << 7)
+            break;
+    }
+    return count;
+}
+
 bool text_is_valid(struct bytes text)
 {
     if (text.size > TEXT_MAX_BYTES)
         return false;
-    for (size_t at = 0, size; at < text.size; at += size) {
+    for (size_t at = count_plain_bytes(text), size; at < text.size; at += size) {
         size = character_size(text.data + at, text.size - at);
         if (!size || !text.data[at])
             return false;

@@ -14,6 +14,7 @@ static const struct key storage_keys[] = {
     {"retention", KEY_DURATION, AT(policy.retention_ms)},
     {"max_size", KEY_SIZE, AT(policy.max_size_bytes), MIB},
     {"seal_after", KEY_DURATION, AT(policy.seal_after_ms)},
+    {"thin", KEY_BOOLEAN, AT(policy.thins)},
     {0},
 };
 

@@ -27,7 +27,7 @@ static bool prepare(struct reload *reload, struct error *err)
     if (server_is_enabled(&config->server) && !access_init(&reload->new_access, &config->server, err))
         return false;
     /* The policy comes last, because it is the only step here that has an effect. */
-    if (memcmp(&config->policy, &collector->current->policy, sizeof config->policy) == 0)
+    if (policy_equals(&config->policy, &collector->current->policy))
         return true;
     return writer_run(&collector->context.pipeline.writer, set_policy, &config->policy, err);
 }

@@ -7,6 +7,8 @@ struct decode_options {
     bool raw;               /* Keep the data as the producer wrote it, with none of the usual corrections. */
     size_t max_stack_depth; /* 0 means STACK_MAX_DEPTH. */
 
+    struct string_list attributes; /* Samples keep the attributes with these keys, besides the default ones. */
+
     /* JFR */
     bool strict; /* Refuse a chunk that refers to something it does not define. */
     bool split_threads;

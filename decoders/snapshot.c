@@ -9,6 +9,7 @@ void snapshot_place(struct snapshot *snapshot, int64_t end_ms, int64_t previous_
         [KIND_DELTA] = end_ms - snapshot->duration_ms,
         [KIND_GAUGE] = MIN(previous_ms, end_ms - 1),
         [KIND_CUMULATIVE] = end_ms,
+        [KIND_METRIC] = end_ms - snapshot->duration_ms,
     };
     struct profile *profile = &snapshot->profile;
 

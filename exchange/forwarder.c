@@ -90,14 +90,20 @@ static void give_up(struct forwarder *forwarder, struct batcher *batcher, const 
                     const char *cause)
 {
     const struct profile *profile = &batcher->batch->profile;
-    const struct window *window = &profile->windows.items[slice->window];
+    const struct series *series = profile_window_series(profile, slice->window);
+    struct time_range lost = {TIME_MAX_MS, TIME_MIN_MS};
+    int64_t count = 0;
 
     batcher_settle(batcher, slice);
-    if (window->idle) /* It has no samples, so nothing is lost. */
-        return;
-    record_loss(forwarder, batcher->batch->service,
-                profile_string(profile, profile->series.items[window->series].instance),
-                (struct time_range){window->start_ms, window->end_ms}, 1, cause);
+    for (size_t i = slice->window; i < slice->window + slice->window_count; i++) {
+        const struct window *window = &profile->windows.items[i];
+        if (window->idle) /* It has no samples, so nothing is lost. */
+            continue;
+        lost = (struct time_range){MIN(lost.from_ms, window->start_ms), MAX(lost.to_ms, window->end_ms)};
+        count++;
+    }
+    if (count)
+        record_loss(forwarder, batcher->batch->service, profile_string(profile, series->instance), lost, count, cause);
 }
 
 /* Requests. */
@@ -166,7 +172,7 @@ static bool probe(struct forwarder *forwarder, struct http_session *session, str
 
 /* Rounds. */
 
-/* Fills an empty round, and settles the windows on the way that need no request. */
+/* Fills an empty round, and settles the bundles on the way that need no request. */
 static bool plan_round(struct forwarder *forwarder, struct batcher *batcher, struct round *round, struct arena *arena,
                        struct error *err)
 {
@@ -174,23 +180,23 @@ static bool plan_round(struct forwarder *forwarder, struct batcher *batcher, str
     const struct profile *profile = &batcher->batch->profile;
     size_t max_bytes = MIN(pace_burst_bytes(&forwarder->pace), EXPORT_MAX_BYTES);
 
-    for (size_t window = batcher->window; batcher_can_reach(batcher, window); window++) {
+    for (size_t bundle = batcher->bundle; batcher_can_reach(batcher, bundle); bundle++) {
         if (round->count == forwarder->round_size || forwarder->losses.count >= ROUND_MAX_LOSSES)
             break;
         struct window_slice *slice = &round->slices[round->count];
         struct export_body *body = &round->bodies[round->count];
-        bool is_due = batcher_peek(batcher, window, slice);
+        bool is_due = batcher_peek(batcher, bundle, slice);
         if (!selector_check(batcher->selector, err))
             return false;
         if (!is_due) {
             batcher_settle(batcher, slice);
-        } else if (profile->windows.items[window].end_ms < forwarder->too_old_ms) {
+        } else if (profile->windows.items[slice->window + slice->window_count - 1].end_ms < forwarder->too_old_ms) {
             give_up(forwarder, batcher, slice, forwarder->too_old_cause.message);
         } else {
             if (!exporter->encode(profile, slice, arena, body, err))
                 return false;
-            /* The cursor can point only into its own window, so a later one that must be split waits its turn. */
-            bool is_split = !batcher_ends_window(batcher, slice);
+            /* The cursor can point only into its own bundle, so a later one that must be split waits its turn. */
+            bool is_split = !batcher_ends_bundle(batcher, slice);
             if (round->count && (is_split || round->plain_bytes + body->plain_bytes > max_bytes))
                 break;
             round->count++;
@@ -297,7 +303,7 @@ static bool run_round(struct forwarder *forwarder, struct http_session *session,
     bool ok = plan_round(forwarder, batcher, &round, arena, err);
     if (ok && round.count && !forwarder->is_answering)
         ok = probe(forwarder, session, arena, err);
-    bool starts_split = ok && round.count && !cursor->sample && !batcher_ends_window(batcher, &round.slices[0]);
+    bool starts_split = ok && round.count && !cursor->sample && !batcher_ends_bundle(batcher, &round.slices[0]);
     if (starts_split)
         ok = writer_run(&forwarder->pipeline->writer, hold_order, batcher, err);
     if (ok && round.count && !batcher->is_stale && !forwarder->cancelled)

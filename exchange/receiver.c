@@ -114,6 +114,7 @@ bool push_store(struct push *push, struct error *err)
     ASSERT_MAY_BLOCK();
     push->is_synced = false;
     profile->options.sample_labels = receiver->config->sample_labels;
+    profile->options.attributes = receiver->config->attributes;
     profile->options.split_threads = receiver->config->threads;
     feed_init(&feed, receiver->pipeline, &profile->origin, &profile->options, NULL);
     feed.kind = FEED_PUSH;

@@ -2,6 +2,7 @@
  * gets its exporter, the full URL of its requests, and a name. */
 #include "exchange/settings.h"
 
+#include "core/attributes.h"
 #include "core/profile.h"
 #include "core/text.h"
 #include "core/times.h"
@@ -15,6 +16,7 @@ const struct key push_keys[] = {
     {"max_rate", KEY_SIZE, IN_PUSH(max_bytes_per_second), KIB},
     {"max_series", KEY_INTEGER, IN_PUSH(max_series), 1, 1000000},
     {"sample_labels", KEY_LABEL_NAMES, IN_PUSH(sample_labels), 0, SAMPLE_LABELS_MAX_COUNT},
+    {"attributes", KEY_ATTRIBUTE_KEYS, IN_PUSH(attributes), 0, ATTRIBUTES_MAX_REQUESTED},
     {"threads", KEY_BOOLEAN, IN_PUSH(threads)},
     {0},
 };

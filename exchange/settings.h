@@ -25,7 +25,7 @@ typedef ARRAY(struct forward_config) forward_config_array;
 struct push_config {
     bool is_enabled, threads;
     int64_t max_request_bytes, max_bytes_per_second, max_series;
-    struct string_list sample_labels;
+    struct string_list sample_labels, attributes;
 };
 
 #define PUSH_CONFIG_DEFAULT \

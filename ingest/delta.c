@@ -21,8 +21,8 @@ static uint64_t hash_words(uint64_t first, uint64_t second)
     return XXH3_64bits_withSeed(words, sizeof words, hash_seed);
 }
 
-/* Returns a hash of each sample's series and stack, in the profile's arena, or NULL if that fails. A node comes after
- * its parent, so one pass hashes every stack. */
+/* Returns a hash of each sample's series, attributes and stack, in the profile's arena, or NULL if that fails. A node
+ * comes after its parent, so one pass hashes every stack. */
 static uint64_t *hash_rows(const struct profile *profile)
 {
     const struct call_tree *tree = &profile->tree;
@@ -44,8 +44,12 @@ static uint64_t *hash_rows(const struct profile *profile)
         const struct series *series = profile_window_series(profile, i);
         windows[i] = hash_string(profile, series->event, hash_string(profile, series->labels, 0));
     }
-    for (size_t i = 0; i < profile->samples.count; i++)
-        rows[i] = hash_words(windows[profile->samples.items[i].window], nodes[profile->samples.items[i].node]);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct sample *sample = &profile->samples.items[i];
+        uint64_t window = windows[sample->window];
+        rows[i] = hash_words(sample->attributes ? hash_string(profile, sample->attributes, window) : window,
+                             nodes[sample->node]);
+    }
     return rows;
 }
 

@@ -66,7 +66,7 @@ bool feed_commit(struct feed *feed, struct batch *batch, struct error *err)
         return ok;
     for (size_t i = 0; i < profile->windows.count; i++) {
         const struct window *window = &profile->windows.items[i];
-        if (window->idle)
+        if (window->idle || profile_window_series(profile, i)->kind == KIND_METRIC)
             continue;
         feed->first_ms = MIN(feed->first_ms, window->start_ms);
         feed->last_ms = MAX(feed->last_ms, window->end_ms);

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "core/processes.h"
 #include "decoders/options.h"
 #include "ingest/delta.h"
 #include "ingest/health_buffer.h"
@@ -13,8 +14,6 @@
 #define INTERACTIVE_JOB_BYTES (1024 * MIB)
 /* The usual time between two scrapes. A gauge that comes alone is taken to stand for so long. */
 #define DEFAULT_INTERVAL_MS (15 * SECOND_MS)
-/* A process is assumed to have run through a pause between its profiles of up to this length. */
-#define LONGEST_PAUSE_MS (10 * MINUTE_MS)
 /* Under overload scrapes are late. Gaps that are at most an interval and this much apart are still one incident. */
 #define OVERLOAD_SLACK_MS MINUTE_MS
 

@@ -1,7 +1,9 @@
-/* query/comparison.c: treats each window as one measurement of every function.
+/* query/comparison.c: treats each window as one measurement of every function. Series of one instance that differ only
+ * in their labels share a measurement. So do the short windows of one group (core/profile.h), because one second says
+ * much about the next, and the test would take that for certainty.
  *
- * While a side is read, a function's values are added up for the current window. When that ends, they go into the
- * running sums from which query/statistics.c derives a rate and its variance, so no window needs to be kept. At the end
+ * A function's values are added up for each measurement of a part. They then go into the running sums from which
+ * query/statistics.c derives a rate and its variance, so no part needs to be kept. At the end
  * each function is tested, and Holm's method decides which p-values count, given the number of tests. */
 #include "query/comparison.h"
 
@@ -36,11 +38,9 @@ static double seconds_of(const struct side *side, struct time_range observed)
     return side->walk.scope->kind == KIND_CUMULATIVE ? 1 : (double)time_range_length_ms(observed) / 1000;
 }
 
-/* Moves the values of the current window into the running sums. */
-static void end_window(struct side *side)
+/* Moves the values of the current measurement, which took `t` seconds, into the running sums. */
+static void end_measurement(struct side *side, double t)
 {
-    double t = side->has_window ? seconds_of(side, side->observed) : 0;
-
     if (t > 0)
         side->time.windows++;
     side->time.t += t;
@@ -58,7 +58,6 @@ static void end_window(struct side *side)
         function->is_in_window = false;
     }
     side->in_window.count = 0;
-    side->has_window = false;
 }
 
 static void add_to_function(struct side *side, uint32_t frame, bool is_leaf, double value)
@@ -80,22 +79,12 @@ static void add_stack(struct side *side, uint32_t node, double value)
     add_to_function(side, COMPARISON_TOTAL, false, value);
 }
 
-static void add_window(struct walk *walk, const struct selected_window *selected)
+static void add_samples(struct side *side, const struct selected_window *selected)
 {
-    struct side *side = (struct side *)walk;
+    struct walk *walk = &side->walk;
     const struct window *window = selected->window;
-    uint64_t instance = observation_key(selected->part, selected->series);
     double weight = walk->scope->kind == KIND_GAUGE ? seconds_of(side, selected->observed) : 1;
 
-    /* The current window continues only for another series of the same instance, over the same time. */
-    if (instance != side->instance || window->series == side->series ||
-        selected->observed.from_ms != side->observed.from_ms || selected->observed.to_ms != side->observed.to_ms)
-        end_window(side);
-    side->instance = instance;
-    side->series = window->series;
-    side->observed = selected->observed;
-    side->has_window = true;
-    walk_observe(walk, selected, 0, &side->observation);
     for (size_t i = 0; i < selected->sample_count; i++) {
         uint32_t node = view_node(walk->view, selected->samples[i].node);
         double value = (double)walk_value(walk, selected, &selected->samples[i]);
@@ -109,11 +98,74 @@ static void add_window(struct walk *walk, const struct selected_window *selected
     }
 }
 
+static void add_window(struct walk *walk, const struct selected_window *selected)
+{
+    struct side *side = (struct side *)walk;
+    struct measured_window measured = {*selected, observation_key(selected->part, selected->series),
+                                       selected->observed};
+
+    measured.is_grouped = walk->scope->kind == KIND_DELTA && time_range_length_ms(selected->observed) < WINDOW_GROUP_MS;
+    if (measured.is_grouped) {
+        int64_t end_ms = divide_up(selected->window->end_ms, WINDOW_GROUP_MS) * WINDOW_GROUP_MS;
+        measured.span = (struct time_range){end_ms - WINDOW_GROUP_MS, end_ms};
+    }
+    array_add(arena_of(side), &side->windows, measured);
+    walk_observe(walk, selected, 0, &side->observation);
+}
+
+static int compare_measurements(const struct measured_window *a, const struct measured_window *b)
+{
+    if (a->instance != b->instance)
+        return COMPARE(a->instance, b->instance);
+    return a->span.to_ms != b->span.to_ms ? COMPARE(a->span.to_ms, b->span.to_ms)
+                                          : COMPARE(a->span.from_ms, b->span.from_ms);
+}
+
+/* Short windows are sorted by series, and others stay in the order in which they came. */
+static int compare_windows(const void *left, const void *right)
+{
+    const struct measured_window *a = left, *b = right;
+    int order = compare_measurements(a, b);
+
+    if (order || a->is_grouped != b->is_grouped)
+        return order ? order : COMPARE(a->is_grouped, b->is_grouped);
+    if (a->is_grouped && a->selected.series != b->selected.series)
+        return COMPARE(a->selected.series, b->selected.series);
+    return COMPARE(a->selected.window, b->selected.window);
+}
+
+/* A measurement lasts as long as the windows of the series that has most of it. */
+static void end_part(struct walk *walk, const struct profile *part)
+{
+    struct side *side = (struct side *)walk;
+    const struct measured_window *windows = side->windows.items;
+    double t = 0, series_t = 0;
+
+    if (!windows)
+        return;
+    qsort(side->windows.items, side->windows.count, sizeof *windows, compare_windows);
+    for (const struct measured_window *window = windows; window < windows + side->windows.count; window++) {
+        bool has_same_series = window > windows && window->selected.series == window[-1].selected.series;
+        /* Two long windows of one series and time are two files that were given the same time. */
+        if (window > windows &&
+            (compare_measurements(window - 1, window) || (has_same_series && !window->is_grouped))) {
+            end_measurement(side, t);
+            t = series_t = 0;
+        }
+        series_t = (has_same_series ? series_t : 0) + seconds_of(side, window->selected.observed);
+        t = MAX(t, series_t);
+        add_samples(side, &window->selected);
+    }
+    end_measurement(side, t);
+    side->windows.count = 0;
+}
+
 void comparison_init(struct comparison *comparison, const struct scope *base, const struct scope *now,
                      struct view *view)
 {
     *comparison = (struct comparison){.base.walk = walk_make(base, view, add_window),
                                       .now.walk = walk_make(now, view, add_window)};
+    comparison->base.walk.end_part = comparison->now.walk.end_part = end_part;
 }
 
 static struct side_sums sums_of(const struct side *side, uint32_t frame, enum measure_kind kind)
@@ -201,7 +253,6 @@ bool comparison_finish(struct comparison *comparison, enum measure_kind ranked_b
     struct side *sides[] = {&comparison->base, &comparison->now};
 
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
-        end_window(sides[i]);
         observation_finish(&sides[i]->observation, tree->arena);
         if (sides[i]->time.t <= 0) /* Its profiles state no duration. */
             return error_set(err, ERROR_INPUT, "the %s states no time that was observed, so it has no rate",

@@ -18,9 +18,17 @@ enum measure_kind { MEASURE_SELF, MEASURE_CUMULATIVE, MEASURE_KIND_COUNT };
 
 /* What one function took on one side. */
 struct compared_sums {
-    struct value_sums sums[MEASURE_KIND_COUNT]; /* These cover the windows that have ended. */
-    double in_window[MEASURE_KIND_COUNT];       /* These cover the current window. */
+    struct value_sums sums[MEASURE_KIND_COUNT]; /* These cover the measurements that have ended. */
+    double in_window[MEASURE_KIND_COUNT];       /* These cover the current measurement. */
     bool is_in_window;
+};
+
+/* A window, and the measurement that it is a part of. Those with the same instance and span are one. */
+struct measured_window {
+    struct selected_window selected;
+    uint64_t instance;
+    struct time_range span;
+    bool is_grouped; /* The span is that of a group of short windows, and not the window's own. */
 };
 
 /* The base or the selection. */
@@ -32,12 +40,8 @@ struct side {
     double sampled_value, sampled_count;   /* Their ratio is the mean value of one sample. */
     struct stack_functions stack;          /* It is scratch space for one stack. */
 
-    /* These describe the current window. Series of one instance that differ only in their labels share a window. */
-    id_array in_window; /* It lists the frames that have occurred in it. */
-    uint64_t instance;
-    uint32_t series;
-    struct time_range observed;
-    bool has_window;
+    ARRAY(struct measured_window) windows; /* These are the selected windows of the current part. */
+    id_array in_window;                    /* It lists the frames that have occurred in the current measurement. */
 };
 
 struct change {

@@ -143,7 +143,7 @@ bool dataset_read(struct dataset *dataset, const struct scope *scope, struct con
     struct symbolizing_consumer symbolizing = {{symbolize_part}, dataset->symbolizer, consumer};
     bool needs_symbols = dataset->symbolizer && consumer->least_depth != READ_TOTALS;
     struct segment_request request = {needs_symbols ? READ_SAMPLES : consumer->least_depth, scope->reach,
-                                      &scope->filter};
+                                      &scope->filter, USUAL_PART_SAMPLES};
     bool ok = dataset->reader
                   ? reader_read(dataset->reader, &request, needs_symbols ? &symbolizing.consumer : consumer, err)
                   : consumer->consume(consumer, &dataset->files, err);

@@ -40,7 +40,7 @@ static struct amount in_scope(const struct walk *walk, int64_t factor, struct am
                            amount.count};
 }
 
-/* Adds the sums that a sealed segment has stored for its functions. */
+/* Adds the sums that a block has stored for its functions, in place of its stacks or for what they have lost. */
 static void add_function_totals(struct flat_summary *flat, const struct profile *part)
 {
     const struct walk *walk = &flat->summary.walk;
@@ -48,8 +48,7 @@ static void add_function_totals(struct flat_summary *flat, const struct profile 
     int64_t factor = 0;
 
     for (size_t i = 0; i < part->function_totals.count; i++) {
-        uint32_t frame = call_tree_frame(&walk->view->tree,
-                                         &(struct frame){.name = tree_copy_string(&walk->view->copy, totals[i].name)});
+        uint32_t frame = view_function(walk->view, totals[i].name);
         if (!extend_functions(flat))
             return;
         if (!i || totals[i].window != totals[i - 1].window)
@@ -70,7 +69,8 @@ static void end_part(struct walk *walk, const struct profile *part)
     if (keys && extend_functions(flat))
         function_totals_add(&part->tree, flat->node_amounts, keys, flat->functions.items, flat->functions.count,
                             &walk->view->scratch);
-    add_function_totals(flat, part);
+    if (view_shows_whole_functions(walk->view))
+        add_function_totals(flat, part);
     flat->node_amounts = NULL;
 }
 
@@ -83,9 +83,7 @@ bool flat_summary_init(struct flat_summary *flat, const struct scope *scope, str
     flat->summary.walk.visit = add_window;
     flat->summary.walk.end_part = end_part;
     flat->summary.walk.skips_stacks = true;
-    /* The stored sums are by full function name, so any other view needs the samples. */
-    bool can_use_stored_sums = options->detail == DETAIL_FUNCTION && !options->by_source && !options->short_names;
-    flat->summary.walk.consumer.least_depth = can_use_stored_sums ? READ_FUNCTIONS : READ_SAMPLES;
+    flat->summary.walk.consumer.least_depth = view_shows_whole_functions(view) ? READ_FUNCTIONS : READ_SAMPLES;
     /* A gauge is rounded stack by stack, and the other options change or filter stacks. */
     return scope->kind != KIND_GAUGE && !options->thread_roots && !options->focus && !options->ignore && !options->hide;
 }

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "core/processes.h"
 #include "ingest/pipeline.h"
 #include "query/observation.h"
 
@@ -51,65 +52,28 @@ static struct time_range own_span(const struct presence *presence, const struct 
                                         : (struct time_range){window->observed_start_ms, window->observed_end_ms};
 }
 
-/* Whether `series` has all the labels of `base`, and only sample labels besides. */
-static bool is_split_off(const struct profile *part, const struct series *series, const struct series *base)
-{
-    json_t *labels = labels_parse(profile_string(part, series->labels));
-    json_t *base_labels = labels_parse(profile_string(part, base->labels));
-    bool matches = series->labels != base->labels &&
-                   strcmp(labels_get(labels, LABEL_PROCESS), labels_get(base_labels, LABEL_PROCESS)) == 0;
-
-    for (void *at = json_object_iter(base_labels); matches && at; at = json_object_iter_next(base_labels, at))
-        matches = json_equal(json_object_iter_value(at), json_object_get(labels, json_object_iter_key(at)));
-    json_decref(labels);
-    json_decref(base_labels);
-    return matches;
-}
-
-/* What find_timings() remembers about one series of a part. */
-struct series_facts {
-    uint64_t key;
-    uint32_t compared_with; /* It is the series, plus 1, for which `is_split_off` is the answer. */
-    bool is_split_off;
-};
-
 /* Which process a window is from, and what time it covers. */
 struct timing {
     uint64_t process;
     struct time_range span;
 };
 
-/* Returns the timing of each included window, or NULL if the arena fails.
- *
- * A series that a sample label has split off is missing from the snapshots in which no sample has that label. So it has
- * no timing of its own, and goes by the series without the label, whose window is stored just before it. */
+/* Returns the timing of each included window, which is that of its base, or NULL if the arena fails. */
 static struct timing *find_timings(const struct presence *presence, const struct profile *part, const bool *is_included,
                                    struct arena *arena)
 {
     struct timing *timings = arena_array(arena, part->windows.count, sizeof *timings);
-    struct series_facts *facts = arena_array(arena, part->series.count, sizeof *facts);
-    const struct window **base_of_instance =
-        arena_array(arena, part->tree.strings.strings.count, sizeof(const struct window *));
+    uint64_t *keys = arena_array(arena, part->series.count, sizeof *keys);
+    const uint32_t *bases = processes_find_bases(part, is_included, arena);
 
-    if (!timings || !facts || !base_of_instance)
+    if (!timings || !keys || !bases)
         return NULL;
     for (size_t i = 0; i < part->series.count; i++)
-        facts[i].key = observation_labelled_key(part, &part->series.items[i]);
+        keys[i] = observation_labelled_key(part, &part->series.items[i]);
     for (size_t i = 0; i < part->windows.count; i++) {
-        if (!is_included[i])
-            continue;
-        const struct window *window = &part->windows.items[i];
-        const struct series *series = &part->series.items[window->series];
-        const struct window **base = &base_of_instance[series->instance];
-        struct series_facts *own = &facts[window->series];
-        bool is_same_time = *base && (*base)->end_ms == window->end_ms && (*base)->series != window->series;
-        if (is_same_time && own->compared_with != (*base)->series + 1) {
-            own->compared_with = (*base)->series + 1;
-            own->is_split_off = is_split_off(part, series, &part->series.items[(*base)->series]);
-        }
-        if (!is_same_time || !own->is_split_off)
-            *base = window;
-        timings[i] = (struct timing){facts[(*base)->series].key, own_span(presence, *base)};
+        const struct window *base = &part->windows.items[bases[i]];
+        if (is_included[i])
+            timings[i] = (struct timing){keys[base->series], own_span(presence, base)};
     }
     return timings;
 }

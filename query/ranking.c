@@ -34,10 +34,57 @@ static int compare_ranked(const void *left, const void *right, void *context)
     return strcmp(call_tree_string(ordering->tree, a->key.group), call_tree_string(ordering->tree, b->key.group));
 }
 
+typedef TABLE(struct ranked) ranked_table;
+
+/* Gives the functions back what thinning has cut off them, which takes all of FRAME_OTHER. A gauge's means are rounded,
+ * so the largest function gets what that leaves over, and the rows still add up to the total. */
+static void add_cut_functions(ranked_table *ranking, const struct summary *summary, size_t column)
+{
+    const struct call_tree *tree = summary_tree(summary);
+    int64_t divisor = summary_divisor(summary), rounding = divisor > 1 ? (int64_t)summary->sums.count + 1 : 0;
+    struct amount gain = {0};
+    uint32_t largest = NO_ID;
+
+    for (size_t i = 0; i < summary->cut_functions.count; i++) {
+        const struct cut_function *cut = &summary->cut_functions.items[i];
+        struct ranked_key key = {(uint32_t)cut->frame};
+        uint32_t id = table_intern(summary->arena, ranking, &key);
+        if (id == NO_ID)
+            return;
+        struct ranked *row = &ranking->items[id];
+        amount_subtract(&gain, row->self[column]);
+        amount_add(&row->self[column], wide_amount_divide(cut->self, divisor));
+        amount_add(&row->cumulative[column], wide_amount_divide(cut->cumulative, divisor));
+        if (strcmp(call_tree_string(tree, tree->frames.items[key.frame].name), FRAME_OTHER) == 0 &&
+            llabs(row->cumulative[column].value) <= rounding)
+            row->self[column] = row->cumulative[column] = (struct amount){0};
+        amount_add(&gain, row->self[column]);
+        if (largest == NO_ID || row->self[column].value > ranking->items[largest].self[column].value)
+            largest = id;
+    }
+    if (largest != NO_ID) {
+        struct ranked *row = &ranking->items[largest];
+        amount_subtract(&row->self[column], gain);
+        if (divisor > 1)
+            row->cumulative[column].value = MAX(row->cumulative[column].value, row->self[column].value);
+    }
+}
+
+/* Leaves out the rows that add_cut_functions() has emptied. */
+static void drop_empty_rows(ranked_array *rows)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; rows->items && i < rows->count; i++)
+        if (!amount_is_zero(rows->items[i].cumulative[0]) || !amount_is_zero(rows->items[i].cumulative[1]))
+            rows->items[kept++] = rows->items[i];
+    rows->count = kept;
+}
+
 ranked_array ranking_make(const struct summary *summaries, size_t count, struct ranking_order order)
 {
     const struct call_tree *tree = summary_tree(summaries);
-    TABLE(struct ranked) ranking = {0};
+    ranked_table ranking = {0};
     struct stack_functions functions = {0};
 
     assert(count <= RANKING_MAX_SUMMARIES);
@@ -56,8 +103,11 @@ ranked_array ranking_make(const struct summary *summaries, size_t count, struct 
                     amount_add(&ranking.items[id].self[column], row->amount);
             }
         }
+        add_cut_functions(&ranking, &summaries[column], column);
     }
     ranked_array rows = {ranking.items, ranking.count, ranking.capacity};
+    if (summaries[0].cut_functions.count || summaries[count - 1].cut_functions.count)
+        drop_empty_rows(&rows);
     ranking_sort(&rows, tree, order);
     return rows;
 }

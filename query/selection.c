@@ -41,7 +41,7 @@ struct scope scope_of_everything(const struct selection *selection)
 
 static bool is_candidate(const struct scope *scope, const struct profile *catalog, size_t window)
 {
-    return !catalog->windows.items[window].idle &&
+    return !catalog->windows.items[window].idle && profile_window_series(catalog, window)->kind != KIND_METRIC &&
            includes_any_kind(&scope->filter, catalog, profile_window_series(catalog, window));
 }
 
@@ -220,18 +220,21 @@ void scope_note_narrow_range(struct scope *scope, const struct profile *catalog)
 {
     struct time_range range = scope->selection->range;
     int64_t range_ms = time_range_length_ms(range), longest_ms = range_ms;
+    bool is_thinned = false;
 
     for (size_t i = 0; i < catalog->windows.count; i++) {
         const struct window *window = &catalog->windows.items[i];
         int64_t length_ms = window->observed_end_ms - window->observed_start_ms;
         bool is_near = window->end_ms > range.from_ms - length_ms && window->start_ms < range.to_ms + length_ms;
-        if (length_ms > longest_ms && is_near && is_candidate(scope, catalog, i))
+        if (length_ms > longest_ms && is_near && is_candidate(scope, catalog, i)) {
             longest_ms = length_ms;
+            is_thinned = window->is_thinned;
+        }
     }
     /* Scrapes take a little longer than they are asked to, so a range of just that length gets no warning. */
     if (longest_ms > range_ms + range_ms / 10)
-        scope_add_note(scope, "the range of %s is narrower than the data's windows of %s; %s",
-                       duration_label(range_ms).text, duration_label(longest_ms).text,
+        scope_add_note(scope, "the range of %s is narrower than the %sdata's windows of %s; %s",
+                       duration_label(range_ms).text, is_thinned ? "thinned " : "", duration_label(longest_ms).text,
                        scope->kind == KIND_GAUGE ? "this is the level of the snapshots that stand for it"
                                                  : "a window counts whole if it ends in the range, so widen that");
 }

@@ -74,7 +74,7 @@ static void add_rate(struct steps *steps, const struct selected_window *selected
     struct step_rate_key key = {step, placement->run};
     uint32_t id = table_intern(arena_of(steps), &steps->rates, &key);
     double rate = walk_rate_value(steps->walk, selected, (double)value) * SECOND_MS /
-                  (double)time_range_length_ms(placement->own);
+                  (double)MAX(time_range_length_ms(placement->own) - selected->window->paused_ms, 1);
 
     if (id == NO_ID)
         return;

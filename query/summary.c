@@ -9,6 +9,8 @@
 #include "core/labels.h"
 #include "query/tree_order.h"
 
+#define LEAST_GAUGE_SHARE 0.99
+
 /* Returns a string of the view's tree. It is 0 if nothing is grouped, or if the series lacks the label. */
 static uint32_t group_of_series(struct summary *summary, const struct profile *part, const struct series *series)
 {
@@ -21,6 +23,27 @@ static uint32_t group_of_series(struct summary *summary, const struct profile *p
     uint32_t group = string_table_add(&summary->walk.view->tree.strings, series_labels_get(&labels, summary->group_by));
     series_labels_close(&labels);
     return group;
+}
+
+/* Does the same for a sample's set of attributes. */
+static uint32_t group_of_set(struct summary *summary, const struct profile *part, uint32_t set)
+{
+    struct view *view = summary->walk.view;
+
+    if (strcmp(summary->group_by, GROUP_BY_ALL_ATTRIBUTES) == 0)
+        return tree_copy_string(&view->copy, set);
+    if (!summary->group_of_set)
+        summary->group_of_set =
+            arena_array(&view->scratch, part->tree.strings.strings.count, sizeof *summary->group_of_set);
+    if (!summary->group_of_set)
+        return 0;
+    if (!summary->group_of_set[set]) {
+        json_t *attributes = labels_parse(profile_string(part, set));
+        summary->group_of_set[set] =
+            string_table_add(&view->tree.strings, labels_get(attributes, summary->group_by)) + 1;
+        json_decref(attributes);
+    }
+    return summary->group_of_set[set] - 1;
 }
 
 /* Returns the node of the same stack with a frame for the thread as its root. */
@@ -63,6 +86,8 @@ static void add_window(struct walk *walk, const struct selected_window *selected
     for (size_t i = 0; i < selected->sample_count; i++) {
         const struct sample *sample = &selected->samples[i];
         struct summary_key key = {view_node(walk->view, sample->node), group};
+        if (summary->group_by && !group && sample->attributes)
+            key.group = group_of_set(summary, selected->part, sample->attributes);
         if (by_thread && sample->thread)
             key.group = tree_copy_string(&walk->view->copy, sample->thread);
         else if (walk->view->options->thread_roots && sample->thread && key.node)
@@ -75,7 +100,56 @@ static void add_window(struct walk *walk, const struct selected_window *selected
         summary->sums.items[id].count += (int128_t)sample->count * selected->weight;
         window_value += value;
     }
+    summary->part_weight += selected->window->idle ? 0 : selected->weight;
     summary_observe(summary, selected, window_value);
+}
+
+/* Returns by how much the function totals of a thinned part are to be multiplied, or 0 if they do not apply. They are
+ * for all of its windows. A gauge's first and last windows reach a little beyond their day, so nearly all is enough. */
+static double weigh_function_totals(const struct summary *summary, const struct profile *part)
+{
+    bool is_gauge = summary->scope->kind == KIND_GAUGE;
+    int64_t whole_weight = 0;
+
+    for (const struct window *window = part->windows.items; window < part->windows.items + part->windows.count;
+         window++)
+        if (!window->idle)
+            whole_weight += is_gauge ? window->end_ms - window->start_ms : 1;
+    if (!is_gauge)
+        return summary->part_weight == whole_weight;
+
+    double share = (double)summary->part_weight / (double)MAX(whole_weight, 1);
+    return share < LEAST_GAUGE_SHARE ? 0 : share * SECOND_MS;
+}
+
+static void add_cut_amount(const struct summary *summary, struct wide_amount *sum, struct amount amount, int64_t factor,
+                           double weight)
+{
+    int128_t value =
+        summary->scope->selection->use_counts ? amount.count : clamp_to_int64((int128_t)amount.value * factor);
+
+    sum->value += weight == 1 ? value : (int128_t)((double)value * weight);
+    sum->count += weight == 1 ? amount.count : (int128_t)((double)amount.count * weight);
+}
+
+static void end_part(struct walk *walk, const struct profile *part)
+{
+    struct summary *summary = (struct summary *)walk;
+    bool has_totals = part->function_totals.count && !summary->group_by && view_shows_whole_functions(walk->view);
+    double weight = has_totals ? weigh_function_totals(summary, part) : 0;
+
+    for (size_t i = 0; weight > 0 && i < part->function_totals.count; i++) {
+        const struct function_total *total = &part->function_totals.items[i];
+        uint64_t frame = view_function(walk->view, total->name);
+        uint32_t id = table_intern(summary->arena, &summary->cut_functions, &frame);
+        int64_t factor = scope_factor(summary->scope, part, total->window);
+        if (id == NO_ID)
+            break;
+        add_cut_amount(summary, &summary->cut_functions.items[id].self, total->sums.self, factor, weight);
+        add_cut_amount(summary, &summary->cut_functions.items[id].cumulative, total->sums.cumulative, factor, weight);
+    }
+    summary->group_of_set = NULL;
+    summary->part_weight = 0;
 }
 
 void summary_observe(struct summary *summary, const struct selected_window *selected, int128_t window_value)
@@ -98,6 +172,7 @@ void summary_init(struct summary *summary, const struct scope *scope, struct vie
         .group_by = group_by,
         .arena = view->tree.arena,
     };
+    summary->walk.end_part = end_part;
 }
 
 struct ordering {
@@ -150,6 +225,11 @@ static int64_t next_share(int128_t *running, int128_t part, int64_t divisor)
     return clamp_to_int64(divide_rounding(*running, divisor) - before);
 }
 
+int64_t summary_divisor(const struct summary *summary)
+{
+    return summary->scope->kind == KIND_GAUGE ? MAX(summary->observation.observed_ms, 1) : 1;
+}
+
 bool summary_finish(struct summary *summary, struct error *err)
 {
     const uint32_t *order = order_sums(summary, summary->arena);
@@ -159,7 +239,7 @@ bool summary_finish(struct summary *summary, struct error *err)
         return arena_error(summary->arena, err);
     observation_finish(&summary->observation, summary->arena);
 
-    int64_t divisor = summary->scope->kind == KIND_GAUGE ? MAX(summary->observation.observed_ms, 1) : 1;
+    int64_t divisor = summary_divisor(summary);
     for (size_t i = 0; i < summary->sums.count; i++) {
         const struct summary_sum *sum = &summary->sums.items[order[i]];
         struct amount amount = {next_share(&values, sum->value, divisor), next_share(&counts, sum->count, divisor)};

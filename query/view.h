@@ -66,3 +66,19 @@ bool view_end(struct view *view, struct error *err);
 /* Spells a frame of the view's tree as "name", "name file:line" or "0xADDRESS name file:line". The text lasts as long
  * as the tree. */
 const char *view_label(const struct view *view, uint32_t id);
+
+/* Whether the view shows each function under its stored name, and changes no stack. Only then do stored totals by
+ * function apply to it. */
+static inline bool view_shows_whole_functions(const struct view *view)
+{
+    const struct view_options *options = view->options;
+
+    return options->detail == DETAIL_FUNCTION && !options->by_source && !options->short_names &&
+           !options->thread_roots && !options->focus && !options->ignore && !options->hide;
+}
+
+/* Returns such a view's frame for a function, whose name is a string of the current part. */
+static inline uint32_t view_function(struct view *view, uint32_t name)
+{
+    return call_tree_frame(&view->tree, &(struct frame){.name = tree_copy_string(&view->copy, name)});
+}

@@ -16,9 +16,12 @@ static bool weigh(const struct scope *scope, struct selected_window *selected)
         selected->observed = time_range_overlap(counts_pauses ? placement->filled : placement->own, range);
         return selected->weight || time_range_length_ms(selected->observed);
     }
-    selected->weight = window_ends_in(window, range);
+    /* An idle window can be many seconds long, and has nothing that must be counted whole. */
+    struct time_range observed =
+        window->idle ? time_range_overlap(window_observed(window), range) : window_observed(window);
+    selected->weight = window_ends_in(window, range) || (window->idle && time_range_length_ms(observed));
     if (selected->weight)
-        selected->observed = (struct time_range){window->observed_start_ms, window->observed_end_ms};
+        selected->observed = observed;
     return selected->weight || time_range_length_ms(time_range_overlap(selected->placement.stands, range));
 }
 
@@ -70,6 +73,9 @@ static bool visit_windows(struct walk *walk, const struct profile *part)
         selected.factor = scope_factor(scope, part, i);
         if (scope->kind == KIND_CUMULATIVE)
             note_counters(walk, &selected);
+        if (selected.window->is_thinned && selected.weight && !selected.window->idle)
+            walk->thinned = (struct time_range){MIN(walk->thinned.from_ms, selected.window->start_ms),
+                                                MAX(walk->thinned.to_ms, selected.window->end_ms)};
         walk->visit(walk, &selected);
     }
     return true;
@@ -88,7 +94,8 @@ static bool walk_part(struct consumer *consumer, const struct profile *part, str
 struct walk walk_make(const struct scope *scope, struct view *view,
                       void (*visit)(struct walk *, const struct selected_window *))
 {
-    return (struct walk){.consumer = {walk_part}, .scope = scope, .view = view, .visit = visit};
+    return (struct walk){
+        .consumer = {walk_part}, .scope = scope, .view = view, .visit = visit, .thinned = {TIME_MAX_MS, TIME_MIN_MS}};
 }
 
 void walk_observe(const struct walk *walk, const struct selected_window *selected, double value,

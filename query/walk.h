@@ -33,6 +33,7 @@ struct walk {
 
     TABLE(uint64_t) counter_series; /* It has a key for each series of lifetime counters that has been visited. */
     bool repeats_counters;          /* One of those had several snapshots, each of which includes the one before. */
+    struct time_range thinned; /* The thinned windows that have counted lie in this time. It is inverted for none. */
 };
 
 /* Borrows its arguments. A failure in `visit` must show in the view's arena. */

@@ -1,8 +1,8 @@
 /* report/export.c: the `export` report, which writes a selection as a pprof file or as a database of its own.
  *
- * A pprof file holds the summary of one event. A database gets a copy of every selected window and gap, all plain, and
- * of all events unless one is named. It is built under a temporary name, and replaces the old file only once it is
- * complete. */
+ * A pprof file holds the summary of one event. A database gets a copy of every selected window and gap, plain unless
+ * it is thinned, and of all events and metrics unless an event is named. It is built under a temporary name, and
+ * replaces the old file only once it is complete. */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -131,15 +131,20 @@ static bool export_pprof(struct report_run *run, struct error *err)
 
     if (!run->request->options->by)
         run->request->view.detail = DETAIL_EVERYTHING;
-    if (!report_resolve(run, (struct resolve_rules){.prefers_time = true, .reads_values = true}, err) ||
-        !report_summarize(run, scope, &summary, err))
+    if (!report_resolve(run, (struct resolve_rules){.prefers_time = true, .reads_values = true}, err))
+        return false;
+    summary_init(&summary, scope, &run->view, GROUP_BY_ALL_ATTRIBUTES);
+    if (!report_read(run, run->dataset, scope, &summary.walk, err) || !summary_finish(&summary, err))
         return false;
     struct sample *samples = arena_array(arena, summary.rows.count, sizeof *samples);
     if (!samples)
         return arena_error(arena, err);
     for (size_t i = 0; i < summary.rows.count; i++) {
         const struct summary_row *row = &summary.rows.items[i];
-        samples[i] = (struct sample){.node = row->key.node, .count = row->amount.count, .value = row->amount.value};
+        samples[i] = (struct sample){.attributes = row->key.group,
+                                     .node = row->key.node,
+                                     .count = row->amount.count,
+                                     .value = row->amount.value};
     }
     struct pprof_export export = {
         .tree = summary_tree(&summary),

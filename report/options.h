@@ -20,6 +20,7 @@ enum option_group {
     OPTIONS_FAIL_ABOVE = 1 << 9,
     OPTIONS_COMPACT = 1 << 10,
     OPTIONS_CHECK = 1 << 11,
+    OPTIONS_DELETE = 1 << 12,
 };
 
 enum option_type {

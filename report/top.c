@@ -15,7 +15,8 @@
 enum { HEAP_COLUMNS };
 
 static const struct option top_options[] = {
-    {OPTIONS_REPORT, "--group-by", REPORT_TEXT("KEY", group_by), "split by service, instance, thread or a label"},
+    {OPTIONS_REPORT, "--group-by", REPORT_TEXT("KEY", group_by),
+     "split by service, instance, thread, a label or an attribute"},
     {OPTIONS_REPORT, "--heap-columns", REPORT_FLAG(own_flags[HEAP_COLUMNS]),
      "live and allocated objects and bytes, side by side"},
     {0},
@@ -352,6 +353,14 @@ static bool lacks_threads(const struct summary *summary)
     return summary->rows.count && summary->group_by && strcmp(summary->group_by, "thread") == 0;
 }
 
+static bool has_other_group(const struct summary *summary)
+{
+    for (size_t i = 0; summary->group_by && i < summary->rows.count; i++)
+        if (strcmp(call_tree_string(summary_tree(summary), summary->rows.items[i].key.group), LABEL_OTHER) == 0)
+            return true;
+    return false;
+}
+
 static bool run_top(struct report_run *run, struct error *err)
 {
     const struct report_options *options = run->request->options;
@@ -374,7 +383,9 @@ static bool run_top(struct report_run *run, struct error *err)
     }
     if (!report_summarize(run, &run->scope, &summary, err))
         return false;
-    if (lacks_threads(&summary))
+    if (has_other_group(&summary))
+        scope_add_note(&run->scope, "the group " LABEL_OTHER " has the values that were too many to keep apart");
+    if (lacks_threads(&summary) && summary.walk.thinned.from_ms > summary.walk.thinned.to_ms)
         scope_add_note(&run->scope,
                        "this data has no threads: only a jfr target with `threads: true` or --threads keeps them");
     return write_table(&summary, 1, ranking_make(&summary, 1, output_order(output)), output, err);

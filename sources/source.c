@@ -15,5 +15,6 @@ void source_init(struct source *source, struct source_context *context, const st
     source->target = target;
     source->context = context;
     options.max_stack_depth = (size_t)target->max_stack_depth;
+    options.attributes = target->attributes;
     feed_init(&source->feed, &context->pipeline, &target->origin, &options, target->source);
 }

@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "config/fingerprint.h"
+#include "core/attributes.h"
 #include "core/text.h"
 #include "sources/source.h"
 
@@ -28,6 +29,7 @@ const struct key target_keys[] = {
     {"timeout", KEY_DURATION, AT(timeout_ms)},
     {"max_response_size", KEY_SIZE, AT(max_response_bytes), KIB},
     {"max_stack_depth", KEY_INTEGER, AT(max_stack_depth), 1, STACK_MAX_DEPTH},
+    {"attributes", KEY_ATTRIBUTE_KEYS, AT(attributes), 0, ATTRIBUTES_MAX_REQUESTED},
     {"source types", KEY_GROUP, .each_table = keys_of_source_type},
     {"HTTP", KEY_GROUP, AT(http), .keys = http_settings_keys},
     {"discovery types", KEY_GROUP, AT(discoveries), .each_table = keys_of_discovery_type},

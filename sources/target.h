@@ -22,6 +22,7 @@ struct target_config {
     struct origin origin;
     int64_t interval_ms, timeout_ms;
     int64_t max_response_bytes, max_stack_depth;
+    struct string_list attributes;
     struct http_settings http;
     struct pprof_settings pprof;
     struct jfr_settings jfr;

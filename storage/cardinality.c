@@ -5,11 +5,13 @@
  * are loaded when the profile first uses that key in that hour. */
 #include "storage/cardinality.h"
 
-#include "core/labels.h"
+#include "core/attributes.h"
 #include "storage/internal.h"
 
 /* Thread names are counted under the empty string, whose id is 0. No label has that key. */
 #define THREAD_KEY 0
+/* An attribute's values are counted under its key with this before it, and the keys themselves under this alone. */
+#define ATTRIBUTE_PREFIX "[attribute]"
 
 /* How many values one key has in one hour. Keys and values are ids in the profile's string table. */
 struct quota {
@@ -96,6 +98,59 @@ static void limit_threads(struct limiter *limiter)
     }
 }
 
+/* A set of attributes in one hour, and what it becomes. */
+struct limited_set {
+    struct set_key {
+        int64_t hour_end, set;
+    } key;
+    uint32_t limited;
+};
+
+struct set_limiter {
+    struct limiter *limiter;
+    int64_t end_ms;
+};
+
+static const char *limit_attribute(void *context, const char *key, const char *value)
+{
+    const struct set_limiter *set = context;
+    struct string_table *strings = &set->limiter->profile->tree.strings;
+    char quota_key[sizeof ATTRIBUTE_PREFIX + ATTRIBUTE_KEY_MAX_BYTES];
+
+    if (attribute_is_id(key))
+        return value;
+    uint32_t key_id = string_table_add(strings, key);
+    if (admit(set->limiter, set->end_ms, string_table_add(strings, ATTRIBUTE_PREFIX), key_id,
+              STORE_MAX_ATTRIBUTE_KEYS) != key_id)
+        return NULL;
+    snprintf(quota_key, sizeof quota_key, ATTRIBUTE_PREFIX "%s", key);
+    uint32_t quota_id = string_table_add(strings, quota_key), value_id = string_table_add(strings, value);
+    return profile_string(set->limiter->profile,
+                          admit(set->limiter, set->end_ms, quota_id, value_id, STORE_MAX_ATTRIBUTE_VALUES));
+}
+
+static void limit_attributes(struct limiter *limiter)
+{
+    struct profile *profile = limiter->profile;
+    TABLE(struct limited_set) sets = {0};
+
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        struct sample *sample = &profile->samples.items[i];
+        if (!sample->attributes)
+            continue;
+        struct set_limiter set = {limiter, profile->windows.items[sample->window].end_ms};
+        struct set_key key = {hour_end_of(set.end_ms), sample->attributes};
+        size_t known = sets.count;
+        uint32_t id = table_intern(profile->arena, &sets, &key);
+        if (id == NO_ID)
+            return;
+        if (id == known)
+            sets.items[id].limited = attributes_rewrite(
+                &profile->tree.strings, profile_string(profile, sample->attributes), limit_attribute, &set);
+        sample->attributes = sets.items[id].limited;
+    }
+}
+
 /* Moves `window` to the series that has its labels after limiting. A label that the target itself sets is not
  * limited. */
 static void limit_window_labels(struct limiter *limiter, struct window *window, struct string_list keys,
@@ -120,24 +175,37 @@ static void limit_window_labels(struct limiter *limiter, struct window *window, 
         window->series = id;
 }
 
-/* Merges the windows that limiting has moved into the same series. Only snapshots have sample labels, so those windows
- * all have the same times. */
+struct merged_window {
+    struct window_key {
+        int64_t series, start_ms, end_ms;
+    } key;
+    uint32_t first;
+};
+
+/* Merges the windows that limiting has moved into the same series, and that have the same times. */
 static void merge_windows_of_each_series(struct profile *profile)
 {
-    uint32_t *first_plus_one = arena_array(profile->arena, profile->series.count, sizeof *first_plus_one);
+    uint32_t *merged = arena_array(profile->arena, profile->windows.count, sizeof *merged);
     bool *drop = arena_array(profile->arena, profile->windows.count, sizeof *drop);
+    TABLE(struct merged_window) windows = {0};
 
-    if (!first_plus_one || !drop)
+    if (!merged || !drop)
         return;
     for (uint32_t i = 0; i < profile->windows.count; i++) {
-        uint32_t *first = &first_plus_one[profile->windows.items[i].series];
-        drop[i] = *first;
-        if (!*first)
-            *first = i + 1;
+        const struct window *window = &profile->windows.items[i];
+        struct window_key key = {window->series, window->start_ms, window->end_ms};
+        size_t known = windows.count;
+        uint32_t id = table_intern(profile->arena, &windows, &key);
+        if (id == NO_ID)
+            return;
+        if (id == known)
+            windows.items[id].first = i;
+        merged[i] = windows.items[id].first;
+        drop[i] = merged[i] != i;
     }
     for (size_t i = 0; i < profile->samples.count; i++) {
         struct sample *sample = &profile->samples.items[i];
-        sample->window = first_plus_one[profile->windows.items[sample->window].series] - 1;
+        sample->window = merged[sample->window];
     }
     profile_drop_windows(profile, drop);
 }
@@ -156,5 +224,6 @@ bool cardinality_limit(struct database *db, struct profile *profile, struct stri
             merge_windows_of_each_series(profile);
     }
     limit_threads(&limiter);
+    limit_attributes(&limiter);
     return limiter.renamed_any ? profile_normalize(profile, err) : arena_check(profile->arena, err);
 }

@@ -5,7 +5,7 @@
 #include "core/profile.h"
 #include "core/sqlite.h"
 
-/* Replaces the thread names and the values of `sample_labels` that are beyond the hour's limits with LABEL_OTHER.
- * `profile` must be normalized, and stays so. */
+/* Replaces the thread names, the attribute values and the values of `sample_labels` that are beyond the hour's limits
+ * with LABEL_OTHER. `profile` must be normalized, and stays so. */
 bool cardinality_limit(struct database *db, struct profile *profile, struct string_list sample_labels,
                        struct error *err);

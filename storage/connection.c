@@ -7,11 +7,20 @@
 #include <unistd.h>
 
 #include "core/threads.h"
+#include "storage/format_1.h"
 #include "storage/internal.h"
 #include "storage/lock.h"
 
 #define LOCK_WAIT_MS 30000
 #define SHORT_LOCK_WAIT_MS 500
+
+/* A savepoint keeps a copy of each page that it changes. By default those go to a temporary file from 64 KiB on, and
+ * storing one profile can exceed that, which doubles what is written for it. The size must stay below
+ * 128 KiB, because SQLite spills it in one write, and its Unix layer cannot write more at once. */
+void store_configure_sqlite(void)
+{
+    sqlite3_config(SQLITE_CONFIG_STMTJRNL_SPILL, (int)(120 * KIB));
+}
 
 bool store_keep_lock(struct store *store, struct error *err)
 {
@@ -44,6 +53,15 @@ bool store_open_file(struct store *store, struct error *err)
     return replacement_watch(store, err) && store_keep_lock(store, err);
 }
 
+/* A daemon migrates its file when it starts. So one that holds a file of format 1 is older, and would fail to store. */
+static bool check_no_older_daemon(struct store *store, struct error *err)
+{
+    return store->is_exclusive || store->in_memory || !format_1_is_whole_file(&store->db) ||
+           !lock_is_held(store->name) ||
+           error_set(err, ERROR_INPUT,
+                     "an older Stackwell is collecting into it; restart the daemon with this version first");
+}
+
 /* Brings the format up to date, and sets the connection up for transactions. */
 static bool prepare_connection(struct store *store, struct error *err)
 {
@@ -51,7 +69,7 @@ static bool prepare_connection(struct store *store, struct error *err)
     int persist = true;
 
     sqlite3_wal_autocheckpoint(db->connection, 0); /* A migration does not wait for its turn (storage/wal.c). */
-    if (!migrations_run(db, &store_migrations, err))
+    if (!check_no_older_daemon(store, err) || !migrations_run(db, &store_migrations, err))
         return false;
     /* A user who cannot write to the folder can read a database in WAL mode only while its two side files exist. */
     sqlite3_file_control(db->connection, "main", SQLITE_FCNTL_PERSIST_WAL, &persist);
@@ -62,9 +80,10 @@ static bool prepare_connection(struct store *store, struct error *err)
     db_execute(db, "PRAGMA secure_delete = FAST");
     if (!store->is_exclusive)
         storage_read_policy(db, &store->policy);
-    store_apply_policy(store);
+    store->page_bytes = db_integer(db, "PRAGMA page_size", NULL);
     if (!db_check(db, err))
         return false;
+    store_apply_policy(store);
     if (!store->in_memory)
         wal_try_to_enter(store);
     return db_check(db, err);

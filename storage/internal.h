@@ -14,9 +14,6 @@
 #include "storage/store.h"
 #include "storage/wal.h"
 
-/* This is SQLite's default page size, which the store does not change. */
-#define PAGE_BYTES 4096
-
 /* What the tasks of the current transaction have changed outside the database. */
 struct uncommitted {
     size_t gap_counts[GAP_REASON_COUNT];
@@ -51,6 +48,7 @@ struct store {
     struct uncommitted uncommitted;
     atomic_size_t gap_counts[GAP_REASON_COUNT];
 
+    int64_t page_bytes; /* A file that began as format 1 has larger pages. */
     struct wal log;
     struct replacement replacement;
     atomic_size_t replacement_count;
@@ -91,6 +89,10 @@ bool store_check_log_space(const struct store *store, struct error *err);
 /* This is in maintenance.c. It records a gap over the hour of a segment that cannot be read. */
 void store_record_damage(struct store *store, const struct segment_entry *segment, const struct error *damage);
 
+/* This is in maintenance.c. If at least `least_bytes` are free, it gives some back to the file system, and returns
+ * whether that worked. */
+bool store_vacuum(struct store *store, int64_t least_bytes);
+
 /* These are in store.c. */
 
 /* Sets the sizes of segments and of the log from the store's policy. */
@@ -111,8 +113,10 @@ target_status_array health_read_targets(struct database *db, struct arena *arena
 struct outbox_batch;
 /* Counts `count` windows that were added to a segment, and queues them for every destination. */
 void outbox_add_windows(struct database *db, int64_t segment_id, size_t count);
-/* Call this before the segment `id` is deleted. It records unsent windows as a gap of `segment`'s service and hour. */
-void outbox_drop_segment(struct store *store, const struct segment_entry *segment, int64_t id);
+/* Records a segment's unsent windows as a gap, before the segment is deleted. `fate` is "deleted" or "thinned". */
+void outbox_record_loss(struct store *store, const struct segment_entry *segment, const char *fate);
+/* Whether any destination has a cursor in the segment. Its windows must then keep their places. */
+bool outbox_has_cursor(struct database *db, int64_t segment_id);
 /* Gives every cursor, present or future, an id above `last_id`. A forwarder may still hold a cursor of the file that
  * this one has replaced, and must not move another in its place. */
 void outbox_renumber_cursors(struct database *db, int64_t last_id);

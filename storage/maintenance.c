@@ -1,11 +1,12 @@
 /* storage/maintenance.c: each call makes one pass, which does the first of these that is due:
  *
  * 0. Salvage the file, if SQLite has found it corrupt. If that is not possible, the other steps go around the damage.
- * 1. Delete or seal one segment, because of its age or because the file is full.
- * 2. Prune the series, label values and gaps that no segment needs.
- * 3. Give some free pages back to the file system.
- * 4. Verify the checksums of one block. Every block is checked at the start, and then daily.
- * 5. Sweep a batch of expired watermarks. Every one is looked at each hour.
+ * 1. Convert some segments of format 1. That frees space, so nothing is given up for space before it is done.
+ * 2. Delete, seal or thin one hour of a service, because of its age or because the file is full.
+ * 3. Prune the series, label values and gaps that no segment needs.
+ * 4. Give some free pages back to the file system.
+ * 5. Verify the checksums of one block. Every block is checked at the start, and then daily.
+ * 6. Sweep a batch of expired watermarks. Every one is looked at each hour.
  *
  * What is slow, such as encoding a block or looking for a file, happens between two store tasks, so that profiles can
  * be stored meanwhile. */
@@ -14,31 +15,34 @@
 #include <stdio.h>
 
 #include "core/log.h"
+#include "storage/deletion.h"
 #include "storage/internal.h"
 #include "storage/salvage.h"
 #include "storage/sealing.h"
 #include "storage/sql.h"
+#include "storage/upgrade.h"
 
 #define SWEEP_EVERY_MS HOUR_MS
 #define SWEEP_START 0 /* No watermark has this id. */
 #define CHECK_EVERY_MS DAY_MS
 #define FIRST_SALVAGE_WAIT_MS SECOND_MS
 #define LONGEST_SALVAGE_WAIT_MS HOUR_MS
-#define VACUUM_FROM_PAGES 16
-#define VACUUM_MAX_PAGES 1024
+#define VACUUM_FROM_BYTES (64 * KIB)
+#define VACUUM_MAX_BYTES (4 * MIB)
 
 /* A backlog of old data arrives bit by bit, and is better sealed as one segment. So a segment that has just been
  * written to is left alone for a grace period, which is a small fraction of the policy's times. */
 #define GRACE_DIVISOR 200
 #define LONGEST_GRACE_MS (30 * SECOND_MS)
 
-enum action { ACTION_NONE, ACTION_SEAL, ACTION_DROP };
+enum action { ACTION_NONE, ACTION_SEAL, ACTION_THIN, ACTION_DROP };
 
 /* The state of one call of maintenance_run_once(), which its store tasks share. */
 struct pass {
     struct maintenance *maintenance;
     int64_t now_ms;
     enum action action;
+    int64_t until_ms;    /* This is the time of the rule that has chosen the action. */
     bool is_for_space;   /* The action is taken because the file is full, and not because of the segment's age. */
     struct seal seal;    /* Its segment is the one that the action applies to, whichever action that is. */
     struct error damage; /* This says why the action has failed, if the segment is damaged. */
@@ -66,31 +70,50 @@ static int64_t grace_ms(const struct maintenance *maintenance, const struct stor
 static bool is_exempt(const struct store *store, const struct maintenance *maintenance, const struct rule *rule,
                       int64_t id)
 {
-    for (size_t i = 0; i < maintenance->failed.count; i++) {
-        const struct failed_segment *failed = &maintenance->failed.items[i];
-        if (failed->id == id && (rule->action == ACTION_SEAL || failed->cannot_be_dropped))
+    const segment_id_array *failed = rule->action == ACTION_DROP ? &maintenance->undeletable : &maintenance->unreadable;
+
+    for (size_t i = 0; i < failed->count; i++)
+        if (failed->items[i] == id)
             return true;
-    }
     return !rule->is_for_space &&
            segment_cache_was_used_within(&store->segments, id, grace_ms(maintenance, &store->policy));
 }
 
-/* Selects the segments of a rule, oldest first. To free space, a closed segment is sealed whatever its hour. */
+/* Selects the segments of a rule, oldest first. To free space, it takes the largest service first, and seals a closed
+ * segment whatever its hour. */
 static sqlite3_stmt *query_segments(struct database *db, const struct rule *rule)
 {
+    static const char *const states[] = {[ACTION_SEAL] = "open", [ACTION_THIN] = "sealed", [ACTION_DROP] = NULL};
+
+    if (rule->is_for_space)
+        return DB_QUERY(db, sql_find_segments_for_space, TIME(":until", rule->until_ms),
+                        TEXT(":state", states[rule->action]),
+                        TEXT(":any_time_state", rule->action == ACTION_SEAL ? "closed" : NULL));
     if (rule->action == ACTION_DROP)
         return DB_QUERY(
             db, "SELECT id, hour_end, state, service FROM _segment WHERE hour_end <= :until ORDER BY hour_end, id",
             TIME(":until", rule->until_ms));
-    return DB_QUERY(
-        db,
-        "SELECT id, hour_end, state, service FROM _segment "
-        "WHERE state IN ('open', 'closed') AND (hour_end <= :until OR (:takes_closed AND state = 'closed')) "
-        "ORDER BY hour_end, id",
-        TIME(":until", rule->until_ms), INTEGER(":takes_closed", rule->is_for_space));
+    return DB_QUERY(db,
+                    "SELECT id, hour_end, state, service FROM _segment "
+                    "WHERE state IN ('open', 'closed') AND hour_end <= :until ORDER BY hour_end, id",
+                    TIME(":until", rule->until_ms));
 }
 
-/* If `rule` selects a segment, this closes that segment, makes it the subject of the pass, and returns true. */
+/* Closes the open segment of the chosen one's hour if `rule` selects it, so that all of the hour is sealed at once. */
+static void close_hour(struct store *store, const struct pass *pass, const struct rule *rule)
+{
+    const struct segment_entry *segment = &pass->seal.segment;
+    int64_t id = DB_INTEGER(
+        task_db(store),
+        "SELECT id FROM _segment "
+        "WHERE hour_end = :hour_end AND service = :service AND state = 'open' AND hour_end <= :until",
+        INTEGER(":hour_end", segment->hour_end), TEXT(":service", segment->service), TIME(":until", rule->until_ms));
+
+    if (id && !is_exempt(store, pass->maintenance, rule, id))
+        segment_close(&store->segments, task_db(store), id);
+}
+
+/* If `rule` selects a segment, this makes it the subject of the pass, and returns true. */
 static bool apply_rule(struct store *store, struct pass *pass, const struct rule *rule)
 {
     struct database *db = task_db(store);
@@ -103,8 +126,10 @@ static bool apply_rule(struct store *store, struct pass *pass, const struct rule
         if (strcmp(db_text(row, 2), "summary") == 0)
             segment->is_sealed = true; /* A summary is dropped together with the blocks that it sums up. */
         sqlite3_reset(row);
-        segment_close(&store->segments, db, segment->id);
+        if (rule->action == ACTION_SEAL)
+            close_hour(store, pass, rule);
         pass->action = rule->action;
+        pass->until_ms = rule->until_ms;
         pass->is_for_space = rule->is_for_space;
         return true;
     }
@@ -122,10 +147,12 @@ static void choose_action(struct store *store, struct pass *pass)
         /* Age comes first. */
         {policy->retention_ms != 0, ACTION_DROP, false, now_ms - policy->retention_ms},
         {true, ACTION_SEAL, false, policy->seal_after_ms ? now_ms - policy->seal_after_ms : TIME_MAX_MS},
-        /* To free space, sealing is tried before deleting, and past hours before the current one. */
+        /* To free space, what loses least is tried first, and past hours before the current one. */
         {is_full, ACTION_SEAL, true, now_ms},
+        {is_full && policy->thins, ACTION_THIN, true, now_ms},
         {is_full, ACTION_DROP, true, now_ms},
         {is_full, ACTION_SEAL, true, TIME_MAX_MS},
+        {is_full && policy->thins, ACTION_THIN, true, TIME_MAX_MS},
         {is_full, ACTION_DROP, true, TIME_MAX_MS},
     };
 
@@ -136,23 +163,20 @@ static void choose_action(struct store *store, struct pass *pass)
     pass->is_for_space = is_full;
 }
 
-/* Deletes a segment. The sealed segments of an hour share one summary, so they and it are deleted together. */
-static void drop_segment(struct store *store, const struct segment_entry *segment)
+/* A thinned day loses its hours one by one as they expire. For space, or if it is damaged, it goes whole. */
+static bool drop_segment(struct store *store, struct pass *pass, struct error *err)
 {
-    struct database *db = task_db(store);
-    int64_t id = segment->id;
+    struct segment_entry *segment = &pass->seal.segment;
+    struct time_range expired = {TIME_MIN_MS, pass->until_ms / HOUR_MS * HOUR_MS};
 
-    while (id) {
-        outbox_drop_segment(store, segment, id);
-        segment_rows_delete(db, id);
-        DB_RUN(db, "DELETE FROM _segment WHERE id = :segment_id", INTEGER(":segment_id", id));
-        if (!segment->is_sealed)
-            return;
-        id = DB_INTEGER(db,
-                        "SELECT id FROM _segment "
-                        "WHERE hour_end = :hour_end AND service = :service AND state IN ('sealed', 'summary')",
-                        TEXT(":service", segment->service), INTEGER(":hour_end", segment->hour_end));
+    if (segment->is_thinned && !pass->is_for_space && segment_span(segment).to_ms > expired.to_ms) {
+        if (segment_check(task_db(store), segment, err))
+            return store_delete_windows(store, segment, expired, err);
+        if (err->kind != ERROR_DAMAGE)
+            return false;
     }
+    store_drop_segment(store, segment, true);
+    return true;
 }
 
 /* Deletes the series and label values that no segment needs, and the gaps up to `until_ms` whose samples are gone. */
@@ -163,15 +187,14 @@ static void prune(struct database *db, int64_t now_ms, int64_t until_ms)
     DB_RUN(db, sql_prune_gaps, TIME(":until", until_ms));
 }
 
-/* If at least `least_pages` are free, gives some back to the file system, and returns whether that worked. It writes as
- * much to the log as it frees, so one call frees at most an eighth of the log's share. */
-static bool vacuum(struct store *store, int64_t least_pages)
+/* It writes as much to the log as it frees, so one call frees at most an eighth of the log's share. */
+bool store_vacuum(struct store *store, int64_t least_bytes)
 {
     int64_t free_pages = db_integer(task_db(store), "PRAGMA freelist_count", NULL);
-    int64_t step_pages = MIN(policy_log_bytes(&store->policy) / 8 / PAGE_BYTES, VACUUM_MAX_PAGES);
+    int64_t step_pages = MIN(policy_log_bytes(&store->policy) / 8, (int64_t)VACUUM_MAX_BYTES) / store->page_bytes;
     char statement[64];
 
-    if (free_pages < least_pages)
+    if (free_pages * store->page_bytes < least_bytes)
         return false;
     snprintf(statement, sizeof statement, "PRAGMA incremental_vacuum(%d)", (int)step_pages);
     db_execute(task_db(store), statement);
@@ -181,7 +204,7 @@ static bool vacuum(struct store *store, int64_t least_pages)
 
 void store_record_damage(struct store *store, const struct segment_entry *segment, const struct error *damage)
 {
-    struct time_range hour = segment_hour(segment);
+    struct time_range hour = segment_span(segment);
     char subject[32];
 
     snprintf(subject, sizeof subject, "segment %lld", (long long)segment->id);
@@ -209,7 +232,7 @@ static bool check_next_block(struct store *store, int64_t *cursor, struct error 
     struct arena arena = {0};
     sqlite3_stmt *row = DB_QUERY(db,
                                  "SELECT id, hour_end, state, service FROM _segment "
-                                 "WHERE id > :after AND state = 'sealed' ORDER BY id LIMIT 1",
+                                 "WHERE id > :after AND state IN ('sealed', 'thinned') ORDER BY id LIMIT 1",
                                  INTEGER(":after", *cursor));
     struct segment_entry segment = db_step(db, row) ? segment_entry_of(row, &arena) : (struct segment_entry){0};
     bool is_valid = !segment.id || segment_check(db, &segment, err);
@@ -221,7 +244,7 @@ static bool check_next_block(struct store *store, int64_t *cursor, struct error 
     return is_valid || err->kind == ERROR_DAMAGE;
 }
 
-/* Does steps 2 to 4 of the list at the top of this file. */
+/* Does steps 3 to 5 of the list at the top of this file. */
 static bool clean_up(struct store *store, struct pass *pass, struct error *err)
 {
     struct maintenance *maintenance = pass->maintenance;
@@ -238,7 +261,7 @@ static bool clean_up(struct store *store, struct pass *pass, struct error *err)
         pass->has_worked = true;
         return true;
     }
-    pass->has_worked = vacuum(store, maintenance->is_thorough ? 1 : VACUUM_FROM_PAGES);
+    pass->has_worked = store_vacuum(store, maintenance->is_thorough ? 1 : VACUUM_FROM_BYTES);
     if (pass->has_worked || pass->now_ms < maintenance->check_due_ms)
         return true;
 
@@ -250,7 +273,8 @@ static bool clean_up(struct store *store, struct pass *pass, struct error *err)
     return ok;
 }
 
-/* This is the first store task of a pass. It does everything but sealing, for which it only chooses the segment. */
+/* This is the first store task of a pass. It does everything but sealing and thinning, for which it only chooses the
+ * segments. */
 static bool begin_pass(struct store *store, void *context, struct error *err)
 {
     struct pass *pass = context;
@@ -266,12 +290,18 @@ static bool begin_pass(struct store *store, void *context, struct error *err)
         maintenance->needs_pruning = true;
     }
 
-    segment_cache_evict(&store->segments, task_db(store));
+    segment_cache_evict(&store->segments);
+    bool may_clean_up = time_monotonic_ms() >= maintenance->clean_up_due_ms;
+    pass->has_worked = may_clean_up && store_upgrade_step(store);
+    if (pass->has_worked)
+        return true;
     choose_action(store, pass);
     if (pass->action == ACTION_NONE)
-        return time_monotonic_ms() < maintenance->clean_up_due_ms || clean_up(store, pass, err);
+        return !may_clean_up || clean_up(store, pass, err);
     if (pass->action == ACTION_DROP)
-        drop_segment(store, &pass->seal.segment);
+        return drop_segment(store, pass, err);
+    pass->seal.thins = pass->action == ACTION_THIN;
+    store_begin_seal(store, &pass->seal, maintenance->unreadable.items, maintenance->unreadable.count);
     return true;
 }
 
@@ -295,13 +325,21 @@ static void count_action(const struct pass *pass)
 {
     struct maintenance *maintenance = pass->maintenance;
 
-    maintenance->needs_pruning = true;
     if (pass->action == ACTION_SEAL) {
-        maintenance->sealed_count += pass->seal.is_done;
+        maintenance->sealed_count += pass->seal.done_count;
+        return;
+    }
+    if (pass->action == ACTION_THIN) {
+        maintenance->thinned_count += pass->seal.done_count;
+        if (!maintenance->has_thinned)
+            log_info("database %s: it has reached max_size, so the oldest hours are thinned", maintenance->database);
+        maintenance->has_thinned = true;
         return;
     }
     maintenance->dropped_count++;
-    maintenance->expired_ms = MAX(maintenance->expired_ms, segment_hour(&pass->seal.segment).to_ms);
+    maintenance->needs_pruning = true;
+    if (pass->is_for_space)
+        maintenance->expired_ms = MAX(maintenance->expired_ms, segment_span(&pass->seal.segment).to_ms);
     if (pass->is_for_space && !maintenance->has_dropped_for_space) {
         log_warning("database %s: it has reached max_size, so the oldest hours are deleted before their retention ends",
                     maintenance->database);
@@ -309,7 +347,7 @@ static void count_action(const struct pass *pass)
     }
 }
 
-/* Does steps 1 to 4 of the list at the top of this file. */
+/* Does steps 1 to 5 of the list at the top of this file. */
 static bool run_pass(struct pass *pass, struct error *err)
 {
     struct maintenance *maintenance = pass->maintenance;
@@ -318,7 +356,7 @@ static bool run_pass(struct pass *pass, struct error *err)
     if (pass->action == ACTION_NONE)
         return ok;
     pass->has_worked = true;
-    if (ok && pass->action == ACTION_SEAL)
+    if (ok && pass->action != ACTION_DROP)
         ok = seal_prepare(&pass->seal, maintenance->database, err) &&
              writer_run(maintenance->writer, finish_seal, pass, err);
     if (pass->seal.is_file_corrupt)
@@ -379,7 +417,7 @@ static bool sweep(struct maintenance *maintenance, int64_t now_ms, struct error 
         maintenance->sweep_due_ms = now_ms + SWEEP_EVERY_MS;
         maintenance->needs_pruning = true;
         if (!maintenance->is_thorough)
-            maintenance->failed.count = 0;
+            maintenance->unreadable.count = maintenance->undeletable.count = 0;
     }
     return true;
 }
@@ -403,7 +441,7 @@ static void salvage(struct maintenance *maintenance)
     backoff_fail(&maintenance->salvage_backoff, FIRST_SALVAGE_WAIT_MS, LONGEST_SALVAGE_WAIT_MS);
     maintenance->salvage_due_ms = time_monotonic_ms() + maintenance->salvage_backoff.wait_ms;
     if (ok) {
-        maintenance->failed.count = 0;
+        maintenance->unreadable.count = maintenance->undeletable.count = 0;
         maintenance->clean_up_due_ms = 0;
     }
 }
@@ -421,8 +459,9 @@ static bool get_past_damage(struct pass *pass, struct error *err)
         return false;
     }
     pass->damage = *err;
-    array_add(&maintenance->arena, &maintenance->failed,
-              (struct failed_segment){pass->seal.segment.id, pass->action == ACTION_DROP});
+    array_add(&maintenance->arena, &maintenance->unreadable, pass->seal.segment.id);
+    if (pass->action == ACTION_DROP)
+        array_add(&maintenance->arena, &maintenance->undeletable, pass->seal.segment.id);
     return writer_run(maintenance->writer, report_damage, pass, err);
 }
 
@@ -441,7 +480,7 @@ bool maintenance_run_once(struct maintenance *maintenance, int64_t now_ms, bool 
     }
     if (!ok && err->kind == ERROR_DAMAGE)
         ok = get_past_damage(&pass, err);
-    arena_release(&pass.seal.arena);
+    seal_release(&pass.seal);
     *has_more = ok && (pass.has_worked || is_salvage_due(maintenance));
     return ok;
 }

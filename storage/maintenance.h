@@ -1,5 +1,5 @@
-/* storage/maintenance.h: keeps a database within its policy, for `run` and `compact`. It seals and deletes segments,
- * removes rows that nothing needs, checks blocks for damage, and salvages a corrupt file.
+/* storage/maintenance.h: keeps a database within its policy, for `run` and `compact`. It seals, thins and deletes
+ * segments, removes rows that nothing needs, checks blocks for damage, and salvages a corrupt file.
  *
  * Calls block, and one thread at a time may make them. Each does a small amount of work in whole transactions, so the
  * process may be killed at any point. */
@@ -9,11 +9,7 @@
 #include "storage/watermarks.h"
 #include "storage/writer.h"
 
-/* A segment whose damage has kept it from being sealed, or even from being deleted. */
-struct failed_segment {
-    int64_t id;
-    bool cannot_be_dropped;
-};
+typedef ARRAY(int64_t) segment_id_array;
 
 /* Start with the first four members set, and the rest zero. The writer and the path are borrowed. */
 struct maintenance {
@@ -25,12 +21,14 @@ struct maintenance {
     bool is_thorough;
 
     /* The caller may read these counts of segments. The members after them are private. */
-    size_t sealed_count, dropped_count;
+    size_t sealed_count, thinned_count, dropped_count;
 
     struct arena arena;
-    ARRAY(struct failed_segment) failed; /* Unless `is_thorough`, these are tried again each hour. */
+    /* Damage has kept these segments from being read, or even from being deleted. Unless `is_thorough`, they are tried
+     * again each hour. */
+    segment_id_array unreadable, undeletable;
     int64_t expired_ms; /* Segments up to this time have been deleted, for their age or to free space. */
-    bool needs_pruning, has_dropped_for_space;
+    bool needs_pruning, has_thinned, has_dropped_for_space;
     /* The two periodic scans each have a time when they are next due, and the id that they have reached, or 0. */
     int64_t sweep_due_ms, watermark_cursor;
     int64_t check_due_ms, block_cursor;

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "storage/format_1.h"
 #include "storage/sql.h"
 
 /* These offsets are from https://www.sqlite.org/fileformat.html. */
@@ -22,7 +23,7 @@
 #define WRITE_VERSION_WAL 2
 
 static const char *const scripts[] = {sql_schema_1, sql_schema_2};
-const struct migrations store_migrations = {scripts, COUNT_OF(scripts)};
+const struct migrations store_migrations = {scripts, COUNT_OF(scripts), format_1_replace_view};
 
 static bool check_identity(int64_t application_id, int64_t version, bool is_empty, const struct migrations *migrations,
                            struct error *err)
@@ -121,15 +122,20 @@ bool migrations_run(struct database *db, const struct migrations *migrations, st
         return false;
     if (version == migrations->count)
         return true;
-    if (version == 0) /* This pragma has no effect once there is a table, or a write-ahead log. */
-        db_execute(db, "PRAGMA auto_vacuum = INCREMENTAL");
+    /* These pragmas have no effect once there is a table, or a write-ahead log. A profile changes a row or two in each
+     * of some twenty pages, and the log gets those pages whole. With 1 KiB pages that is half as much as with 4 KiB. */
+    if (version == 0)
+        db_execute(db, "PRAGMA page_size = 1024; PRAGMA auto_vacuum = INCREMENTAL");
     db_execute(db, "BEGIN IMMEDIATE");
 
     /* Another process may have migrated the file before this one got the write lock. */
     bool ok = migrations_version(db, migrations, &version, err);
     if (ok) {
+        bool is_behind = version < migrations->count;
         for (; version < migrations->count; version++)
             db_execute(db, migrations->scripts[version]);
+        if (is_behind && migrations->finish)
+            migrations->finish(db);
         snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
                  STORE_APPLICATION_ID, version);
         db_execute(db, stamp);

@@ -21,6 +21,7 @@ struct database_header database_header_of(const uint8_t *bytes);
 struct migrations {
     const char *const *scripts;
     int count;
+    void (*finish)(struct database *db); /* Unless this is NULL, it runs after the scripts, in their transaction. */
 };
 
 extern const struct migrations store_migrations;

@@ -3,13 +3,14 @@
  * sent. */
 #include "storage/outbox.h"
 
+#include "storage/format_1.h"
 #include "storage/internal.h"
 #include "storage/segment_reader.h"
 #include "storage/sql.h"
 
-/* These limit a batch from a plain segment. A sealed segment can only be decoded whole. */
-#define BATCH_MAX_WINDOWS 256
-#define BATCH_ENOUGH_SAMPLES 10000
+/* A batch from a plain segment has about so many samples and windows. A block is decoded anew for each batch, so its
+ * batches are larger. */
+#define BATCH_ROWS 10000
 
 /* The column first_sample holds the cursor's `sample` in its low 31 bits, and its `settled` above them. The lowest bit
  * of `settled` is never set, so it is free to say that the order of samples is held. A segment is not symbolized while
@@ -49,6 +50,7 @@ void store_move_cursor(struct store *store, const struct outbox_cursor *cursor)
            "DELETE FROM _unsent "
            "WHERE id = :id AND first_window >= (SELECT window_count FROM _segment WHERE id = segment_id)",
            INTEGER(":id", cursor->id));
+    DB_RUN(db, sql_extend_cursor, INTEGER(":id", cursor->id));
 }
 
 bool store_hold_sample_order(struct store *store, const struct outbox_cursor *cursor)
@@ -61,18 +63,19 @@ bool store_hold_sample_order(struct store *store, const struct outbox_cursor *cu
 
 void outbox_add_windows(struct database *db, int64_t segment_id, size_t count)
 {
-    DB_RUN(db, sql_queue_windows, INTEGER(":segment_id", segment_id));
+    DB_RUN(db, sql_queue_windows, INTEGER(":segment_id", segment_id), INTEGER(":count", count));
     DB_RUN(db, "UPDATE _segment SET window_count = window_count + :count WHERE id = :segment_id",
            INTEGER(":segment_id", segment_id), INTEGER(":count", count));
 }
 
-void outbox_drop_segment(struct store *store, const struct segment_entry *segment, int64_t id)
+void outbox_record_loss(struct store *store, const struct segment_entry *segment, const char *fate)
 {
     struct database *db = task_db(store);
     struct arena arena = {0};
     int64_t now_ms = time_now_ms();
 
-    for (sqlite3_stmt *row = DB_QUERY(db, sql_find_unsent_of_segment, INTEGER(":segment_id", id)); db_step(db, row);) {
+    for (sqlite3_stmt *row = DB_QUERY(db, sql_find_unsent_of_segment, INTEGER(":segment_id", segment->id));
+         db_step(db, row);) {
         /* The gap is dated now, because a gap in the segment's own hour would be deleted along with it. */
         struct gap gap = {
             .start_ms = now_ms,
@@ -81,14 +84,18 @@ void outbox_drop_segment(struct store *store, const struct segment_entry *segmen
             .instance = "",
             .reason = GAP_NOT_FORWARDED,
             .count = sqlite3_column_int64(row, 1) - __builtin_popcount(settled_of(sqlite3_column_int64(row, 2))),
-            .detail = arena_printf(&arena, "%s: data of %s was deleted before it could be sent", db_text(row, 0),
-                                   time_range_label(segment_hour(segment)).text),
+            .detail = arena_printf(&arena, "%s: data of %s was %s before it could be sent", db_text(row, 0),
+                                   time_range_label(segment_span(segment)).text, fate),
             .slack_ms = 2 * HOUR_MS, /* Retention deletes once an hour, and those losses merge into one gap. */
         };
         store_add_gap(store, &gap);
     }
-    DB_RUN(db, "DELETE FROM _unsent WHERE segment_id = :segment_id", INTEGER(":segment_id", id));
     arena_release(&arena);
+}
+
+bool outbox_has_cursor(struct database *db, int64_t segment_id)
+{
+    return DB_INTEGER(db, "SELECT 1 FROM _unsent WHERE segment_id = :segment_id", INTEGER(":segment_id", segment_id));
 }
 
 void outbox_renumber_cursors(struct database *db, int64_t last_id)
@@ -100,16 +107,29 @@ void outbox_renumber_cursors(struct database *db, int64_t last_id)
     DB_RUN(db, "INSERT INTO sqlite_sequence VALUES ('_unsent', :id)", INTEGER(":id", own_last_id + shift));
 }
 
-static bool read_batch_profile(struct database *db, const struct segment_entry *segment, struct arena *arena,
-                               struct outbox_batch *batch, struct error *err)
+/* `end_window` is that of the cursor's row. */
+static bool read_batch_profile(struct database *db, const struct segment_entry *segment, int64_t end_window,
+                               struct arena *arena, struct outbox_batch *batch, struct error *err)
 {
-    if (segment->is_sealed) {
-        batch->first_window = (size_t)batch->cursor.window;
-        return segment_read(db, segment, SEGMENT_WHOLE, arena, &batch->profile, err);
+    struct segment_request request = {READ_SAMPLES, TIME_RANGE_ALL, NULL, BATCH_ROWS, (size_t)batch->cursor.window};
+    struct profile *profile = &batch->profile;
+    bool ok;
+
+    if (segment->is_sealed || format_1_has_segment(db, segment->id)) {
+        request.part_samples = USUAL_PART_SAMPLES;
+        ok = segment_read(db, segment, &request, arena, profile, err);
+    } else {
+        /* An open segment gains a few windows at a time, so only their stacks are read, and not its whole tree. */
+        ok = segment_read_few(db, segment, &request, arena, profile, err);
     }
-    /* An open segment gains a few windows at a time, so only their stacks are read, and not its whole tree. */
-    struct window_run run = {segment->id, batch->cursor.window, BATCH_MAX_WINDOWS, BATCH_ENOUGH_SAMPLES};
-    return profile_init(&batch->profile, arena, NULL, err) && segment_read_windows(db, &run, &batch->profile, err);
+    batch->may_bundle = end_window > batch->cursor.window;
+    if (ok && batch->may_bundle) {
+        profile->windows.count = MIN(profile->windows.count, (size_t)(end_window - batch->cursor.window));
+        while (profile->samples.count &&
+               profile->samples.items[profile->samples.count - 1].window >= profile->windows.count)
+            profile->samples.count--;
+    }
+    return ok;
 }
 
 bool outbox_read(struct database *db, const char *destination, struct arena *arena, struct outbox_batch *batch,
@@ -136,8 +156,7 @@ bool outbox_read(struct database *db, const char *destination, struct arena *are
                                 "FROM _unsent AS u CROSS JOIN _segment AS g ON g.id = u.segment_id "
                                 "WHERE u.destination_id = (SELECT id FROM _destination WHERE name = :name)",
                                 TEXT(":name", destination));
-    if (!read_batch_profile(db, &segment, arena, batch, err))
+    if (!read_batch_profile(db, &segment, sqlite3_column_int64(row, 8), arena, batch, err))
         return false;
-    return batch->first_window < batch->profile.windows.count ||
-           error_set(err, ERROR_DAMAGE, "a segment has lost windows");
+    return batch->profile.windows.count > 0 || error_set(err, ERROR_DAMAGE, "a segment has lost windows");
 }

@@ -9,7 +9,8 @@
 #include "storage/reader.h"
 #include "storage/store.h"
 
-/* A cursor can record the outcome of this many windows, from its own onwards. */
+/* A cursor can record the outcome of this many bundles, from its own onwards. A bundle is the consecutive windows that
+ * the sender puts in one request. */
 #define OUTBOX_REACH 32
 
 /* How far one destination has got in one segment. */
@@ -17,8 +18,8 @@ struct outbox_cursor {
     int64_t id; /* Unlike the segment's id, this never changes. Together with `window` it identifies a window. */
     int64_t segment_id;
     int64_t window;   /* This is the index in the segment of the first window that is not completely sent. */
-    int64_t sample;   /* This many of that window's samples are sent, in an order that the sender must keep. */
-    uint32_t settled; /* Bit n is set if the window n places later is completely sent already. */
+    int64_t sample;   /* This many of that bundle's samples are sent, in an order that the sender must keep. */
+    uint32_t settled; /* Bit n is set if the bundle n places later is completely sent already. */
 };
 
 /* Some unsent windows of one segment. */
@@ -27,8 +28,10 @@ struct outbox_batch {
     int64_t backlog;             /* This counts the destination's unsent windows in all segments. */
     const char *service;
     int64_t hour_end_ms, window_count; /* These describe the whole segment. */
-    struct profile profile;
-    size_t first_window; /* This is the index in `profile` of the window that the cursor is at. */
+    /* Where the batch ends within a group of windows, it does so each time, so bundles can be made the same way again.
+     * Without this, each window is a bundle by itself. */
+    bool may_bundle;
+    struct profile profile; /* Its first window is the one that the cursor is at. */
 };
 
 /* Sets the configured destinations, in a store task. A new name gets everything that is stored queued for it. A name

@@ -7,9 +7,17 @@
 struct storage_policy {
     int64_t retention_ms, max_size_bytes, seal_after_ms;
     int64_t memory_limit_bytes; /* This is the daemon's limit. It must be able to hold any one segment. */
+    bool thins;                 /* When the file is full, old hours are thinned before any is deleted. */
 };
 
-#define STORAGE_POLICY_DEFAULT ((struct storage_policy){30 * DAY_MS, 2048 * MIB, DAY_MS, 256 * MIB})
+#define STORAGE_POLICY_DEFAULT ((struct storage_policy){30 * DAY_MS, 2048 * MIB, DAY_MS, 256 * MIB, true})
+
+static inline bool policy_equals(const struct storage_policy *a, const struct storage_policy *b)
+{
+    return a->retention_ms == b->retention_ms && a->max_size_bytes == b->max_size_bytes &&
+           a->seal_after_ms == b->seal_after_ms && a->memory_limit_bytes == b->memory_limit_bytes &&
+           a->thins == b->thins;
+}
 
 /* The part of `max_size_bytes` that is set aside for the write-ahead log. */
 static inline int64_t policy_log_bytes(const struct storage_policy *policy)
@@ -23,7 +31,7 @@ static inline int64_t policy_file_bytes(const struct storage_policy *policy)
     return policy->max_size_bytes ? policy->max_size_bytes - policy_log_bytes(policy) : INT64_MAX;
 }
 
-/* The soft limit of the main file. Above it, maintenance seals and deletes early to free space. */
+/* The soft limit of the main file. Above it, maintenance seals, thins and deletes early to free space. */
 static inline int64_t policy_full_bytes(const struct storage_policy *policy)
 {
     return policy_file_bytes(policy) - policy_log_bytes(policy) / 2;

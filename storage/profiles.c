@@ -1,14 +1,17 @@
 /* storage/profiles.c: adds a profile to the store. store_add_profile(), at the end of this file, has these steps:
  *
- * 1. Thread names and label values beyond the hour's limits are replaced (storage/cardinality.h).
- * 2. A gauge snapshot that comes late is fitted between the stored snapshots of its series, in either tier.
+ * 1. Thread names, label values and attribute values beyond the hour's limits are replaced (storage/cardinality.h).
+ * 2. A gauge snapshot that comes late is fitted between the stored snapshots of its series, in any tier.
  * 3. The windows are sorted by hour, and each hour's are appended to the open segment of that service and hour.
  * 4. If the file has grown past its limit, the task fails, which undoes all of it. */
 #include <stdlib.h>
 
 #include "storage/cardinality.h"
 #include "storage/internal.h"
-#include "storage/sealing.h"
+#include "storage/rewriting.h"
+
+/* A sample with a deep stack that is new adds about this much to a segment's weight. */
+#define NEW_STACK_WEIGHT 4096
 
 /* A filter that takes only the series equal to `series`, which belongs to `profile`. */
 struct same_series {
@@ -44,6 +47,7 @@ struct neighbours {
     bool overlaps;
     int64_t previous_end_ms;    /* This is the latest end within the new window, or else the new window's start. */
     struct segment_entry after; /* This segment has a window that spans the new window's end. Its id is 0 for none. */
+    bool is_thinned_away;       /* A thinned window stands for the new window's end, and cannot make room for it. */
 };
 
 /* SQL cannot see the windows in a block, so this decodes the heads of the blocks nearby. It looks at windows that end
@@ -68,6 +72,8 @@ static struct neighbours find_sealed(struct database *db, const struct same_seri
                 found.previous_end_ms = MAX(found.previous_end_ms, other->end_ms);
             if (other->start_ms < window->end_ms && other->end_ms > window->end_ms)
                 found.after = segments.items[i];
+            found.is_thinned_away |=
+                other->is_thinned && other->start_ms < window->end_ms && other->end_ms >= window->end_ms;
         }
         arena_release(&scratch);
     }
@@ -97,27 +103,37 @@ bool store_overlaps(struct store *store, const struct profile *profile, size_t i
     return overlaps;
 }
 
-/* Rewrites a sealed segment so that the series' windows that span `end_ms` start there. A damaged segment is left
- * alone. */
-static bool trim_sealed(struct store *store, struct segment_entry *segment, const struct same_series *same,
-                        int64_t end_ms, struct arena *arena, struct error *err)
-{
-    struct profile stored;
+/* Makes the windows of a series that span `end_ms` start there. */
+struct trim {
+    const struct same_series *same;
+    int64_t end_ms;
+};
 
-    if (!segment_read(&store->db, segment, SEGMENT_WHOLE, arena, &stored, err))
-        return err->kind == ERROR_DAMAGE;
-    struct profile changed = stored;
-    changed.windows.items = arena_array(arena, stored.windows.count, sizeof *stored.windows.items);
-    if (!changed.windows.items)
+static bool trim_part(void *context, const struct profile *stored, struct arena *arena, struct profile *changed,
+                      struct error *err)
+{
+    const struct trim *trim = context;
+
+    *changed = *stored;
+    changed->windows.items = arena_array(arena, stored->windows.count, sizeof *stored->windows.items);
+    if (!changed->windows.items)
         return arena_error(arena, err);
-    for (size_t i = 0; i < stored.windows.count; i++) {
-        struct window *window = &changed.windows.items[i];
-        *window = stored.windows.items[i];
-        if (window->start_ms < end_ms && window->end_ms > end_ms &&
-            is_same_series(&same->filter, &stored, &stored.series.items[window->series]))
-            window->start_ms = window->observed_start_ms = end_ms;
+    for (size_t i = 0; i < stored->windows.count; i++) {
+        struct window *window = &changed->windows.items[i];
+        *window = stored->windows.items[i];
+        if (window->start_ms < trim->end_ms && window->end_ms > trim->end_ms &&
+            is_same_series(&trim->same->filter, stored, &stored->series.items[window->series]))
+            window->start_ms = window->observed_start_ms = trim->end_ms;
     }
-    return store_rewrite_segment(store, segment, &stored, &changed, err);
+    return true;
+}
+
+/* A damaged segment is left alone. */
+static bool trim_sealed(struct store *store, struct segment_entry *segment, struct trim trim, struct error *err)
+{
+    if (!segment_check(&store->db, segment, err))
+        return err->kind == ERROR_DAMAGE;
+    return store_rewrite_segment(store, segment, trim_part, &trim, err);
 }
 
 /* Returns the latest end of a plain window of the series within `span`, or else `otherwise_ms`. */
@@ -157,6 +173,8 @@ static bool fit_gauge(struct store *store, const struct profile *profile, struct
 
     window->start_ms = find_previous_end_ms(db, series_id, (struct time_range){sealed.previous_end_ms, window->end_ms},
                                             sealed.previous_end_ms);
+    if (sealed.is_thinned_away)
+        window->start_ms = window->end_ms;
     window->observed_start_ms = window->start_ms;
     /* The 3600 seconds only bound the search for the next snapshot. */
     DB_RUN(db,
@@ -165,18 +183,33 @@ static bool fit_gauge(struct store *store, const struct profile *profile, struct
            "AND series_id = :series_id AND covered_ms IS NULL",
            INTEGER(":series_id", series_id), TIME(":end_time", window->end_ms));
     bool ok = db_check(db, err);
-    if (ok && sealed.after.id)
-        ok = trim_sealed(store, &sealed.after, &same, window->end_ms, &arena, err);
+    if (ok && sealed.after.id && !sealed.is_thinned_away)
+        ok = trim_sealed(store, &sealed.after, (struct trim){&same, window->end_ms}, err);
     arena_release(&arena);
     return ok;
 }
 
-static bool fit_gauges(struct store *store, struct profile *profile, struct error *err)
+/* A thinned window also stands for the pauses between its snapshots, so it can overlap one that others would not. */
+static bool is_in_thinned_day(struct database *db, const char *service, const struct window *window)
 {
-    for (size_t i = 0; i < profile->windows.count; i++)
-        if (profile_window_series(profile, i)->kind == KIND_GAUGE &&
-            !fit_gauge(store, profile, &profile->windows.items[i], err))
+    int64_t hour_end = hour_end_of(window->end_ms);
+
+    return DB_INTEGER(
+        db,
+        "SELECT 1 FROM _segment WHERE hour_end > (:hour_end - 1) / 86400 * 86400 AND hour_end <= :hour_end "
+        "AND service = :service AND state = 'thinned'",
+        INTEGER(":hour_end", hour_end), TEXT(":service", service));
+}
+
+static bool fit_gauges(struct store *store, struct profile *profile, bool may_overlap, struct error *err)
+{
+    for (size_t i = 0; i < profile->windows.count; i++) {
+        struct window *window = &profile->windows.items[i];
+        bool needs_fitting = profile_window_series(profile, i)->kind == KIND_GAUGE &&
+                             (may_overlap || is_in_thinned_day(task_db(store), profile->origin.service, window));
+        if (needs_fitting && !fit_gauge(store, profile, window, err))
             return false;
+    }
     return true;
 }
 
@@ -191,26 +224,13 @@ struct profile_writer {
     const struct profile *profile;
     const char *service;
     struct arena scratch;
-    int64_t *series_ids; /* This has the row id of each of the profile's series, or 0 until it is needed. */
-    ARRAY(struct sample) translated;
+    int64_t *series_ids;     /* This has the row id of each of the profile's series, or 0 until it is needed. */
+    sample_array translated; /* These are a window's samples, with the segment's ids. */
 };
 
-/* Fills `translated` with a window's samples under the segment's ids. They are sorted by the table's key, so that
- * SQLite only has to append rows. */
-static void translate_samples(struct profile_writer *writer, const struct placed_window *placed, struct tree_copy *copy)
-{
-    writer->translated.count = 0;
-    for (size_t i = 0; i < placed->sample_count; i++) {
-        struct sample sample = writer->profile->samples.items[placed->first_sample + i];
-        sample.thread = tree_copy_string(copy, sample.thread);
-        sample.node = tree_copy_node(copy, sample.node);
-        array_add(&writer->scratch, &writer->translated, sample);
-    }
-    samples_sort(writer->translated.items, writer->translated.count);
-}
-
-static void write_window(struct profile_writer *writer, const struct placed_window *placed, int64_t segment_id,
-                         struct tree_copy *copy)
+/* Returns about how many bytes the window takes. */
+static int64_t write_window(struct profile_writer *writer, const struct placed_window *placed, int64_t segment_id,
+                            struct tree_copy *copy)
 {
     struct database *db = writer->db;
     struct window window = writer->profile->windows.items[placed->window];
@@ -220,8 +240,11 @@ static void write_window(struct profile_writer *writer, const struct placed_wind
     if (!*series_id)
         *series_id = series_row_find(db, writer->profile, series, true);
 
-    translate_samples(writer, placed, copy);
-    window_rows_save(db, segment_id, *series_id, &window, writer->translated.items, writer->translated.count);
+    writer->translated.count = 0;
+    for (size_t i = 0; i < placed->sample_count; i++)
+        array_add(&writer->scratch, &writer->translated,
+                  sample_translate(copy, writer->profile->samples.items[placed->first_sample + i]));
+    return window_rows_save(db, segment_id, *series_id, &window, writer->translated.items, writer->translated.count);
 }
 
 /* Appends `count` windows of one hour to that hour's open segment. */
@@ -231,17 +254,17 @@ static bool write_hour(struct profile_writer *writer, struct segment_cache *cach
     struct open_segment *segment = segment_begin_append(cache, writer->db, writer->service, windows->hour_end, err);
     struct arena scratch = {0};
     struct tree_copy copy;
-    size_t sample_count = 0;
+    struct appended appended = {count};
 
     if (!segment)
         return false;
     bool can_copy = tree_copy_init(&copy, &writer->profile->tree, &segment->tree, &scratch);
     for (size_t i = 0; can_copy && i < count; i++) {
-        write_window(writer, &windows[i], segment->id, &copy);
-        sample_count += windows[i].sample_count + 1; /* The window has a row too. */
+        appended.bytes += write_window(writer, &windows[i], segment->id, &copy);
+        appended.sample_count += windows[i].sample_count;
     }
     outbox_add_windows(writer->db, segment->id, count);
-    bool ok = arena_check(&scratch, err) && segment_end_append(cache, writer->db, segment, sample_count, err);
+    bool ok = arena_check(&scratch, err) && segment_end_append(cache, writer->db, segment, appended, err);
     arena_release(&scratch);
     return ok;
 }
@@ -254,16 +277,17 @@ static int compare_hours(const void *left, const void *right)
 }
 
 /* Returns the end of the run of windows, from `first`, that is appended in one go. A run stays within one hour, and
- * ends when it has a sixteenth of a segment's rows, so that a full segment can close in the middle of a long
+ * ends when its samples may take a good part of a segment, so that a full one can close in the middle of a long
  * recording. */
-static size_t find_run_end(const struct placed_window *windows, size_t count, size_t first, size_t segment_rows)
+static size_t find_run_end(const struct placed_window *windows, size_t count, size_t first,
+                           const struct segment_cache *cache)
 {
-    size_t end = first, rows = 0;
+    size_t end = first, rows = 0, most_rows = (size_t)MIN(cache->max_weight, 4 * cache->max_bytes) / NEW_STACK_WEIGHT;
 
     do {
         rows += windows[end].sample_count + 1;
         end++;
-    } while (end < count && windows[end].hour_end == windows[first].hour_end && rows < segment_rows / 16);
+    } while (end < count && windows[end].hour_end == windows[first].hour_end && rows < most_rows);
     return end;
 }
 
@@ -290,7 +314,7 @@ static bool write_hours(struct profile_writer *writer, struct segment_cache *cac
 
     qsort(windows, count, sizeof *windows, compare_hours);
     for (size_t first = 0, end; first < count; first = end) {
-        end = find_run_end(windows, count, first, (size_t)cache->max_rows);
+        end = find_run_end(windows, count, first, cache);
         if (!write_hour(writer, cache, windows + first, end - first, err))
             return false;
     }
@@ -300,6 +324,9 @@ static bool write_hours(struct profile_writer *writer, struct segment_cache *cac
 bool store_copy_windows(struct store *store, const struct profile *profile, const char *service, struct error *err)
 {
     struct profile_writer writer = {.db = task_db(store), .profile = profile, .service = service};
+
+    if (profile_is_thinned(profile))
+        return store_add_thinned(store, profile, service, err);
     bool ok = write_hours(&writer, &store->segments, err);
 
     arena_release(&writer.scratch);
@@ -329,7 +356,7 @@ bool store_add_profile(struct store *store, struct profile *profile, const struc
 
     if (!store_check_log_space(store, err) || !cardinality_limit(db, profile, options->sample_labels, err))
         return false;
-    if (options->may_overlap && !fit_gauges(store, profile, err))
+    if (!fit_gauges(store, profile, options->may_overlap, err))
         return false;
     if (!store_copy_windows(store, profile, profile->origin.service, err))
         return false;

@@ -14,13 +14,9 @@
 #include "storage/migrations.h"
 #include "storage/outbox.h"
 #include "storage/segment_reader.h"
-#include "storage/sql.h"
 
 /* SQLite checks the deadline after this many instructions of its virtual machine. */
 #define STEPS_BETWEEN_CLOCK_READS 10000
-
-/* No row is estimated at more than this. The excess is the schema, gaps and watermarks, which belong to no service. */
-#define ROW_MAX_BYTES 40
 
 struct reader {
     struct database db;
@@ -52,7 +48,7 @@ static bool connect_reader(struct reader *reader, struct error *err)
         sqlite3_progress_handler(db->connection, STEPS_BETWEEN_CLOCK_READS, is_overdue, reader);
     if (!migrations_version(db, &store_migrations, &version, err))
         return false;
-    /* Every format so far has the same tables of samples, so an older one is read as it is. */
+    /* A file of format 1 is read as it is (storage/format_1.h). */
     return version > 0 ||
            error_set(err, ERROR_INPUT, "it is empty; fill it with `stackwell run` or `stackwell import`");
 }
@@ -110,8 +106,7 @@ size_t reader_damaged_count(const struct reader *reader)
 /* One segment on its way to the consumer. While `work` runs, only its thread touches the other members. */
 struct segment_part {
     struct parallel_task work;
-    const struct segment_entry *segment;
-    const struct segment_request *request;
+    struct segment_scan scan;
     struct arena arena;
     struct block block;
     struct profile profile;
@@ -123,7 +118,7 @@ static void decode_part(struct parallel_task *work)
 {
     struct segment_part *part = (struct segment_part *)work;
 
-    part->ok = segment_decode(part->segment, &part->block, part->request, &part->arena, &part->profile, &part->error);
+    part->ok = segment_scan_decode(&part->scan, &part->block, &part->arena, &part->error);
 }
 
 /* Reads a segment, or fetches its block and starts a thread to decode that. Only the calling thread uses the
@@ -132,18 +127,30 @@ static void begin_part(struct reader *reader, struct segment_part *part, bool in
 {
     part->arena.limit_bytes = reader->limits.memory_bytes;
     if (!in_background)
-        part->ok = segment_read(&reader->db, part->segment, part->request, &part->arena, &part->profile, &part->error);
-    else if (segment_fetch(&reader->db, part->segment, &part->arena, &part->block, &part->error))
+        part->ok = segment_scan_start(&part->scan, &part->arena, &part->error);
+    else if (segment_fetch(&reader->db, part->scan.segment, &part->arena, &part->block, &part->error))
         parallel_task_start(&part->work, decode_part);
 }
 
 static bool deliver_part(struct reader *reader, struct segment_part *part, struct consumer *consumer, struct error *err)
 {
     parallel_task_finish(&part->work);
-    if (part->ok)
-        return !part->profile.windows.count || consumer->consume(consumer, &part->profile, err);
+    while (part->ok) {
+        if (part->profile.windows.count && !consumer->consume(consumer, &part->profile, err))
+            return false;
+        if (!part->scan.has_more)
+            return true;
+        part->ok = segment_scan_next(&part->scan, &part->error);
+    }
     *err = part->error;
-    return skip_if_damaged(reader, part->segment, err);
+    return skip_if_damaged(reader, part->scan.segment, err);
+}
+
+static void release_part(struct segment_part *part)
+{
+    parallel_task_finish(&part->work);
+    segment_scan_end(&part->scan);
+    arena_release(&part->arena);
 }
 
 bool reader_read(struct reader *reader, const struct segment_request *request, struct consumer *consumer,
@@ -163,17 +170,16 @@ bool reader_read(struct reader *reader, const struct segment_request *request, s
             break;
         /* `parts` is a ring. Begin segment i if need be, and then the sealed segments that directly follow it. */
         for (; begun < MIN(i + width, segments.count) && (begun == i || segments.items[begun].is_sealed); begun++) {
-            parts[begun % width] = (struct segment_part){.segment = &segments.items[begun], .request = request};
-            begin_part(reader, &parts[begun % width], begun > i);
+            struct segment_part *part = &parts[begun % width];
+            *part = (struct segment_part){.scan = {&reader->db, &segments.items[begun], request, &part->profile}};
+            begin_part(reader, part, begun > i);
         }
         ok = deliver_part(reader, &parts[i % width], consumer, err);
-        arena_release(&parts[i % width].arena);
+        release_part(&parts[i % width]);
     }
     /* After a failure, some threads may still be decoding. */
-    for (size_t i = 0; i < width; i++) {
-        parallel_task_finish(&parts[i].work);
-        arena_release(&parts[i].arena);
-    }
+    for (size_t i = 0; i < width; i++)
+        release_part(&parts[i]);
     arena_release(&arena);
     return ok;
 }
@@ -203,6 +209,7 @@ static void widen(struct window *span, const struct window *window, int64_t valu
         span->observed_start_ms = window->observed_start_ms;
         span->observed_end_ms = window->observed_end_ms;
     }
+    span->is_thinned |= window->is_thinned;
     if (value)
         span->period_ns = span->period_ns < 0 ? window->period_ns : MIN(span->period_ns, window->period_ns);
 }
@@ -249,16 +256,17 @@ static int compare_series(const void *left, const void *right, void *context)
     return COMPARE(a, b);
 }
 
-static bool includes_all(const struct series_filter *filter, const struct profile *profile, const struct series *series)
+static bool includes_events(const struct series_filter *filter, const struct profile *profile,
+                            const struct series *series)
 {
-    return true;
+    return series->kind != KIND_METRIC;
 }
 
 bool reader_catalog(struct reader *reader, struct time_range range, const char *service, struct profile *catalog,
                     struct error *err)
 {
     struct catalog_builder catalog_builder = {{add_to_catalog}, catalog};
-    struct series_filter filter = {.service = service, .includes = includes_all};
+    struct series_filter filter = {.service = service, .includes = includes_events};
 
     if (!reader_read(reader, &(struct segment_request){READ_TOTALS, range, &filter}, &catalog_builder.consumer, err))
         return false;
@@ -288,53 +296,9 @@ bool reader_policy(struct reader *reader, struct storage_policy *policy, bool *i
     return check(reader, err);
 }
 
-/* In the result, `plain_bytes` and `summary_bytes` still hold numbers of rows. */
-static service_usage_array read_row_counts(struct database *db, bool without_imports, struct arena *arena)
-{
-    sqlite3_stmt *row = DB_QUERY(db, sql_read_usage, INTEGER(":without_imports", without_imports));
-    service_usage_array services = {0};
-
-    while (db_step(db, row))
-        array_add(arena, &services,
-                  (struct service_usage){
-                      .service = arena_printf(arena, "%s", db_text(row, 0)),
-                      .span = {db_time_ms(row, 1), db_time_ms(row, 2)},
-                      .plain_bytes = sqlite3_column_int64(row, 3),
-                      .block_bytes = sqlite3_column_int64(row, 4),
-                      .summary_bytes = sqlite3_column_int64(row, 5),
-                      .plain_hours = sqlite3_column_int64(row, 6),
-                      .sealed_hours = sqlite3_column_int64(row, 7),
-                      .covered_ms = db_time_ms(row, 8),
-                  });
-    return services;
-}
-
-static void convert_rows_to_bytes(service_usage_array services, double row_bytes)
-{
-    for (size_t i = 0; i < services.count; i++) {
-        services.items[i].plain_bytes = (int64_t)((double)services.items[i].plain_bytes * row_bytes);
-        services.items[i].summary_bytes = (int64_t)((double)services.items[i].summary_bytes * row_bytes);
-    }
-}
-
 bool reader_usage(struct reader *reader, struct arena *arena, struct usage *usage, struct error *err)
 {
-    struct database *db = &reader->db;
-    int64_t row_count = 0, block_bytes = 0;
-
-    *usage = (struct usage){.used_bytes = storage_used_bytes(db)};
-    usage->has_policy = storage_read_policy(db, &usage->policy);
-    usage->services = read_row_counts(db, false, arena);
-    if (usage->has_policy) /* Otherwise no daemon has ever written here. An export has no watermarks to show that. */
-        usage->collected = read_row_counts(db, true, arena);
-    for (size_t i = 0; i < usage->services.count; i++) {
-        row_count += usage->services.items[i].plain_bytes + usage->services.items[i].summary_bytes;
-        block_bytes += usage->services.items[i].block_bytes;
-    }
-    /* What the blocks leave of the file is shared out equally among the rows. */
-    double row_bytes = MIN((double)MAX(usage->used_bytes - block_bytes, 0) / (double)MAX(row_count, 1), ROW_MAX_BYTES);
-    convert_rows_to_bytes(usage->services, row_bytes);
-    convert_rows_to_bytes(usage->collected, row_bytes);
+    *usage = usage_read(&reader->db, arena);
     return check(reader, err) && arena_check(arena, err);
 }
 

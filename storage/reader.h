@@ -8,6 +8,7 @@
 #include "storage/policy.h"
 #include "storage/segment/block.h"
 #include "storage/trusted_clock.h"
+#include "storage/usage.h"
 
 /* All zeros means no limits, no logging and no threads. */
 struct reader_limits {
@@ -26,9 +27,10 @@ bool reader_check_file(const char *path, struct error *err);
 struct reader *reader_open(const char *path, const struct reader_limits *limits, struct error *err);
 void reader_close(struct reader *reader); /* Accepts NULL. */
 
-/* Adds to `catalog` one window, without samples, for each series of `service` that has windows in `range`. A NULL
- * service means all. The window spans those that are not idle, and has the observed time of the longest. If all are
- * idle, it spans them and is idle too. Its period is 0 if a window with a value has none. */
+/* Adds to `catalog` one window, without samples, for each event's series of `service` that has windows in `range`. A
+ * NULL service means all. The window spans those that are not idle, and has the observed time of the longest. If all
+ * are idle, it spans them and is idle too. Its period is 0 if a window with a value has none, and it is thinned if any
+ * is. */
 bool reader_catalog(struct reader *reader, struct time_range range, const char *service, struct profile *catalog,
                     struct error *err);
 /* Gives `consumer` what `request` selects, one segment at a time, on the calling thread. It skips damaged segments. */
@@ -39,25 +41,6 @@ bool reader_read(struct reader *reader, const struct segment_request *request, s
 size_t reader_damaged_count(const struct reader *reader);
 /* Verifies the checksums of all sealed segments. Those that are damaged add to reader_damaged_count(). */
 bool reader_check_blocks(struct reader *reader, struct error *err);
-
-/* The space that one service takes. The bytes of blocks are exact, and the others are estimated from row counts. */
-struct service_usage {
-    const char *service;
-    struct time_range span;
-    int64_t plain_bytes, block_bytes, summary_bytes;
-    int64_t plain_hours, sealed_hours;
-    int64_t covered_ms; /* It is the sum, over those hours, of the time from the first of an hour's data to the last. */
-};
-
-typedef ARRAY(struct service_usage) service_usage_array;
-
-struct usage {
-    int64_t used_bytes; /* This is the size of the main file without its free pages. */
-    bool has_policy;    /* A daemon has stored `policy`. Otherwise that is the default. */
-    struct storage_policy policy;
-    service_usage_array services;
-    service_usage_array collected; /* It has only the hours whose data all came through a daemon. */
-};
 
 /* Finds what retention holds back because the clock is ahead of the stored time. */
 bool reader_held_back(struct reader *reader, int64_t retention_ms, struct held_back *held_back, struct error *err);

@@ -13,8 +13,10 @@
 #include <unistd.h>
 
 #include "core/log.h"
+#include "storage/format_1.h"
+#include "storage/hour_summary.h"
 #include "storage/internal.h"
-#include "storage/sealing.h"
+#include "storage/rewriting.h"
 #include "storage/sql.h"
 #include "storage/watermarks.h"
 
@@ -27,29 +29,31 @@ static const struct table {
     const char *name, *columns;
     const char *from_index; /* This statement may stand in for rows that cannot be read. */
     bool has_no_rowid;
+    const char *added_columns; /* Format 2 has these too. If the table has no others, format 1 lacks it. */
 } tables[] = {
     {"sqlite_sequence", "name, seq"},
     {"_series", "id, service, instance, labels, event, kind, unit, has_counts", sql_series_from_index},
-    {"_segment", "id, service, hour_end, state, row_count, window_count, unnamed_since_ms, retry_ms",
-     sql_segments_from_index},
+    {"_segment", "id, service, hour_end, state, window_count, unnamed_since_ms, retry_ms", sql_segments_from_index},
     {"_chunk",
      "service, start_ns, start_ticks, end_ns, bytes, hash, finished, from_jdk, carry, source, path, offset, end_time",
      sql_chunks_from_index},
     {"_content", "service, hash, kind, end_time, path, modified_ms", sql_contents_from_index},
     {"_destination", "id, name, is_configured", sql_destinations_from_index},
-    {"_unsent", "id, destination_id, segment_id, hour_end, first_window, first_sample"},
+    {"_unsent", "id, destination_id, segment_id, hour_end, first_window, first_sample",
+     .added_columns = ", end_window"},
     {"_gap", "id, start_time, end_time, service, instance, event, reason, count, detail, subject"},
-    {"_policy", "retention_ms, max_size_bytes, seal_after_ms, memory_limit_bytes"},
-    {"_clock", "trusted_ms"},
+    {"_policy", "retention_ms, max_size_bytes, seal_after_ms, memory_limit_bytes", .added_columns = ", thin"},
+    {"_clock", "", .added_columns = "trusted_ms"},
     {"_target", "service, instance, source, state, last_success, last_error", .has_no_rowid = true},
     {"_admitted_value", "hour_end, service, instance, key, value", .has_no_rowid = true},
 };
-static const struct table *const series_table = &tables[1], *const segment_table = &tables[2];
+static const struct table *const series_table = &tables[1];
 
 struct salvage {
     struct store *old, *new;
     struct arena arena; /* It holds the text of statements, so it must outlive both connections. */
     const char *path, *new_path;
+    bool is_format_1;
 
     const char *lost_tables; /* This names the tables that have lost rows, each after a space. */
     bool is_list_lost;       /* Not even the list of segments is whole, so the loss is unknown. */
@@ -106,7 +110,7 @@ static bool copy_table(struct salvage *salvage, const struct table *table, struc
             return false;
     }
     salvage->lost_tables = arena_printf(&salvage->arena, "%s %s", salvage->lost_tables, table->name);
-    salvage->is_list_lost |= table == segment_table;
+    salvage->is_list_lost |= strcmp(table->name, "_segment") == 0;
     salvage->has_lost_chunks |= strcmp(table->name, "_chunk") == 0;
     if (strcmp(table->name, "_gap") != 0)
         return true;
@@ -131,7 +135,10 @@ static bool copy_tables(struct store *store, void *context, struct error *err)
     struct salvage *salvage = context;
 
     for (const struct table *table = tables; table < tables + COUNT_OF(tables); table++) {
-        if (!copy_table(salvage, table, err))
+        struct table in_file = *table; /* The file may have been too damaged to be migrated. */
+        if (table->added_columns && !salvage->is_format_1)
+            in_file.columns = arena_printf(&salvage->arena, "%s%s", table->columns, table->added_columns);
+        if (*in_file.columns && !copy_table(salvage, &in_file, err))
             return false;
         if (table != series_table)
             continue;
@@ -145,32 +152,50 @@ static bool copy_tables(struct store *store, void *context, struct error *err)
     return true;
 }
 
-/* Reads all of the seal's segment from the old file. `window_count` is how many windows it should have, or 0. */
-static bool read_segment(struct database *db, struct seal *seal, int64_t window_count, struct error *err)
-{
-    const struct segment_entry *segment = &seal->segment;
+/* A segment on its way from the old file to the new. */
+struct copied_segment {
+    struct segment_entry entry;
+    struct arena arena;
+    struct profile profile; /* A plain segment is read into this, and a block into the next two. */
+    struct new_block made;
+    struct hour_summary summary;
+};
 
-    if (!segment->is_sealed) {
-        return segment_read(db, segment, SEGMENT_WHOLE, &seal->arena, &seal->profile, err) &&
-               ((int64_t)seal->profile.windows.count >= MAX(window_count, 1) ||
-                error_set(err, ERROR_DAMAGE, "segment %lld of service %s has lost windows", (long long)segment->id,
-                          segment->service));
-    }
-    return segment_fetch(db, segment, &seal->arena, &seal->block, err) &&
-           segment_decode(segment, &seal->block, SEGMENT_WHOLE, &seal->arena, &seal->profile, err);
+/* A list of segments that was made from its index does not say which blocks are thinned, but the blocks do. */
+static bool read_block(struct database *db, struct copied_segment *copied, struct error *err)
+{
+    struct segment_entry *segment = &copied->entry;
+
+    if (!segment_read(db, segment, &(struct segment_request){READ_TOTALS, TIME_RANGE_ALL}, &copied->arena,
+                      &copied->profile, err))
+        return false;
+    segment->is_thinned = profile_is_thinned(&copied->profile);
+    copied->made =
+        (struct new_block){.window_count = copied->profile.windows.count, .first_hour_end = segment->hour_end};
+    return segment_fetch(db, segment, &copied->arena, &copied->made.block, err) &&
+           hour_summary_add_block(&copied->summary, segment, &copied->made.block, 1, err);
 }
 
-static bool write_segment(struct store *store, const struct seal *seal, struct error *err)
+/* Reads all of a segment from the old file. `window_count` is how many windows it should have, or 0. */
+static bool read_segment(struct database *db, struct copied_segment *copied, int64_t window_count, struct error *err)
 {
-    const struct profile *profile = &seal->profile;
+    const struct segment_entry *segment = &copied->entry;
 
-    DB_RUN(task_db(store), sql_finish_salvaged_segment, INTEGER(":id", seal->segment.id),
-           INTEGER(":window_count", profile->windows.count),
-           INTEGER(":row_count", profile->samples.count + profile->tree.nodes.count));
-    if (seal->segment.is_sealed)
-        return store_put_sealed(store, seal, err);
-    segment_rows_save(task_db(store), seal->segment.id, profile);
-    return arena_check(&seal->arena, err);
+    if (segment->is_sealed)
+        return read_block(db, copied, err);
+    return segment_read(db, segment, SEGMENT_WHOLE, &copied->arena, &copied->profile, err) &&
+           ((int64_t)copied->profile.windows.count >= MAX(window_count, 1) ||
+            error_set(err, ERROR_DAMAGE, "segment %lld of service %s has lost windows", (long long)segment->id,
+                      segment->service));
+}
+
+static bool write_segment(struct store *store, struct copied_segment *copied, struct error *err)
+{
+    if (copied->entry.is_sealed)
+        return store_put_block(store, &copied->entry, &copied->made, &copied->summary, err);
+    segment_close(&store->segments, task_db(store), copied->entry.id);
+    segment_rows_save(task_db(store), copied->entry.id, &copied->profile);
+    return arena_check(&copied->arena, err);
 }
 
 /* Copies the contents of the segment after `segment_id`, and sets that to its id, or to 0 if there is none. */
@@ -178,7 +203,7 @@ static bool copy_next_segment(struct store *store, void *context, struct error *
 {
     struct salvage *salvage = context;
     struct database *db = task_db(store);
-    struct seal seal = {0};
+    struct copied_segment copied = {0};
     sqlite3_stmt *row = DB_QUERY(db,
                                  "SELECT id, hour_end, state, service, window_count FROM _segment "
                                  "WHERE id > :after AND state != 'summary' ORDER BY id LIMIT 1",
@@ -188,18 +213,19 @@ static bool copy_next_segment(struct store *store, void *context, struct error *
     salvage->segment_id = 0;
     if (!db_step(db, row))
         return true;
-    seal.segment = segment_entry_of(row, &seal.arena);
-    salvage->segment_id = seal.segment.id;
-    if (read_segment(&salvage->old->db, &seal, sqlite3_column_int64(row, 4), err)) {
-        ok = write_segment(store, &seal, err);
+    copied.entry = segment_entry_of(row, &copied.arena);
+    salvage->segment_id = copied.entry.id;
+    if (read_segment(&salvage->old->db, &copied, sqlite3_column_int64(row, 4), err)) {
+        ok = write_segment(store, &copied, err);
         salvage->kept_count++;
     } else if ((ok = is_loss(salvage, err))) {
-        store_record_damage(store, &seal.segment, err);
+        store_record_damage(store, &copied.entry, err);
         log_warning("database %s: %s", salvage->old->name, err->message);
-        DB_RUN(db, "DELETE FROM _segment WHERE id = :id", INTEGER(":id", seal.segment.id));
+        DB_RUN(db, "DELETE FROM _segment WHERE id = :id", INTEGER(":id", copied.entry.id));
         salvage->lost_count++;
     }
-    arena_release(&seal.arena);
+    hour_summary_release(&copied.summary);
+    arena_release(&copied.arena);
     return ok;
 }
 
@@ -331,6 +357,8 @@ static bool salvage_file(struct salvage *salvage, bool keeps_original, struct er
 
     if (!prepare_old_file(store, err))
         return false;
+    salvage->is_format_1 = format_1_is_whole_file(&store->db);
+    db_check(&store->db, &(struct error){0}); /* If not even that can be read, the tables will fail too. */
     salvage->path = arena_printf(arena, "%s", sqlite3_db_filename(store->db.connection, "main"));
     salvage->new_path = arena_printf(arena, "%s.salvage", salvage->path);
     const char *kept_path =

@@ -1,255 +1,253 @@
-/* storage/sealing.c: writes blocks, and keeps each sealed hour's summary in step with them.
+/* storage/sealing.c: the sources are chosen and described in the first step. The other two compare those descriptions
+ * with the database, as an import, a deletion or the symbolizer may change a source at any time.
  *
- * Stock sqlite3 cannot read a block, so the views show the summary instead. It is one more segment of plain rows, with
- * a window for each series and period, and a sample for each thread and leaf function. It holds only sums, so a segment
- * that is sealed late is simply added to it, and a rewritten one is subtracted and added again. */
+ * How much merging saves is known only afterwards. So sealing adds one source after another, and starts again without
+ * the last if that has made the block too heavy. */
 #include "storage/sealing.h"
 
 #include "core/threads.h"
 #include "storage/internal.h"
+#include "storage/segment/thinning.h"
 #include "storage/sql.h"
 
-/* Every stack of a summary has two frames: this root, and a leaf function. */
-#define FRAME_SEALED "[sealed]"
+/* This bounds the transaction of the last step, and the blocks that thinning holds in memory. */
+#define MAX_SOURCES 16
 
-/* A gauge's sums are multiplied by the milliseconds that each snapshot stands for. The views divide to get the mean. */
-struct sums {
-    int128_t count, value;
-};
-
-/* What a segment adds to one window of the summary. The series is an id in the segment's profile. */
-struct hour_row {
-    struct hour_key {
-        int64_t series, period_ns;
-    } key;
-    int64_t window_id, covered_ms;
-    struct sums sums;
-};
-
-/* What a segment adds to one sample of the summary. The thread and node are ids in the summary's tree. */
-struct leaf_row {
-    struct leaf_key {
-        uint64_t hour_row;
-        uint32_t thread, node;
-    } key;
-    struct sums sums;
-};
-
-struct summary {
-    struct database *db;
-    const struct profile *profile;
-    struct arena arena;
-    struct call_tree tree; /* This is the summary's own tree. */
-    struct tree_copy copy;
-    uint32_t *leaves; /* This has the summary's node for each function name of the profile, or 0 until needed. */
-    TABLE(struct hour_row) hour_rows;
-    TABLE(struct leaf_row) leaf_rows;
-};
-
-/* Returns the summary's node that stands for a stack of the profile. */
-static uint32_t leaf_of(struct summary *summary, uint32_t node)
+void seal_release(struct seal *seal)
 {
-    struct call_tree *tree = &summary->tree;
-    uint32_t name = call_tree_leaf(&summary->profile->tree, node)->name;
-
-    if (!summary->leaves[name]) {
-        uint32_t root = call_tree_child(tree, 0, call_tree_named_frame(tree, FRAME_SEALED));
-        struct frame frame = {.name = tree_copy_string(&summary->copy, name)};
-        summary->leaves[name] = call_tree_child(tree, root, call_tree_frame(tree, &frame));
-    }
-    return summary->leaves[name];
+    hour_summary_release(&seal->summary);
+    hour_summary_release(&seal->removed);
+    arena_release(&seal->arena);
 }
 
-/* Sums up the window `index`, whose samples run from `first` to `end`. Idle windows are left out. */
-static void add_window(struct summary *summary, size_t index, size_t first, size_t end, int sign)
-{
-    const struct window *window = &summary->profile->windows.items[index];
-    int64_t length_ms = MIN(MAX(window->end_ms - window->start_ms, 0), UINT32_MAX);
-    int64_t weight = sign * (profile_window_series(summary->profile, index)->kind == KIND_GAUGE ? length_ms : 1);
-    struct hour_key key = {window->series, window->period_ns};
-    uint32_t hour_id = window->idle ? NO_ID : table_intern(&summary->arena, &summary->hour_rows, &key);
+/* The first step */
 
-    if (hour_id == NO_ID)
-        return;
-    summary->hour_rows.items[hour_id].covered_ms += sign * length_ms;
-    for (size_t i = first; i < end; i++) {
-        const struct sample *sample = &summary->profile->samples.items[i];
-        struct leaf_key leaf = {hour_id, tree_copy_string(&summary->copy, sample->thread),
-                                leaf_of(summary, sample->node)};
-        uint32_t id = table_intern(&summary->arena, &summary->leaf_rows, &leaf);
-        if (id == NO_ID)
-            return;
-        struct sums *both[] = {&summary->hour_rows.items[hour_id].sums, &summary->leaf_rows.items[id].sums};
-        for (size_t j = 0; j < COUNT_OF(both); j++) {
-            both[j]->count += (int128_t)sample->count * weight;
-            both[j]->value += (int128_t)sample->value * weight;
+static const char *describe(struct database *db, int64_t id, struct arena *arena)
+{
+    sqlite3_stmt *row = DB_QUERY(db, sql_describe_source, INTEGER(":id", id));
+
+    return db_step(db, row) ? arena_printf(arena, "%s", db_text(row, 0)) : "";
+}
+
+static void add_source(struct database *db, struct seal *seal, struct segment_entry segment)
+{
+    struct seal_source source = {segment, describe(db, segment.id, &seal->arena)};
+
+    array_add(&seal->arena, &seal->sources, source);
+}
+
+static bool is_among(int64_t id, const int64_t *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ids[i] == id)
+            return true;
+    return false;
+}
+
+/* Returns how many sealed segments the hour has that are not sources. */
+static int64_t count_other_blocks(struct database *db, const struct seal *seal)
+{
+    int64_t count = DB_INTEGER(
+        db, "SELECT count(*) FROM _segment WHERE hour_end = :hour_end AND service = :service AND state = 'sealed'",
+        INTEGER(":hour_end", seal->segment.hour_end), TEXT(":service", seal->segment.service));
+
+    for (size_t i = 0; i < seal->sources.count; i++)
+        count -= seal->sources.items[i].segment.is_sealed && !seal->sources.items[i].segment.is_thinned;
+    return count;
+}
+
+void store_begin_seal(struct store *store, struct seal *seal, const int64_t *excluded, size_t excluded_count)
+{
+    struct database *db = task_db(store);
+    const struct segment_entry *segment = &seal->segment;
+    int64_t day_end = divide_up(segment->hour_end * SECOND_MS, DAY_MS) * (DAY_MS / SECOND_MS);
+    sqlite3_stmt *row = NULL;
+
+    seal->max_weight = store->segments.max_weight;
+    if (seal->thins)
+        row = DB_QUERY(db, sql_find_segments_to_thin, INTEGER(":hour_end", segment->hour_end),
+                       TEXT(":service", segment->service), INTEGER(":day_end", day_end),
+                       INTEGER(":max_weight", seal->max_weight / 2));
+    else if (outbox_has_cursor(db, segment->id))
+        add_source(db, seal, *segment);
+    else
+        row = DB_QUERY(db, sql_find_segments_to_merge, INTEGER(":hour_end", segment->hour_end),
+                       TEXT(":service", segment->service), INTEGER(":id", segment->id),
+                       INTEGER(":max_weight", seal->max_weight));
+    while (seal->sources.count < MAX_SOURCES && db_step(db, row))
+        if (!is_among(sqlite3_column_int64(row, 0), excluded, excluded_count))
+            add_source(db, seal, segment_entry_of(row, &seal->arena));
+    seal->empties_hour = count_other_blocks(db, seal) == 0;
+    db_check_arena(db, &seal->arena);
+}
+
+static bool has_same_sources(struct database *db, struct seal *seal)
+{
+    bool is_same = seal->sources.count > 0;
+
+    for (size_t i = 0; is_same && i < seal->sources.count; i++) {
+        const struct seal_source *source = &seal->sources.items[i];
+        is_same = strcmp(describe(db, source->segment.id, &seal->arena), source->state) == 0 &&
+                  (seal->thins || seal->sources.count == 1 || !outbox_has_cursor(db, source->segment.id));
+    }
+    return is_same && (!seal->thins || !seal->empties_hour || count_other_blocks(db, seal) == 0);
+}
+
+/* The second step */
+
+struct merger {
+    struct consumer consumer;
+    struct seal *seal;
+    struct block_builder builder;
+    bool adds_to_summary; /* A block that is merged is in the hour's summary already. */
+};
+
+static bool merge_part(struct consumer *consumer, const struct profile *part, struct error *err)
+{
+    struct merger *merger = (struct merger *)consumer;
+
+    return block_builder_add(&merger->builder, part, err) &&
+           (!merger->adds_to_summary || hour_summary_add(&merger->seal->summary, part, 1, err));
+}
+
+/* Adds the sources to the builder. If they are too heavy together, it leaves some out of `sources`, and sets `is_over`.
+ */
+static bool try_to_merge(struct database *db, struct merger *merger, bool *is_over, struct error *err)
+{
+    struct seal *seal = merger->seal;
+    struct seal_source *sources = seal->sources.items;
+
+    *is_over = false;
+    for (size_t i = 0; i < seal->sources.count; i++) {
+        merger->adds_to_summary = !sources[i].segment.is_sealed;
+        if (!segment_consume(db, &sources[i].segment, NULL, &merger->consumer, err)) {
+            seal->segment = sources[i].segment;
+            return false;
+        }
+        *is_over = i > 0 && block_builder_weight(&merger->builder) > seal->max_weight;
+        if (!*is_over)
+            continue;
+        if (i == 1 && sources[0].segment.is_sealed) /* It is the plain segment that has to be sealed. */
+            memmove(sources, sources + 1, --seal->sources.count * sizeof *sources);
+        else
+            seal->sources.count = i;
+        break;
+    }
+    return true;
+}
+
+static bool merge(struct database *db, struct merger *merger, struct error *err)
+{
+    for (bool is_over = true; is_over;) {
+        block_builder_release(&merger->builder);
+        hour_summary_release(&merger->seal->summary);
+        if (!block_builder_init(&merger->builder, err) || !try_to_merge(db, merger, &is_over, err))
+            return false;
+    }
+    return true;
+}
+
+/* Fetches the block of each source. Sealed ones are subtracted from the hour's summary, unless all of that is to go. */
+static bool fetch_blocks(struct database *db, struct seal *seal, struct block *blocks, struct error *err)
+{
+    for (size_t i = 0; i < seal->sources.count; i++) {
+        const struct segment_entry *source = &seal->sources.items[i].segment;
+        if (!segment_fetch(db, source, &seal->arena, &blocks[i], err) ||
+            (!source->is_thinned && !seal->empties_hour &&
+             !hour_summary_add_block(&seal->removed, source, &blocks[i], -1, err))) {
+            seal->segment = *source;
+            return false;
         }
     }
+    return true;
 }
 
-/* A sum that does not fit in 64 bits is stored as a floating-point number, as SQLite's own "+" would do. */
-static struct parameter sum_parameter(const char *name, int128_t sum)
+static bool thin(struct database *db, struct merger *merger, struct error *err)
 {
-    return sum == clamp_to_int64(sum) ? (struct parameter)INTEGER(name, sum)
-                                      : (struct parameter)REAL(name, (double)sum);
-}
+    struct seal *seal = merger->seal;
+    const struct seal_source *sources = seal->sources.items;
+    size_t first = sources[0].segment.is_thinned; /* The day's segment comes before those that are to be thinned. */
+    struct block blocks[MAX_SOURCES];
+    struct thinning thinning = {blocks + first, seal->sources.count - first, THINNED_PARTS, true,
+                                &merger->builder.profile};
 
-static void write_hour_row(struct summary *summary, int64_t summary_id, int64_t hour_end, struct hour_row *row)
-{
-    struct database *db = summary->db;
-    int64_t series_id = series_row_find(db, summary->profile, &summary->profile->series.items[row->key.series], true);
-    sqlite3_stmt *found =
-        DB_QUERY(db,
-                 "SELECT id FROM _window "
-                 "WHERE segment_id = :segment_id AND series_id = :series_id AND period_ns IS nullif(:period_ns, 0)",
-                 INTEGER(":segment_id", summary_id), INTEGER(":series_id", series_id),
-                 INTEGER(":period_ns", row->key.period_ns));
-
-    if (db_step(db, found)) {
-        row->window_id = sqlite3_column_int64(found, 0);
-    } else {
-        int64_t end_ms = hour_end * SECOND_MS, start_ms = end_ms - HOUR_MS;
-        struct window hour = {.start_ms = start_ms,
-                              .end_ms = end_ms,
-                              .observed_start_ms = start_ms,
-                              .observed_end_ms = end_ms,
-                              .period_ns = row->key.period_ns};
-        row->window_id = window_row_add(db, summary_id, series_id, &hour, (struct amount){0});
+    if (!block_builder_init(&merger->builder, err) || !fetch_blocks(db, seal, blocks, err))
+        return false;
+    if (first && !segment_consume(NULL, &sources[0].segment, blocks, &merger->consumer, err)) {
+        seal->segment = sources[0].segment;
+        return false;
     }
-    DB_RUN(db,
-           "UPDATE _window SET samples = samples + :samples, value = value + :value, "
-           "covered_ms = coalesce(covered_ms, 0) + :covered_ms "
-           "WHERE id = :window_id",
-           INTEGER(":window_id", row->window_id), INTEGER(":covered_ms", row->covered_ms),
-           sum_parameter(":samples", row->sums.count), sum_parameter(":value", row->sums.value));
-}
-
-static void write_rows(struct summary *summary, int64_t summary_id, int64_t hour_end)
-{
-    for (size_t i = 0; i < summary->hour_rows.count; i++)
-        write_hour_row(summary, summary_id, hour_end, &summary->hour_rows.items[i]);
-    for (size_t i = 0; i < summary->leaf_rows.count; i++) {
-        const struct leaf_row *row = &summary->leaf_rows.items[i];
-        DB_RUN(summary->db,
-               "INSERT INTO _sample (window_id, thread, node, samples, value) "
-               "VALUES (:window_id, :thread, :node, :samples, :value) "
-               "ON CONFLICT DO UPDATE SET samples = samples + :samples, value = value + :value",
-               INTEGER(":window_id", summary->hour_rows.items[row->key.hour_row].window_id),
-               INTEGER(":thread", row->key.thread), INTEGER(":node", row->key.node),
-               sum_parameter(":samples", row->sums.count), sum_parameter(":value", row->sums.value));
+    if (!thinning_run(&thinning, &merger->builder, err)) {
+        seal->segment = sources[first + thinning.failed_block].segment;
+        return segment_name_if_damaged(&seal->segment, false, err);
     }
-    /* Subtracting a segment leaves samples of zero. */
-    DB_RUN(summary->db,
-           "DELETE FROM _sample "
-           "WHERE window_id IN (SELECT id FROM _window WHERE segment_id = :segment_id) AND samples = 0 AND value = 0",
-           INTEGER(":segment_id", summary_id));
-    DB_RUN(summary->db, sql_set_summary_means, INTEGER(":segment_id", summary_id));
-    DB_RUN(summary->db, sql_count_summary_rows, INTEGER(":segment_id", summary_id));
-}
-
-/* Adds `profile`, which is all of `segment`, to the summary of its service and hour. A `sign` of -1 subtracts it. */
-static bool summary_rows_add(struct database *db, const struct segment_entry *segment, const struct profile *profile,
-                             int sign, struct error *err)
-{
-    struct summary summary = {db, profile};
-    int64_t summary_id = segment_find_or_add(db, segment->service, segment->hour_end, "summary");
-
-    assert(sign == 1 || sign == -1);
-    summary.leaves = arena_array(&summary.arena, profile->tree.strings.strings.count, sizeof *summary.leaves);
-    if (summary.leaves && call_tree_init(&summary.tree, &summary.arena) &&
-        tree_copy_init(&summary.copy, &profile->tree, &summary.tree, &summary.arena)) {
-        tree_rows_load(db, summary_id, &summary.tree, TREE_WHOLE);
-        struct tree_size stored = tree_size_of(&summary.tree);
-        for (size_t i = 0, first = 0, end; i < profile->windows.count; i++, first = end) {
-            end = profile_window_end(profile, i, first);
-            add_window(&summary, i, first, end, sign);
-        }
-        tree_rows_save(db, summary_id, &summary.tree, stored);
-        write_rows(&summary, summary_id, segment->hour_end);
-    }
-    bool ok = arena_check(&summary.arena, err);
-    arena_release(&summary.arena);
-    return ok;
+    return hour_summary_add(&seal->summary, &merger->builder.profile, 1, err);
 }
 
 bool seal_prepare(struct seal *seal, const char *path, struct error *err)
 {
     struct database db = {0};
+    struct merger merger = {{merge_part}, seal};
 
     ASSERT_MAY_BLOCK();
     db_connect_reader(&db, path);
-    bool ok = db_check(&db, err) && segment_read(&db, &seal->segment, SEGMENT_WHOLE, &seal->arena, &seal->profile, err);
+    if (!has_same_sources(&db, seal))
+        seal->sources.count = 0;
+    bool ok = db_check(&db, err) && (!seal->sources.count || (seal->thins ? thin : merge)(&db, &merger, err));
     seal->is_file_corrupt = db.is_corrupt;
     db_close(&db);
-    return ok && block_encode(&seal->profile, &seal->arena, &seal->block, err);
+    ok = ok && (!seal->sources.count || new_block_make(&seal->made, &merger.builder, &seal->arena, err));
+    block_builder_release(&merger.builder);
+    return ok;
 }
 
-static void put_block(struct database *db, int64_t id, const struct block *block)
-{
-    DB_RUN(db, "REPLACE INTO _block (segment_id, head, body) VALUES (:id, :head, :body)", INTEGER(":id", id),
-           BLOB(":head", block->head), BLOB(":body", block->body));
-}
+/* The last step. The sources go first, so that the block can reuse their pages. */
 
-bool store_put_sealed(struct store *store, const struct seal *seal, struct error *err)
+static bool finish_merging(struct store *store, struct seal *seal, struct error *err)
 {
-    put_block(task_db(store), seal->segment.id, &seal->block);
-    return summary_rows_add(task_db(store), &seal->segment, &seal->profile, 1, err);
-}
+    struct database *db = task_db(store);
+    struct segment_entry sealed = seal->sources.items[0].segment;
+    int64_t unnamed_since_ms = 0;
 
-/* Returns whether the segment still has the windows that were prepared. A closed segment takes no new ones, but a late
- * snapshot trims the one after it in place. A segment that was rewritten has another id, and so has no windows. */
-static bool has_prepared_windows(struct database *db, const struct seal *seal)
-{
-    sqlite3_stmt *row = DB_QUERY(db, "SELECT start_time, end_time FROM _window WHERE segment_id = :id ORDER BY id",
-                                 INTEGER(":id", seal->segment.id));
-
-    for (size_t i = 0; i < seal->profile.windows.count; i++) {
-        const struct window *window = &seal->profile.windows.items[i];
-        if (!db_step(db, row) || db_time_ms(row, 0) != window->start_ms || db_time_ms(row, 1) != window->end_ms)
-            return false;
+    if (seal->sources.count == 1) { /* It keeps its id, and so its cursors. */
+        segment_rows_delete(db, sealed.id);
+        return store_put_block(store, &sealed, &seal->made, &seal->summary, err);
     }
-    return !db_step(db, row);
+    for (size_t i = 0; i < seal->sources.count; i++) {
+        int64_t id = seal->sources.items[i].segment.id;
+        unnamed_since_ms = MAX(unnamed_since_ms, DB_INTEGER(db, "SELECT unnamed_since_ms FROM _segment WHERE id = :id",
+                                                            INTEGER(":id", id)));
+        segment_delete(&store->segments, db, id);
+    }
+    sealed.id = 0;
+    if (!store_put_block(store, &sealed, &seal->made, &seal->summary, err))
+        return false;
+    if (unnamed_since_ms)
+        DB_RUN(db, "UPDATE _segment SET unnamed_since_ms = :since_ms, retry_ms = 0 WHERE id = :id",
+               INTEGER(":id", sealed.id), INTEGER(":since_ms", unnamed_since_ms));
+    return true;
+}
+
+static bool finish_thinning(struct store *store, struct seal *seal, struct error *err)
+{
+    struct database *db = task_db(store);
+    struct segment_entry thinned = {.service = seal->segment.service, .is_thinned = true};
+
+    for (size_t i = 0; i < seal->sources.count; i++) {
+        outbox_record_loss(store, &seal->sources.items[i].segment, "thinned");
+        segment_delete(&store->segments, db, seal->sources.items[i].segment.id);
+    }
+    return (hour_summary_drop_if_unused(db, &seal->segment) ||
+            hour_summary_store(&seal->removed, db, &seal->segment, err)) &&
+           (!seal->made.window_count || store_put_block(store, &thinned, &seal->made, &seal->summary, err));
 }
 
 bool store_finish_seal(struct store *store, struct seal *seal, struct error *err)
 {
-    struct database *db = task_db(store);
-
-    /* The service is compared because the whole file may have been replaced. */
-    seal->is_done = has_prepared_windows(db, seal) &&
-                    DB_RUN(db,
-                           "UPDATE _segment SET state = 'sealed', row_count = 0 "
-                           "WHERE id = :id AND state = 'closed' AND service = :service",
-                           INTEGER(":id", seal->segment.id), TEXT(":service", seal->segment.service));
-    if (!seal->is_done)
+    if (!has_same_sources(task_db(store), seal))
         return true;
-    segment_rows_delete(db, seal->segment.id); /* The block can then reuse the pages that this frees. */
-    return store_put_sealed(store, seal, err);
-}
 
-bool store_rewrite_segment(struct store *store, struct segment_entry *segment, const struct profile *stored,
-                           const struct profile *changed, struct error *err)
-{
-    struct database *db = task_db(store);
-    /* With a new id, neither another process's cached tree nor a prepared seal can be mistaken for the new contents. */
-    int64_t new_id =
-        db_integer(db, "UPDATE sqlite_sequence SET seq = seq + 1 WHERE name = '_segment' RETURNING seq", NULL);
-
-    assert(changed->windows.count == stored->windows.count && "forwarding cursors count windows");
-    segment_cache_remove(&store->segments, segment->id);
-    segment_rows_delete(db, segment->id);
-    DB_RUN(db, "UPDATE _segment SET id = :new_id WHERE id = :id", INTEGER(":id", segment->id),
-           INTEGER(":new_id", new_id));
-    DB_RUN(db, "UPDATE _unsent SET segment_id = :new_id WHERE segment_id = :id", INTEGER(":id", segment->id),
-           INTEGER(":new_id", new_id));
-    segment->id = new_id;
-    if (!segment->is_sealed) {
-        segment_rows_save(db, new_id, changed);
-        return arena_check(changed->arena, err);
-    }
-    struct block block;
-    if (!block_encode(changed, changed->arena, &block, err))
-        return false;
-    put_block(db, new_id, &block);
-    return summary_rows_add(db, segment, stored, -1, err) && summary_rows_add(db, segment, changed, 1, err);
+    const struct segment_entry *first = &seal->sources.items[0].segment;
+    seal->done_count = seal->sources.count - (seal->thins ? first->is_thinned : first->is_sealed);
+    return (seal->thins ? finish_thinning : finish_merging)(store, seal, err);
 }

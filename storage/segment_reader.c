@@ -1,53 +1,36 @@
-/* storage/segment_reader.c: a sealed segment is one row, which storage/segment/block.h decodes. A plain segment is read
- * in one of two ways.
- *
- * segment_read() loads the whole tree under the segment's own ids, so samples need no translation. Strings and mappings
- * come from their rows, and the rest from the packed copy. segment_read_windows() starts from the samples instead, and
- * looks up only the rows that they lead to, giving those new ids.
- *
- * Stored ids are checked before they are used, because the file may be damaged. */
+/* storage/segment_reader.c: a sealed or thinned segment is one row, which storage/segment/block.h decodes. A plain
+ * segment has a call tree (storage/tree_rows.h), a row for each window, and one for each window's samples. */
 #include "storage/segment_reader.h"
 
 #include <assert.h>
 
-#include "storage/packed_rows.h"
+#include "storage/format_1.h"
+#include "storage/sql.h"
+#include "storage/tree_rows.h"
 
-/* Each of these selects the rows of one part of a tree, from :first_id on. */
-static const char select_strings[] =
-    "SELECT id, text FROM _string WHERE segment_id = :segment_id AND id >= :first_id ORDER BY id";
-static const char select_mappings[] =
-    "SELECT id, memory_start, memory_limit, file_offset, process, file, build_id FROM _mapping "
-    "WHERE segment_id = :segment_id AND id >= :first_id ORDER BY id";
-static const char select_frames[] = "SELECT id, address, name, file, mapping, line, start_line, flags FROM _frame "
-                                    "WHERE segment_id = :segment_id AND id >= :first_id ORDER BY id";
-static const char select_nodes[] =
-    "SELECT id, parent, frame FROM _node WHERE segment_id = :segment_id AND id >= :first_id ORDER BY id";
-
-/* window_rows_load() reads these columns. */
+/* window_row_read() and load_samples() read these columns. */
 #define SELECT_WINDOWS                                                                                          \
     "SELECT id, series_id, start_time, end_time, observed_start_offset, observed_end_offset, idle, period_ns, " \
     "samples, value FROM _window "
 
 struct segment_entry segment_entry_of(sqlite3_stmt *row, struct arena *arena)
 {
+    bool is_thinned = strcmp(db_text(row, 2), "thinned") == 0;
+
     return (struct segment_entry){
         .id = sqlite3_column_int64(row, 0),
         .hour_end = sqlite3_column_int64(row, 1),
-        .is_sealed = strcmp(db_text(row, 2), "sealed") == 0,
+        .is_sealed = is_thinned || strcmp(db_text(row, 2), "sealed") == 0,
         .service = arena_printf(arena, "%s", db_text(row, 3)),
+        .is_thinned = is_thinned,
     };
 }
 
 segment_entry_array segments_list(struct database *db, struct time_range range, const char *service,
                                   struct arena *arena)
 {
-    /* The "+" makes SQLite search the index of hours and then sort, and not scan the whole table in order of id. */
-    sqlite3_stmt *row =
-        DB_QUERY(db,
-                 "SELECT id, hour_end, state, service FROM _segment "
-                 "WHERE hour_end > :from_time AND hour_end < :to_time + 3600 AND state != 'summary' "
-                 "AND service = coalesce(:service, service) ORDER BY +id",
-                 TIME(":from_time", range.from_ms), TIME(":to_time", range.to_ms), TEXT(":service", service));
+    sqlite3_stmt *row = DB_QUERY(db, sql_list_segments, TIME(":from_time", range.from_ms),
+                                 TIME(":to_time", range.to_ms), TEXT(":service", service));
     segment_entry_array segments = {0};
 
     while (db_step(db, row))
@@ -55,89 +38,9 @@ segment_entry_array segments_list(struct database *db, struct time_range range, 
     return segments;
 }
 
-static uint32_t id_at(sqlite3_stmt *row, int column)
-{
-    return (uint32_t)sqlite3_column_int64(row, column);
-}
+/* Plain segments */
 
-static struct mapping mapping_row_read(sqlite3_stmt *row)
-{
-    return (struct mapping){
-        .start = (uint64_t)sqlite3_column_int64(row, 1),
-        .limit = (uint64_t)sqlite3_column_int64(row, 2),
-        .file_offset = (uint64_t)sqlite3_column_int64(row, 3),
-        .process = (uint64_t)sqlite3_column_int64(row, 4),
-        .file = id_at(row, 5),
-        .build_id = id_at(row, 6),
-    };
-}
-
-static struct frame frame_row_read(sqlite3_stmt *row)
-{
-    return (struct frame){
-        .address = (uint64_t)sqlite3_column_int64(row, 1),
-        .name = id_at(row, 2),
-        .file = id_at(row, 3),
-        .mapping = id_at(row, 4),
-        .line = sqlite3_column_int(row, 5),
-        .start_line = sqlite3_column_int(row, 6),
-        .flags = id_at(row, 7),
-    };
-}
-
-/* Each of the next four adds one row to the tree and returns its id there, or 0 if a reference is out of range. */
-
-static uint32_t load_string(struct call_tree *tree, sqlite3_stmt *row)
-{
-    return string_table_add(&tree->strings, db_text(row, 1));
-}
-
-static uint32_t load_mapping(struct call_tree *tree, sqlite3_stmt *row)
-{
-    struct mapping mapping = mapping_row_read(row);
-
-    return MAX(mapping.file, mapping.build_id) < tree->strings.strings.count ? call_tree_mapping(tree, &mapping) : 0;
-}
-
-static uint32_t load_frame(struct call_tree *tree, sqlite3_stmt *row)
-{
-    struct frame frame = frame_row_read(row);
-    bool in_range = MAX(frame.name, frame.file) < tree->strings.strings.count && frame.mapping < tree->mappings.count;
-
-    return in_range ? call_tree_frame(tree, &frame) : 0;
-}
-
-static uint32_t load_node(struct call_tree *tree, sqlite3_stmt *row)
-{
-    uint32_t parent = id_at(row, 1), frame = id_at(row, 2);
-
-    return parent < tree->nodes.count && frame < tree->frames.count ? call_tree_child(tree, parent, frame) : 0;
-}
-
-void tree_rows_load(struct database *db, int64_t segment_id, struct call_tree *tree, enum tree_use use)
-{
-    struct tree_size size = tree_size_of(tree);
-    const struct {
-        const char *sql;
-        size_t first_id;
-        uint32_t (*load)(struct call_tree *tree, sqlite3_stmt *row);
-    } parts[] = {{select_strings, size.strings, load_string},
-                 {select_mappings, size.mappings, load_mapping},
-                 {select_frames, size.frames, load_frame},
-                 {select_nodes, size.nodes, load_node}};
-
-    for (size_t i = 0; i < (use == TREE_STRINGS_AND_MAPPINGS ? 2 : COUNT_OF(parts)); i++) {
-        sqlite3_stmt *row =
-            DB_QUERY(db, parts[i].sql, INTEGER(":segment_id", segment_id), INTEGER(":first_id", parts[i].first_id));
-        /* The tree numbers its items in order, so each row must get the id that it has in the database. */
-        while (!tree->arena->failure && db_step(db, row))
-            if (parts[i].load(tree, row) != id_at(row, 0) && !tree->arena->failure)
-                db_fail_damaged(db, "a call tree has a missing or wrong row");
-    }
-}
-
-/* Reads a series, and adds its strings to `profile`. Returns false, with a failure in `db`, if it has no row. */
-static bool series_row_read(struct database *db, int64_t row_id, struct profile *profile, struct series *series)
+bool series_row_read(struct database *db, int64_t row_id, struct profile *profile, struct series *series)
 {
     sqlite3_stmt *row =
         DB_QUERY(db, "SELECT id, service, instance, labels, event, unit, kind, has_counts FROM _series WHERE id = :id",
@@ -157,121 +60,148 @@ static bool series_row_read(struct database *db, int64_t row_id, struct profile 
     return true;
 }
 
-/* Adds the window in `row` to `profile`, unless `series` is NO_ID. Its samples are checked against a tree of the size
- * `stored`. If `stored` is NULL, the window gets one sample of node 0 with its totals instead. */
-static void window_rows_load(struct database *db, sqlite3_stmt *row, uint32_t series, const struct tree_size *stored,
-                             struct profile *profile)
+static struct window window_row_read(sqlite3_stmt *row)
 {
-    struct window window = {.series = series,
-                            .start_ms = db_time_ms(row, 2),
+    struct window window = {.start_ms = db_time_ms(row, 2),
                             .end_ms = db_time_ms(row, 3),
                             .idle = sqlite3_column_int(row, 6),
                             .period_ns = sqlite3_column_int64(row, 7)};
 
     window.observed_start_ms = window.start_ms + sqlite3_column_int(row, 4);
     window.observed_end_ms = window.end_ms + sqlite3_column_int(row, 5);
-    uint32_t index = profile_add_window(profile, &window);
-    if (index == NO_ID)
-        return;
-    if (!stored)
-        array_add(profile->arena, &profile->samples,
-                  (struct sample){
-                      .window = index, .count = sqlite3_column_int64(row, 8), .value = sqlite3_column_int64(row, 9)});
-    else if (!window.idle)
-        packed_samples_load(db, sqlite3_column_int64(row, 0), index, stored, profile);
+    return window;
 }
 
-struct known_series {
-    int64_t row_id;
-    uint32_t id; /* This is its id in the profile, or NO_ID if the request leaves it out. */
-};
+/* Adds the samples of the window in `row`, which is the profile's window `index`. With READ_TOTALS, that is one sample
+ * of node 0. Otherwise the samples must add up to that, and their ids must lie within the scan's `tree_size`. */
+static void load_samples(struct segment_scan *scan, sqlite3_stmt *row, uint32_t index)
+{
+    struct profile *profile = scan->profile;
+    struct sample total = {index, .count = sqlite3_column_int64(row, 8), .value = sqlite3_column_int64(row, 9)};
+    struct amount sum = {0};
+    bool is_valid = true;
 
-struct plain_read {
-    struct database *db;
-    const struct segment_request *request;
-    struct profile *profile;
-    TABLE(struct known_series) series;
-};
+    if (scan->request->depth == READ_TOTALS) {
+        array_add(profile->arena, &profile->samples, total);
+        return;
+    }
+    if (profile->windows.items[index].idle)
+        return;
+    (scan->is_format_1 ? format_1_load_samples : window_samples_load)(scan->db, sqlite3_column_int64(row, 0),
+                                                                      &scan->samples, profile->arena);
+    for (size_t i = 0; i < scan->samples.count; i++) {
+        const struct stored_sample *stored = &scan->samples.items[i];
+        struct sample sample = {index,        stored->thread,         stored->attributes,
+                                stored->node, (int64_t)stored->count, (int64_t)stored->value};
+        is_valid &= MAX(sample.thread, sample.attributes) < scan->tree_size.strings && sample.node &&
+                    sample.node < scan->tree_size.nodes;
+        amount_add(&sum, (struct amount){sample.value, sample.count});
+        array_add(profile->arena, &profile->samples, sample);
+    }
+    if (!profile->arena->failure && (!is_valid || sum.count != total.count || sum.value != total.value))
+        db_fail_damaged(scan->db, "the samples of a window are missing or wrong");
+}
 
 /* Returns the profile's id for a series, or NO_ID if it is not wanted. Each series is read and filtered only once. */
-static uint32_t find_series(struct plain_read *read, int64_t row_id)
+static uint32_t find_series(struct segment_scan *scan, int64_t row_id)
 {
-    size_t known = read->series.count;
-    uint32_t index = table_intern(read->profile->arena, &read->series, &row_id);
+    size_t known = scan->series.count;
+    uint32_t index = table_intern(scan->profile->arena, &scan->series, &row_id);
     uint32_t id = NO_ID;
     struct series series;
 
     if (index == NO_ID)
         return NO_ID;
     if (index < known)
-        return read->series.items[index].id;
-    if (series_row_read(read->db, row_id, read->profile, &series) &&
-        request_takes_series(read->request, read->profile, &series))
-        id = profile_intern_series(read->profile, &series);
-    read->series.items[index].id = id;
+        return scan->series.items[index].id;
+    if (series_row_read(scan->db, row_id, scan->profile, &series) &&
+        request_takes_series(scan->request, scan->profile, &series))
+        id = profile_intern_series(scan->profile, &series);
+    scan->series.items[index].id = id;
     return id;
 }
 
-static sqlite3_stmt *query_windows(struct plain_read *read, int64_t segment_id)
+/* Selects the windows that have not been read yet. The "+" keeps SQLite from using the index of end times, which spans
+ * all segments. */
+static sqlite3_stmt *query_windows(struct segment_scan *scan)
 {
-    struct time_range range = read->request->range;
+    struct time_range range = scan->request->range;
 
-    /* The "+" keeps SQLite from using the index of end times, which spans all segments. */
-    return DB_QUERY(
-        read->db,
-        SELECT_WINDOWS "WHERE segment_id = :segment_id AND +end_time > :from_time AND +end_time <= :to_time "
-                       "ORDER BY id",
-        INTEGER(":segment_id", segment_id), TIME(":from_time", range.from_ms), TIME(":to_time", range.to_ms));
+    return DB_QUERY(scan->db,
+                    SELECT_WINDOWS "WHERE segment_id = :segment_id AND id > :after AND +end_time > :from_time "
+                                   "AND start_time <= :to_time ORDER BY id LIMIT -1 OFFSET :first",
+                    INTEGER(":segment_id", scan->segment->id), INTEGER(":after", scan->last_window_id),
+                    INTEGER(":first", scan->last_window_id ? 0 : scan->request->first_window),
+                    TIME(":from_time", range.from_ms), TIME(":to_time", range.to_ms));
 }
 
-/* Loading the tree is most of the work, so it is skipped if the request selects no window of this segment. */
-static bool needs_tree(struct plain_read *read, int64_t id)
+/* Moves to the next window that the request selects, and reads it. Returns false at the end. */
+static bool next_window(struct segment_scan *scan, sqlite3_stmt *row, struct window *window)
 {
-    if (read->request->depth == READ_FRAMES)
-        return true;
-    if (read->request->depth == READ_TOTALS)
-        return false;
-    for (sqlite3_stmt *row = query_windows(read, id); db_step(read->db, row);)
-        if (find_series(read, sqlite3_column_int64(row, 1)) != NO_ID)
+    while (!scan->profile->arena->failure && db_step(scan->db, row)) {
+        uint32_t series = find_series(scan, sqlite3_column_int64(row, 1));
+        if (series == NO_ID)
+            continue;
+        *window = window_row_read(row);
+        window->series = series;
+        if (request_takes_window(scan->request, window))
             return true;
+    }
     return false;
 }
 
-static bool load_tree(struct plain_read *read, int64_t id, struct error *err)
+/* Loading the tree is most of the work, so it is skipped if the request selects no window of this segment. */
+static bool load_tree_if_needed(struct segment_scan *scan, struct error *err)
 {
-    struct profile *profile = read->profile;
+    struct profile *profile = scan->profile;
+    enum read_depth depth = scan->request->depth;
+    struct window window;
 
-    /* The tree must be the first to add strings, so that its ids are those of the rows. needs_tree() has added those of
-     * some series, so the profile starts again. */
-    *read = (struct plain_read){read->db, read->request, profile};
+    if (depth == READ_TOTALS || (depth != READ_FRAMES && !next_window(scan, query_windows(scan), &window)))
+        return true;
+    /* The tree must be the first to add strings, so that its ids are those of the rows. Those of some series have been
+     * added by now, so the profile starts again. */
+    *scan = (struct segment_scan){scan->db, scan->segment, scan->request, profile};
     if (!profile_init(profile, profile->arena, NULL, err))
         return false;
-    tree_rows_load(read->db, id, &profile->tree, TREE_STRINGS_AND_MAPPINGS);
-    packed_tree_load(read->db, id, &profile->tree, read->request->depth != READ_FRAMES);
+    tree_rows_load(scan->db, scan->segment->id, &profile->tree, depth == READ_FRAMES ? TREE_FRAMES : TREE_TO_READ);
+    scan->tree_size = tree_size_of(&profile->tree);
+    scan->is_format_1 = format_1_has_segment(scan->db, scan->segment->id);
     return arena_check(profile->arena, err);
 }
 
-static bool read_plain(struct plain_read *read, int64_t id, struct error *err)
+static bool read_plain_part(struct segment_scan *scan, struct error *err)
 {
-    const struct segment_request *request = read->request;
+    struct profile *profile = scan->profile;
+    struct window window;
 
-    if (needs_tree(read, id) && !load_tree(read, id, err))
-        return false;
-    if (request->depth == READ_FRAMES)
-        return arena_check(read->profile->arena, err);
-
-    struct tree_size stored = tree_size_of(&read->profile->tree);
-    sqlite3_stmt *row = query_windows(read, id);
-    while (!read->profile->arena->failure && db_step(read->db, row))
-        window_rows_load(read->db, row, find_series(read, sqlite3_column_int64(row, 1)),
-                         request->depth != READ_TOTALS ? &stored : NULL, read->profile);
-    return arena_check(read->profile->arena, err);
+    scan->has_more = false;
+    profile->windows.count = profile->samples.count = 0;
+    for (sqlite3_stmt *row = query_windows(scan); next_window(scan, row, &window);) {
+        scan->has_more = request_part_is_full(scan->request, profile, &window);
+        uint32_t index = scan->has_more ? NO_ID : profile_add_window(profile, &window);
+        if (index == NO_ID)
+            break;
+        load_samples(scan, row, index);
+        scan->last_window_id = sqlite3_column_int64(row, 0);
+    }
+    return arena_check(profile->arena, err);
 }
 
-struct sealed_read {
-    struct database *db;
-    int64_t id;
-};
+bool segment_read_few(struct database *db, const struct segment_entry *segment, const struct segment_request *request,
+                      struct arena *arena, struct profile *profile, struct error *err)
+{
+    /* Any id passes at first. tree_rows_translate() then finds out whether it has a row. */
+    struct segment_scan scan = {db, segment, request, profile,
+                                .tree_size = {UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX}};
+
+    if (!profile_init(profile, arena, NULL, err) || !read_plain_part(&scan, err))
+        return false;
+    tree_rows_translate(db, segment->id, profile);
+    return db_check(db, err) && arena_check(arena, err);
+}
+
+/* Blocks */
 
 /* The result is valid until `sql` is next started, or until db_check(). It is empty if the row is missing. */
 static struct bytes fetch_part(struct database *db, const char *sql, int64_t id)
@@ -287,49 +217,37 @@ static struct bytes fetch_head(struct database *db, int64_t id)
     return fetch_part(db, "SELECT head FROM _block WHERE segment_id = :id", id);
 }
 
-/* `context` is a struct sealed_read. */
-static struct bytes fetch_body(void *context)
+static struct bytes fetch_body(struct database *db, int64_t id)
 {
-    const struct sealed_read *read = context;
-
-    return fetch_part(read->db, "SELECT body FROM _block WHERE segment_id = :id", read->id);
+    return fetch_part(db, "SELECT body FROM _block WHERE segment_id = :id", id);
 }
 
-/* Returns `ok`. If that is false because of damage, this adds the segment's name to the message. */
-static bool name_if_damaged(const struct segment_entry *segment, bool ok, struct error *err)
+static struct bytes fetch_body_for_scan(void *context)
+{
+    const struct segment_scan *scan = context;
+
+    return fetch_body(scan->db, scan->segment->id);
+}
+
+bool segment_name_if_damaged(const struct segment_entry *segment, bool ok, struct error *err)
 {
     if (!ok && err->kind == ERROR_DAMAGE)
         error_wrap(err, "segment %lld of service %s, %s, is damaged", (long long)segment->id, segment->service,
-                   time_range_label(segment_hour(segment)).text);
+                   time_range_label(segment_span(segment)).text);
     return ok;
 }
 
 /* A failure of the database replaces `err`, because a part that could not be fetched also looks damaged. */
 static bool conclude(struct database *db, const struct segment_entry *segment, bool ok, struct error *err)
 {
-    return name_if_damaged(segment, db_check(db, err) && ok, err);
-}
-
-bool segment_read(struct database *db, const struct segment_entry *segment, const struct segment_request *request,
-                  struct arena *arena, struct profile *profile, struct error *err)
-{
-    bool ok;
-
-    if (!profile_init(profile, arena, NULL, err))
-        return false;
-    if (segment->is_sealed)
-        ok = block_decode(fetch_head(db, segment->id), fetch_body, &(struct sealed_read){db, segment->id}, request,
-                          profile, err);
-    else
-        ok = read_plain(&(struct plain_read){db, request, profile}, segment->id, err);
-    return conclude(db, segment, ok, err);
+    return segment_name_if_damaged(segment, db_check(db, err) && ok, err);
 }
 
 bool segment_check(struct database *db, const struct segment_entry *segment, struct error *err)
 {
     struct block block = {.head = fetch_head(db, segment->id)};
 
-    block.body = fetch_body(&(struct sealed_read){db, segment->id});
+    block.body = fetch_body(db, segment->id);
     return conclude(db, segment, block_check(&block, err), err);
 }
 
@@ -339,174 +257,78 @@ bool segment_fetch(struct database *db, const struct segment_entry *segment, str
     assert(segment->is_sealed);
     block->head = fetch_head(db, segment->id);
     block->head.data = (const uint8_t *)arena_copy(arena, block->head);
-    block->body = fetch_body(&(struct sealed_read){db, segment->id});
+    block->body = fetch_body(db, segment->id);
     block->body.data = (const uint8_t *)arena_copy(arena, block->body);
     return conclude(db, segment, arena_check(arena, err), err);
 }
 
-static struct bytes body_of(void *block)
+/* Scans */
+
+static bool start_block(struct segment_scan *scan, struct block_source source, struct error *err)
 {
-    return ((struct block *)block)->body;
+    bool ok = block_read(&scan->block, source, scan->request, scan->profile, err);
+
+    scan->has_more = scan->block.decoder;
+    return ok;
 }
 
-bool segment_decode(const struct segment_entry *segment, struct block *block, const struct segment_request *request,
-                    struct arena *arena, struct profile *profile, struct error *err)
+bool segment_scan_start(struct segment_scan *scan, struct arena *arena, struct error *err)
 {
-    return profile_init(profile, arena, NULL, err) &&
-           name_if_damaged(segment, block_decode(block->head, body_of, block, request, profile, err), err);
+    bool ok = profile_init(scan->profile, arena, NULL, err);
+
+    if (ok && scan->segment->is_sealed)
+        ok = start_block(
+            scan, (struct block_source){{fetch_head(scan->db, scan->segment->id)}, fetch_body_for_scan, scan}, err);
+    else if (ok)
+        ok = load_tree_if_needed(scan, err) && (scan->request->depth == READ_FRAMES || read_plain_part(scan, err));
+    return conclude(scan->db, scan->segment, ok, err);
 }
 
-enum tree_part { STRINGS, MAPPINGS, FRAMES, NODES, PART_COUNT };
-
-/* Maps an id of the segment to the id that the same item has in the profile's tree. */
-struct translation {
-    uint64_t stored_id;
-    uint32_t id;
-};
-
-struct path_node {
-    uint32_t stored_id, stored_frame;
-};
-
-/* Copies rows of a segment's tree into another tree as they are needed. */
-struct loader {
-    struct database *db;
-    int64_t segment_id;
-    struct call_tree *tree;
-    struct arena scratch;
-    TABLE(struct translation) known[PART_COUNT];
-    ARRAY(struct path_node) path;
-};
-
-/* Returns the translation of a stored id, or NO_ID if its row has not been read yet. Id 0 is always 0. */
-static uint32_t find_translation(const struct loader *loader, enum tree_part part, uint64_t stored_id)
+bool segment_scan_decode(struct segment_scan *scan, const struct block *block, struct arena *arena, struct error *err)
 {
-    if (!stored_id)
-        return 0;
-    uint32_t index = table_find(&loader->known[part], &stored_id);
-    return index == NO_ID ? NO_ID : loader->known[part].items[index].id;
+    return profile_init(scan->profile, arena, NULL, err) &&
+           segment_name_if_damaged(scan->segment, start_block(scan, (struct block_source){*block}, err), err);
 }
 
-/* Returns `id`. */
-static uint32_t add_translation(struct loader *loader, enum tree_part part, uint64_t stored_id, uint32_t id)
+bool segment_scan_next(struct segment_scan *scan, struct error *err)
 {
-    uint32_t index = table_intern(&loader->scratch, &loader->known[part], &stored_id);
+    assert(scan->has_more);
+    if (!scan->block.decoder)
+        return conclude(scan->db, scan->segment, read_plain_part(scan, err), err);
 
-    if (index != NO_ID)
-        loader->known[part].items[index].id = id;
-    return id;
+    bool ok = block_read_more(&scan->block, err);
+    scan->has_more = scan->block.decoder;
+    return segment_name_if_damaged(scan->segment, ok, err);
 }
 
-/* Returns NULL, and records damage, if there is no row with that id. */
-static sqlite3_stmt *find_row(struct loader *loader, const char *sql, uint32_t id)
+void segment_scan_end(struct segment_scan *scan)
 {
-    sqlite3_stmt *row = DB_QUERY(loader->db, sql, INTEGER(":segment_id", loader->segment_id), INTEGER(":first_id", id));
-
-    if (db_step(loader->db, row) && sqlite3_column_int64(row, 0) == id)
-        return row;
-    db_fail_damaged(loader->db, "a call tree has a missing row");
-    return NULL;
+    block_reader_close(&scan->block);
+    scan->has_more = false;
 }
 
-/* Each of the next four returns the profile's id for a stored id, or 0 after a failure. */
-
-static uint32_t translate_string(struct loader *loader, uint32_t stored_id)
+bool segment_read(struct database *db, const struct segment_entry *segment, const struct segment_request *request,
+                  struct arena *arena, struct profile *profile, struct error *err)
 {
-    uint32_t id = find_translation(loader, STRINGS, stored_id);
+    struct segment_scan scan = {db, segment, request, profile};
+    bool ok = segment_scan_start(&scan, arena, err);
 
-    if (id != NO_ID)
-        return id;
-    sqlite3_stmt *row = find_row(loader, select_strings, stored_id);
-    if (!row)
-        return 0;
-    return add_translation(loader, STRINGS, stored_id, string_table_add(&loader->tree->strings, db_text(row, 1)));
+    segment_scan_end(&scan);
+    return ok;
 }
 
-static uint32_t translate_mapping(struct loader *loader, uint32_t stored_id)
+bool segment_consume(struct database *db, const struct segment_entry *segment, const struct block *block,
+                     struct consumer *consumer, struct error *err)
 {
-    uint32_t id = find_translation(loader, MAPPINGS, stored_id);
+    struct arena arena = {0};
+    struct profile part;
+    struct segment_scan scan = {db, segment, SEGMENT_IN_PARTS, &part};
+    bool ok = (block ? segment_scan_decode(&scan, block, &arena, err) : segment_scan_start(&scan, &arena, err)) &&
+              consumer->consume(consumer, &part, err);
 
-    if (id != NO_ID)
-        return id;
-    sqlite3_stmt *row = find_row(loader, select_mappings, stored_id);
-    if (!row)
-        return 0;
-    struct mapping mapping = mapping_row_read(row);
-    mapping.file = translate_string(loader, mapping.file);
-    mapping.build_id = translate_string(loader, mapping.build_id);
-    return add_translation(loader, MAPPINGS, stored_id, call_tree_mapping(loader->tree, &mapping));
-}
-
-static uint32_t translate_frame(struct loader *loader, uint32_t stored_id)
-{
-    uint32_t id = find_translation(loader, FRAMES, stored_id);
-
-    if (id != NO_ID)
-        return id;
-    sqlite3_stmt *row = find_row(loader, select_frames, stored_id);
-    if (!row)
-        return 0;
-    struct frame frame = frame_row_read(row);
-    frame.name = translate_string(loader, frame.name);
-    frame.file = translate_string(loader, frame.file);
-    frame.mapping = translate_mapping(loader, frame.mapping);
-    return add_translation(loader, FRAMES, stored_id, call_tree_frame(loader->tree, &frame));
-}
-
-/* This walks up to the first ancestor that is known, and adds the nodes on the way back down. A parent's id must be
- * lower than its child's, so that damaged rows cannot make a loop. */
-static uint32_t translate_node(struct loader *loader, uint32_t stored_id)
-{
-    uint32_t id;
-
-    loader->path.count = 0;
-    while ((id = find_translation(loader, NODES, stored_id)) == NO_ID) {
-        sqlite3_stmt *row = find_row(loader, select_nodes, stored_id);
-        if (!row || id_at(row, 1) >= stored_id) {
-            db_fail_damaged(loader->db, "a call tree has a wrong row");
-            return 0;
-        }
-        array_add(&loader->scratch, &loader->path, (struct path_node){stored_id, id_at(row, 2)});
-        stored_id = id_at(row, 1);
-    }
-    while (loader->path.count) {
-        struct path_node node = loader->path.items[--loader->path.count];
-        uint32_t frame = translate_frame(loader, node.stored_frame);
-        id = add_translation(loader, NODES, node.stored_id, call_tree_child(loader->tree, id, frame));
-    }
-    return id;
-}
-
-/* Replaces the segment's ids in the samples of `profile` with ids of the profile's own tree. */
-static void translate_samples(struct database *db, int64_t segment_id, struct profile *profile)
-{
-    struct loader loader = {db, segment_id, &profile->tree, .scratch.limit_bytes = profile->arena->limit_bytes};
-
-    for (size_t i = 0; i < profile->samples.count && !db->failed && !loader.scratch.failure; i++) {
-        struct sample *sample = &profile->samples.items[i];
-        sample->thread = translate_string(&loader, sample->thread);
-        sample->node = translate_node(&loader, sample->node);
-    }
-    if (loader.scratch.failure)
-        profile->arena->failure = loader.scratch.failure;
-    arena_release(&loader.scratch);
-}
-
-bool segment_read_windows(struct database *db, const struct window_run *run, struct profile *profile, struct error *err)
-{
-    /* Any id passes at first. translate_samples() then finds out whether it has a row. */
-    static const struct tree_size any_size = {UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX};
-    sqlite3_stmt *row = DB_QUERY(
-        db, SELECT_WINDOWS "WHERE segment_id = :segment_id ORDER BY id LIMIT :limit OFFSET :first",
-        INTEGER(":segment_id", run->segment_id), INTEGER(":first", run->first), INTEGER(":limit", run->max_windows));
-
-    assert(profile->samples.count == 0);
-    while (profile->samples.count < run->enough_samples && !profile->arena->failure && db_step(db, row)) {
-        struct series series;
-        if (!series_row_read(db, sqlite3_column_int64(row, 1), profile, &series))
-            break;
-        window_rows_load(db, row, profile_intern_series(profile, &series), &any_size, profile);
-    }
-    translate_samples(db, run->segment_id, profile);
-    return db_check(db, err) && arena_check(profile->arena, err);
+    while (ok && scan.has_more)
+        ok = segment_scan_next(&scan, err) && consumer->consume(consumer, &part, err);
+    segment_scan_end(&scan);
+    arena_release(&arena);
+    return ok;
 }

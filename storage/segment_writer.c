@@ -1,18 +1,19 @@
 /* storage/segment_writer.c: a plain segment only grows, so a write appends the strings, mappings, frames and nodes that
- * its tree has gained. Frames, nodes and samples are written twice: as rows, and packed (storage/packed_rows.h).
+ * its tree has gained.
  *
  * To tell which stacks are new, the trees of open segments are kept in memory. The database is the truth, and a tree is
  * only a cache of it. Each append first loads the rows that the tree lacks, inside the write transaction, so an import
- * can add to the same segment as the daemon. */
+ * can add to the same segment as the daemon, and a tree can be evicted at any time. */
 #include "storage/segment_writer.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 #include "core/memory.h"
-#include "core/text.h"
 #include "core/times.h"
+#include "storage/format_1.h"
 #include "storage/sql.h"
+#include "storage/tree_rows.h"
 
 /* Frames that are stored without symbols get their first deferred symbolization after this time. */
 #define FIRST_SYMBOLIZATION_DELAY_MS (10 * SECOND_MS)
@@ -62,40 +63,6 @@ int64_t series_row_find(struct database *db, const struct profile *profile, cons
     return is_added ? sqlite3_last_insert_rowid(db->connection) : 0;
 }
 
-void tree_rows_save(struct database *db, int64_t segment_id, const struct call_tree *tree, struct tree_size stored)
-{
-    struct tree_size size = tree_size_of(tree);
-    /* OR FAIL spares SQLite a journal for each statement. After a failure, the task is undone as a whole. */
-    struct row_batch nodes = {db, "INSERT OR FAIL INTO _node (segment_id, id, parent, frame) VALUES (?, ?, ?, ?)"};
-
-    for (uint32_t id = (uint32_t)stored.strings; id < size.strings; id++) {
-        const char *text = call_tree_string(tree, id), *collapsed = text_collapsed(tree->arena, text);
-        DB_RUN(db, "INSERT INTO _string (segment_id, id, text, collapsed) VALUES (:segment_id, :id, :text, :collapsed)",
-               INTEGER(":segment_id", segment_id), INTEGER(":id", id), TEXT(":text", text),
-               TEXT(":collapsed", collapsed == text ? NULL : collapsed));
-    }
-    for (uint32_t id = (uint32_t)stored.mappings; id < size.mappings; id++) {
-        const struct mapping *mapping = &tree->mappings.items[id];
-        DB_INSERT_INTEGERS(
-            db,
-            "INSERT INTO _mapping (segment_id, id, memory_start, memory_limit, file_offset, process, file, build_id) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            segment_id, id, (int64_t)mapping->start, (int64_t)mapping->limit, (int64_t)mapping->file_offset,
-            (int64_t)mapping->process, mapping->file, mapping->build_id);
-    }
-    for (uint32_t id = (uint32_t)stored.frames; id < size.frames; id++) {
-        const struct frame *frame = &tree->frames.items[id];
-        DB_INSERT_INTEGERS(db,
-                           "INSERT INTO _frame (segment_id, id, address, name, file, mapping, line, start_line, flags) "
-                           "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                           segment_id, id, (int64_t)frame->address, frame->name, frame->file, frame->mapping,
-                           frame->line, frame->start_line, frame->flags);
-    }
-    for (uint32_t id = (uint32_t)stored.nodes; id < size.nodes; id++)
-        DB_BATCH_ADD(&nodes, segment_id, id, tree->nodes.items[id].parent, tree->nodes.items[id].frame);
-    db_batch_end(&nodes);
-}
-
 int64_t window_row_add(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
                        struct amount total)
 {
@@ -107,54 +74,66 @@ int64_t window_row_add(struct database *db, int64_t segment_id, int64_t series_i
     return sqlite3_last_insert_rowid(db->connection);
 }
 
-void window_rows_save(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
-                      const struct sample *samples, size_t sample_count)
+int64_t window_rows_save(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
+                         const struct sample *samples, size_t sample_count)
 {
-    /* OR FAIL has the same purpose as in tree_rows_save(). */
-    struct row_batch rows = {
-        db, "INSERT OR FAIL INTO _sample (window_id, thread, node, samples, value) VALUES (?, ?, ?, ?, ?)"};
+    struct arena arena = {0};
+    struct stored_sample *stored = arena_resize(&arena, NULL, sample_count * sizeof *stored);
     struct amount total = {0};
 
-    for (size_t i = 0; i < sample_count; i++)
-        amount_add(&total, (struct amount){samples[i].value, samples[i].count});
-    int64_t window_id = window_row_add(db, segment_id, series_id, window, total);
-    for (size_t i = 0; i < sample_count; i++)
-        DB_BATCH_ADD(&rows, window_id, samples[i].thread, samples[i].node, samples[i].count, samples[i].value);
-    db_batch_end(&rows);
-    if (!window->idle)
-        packed_samples_save(db, window_id, samples, sample_count);
+    assert(!window->is_thinned && "a plain row cannot say so");
+    if (!db_check_arena(db, &arena))
+        sample_count = 0;
+    for (size_t i = 0; i < sample_count; i++) {
+        const struct sample *sample = &samples[i];
+        stored[i] =
+            (struct stored_sample){sample->count, sample->value, sample->thread, sample->attributes, sample->node};
+        amount_add(&total, (struct amount){sample->value, sample->count});
+    }
+    int64_t bytes =
+        window_samples_save(db, window_row_add(db, segment_id, series_id, window, total), stored, sample_count);
+    arena_release(&arena);
+    return WINDOW_ROW_BYTES + bytes;
 }
 
 void segment_rows_save(struct database *db, int64_t segment_id, const struct profile *profile)
 {
-    const struct tree_size empty = {1, 1, 1, 1}; /* Id 0 means none, and is never stored. */
+    int64_t bytes = tree_rows_save(db, segment_id, &profile->tree, TREE_SIZE_EMPTY);
 
-    tree_rows_save(db, segment_id, &profile->tree, empty);
-    packed_tree_save(db, segment_id, &profile->tree, empty);
     for (size_t i = 0, first = 0, end; i < profile->windows.count; i++, first = end) {
         end = profile_window_end(profile, i, first);
-        window_rows_save(db, segment_id, series_row_find(db, profile, profile_window_series(profile, i), true),
-                         &profile->windows.items[i], end > first ? &profile->samples.items[first] : NULL, end - first);
+        bytes += window_rows_save(db, segment_id, series_row_find(db, profile, profile_window_series(profile, i), true),
+                                  &profile->windows.items[i], end > first ? &profile->samples.items[first] : NULL,
+                                  end - first);
     }
+    DB_RUN(db, "UPDATE _segment SET weight = :weight, bytes = :bytes, window_count = :window_count WHERE id = :id",
+           INTEGER(":id", segment_id), INTEGER(":bytes", bytes), INTEGER(":window_count", profile->windows.count),
+           INTEGER(":weight",
+                   segment_weight(tree_size_of(&profile->tree), profile->samples.count, profile->windows.count)));
 }
 
 void segment_rows_delete(struct database *db, int64_t segment_id)
 {
     /* Samples are found through their windows, so they are deleted first. */
     static const char *const statements[] = {
-        "DELETE FROM _packed_samples WHERE window_id IN (SELECT id FROM _window WHERE segment_id = :segment_id)",
-        "DELETE FROM _packed_tree WHERE segment_id = :segment_id",
-        "DELETE FROM _sample WHERE window_id IN (SELECT id FROM _window WHERE segment_id = :segment_id)",
+        "DELETE FROM _window_samples WHERE window_id IN (SELECT id FROM _window WHERE segment_id = :segment_id)",
         "DELETE FROM _window WHERE segment_id = :segment_id",
-        "DELETE FROM _node WHERE segment_id = :segment_id",
-        "DELETE FROM _frame WHERE segment_id = :segment_id",
-        "DELETE FROM _mapping WHERE segment_id = :segment_id",
-        "DELETE FROM _string WHERE segment_id = :segment_id",
         "DELETE FROM _block WHERE segment_id = :segment_id",
     };
 
+    if (format_1_has_segment(db, segment_id))
+        format_1_delete_segment(db, segment_id);
+    tree_rows_delete(db, segment_id);
     for (size_t i = 0; i < COUNT_OF(statements); i++)
         DB_RUN(db, statements[i], INTEGER(":segment_id", segment_id));
+}
+
+void segment_delete(struct segment_cache *cache, struct database *db, int64_t segment_id)
+{
+    segment_cache_remove(cache, segment_id);
+    segment_rows_delete(db, segment_id);
+    DB_RUN(db, "DELETE FROM _unsent WHERE segment_id = :id", INTEGER(":id", segment_id));
+    DB_RUN(db, "DELETE FROM _segment WHERE id = :id", INTEGER(":id", segment_id));
 }
 
 static void remove_segment(struct open_segment **link)
@@ -217,13 +196,14 @@ static struct open_segment *find_segment_to_evict(struct segment_cache *cache, i
     return total_bytes > cache->limit_bytes / (memory_is_tight() ? 4 : 1) ? largest : NULL;
 }
 
-/* An evicted segment is closed, or the next profile would load its whole tree again. */
-void segment_cache_evict(struct segment_cache *cache, struct database *db)
+/* Services take turns, so the tree that was used longest ago is the one that is needed next. Evicting by size keeps the
+ * most trees in memory, and makes the cost grow evenly with the number of services that do not fit. */
+void segment_cache_evict(struct segment_cache *cache)
 {
     struct open_segment *segment;
 
     while ((segment = find_segment_to_evict(cache, time_monotonic_ms())))
-        segment_close(cache, db, segment->id);
+        segment_cache_remove(cache, segment->id);
 }
 
 struct open_segment *segment_begin_append(struct segment_cache *cache, struct database *db, const char *service,
@@ -244,23 +224,21 @@ struct open_segment *segment_begin_append(struct segment_cache *cache, struct da
         cache->first = segment;
         call_tree_init(&segment->tree, &segment->arena);
     }
-    tree_rows_load(db, id, &segment->tree, TREE_WHOLE);
+    tree_rows_load(db, id, &segment->tree, TREE_TO_APPEND);
     segment->stored = tree_size_of(&segment->tree);
     segment->last_used_ms = time_monotonic_ms();
     return arena_check(&segment->arena, err) ? segment : NULL;
 }
 
 bool segment_end_append(struct segment_cache *cache, struct database *db, struct open_segment *segment,
-                        size_t added_samples, struct error *err)
+                        struct appended appended, struct error *err)
 {
     struct tree_size size = tree_size_of(&segment->tree), stored = segment->stored;
-    /* Strings and frames take several times the space of a node. */
-    size_t added_rows =
-        added_samples + size.nodes - stored.nodes + 4 * (size.strings - stored.strings + size.frames - stored.frames);
+    int64_t added_weight =
+        segment_weight(size, appended.sample_count, appended.window_count) - segment_weight(stored, 0, 0);
 
     assert(size.nodes >= stored.nodes && size.frames >= stored.frames && size.strings >= stored.strings);
-    tree_rows_save(db, segment->id, &segment->tree, segment->stored);
-    packed_tree_save(db, segment->id, &segment->tree, segment->stored);
+    appended.bytes += tree_rows_save(db, segment->id, &segment->tree, stored);
     if (!arena_check(&segment->arena, err))
         return false;
     if (call_tree_needs_symbols(&segment->tree, segment->stored.frames))
@@ -269,11 +247,12 @@ bool segment_end_append(struct segment_cache *cache, struct database *db, struct
                "retry_ms = min(coalesce(retry_ms, :retry_ms), :retry_ms) WHERE id = :id",
                INTEGER(":id", segment->id), INTEGER(":now_ms", time_now_ms()),
                INTEGER(":retry_ms", time_now_ms() + FIRST_SYMBOLIZATION_DELAY_MS));
-    int64_t row_count =
-        DB_INTEGER(db, "UPDATE _segment SET row_count = row_count + :count WHERE id = :id RETURNING row_count",
-                   INTEGER(":id", segment->id), INTEGER(":count", added_rows));
-    if (row_count >= cache->max_rows)
+    if (DB_INTEGER(db,
+                   "UPDATE _segment SET weight = weight + :weight, bytes = bytes + :bytes WHERE id = :id "
+                   "RETURNING weight >= :max_weight OR bytes >= :max_bytes",
+                   INTEGER(":id", segment->id), INTEGER(":weight", added_weight), INTEGER(":bytes", appended.bytes),
+                   INTEGER(":max_weight", cache->max_weight), INTEGER(":max_bytes", cache->max_bytes)))
         segment_close(cache, db, segment->id);
-    segment_cache_evict(cache, db);
+    segment_cache_evict(cache);
     return true;
 }

@@ -8,11 +8,10 @@
 #include "storage/lock.h"
 #include "storage/trusted_clock.h"
 
-/* Sealing or rewriting a segment takes all of it into memory, and passes all of it through the log. So a segment's rows
- * are limited, by these estimates of what one row takes. */
-#define SEGMENT_MAX_ROWS 1000000
-#define ROW_MEMORY_BYTES 32
-#define ROW_DISK_BYTES 16
+/* Sealing a segment, or reporting on it, takes its whole call tree into memory. So its weight is limited to a part of
+ * the memory limit, and to this in any case. */
+#define SEGMENT_MAX_WEIGHT ((int64_t)(64 * MIB))
+#define SEGMENT_MEMORY_DIVISOR 5
 
 /* The cause of an outage can change while it lasts. Two causes that alternate must not fill the log. */
 #define LOGGED_CAUSES_MAX 3
@@ -27,8 +26,8 @@ int64_t storage_used_bytes(struct database *db)
 
 bool storage_read_policy(struct database *db, struct storage_policy *policy)
 {
-    sqlite3_stmt *row =
-        db_start(db, "SELECT retention_ms, max_size_bytes, seal_after_ms, memory_limit_bytes FROM _policy", NULL);
+    /* Format 1 lacks the column `thin`, so the constant takes its place. */
+    sqlite3_stmt *row = db_start(db, "SELECT *, true FROM _policy", NULL);
 
     *policy = STORAGE_POLICY_DEFAULT;
     if (!db_step(db, row))
@@ -38,19 +37,18 @@ bool storage_read_policy(struct database *db, struct storage_policy *policy)
         .max_size_bytes = sqlite3_column_int64(row, 1),
         .seal_after_ms = sqlite3_column_int64(row, 2),
         .memory_limit_bytes = sqlite3_column_int64(row, 3),
+        .thins = sqlite3_column_int(row, 4),
     };
     return true;
 }
 
-/* A segment must fit in an eighth of the memory limit, and in a quarter of the log's share. */
+/* Rewriting a plain segment passes all of it through the log, so it must also fit in a quarter of the log's share. */
 void store_apply_policy(struct store *store)
 {
-    int64_t rows_by_memory = store->policy.memory_limit_bytes / 8 / ROW_MEMORY_BYTES;
-    int64_t rows_by_log = policy_log_bytes(&store->policy) / 4 / ROW_DISK_BYTES;
+    int64_t weight = store->policy.memory_limit_bytes / SEGMENT_MEMORY_DIVISOR;
 
-    store->segments.max_rows = MIN(rows_by_log, SEGMENT_MAX_ROWS);
-    if (rows_by_memory)
-        store->segments.max_rows = MIN(store->segments.max_rows, rows_by_memory);
+    store->segments.max_weight = weight ? MIN(weight, SEGMENT_MAX_WEIGHT) : SEGMENT_MAX_WEIGHT;
+    store->segments.max_bytes = policy_log_bytes(&store->policy) / 4;
     wal_configure(store);
 }
 
@@ -64,11 +62,11 @@ void store_set_policy(struct store *store, const struct storage_policy *policy)
     store->uncommitted.policy = *policy;
     store->uncommitted.has_policy = true;
     DB_RUN(task_db(store),
-           "REPLACE INTO _policy (rowid, retention_ms, max_size_bytes, seal_after_ms, memory_limit_bytes) "
-           "VALUES (1, :retention_ms, :max_size_bytes, :seal_after_ms, :memory_limit_bytes)",
+           "REPLACE INTO _policy (rowid, retention_ms, max_size_bytes, seal_after_ms, memory_limit_bytes, thin) "
+           "VALUES (1, :retention_ms, :max_size_bytes, :seal_after_ms, :memory_limit_bytes, :thin)",
            INTEGER(":retention_ms", policy->retention_ms), INTEGER(":max_size_bytes", policy->max_size_bytes),
-           INTEGER(":seal_after_ms", policy->seal_after_ms),
-           INTEGER(":memory_limit_bytes", policy->memory_limit_bytes));
+           INTEGER(":seal_after_ms", policy->seal_after_ms), INTEGER(":memory_limit_bytes", policy->memory_limit_bytes),
+           INTEGER(":thin", policy->thins));
 }
 
 struct error store_failure(const struct store *store)

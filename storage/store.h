@@ -11,9 +11,13 @@
 /* As a path, this opens a database that has no file. */
 #define STORE_IN_MEMORY NULL
 
-/* An instance may have this many thread names in an hour, and this many values of each sample label. */
+/* An instance may have this many thread names in an hour, this many values of each sample label, and this many of each
+ * attribute but a request's id. */
 #define STORE_MAX_THREAD_NAMES 1000
 #define STORE_MAX_LABEL_VALUES 100
+#define STORE_MAX_ATTRIBUTE_VALUES 2000
+/* The attributes of forwarded profiles can have any keys, so those are limited too. */
+#define STORE_MAX_ATTRIBUTE_KEYS 64
 
 struct store;
 
@@ -25,6 +29,9 @@ struct store_task {
     struct error *err;
     struct store_task *next;
 };
+
+/* A program should call this once, before any use of SQLite. It only saves writes. */
+void store_configure_sqlite(void);
 
 /* The caller owns the result until store_close(). Creates the file if there is none, and leaves a file that it refuses
  * untouched. `cache_bytes` bounds the call trees that stay in memory. Returns NULL and sets `err` on failure. */

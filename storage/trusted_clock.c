@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "core/log.h"
+#include "storage/format_1.h"
 #include "storage/internal.h"
 
 #define STORE_EVERY_MS (5 * MINUTE_MS)
@@ -46,7 +47,7 @@ static struct held_back find_held_back(struct database *db, int64_t retention_ms
 
 struct held_back trusted_clock_find_held_back(struct database *db, int64_t retention_ms, int64_t now_ms)
 {
-    bool has_table = db_integer(db, "PRAGMA user_version", NULL) > 1; /* A reader does not migrate the file. */
+    bool has_table = !format_1_is_whole_file(db); /* A reader does not migrate the file. */
 
     return find_held_back(db, retention_ms, has_table ? read_stored_ms(db) : 0, now_ms);
 }

@@ -4,7 +4,6 @@
 #include "storage/unsymbolized.h"
 
 #include "storage/internal.h"
-#include "storage/sealing.h"
 #include "storage/sql.h"
 
 #define CLAIM_MS (10 * MINUTE_MS)
@@ -30,12 +29,29 @@ bool store_claim_unsymbolized(struct store *store, struct arena *arena, struct u
     return true;
 }
 
-bool store_symbolize_segment(struct store *store, struct unsymbolized_segment *segment, symbolize_function *symbolize,
+struct symbolizing {
+    segment_change *symbolize;
+    void *context;
+    bool needs_symbols; /* Some frame is still without them. */
+};
+
+static bool symbolize_part(void *context, const struct profile *stored, struct arena *arena, struct profile *symbolized,
+                           struct error *err)
+{
+    struct symbolizing *symbolizing = context;
+
+    if (!symbolizing->symbolize(symbolizing->context, stored, arena, symbolized, err))
+        return false;
+    symbolizing->needs_symbols |= call_tree_needs_symbols(&symbolized->tree, 0);
+    return true;
+}
+
+bool store_symbolize_segment(struct store *store, struct unsymbolized_segment *segment, segment_change *symbolize,
                              void *context, struct error *err)
 {
     struct database *db = task_db(store);
     struct arena arena = {0};
-    struct profile stored, symbolized;
+    struct symbolizing symbolizing = {symbolize, context};
     /* If the file has been replaced since the claim, the id alone may name another segment. */
     sqlite3_stmt *row = DB_QUERY(db,
                                  "SELECT id, hour_end, state, service FROM _segment WHERE id = :id AND hour_end = "
@@ -54,10 +70,8 @@ bool store_symbolize_segment(struct store *store, struct unsymbolized_segment *s
         return true;
     segment->entry.is_sealed = segment_entry_of(row, &arena).is_sealed; /* It may have been sealed since its claim. */
     bool ok = store_check_log_space(store, err) &&
-              segment_read(db, &segment->entry, SEGMENT_WHOLE, &arena, &stored, err) &&
-              symbolize(context, &stored, &arena, &symbolized, err) &&
-              store_rewrite_segment(store, &segment->entry, &stored, &symbolized, err);
-    if (ok && !call_tree_needs_symbols(&symbolized.tree, 0))
+              store_rewrite_segment(store, &segment->entry, symbolize_part, &symbolizing, err);
+    if (ok && !symbolizing.needs_symbols)
         DB_RUN(db, "UPDATE _segment SET unnamed_since_ms = NULL, retry_ms = NULL WHERE id = :id",
                INTEGER(":id", segment->entry.id));
     arena_release(&arena);

@@ -5,9 +5,7 @@
  * segment in another. */
 #pragma once
 
-#include "core/profile.h"
-#include "storage/segment_reader.h"
-#include "storage/store.h"
+#include "storage/rewriting.h"
 
 struct unsymbolized_segment {
     struct segment_entry entry; /* Its id is 0 if no segment was claimed. */
@@ -20,12 +18,9 @@ struct unsymbolized_segment {
 /* Claims a segment that is due for another try, if there is one. The result lives in `arena`. */
 bool store_claim_unsymbolized(struct store *store, struct arena *arena, struct unsymbolized_segment *segment,
                               struct error *err);
-/* Makes `symbolized` a normalized copy of `stored` in `arena`, with better symbols and the same windows and totals. */
-typedef bool symbolize_function(void *context, const struct profile *stored, struct arena *arena,
-                                struct profile *symbolized, struct error *err);
-/* Rewrites the segment with what `symbolize` makes of it, which changes its id. Does nothing if the segment is gone, or
- * if one of its windows is partly forwarded. */
-bool store_symbolize_segment(struct store *store, struct unsymbolized_segment *segment, symbolize_function *symbolize,
+/* Rewrites the segment with what `symbolize` makes of it, which must have the same windows and totals. That changes its
+ * id. Does nothing if the segment is gone, or if one of its windows is partly forwarded. */
+bool store_symbolize_segment(struct store *store, struct unsymbolized_segment *segment, segment_change *symbolize,
                              void *context, struct error *err);
 /* Ends the claim, and sets the time of the next try if the segment still needs one. */
 void store_postpone_unsymbolized(struct store *store, const struct unsymbolized_segment *segment, int64_t retry_ms);

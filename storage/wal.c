@@ -19,7 +19,8 @@
 #include "storage/internal.h"
 
 #define LOCK_POLL_MS 5
-#define CHECKPOINT_MAX_PAGES 1000
+#define FRAME_HEADER_BYTES 24           /* The log has this before each page. */
+#define CHECKPOINT_MAX_BYTES (16 * MIB) /* A longer log would hardly save more writes of the same page. */
 #define CHECKPOINT_WAIT_MS 100
 
 int wal_wait_for_lock(void *context, int tries)
@@ -81,11 +82,11 @@ static int64_t log_bytes(const struct store *store)
  * so as a part of COMMIT, and therefore in the store's turn. */
 void wal_configure(struct store *store)
 {
-    int pages = (int)MIN(policy_log_bytes(&store->policy) / 8 / PAGE_BYTES, CHECKPOINT_MAX_PAGES);
+    int bytes = (int)MIN(policy_log_bytes(&store->policy) / 8, (int64_t)CHECKPOINT_MAX_BYTES);
     char statements[128];
 
-    snprintf(statements, sizeof statements, "PRAGMA wal_autocheckpoint = %d; PRAGMA journal_size_limit = %d", pages,
-             2 * pages * PAGE_BYTES);
+    snprintf(statements, sizeof statements, "PRAGMA wal_autocheckpoint = %d; PRAGMA journal_size_limit = %d",
+             bytes / (int)(store->page_bytes + FRAME_HEADER_BYTES), 2 * bytes);
     sqlite3_exec(store->db.connection, statements, NULL, NULL, NULL); /* If this fails, wal_maintain() steps in. */
 }
 

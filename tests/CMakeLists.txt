@@ -6,8 +6,8 @@ add_library(loopback_only OBJECT workloads/loopback_only.c)
 
 add_executable(jfr_decode bench/jfr_decode.c)
 target_link_libraries(jfr_decode PRIVATE daemon)
-add_executable(repeat_hour bench/repeat_hour.c)
-target_link_libraries(repeat_hour PRIVATE daemon)
+add_executable(large_service bench/large_service.c)
+target_link_libraries(large_service PRIVATE daemon)
 
 pkg_check_modules(test_packages IMPORTED_TARGET cmocka)
 if(NOT test_packages_FOUND)

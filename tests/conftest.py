@@ -17,10 +17,19 @@ import pytest
 
 import native
 from harness import ENVIRONMENT, ROOT, Daemon, Database
-from history import make_history
+from history import make_history, make_tiers
 
-# Each of these builds a real workload or the Debian package, or starts a browser.
-SLOW_FIXTURES = {"chromium", "go_service", "java_classes", "package", "pyroscope_tool", "python_with_sdk", "shop"}
+# Each of these builds a real workload, a large database or the Debian package, or starts a browser.
+SLOW_FIXTURES = {
+    "chromium",
+    "go_service",
+    "java_classes",
+    "package",
+    "pyroscope_tool",
+    "python_with_sdk",
+    "shop",
+    "tiers",
+}
 
 
 @pytest.hookimpl(tryfirst=True)  # The markers must be in place before `-m` selects by them.
@@ -39,6 +48,12 @@ def db(tmp_path):
 def history(tmp_path_factory):
     """A database with three hours of profiles. All tests share it, so copy it before changing it."""
     return make_history(tmp_path_factory.mktemp("history"))
+
+
+@pytest.fixture(scope="session")
+def tiers(tmp_path_factory):
+    """Two databases with the same hours: one plain, and one with all three tiers. Copy them before changing them."""
+    return make_tiers(tmp_path_factory.mktemp("tiers"))
 
 
 @pytest.fixture

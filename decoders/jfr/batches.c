@@ -50,9 +50,10 @@ void jfr_spread_batch(struct jfr_pass *pass, const struct jfr_event_type *type, 
 
     for (int64_t done = count_until(&batch, pass->after_ns), next; done < batch.count; done = next) {
         int64_t first_ns = time_of_sample(&batch, done);
-        bool may_split = pass->batch_splits < JFR_MAX_BATCH_SPLITS;
+        bool may_split = pass->batch_splits < 2 * JFR_MAX_BATCH_SPLITS;
+        int64_t step_ns = pass->batch_splits < JFR_MAX_BATCH_SPLITS ? WINDOW_NS : WINDOW_GROUP_MS * NS_PER_MS;
 
-        next = may_split ? count_until(&batch, divide_up(first_ns, WINDOW_NS) * WINDOW_NS) : batch.count;
+        next = may_split ? count_until(&batch, divide_up(first_ns, step_ns) * step_ns) : batch.count;
         pass->batch_splits += next < batch.count;
         /* The event itself counts once, where it ends. */
         if (!jfr_add_span(pass, type, first_ns, time_of_sample(&batch, next - 1), next == batch.count, next - done))

@@ -15,11 +15,12 @@
 #include "decoders/options.h"
 
 /* Events are added up in aligned windows of this length, by the time at which they ended. */
-#define JFR_WINDOW_MS INT64_C(10000)
+#define JFR_WINDOW_MS SECOND_MS
 /* The most bytes that a thread's first allocation sample counts for. first_weights.c says why. */
 #define JFR_FIRST_WEIGHT_CAP (INT64_C(4) << 20)
-/* One read cuts batches of wall-clock samples at the edges of windows at most this often. Further batches count whole,
- * where they end. An hour of 10,000 sleeping threads needs less than half of it. */
+/* One read cuts batches of wall-clock samples at the edges of windows at most this often, which is enough for ten
+ * minutes of 10,000 sleeping threads. It cuts as often again at the edges of groups of windows. Further batches count
+ * whole, where they end. */
 #define JFR_MAX_BATCH_SPLITS (INT64_C(8) << 20)
 
 /* Whether so many bytes are too many to decode in one go, for a reader with that limit. */

@@ -2,7 +2,7 @@
  *
  * By then all constants and settings of the pass are known. For each group, this file decides once which event, unit
  * and period its tallies have, and which window and thread they go to. Each tally then becomes a sample. Last come idle
- * windows, for the time in which a type was being recorded but had no events. */
+ * windows, for the time in which a type was being recorded but had no events, and the metrics. */
 #include <assert.h>
 #include <inttypes.h>
 
@@ -14,8 +14,7 @@
 /* A window of the profile. Samples with different periods go to different windows, even at the same time. */
 struct placed_window {
     struct window_key {
-        uint32_t series, number;
-        int64_t period_ns;
+        int64_t series, number, period_ns;
     } key;
     uint32_t id;
 };
@@ -140,36 +139,35 @@ static uint32_t find_series(struct emitter *emitter, const struct measure *measu
 }
 
 /* Returns the profile's window with this number, or NO_ID if memory runs out. A new window is idle, and covers the part
- * of its time that this pass has observed. */
-static uint32_t find_window(struct emitter *emitter, const struct measure *measure, uint32_t number)
+ * of its time that this pass has observed. It lengthens the window `idle` instead, if that is the idle window before it
+ * in the same group of windows. */
+static uint32_t find_window(struct emitter *emitter, const struct measure *measure, int64_t number, uint32_t idle)
 {
     struct window_key key = {find_series(emitter, measure), number, measure->period_ns};
     size_t known = emitter->windows.count;
     uint32_t id = table_intern(&emitter->pass->scratch, &emitter->windows, &key);
 
-    if (id == known) {
-        int64_t opens_ms = (number - INT64_C(1)) * JFR_WINDOW_MS, closes_ms = opens_ms + JFR_WINDOW_MS;
-        int64_t from_ms = MIN(MAX(emitter->observed_from_ms, opens_ms), closes_ms);
-        int64_t to_ms = MAX(MIN(emitter->observed_to_ms, closes_ms), from_ms);
-        struct window window = {
-            .series = key.series,
-            .idle = true,
-            .start_ms = from_ms,
-            .end_ms = to_ms,
-            .observed_start_ms = from_ms,
-            .observed_end_ms = to_ms,
-            .period_ns = measure->period_ns,
-        };
-        emitter->windows.items[id].id = profile_add_window(emitter->profile, &window);
-    }
-    return id == NO_ID ? NO_ID : emitter->windows.items[id].id;
+    if (id != known)
+        return id == NO_ID ? NO_ID : emitter->windows.items[id].id;
+
+    int64_t opens_ms = (number - 1) * JFR_WINDOW_MS, closes_ms = opens_ms + JFR_WINDOW_MS;
+    int64_t from_ms = MIN(MAX(emitter->observed_from_ms, opens_ms), closes_ms);
+    int64_t to_ms = MAX(MIN(emitter->observed_to_ms, closes_ms), from_ms);
+    struct window window = {(uint32_t)key.series, true, from_ms, to_ms, from_ms, to_ms, measure->period_ns};
+    struct window *before = idle == NO_ID ? NULL : &emitter->profile->windows.items[idle];
+    if (before && before->idle && before->end_ms == from_ms && before->period_ns == window.period_ns &&
+        windows_are_in_one_group(before, &window))
+        before->end_ms = before->observed_end_ms = to_ms;
+    else
+        idle = profile_add_window(emitter->profile, &window);
+    return emitter->windows.items[id].id = idle;
 }
 
 /* Returns the group's window, or NO_ID. A window with events runs from the first of them to the last. */
 static uint32_t widen_window(struct emitter *emitter, const struct measure *measure, const struct group *group)
 {
     struct jfr_result *result = emitter->result;
-    uint32_t id = measure->event ? find_window(emitter, measure, group->key.window) : NO_ID;
+    uint32_t id = measure->event ? find_window(emitter, measure, group->key.window, NO_ID) : NO_ID;
 
     if (id == NO_ID)
         return NO_ID;
@@ -179,9 +177,9 @@ static uint32_t widen_window(struct emitter *emitter, const struct measure *meas
     window->end_ms = window->idle ? last_ms : MAX(window->end_ms, last_ms);
     window->idle = false;
     /* A batch can reach back before this pass. Its time was observed, even if the chunks of that time are not read. */
-    if (measure->count_is_amount && !emitter->pass->chunk->options->raw && first_ms < window->observed_start_ms)
+    if (measure->count_is_amount && !emitter->pass->chunk->options->raw && first_ms <= emitter->observed_from_ms)
         window->observed_start_ms =
-            MAX(first_ms - measure->period_ns / NS_PER_MS, (group->key.window - INT64_C(1)) * JFR_WINDOW_MS);
+            MIN(window->observed_start_ms, first_ms - MIN(measure->period_ns / NS_PER_MS, WINDOW_GROUP_MS));
     result->earliest_ns = result->has_events ? MIN(result->earliest_ns, group->first_ns) : group->first_ns;
     result->latest_ns = MAX(result->latest_ns, group->last_ns);
     result->has_events = true;
@@ -220,6 +218,7 @@ static void add_tally(struct emitter *emitter, const struct tally *tally, const 
         struct sample sample = {
             .window = destination->windows[i],
             .thread = destination->thread.id,
+            .attributes = jfr_stacks_class(&emitter->pass->stacks, plan->fields[SLOT_CLASS], tally->key.class),
             .node = stack.id,
             .count = measure->count_is_amount ? tally->amount : tally->count,
             .value = measure->value_is_amount ? tally->amount : tally->count,
@@ -260,13 +259,14 @@ static void add_idle_windows(struct emitter *emitter)
         const struct jfr_event_type *type = &chunk->types.table.items[i];
         if (!type->gives_samples || !jfr_type_is_on(chunk, type))
             continue;
+        uint32_t latest[] = {NO_ID, NO_ID};
         for (int64_t number = first; number <= last; number++) {
             struct group nothing = {.last_ns = number * WINDOW_NS};
             struct measure measures[] = {usual_measure(emitter->pass, type, &nothing, "STATE_DEFAULT"),
                                          extra_measure(emitter->pass, type, &nothing)};
             for (size_t j = 0; j < COUNT_OF(measures); j++)
                 if (measures[j].event)
-                    find_window(emitter, &measures[j], (uint32_t)number);
+                    latest[j] = find_window(emitter, &measures[j], number, latest[j]);
         }
     }
 }
@@ -306,6 +306,8 @@ bool jfr_pass_emit(struct jfr_pass *pass, int64_t observed_from_ns, struct profi
     add_tallies(&emitter);
     add_idle_windows(&emitter);
     count_events(profile, result);
+    jfr_pass_emit_metrics(pass, profile);
+    profile_sort_windows(profile);
     if (!arena_check(&pass->scratch, err) || !jfr_pools_check(&chunk->pools, err) || !profile_normalize(profile, err))
         return false;
     if (chunk->options->strict && result->incomplete_events)

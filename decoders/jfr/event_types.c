@@ -13,10 +13,12 @@ static const struct rule {
     [ROLE_EXECUTION] = {"jdk.ExecutionSample", {[SLOT_VARIANT] = "state"}},
     [ROLE_CPU_TIME] = {"jdk.CPUTimeSample", {[SLOT_VARIANT] = "samplingPeriod"}},
     [ROLE_WALL] = {"profiler.WallClockSample", {[SLOT_WEIGHT] = "samples", [SLOT_DURATION] = "timeSpan"}},
-    [ROLE_NEW_TLAB] = {"jdk.ObjectAllocationInNewTLAB",
-                       {[SLOT_WEIGHT] = "tlabSize", [SLOT_FALLBACK_WEIGHT] = "allocationSize"}},
-    [ROLE_OUTSIDE_TLAB] = {"jdk.ObjectAllocationOutsideTLAB", {[SLOT_WEIGHT] = "allocationSize"}},
-    [ROLE_ALLOCATION_SAMPLE] = {"jdk.ObjectAllocationSample", {[SLOT_WEIGHT] = "weight"}},
+    [ROLE_NEW_TLAB] =
+        {"jdk.ObjectAllocationInNewTLAB",
+         {[SLOT_WEIGHT] = "tlabSize", [SLOT_FALLBACK_WEIGHT] = "allocationSize", [SLOT_CLASS] = "objectClass"}},
+    [ROLE_OUTSIDE_TLAB] = {"jdk.ObjectAllocationOutsideTLAB",
+                           {[SLOT_WEIGHT] = "allocationSize", [SLOT_CLASS] = "objectClass"}},
+    [ROLE_ALLOCATION_SAMPLE] = {"jdk.ObjectAllocationSample", {[SLOT_WEIGHT] = "weight", [SLOT_CLASS] = "objectClass"}},
     [ROLE_LOCK] = {"jdk.JavaMonitorEnter", {0}},
     [ROLE_PARK] = {"jdk.ThreadPark", {0}},
     [ROLE_SETTING] = {"jdk.ActiveSetting", {0}},
@@ -27,6 +29,8 @@ static const struct rule {
     [ROLE_SAMPLES_LOST] = {"jdk.CPUTimeSamplesLost", {[SLOT_WEIGHT] = "lostSamples"}},
     [ROLE_DATA_LOSS] = {"jdk.DataLoss", {[SLOT_WEIGHT] = "amount"}},
     [ROLE_JVM] = {"jdk.JVMInformation", {[SLOT_WEIGHT] = "jvmStartTime", [SLOT_FALLBACK_WEIGHT] = "pid"}},
+    [ROLE_PROCESSORS] = {"jdk.CPUInformation", {[SLOT_WEIGHT] = "hwThreads"}},
+    [ROLE_CPU_LOAD] = {"jdk.CPULoad", {0}},
 };
 
 static enum jfr_role find_role(const char *type_name)

@@ -54,7 +54,7 @@ void jfr_skip_field(struct cursor *in, const struct jfr_field *field);
 
 /* A plan picks a few numbers out of each value of one type, and puts them into numbered slots. Field names are matched
  * once, when the plan is made. */
-#define JFR_PLAN_SLOTS 8
+#define JFR_PLAN_SLOTS 9
 #define JFR_PLAN_FEW_STEPS 16 /* A plan with more steps than this does not use the fast path. */
 #define JFR_PLAN_OVERREAD_BYTES ((size_t)JFR_PLAN_FEW_STEPS * VARINT_MAX_BYTES)
 

@@ -1,8 +1,8 @@
 /* decoders/jfr/scan.c: the one loop over a chunk's events, where the decoder spends most of its time.
  *
  * The chunk is read in blocks. Each event of a wanted type is added to a tally, which is found by the event's group
- * (type, window, thread and variant) and its stack key. The loop touches no string, and allocates only for a new group
- * or tally. It is fast for three reasons:
+ * (type, window, thread and variant) and the keys of its stack and class. The loop touches no string, and allocates
+ * only for a new group or tally. It is fast for three reasons:
  *   - A block is followed by padding, so varints are read with no check of bounds. The end is checked once afterwards.
  *   - Most events belong to the same group as the previous event of their type. See `struct jfr_run`.
  *   - A small cache in front of the table of tallies finds most of them with no hashing.
@@ -81,8 +81,8 @@ static ALWAYS_INLINE uint32_t intern_group(struct jfr_pass *pass, const struct j
     struct group_key key = {
         .thread = type->slots.values[SLOT_THREAD] & pass->thread_mask,
         .variant = type->slots.values[SLOT_VARIANT],
-        .window = (uint32_t)divide_up(last_ns, WINDOW_NS),
-        .type = (uint32_t)(type - pass->chunk->types.table.items) & INT32_MAX,
+        .window = divide_up(last_ns, WINDOW_NS),
+        .type = (uint32_t)(type - pass->chunk->types.table.items),
         .is_cpu_timed = pass->is_repeated && jfr_is_cpu_timed(pass->chunk, last_ns),
     };
     size_t known = pass->groups.count;
@@ -134,16 +134,16 @@ static __attribute__((noinline)) uint32_t intern_tally(struct jfr_pass *pass, st
 }
 
 /* Returns NO_ID if memory runs out. */
-static inline uint32_t find_tally(struct jfr_pass *pass, uint64_t stack, uint32_t group)
+static inline uint32_t find_tally(struct jfr_pass *pass, struct tally_key key)
 {
     /* The JDK numbers its stacks in order, so the stacks of one group rarely collide. The multiplier (2^32 divided by
-     * the golden ratio) spreads the groups apart. A cached id is only a guess, which the next line checks. */
-    uint32_t *recent = &pass->recent_tallies[(stack + (uint64_t)group * 0x9e3779b9U) % RECENT_TALLIES];
+     * the golden ratio) spreads the groups and classes apart. A cached id is only a guess, which the next line checks.
+     */
+    uint32_t *recent = &pass->recent_tallies[(key.stack + (key.group + 61 * key.class) * 0x9e3779b9U) % RECENT_TALLIES];
     uint32_t id = *recent;
 
-    if (id >= pass->tallies.count || pass->tallies.items[id].key.stack != stack ||
-        pass->tallies.items[id].key.group != group)
-        id = *recent = intern_tally(pass, (struct tally_key){stack, group});
+    if (id >= pass->tallies.count || memcmp(&pass->tallies.items[id].key, &key, sizeof key) != 0)
+        id = *recent = intern_tally(pass, key);
     return id;
 }
 
@@ -151,7 +151,9 @@ static inline uint32_t find_tally(struct jfr_pass *pass, uint64_t stack, uint32_
 static ALWAYS_INLINE uint32_t add_to_tally(struct jfr_pass *pass, const struct jfr_event_type *type, uint32_t group,
                                            int64_t count, int64_t amount)
 {
-    uint32_t id = group != NO_ID ? find_tally(pass, type->slots.values[SLOT_STACK], group) : NO_ID;
+    const uint64_t *values = type->slots.values;
+    uint32_t id =
+        group != NO_ID ? find_tally(pass, (struct tally_key){values[SLOT_STACK], values[SLOT_CLASS], group}) : NO_ID;
 
     if (id == NO_ID)
         return NO_ID;
@@ -215,6 +217,8 @@ static void record_auxiliary_event(struct jfr_pass *pass, const struct jfr_event
     } else if (type->role == ROLE_JVM) {
         chunk->jvm_start_ms = (int64_t)values[SLOT_WEIGHT];
         chunk->jvm_pid = (int64_t)values[SLOT_FALLBACK_WEIGHT];
+    } else if (type->role == ROLE_PROCESSORS) {
+        chunk->processor_count = (int32_t)values[SLOT_WEIGHT];
     }
 }
 
@@ -238,6 +242,8 @@ static __attribute__((noinline)) void add_special_event(struct jfr_pass *pass, s
         add_event(pass, type, duration_ns);
     if (type->role == ROLE_SAMPLES_LOST || type->role == ROLE_DATA_LOSS)
         add_loss(pass, type, duration_ns);
+    else if (type->role == ROLE_CPU_LOAD)
+        jfr_note_cpu_load(pass, type, body);
     else if (type->role >= ROLE_SETTING && !pass->is_repeated)
         record_auxiliary_event(pass, type, body, duration_ns);
 }
@@ -446,6 +452,8 @@ bool jfr_pass_apply_settings(struct jfr_pass *pass, struct error *err)
     for (size_t i = 0; i < pass->setting_events.count; i++)
         jfr_settings_apply(&chunk->settings, &chunk->pools, pass->setting_events.items[i].value,
                            pass->setting_events.items[i].time_ns, &pass->scratch);
+    if (chunk->processor_count)
+        chunk->settings.processor_count = chunk->processor_count;
     chunk->settings.has_had_cpu_time_samples |= cpu_time && cpu_time->count;
     jfr_settings_advance(&chunk->settings, pass->header->start_ns,
                          add_saturating(pass->header->start_ns, pass->header->duration_ns), chunk->recording_start_ms);
@@ -484,6 +492,7 @@ bool jfr_pass_rescan_if_needed(struct jfr_pass *pass, struct error *err)
     memset(&pass->tallies, 0, sizeof pass->tallies);
     memset(&pass->groups, 0, sizeof pass->groups);
     memset(&pass->first_weights, 0, sizeof pass->first_weights);
+    pass->cpu_loads.count = 0;
     pass->batch_splits = pass->lost_samples = pass->lost_bytes = 0;
     pass->is_repeated = true;
     pass->offset = pass->first_offset;

@@ -76,6 +76,7 @@ void jfr_settings_init(struct jfr_settings *settings, const char *carry, struct 
         .read_from_ns = integer_or(carried, "read_from_ns", carried ? 0 : -1),
         .read_until_ns = integer_or(carried, "read_until_ns", INT64_MAX),
         .has_had_cpu_time_samples = json_is_true(json_object_get(carried, "cpu_time")),
+        .processor_count = integer_or(carried, "processors", 0),
     };
     for (int event = 0; event < PROFILER_EVENT_COUNT; event++)
         if (strcmp(labels_get(carried, "event"), profiler_event_names[event]) == 0)
@@ -109,13 +110,13 @@ const char *jfr_settings_carry(const struct jfr_settings *settings, const struct
             json_object_set_new(periods, name, json_integer(period_ns));
     }
 
-    json_t *carried =
-        json_pack("{s:s*, s:s, s:s*, s:I, s:I, s:o, s:I, s:I, s:b, s:o}", "jvm", jvm, "event",
-                  profiler_event_names[settings->profiler_event], "counter", settings->counter_name, "interval_ns",
-                  (json_int_t)settings->profiler_interval_ns, "wall_ns", (json_int_t)settings->profiler_wall_ns,
-                  "periods_ns", periods, "read_from_ns", (json_int_t)settings->read_from_ns, "read_until_ns",
-                  (json_int_t)settings->read_until_ns, "cpu_time", settings->has_had_cpu_time_samples,
-                  "settled_threads", thread_set_to_json(&settings->settled_threads));
+    json_t *carried = json_pack(
+        "{s:s*, s:s, s:s*, s:I, s:I, s:o, s:I, s:I, s:b, s:I, s:o}", "jvm", jvm, "event",
+        profiler_event_names[settings->profiler_event], "counter", settings->counter_name, "interval_ns",
+        (json_int_t)settings->profiler_interval_ns, "wall_ns", (json_int_t)settings->profiler_wall_ns, "periods_ns",
+        periods, "read_from_ns", (json_int_t)settings->read_from_ns, "read_until_ns",
+        (json_int_t)settings->read_until_ns, "cpu_time", settings->has_had_cpu_time_samples, "processors",
+        (json_int_t)settings->processor_count, "settled_threads", thread_set_to_json(&settings->settled_threads));
     char *text = json_dumps(carried, JSON_COMPACT);
     const char *carry = arena_printf(arena, "%s", text ? text : "{}");
     free(text);

@@ -49,6 +49,7 @@ struct jfr_settings {
     /* All of the time between these two has been read. The first is -1 until a pass has set it. */
     int64_t read_from_ns, read_until_ns;
     bool has_had_cpu_time_samples;
+    int64_t processor_count; /* async-profiler states this only in its first chunk too. It is 0 if it is not known. */
     struct thread_set settled_threads; /* The next allocation sample of these threads needs no correction. */
 };
 

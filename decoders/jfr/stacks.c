@@ -7,6 +7,8 @@
  * a result has one, the code watches the pools' `undefined_count`, which a cached incomplete result raises again. */
 #include "decoders/jfr/stacks.h"
 
+#include "core/attributes.h"
+
 #define DIGITS "0123456789"
 
 /* The slots of the plan that reads a frame. */
@@ -135,6 +137,54 @@ static void spell_class(struct jfr_stacks *stacks)
     stacks->text.count = strlen(name);
 }
 
+/* Returns the name of the primitive type that a letter stands for in a descriptor, or NULL. */
+static const char *primitive_type(uint8_t letter)
+{
+    static const char letters[] = "BCDFIJSZ";
+    static const char *const names[] = {"byte", "char", "double", "float", "int", "long", "short", "boolean"};
+    const char *found = memchr(letters, letter, COUNT_OF(names));
+
+    return found ? names[found - letters] : NULL;
+}
+
+/* A JVM names an array class by its descriptor, such as "[B" or "[[Ljava/lang/String;". This leaves the name of the
+ * element's type in `stacks->text`, and returns the number of dimensions. */
+static size_t unwrap_array(struct jfr_stacks *stacks)
+{
+    byte_array *text = &stacks->text;
+    size_t dimensions = 0;
+
+    while (dimensions < text->count && text->items[dimensions] == '[')
+        dimensions++;
+    size_t left = text->count - dimensions;
+    if (!dimensions || !left)
+        return 0;
+    const char *primitive = left == 1 ? primitive_type(text->items[dimensions]) : NULL;
+    if (primitive) {
+        text->count = 0;
+        byte_array_append(stacks->scratch, text, primitive, strlen(primitive));
+        return dimensions;
+    }
+    if (left < strlen("Lx;") || text->items[dimensions] != 'L' || text->items[text->count - 1] != ';')
+        return 0;
+    text->count = left - strlen("L;");
+    memmove(text->items, text->items + dimensions + 1, text->count);
+    return dimensions;
+}
+
+static uint32_t resolve_class(struct jfr_stacks *stacks, struct jfr_value class)
+{
+    stacks->text.count = 0;
+    if (!append_member(stacks, class, "name"))
+        return 0;
+
+    size_t dimensions = unwrap_array(stacks);
+    spell_class(stacks);
+    for (; dimensions; dimensions--)
+        byte_array_append(stacks->scratch, &stacks->text, "[]", strlen("[]"));
+    return attributes_of_one(&stacks->tree->strings, ATTRIBUTE_CLASS, byte_array_view(&stacks->text));
+}
+
 static uint32_t resolve_method(struct jfr_stacks *stacks, struct jfr_value method)
 {
     stacks->text.count = 0;
@@ -220,12 +270,23 @@ struct jfr_resolved jfr_stacks_thread(struct jfr_stacks *stacks, const struct jf
     return resolve_once(stacks, field, key, resolve_thread);
 }
 
-const char *jfr_stacks_text(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key)
+/* Resolves a constant that is not shown in any stack or thread, so a missing one does not make an event incomplete. */
+static uint32_t resolve_optional(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key,
+                                 resolve_function *resolve)
 {
-    /* Such a constant is not shown in any stack or thread, so a missing one does not make an event incomplete. */
     size_t undefined_before = stacks->pools->undefined_count;
-    uint32_t text = resolve_once(stacks, field, key, resolve_text).id;
+    uint32_t id = resolve_once(stacks, field, key, resolve).id;
 
     stacks->pools->undefined_count = undefined_before;
-    return call_tree_string(stacks->tree, text);
+    return id;
+}
+
+uint32_t jfr_stacks_class(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key)
+{
+    return field ? resolve_optional(stacks, field, key, resolve_class) : 0;
+}
+
+const char *jfr_stacks_text(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key)
+{
+    return call_tree_string(stacks->tree, resolve_optional(stacks, field, key, resolve_text));
 }

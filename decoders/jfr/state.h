@@ -35,6 +35,8 @@ enum jfr_role {
     ROLE_SAMPLES_LOST,
     ROLE_DATA_LOSS,
     ROLE_JVM,
+    ROLE_PROCESSORS,
+    ROLE_CPU_LOAD,
     ROLE_COUNT,
 };
 
@@ -49,6 +51,7 @@ enum jfr_slot {
     /* Events that differ in this field, such as a thread's state, are kept apart until its meaning is known. */
     SLOT_VARIANT,
     SLOT_PARENT_THREAD,
+    SLOT_CLASS, /* It becomes the attribute "class". */
 };
 
 /* A run is a series of events of one type that fall into the same group. The next event can join it after a few
@@ -135,6 +138,9 @@ struct jfr_chunk {
     bool is_read_whole;         /* The chunk is finished, and one pass has read all of it. */
     int64_t recording_start_ms; /* The newest of the JVM's recordings began then. It is 0 if the chunk does not say. */
     int64_t jvm_start_ms, jvm_pid; /* They are 0 if the chunk does not say. */
+    int64_t processor_count;       /* It is 0 if the chunk does not say. */
+    ARRAY(int64_t)
+    cpu_load_offsets_ns; /* Each jdk.CPULoad event that the reader has seen came so long after the start. */
     TABLE(struct allocated_total) allocated_totals;
     TABLE(struct inflated_sample) inflated_samples;
     struct jfr_pass *prepared; /* It is the pass that jfr_chunk_prepare() has begun, or NULL. */
@@ -143,10 +149,10 @@ struct jfr_chunk {
 /* A group is the events that have the same type, window, thread and variant. Their stacks may differ. */
 struct group_key {
     uint64_t thread, variant;
-    uint32_t window;    /* The window ends at `window` * WINDOW_NS after the epoch. */
-    uint32_t type : 31; /* It is an index into the chunk's event types. */
+    int64_t window; /* The window ends at `window` * WINDOW_NS after the epoch. */
+    uint32_t type;  /* It is an index into the chunk's event types. */
     /* The CPU-time sampler was on when the events ended. Only a repeated scan knows that, and sets this. */
-    uint32_t is_cpu_timed : 1;
+    uint32_t is_cpu_timed;
 };
 
 struct group {
@@ -155,10 +161,10 @@ struct group {
 };
 
 struct tally_key {
-    uint64_t stack, group;
+    uint64_t stack, class, group;
 };
 
-/* A tally is the sum of the events of one group that have the same stack key. */
+/* A tally is the sum of the events of one group that have the same keys for their stack and their class. */
 struct tally {
     struct tally_key key;
     int64_t count;
@@ -170,6 +176,12 @@ struct first_weight {
     uint64_t thread;
     int64_t tick, weight;
     uint32_t tally; /* It is NO_ID if the sample does not count. */
+};
+
+/* A jdk.CPULoad event that counts. */
+struct cpu_load {
+    int64_t end_ns;
+    double share;
 };
 
 /* A copy of a jdk.ActiveSetting event, which waits for the end of the scan. */
@@ -212,6 +224,7 @@ struct jfr_pass {
     TABLE(struct first_weight) first_weights;
     ARRAY(uint64_t) started_threads;
     ARRAY(struct setting_event) setting_events;
+    ARRAY(struct cpu_load) cpu_loads;
     int64_t lost_samples, lost_bytes, capped_threads, capped_bytes;
     struct jfr_stacks stacks;
 };
@@ -234,6 +247,8 @@ void jfr_pass_cap_first_weights(struct jfr_pass *pass);
  * of the chunk was observed. */
 bool jfr_pass_emit(struct jfr_pass *pass, int64_t observed_from_ns, struct profile *profile, struct jfr_result *result,
                    struct error *err);
+/* Adds the metrics of the pass to `profile`. It is a step of jfr_pass_emit(). */
+void jfr_pass_emit_metrics(struct jfr_pass *pass, struct profile *profile);
 /* Whether the recording has events of this type, or had the type enabled. `type` may be NULL. */
 bool jfr_type_is_on(const struct jfr_chunk *chunk, const struct jfr_event_type *type);
 /* Whether the JDK's CPU-time sampler was running at that time, and so takes the place of jdk.ExecutionSample. */
@@ -242,7 +257,7 @@ bool jfr_is_cpu_timed(const struct jfr_chunk *chunk, int64_t time_ns);
  * of the sampled thread's state, and `time_ns` is when the samples were taken. */
 const char *jfr_event_of(const struct jfr_chunk *chunk, enum jfr_role role, const char *state, int64_t time_ns);
 
-/* The next five are called during the scan, and are about the event of `type` that has just been read. */
+/* The next six are called during the scan, and are about the event of `type` that has just been read. */
 
 /* Returns when it ended. A time far outside the chunk is moved to the chunk's edge. */
 int64_t jfr_end_time_ns(const struct jfr_pass *pass, const struct jfr_event_type *type, int64_t duration_ns);
@@ -255,6 +270,8 @@ void jfr_spread_batch(struct jfr_pass *pass, const struct jfr_event_type *type, 
 void jfr_note_allocation_sample(struct jfr_pass *pass, const struct jfr_event_type *type, uint32_t tally,
                                 int64_t weight);
 void jfr_note_allocated_total(struct jfr_chunk *chunk, const struct jfr_event_type *type);
+/* Keeps what jfr_pass_emit_metrics() needs of a jdk.CPULoad event, whose fields are in `body`. */
+void jfr_note_cpu_load(struct jfr_pass *pass, const struct jfr_event_type *type, struct bytes body);
 
 /* Converts a time span from the unit of `field`, or from ticks if that is NULL. The result is clamped to 2^60, so that
  * adding a few of them to a time cannot overflow. */

@@ -196,19 +196,25 @@ static void push_address(struct translator *translator, uint64_t address)
                   symbol ? symbol->frame_count : 0);
 }
 
-/* Sets `translator->labels` to the values that the JSON object `text` has for the options' `sample_labels`. */
-static void collect_labels(struct translator *translator, struct bytes text)
+static void add_labels(struct translator *translator, const json_t *labels, struct string_list keys)
 {
-    struct string_list keys = translator->legacy->options->sample_labels;
-    json_t *labels = keys.count && text.size ? json_loadb((const char *)text.data, text.size, 0, NULL) : NULL;
-
-    translator->labels.count = 0;
     for (size_t i = 0; i < keys.count; i++) {
-        const char *value = json_string_value(json_object_get(labels, keys.items[i]));
         struct pprof_label label = {.key = string_table_add(&translator->strings, keys.items[i])};
-        label.str = string_table_add(&translator->strings, value ? value : "");
+        label.str = string_table_add(&translator->strings, labels_get(labels, keys.items[i]));
         array_add(translator->arena, &translator->labels, label);
     }
+}
+
+/* Sets `translator->labels` to the values that the JSON object `text` has for the keys that the options ask for. */
+static void collect_labels(struct translator *translator, struct bytes text)
+{
+    const struct decode_options *options = translator->legacy->options;
+    bool is_wanted = options->sample_labels.count || options->attributes.count;
+    json_t *labels = is_wanted && text.size ? json_loadb((const char *)text.data, text.size, 0, NULL) : NULL;
+
+    translator->labels.count = 0;
+    add_labels(translator, labels, options->sample_labels);
+    add_labels(translator, labels, options->attributes);
     json_decref(labels);
 }
 

@@ -23,7 +23,31 @@ static void use_string(struct builder *builder, int64_t string)
     }
 }
 
-/* Fails unless table_intern() has added an item. `position` is its result, and `count` the table's size before it. */
+/* Makes room for an item with the id `*key` in one of the index's tables. Returns its position, or that of an item that
+ * has the id already, or NO_ID. Items are not hashed for as long as their ids are 1, 2, 3 and so on, because
+ * pprof_index_find() needs no hash for those. */
+static uint32_t add_item(struct arena *arena, struct index *hashed, void *items, size_t *count, size_t item_size,
+                         const uint64_t *key)
+{
+    uint8_t *bytes = items;
+    uint64_t id_there = 0;
+
+    if (*key - 1 < *count)
+        memcpy(&id_there, bytes + (*key - 1) * item_size, sizeof id_there);
+    if (id_there && id_there == *key)
+        return (uint32_t)*key - 1;
+    if (*key == *count + 1 && !hashed->capacity)
+        return (uint32_t)(*count)++;
+    return index_reserve(arena, hashed, *count) ? index_intern(hashed, items, count, item_size, key, sizeof *key)
+                                                : NO_ID;
+}
+
+#define ADD_ITEM(builder, table, key)                                                                                \
+    (array_reserve((builder)->arena, table, 1)                                                                       \
+         ? add_item((builder)->arena, &(table)->index, (table)->items, &(table)->count, sizeof *(table)->items, key) \
+         : NO_ID)
+
+/* Fails unless ADD_ITEM() has added an item. `position` is its result, and `count` the table's size before it. */
 static bool check_new(struct builder *builder, const char *what, uint64_t id, uint32_t position, size_t count,
                       struct error *err)
 {
@@ -36,7 +60,7 @@ static bool check_new(struct builder *builder, const char *what, uint64_t id, ui
 static bool add_mapping(struct builder *builder, const struct pprof_mapping *mapping, struct error *err)
 {
     size_t count = builder->index->mappings.count;
-    uint32_t position = table_intern(builder->arena, &builder->index->mappings, &mapping->id);
+    uint32_t position = ADD_ITEM(builder, &builder->index->mappings, &mapping->id);
 
     if (!check_new(builder, "mapping", mapping->id, position, count, err))
         return false;
@@ -52,7 +76,7 @@ static bool add_function(struct builder *builder, struct pprof_function function
 
     if (!function.id) /* Some .NET profilers leave the id out. */
         function.id = count + 1;
-    uint32_t position = table_intern(builder->arena, &builder->index->functions, &function.id);
+    uint32_t position = ADD_ITEM(builder, &builder->index->functions, &function.id);
     if (!check_new(builder, "function", function.id, position, count, err))
         return false;
     builder->index->functions.items[position] = function;
@@ -66,7 +90,7 @@ static bool add_location(struct builder *builder, const struct pprof_location *l
 {
     struct pprof_index *index = builder->index;
     size_t count = index->locations.count;
-    uint32_t position = table_intern(builder->arena, &index->locations, &location->id);
+    uint32_t position = ADD_ITEM(builder, &index->locations, &location->id);
 
     if (!check_new(builder, "location", location->id, position, count, err))
         return false;

@@ -3,19 +3,18 @@
  * The first pass indexes everything but the samples (index.c). The sample types, or columns, are then grouped into
  * events (events.c): a Go heap profile has four columns, which are the counts and values of `alloc` and `heap`. The
  * second pass streams through the samples. Each gets a node of the call tree (stacks.c), and adds one sample for each
- * event. There is one window for each event and each set of sample labels.
+ * event. There is one window for each event and each set of sample labels, or several in a forwarded profile.
  *
  * Nothing in a profile says whether a column is a delta, a counter or a gauge, or whether its time is its start or its
  * end. This file only gathers the evidence from which ingest/kinds.c decides that. */
 #include "decoders/pprof/pprof.h"
 
 #include <assert.h>
-#include <inttypes.h>
 #include <xxhash.h>
 
 #include "core/labels.h"
-#include "core/text.h"
 #include "core/times.h"
+#include "decoders/pprof/attributes.h"
 #include "decoders/pprof/events.h"
 #include "decoders/pprof/metadata.h"
 #include "decoders/pprof/reader.h"
@@ -39,8 +38,10 @@ struct reader {
     struct pprof_event events[PPROF_MAX_SAMPLE_TYPES];
     size_t event_count;
     struct string_table label_values;
-    TABLE(struct label_set) label_sets; /* Set n has `event_count` windows, starting at n * `event_count`. */
-    struct window first_window;         /* New windows are copies of it. Only Stackwell's own metadata fills it in. */
+    TABLE(struct label_set) label_sets; /* Each set has a window for each of the metadata's windows and each event. */
+    struct pprof_attributes attributes;
+    struct pprof_metadata
+        metadata; /* New windows are copies of its own. Unless it was forwarded, it has one empty one. */
     const struct pprof_event *alloc, *heap; /* Each is NULL if the profile does not have the event. */
 };
 
@@ -78,7 +79,7 @@ static void add_columns(struct reader *reader)
     }
 }
 
-/* A profile that another Stackwell has forwarded states its one event and its window in a comment, which overrides all
+/* A profile that another Stackwell has forwarded states its one event and its windows in a comment, which overrides all
  * inference. Its first column has the counts and its last the values. For an event in samples, the first column has the
  * values too, and a second one, which repeats them as time, is ignored. */
 static void apply_metadata(struct reader *reader)
@@ -97,10 +98,10 @@ static void apply_metadata(struct reader *reader)
         .count_column = metadata.has_counts ? 0 : NO_COLUMN,
         .value_column = value_column,
         .value_factor = 1,
-        .period_ns = metadata.window.period_ns,
+        .period_ns = metadata.windows[0].period_ns,
     };
     reader->event_count = 1;
-    reader->first_window = metadata.window;
+    reader->metadata = metadata;
     reader->snapshot->is_placed = true;
 }
 
@@ -113,6 +114,21 @@ static bool measures_memory(const struct reader *reader)
             return true;
     }
     return false;
+}
+
+static void choose_attributes(struct reader *reader)
+{
+    struct pprof_attributes *attributes = &reader->attributes;
+
+    *attributes = (struct pprof_attributes){&reader->index, &reader->profile->tree.strings, &reader->scratch};
+    for (size_t i = 0; i < reader->options->attributes.count; i++)
+        pprof_attributes_keep(attributes, reader->options->attributes.items[i]);
+    pprof_attributes_keep(attributes, ATTRIBUTE_SPAN_ID);
+    pprof_attributes_keep(attributes, ATTRIBUTE_TRACE_ID);
+    for (size_t i = 0; i < reader->event_count; i++) {
+        const struct event_type *type = event_type_find(reader->events[i].name);
+        pprof_attributes_keep(attributes, type ? type->attribute : NULL);
+    }
 }
 
 /* Decides the profile's events and its time, from the index alone. */
@@ -138,12 +154,13 @@ static void read_header(struct reader *reader)
     reader->alloc = find_event(reader, EVENT_ALLOC);
     reader->heap = find_event(reader, EVENT_HEAP);
     add_columns(reader);
+    choose_attributes(reader);
 
     snapshot->may_have_levels = true;
     snapshot->duration_ms = divide_up(duration_ns, NS_PER_MS);
     snapshot->end_ms = time_ns > 0 ? time_ns / NS_PER_MS + snapshot->duration_ms : 0;
     if (snapshot->is_placed)
-        snapshot->end_ms = reader->first_window.end_ms;
+        snapshot->end_ms = pprof_metadata_span(&reader->metadata).end_ms;
     snapshot->period = header.period;
     reader->stacks.drops_allocator = !reader->options->raw && !snapshot->is_placed && measures_memory(reader);
 }
@@ -198,50 +215,78 @@ static uint32_t format_labels(struct reader *reader, const struct label_set *set
     return text;
 }
 
+/* Adds one of the metadata's windows for each event. */
+static void add_windows(struct reader *reader, uint32_t labels, size_t index)
+{
+    struct profile *profile = reader->profile;
+
+    for (const struct pprof_event *event = reader->events; event < reader->events + reader->event_count; event++) {
+        struct series series = profile_series(profile, event->name, event->unit, event->kind);
+        series.labels = labels;
+        series.has_counts = event->count_column != NO_COLUMN;
+        struct window window = reader->metadata.windows[index];
+        window.series = profile_intern_series(profile, &series);
+        window.period_ns = event->period_ns;
+        if (event->kind == KIND_METRIC)
+            profile_add_metric(profile, &window, reader->metadata.values[index]);
+        else
+            profile_add_window(profile, &window);
+    }
+}
+
 /* Returns the first of the windows for samples with these labels, or NO_ID if memory runs out. */
 static uint32_t find_windows(struct reader *reader, const struct label_set *set)
 {
-    struct profile *profile = reader->profile;
     size_t known = reader->label_sets.count;
     uint32_t id = table_intern(&reader->scratch, &reader->label_sets, set);
 
     if (id == known) {
         uint32_t labels = format_labels(reader, set);
-        for (const struct pprof_event *event = reader->events; event < reader->events + reader->event_count; event++) {
-            struct series series = profile_series(profile, event->name, event->unit, event->kind);
-            series.labels = labels;
-            series.has_counts = event->count_column != NO_COLUMN;
-            struct window window = reader->first_window;
-            window.series = profile_intern_series(profile, &series);
-            window.period_ns = event->period_ns;
-            profile_add_window(profile, &window);
-        }
+        for (size_t i = 0; i < reader->metadata.window_count; i++)
+            add_windows(reader, labels, i);
     }
-    return reader->scratch.failure || profile->arena->failure ? NO_ID : id * (uint32_t)reader->event_count;
+    return reader->scratch.failure || reader->profile->arena->failure
+               ? NO_ID
+               : id * (uint32_t)(reader->event_count * reader->metadata.window_count);
 }
 
-/* Fills `set` with the first value of each wanted key. Only a forwarded profile can also set `thread`. */
-static bool read_labels(struct reader *reader, const struct pprof_sample *sample, struct label_set *set,
-                        uint32_t *thread, struct error *err)
+/* Applies one of the labels that only a forwarded profile has, if this is one. */
+static bool read_forwarded_label(struct reader *reader, const struct pprof_label *label, struct sample *sample,
+                                 struct error *err)
+{
+    struct bytes key = reader->index.strings.items[label->key];
+
+    if (bytes_equal(key, bytes_of(THREAD_LABEL)))
+        sample->thread = pprof_stacks_string(&reader->stacks, label->str);
+    if (!bytes_equal(key, bytes_of(DETAIL_LABEL)))
+        return true;
+    if ((uint64_t)label->num >= reader->metadata.window_count ||
+        !pprof_index_has_string(&reader->index, label->num_unit))
+        return error_set(err, ERROR_INPUT, "a label refers to a window or a string that is not defined");
+    sample->window = (uint32_t)label->num;
+    sample->attributes = pprof_attributes_forwarded(&reader->attributes, label->num_unit);
+    return true;
+}
+
+/* Fills `set` with the first value of each wanted key, and sets what else the labels say of `sample`. Its window is
+ * then one of the metadata's. */
+static bool read_labels(struct reader *reader, const struct pprof_sample *labelled, struct label_set *set,
+                        struct sample *sample, struct error *err)
 {
     struct string_list keys = reader->options->sample_labels;
 
-    for (const struct pprof_label *label = sample->labels; label < sample->labels + sample->label_count; label++) {
+    for (const struct pprof_label *label = labelled->labels; label < labelled->labels + labelled->label_count;
+         label++) {
         if (!pprof_index_has_string(&reader->index, label->key) || !pprof_index_has_string(&reader->index, label->str))
             return error_set(err, ERROR_INPUT, "a label refers to a string that is not defined");
-        if (reader->snapshot->is_placed && bytes_equal(reader->index.strings.items[label->key], bytes_of(THREAD_LABEL)))
-            *thread = pprof_stacks_string(&reader->stacks, label->str);
-        for (size_t i = 0; i < keys.count; i++) {
-            if (set->values[i] || !bytes_equal(reader->index.strings.items[label->key], bytes_of(keys.items[i])))
-                continue;
-            char value[LABEL_MAX_BYTES + 1] = "";
-            if (label->str)
-                text_printable(value, sizeof value, reader->index.strings.items[label->str]);
-            else if (label->num || label->num_unit)
-                snprintf(value, sizeof value, "%" PRId64, label->num);
-            set->values[i] = string_table_add(&reader->label_values, value);
-        }
+        if (reader->snapshot->is_placed && !read_forwarded_label(reader, label, sample, err))
+            return false;
+        for (size_t i = 0; i < keys.count; i++)
+            if (!set->values[i] && bytes_equal(reader->index.strings.items[label->key], bytes_of(keys.items[i])))
+                set->values[i] = pprof_label_value(&reader->index, label, &reader->label_values);
     }
+    if (!reader->snapshot->is_placed)
+        sample->attributes = pprof_attributes_of_sample(&reader->attributes, labelled);
     return true;
 }
 
@@ -249,20 +294,21 @@ static bool read_sample(struct reader *reader, const struct pprof_sample *sample
 {
     struct profile *profile = reader->profile;
     struct label_set labels = {0};
-    uint32_t node, thread = 0;
+    struct sample common = {0};
 
     if (sample->value_count != reader->index.sample_types.count)
         return error_set(err, ERROR_INPUT, "a sample has %zu values for %zu sample types", sample->value_count,
                          reader->index.sample_types.count);
-    if ((sample->label_count && !read_labels(reader, sample, &labels, &thread, err)) ||
-        !pprof_stacks_node(&reader->stacks, sample, &node, err))
+    if ((sample->label_count && !read_labels(reader, sample, &labels, &common, err)) ||
+        !pprof_stacks_node(&reader->stacks, sample, &common.node, err))
         return false;
     uint32_t window = find_windows(reader, &labels);
     if (window == NO_ID)
         return arena_check(&reader->scratch, err) && arena_error(profile->arena, err);
 
     for (const struct pprof_event *event = reader->events; event < reader->events + reader->event_count; event++) {
-        struct sample added = {.window = window++, .thread = thread, .node = node};
+        struct sample added = common;
+        added.window += window++; /* Only a profile of one event has several windows for it. */
         if (__builtin_mul_overflow(sample->values[event->value_column], event->value_factor, &added.value))
             return error_set(err, ERROR_INPUT, "a value of %s is too large to give in %s", event->name, event->unit);
         if (event->count_column != NO_COLUMN)
@@ -307,6 +353,7 @@ bool pprof_read(struct bytes input, const struct decode_options *options, const 
         .profile = &snapshot->profile,
         .scratch = {.limit_bytes = arena->limit_bytes},
         .decoder = {.arena = &reader.scratch},
+        .metadata.window_count = 1,
     };
 
     assert(options->sample_labels.count <= SAMPLE_LABELS_MAX_COUNT);

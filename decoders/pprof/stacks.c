@@ -49,6 +49,7 @@ bool pprof_stacks_init(struct pprof_stacks *stacks, const struct pprof_index *in
            index->locations.items[stacks->sequential_locations].id == stacks->sequential_locations + 1)
         stacks->sequential_locations++;
     call_tree_expect(tree, index->locations.count, index->locations.count);
+    (void)index_reserve(tree->arena, &tree->strings.index, index->strings.count);
     return compile_filter(stacks, PPROF_DROP_FRAMES, &stacks->drop_frames, err) &&
            compile_filter(stacks, PPROF_KEEP_FRAMES, &stacks->keep_frames, err);
 }

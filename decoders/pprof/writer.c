@@ -8,6 +8,7 @@
 #include <endian.h>
 #include <libdeflate.h>
 
+#include "core/attributes.h"
 #include "decoders/pprof/encoder.h"
 #include "decoders/pprof/events.h"
 #include "decoders/pprof/metadata.h"
@@ -42,6 +43,7 @@ struct profile_writer {
     bool has_counts, has_values;
     ARRAY(struct pprof_line) lines;
     ARRAY(uint64_t) location_ids;
+    ARRAY(struct pprof_label) labels;
 };
 
 static int64_t text(struct profile_writer *writer, const char *string)
@@ -130,9 +132,41 @@ static uint64_t put_location(struct profile_writer *writer, uint32_t *node)
     return id;
 }
 
+static void add_label(struct profile_writer *writer, const char *key, const char *value)
+{
+    struct pprof_label label = {.key = text(writer, key)};
+
+    label.str = text(writer, value);
+    array_add(writer->arena, &writer->labels, label);
+}
+
+/* Sets `writer->labels`. A forwarded profile has all attributes in one label, and repeats the span's id, which
+ * Pyroscope links traces by. */
+static void collect_labels(struct profile_writer *writer, const struct sample *sample)
+{
+    const struct call_tree *tree = writer->export->tree;
+    const char *set = call_tree_string(tree, sample->attributes);
+    bool is_forwarded = writer->export->type;
+    json_t *attributes = *set && (!is_forwarded || strstr(set, ATTRIBUTE_SPAN_ID)) ? labels_parse(set) : NULL;
+
+    writer->labels.count = 0;
+    if (is_forwarded && sample->thread)
+        add_label(writer, THREAD_LABEL, call_tree_string(tree, sample->thread));
+    for (void *at = json_object_iter(attributes); at; at = json_object_iter_next(attributes, at)) {
+        const char *key = json_object_iter_key(at);
+        if (!is_forwarded || strcmp(key, ATTRIBUTE_SPAN_ID) == 0)
+            add_label(writer, key, labels_get(attributes, key));
+    }
+    json_decref(attributes);
+    if (is_forwarded && (sample->window || sample->attributes)) {
+        struct pprof_label detail = {.key = text(writer, DETAIL_LABEL), .num = sample->window};
+        detail.num_unit = text(writer, set);
+        array_add(writer->arena, &writer->labels, detail);
+    }
+}
+
 static void put_sample(struct profile_writer *writer, const struct sample *sample)
 {
-    struct pprof_label thread = {0};
     int64_t values[2] = {0};
     size_t value_count = 0;
 
@@ -145,16 +179,13 @@ static void put_sample(struct profile_writer *writer, const struct sample *sampl
         uint64_t id = put_location(writer, &node);
         array_add(writer->arena, &writer->location_ids, id);
     }
-    if (writer->export->type && sample->thread) {
-        thread.key = text(writer, THREAD_LABEL);
-        thread.str = tree_text(writer, sample->thread);
-    }
+    collect_labels(writer, sample);
     pprof_encode(&writer->encoder,
                  &(struct pprof_field){PPROF_SAMPLE, .sample = {.location_ids = writer->location_ids.items,
                                                                 .location_count = writer->location_ids.count,
                                                                 .values = values,
-                                                                .labels = &thread,
-                                                                .label_count = thread.key != 0,
+                                                                .labels = writer->labels.items,
+                                                                .label_count = writer->labels.count,
                                                                 .value_count = value_count}});
 }
 

@@ -12,7 +12,7 @@ struct pprof_columns {
     const char *period_type, *period_unit;
 };
 
-/* What to write: one event, with one sample for each stack. All of it is borrowed. */
+/* What to write: one event, with one sample for each stack and set of attributes. All of it is borrowed. */
 struct pprof_export {
     const struct call_tree *tree;
     const struct sample *samples;
@@ -24,8 +24,9 @@ struct pprof_export {
     struct time_range range;
     int64_t observed_ms;
     const char *comment;
-    /* If this is NULL, the columns are named as Go names them. Otherwise these are the columns, the counts and values
-     * of the samples go into them unchanged, and threads are written as labels. */
+    /* If this is NULL, the columns are named as Go names them, and attributes become labels. Otherwise the profile is
+     * to be forwarded: these are the columns, the counts and values of the samples go into them unchanged, and each
+     * sample's thread, window and attributes are written as decoders/pprof/metadata.h says. */
     const struct pprof_columns *type;
 };
 

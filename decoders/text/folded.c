@@ -234,7 +234,8 @@ bool folded_read(struct bytes input, const struct decode_options *options, const
             scan_last_word(&line);
         int64_t value = number.whole + round_running(&rounding, number.real);
         uint32_t node = read_stack(line, options->max_stack_depth, &profile->tree);
-        array_add(arena, &profile->samples, (struct sample){0, 0, node, has_counts ? value : 0, value});
+        array_add(arena, &profile->samples,
+                  (struct sample){.node = node, .count = has_counts ? value : 0, .value = value});
     }
     if (rounding.has_rounded)
         builder_warn(snapshot, "its fractions were rounded to whole numbers, in a way that keeps their total");

@@ -153,8 +153,9 @@ static void add_samples(const struct reader *reader, struct snapshot *snapshot)
 
     for (size_t i = 0; i < reader->goroutines.count; i++)
         if (reader->goroutines.items[i].node)
-            array_add(profile->arena, &profile->samples,
-                      (struct sample){window, 0, reader->goroutines.items[i].node, 1, 1});
+            array_add(
+                profile->arena, &profile->samples,
+                (struct sample){.window = window, .node = reader->goroutines.items[i].node, .count = 1, .value = 1});
     if (reader->has_repeat)
         builder_warn(snapshot, "a goroutine comes more than once, and was counted once, with its last stack; if there "
                                "are several dumps, put each in a file of its own");

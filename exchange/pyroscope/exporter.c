@@ -1,6 +1,6 @@
-/* exchange/pyroscope/exporter.c: writes each slice of a window as a pprof profile, in a series of its own with
+/* exchange/pyroscope/exporter.c: writes each slice of a bundle as a pprof profile, in a series of its own with
  * Pyroscope's labels. A comment in the profile carries what pprof cannot express, and identifies the slice, so a
- * Stackwell that receives it stores the same window, and stores it once. */
+ * Stackwell that receives it stores the same windows, and stores them once. */
 #include "exchange/pyroscope/exporter.h"
 
 #include <inttypes.h>
@@ -15,18 +15,19 @@
 
 #define PROFILE_MAX_SAMPLES 16000 /* This is Pyroscope's default limit. */
 /* Pyroscope can mistake profiles of one series and one millisecond for copies of each other. So a later slice of a
- * window is shifted in time, by a millisecond for each so many samples before it. */
+ * bundle is shifted in time, by a millisecond for each so many samples before it. */
 #define SAMPLES_PER_SHIFT_MS 1000
 /* Pyroscope has no codes for these two reasons, so only its text can tell them. */
 #define SERIES_COMPLAINT "Maximum active series limit exceeded"
 #define AGE_LIMIT_PREFIX "the ingestion window starts at " /* A time in UTC follows. */
 
+_Static_assert(BUNDLE_MAX_WINDOWS <= METADATA_MAX_WINDOWS, "the comment must have room for a bundle");
+
 /* Sets `out` to the slice as gzipped pprof, in `arena`. */
 static bool write_slice(const struct profile *profile, const struct window_slice *slice,
                         const struct profile_type *type, struct arena *arena, struct bytes *out, struct error *err)
 {
-    const struct window *window = &profile->windows.items[slice->window];
-    const struct series *series = &profile->series.items[window->series];
+    const struct series *series = profile_window_series(profile, slice->window);
     struct arena scratch = {.limit_bytes = arena->limit_bytes};
     struct sample *samples = arena_array(&scratch, slice->sample_count, sizeof *samples);
     struct pprof_metadata metadata = {
@@ -36,26 +37,31 @@ static bool write_slice(const struct profile *profile, const struct window_slice
         .unit = profile_string(profile, series->unit),
         .kind = series->kind,
         .has_counts = series->has_counts,
-        .window = *window,
+        .window_count = slice->window_count,
     };
+    memcpy(metadata.windows, &profile->windows.items[slice->window], slice->window_count * sizeof *metadata.windows);
+    struct window span = pprof_metadata_span(&metadata);
     int64_t shift_ms = divide_up(slice->start.sample, SAMPLES_PER_SHIFT_MS);
 
     for (size_t i = 0; samples && i < slice->sample_count; i++) {
         samples[i] = profile->samples.items[slice->first_sample + i];
+        samples[i].window -= (uint32_t)slice->window;
+        if (series->kind == KIND_METRIC)
+            metadata.values[samples[i].window] = add_saturating(metadata.values[samples[i].window], samples[i].value);
         if (type->counts_are_values) {
             samples[i].count = samples[i].value;
-            samples[i].value = clamp_to_int64((int128_t)samples[i].value * window->period_ns);
+            samples[i].value = clamp_to_int64((int128_t)samples[i].value * span.period_ns);
         }
     }
     struct pprof_export export = {
         .tree = &profile->tree,
         .samples = samples,
-        .sample_count = slice->sample_count,
+        .sample_count = series->kind == KIND_METRIC ? 0 : slice->sample_count,
         .event = metadata.event,
         .kind = series->kind,
-        .period_ns = window->period_ns,
-        .range = {window->start_ms + shift_ms, window->end_ms + shift_ms},
-        .observed_ms = window->end_ms - window->start_ms,
+        .period_ns = span.period_ns,
+        .range = {span.start_ms + shift_ms, span.end_ms + shift_ms},
+        .observed_ms = span.end_ms - span.start_ms,
         .comment = pprof_metadata_format(&metadata, &scratch),
         .type = &type->columns,
     };

@@ -215,6 +215,7 @@ bool symbols_apply(const struct symbols *symbols, const struct profile *profile,
         for (size_t i = 0; i < profile->samples.count; i++) {
             struct sample sample = profile->samples.items[i];
             sample.thread = tree_copy_string(&rewriter.copy, sample.thread);
+            sample.attributes = tree_copy_string(&rewriter.copy, sample.attributes);
             sample.node = rewrite_stack(&rewriter, sample.node);
             array_add(arena, &symbolized->samples, sample);
         }

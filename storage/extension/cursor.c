@@ -1,6 +1,6 @@
-/* storage/extension/cursor.c: a scan lists the segments within its bounds, and holds one of them in memory at a time.
- * Each sample of that profile is a row. For `profiles`, segments are read as totals, which gives one sample for each
- * window. The columns must agree with the views in storage/sql/schema_1.sql. */
+/* storage/extension/cursor.c: a scan lists the segments within its bounds, and holds a part of one in memory at a
+ * time. Each sample of that profile is a row. For `profiles` and `metrics`, segments are read as totals, which gives
+ * one sample for each window. The columns must agree with the views in storage/sql/. */
 #include "storage/extension/cursor.h"
 
 #include <time.h>
@@ -9,14 +9,15 @@
 #include "core/text.h"
 
 /* A row's id is its segment's id, followed by this many bits for its index. No segment has that many rows. */
-#define ROW_ID_BITS 28
+#define ROW_ID_BITS 32
 
 static void end_scan(struct cursor *cursor)
 {
     sqlite3_finalize(cursor->snapshot);
+    segment_scan_end(&cursor->scan);
     arena_release(&cursor->scan_arena);
     arena_release(&cursor->arena);
-    *cursor = (struct cursor){cursor->base, cursor->db, cursor->has_stacks};
+    *cursor = (struct cursor){cursor->base, cursor->db, cursor->table};
 }
 
 void cursor_release(struct cursor *cursor)
@@ -30,7 +31,8 @@ static const struct window *window_of(const struct cursor *cursor)
     return &cursor->profile.windows.items[cursor->profile.samples.items[cursor->row].window];
 }
 
-/* Skips the rows of windows that are idle or outside the bounds. Returns false if the segment has no more rows. */
+/* Skips the rows of windows that are idle, of another table, or outside the bounds. Returns false if the part has no
+ * more rows. */
 static bool skip_to_match(struct cursor *cursor)
 {
     const struct profile *profile = &cursor->profile;
@@ -38,45 +40,61 @@ static bool skip_to_match(struct cursor *cursor)
 
     while (cursor->row < profile->samples.count) {
         const struct window *window = window_of(cursor);
-        if (!window->idle && window->end_ms > bounds->range.from_ms && window->end_ms <= bounds->range.to_ms &&
-            (!bounds->event ||
-             strcmp(bounds->event, profile_string(profile, profile->series.items[window->series].event)) == 0))
+        const struct series *series = &profile->series.items[window->series];
+        if (!window->idle && (series->kind == KIND_METRIC) == (cursor->table == TABLE_METRICS) &&
+            window->end_ms > bounds->range.from_ms && window->end_ms <= bounds->range.to_ms &&
+            (!bounds->event || strcmp(bounds->event, profile_string(profile, series->event)) == 0))
             return true;
         cursor->row = profile_window_end(profile, profile->samples.items[cursor->row].window, cursor->row);
     }
     return false;
 }
 
-/* Reads a segment whole, so that a row's index does not depend on the bounds. A damaged segment has no rows. */
-static bool load_segment(struct cursor *cursor, const struct segment_entry *segment, struct error *err)
+/* Handles a failure to read a segment, and returns whether it is damage. The segment then has no further rows. */
+static bool skip_if_damaged(struct cursor *cursor, const struct error *err)
 {
-    struct segment_request request = {cursor->has_stacks ? READ_SAMPLES : READ_TOTALS, TIME_RANGE_ALL};
-
-    arena_release(&cursor->arena);
-    cursor->row = 0;
-    cursor->path = (id_array){0};
-    cursor->stack = (byte_array){0};
-    cursor->segment_id = segment->id;
-    if (segment_read(&cursor->db, segment, &request, &cursor->arena, &cursor->profile, err)) {
-        cursor->collapsed =
-            arena_array(&cursor->arena, cursor->profile.tree.strings.strings.count, sizeof(struct bytes));
-        return arena_check(&cursor->arena, err);
-    }
+    segment_scan_end(&cursor->scan);
     cursor->profile.samples.count = 0;
     if (err->kind == ERROR_DAMAGE)
         log_warning("stackwell: %s; it is left out", err->message);
     return err->kind == ERROR_DAMAGE;
 }
 
+/* All of a segment is read, so that a row's index does not depend on the bounds. */
+static bool load_segment(struct cursor *cursor, const struct segment_entry *segment, struct error *err)
+{
+    arena_release(&cursor->arena);
+    cursor->row = cursor->earlier_rows = 0;
+    cursor->path = (id_array){0};
+    cursor->stack = (byte_array){0};
+    cursor->segment_id = segment->id;
+    cursor->request = *SEGMENT_IN_PARTS;
+    cursor->request.depth = cursor->table == TABLE_SAMPLES ? READ_SAMPLES : READ_TOTALS;
+    cursor->scan = (struct segment_scan){&cursor->db, segment, &cursor->request, &cursor->profile};
+    if (!segment_scan_start(&cursor->scan, &cursor->arena, err))
+        return skip_if_damaged(cursor, err);
+    /* A later part may add strings, but none that is the name of a frame. */
+    cursor->collapsed = arena_array(&cursor->arena, cursor->profile.tree.strings.strings.count, sizeof(struct bytes));
+    return arena_check(&cursor->arena, err);
+}
+
+static bool load_next_part(struct cursor *cursor, struct error *err)
+{
+    cursor->earlier_rows += cursor->profile.samples.count;
+    cursor->row = 0;
+    return segment_scan_next(&cursor->scan, err) || skip_if_damaged(cursor, err);
+}
+
 /* Moves to the first matching row at or after the current one, or ends the scan. */
 static bool find_row(struct cursor *cursor, struct error *err)
 {
     while (!skip_to_match(cursor)) {
-        if (cursor->next_segment == cursor->segments.count) {
+        if (!cursor->scan.has_more && cursor->next_segment == cursor->segments.count) {
             end_scan(cursor);
             return true;
         }
-        if (!load_segment(cursor, &cursor->segments.items[cursor->next_segment++], err))
+        if (cursor->scan.has_more ? !load_next_part(cursor, err)
+                                  : !load_segment(cursor, &cursor->segments.items[cursor->next_segment++], err))
             return false;
     }
     return true;
@@ -105,7 +123,7 @@ bool cursor_next(struct cursor *cursor, struct error *err)
 
 int64_t cursor_row_id(const struct cursor *cursor)
 {
-    return cursor->segment_id << ROW_ID_BITS | (int64_t)cursor->row;
+    return cursor->segment_id << ROW_ID_BITS | (int64_t)(cursor->earlier_rows + cursor->row);
 }
 
 static void result_text(sqlite3_context *context, struct bytes text)
@@ -199,14 +217,17 @@ void cursor_column(struct cursor *cursor, enum table_column column, sqlite3_cont
     case COLUMN_VALUE_NS:
         result_value_ns(profile_string(profile, series->unit), sample->value, window->period_ns, context);
         break;
-    case COLUMN_SEALED: /* In the views this marks the rows of a summary, which the extension never shows. */
-        sqlite3_result_int(context, false);
+    case COLUMN_SEALED: /* It marks the rows that have lost detail. The extension shows all that a sealed hour had. */
+        sqlite3_result_int(context, window->is_thinned);
         break;
     case COLUMN_FRAME:
         result_text(context, collapsed_name(cursor, sample->node));
         break;
     case COLUMN_STACK:
         result_stack(cursor, sample->node, context);
+        break;
+    case COLUMN_ATTRIBUTES:
+        result_text(context, bytes_of(sample->attributes ? profile_string(profile, sample->attributes) : LABELS_NONE));
         break;
     default:
         if (texts[column])

@@ -4,7 +4,9 @@
 
 #include "storage/segment_reader.h"
 
-/* These are in the order in which extension.c declares them. Only `samples` has the last three. */
+enum table_kind { TABLE_PROFILES, TABLE_SAMPLES, TABLE_METRICS, TABLE_KIND_COUNT };
+
+/* These are the columns of `samples`, in order. The other tables have some of them. */
 enum table_column {
     COLUMN_START_TIME,
     COLUMN_END_TIME,
@@ -23,6 +25,7 @@ enum table_column {
     COLUMN_THREAD,
     COLUMN_FRAME,
     COLUMN_STACK,
+    COLUMN_ATTRIBUTES,
 };
 
 /* A scan leaves out the rows outside these bounds. The range applies to the end of a window. */
@@ -31,11 +34,11 @@ struct cursor_bounds {
     const char *service, *event; /* NULL allows any. */
 };
 
-/* Start with `db.connection`, which is borrowed, and `has_stacks` set. */
+/* Start with `db.connection`, which is borrowed, and `table` set. */
 struct cursor {
     sqlite3_vtab_cursor base;
     struct database db;
-    bool has_stacks; /* This is true for `samples`, and false for `profiles`. */
+    enum table_kind table;
 
     /* These last for one scan. */
     sqlite3_stmt *snapshot; /* This open query holds a read transaction, so the scan sees no later changes. */
@@ -47,7 +50,10 @@ struct cursor {
     /* These are about the current segment, and `arena` owns their memory. */
     int64_t segment_id; /* This is 0 when the scan has ended. */
     struct arena arena;
+    struct segment_request request;
+    struct segment_scan scan;
     struct profile profile;
+    size_t earlier_rows;     /* The segment's earlier parts had this many samples. */
     size_t row;              /* This is an index into the profile's samples. */
     struct bytes *collapsed; /* This caches each string's spelling in a collapsed stack, by its id. */
     id_array path;

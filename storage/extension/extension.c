@@ -1,8 +1,8 @@
 /* storage/extension/extension.c: the entry point of stackwell.so, the extension for sqlite3.
  *
- * The views `profiles` and `samples` can show only a summary of sealed hours. The extension adds temporary virtual
- * tables of the same names, which hide the views and show every window and stack of both tiers. This file has SQLite's
- * callbacks, and turns a query's constraints into the bounds of a scan (storage/extension/cursor.h). */
+ * The views `profiles`, `samples` and `metrics` can show only a summary of sealed hours. The extension adds temporary
+ * virtual tables of the same names, which hide the views and show every window and stack of all tiers. This file has
+ * SQLite's callbacks, and turns a query's constraints into the bounds of a scan (storage/extension/cursor.h). */
 #include <math.h>
 
 #include "storage/extension/cursor.h"
@@ -10,9 +10,25 @@
 
 SQLITE_EXTENSION_INIT1
 
-#define PROFILE_COLUMNS                                                                                              \
-    "start_time REAL, end_time REAL, at, service TEXT, instance TEXT, labels TEXT, event TEXT, kind TEXT, samples, " \
-    "value, unit TEXT, period_ns INTEGER, value_ns, sealed"
+#define ORIGIN_COLUMNS "start_time REAL, end_time REAL, at, service TEXT, instance TEXT, labels TEXT"
+#define PROFILE_COLUMNS \
+    ORIGIN_COLUMNS ", event TEXT, kind TEXT, samples, value, unit TEXT, period_ns INTEGER, value_ns, sealed"
+
+static const struct {
+    const char *name, *declaration;
+} tables[TABLE_KIND_COUNT] = {
+    [TABLE_PROFILES] = {"profiles", "CREATE TABLE x (" PROFILE_COLUMNS ")"},
+    [TABLE_SAMPLES] = {"samples", "CREATE TABLE x (" PROFILE_COLUMNS ", thread TEXT, frame, stack, attributes)"},
+    [TABLE_METRICS] = {"metrics", "CREATE TABLE x (" ORIGIN_COLUMNS ", name TEXT, value INTEGER, unit TEXT)"},
+};
+
+/* A metric's name is its event. `metrics` lacks the two columns after that, and the other tables lack none but the
+ * last. */
+static enum table_column column_of(enum table_kind table, int index)
+{
+    return (enum table_column)(table == TABLE_METRICS && index > COLUMN_EVENT ? index + COLUMN_VALUE - COLUMN_KIND
+                                                                              : index);
+}
 
 /* A plan is a string with one of these letters for each constraint value that SQLite will pass to start_scan().
  * BOUND_END is an exact end time, and so bounds the range on both sides. */
@@ -22,22 +38,24 @@ enum { BOUND_FROM = 'f', BOUND_TO = 't', BOUND_END = 'e', BOUND_SERVICE = 's', B
 struct table {
     sqlite3_vtab base;
     sqlite3 *connection;
-    bool has_stacks;
+    enum table_kind kind;
 };
 
 static int connect_table(sqlite3 *connection, void *unused, int count, const char *const *arguments, sqlite3_vtab **out,
                          char **message)
 {
+    enum table_kind kind = TABLE_PROFILES;
+
     /* SQLite's own three arguments come before the one in "USING stackwell(samples)". */
-    bool has_stacks = count > 3 && strcmp(arguments[3], "samples") == 0;
-    int code =
-        sqlite3_declare_vtab(connection, has_stacks ? "CREATE TABLE x (" PROFILE_COLUMNS ", thread TEXT, frame, stack)"
-                                                    : "CREATE TABLE x (" PROFILE_COLUMNS ")");
+    for (enum table_kind other = 0; count > 3 && other < TABLE_KIND_COUNT; other++)
+        if (strcmp(arguments[3], tables[other].name) == 0)
+            kind = other;
+    int code = sqlite3_declare_vtab(connection, tables[kind].declaration);
     struct table *table = code == SQLITE_OK ? sqlite3_malloc(sizeof *table) : NULL;
 
     if (!table)
         return code == SQLITE_OK ? SQLITE_NOMEM : code;
-    *table = (struct table){.connection = connection, .has_stacks = has_stacks};
+    *table = (struct table){.connection = connection, .kind = kind};
     *out = &table->base;
     return SQLITE_OK;
 }
@@ -118,7 +136,7 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out)
 
     if (!cursor)
         return SQLITE_NOMEM;
-    *cursor = (struct cursor){.db.connection = table->connection, .has_stacks = table->has_stacks};
+    *cursor = (struct cursor){.db.connection = table->connection, .table = table->kind};
     *out = &cursor->base;
     return SQLITE_OK;
 }
@@ -163,7 +181,7 @@ static int is_at_end(sqlite3_vtab_cursor *cursor)
 
 static int read_column(sqlite3_vtab_cursor *cursor, sqlite3_context *context, int column)
 {
-    cursor_column((struct cursor *)cursor, (enum table_column)column, context);
+    cursor_column((struct cursor *)cursor, column_of(((struct cursor *)cursor)->table, column), context);
     return SQLITE_OK;
 }
 
@@ -211,7 +229,8 @@ int sqlite3_stackwell_init(sqlite3 *connection, char **message, const sqlite3_ap
         db_fail(&db);
     if (ok)
         db_execute(&db, "CREATE VIRTUAL TABLE IF NOT EXISTS temp.profiles USING stackwell(profiles); "
-                        "CREATE VIRTUAL TABLE IF NOT EXISTS temp.samples USING stackwell(samples)");
+                        "CREATE VIRTUAL TABLE IF NOT EXISTS temp.samples USING stackwell(samples); "
+                        "CREATE VIRTUAL TABLE IF NOT EXISTS temp.metrics USING stackwell(metrics)");
     ok = ok && db_check(&db, &err);
     db_release_statements(&db);
     if (ok)

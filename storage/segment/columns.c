@@ -1,12 +1,15 @@
-/* storage/segment/columns.c: a part is an 8-byte checksum of the rest, a version byte, and one zstd frame for each
- * column. Similar numbers compress better together, and a reader can stop after the columns that it needs. */
+/* storage/segment/columns.c: a part is an 8-byte checksum of the rest, a version byte, and a tag and a zstd frame for
+ * each column that is not empty. Similar numbers compress better together, and a reader skips the columns that it does
+ * not need or know. Version 1 has no tags: it has all the columns that there were, in order. */
 #include "storage/segment/columns.h"
 
 #include <endian.h>
+#include <limits.h>
 #include <xxhash.h>
 #include <zstd.h>
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
+#define UNTAGGED_VERSION 1
 #define PREFIX_BYTES 9 /* The checksum and the version take this much. */
 /* A column that claims to be larger than this counts as damaged. */
 #define COLUMN_MAX_BYTES (1024 * MIB)
@@ -42,17 +45,23 @@ static uint64_t checksum_of(struct bytes packed, struct bytes head)
     return XXH3_64bits_withSeed(packed.data + sizeof(uint64_t), packed.size - sizeof(uint64_t), stated_checksum(head));
 }
 
-bool columns_pack(const byte_array *columns, size_t count, struct bytes head, struct arena *arena, struct bytes *packed,
-                  struct error *err)
+bool columns_pack(const byte_array *columns, size_t count, struct bytes earlier, struct bytes head, struct arena *arena,
+                  struct bytes *packed, struct error *err)
 {
+    static const uint8_t prefix[PREFIX_BYTES] = {[PREFIX_BYTES - 1] = FORMAT_VERSION};
     ZSTD_CCtx *context = ZSTD_createCCtx();
     byte_array out = {0};
     bool ok = context;
 
-    byte_array_append(arena, &out, (const uint8_t[PREFIX_BYTES]){[PREFIX_BYTES - 1] = FORMAT_VERSION}, PREFIX_BYTES);
+    if (!earlier.size)
+        earlier = (struct bytes){prefix, PREFIX_BYTES};
+    byte_array_append(arena, &out, earlier.data, earlier.size);
     for (size_t i = 0; ok && i < COUNT_OF(compression); i++)
         ZSTD_CCtx_setParameter(context, compression[i].name, compression[i].value);
     for (size_t i = 0; ok && i < count; i++) {
+        if (!columns[i].count)
+            continue;
+        column_put(arena, &out, i);
         size_t bound = ZSTD_compressBound(columns[i].count);
         if (!array_reserve(arena, &out, bound))
             break;
@@ -73,40 +82,43 @@ bool columns_check(struct bytes packed, struct bytes head, struct error *err)
 {
     if (packed.size < PREFIX_BYTES || checksum_of(packed, head) != stated_checksum(packed))
         return error_set(err, ERROR_DAMAGE, "its checksum is wrong");
-    return packed.data[PREFIX_BYTES - 1] == FORMAT_VERSION || error_set(err, ERROR_DAMAGE, "its format is unknown");
+    uint8_t version = packed.data[PREFIX_BYTES - 1];
+    return version == FORMAT_VERSION || version == UNTAGGED_VERSION ||
+           error_set(err, ERROR_DAMAGE, "its format is unknown");
 }
 
-struct bytes columns_of(struct bytes packed)
-{
-    return (struct bytes){packed.data + PREFIX_BYTES, packed.size - PREFIX_BYTES};
-}
-
-static bool unpack_one(ZSTD_DCtx *context, struct bytes *rest, struct arena *arena, struct column_reader *column,
+static bool unpack_one(ZSTD_DCtx *context, struct bytes frame, struct arena *arena, struct column_reader *column,
                        struct error *err)
 {
-    size_t frame_size = ZSTD_findFrameCompressedSize(rest->data, rest->size);
-    unsigned long long size = ZSTD_getFrameContentSize(rest->data, rest->size);
+    unsigned long long size = ZSTD_getFrameContentSize(frame.data, frame.size);
 
-    if (ZSTD_isError(frame_size) || size > COLUMN_MAX_BYTES)
-        return error_set(err, ERROR_DAMAGE, "a column is missing or too large");
+    if (size > COLUMN_MAX_BYTES)
+        return error_set(err, ERROR_DAMAGE, "a column is too large");
     uint8_t *data = arena_resize(arena, NULL, size);
     if (!data)
         return arena_error(arena, err);
-    if (ZSTD_decompressDCtx(context, data, size, rest->data, frame_size) != size)
+    if (ZSTD_decompressDCtx(context, data, size, frame.data, frame.size) != size)
         return error_set(err, ERROR_DAMAGE, "a column cannot be decompressed");
     *column = (struct column_reader){data, data + size};
-    *rest = (struct bytes){rest->data + frame_size, rest->size - frame_size};
     return true;
 }
 
-bool columns_unpack(struct bytes *rest, struct arena *arena, struct column_reader *columns, size_t count,
+bool columns_unpack(struct bytes packed, uint32_t wanted, struct arena *arena, struct column_reader *columns,
                     struct error *err)
 {
     ZSTD_DCtx *context = ZSTD_createDCtx();
+    struct column_reader in = {packed.data + PREFIX_BYTES, packed.data + packed.size};
+    bool has_tags = packed.data[PREFIX_BYTES - 1] != UNTAGGED_VERSION;
     bool ok = context || error_set(err, ERROR_SYSTEM, "out of memory");
 
-    for (size_t i = 0; ok && i < count; i++)
-        ok = unpack_one(context, rest, arena, &columns[i], err);
+    for (uint64_t position = 0; ok && column_has_more(&in); position++) {
+        uint64_t tag = has_tags ? column_take(&in) : position;
+        struct bytes frame = {in.next, ZSTD_findFrameCompressedSize(in.next, (size_t)(in.end - in.next))};
+        ok = !ZSTD_isError(frame.size) || error_set(err, ERROR_DAMAGE, "a column is cut short");
+        if (ok && tag < CHAR_BIT * sizeof wanted && wanted & COLUMN_BIT(tag))
+            ok = unpack_one(context, frame, arena, &columns[tag], err);
+        in.next += ok ? frame.size : 0;
+    }
     ZSTD_freeDCtx(context);
     return ok;
 }

@@ -1,11 +1,12 @@
 /* storage/segment/columns.h: the container that the head and the body of a block share: a checksum, a version, and
- * compressed columns of varints. docs/storage.md says what each column holds. It is private to this folder. */
+ * tagged, compressed columns of varints. docs/storage-format.md says what each column holds. It is private to this
+ * folder. */
 #pragma once
 
 #include "storage/segment/block.h"
 
-/* The order of these columns is part of the stored format. */
-enum head_column { HEAD_STRINGS, HEAD_SERIES, HEAD_WINDOWS, HEAD_TOTALS, HEAD_COLUMN_COUNT };
+/* These numbers are the tags of the stored format, so a new column goes at the end. */
+enum head_column { HEAD_STRINGS, HEAD_SERIES, HEAD_WINDOWS, HEAD_TOTALS, HEAD_PAUSES, HEAD_COLUMN_COUNT };
 
 enum body_column {
     BODY_STRINGS,
@@ -21,8 +22,20 @@ enum body_column {
     BODY_STACKS,
     BODY_COUNTS,
     BODY_VALUES,
+    BODY_ATTRIBUTES,
+    BODY_CHANGED_WINDOWS,
+    BODY_CHANGED_STACKS,
+    BODY_CHANGED_COUNTS,
+    BODY_CHANGED_VALUES,
+    BODY_CUT_TOTALS,
+    BODY_OVERVIEW_HEAD,
+    BODY_OVERVIEW_BODY,
     BODY_COLUMN_COUNT
 };
+
+/* These make sets of columns: one alone, and all those before one. */
+#define COLUMN_BIT(tag) (UINT32_C(1) << (tag))
+#define COLUMNS_BEFORE(tag) (COLUMN_BIT(tag) - 1)
 
 /* A leaf has samples and no child. A link has one child and no samples. A fork is any other node, and is rare. */
 enum node_shape { SHAPE_LEAF, SHAPE_LINK, SHAPE_FORK, SHAPE_COUNT };
@@ -64,15 +77,19 @@ static inline uint64_t column_take_signed(struct column_reader *column)
     return number >> 1 ^ -(number & 1);
 }
 
-/* Compresses `columns` into one part of a block, in `arena`. For a body, `head` is its packed head, whose checksum
- * seeds the body's, so that parts of two blocks cannot be mixed. For a head, `head` is empty. */
-bool columns_pack(const byte_array *columns, size_t count, struct bytes head, struct arena *arena, struct bytes *packed,
-                  struct error *err);
+/* Compresses `columns`, whose tags are their indexes, into one part of a block, in `arena`. The part starts with the
+ * columns of the part `earlier`, which may be empty. For a body, `head` is its packed head, whose checksum seeds the
+ * body's, so that parts of two blocks cannot be mixed. For a head, `head` is empty. */
+bool columns_pack(const byte_array *columns, size_t count, struct bytes earlier, struct bytes head, struct arena *arena,
+                  struct bytes *packed, struct error *err);
 /* Verifies a part's checksum and version. `head` has the same meaning as for columns_pack(). */
 bool columns_check(struct bytes packed, struct bytes head, struct error *err);
-/* Returns the compressed columns of a part that has passed columns_check(). */
-struct bytes columns_of(struct bytes packed);
-/* Decompresses the next `count` columns into `arena`, and advances `*rest`, which starts as the result of
- * columns_of(). */
-bool columns_unpack(struct bytes *rest, struct arena *arena, struct column_reader *columns, size_t count,
+/* Decompresses the set of columns `wanted` into `arena`, and skips all others. Each goes into `columns` under its tag.
+ * One that the part lacks is left alone. The part must have passed columns_check(). */
+bool columns_unpack(struct bytes packed, uint32_t wanted, struct arena *arena, struct column_reader *columns,
                     struct error *err);
+
+static inline bool column_has_more(const struct column_reader *column)
+{
+    return column->next < column->end;
+}

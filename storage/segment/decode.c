@@ -1,9 +1,17 @@
 /* storage/segment/decode.c: the reverse of encode.c, which explains the coding.
  *
- * It decodes no more than the request needs: only the head for totals or if no window is selected, and only the first
- * two columns of the body if the digest can answer. A block with a valid checksum is still not trusted. Every id is
- * checked, a bad one reads as 0 and sets `has_failed`, and that is reported when the part has been read. */
+ * It decodes no more than the request needs: only the head for totals or if no window is selected, and only two columns
+ * of the body if the digest can answer. Otherwise it decodes the call tree, and then the samples of one window after
+ * another, until a part is full.
+ *
+ * A block with a valid checksum is still not trusted. Every id is checked, a bad one reads as 0 and sets `has_failed`,
+ * and that is reported when the part has been read. */
+#include "storage/segment/changes.h"
 #include "storage/segment/function_totals.h"
+
+#define DIGEST_COLUMNS (COLUMN_BIT(BODY_STRINGS) | COLUMN_BIT(BODY_DIGEST))
+#define SAMPLE_COLUMNS (COLUMNS_BEFORE(BODY_OVERVIEW_HEAD) & ~DIGEST_COLUMNS)
+#define FRAME_COLUMNS (COLUMNS_BEFORE(BODY_NODES) & ~DIGEST_COLUMNS)
 
 /* A node whose children have not all been read yet. */
 struct open_node {
@@ -11,20 +19,33 @@ struct open_node {
     uint64_t children_left;
 };
 
+/* What the head says of a window of the block. Its series is NO_ID if the request leaves that out. */
+struct stored_window {
+    struct window window;
+    bool is_selected;
+};
+
 struct decoder {
-    const struct segment_request *request;
+    struct segment_request request;
     struct profile *profile;
     struct arena scratch;
     struct column_reader head[HEAD_COLUMN_COUNT], body[BODY_COLUMN_COUNT];
     bool has_failed;
     /* These map the block's ids to the profile's. A series or window that is not selected maps to NO_ID. */
     id_array strings, series, windows, mappings, frames, stacks;
-    id_array *callees; /* For each frame of the profile, this lists the frames that it has called so far. */
+    id_array attributes; /* This has the attributes that go with each of `stacks`, or is empty if there are none. */
+    id_array *callees;   /* For each frame of the profile, this lists the frames that it has called so far. */
+
+    /* These serve to read the samples, which may take several calls. */
+    ARRAY(struct stored_window) stored;
+    size_t next_window, selected_count;
+    sample_array samples;    /* These are the samples of the current window. */
+    sample_array *snapshots; /* Each gauge of the profile has its latest snapshot here. */
 };
 
 static bool has_more(const struct decoder *decoder, const struct column_reader *column)
 {
-    return column->next < column->end && !decoder->has_failed && !decoder->scratch.failure &&
+    return column_has_more(column) && !decoder->has_failed && !decoder->scratch.failure &&
            !decoder->profile->arena->failure;
 }
 
@@ -62,7 +83,7 @@ static void decode_series(struct decoder *decoder)
         uint64_t kind_and_counts = column_take(column);
         series.kind = (uint16_t)(kind_and_counts / 2 % KIND_COUNT);
         series.has_counts = kind_and_counts % 2;
-        bool is_taken = request_takes_series(decoder->request, decoder->profile, &series);
+        bool is_taken = request_takes_series(&decoder->request, decoder->profile, &series);
         array_add(&decoder->scratch, &decoder->series,
                   is_taken ? profile_intern_series(decoder->profile, &series) : NO_ID);
     }
@@ -77,12 +98,12 @@ static int64_t take_time(struct decoder *decoder, int64_t from_ms, int sign)
     return decoder->has_failed ? 0 : (int64_t)time_ms;
 }
 
-/* Unless samples are requested, each selected window also gets one sample with its totals. */
+/* Adds the selected windows to the profile, each with one sample that has its totals. */
 static void decode_windows(struct decoder *decoder)
 {
     struct column_reader *column = &decoder->head[HEAD_WINDOWS];
-    struct time_range range = decoder->request->range;
-    struct window window = {0};
+    const struct segment_request *request = &decoder->request;
+    struct window window = {.is_thinned = column_has_more(&decoder->head[HEAD_PAUSES])};
 
     while (has_more(decoder, column)) {
         uint64_t series_and_idle = column_take(column);
@@ -93,13 +114,16 @@ static void decode_windows(struct decoder *decoder)
         window.observed_start_ms = take_time(decoder, window.start_ms, 1);
         window.observed_end_ms = take_time(decoder, window.end_ms, 1);
         window.period_ns = (int64_t)column_take_signed(column);
+        window.paused_ms = window.is_thinned ? (uint32_t)column_take(&decoder->head[HEAD_PAUSES]) : 0;
 
         struct sample total = {.window = NO_ID, .count = (int64_t)column_take_signed(&decoder->head[HEAD_TOTALS])};
         total.value = (int64_t)column_take_signed(&decoder->head[HEAD_TOTALS]);
-        if (window.end_ms > range.from_ms && window.end_ms <= range.to_ms)
+        if (decoder->windows.count >= request->first_window && request_takes_window(request, &window))
             total.window = profile_add_window(decoder->profile, &window);
         array_add(&decoder->scratch, &decoder->windows, total.window);
-        if (total.window != NO_ID && decoder->request->depth != READ_SAMPLES)
+        if (request->depth != READ_TOTALS)
+            array_add(&decoder->scratch, &decoder->stored, (struct stored_window){window, total.window != NO_ID});
+        if (total.window != NO_ID)
             array_add(decoder->profile->arena, &decoder->profile->samples, total);
     }
 }
@@ -186,22 +210,69 @@ static void decode_nodes(struct decoder *decoder)
     decoder->has_failed |= path.count > 0;
 }
 
-/* Reads `count` samples of one thread. Those of a window that is not selected are read and discarded. */
-static void decode_group(struct decoder *decoder, uint32_t window, uint64_t count)
+/* If samples have attributes, they refer to pairs of a stack and attributes. Those then take the place of the stacks.
+ */
+static void decode_variants(struct decoder *decoder)
 {
-    struct column_reader *body = decoder->body;
-    struct sample sample = {window, take_id(decoder, &body[BODY_GROUPS], &decoder->strings)};
+    struct column_reader *column = &decoder->body[BODY_ATTRIBUTES];
+    id_array nodes = {0};
+    uint64_t stack = 0;
+
+    if (!column_has_more(column))
+        return;
+    array_add(&decoder->scratch, &nodes, 0);
+    array_add(&decoder->scratch, &decoder->attributes, 0);
+    while (has_more(decoder, column)) {
+        uint32_t node = look_up(decoder, &decoder->stacks, stack += column_take(column));
+        uint32_t attributes = take_id(decoder, column, &decoder->strings);
+        array_add(&decoder->scratch, &nodes, node);
+        array_add(&decoder->scratch, &decoder->attributes, attributes);
+    }
+    decoder->stacks = nodes;
+}
+
+/* Adds `count` samples of one thread to those of the current window. */
+static void decode_group(struct decoder *decoder, uint64_t count, bool are_changes)
+{
+    struct column_reader *body = decoder->body, *stacks = &body[are_changes ? BODY_CHANGED_STACKS : BODY_STACKS];
+    struct sample sample = {.thread = take_id(decoder, &body[BODY_GROUPS], &decoder->strings)};
     uint64_t factor = column_take(&body[BODY_GROUPS]), stack = 0;
 
-    for (; count && has_more(decoder, &body[BODY_STACKS]); count--) {
-        sample.node = look_up(decoder, &decoder->stacks, stack += column_take(&body[BODY_STACKS]));
-        sample.count = (int64_t)column_take(&body[BODY_COUNTS]);
-        sample.value = (int64_t)(factor ? (uint64_t)sample.count * factor : column_take(&body[BODY_VALUES]));
+    for (; count && has_more(decoder, stacks); count--) {
+        sample.node = look_up(decoder, &decoder->stacks, stack += column_take(stacks));
+        if (decoder->attributes.count)
+            sample.attributes = look_up(decoder, &decoder->attributes, stack);
+        sample.count =
+            (int64_t)(are_changes ? column_take_signed(&body[BODY_CHANGED_COUNTS]) : column_take(&body[BODY_COUNTS]));
+        if (factor)
+            sample.value = (int64_t)((uint64_t)sample.count * factor);
+        else
+            sample.value = (int64_t)(are_changes ? column_take_signed(&body[BODY_CHANGED_VALUES])
+                                                 : column_take(&body[BODY_VALUES]));
         decoder->has_failed |= !sample.node;
-        if (window != NO_ID)
-            array_add(decoder->profile->arena, &decoder->profile->samples, sample);
+        array_add(&decoder->scratch, &decoder->samples, sample);
     }
     decoder->has_failed |= count > 0;
+}
+
+/* Reads the next window's samples, and returns them. A gauge's snapshot is kept, as the next may be changes to it. */
+static const sample_array *decode_samples(struct decoder *decoder, const struct window *window)
+{
+    struct column_reader *changed = &decoder->body[BODY_CHANGED_WINDOWS];
+    bool has_changes = column_has_more(changed) && column_take(changed);
+
+    decoder->samples.count = 0;
+    for (uint64_t count; !decoder->has_failed && (count = column_take(&decoder->body[BODY_GROUPS]));)
+        decode_group(decoder, count, has_changes);
+    if (window->series == NO_ID || decoder->profile->series.items[window->series].kind != KIND_GAUGE)
+        return &decoder->samples;
+
+    sample_array *snapshot = &decoder->snapshots[window->series];
+    if (!has_changes)
+        snapshot->count = 0;
+    samples_sort(decoder->samples.items, decoder->samples.count);
+    changes_apply(snapshot, &decoder->samples, &decoder->scratch);
+    return snapshot;
 }
 
 static bool check(const struct decoder *decoder, const struct column_reader *columns, size_t count, struct error *err)
@@ -214,12 +285,36 @@ static bool check(const struct decoder *decoder, const struct column_reader *col
            (!has_failed || error_set(err, ERROR_DAMAGE, "its columns contradict each other"));
 }
 
+/* Replaces the profile's windows and samples with those of the next part. */
+static bool decode_part(struct decoder *decoder, struct error *err)
+{
+    struct profile *profile = decoder->profile;
+
+    profile->windows.count = profile->samples.count = 0;
+    while (decoder->selected_count && !decoder->has_failed && !decoder->scratch.failure && !profile->arena->failure) {
+        const struct stored_window *stored = &decoder->stored.items[decoder->next_window];
+        if (request_part_is_full(&decoder->request, profile, &stored->window))
+            break;
+        const sample_array *samples = decode_samples(decoder, &stored->window);
+        decoder->next_window++;
+        if (!stored->is_selected)
+            continue;
+        decoder->selected_count--;
+        uint32_t window = profile_add_window(profile, &stored->window);
+        if (!array_reserve(profile->arena, &profile->samples, samples->count))
+            break;
+        for (size_t i = 0; i < samples->count; i++) {
+            profile->samples.items[profile->samples.count] = samples->items[i];
+            profile->samples.items[profile->samples.count++].window = window;
+        }
+    }
+    return check(decoder, decoder->body, BODY_COLUMN_COUNT, err);
+}
+
 static bool decode_head(struct decoder *decoder, struct bytes head, struct error *err)
 {
-    if (!columns_check(head, (struct bytes){0}, err))
-        return false;
-    struct bytes rest = columns_of(head);
-    if (!columns_unpack(&rest, &decoder->scratch, decoder->head, HEAD_COLUMN_COUNT, err))
+    if (!columns_check(head, (struct bytes){0}, err) ||
+        !columns_unpack(head, COLUMNS_BEFORE(HEAD_COLUMN_COUNT), &decoder->scratch, decoder->head, err))
         return false;
     decode_strings(decoder, &decoder->head[HEAD_STRINGS]);
     decode_series(decoder);
@@ -230,48 +325,98 @@ static bool decode_head(struct decoder *decoder, struct bytes head, struct error
 static bool decode_body(struct decoder *decoder, struct block block, struct error *err)
 {
     struct column_reader *body = decoder->body;
+    struct profile *profile = decoder->profile;
+    enum read_depth depth = decoder->request.depth;
 
-    if (!columns_check(block.body, block.head, err))
-        return false;
-    struct bytes rest = columns_of(block.body);
-    if (!columns_unpack(&rest, &decoder->scratch, body, BODY_MAPPINGS, err))
+    if (!columns_check(block.body, block.head, err) ||
+        !columns_unpack(block.body, depth == READ_FUNCTIONS ? DIGEST_COLUMNS : COLUMN_BIT(BODY_STRINGS),
+                        &decoder->scratch, body, err))
         return false;
     decode_strings(decoder, &body[BODY_STRINGS]);
-    if (decoder->request->depth == READ_FUNCTIONS &&
-        digest_can_answer(body[BODY_DIGEST], &decoder->windows, decoder->profile)) {
-        digest_decode(&body[BODY_DIGEST], &decoder->windows, &decoder->strings, decoder->profile);
+    if (depth == READ_FUNCTIONS && digest_can_answer(body[BODY_DIGEST], &decoder->windows, profile)) {
+        function_totals_decode(&body[BODY_DIGEST], &decoder->windows, &decoder->strings, profile);
         return check(decoder, body, BODY_COLUMN_COUNT, err);
     }
-    decoder->profile->samples.count = 0; /* The real samples replace the totals. */
-    if (!columns_unpack(&rest, &decoder->scratch, body + BODY_MAPPINGS, BODY_COLUMN_COUNT - BODY_MAPPINGS, err))
+    if (!columns_unpack(block.body, depth == READ_FRAMES ? FRAME_COLUMNS : SAMPLE_COLUMNS, &decoder->scratch, body,
+                        err))
         return false;
     decode_mappings(decoder);
     decode_frames(decoder);
-    if (decoder->request->depth != READ_FRAMES && !decoder->profile->arena->failure)
-        decode_nodes(decoder);
-    for (size_t i = 0; i < decoder->windows.count && !decoder->has_failed; i++)
-        for (uint64_t count; !decoder->has_failed && (count = column_take(&decoder->body[BODY_GROUPS]));)
-            decode_group(decoder, decoder->windows.items[i], count);
-    return check(decoder, decoder->body, BODY_COLUMN_COUNT, err);
+    if (depth == READ_FRAMES || profile->arena->failure)
+        return check(decoder, body, BODY_COLUMN_COUNT, err);
+    decode_nodes(decoder);
+    decode_variants(decoder);
+    if (column_has_more(&body[BODY_CUT_TOTALS])) {
+        function_totals_decode(&body[BODY_CUT_TOTALS], &decoder->windows, &decoder->strings, profile);
+        decoder->request.part_samples = 0; /* The totals are for all the windows together. */
+    }
+    decoder->selected_count = profile->windows.count;
+    decoder->snapshots = arena_array(&decoder->scratch, profile->series.count, sizeof *decoder->snapshots);
+    return decode_part(decoder, err);
 }
 
-bool block_decode(struct bytes head, struct bytes (*fetch_body)(void *context), void *context,
-                  const struct segment_request *request, struct profile *profile, struct error *err)
+bool block_read(struct block_reader *reader, struct block_source source, const struct segment_request *request,
+                struct profile *profile, struct error *err)
 {
-    struct decoder decoder = {request, profile, .scratch.limit_bytes = profile->arena->limit_bytes};
-    bool ok = true, needs_body = true;
+    struct decoder *decoder = reader->decoder = arena_array(profile->arena, 1, sizeof *decoder);
 
-    if (request->depth != READ_FRAMES) {
-        ok = decode_head(&decoder, head, err);
-        needs_body = request->depth != READ_TOTALS && profile->windows.count > 0;
+    if (!decoder)
+        return arena_error(profile->arena, err);
+    *decoder = (struct decoder){*request, profile, .scratch.limit_bytes = profile->arena->limit_bytes};
+    bool ok = request->depth == READ_FRAMES || decode_head(decoder, source.block.head, err);
+    if (ok && (request->depth == READ_FRAMES || (request->depth != READ_TOTALS && profile->windows.count > 0))) {
+        if (source.fetch_body)
+            source.block.body = source.fetch_body(source.context);
+        ok = decode_body(decoder, source.block, err);
     }
-    if (ok && needs_body)
-        ok = decode_body(&decoder, (struct block){head, fetch_body(context)}, err);
-    arena_release(&decoder.scratch);
+    if (!ok || !decoder->selected_count)
+        block_reader_close(reader);
+    return ok;
+}
+
+bool block_read_more(struct block_reader *reader, struct error *err)
+{
+    bool ok = decode_part(reader->decoder, err);
+
+    if (!ok || !reader->decoder->selected_count)
+        block_reader_close(reader);
+    return ok;
+}
+
+void block_reader_close(struct block_reader *reader)
+{
+    if (reader->decoder)
+        arena_release(&reader->decoder->scratch);
+    reader->decoder = NULL;
+}
+
+bool block_decode(const struct block *block, const struct segment_request *request, struct arena *arena,
+                  struct profile *profile, struct error *err)
+{
+    struct block_reader reader = {0};
+    bool ok = profile_init(profile, arena, NULL, err) &&
+              block_read(&reader, (struct block_source){*block}, request, profile, err);
+
+    block_reader_close(&reader);
     return ok;
 }
 
 bool block_check(const struct block *block, struct error *err)
 {
     return columns_check(block->head, (struct bytes){0}, err) && columns_check(block->body, block->head, err);
+}
+
+bool block_find_overview(const struct block *block, struct arena *arena, struct block *overview, struct error *err)
+{
+    struct column_reader body[BODY_COLUMN_COUNT] = {0};
+    const struct column_reader *head_column = &body[BODY_OVERVIEW_HEAD], *body_column = &body[BODY_OVERVIEW_BODY];
+
+    *overview = *block;
+    if (!block_check(block, err) ||
+        !columns_unpack(block->body, COLUMN_BIT(BODY_OVERVIEW_HEAD) | COLUMN_BIT(BODY_OVERVIEW_BODY), arena, body, err))
+        return false;
+    if (column_has_more(head_column) && column_has_more(body_column))
+        *overview = (struct block){{head_column->next, (size_t)(head_column->end - head_column->next)},
+                                   {body_column->next, (size_t)(body_column->end - body_column->next)}};
+    return true;
 }

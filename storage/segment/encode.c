@@ -1,10 +1,11 @@
-/* storage/segment/encode.c: turns a profile into the columns of a block.
+/* storage/segment/encode.c: turns what a builder has collected into the columns of a block.
  *
  * Everything is renumbered so that the numbers are small and repeat: strings in order of first use, frames in order of
  * name, and stacks in preorder. What no sample uses is left out. The tree is most of the data, so a node stores neither
  * its parent nor its frame, but only its shape and which of its caller's known callees it is. */
 #include <stdlib.h>
 
+#include "storage/segment/builder.h"
 #include "storage/segment/function_totals.h"
 
 /* A pair of frames of which the first calls the second. */
@@ -15,7 +16,13 @@ struct call {
     uint64_t number; /* This numbers the calls of one caller from 1, in order of first use. */
 };
 
+/* A stack together with one set of attributes. Both are numbers of the block. */
+struct variant {
+    uint32_t stack, attributes;
+};
+
 struct encoder {
+    const struct block_builder *builder;
     const struct profile *profile;
     const struct call_tree *tree;
     struct arena *arena;
@@ -24,7 +31,8 @@ struct encoder {
     uint32_t *strings, *mappings, *frames, *stacks;
     uint32_t string_count, mapping_count;
     TABLE(struct call) calls;
-    uint32_t *call_counts; /* For each frame, this counts the callees that it has had so far. */
+    ARRAY(struct variant) variants; /* They are sorted. There are none if no sample has attributes. */
+    uint32_t *call_counts;          /* For each frame, this counts the callees that it has had so far. */
 };
 
 static void put(struct encoder *encoder, enum body_column column, uint64_t number)
@@ -63,22 +71,20 @@ static void encode_head(struct encoder *encoder)
             column_put(arena, &head[HEAD_SERIES], use_string(encoder, &head[HEAD_STRINGS], texts[i]));
         column_put(arena, &head[HEAD_SERIES], 2U * series->kind + series->has_counts);
     }
-    for (size_t i = 0, next = 0; i < profile->windows.count; i++) {
+    for (size_t i = 0; i < profile->windows.count; i++) {
         const struct window *window = &profile->windows.items[i];
         const int64_t numbers[] = {window->end_ms - end_ms, window->end_ms - window->start_ms,
                                    window->observed_start_ms - window->start_ms,
                                    window->observed_end_ms - window->end_ms, window->period_ns};
-        uint64_t count = 0, value = 0;
+        struct amount total = encoder->builder->windows.items[i].total;
         column_put(arena, &head[HEAD_WINDOWS], 2 * (uint64_t)window->series + window->idle);
         for (size_t j = 0; j < COUNT_OF(numbers); j++)
             column_put_signed(arena, &head[HEAD_WINDOWS], (uint64_t)numbers[j]);
         end_ms = window->end_ms;
-        for (size_t end = profile_window_end(profile, i, next); next < end; next++) {
-            count += (uint64_t)profile->samples.items[next].count;
-            value += (uint64_t)profile->samples.items[next].value;
-        }
-        column_put_signed(arena, &head[HEAD_TOTALS], count);
-        column_put_signed(arena, &head[HEAD_TOTALS], value);
+        column_put_signed(arena, &head[HEAD_TOTALS], (uint64_t)total.count);
+        column_put_signed(arena, &head[HEAD_TOTALS], (uint64_t)total.value);
+        if (window->is_thinned)
+            column_put(arena, &head[HEAD_PAUSES], window->paused_ms);
     }
     /* The body numbers its strings afresh, so that it can be read without the head. */
     memset(encoder->strings, 0, encoder->tree->strings.strings.count * sizeof *encoder->strings);
@@ -216,52 +222,121 @@ static void encode_tree(struct encoder *encoder)
     arena_free(encoder->arena, links);
 }
 
+static int compare_variants(const void *left, const void *right)
+{
+    const struct variant *a = left, *b = right;
+
+    return a->stack != b->stack ? COMPARE(a->stack, b->stack) : COMPARE(a->attributes, b->attributes);
+}
+
+static struct variant variant_of(struct encoder *encoder, const struct sample *sample)
+{
+    return (struct variant){encoder->stacks[sample->node],
+                            use_string(encoder, &encoder->body[BODY_STRINGS], sample->attributes)};
+}
+
+/* A stack nearly always comes with the same attributes, so the pairs that occur are listed once. A sample then refers
+ * to a pair in place of its stack, and its attributes cost nothing more. */
+static void encode_variants(struct encoder *encoder)
+{
+    const sample_array *samples = &encoder->profile->samples;
+    TABLE(struct variant) found = {0};
+    size_t first = 0;
+
+    while (first < samples->count && !samples->items[first].attributes)
+        first++;
+    if (first == samples->count)
+        return;
+    for (size_t i = 0; i < samples->count; i++) {
+        struct variant variant = variant_of(encoder, &samples->items[i]);
+        if (table_intern(encoder->arena, &found, &variant) == NO_ID)
+            return;
+    }
+    arena_free(encoder->arena, found.index.slots);
+    encoder->variants.items = found.items;
+    encoder->variants.count = found.count;
+    qsort(found.items, found.count, sizeof *found.items, compare_variants);
+    for (size_t i = 0; i < found.count; i++) {
+        put(encoder, BODY_ATTRIBUTES, found.items[i].stack - (i ? found.items[i - 1].stack : 0));
+        put(encoder, BODY_ATTRIBUTES, found.items[i].attributes);
+    }
+}
+
+/* Returns a sample with the block's number for its thread, and with that of its stack and attributes as its node. */
+static struct sample renumber(struct encoder *encoder, struct sample sample)
+{
+    struct variant wanted = variant_of(encoder, &sample);
+    const struct variant *variants = encoder->variants.items;
+    const struct variant *found =
+        variants ? bsearch(&wanted, variants, encoder->variants.count, sizeof wanted, compare_variants) : NULL;
+
+    sample.thread = use_string(encoder, &encoder->body[BODY_STRINGS], sample.thread);
+    sample.attributes = 0;
+    sample.node = found ? (uint32_t)(found - variants) + 1 : wanted.stack;
+    return sample;
+}
+
 /* Writes a group, which is the samples of one window and thread, sorted by stack. If every value is its count times one
- * factor, as with a timer's samples, the values are left out. */
-static void encode_group(struct encoder *encoder, const struct sample *samples, size_t count)
+ * factor, as with a timer's samples, the values are left out. Changes can be negative, and compress better apart from
+ * other samples, so they have columns of their own. */
+static void encode_group(struct encoder *encoder, const struct sample *samples, size_t count, bool are_changes)
 {
     int64_t factor = samples_common_factor(samples, count);
+    void (*put_amount)(struct encoder *, enum body_column, uint64_t) = are_changes ? put_signed : put;
 
     put(encoder, BODY_GROUPS, count);
     put(encoder, BODY_GROUPS, samples->thread);
     put(encoder, BODY_GROUPS, (uint64_t)factor);
     for (size_t i = 0; i < count; i++) {
-        put(encoder, BODY_STACKS, samples[i].node - (i ? samples[i - 1].node : 0));
-        put(encoder, BODY_COUNTS, (uint64_t)samples[i].count);
+        put(encoder, are_changes ? BODY_CHANGED_STACKS : BODY_STACKS, samples[i].node - (i ? samples[i - 1].node : 0));
+        put_amount(encoder, are_changes ? BODY_CHANGED_COUNTS : BODY_COUNTS, (uint64_t)samples[i].count);
         if (!factor)
-            put(encoder, BODY_VALUES, (uint64_t)samples[i].value);
+            put_amount(encoder, are_changes ? BODY_CHANGED_VALUES : BODY_VALUES, (uint64_t)samples[i].value);
     }
 }
 
 static void encode_samples(struct encoder *encoder)
 {
     const struct profile *profile = encoder->profile;
-    ARRAY(struct sample) samples = {0};
+    sample_array samples = {0};
 
     for (size_t window = 0, next = 0; window < profile->windows.count; window++) {
+        bool has_changes = encoder->builder->windows.items[window].has_changes;
         samples.count = 0;
-        for (size_t end = profile_window_end(profile, window, next); next < end; next++) {
-            struct sample sample = profile->samples.items[next];
-            sample.thread = use_string(encoder, &encoder->body[BODY_STRINGS], sample.thread);
-            sample.node = encoder->stacks[sample.node];
-            array_add(encoder->arena, &samples, sample);
-        }
+        for (size_t end = profile_window_end(profile, window, next); next < end; next++)
+            array_add(encoder->arena, &samples, renumber(encoder, profile->samples.items[next]));
         samples_sort(samples.items, samples.count);
         for (size_t first = 0, end = 0; first < samples.count; first = end) {
             while (end < samples.count && samples.items[end].thread == samples.items[first].thread)
                 end++;
-            encode_group(encoder, samples.items + first, end - first);
+            encode_group(encoder, samples.items + first, end - first, has_changes);
         }
         put(encoder, BODY_GROUPS, 0); /* An empty group ends the window. */
+        put(encoder, BODY_CHANGED_WINDOWS, has_changes);
     }
 }
 
-bool block_encode(const struct profile *profile, struct arena *arena, struct block *block, struct error *err)
+/* The functions that thinning has cut off are on no stack, so their names have no numbers yet. */
+static void encode_function_totals(struct encoder *encoder)
 {
-    const struct call_tree *tree = &profile->tree;
+    const struct profile *profile = encoder->profile;
+
+    for (size_t i = 0; i < profile->function_totals.count; i++)
+        use_string(encoder, &encoder->body[BODY_STRINGS], profile->function_totals.items[i].name);
+    if (profile_is_thinned(profile))
+        cut_totals_encode(profile, encoder->strings, encoder->arena, &encoder->body[BODY_CUT_TOTALS]);
+    else
+        digest_encode(profile, encoder->strings, encoder->arena, &encoder->body[BODY_DIGEST]);
+}
+
+bool block_encode(const struct block_builder *builder, struct arena *arena, struct block *block, struct error *err)
+{
+    const struct call_tree *tree = &builder->profile.tree;
+    const struct bytes none = {0};
     struct arena scratch = {0};
     struct encoder encoder = {
-        .profile = profile,
+        .builder = builder,
+        .profile = &builder->profile,
         .tree = tree,
         .arena = &scratch,
         .strings = arena_array(&scratch, tree->strings.strings.count, sizeof(uint32_t)),
@@ -274,12 +349,13 @@ bool block_encode(const struct profile *profile, struct arena *arena, struct blo
     if (encoder.strings && encoder.mappings && encoder.frames && encoder.stacks && encoder.call_counts) {
         encode_head(&encoder);
         encode_tree(&encoder);
+        encode_variants(&encoder);
         encode_samples(&encoder);
-        digest_encode(profile, encoder.strings, &scratch, &encoder.body[BODY_DIGEST]);
+        encode_function_totals(&encoder);
     }
     bool ok = arena_check(&scratch, err) &&
-              columns_pack(encoder.head, HEAD_COLUMN_COUNT, (struct bytes){0}, arena, &block->head, err) &&
-              columns_pack(encoder.body, BODY_COLUMN_COUNT, block->head, arena, &block->body, err);
+              columns_pack(encoder.head, HEAD_COLUMN_COUNT, none, none, arena, &block->head, err) &&
+              columns_pack(encoder.body, BODY_COLUMN_COUNT, none, block->head, arena, &block->body, err);
     arena_release(&scratch);
     return ok;
 }

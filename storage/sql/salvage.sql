@@ -15,7 +15,7 @@ SELECT id, id, service, hour_end,
         WHEN (SELECT covered_ms FROM _window WHERE segment_id = g.id) IS NOT NULL THEN 'summary'
         ELSE 'closed'
     END,
-    0, 0, NULL, NULL
+    0, NULL, NULL
 FROM _segment AS g INDEXED BY _segment_hour;
 
 -- name: chunks_from_index
@@ -33,9 +33,3 @@ SELECT id, id, name, 1 FROM _destination INDEXED BY sqlite_autoindex__destinatio
 -- A temporary table hides the table of the same name from the statements that read segments.
 PRAGMA temp_store = MEMORY;
 CREATE TEMP TABLE _series (id INTEGER PRIMARY KEY, service, instance, labels, event, kind, unit, has_counts);
-
--- name: finish_salvaged_segment
-UPDATE _segment
-SET state = iif(state = 'sealed', state, 'closed'), window_count = :window_count,
-    row_count = iif(state = 'sealed', 0, max(row_count, :row_count))
-WHERE id = :id;

@@ -52,7 +52,7 @@ def test_an_hour_of_collection_gives_a_rate_that_imports_do_not_change(db, tmp_p
 
     db.load("--service", "jvm", "--time", NOON + 5 * 3600, DATA / "jdk17-dump3.jfr.gz")
     db.load("--service", "other", "--time", NOON + 5 * 3600, DATA / "go126-heap.pb.gz")
-    assert 0.5 * rate < daily_plain_bytes(db) <= rate  # More rows share the file's fixed pages.
+    assert 0.5 * rate < daily_plain_bytes(db) < 1.1 * rate  # The file's pages are shared out by estimated sizes.
 
     stackwell("export", "--db", db, "-o", copy := Database(tmp_path / "copy.db"))
     assert CANNOT_TELL in status(copy)

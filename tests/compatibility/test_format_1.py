@@ -1,5 +1,8 @@
 """A database that the first release wrote gives the answers that it gave then, whatever has been done to it since."""
 
+import fcntl
+import subprocess
+
 import pytest
 import released
 from released import FOREVER, NEW_EVENT, Server
@@ -106,6 +109,35 @@ def test_an_import_adds_to_its_hours_and_keeps_all_that_they_had(old):
     add_newcomer(old)
     assert_answers(old)
     assert_newcomer(old)
+
+
+def start_upgrade(db):
+    """Leaves the database as a writer does that is killed after its first step: with the new schema, and no more."""
+    trigger = "CREATE TRIGGER stop BEFORE DELETE ON _string BEGIN SELECT raise(ABORT, 'stopped'); END"
+    subprocess.run(["sqlite3", db.path, trigger], check=True)
+    assert "stopped" in db.compact(status=1).stderr
+    subprocess.run(["sqlite3", db.path, "DROP TRIGGER stop"], check=True)
+    assert "It is being upgraded" in stackwell("status", "--db", db).stdout
+
+
+def test_an_upgrade_that_was_cut_short_gives_the_same_answers_and_a_daemon_ends_it(old, start_daemon):
+    before = old.path.stat().st_size
+    start_upgrade(old)
+    assert_answers(old)
+    daemon = start_daemon(db=old, storage={"retention": FOREVER, "seal_after": FOREVER})
+    wait_for(lambda: "It is being upgraded" not in stackwell("status", "--db", old).stdout)
+    daemon.stop()
+    assert_answers(
+        old, questions=[question for question in QUESTIONS if "targets" not in question and "gaps" not in question]
+    )
+    assert old.path.stat().st_size <= before
+
+
+def test_a_file_that_an_older_daemon_holds_is_not_upgraded_under_it(old):
+    with open(f"{old}.lock", "w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        assert "restart the daemon" in old.load(DATA / "go126-cpu.pb.gz", status=1).stderr
+    assert old.one("PRAGMA user_version") == 1
 
 
 def test_compact_goes_by_its_stored_settings_which_keep_everything(old):

@@ -17,7 +17,8 @@ static bool set_value(const struct key *key, char *object)
         *(bool *)field = true;
     else if (key->type == KEY_INTEGER || key->type == KEY_DURATION || key->type == KEY_SIZE)
         *(int64_t *)field = 1;
-    else if (key->type == KEY_LIST || key->type == KEY_LABEL_NAMES || key->type == KEY_HEADERS)
+    else if (key->type == KEY_LIST || key->type == KEY_LABEL_NAMES || key->type == KEY_HEADERS ||
+             key->type == KEY_ATTRIBUTE_KEYS)
         *(struct string_list *)field = (struct string_list){one_item, 1};
     else
         *(const char **)field = "x";

@@ -22,11 +22,11 @@ TABLES = [
     "_series",
     "_segment",
     "_block",
-    "_string",
-    "_frame",
-    "_node",
+    "_tree_string",
+    "_tree_frame",
+    "_tree_run",
     "_window",
-    "_sample",
+    "_window_samples",
     "_admitted_value",
     "_gap",
 ]
@@ -98,16 +98,18 @@ def test_a_watermark_outlives_its_file_while_its_samples_are_there(db, file):
 
 
 @pytest.mark.slow
-def test_a_backlog_larger_than_max_size_leaves_its_newest_hours(db, start_daemon, tmp_path):
+@pytest.mark.parametrize("thin", [False, True])
+def test_a_backlog_larger_than_max_size_leaves_its_newest_hours(db, start_daemon, tmp_path, thin):
     # The log is sure to have room only for a commit of an eighth of max_size, so these files are small.
     hours, stacks = 160, 160
     for hour in range(hours):
         (tmp_path / f"{hour:03}.jfr").write_bytes(recording(hour * 3600, 1, stacks))
-    start_daemon({"service": "jvm", "jfr": f"{tmp_path}/*.jfr", "interval": "100ms"}, storage={"max_size": "4MiB"})
+    storage = {"max_size": "4MiB", "thin": thin}
+    start_daemon({"service": "jvm", "jfr": f"{tmp_path}/*.jfr", "interval": "100ms"}, storage=storage)
     sizes = []
     wait_for(lambda: sizes.append(size_of(db)) or db.one("SELECT count(*) FROM _chunk") == hours)
     assert max(sizes) <= 4 * MIB
-    assert 0 < db.total("cpu") < hours * stacks
+    assert db.total("cpu") == hours * stacks if thin else 0 < db.total("cpu") < hours * stacks
     assert sum(folded("--db", db, "--from", NOON + (hours - 2) * 3600).values()) >= 2 * stacks - 1
     assert db.reasons() == []
 

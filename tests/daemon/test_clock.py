@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from builders import cpu_profile
-from harness import ANY_PORT, get, stackwell, wait_for
+from harness import ANY_PORT, get, stackwell, unpacked, wait_for
 
 MONTH = {"retention": "30d"}
 
@@ -42,12 +42,12 @@ def test_compact_holds_back_the_stored_retention_but_not_one_that_is_typed(jumpe
     assert jumped.total("cpu") == 0
 
 
-def test_the_time_of_a_file_of_format_1_is_that_of_its_newest_data(jumped, start_daemon):
-    subprocess.run(["sqlite3", jumped.path, "DROP TABLE _clock; PRAGMA user_version = 1"], check=True)
-    assert "holds back 1 hour" in jumped.compact().stderr
+def test_the_time_of_a_file_of_format_1_is_that_of_its_newest_data(db, start_daemon):
+    db.path.write_bytes(unpacked("format-1-work.db.gz"))
+    subprocess.run(["sqlite3", db.path, "INSERT INTO _policy VALUES (1, 2, 3, 4)"], check=True)  # A daemon has run.
     daemon = start_daemon(storage=MONTH)
-    wait_for(lambda: "holds back 1 hour" in daemon.log.read_text())
-    assert jumped.total("cpu", "samples") == 1
+    wait_for(lambda: "holds back 4 hours" in daemon.log.read_text())
+    assert db.total("cpu", "samples") == 1 + 2 + 3 + 4 + 5
 
 
 def test_the_first_daemon_compares_the_clock_with_that_of_the_latest_import(db, file, start_daemon):

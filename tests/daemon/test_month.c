@@ -100,7 +100,7 @@ static void record(struct month *month)
         uint32_t thread =
             string_table_add(&profile.tree.strings, arena_printf(&arena, "pool-%" PRIu64, month->serial++));
         array_add(&arena, &profile.samples,
-                  (struct sample){0, thread, call_tree_stack(&profile.tree, frames, DEPTH, 0, false), 1, 1});
+                  (struct sample){0, thread, 0, call_tree_stack(&profile.tree, frames, DEPTH, 0, false), 1, 1});
     }
     assert_true(profile_normalize(&profile, &err) && feed_commit(&month->jvm_feed, &(struct batch){&profile}, &err));
     arena_release(&arena);
@@ -151,8 +151,8 @@ static void check_what_is_left(const struct month *month)
         "SELECT count(*) FROM gaps WHERE reason != 'restart'",
         "SELECT count(*) FROM gaps WHERE end_time <= (SELECT min(start_time) - 3600 FROM profiles)",
         "SELECT count(*) FROM _series WHERE id NOT IN (SELECT series_id FROM _window)",
-        "SELECT count(*) FROM _string WHERE segment_id NOT IN (SELECT id FROM _segment)",
-        "SELECT count(*) FROM _sample WHERE window_id NOT IN (SELECT id FROM _window)",
+        "SELECT count(*) FROM _tree_string WHERE id >> 32 NOT IN (SELECT id FROM _segment)",
+        "SELECT count(*) FROM _window_samples WHERE window_id NOT IN (SELECT id FROM _window)",
         "SELECT count(*) FROM _admitted_value WHERE hour_end < (SELECT max(end_time) - 8 * 3600 FROM profiles)",
         "SELECT count(*) FROM pragma_integrity_check WHERE integrity_check != 'ok'",
     };

@@ -7,7 +7,7 @@ import pytest
 from builders import cpu_profile, random_stacks
 from harness import stackwell, wait_for
 
-PAGE_BYTES = 4096
+PAGE_BYTES = 1024
 HOURS = 6
 
 
@@ -19,7 +19,7 @@ def make_damaged(db, file):
     """Imports some hours, and zeroes a page of the function names of the oldest."""
     for hour in range(HOURS, 0, -1):
         db.load("--service", "old", "--time", f"-{hour}h", file(random_profile(random.Random(hour), 100)))
-    page = db.one("SELECT pageno FROM dbstat WHERE name = '_string' AND pagetype = 'leaf' ORDER BY path LIMIT 1")
+    page = db.one("SELECT pageno FROM dbstat WHERE name = '_tree_string' AND pagetype = 'leaf' ORDER BY path LIMIT 1")
     with db.path.open("r+b") as database:
         database.seek((page - 1) * PAGE_BYTES)
         database.write(bytes(PAGE_BYTES))
@@ -83,7 +83,7 @@ def test_the_salvage_command_keeps_the_old_file_and_says_what_is_lost(db, file):
 
 def test_an_error_about_damage_names_the_salvage_command(db, file):
     make_damaged(db, file)
-    db.path.write_bytes(db.path.read_bytes()[: -20 * PAGE_BYTES])
+    db.path.write_bytes(db.path.read_bytes()[: -4 * PAGE_BYTES])
     assert "`stackwell salvage`" in stackwell("top", "--db", db, status=1).stderr
     stackwell("salvage", "--db", db)
     assert db.one("PRAGMA integrity_check") == "ok"

@@ -12,7 +12,7 @@ import subprocess
 import pytest
 
 from builders import MORE_TYPES, NOON, SECOND, TYPES, Chunk, number
-from harness import DATA, ROOT, folded, report, stackwell, unpacked, wait_for
+from harness import DATA, ROOT, folded, jfr_print, report, stackwell, unpacked, wait_for
 
 MIB = 2**20
 MS = 10**6
@@ -26,11 +26,6 @@ def chunks_of(recording):
         size = int.from_bytes(recording[8:16], "big")
         yield recording[:size]
         recording = recording[size:]
-
-
-def jfr_print(path, event):
-    command = ["jfr", "print", "--json", "--stack-depth", "1", "--events", event, path]
-    return [entry["values"] for entry in json.loads(subprocess.check_output(command))["recording"]["events"]]
 
 
 def profiler_chunk(event, interval=0, **options):

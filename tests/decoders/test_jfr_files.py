@@ -95,12 +95,17 @@ def test_gzip_zstd_and_pipes_give_the_same(file):
 
 
 def test_events_fall_into_aligned_windows_by_their_end(db, file):
-    chunk = Chunk(duration=30).cpu(9.5).cpu(1.25).cpu(10).cpu(10.001).cpu(3)
+    chunk = Chunk(duration=30).cpu(9.5).cpu(1.25).cpu(10).cpu(10.001).cpu(1.5)
     db.load(file(chunk.add("jdk.JavaMonitorEnter", 8, "App.lock", 2 * 13 * SECOND).build()))
     query = (
         f"SELECT event, round(start_time - {NOON}, 3), round(end_time - {NOON}, 3), value FROM profiles ORDER BY 1, 2"
     )
-    assert db.rows(query) == [("cpu", 1.25, 10, 4), ("cpu", 10.001, 10.001, 1), ("lock", 21, 21, 13 * SECOND)]
+    assert db.rows(query) == [
+        ("cpu", 1.25, 1.5, 2),
+        ("cpu", 9.5, 10, 2),
+        ("cpu", 10.001, 10.001, 1),
+        ("lock", 21, 21, 13 * SECOND),
+    ]
 
 
 def test_a_long_run_of_events_is_cut_at_each_window(db, file):
@@ -109,7 +114,7 @@ def test_a_long_run_of_events_is_cut_at_each_window(db, file):
         chunk.add("app.Tick", step / 100, "App.tick")
     db.load("--event", "app.Tick", file(chunk.build()))
     query = f"SELECT round(start_time - {NOON}, 3), end_time - {NOON}, value FROM profiles ORDER BY 1"
-    assert db.rows(query) == [(0.01, 10, 1000), (10.01, 20, 1000), (20.01, 25, 500)]
+    assert db.rows(query) == [(round(second + 0.01, 3), second + 1, 100) for second in range(25)]
 
 
 def test_a_range_can_be_cut_out_of_a_recording(db, file):
@@ -122,7 +127,7 @@ def test_a_range_can_be_cut_out_of_a_recording(db, file):
 def test_the_rate_counts_the_time_in_which_nothing_happened(db, file):
     db.load(file(Chunk(duration=100).setting("jdk.ExecutionSample", "period", "500 ms").cpu(1).cpu(2).build()))
     assert "Total: 2 samples = 1s, 0.01 cores; observed for 1m40s" in stackwell("top", "--db", db).stdout
-    assert db.one("SELECT count(*) FROM profiles") == 1
+    assert db.one("SELECT count(*) FROM profiles") == 2
 
 
 @pytest.mark.parametrize(

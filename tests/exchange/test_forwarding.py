@@ -19,8 +19,8 @@ from harness import ANY_PORT, DATA, TOKEN, Database, folded, free_port, get, hea
 
 CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 EVERYTHING = """SELECT start_time, end_time, service, instance, labels, event, kind, unit, period_ns, thread, stack,
-    sum(samples) AS samples, sum(value) AS value FROM samples WHERE kind != 'cumulative'
-    GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11"""
+    attributes, sum(samples) AS samples, sum(value) AS value FROM samples WHERE kind != 'cumulative'
+    GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12"""
 
 
 @pytest.fixture

@@ -63,6 +63,19 @@ def test_it_gives_the_same_totals_back(db, run, start_daemon, compare_totals):
     compare_totals()
 
 
+def test_seconds_attributes_and_metrics_make_no_series_or_types(db, run, start_daemon, compare_totals, ask_querier):
+    db.load("--service", f"tomcat-{run}", "--time", "-1m", DATA / "tomcat-incidents.jfr.gz")
+    forward_all(db, start_daemon)
+    assert "not_forwarded" not in db.reasons()
+    compare_totals()
+    span = {"start": int(time.time() - 3600) * 1000, "end": int(time.time()) * 1000}
+    matchers = [f'{{service_name="tomcat-{run}"}}']
+    names = ask_querier(URL, "LabelNames", matchers=matchers, **span)["names"]
+    assert "instance" in names and not {"stackwell", "class"} & set(names)
+    types = ask_querier(URL, "LabelValues", name="__profile_type__", matchers=matchers, **span)["names"]
+    assert CPU in types and not [name for name in types if "process_cpu:process_cpu" in name]
+
+
 def test_it_takes_a_series_with_the_most_labels_and_threads(db, run, start_daemon, compare_totals):
     labels = [f"--label=key{n:02}={'x' * 2048 if n == 0 else n}" for n in range(32)]
     db.load("--service", f"labels-{run}", "--time", "-1m", "--threads", *labels, DATA / "jdk17.jfr.gz")

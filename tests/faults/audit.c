@@ -62,10 +62,9 @@ static void audit_by_sql(const char *path, struct audit *audit)
 {
     static const char *const zero_counts[] = {
         "SELECT count(*) FROM pragma_integrity_check WHERE integrity_check != 'ok'",
-        "SELECT count(*) FROM _sample WHERE window_id NOT IN (SELECT id FROM _window)",
-        "SELECT count(*) FROM _packed_samples WHERE window_id NOT IN (SELECT id FROM _window)",
+        "SELECT count(*) FROM _window_samples WHERE window_id NOT IN (SELECT id FROM _window)",
         "SELECT count(*) FROM _window WHERE segment_id NOT IN (SELECT id FROM _segment)",
-        "SELECT count(*) FROM _node WHERE segment_id NOT IN (SELECT id FROM _segment)",
+        "SELECT count(*) FROM _tree_run WHERE id >> 32 NOT IN (SELECT id FROM _segment)",
         "SELECT (SELECT total(value) FROM profiles) != (SELECT total(value) FROM samples)",
         "SELECT count(*) FROM gaps WHERE detail = '' OR start_time > end_time",
     };
@@ -80,6 +79,8 @@ static void audit_by_sql(const char *path, struct audit *audit)
     for (sqlite3_stmt *row = db_start(&db, "SELECT frame, value FROM samples", NULL); db_step(&db, row);)
         amounts[work_number(db_text(row, 0))] += sqlite3_column_int64(row, 1);
     audit->sealed_count = db_integer(&db, "SELECT count(*) FROM _block", NULL);
+    audit->thinned_count = db_integer(&db, "SELECT count(*) FROM _segment WHERE state = 'thinned'", NULL);
+    audit->is_upgraded = !db_integer(&db, "SELECT count(*) FROM sqlite_schema WHERE name = '_node'", NULL);
     assert_succeeds(db_check(&db, &err), &err);
     db_close(&db);
     assert_memory_equal(amounts, audit->amounts, sizeof amounts);

@@ -80,14 +80,14 @@ static struct verdict judge(const struct window *window, size_t plain_bytes, str
     return server->fault_odds && !fake_roll(server->fault_odds) ? random_fault() : (struct verdict){200, NULL, true};
 }
 
-static int work_number(const struct profile *profile)
+static int work_number(const struct call_tree *tree, uint32_t node)
 {
-    for (uint32_t id = 0; id < profile->tree.frames.count; id++) {
-        const char *name = call_tree_string(&profile->tree, profile->tree.frames.items[id].name);
+    for (; node; node = tree->nodes.items[node].parent) {
+        const char *name = call_tree_string(tree, call_tree_leaf(tree, node)->name);
         if (bytes_start_with(bytes_of(name), WORK_PREFIX))
             return (int)strtol(name + strlen(WORK_PREFIX), NULL, 10);
     }
-    fail_msg("a profile has no work");
+    fail_msg("a stack has no work");
     return 0;
 }
 
@@ -105,12 +105,14 @@ static struct verdict take_profile(struct bytes raw, struct arena *arena)
     content_close(&content);
     const struct profile *profile = &snapshot.profile;
     struct verdict verdict = judge(&profile->windows.items[0], pprof_plain_size(raw), arena);
-    int number = work_number(profile);
-
-    for (size_t i = 0; verdict.is_kept && i < profile->samples.count; i++)
-        fake_pyroscope.kept[number] += profile->samples.items[i].count;
-    fake_pyroscope.is_unconfirmed[number] |=
+    bool is_unconfirmed =
         verdict.status == 400 || verdict.status == 504 || !verdict.status || (verdict.status == 429 && verdict.is_kept);
+
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        int number = work_number(&profile->tree, profile->samples.items[i].node);
+        fake_pyroscope.kept[number] += verdict.is_kept ? profile->samples.items[i].count : 0;
+        fake_pyroscope.is_unconfirmed[number] |= is_unconfirmed;
+    }
     fake_pyroscope.throttled_count += verdict.status == 429;
     return verdict;
 }

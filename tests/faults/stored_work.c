@@ -27,7 +27,7 @@ bool stored_work_add(struct store *store, void *context, struct error *err)
                                              : arena_printf(&arena, WORK_PREFIX "%d", stored->work.number);
         node = call_tree_child(&profile.tree, node, call_tree_named_frame(&profile.tree, name));
     }
-    array_add(&arena, &profile.samples, (struct sample){window, 0, node, stored->work.amount, stored->work.amount});
+    array_add(&arena, &profile.samples, (struct sample){window, 0, 0, node, stored->work.amount, stored->work.amount});
     bool ok = store_add_profile(store, &profile, &(struct store_options){.may_overlap = true}, err);
     arena_release(&arena);
     return ok;

@@ -4,7 +4,7 @@
 #include "storage/maintenance.h"
 #include "tests/faults/producers.h"
 
-#define PAGE_BYTES 4096
+#define PAGE_BYTES 1024
 
 /* A window of the service "api" with one sample, whose leaf function names the work. */
 struct stored_work {

@@ -197,13 +197,13 @@ static void a_salvage_can_be_cut_short_anywhere(void **state)
 static void a_salvage_of_a_sound_file_keeps_every_row_of_every_table(void **state)
 {
     static const char fill[] =
-        "INSERT INTO _policy VALUES (1, 2, 3, 4); INSERT INTO _clock VALUES (5); "
+        "INSERT INTO _policy VALUES (1, 2, 3, 4, 0); INSERT INTO _clock VALUES (5); "
         "INSERT INTO _target VALUES ('api', 'a', 'url', 'up', 6, NULL); "
         "INSERT INTO _admitted_value VALUES (7, 'api', 'a', '', 'main'); "
         "INSERT INTO _destination VALUES (8, 'url', 1); "
-        "INSERT INTO _unsent SELECT 9, 8, max(id), 10, 1, 2 FROM _segment WHERE state = 'sealed'";
+        "INSERT INTO _unsent SELECT 9, 8, max(id), 10, 1, 2, 3 FROM _segment WHERE state = 'sealed'";
     /* These get new ids or states, or come in other portions. */
-    static const char rebuilt[] = " _segment _string _frame _node _window _sample _packed_samples ";
+    static const char rebuilt[] = " _segment _tree_string _tree_frame _tree_run _window _window_samples ";
     struct database db = {0};
     struct error err;
 
@@ -218,8 +218,7 @@ static void a_salvage_of_a_sound_file_keeps_every_row_of_every_table(void **stat
     sqlite3_open(fixture.database, &db.connection);
     db_execute(&db, arena_printf(&fixture.arena, "ATTACH '%s/old.db' AS old", fixture.folder));
     db_execute(&db, "DELETE FROM _gap WHERE reason = 'database_damaged'");
-    sqlite3_stmt *row =
-        db_start(&db, "SELECT name FROM old.sqlite_schema WHERE type = 'table' AND name != '_packed_tree'", NULL);
+    sqlite3_stmt *row = db_start(&db, "SELECT name FROM old.sqlite_schema WHERE type = 'table'", NULL);
     while (db_step(&db, row)) {
         const char *name = db_text(row, 0);
         bool is_rebuilt = strstr(rebuilt, arena_printf(&fixture.arena, " %s ", name)) || *name != '_';

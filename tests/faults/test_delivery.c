@@ -161,7 +161,7 @@ static void nothing_is_doubled_or_lost_in_silence_by_faults_and_restarts(void **
 
     for (uint64_t seed = 1; seed <= SEED_COUNT; seed++) {
         begin(seed, (struct fake_pyroscope){.bytes_per_second = seed % 2 ? 4 * KIB : 0, .fault_odds = 3 + seed});
-        store_backlog(count, MINUTE_MS);
+        store_backlog(count, seed % 3 ? MINUTE_MS : SECOND_MS); /* Windows that are so close go in bundles. */
         for (size_t restarts = 0; !forward(1 + fake_roll(4)); restarts++)
             assert_true(restarts < MAX_TURNS);
         int64_t unconfirmed_count = 0;
@@ -201,7 +201,8 @@ static void a_large_backlog_is_paced_to_the_rate_limit(void **state)
             struct bytes line = bytes_of(arena_printf(&host.arena, WORK_PREFIX "%d;f%01000d 1\n", number, i));
             byte_array_append(&host.arena, &text, line.data, line.size);
         }
-        assert_true(push_body(byte_array_view(&text), "folded", NULL));
+        assert_true(push_body(byte_array_view(&text), "folded",
+                              arena_printf(&host.arena, "%" PRId64, NOON_MS / SECOND_MS - 10 * (count - number))));
     }
     assert_true(forward(MAX_TURNS));
     writer_close(&host.pipeline.writer);
@@ -216,7 +217,7 @@ static void a_destination_that_hangs_gets_no_more_profiles_until_it_answers(void
     struct audit audit;
 
     begin(1, (struct fake_pyroscope){.requests_before_hang = 2}); /* The first request is an empty one. */
-    store_backlog(count, SECOND_MS);
+    store_backlog(count, MINUTE_MS);
     assert_false(forward(200));
     assert_true(fake_pyroscope.request_count > 5);
     assert_false(forward(200)); /* A restart costs nothing more. */

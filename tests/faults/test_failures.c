@@ -12,9 +12,10 @@
 #include "ingest/expired_watermarks.h"
 #include "ingest/import.h"
 #include "sources/pprof/scrapes.h"
+#include "storage/deletion.h"
+#include "storage/internal.h"
 #include "storage/maintenance.h"
-#include "storage/migrations.h"
-#include "storage/sql.h"
+#include "storage/sealing.h"
 #include "tests/faults/audit.h"
 #include "tests/faults/faulty_disk.h"
 #include "tests/support/support.h"
@@ -44,8 +45,8 @@ struct process {
 struct operation {
     const char *name;
     bool (*run)(struct process *process, struct error *err);
+    const struct bytes *database; /* It starts with this file, which is empty if there is none. */
     struct storage_policy policy;
-    bool starts_with_no_file;
     bool is_scrape; /* A failure is a gap, and to run it again is to get new replies. */
     bool is_push;   /* Its sender forgets it once it is acknowledged, so it must outlast a power cut. */
 };
@@ -54,7 +55,8 @@ static struct {
     struct arena arena;
     const char *folder, *database;
     const char *old_files[3], *new_files[2];
-    struct bytes old_database, heaps[2], pushed_profile, pushed_recording;
+    struct bytes no_database, old_database, sealed_database, format_1_database, heaps[2], pushed_profile,
+        pushed_recording;
 } fixture;
 
 static const struct origin origin = {"api", "host", "{\"env\":\"prod\"}"};
@@ -175,32 +177,48 @@ static bool do_nothing(struct process *process, struct error *err)
     return true;
 }
 
-/* A next format would be such a script. This one takes the samples away and brings them back. */
-static bool migrate(struct process *process, struct error *err)
+static bool begin_thinning(struct store *store, void *context, struct error *err)
 {
-    static const char *const scripts[] = {sql_schema_1, sql_schema_2,
-                                          "CREATE TABLE aside AS SELECT * FROM _sample; DELETE FROM _sample; "
-                                          "INSERT INTO _sample SELECT * FROM aside; DROP TABLE aside"};
-    struct database db = {0};
-    int version;
+    struct seal *seal = context;
+    struct database *db = task_db(store);
+    sqlite3_stmt *row = db_start(db, "SELECT id, hour_end, state, service FROM _segment WHERE state = 'sealed'", NULL);
 
-    if (sqlite3_open(fixture.database, &db.connection) != SQLITE_OK)
-        db_fail(&db);
-    bool ok = db_check(&db, err) && migrations_run(&db, &(struct migrations){scripts, 3}, err) &&
-              migrations_version(&db, &(struct migrations){scripts, 3}, &version, err);
-    assert_true(!ok || version == 3);
-    db_close(&db);
+    if (db_step(db, row)) {
+        seal->segment = segment_entry_of(row, &seal->arena);
+        sqlite3_reset(row);
+        store_begin_seal(store, seal, NULL, 0);
+    }
+    return true;
+}
+
+static bool finish_thinning(struct store *store, void *seal, struct error *err)
+{
+    return store_finish_seal(store, seal, err);
+}
+
+/* Thins one hour after another, as maintenance does when the file is full. Each joins the hours before it. */
+static bool thin_all(struct process *process, struct error *err)
+{
+    struct writer *writer = &process->pipeline.writer;
+    bool ok = true;
+
+    for (bool has_more = true; ok && has_more;) {
+        struct seal seal = {.thins = true};
+        ok = writer_run(writer, begin_thinning, &seal, err);
+        has_more = seal.segment.id != 0;
+        if (ok && has_more)
+            ok = seal_prepare(&seal, fixture.database, err) && writer_run(writer, finish_thinning, &seal, err);
+        seal_release(&seal);
+    }
     return ok;
 }
 
-/* So that the audit and the next process, which do not know that format, take the file. */
-static void undo_version(void)
+/* The range cuts through a sealed segment and a plain one. */
+static bool delete_range(struct process *process, struct error *err)
 {
-    sqlite3 *connection;
+    struct deletion deletion = {"api", {NOON_MS - 30 * SECOND_MS, NOON_MS + 30 * SECOND_MS}};
 
-    sqlite3_open(fixture.database, &connection);
-    assert_int_equal(sqlite3_exec(connection, "PRAGMA user_version = 2", NULL, NULL, NULL), SQLITE_OK);
-    sqlite3_close(connection);
+    return deletion_run(&deletion, &process->pipeline.writer, err);
 }
 
 static void arm(enum fault fault, size_t nth)
@@ -228,15 +246,14 @@ static void restore_database(const struct operation *operation)
     faulty_disk_forget();
     database_delete_files(fixture.database);
     unlink(arena_printf(&fixture.arena, "%s-journal", fixture.database));
-    if (!operation->starts_with_no_file)
-        scratch_file_write(fixture.database, fixture.old_database);
+    if (operation->database->size)
+        scratch_file_write(fixture.database, *operation->database);
 }
 
-static void audit_now(const struct operation *operation, struct arena *arena, struct audit *audit)
+static bool is_same_outcome(const struct audit *a, const struct audit *b)
 {
-    if (operation->run == migrate)
-        undo_version();
-    audit_database(fixture.database, arena, audit);
+    return a->content_hash == b->content_hash && a->sealed_count == b->sealed_count &&
+           a->thinned_count == b->thinned_count && a->is_upgraded == b->is_upgraded;
 }
 
 static void check_whole_or_absent(const struct audit *audit, const struct audit *before, const struct audit *after)
@@ -255,8 +272,10 @@ static bool suffer(const struct operation *operation, enum fault fault, size_t n
     struct arena arena = {0};
     struct error err = {0};
     uint64_t random = nth * 0x9e3779b97f4a7c15U;
-    /* Opening the file allocates as it does for any operation, so only one pays for trying that. */
-    bool opening_fails = operation->starts_with_no_file || fault < FAIL_ALLOCATION;
+    /* Opening the file allocates as it does for any operation, so only those that change its schema pay for trying
+     * that. */
+    bool opening_fails =
+        !operation->database->size || operation->database == &fixture.format_1_database || fault < FAIL_ALLOCATION;
 
     restore_database(operation);
     arm(fault, opening_fails ? nth : 0);
@@ -274,20 +293,17 @@ static bool suffer(const struct operation *operation, enum fault fault, size_t n
     bool has_struck = disarm(fault);
     if (fault == CUT_POWER)
         faulty_disk_cut_power(&random);
-    if (!is_running && operation->run == migrate)
-        undo_version();
     assert_succeeds(is_running || start_process(&process, &operation->policy, &err), &err);
 
-    audit_now(operation, &arena, &audit);
+    audit_database(fixture.database, &arena, &audit);
     check_whole_or_absent(&audit, before, after);
     if (ok && (fault != CUT_POWER || operation->is_push)) /* What has been acknowledged is there. */
-        assert_true(audit.content_hash == after->content_hash && audit.sealed_count == after->sealed_count);
+        assert_true(is_same_outcome(&audit, after));
     if (audit.content_hash != after->content_hash || !operation->is_scrape)
         assert_succeeds(operation->run(&process, &err), &err);
     end_process(&process);
-    audit_now(operation, &arena, &audit);
-    assert_true(audit.content_hash == after->content_hash);
-    assert_int_equal(audit.sealed_count, after->sealed_count);
+    audit_database(fixture.database, &arena, &audit);
+    assert_true(is_same_outcome(&audit, after));
     assert_true(operation->is_scrape || audit.gaps.count == after->gaps.count);
     arena_release(&arena);
     return has_struck;
@@ -302,7 +318,7 @@ static struct audit outcome_of(const struct operation *operation, bool (*run)(st
     restore_database(operation);
     assert_succeeds(start_process(&process, &operation->policy, &err) && run(&process, &err), &err);
     end_process(&process);
-    audit_now(operation, &fixture.arena, &audit);
+    audit_database(fixture.database, &fixture.arena, &audit);
     return audit;
 }
 
@@ -314,8 +330,7 @@ static void every_fault_leaves_the_totals_exact(void **state)
     struct audit before = outcome_of(operation, do_nothing), after = outcome_of(operation, operation->run);
     size_t sqlite_stride = getenv("STACKWELL_TEST_THOROUGH") ? 1 : QUICK_SQLITE_STRIDE;
 
-    assert_true(operation->run == migrate || operation->starts_with_no_file ||
-                before.content_hash != after.content_hash || before.sealed_count != after.sealed_count);
+    assert_true(!operation->database->size || !is_same_outcome(&before, &after));
     for (enum fault fault = 0; fault < FAULT_COUNT; fault++) {
         size_t nth = 1, stride = fault == FAIL_SQLITE_ALLOCATION ? sqlite_stride : 1;
         for (;; nth += stride) {
@@ -333,7 +348,7 @@ static void every_fault_leaves_the_totals_exact(void **state)
 static void a_failed_switch_to_the_log_is_tried_again(void **state)
 {
     enum { WRITE_VERSION_OFFSET = 18, WAL_VERSION = 2 };
-    static const struct operation operation;
+    static const struct operation operation = {.database = &fixture.old_database};
     static struct process process;
     struct error err;
 
@@ -383,7 +398,7 @@ static const char *make_profile(const char *name, int work, int64_t end_ms)
     return path;
 }
 
-/* The old database has a sealed hour with late data, and a plain hour. */
+/* The old database has a sealed hour with late data, and a plain hour. The sealed one has three hours. */
 static int make_fixture(void **state)
 {
     static struct process process;
@@ -407,6 +422,14 @@ static int make_fixture(void **state)
                     &err);
     end_process(&process);
     fixture.old_database = scratch_file_read(fixture.database, &fixture.arena);
+
+    policy.seal_after_ms = 0;
+    assert_succeeds(start_process(&process, &policy, &err) && import_new_files(&process, &err) &&
+                        run_maintenance(&process, &err),
+                    &err);
+    end_process(&process);
+    fixture.sealed_database = scratch_file_read(fixture.database, &fixture.arena);
+    fixture.format_1_database = test_data("format-1-work.db.gz", &fixture.arena);
     faulty_disk_install();
     return 0;
 }
@@ -422,14 +445,20 @@ static int remove_fixture(void **state)
 int main(int argc, char **argv)
 {
     static struct operation operations[] = {
-        {"creation", do_nothing, .starts_with_no_file = true},
-        {"migration", migrate},
-        {"import", import_new_files},
-        {"scraping", scrape_twice, .is_scrape = true},
-        {"ingest", ingest_profile, .is_push = true},
-        {"push", push_recording, .is_push = true},
-        {"sealing", run_maintenance, {.seal_after_ms = HOUR_MS}},
-        {"retention", run_maintenance, {.retention_ms = 2 * HOUR_MS, .seal_after_ms = DAY_MS}},
+        {"creation", do_nothing, &fixture.no_database},
+        /* The log's share is so small that the migration takes several steps. */
+        {"migration",
+         run_maintenance,
+         &fixture.format_1_database,
+         {.max_size_bytes = 2 * MIB, .seal_after_ms = DAY_MS}},
+        {"import", import_new_files, &fixture.old_database},
+        {"scraping", scrape_twice, &fixture.old_database, .is_scrape = true},
+        {"ingest", ingest_profile, &fixture.old_database, .is_push = true},
+        {"push", push_recording, &fixture.old_database, .is_push = true},
+        {"sealing", run_maintenance, &fixture.old_database, {.seal_after_ms = HOUR_MS}},
+        {"thinning", thin_all, &fixture.sealed_database},
+        {"deletion", delete_range, &fixture.old_database},
+        {"retention", run_maintenance, &fixture.old_database, {.retention_ms = 2 * HOUR_MS, .seal_after_ms = DAY_MS}},
     };
     struct CMUnitTest tests[COUNT_OF(operations) + 1] = {
         [COUNT_OF(operations)] = cmocka_unit_test(a_failed_switch_to_the_log_is_tried_again)};

@@ -1,5 +1,6 @@
 /* Puts one step of a store between two steps of another, or a failure between a change and its commit. */
 #include "core/log.h"
+#include "storage/internal.h"
 #include "storage/sealing.h"
 #include "tests/faults/audit.h"
 #include "tests/faults/fake_loop.h"
@@ -76,23 +77,55 @@ static bool finish_seal(struct store *store, void *seal, struct error *err)
     return store_finish_seal(store, seal, err);
 }
 
-static void a_trim_between_the_two_steps_of_a_seal_is_kept(void **state)
+static bool begin_seal(struct store *store, void *seal, struct error *err)
 {
-    struct seal seal = {{1, NOON_MS / SECOND_MS, .service = "api"}};
-    struct writer forgetful; /* It has no room for a call tree, so it closes each segment at once. */
+    segment_close(&store->segments, task_db(store), ((struct seal *)seal)->segment.id);
+    store_begin_seal(store, seal, NULL, 0);
+    return true;
+}
+
+/* Does the first two steps of a seal, then lets an import add `intruder`, and then does the last. Returns how many
+ * segments that has sealed or thinned. */
+static size_t seal_around(struct seal seal, struct stored_work intruder)
+{
     struct error err;
 
-    assert_true(writer_open(&forgetful, fixture.database, 0, &err));
-    assert_true(add(&forgetful, (struct stored_work){{1, 1}, {NOON_MS - MINUTE_MS, NOON_MS}, KIND_GAUGE}));
-    writer_close(&forgetful);
-    assert_succeeds(seal_prepare(&seal, fixture.database, &err), &err);
-    assert_true(add(&fixture.import, (struct stored_work){{2, 1}, {NOON_MS - MINUTE_MS, NOON_MS - 20000}, KIND_GAUGE}));
+    assert_succeeds(writer_run(&fixture.daemon, begin_seal, &seal, &err) && seal_prepare(&seal, fixture.database, &err),
+                    &err);
+    assert_true(add(&fixture.import, intruder));
     assert_succeeds(writer_run(&fixture.daemon, finish_seal, &seal, &err), &err);
-    arena_release(&seal.arena);
+    size_t done_count = seal.done_count;
+    seal_release(&seal);
+    return done_count;
+}
+
+static void a_trim_between_the_two_steps_of_a_seal_is_kept(void **state)
+{
+    assert_true(add(&fixture.import, (struct stored_work){{1, 1}, {NOON_MS - MINUTE_MS, NOON_MS}, KIND_GAUGE}));
+    assert_int_equal(seal_around((struct seal){{1, NOON_MS / SECOND_MS, .service = "api"}},
+                                 (struct stored_work){{2, 1}, {NOON_MS - MINUTE_MS, NOON_MS - 20000}, KIND_GAUGE}),
+                     0);
 
     maintain_until_done(&fixture.maintenance, NOON_MS + 2 * DAY_MS);
-    assert_int_equal(query_database(fixture.database, "SELECT count(*) FROM _block"), 2);
+    assert_int_equal(query_database(fixture.database, "SELECT count(*) FROM _block"), 1);
     assert_int_equal(query_database(fixture.database, "SELECT sum(covered_ms) FROM _window"), MINUTE_MS);
+}
+
+static void data_that_arrives_while_its_hour_is_thinned_is_kept(void **state)
+{
+    struct audit audit;
+
+    assert_true(add(&fixture.import, (struct stored_work){{1, 5}, {NOON_MS - MINUTE_MS, NOON_MS}}));
+    maintain_until_done(&fixture.maintenance, NOON_MS + 2 * DAY_MS);
+    int64_t id = query_database(fixture.database, "SELECT segment_id FROM _block");
+    assert_int_equal(seal_around((struct seal){{id, NOON_MS / SECOND_MS, true, "api"}, .thins = true},
+                                 (struct stored_work){{2, 7}, {NOON_MS - 2 * MINUTE_MS, NOON_MS - MINUTE_MS}}),
+                     1);
+
+    maintain_until_done(&fixture.maintenance, NOON_MS + 2 * DAY_MS);
+    audit_database(fixture.database, &fixture.arena, &audit);
+    assert_true(audit.amounts[1] == 5 && audit.amounts[2] == 7);
+    assert_true(audit.sealed_count == 2 && audit.thinned_count == 1);
 }
 
 static int open_stores(void **state)
@@ -127,6 +160,7 @@ int main(void)
         TEST(no_store_writes_while_another_checkpoints),
         TEST(a_policy_takes_effect_only_when_it_is_committed),
         TEST(a_trim_between_the_two_steps_of_a_seal_is_kept),
+        TEST(data_that_arrives_while_its_hour_is_thinned_is_kept),
     };
 
     log_mute(true);

@@ -1,12 +1,12 @@
 /* What lies behind the checksums of a segment. The input is its columns, each after its size in two bytes. The first
- * two also stand for the packed rows of a plain segment. */
-#include <endian.h>
-#include <xxhash.h>
-
-#include "storage/packed_rows.h"
+ * two also stand for the JSON rows of a plain segment. A block that is accepted is also sealed again and thinned, which
+ * must keep its totals. */
+#include "storage/json_rows.h"
 #include "storage/segment/columns.h"
-#include "storage/sql.h"
+#include "storage/segment/thinning.h"
 #include "tests/fuzz/fuzz.h"
+
+#define PART_SAMPLES 64
 
 static byte_array take_column(struct bytes *rest, struct arena *arena)
 {
@@ -18,58 +18,86 @@ static byte_array take_column(struct bytes *rest, struct arena *arena)
     return column;
 }
 
-static struct bytes body_of(void *block)
+static uint64_t wrapping_total(const struct profile *profile)
 {
-    return ((struct block *)block)->body;
+    uint64_t total = 0;
+
+    for (size_t i = 0; i < profile->samples.count; i++)
+        total += (uint64_t)profile->samples.items[i].value;
+    return total;
 }
 
-static void read_sealed(const byte_array *columns, size_t choice, struct arena *arena)
+/* Reads the block in small parts into a builder, whose block must then have the same contents as `whole`. */
+static void seal_again(const struct block *block, const struct profile *whole, struct arena *arena)
 {
-    struct block block;
+    struct segment_request request = {READ_SAMPLES, TIME_RANGE_ALL, NULL, PART_SAMPLES};
+    struct block_builder builder;
+    struct block_reader reader = {0};
+    struct profile part = {0};
+    struct block again;
+    struct error err;
+    bool ok = block_builder_init(&builder, &err) && profile_init(&part, arena, NULL, &err) &&
+              block_read(&reader, (struct block_source){*block}, &request, &part, &err) &&
+              block_builder_add(&builder, &part, &err);
+
+    while (ok && reader.decoder)
+        ok = block_read_more(&reader, &err) && block_builder_add(&builder, &part, &err);
+    block_reader_close(&reader);
+    ok = ok && block_encode(&builder, arena, &again, &err) && block_decode(&again, SEGMENT_WHOLE, arena, &part, &err);
+    block_builder_release(&builder);
+    REQUIRE(ok || arena->failure || err.kind == ERROR_LIMIT);
+    REQUIRE(!ok || (part.windows.count == whole->windows.count && wrapping_total(&part) == wrapping_total(whole)));
+}
+
+static void thin(const struct block *block, size_t choice, struct arena *arena)
+{
+    struct thinning thinning = {block, 1, (int64_t)(1 + choice % 8), true};
+    struct block_builder builder;
+    struct block thinned;
+    struct profile profile = {0};
     struct error err;
 
-    REQUIRE(columns_pack(columns, HEAD_COLUMN_COUNT, (struct bytes){0}, arena, &block.head, &err) &&
-            columns_pack(columns + HEAD_COLUMN_COUNT, BODY_COLUMN_COUNT, block.head, arena, &block.body, &err));
-    for (enum read_depth depth = READ_SAMPLES; depth <= READ_FUNCTIONS; depth++) {
-        struct segment_request request = {depth, TIME_RANGE_ALL};
-        struct profile profile;
-        if (fuzz_accepts(profile_init(&profile, arena, NULL, &err) &&
-                             block_decode(block.head, body_of, &block, &request, &profile, &err),
-                         &err))
-            fuzz_check_profile(&profile, choice);
-    }
+    REQUIRE(block_builder_init(&builder, &err) && thinning_run(&thinning, &builder, &err));
+    if (fuzz_accepts(block_encode(&builder, arena, &thinned, &err) &&
+                         block_decode(&thinned, SEGMENT_WHOLE, arena, &profile, &err),
+                     &err))
+        REQUIRE(wrapping_total(&profile) == wrapping_total(&builder.profile));
+    block_builder_release(&builder);
 }
 
-static void put_blob(struct database *db, const char *sql, byte_array blob, struct arena *arena)
+static void read_block(const byte_array *columns, size_t choice, struct arena *arena)
 {
-    uint32_t checksum = htole32((uint32_t)XXH3_64bits(blob.items, blob.count));
-
-    byte_array_append(arena, &blob, &checksum, sizeof checksum);
-    DB_RUN(db, sql, INTEGER(":id", 1), BLOB(":data", byte_array_view(&blob)));
-}
-
-static void read_plain(const byte_array *columns, size_t choice, struct arena *arena)
-{
-    static struct database db;
+    const struct bytes none = {0};
+    struct block block, overview;
     struct profile profile;
     struct error err;
 
-    if (!db.connection && sqlite3_open(":memory:", &db.connection) == SQLITE_OK)
-        db_execute(&db, sql_schema_1);
-    db_run(&db, "BEGIN", NULL);
-    put_blob(&db, sql_add_packed_tree, columns[0], arena);
-    put_blob(&db, sql_add_packed_samples, columns[1], arena);
-    REQUIRE(db_check(&db, &err));
-    if (profile_init(&profile, arena, NULL, &err)) {
-        struct series series = profile_series(&profile, EVENT_CPU, UNIT_NS, KIND_DELTA);
-        profile_add_window(&profile, &(struct window){profile_intern_series(&profile, &series), false, 0, 1, 0, 1});
-        packed_tree_load(&db, 1, &profile.tree, true);
-        struct tree_size size = tree_size_of(&profile.tree);
-        packed_samples_load(&db, 1, 0, &size, &profile);
-        if (fuzz_accepts(db_check(&db, &err) && arena_check(arena, &err), &err))
-            fuzz_check_profile(&profile, choice);
-    }
-    db_run(&db, "ROLLBACK", NULL);
+    REQUIRE(columns_pack(columns, HEAD_COLUMN_COUNT, none, none, arena, &block.head, &err) &&
+            columns_pack(columns + HEAD_COLUMN_COUNT, BODY_COLUMN_COUNT, none, block.head, arena, &block.body, &err));
+    if (fuzz_accepts(block_find_overview(&block, arena, &overview, &err), &err))
+        fuzz_accepts(block_check(&overview, &err), &err);
+    if (fuzz_accepts(
+            block_decode(&block, &(struct segment_request){READ_FUNCTIONS, TIME_RANGE_ALL}, arena, &profile, &err),
+            &err))
+        fuzz_check_profile(&profile, choice);
+    if (!fuzz_accepts(block_decode(&block, SEGMENT_WHOLE, arena, &profile, &err), &err))
+        return;
+    seal_again(&block, &profile, arena);
+    thin(&block, choice, arena);
+    fuzz_check_profile(&profile, choice);
+}
+
+static void read_json_rows(const byte_array *columns, struct arena *arena)
+{
+    const char *frames = arena_copy(arena, byte_array_view(&columns[0])),
+               *text = arena_copy(arena, byte_array_view(&columns[1]));
+    stored_sample_array samples = {0};
+    struct run run;
+
+    if (frames && run_parse_frames(frames, &run))
+        REQUIRE(run.count > 0 && run.count <= RUN_MAX_NODES);
+    if (text && window_samples_parse(text, &samples, arena))
+        REQUIRE(samples.count > 0 || arena->failure);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -80,8 +108,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     for (size_t i = 0; i < COUNT_OF(columns); i++)
         columns[i] = take_column(&rest, &arena);
-    read_sealed(columns, size, &arena);
-    read_plain(columns, size, &arena);
+    read_block(columns, size, &arena);
+    read_json_rows(columns, &arena);
     arena_release(&arena);
     return 0;
 }

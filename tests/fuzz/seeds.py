@@ -6,12 +6,12 @@ import sqlite3
 import struct
 import subprocess
 import tempfile
-from collections.abc import Iterator
 
 from builders import Chunk, cpu_profile, field, heap_profile, pprof
 from harness import DATA, ROOT, unpacked
 
 BLOCK_PREFIX_BYTES = 9
+HEAD_COLUMNS, BODY_COLUMNS = 5, 21
 
 
 def real(*patterns: str) -> list[bytes]:
@@ -63,25 +63,30 @@ def texts() -> list[bytes]:
     return [*built, *real("*.heap.gz", "*.prof.gz", "*-[gm]*-debug1.txt.gz")]
 
 
-def frames_of(data: bytes) -> Iterator[bytes]:
-    """Splits concatenated zstd frames, and decompresses each. They must be single-segment frames with no checksum."""
-    while data:
+def columns_of(part: bytes, count: int) -> list[bytes]:
+    """Decompresses the head or the body of a block. Its zstd frames must be single-segment, with no checksum."""
+    columns, has_tags, data = [b""] * count, part[BLOCK_PREFIX_BYTES - 1] > 1, part[BLOCK_PREFIX_BYTES:]
+    for tag in range(count):
+        if not data or (has_tags and data[0] != tag):
+            continue
+        data = data[has_tags:]
         at, is_last = 5 + (1, 2, 4, 8)[data[4] >> 6], False
         while not is_last:
             header = int.from_bytes(data[at : at + 3], "little")
             is_last, at = header & 1, at + 3 + (1 if header >> 1 & 3 == 1 else header >> 3)
-        yield subprocess.check_output(["zstd", "-d"], input=data[:at])
-        data = data[at:]
+        columns[tag], data = subprocess.check_output(["zstd", "-d"], input=data[:at]), data[at:]
+    return columns
 
 
 def segments() -> list[bytes]:
-    with tempfile.NamedTemporaryFile() as file:
-        file.write(unpacked("format-1.db.gz"))
-        file.flush()
-        blocks = sqlite3.connect(f"file:{file.name}?immutable=1", uri=True).execute("SELECT head, body FROM _block")
-        sealed = [[column for part in block for column in frames_of(part[BLOCK_PREFIX_BYTES:])] for block in blocks]
-    plain = [bytes([1, 2, 1, 3, 0, 1, 0, 0, 7, 0, 0, 2, 3, 0]), bytes([1, 0, 10, 2, 3, 0])]
-    return [b"".join(struct.pack("<H", len(column)) + column for column in seed) for seed in [*sealed, plain]]
+    seeds = [[b"[1,20,3]", b'{"0 0":{"1 10":[1,2]},"3 4":{"2 -5":[7]}}']]
+    for name in ("format-1.db.gz", "format-2.db.gz"):
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(unpacked(name))
+            file.flush()
+            blocks = sqlite3.connect(f"file:{file.name}?immutable=1", uri=True).execute("SELECT head, body FROM _block")
+            seeds += [columns_of(head, HEAD_COLUMNS) + columns_of(body, BODY_COLUMNS) for head, body in blocks]
+    return [b"".join(struct.pack("<H", len(column)) + column for column in seed) for seed in seeds]
 
 
 def configs() -> list[bytes]:

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "storage/segment/builder.h"
 #include "storage/segment/columns.h"
 #include "tests/support/support.h"
 
@@ -47,6 +48,9 @@ static void fill(struct profile *profile, struct arena *arena, uint64_t seed)
             for (size_t j = 0; j < COUNT_OF(frames); j++)
                 frames[j] = any_frame(profile, &random);
             struct sample sample = {window, thread,
+                                    left % 5 < seed % 3 ? string_table_add(&profile->tree.strings,
+                                                                           left % 2 ? "{\"k\":\"a\"}" : "{\"k\":\"b\"}")
+                                                        : 0,
                                     call_tree_stack(&profile->tree, frames + left % 12, 12 - left % 12, 0, false)};
             sample.count = i % 2 ? (int64_t)left : any_number(&random);
             sample.value = i % 2 ? sample.count * 1000 : any_number(&random);
@@ -67,15 +71,18 @@ static struct profile canonical(const struct profile *profile, struct profile *s
     return *shared;
 }
 
-static struct bytes body_of(void *block)
+static bool encode(const struct profile *profile, struct arena *arena, struct block *block, struct error *err)
 {
-    return ((struct block *)block)->body;
+    struct block_builder builder;
+
+    *block = (struct block){0};
+    return block_builder_init(&builder, err) && block_builder_add(&builder, profile, err) &&
+           block_builder_finish(&builder, arena, block, err);
 }
 
 static bool decode(struct block *block, struct arena *arena, struct profile *profile, struct error *err)
 {
-    return profile_init(profile, arena, NULL, err) &&
-           block_decode(block->head, body_of, block, SEGMENT_WHOLE, profile, err);
+    return block_decode(block, SEGMENT_WHOLE, arena, profile, err);
 }
 
 static void a_block_keeps_every_field(void **state)
@@ -86,7 +93,7 @@ static void a_block_keeps_every_field(void **state)
         struct block block;
         struct error err;
         fill(&original, &arena, seed);
-        assert_true(block_encode(&original, &arena, &block, &err) && decode(&block, &arena, &decoded, &err) &&
+        assert_true(encode(&original, &arena, &block, &err) && decode(&block, &arena, &decoded, &err) &&
                     profile_init(&shared, &arena, NULL, &err));
         struct profile a = canonical(&original, &shared), b = canonical(&decoded, &shared);
         assert_int_equal(a.windows.count, b.windows.count);
@@ -94,15 +101,110 @@ static void a_block_keeps_every_field(void **state)
         for (size_t i = 0; i < a.windows.count; i++) {
             const struct window *x = &a.windows.items[i], *y = &b.windows.items[i];
             assert_true(x->series == y->series && x->idle == y->idle);
-            assert_memory_equal(&x->start_ms, &y->start_ms, sizeof *x - offsetof(struct window, start_ms));
+            assert_memory_equal(&x->start_ms, &y->start_ms,
+                                offsetof(struct window, is_thinned) - offsetof(struct window, start_ms));
         }
         for (size_t i = 0; i < a.samples.count; i++) {
             const struct sample *x = &a.samples.items[i], *y = &b.samples.items[i];
-            assert_true(x->window == y->window && x->thread == y->thread && x->node == y->node);
+            assert_true(x->window == y->window && x->thread == y->thread && x->attributes == y->attributes &&
+                        x->node == y->node);
             assert_true(x->count == y->count && x->value == y->value);
         }
         arena_release(&arena);
     }
+}
+
+static void a_reader_skips_a_column_that_it_does_not_know(void **state)
+{
+    struct arena arena = {0};
+    struct profile original, decoded = {0};
+    struct block block;
+    struct error err;
+    byte_array columns[200] = {0};
+
+    fill(&original, &arena, 5);
+    byte_array_append(&arena, &columns[BODY_COLUMN_COUNT], "new", 3);
+    byte_array_append(&arena, &columns[COUNT_OF(columns) - 1], "newer", 5);
+    assert_true(encode(&original, &arena, &block, &err) &&
+                columns_pack(columns, COUNT_OF(columns), block.body, block.head, &arena, &block.body, &err) &&
+                decode(&block, &arena, &decoded, &err));
+    assert_int_equal(decoded.samples.count, original.samples.count);
+    arena_release(&arena);
+}
+
+/* Each window has the same `stack_count` deep stacks of value 1, and one more whose value grows from window to window.
+ */
+static void fill_steadily(struct profile *profile, struct arena *arena, enum kind kind, int window_count,
+                          int stack_count)
+{
+    struct error err;
+
+    assert_true(profile_init(profile, arena, &(struct origin){"api", "a", "{}"}, &err));
+    struct series series = profile_series(profile, "heap", "bytes", kind);
+    for (int64_t i = 1; i <= window_count; i++) {
+        struct window window = {profile_intern_series(profile, &series), .start_ms = i, .end_ms = i + 1};
+        uint32_t id = profile_add_window(profile, &window), frames[12];
+        uint64_t random = 1;
+        for (int stack = 0; stack <= stack_count; stack++) {
+            int64_t value = stack ? 1 + (kind == KIND_GAUGE ? (int64_t)(test_random(&random) % 999) : 0) : 100000 * i;
+            for (size_t j = 0; j < COUNT_OF(frames); j++)
+                frames[j] = any_frame(profile, &random);
+            uint32_t node = call_tree_stack(&profile->tree, frames, COUNT_OF(frames), 0, false);
+            array_add(arena, &profile->samples, (struct sample){id, .node = node, .count = 1, .value = value});
+        }
+    }
+    assert_true(profile_normalize(profile, &err));
+}
+
+static int64_t total_value(const struct profile *profile)
+{
+    int64_t total = 0;
+
+    for (size_t i = 0; i < profile->samples.count; i++)
+        total += profile->samples.items[i].value;
+    return total;
+}
+
+static void a_gauge_is_stored_as_its_changes(void **state)
+{
+    struct arena arena = {0};
+    struct profile original, decoded = {0};
+    struct column_reader columns[BODY_COLUMN_COUNT] = {0};
+    struct block block;
+    struct error err;
+
+    fill_steadily(&original, &arena, KIND_GAUGE, 50, 100);
+    assert_true(encode(&original, &arena, &block, &err) && decode(&block, &arena, &decoded, &err) &&
+                columns_unpack(block.body, COLUMNS_BEFORE(BODY_COLUMN_COUNT), &arena, columns, &err));
+    /* A stack's number takes a byte. The first snapshot has all stacks, and each later one only the one that grew. */
+    assert_int_equal(columns[BODY_STACKS].end - columns[BODY_STACKS].next, 101);
+    assert_int_equal(columns[BODY_CHANGED_STACKS].end - columns[BODY_CHANGED_STACKS].next, 49);
+    assert_int_equal(decoded.samples.count, original.samples.count);
+    assert_int_equal(total_value(&decoded), total_value(&original));
+
+    /* A reader that starts in the middle still gets whole snapshots. */
+    assert_true(block_decode(&block, &(struct segment_request){READ_SAMPLES, {50, 51}}, &arena, &decoded, &err));
+    assert_int_equal(decoded.samples.count, 101);
+    arena_release(&arena);
+}
+
+static void a_large_block_has_an_overview_with_its_total_and_its_heavy_stack(void **state)
+{
+    struct arena arena = {0};
+    struct profile original, decoded = {0};
+    struct block block, overview;
+    struct error err;
+    bool has_heavy_stack = false;
+
+    fill_steadily(&original, &arena, KIND_DELTA, 1, 20000);
+    assert_true(encode(&original, &arena, &block, &err) && block_find_overview(&block, &arena, &overview, &err) &&
+                decode(&overview, &arena, &decoded, &err));
+    assert_true(decoded.tree.nodes.count < original.tree.nodes.count / 10);
+    assert_int_equal(total_value(&decoded), total_value(&original));
+    for (size_t i = 0; i < decoded.samples.count; i++)
+        has_heavy_stack |= decoded.samples.items[i].value == 100000;
+    assert_true(has_heavy_stack);
+    arena_release(&arena);
 }
 
 static void every_changed_byte_is_noticed(void **state)
@@ -113,7 +215,7 @@ static void every_changed_byte_is_noticed(void **state)
     struct error err;
 
     fill(&profile, &arena, 5);
-    assert_true(block_encode(&profile, &arena, &block, &err) && block_check(&block, &err));
+    assert_true(encode(&profile, &arena, &block, &err) && block_check(&block, &err));
     for (size_t at = 0; at < block.head.size + block.body.size; at++) {
         uint8_t *byte =
             (uint8_t *)(at < block.head.size ? &block.head.data[at] : &block.body.data[at - block.head.size]);
@@ -129,19 +231,18 @@ static void every_changed_byte_is_noticed(void **state)
 static struct bytes forge(struct bytes packed, struct bytes head, struct bytes new_head, size_t count, uint64_t *random,
                           struct arena *arena)
 {
-    struct column_reader readers[BODY_COLUMN_COUNT];
+    struct column_reader readers[BODY_COLUMN_COUNT] = {0};
     byte_array columns[BODY_COLUMN_COUNT];
     struct error err;
 
     assert_true(columns_check(packed, head, &err));
-    struct bytes rest = columns_of(packed);
-    assert_true(columns_unpack(&rest, arena, readers, count, &err));
+    assert_true(columns_unpack(packed, COLUMNS_BEFORE(count), arena, readers, &err));
     for (size_t i = 0; i < count; i++) {
         columns[i] = (byte_array){(uint8_t *)readers[i].next, (size_t)(readers[i].end - readers[i].next)};
         if (columns[i].count && test_random(random) % 12 == 0)
             columns[i].items[test_random(random) % columns[i].count] = (uint8_t)test_random(random);
     }
-    assert_true(columns_pack(columns, count, new_head, arena, &packed, &err));
+    assert_true(columns_pack(columns, count, (struct bytes){0}, new_head, arena, &packed, &err));
     return packed;
 }
 
@@ -160,7 +261,7 @@ static void a_forged_block_is_refused_or_refers_only_to_what_it_has(void **state
             profile.samples.items[i].count = profile.samples.items[i].value = (int64_t)i + 1;
         for (size_t i = 0; seed % 2 && i < profile.series.count; i++)
             profile.series.items[i].kind = KIND_DELTA;
-        assert_true(block_encode(&profile, &arena, &valid, &err));
+        assert_true(encode(&profile, &arena, &valid, &err));
         forged.head = forge(valid.head, (struct bytes){0}, (struct bytes){0}, HEAD_COLUMN_COUNT, &random, &arena);
         forged.body = forge(valid.body, valid.head, forged.head, BODY_COLUMN_COUNT, &random, &arena);
         if (decode(&forged, &arena, &profile, &err)) {
@@ -169,9 +270,7 @@ static void a_forged_block_is_refused_or_refers_only_to_what_it_has(void **state
             assert_int_equal(err.kind, ERROR_DAMAGE);
             refused++;
         }
-        assert_true(profile_init(&profile, &arena, NULL, &err));
-        if (block_decode(forged.head, body_of, &forged, &(struct segment_request){READ_FUNCTIONS, TIME_RANGE_ALL},
-                         &profile, &err))
+        if (block_decode(&forged, &(struct segment_request){READ_FUNCTIONS, TIME_RANGE_ALL}, &arena, &profile, &err))
             for (size_t i = 0; i < profile.function_totals.count; i++)
                 assert_true(profile.function_totals.items[i].window < profile.windows.count &&
                             profile.function_totals.items[i].name < profile.tree.strings.strings.count);
@@ -184,6 +283,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_block_keeps_every_field),
+        cmocka_unit_test(a_reader_skips_a_column_that_it_does_not_know),
+        cmocka_unit_test(a_gauge_is_stored_as_its_changes),
+        cmocka_unit_test(a_large_block_has_an_overview_with_its_total_and_its_heavy_stack),
         cmocka_unit_test(every_changed_byte_is_noticed),
         cmocka_unit_test(a_forged_block_is_refused_or_refers_only_to_what_it_has),
     };

@@ -190,7 +190,7 @@ def test_a_damaged_segment_is_reported_and_the_rest_stays_readable(sealed, tmp_p
 
 def test_a_plain_segment_that_cannot_be_sealed_holds_up_no_other(history, db):
     copy_of(history, db.path)
-    damage(db, "DELETE FROM _packed_tree WHERE id = 1")
+    damage(db, "DELETE FROM _tree_run WHERE id = (1 << 32) + 1")
     assert "segment 1 of service go" in db.compact("--seal-after", "1h").stderr
     assert db.one("SELECT count(*) FROM _segment WHERE state IN ('open', 'closed')") == 1
     assert db.reasons() == ["damaged_segment"]

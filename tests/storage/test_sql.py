@@ -22,7 +22,8 @@ def test_the_views_have_the_columns_of_the_contract(db):
     views = [row[0] for row in db.rows("SELECT name FROM sqlite_schema WHERE type = 'view'")]
     assert {view: db.one(f"SELECT group_concat(name, ' ') FROM pragma_table_info('{view}')") for view in views} == {
         "profiles": PROFILE_COLUMNS,
-        "samples": PROFILE_COLUMNS + " thread frame stack",
+        "samples": PROFILE_COLUMNS + " thread frame stack attributes",
+        "metrics": "start_time end_time at service instance labels name value unit",
         "targets": "service instance source state last_success last_error",
         "gaps": "start_time end_time at service instance event reason count detail",
     }
@@ -50,14 +51,15 @@ def test_a_row_reads_as_documented_even_with_an_untrusted_schema(db, file):
         0,
     )
     assert db.rows("PRAGMA trusted_schema = off; SELECT * FROM profiles") == [common]
-    assert db.rows("PRAGMA trusted_schema = off; SELECT * FROM samples") == [(*common, None, "work", "main;work")]
+    assert db.rows("PRAGMA trusted_schema = off; SELECT * FROM samples") == [(*common, None, "work", "main;work", "{}")]
 
 
 def test_a_time_filter_uses_the_index(db):
     db.load(DATA / "go126-cpu.pb.gz")
     plan = db.shell("EXPLAIN QUERY PLAN SELECT frame, sum(value) FROM samples WHERE end_time > 1 GROUP BY 1").stdout
     assert "USING INDEX _window_end_time" in plan
-    assert "SCAN" not in plan
+    # Only the JSON within a row is scanned, and the one run of nodes that a subquery has found.
+    assert set(re.findall(r"SCAN (\w+)(?! VIRTUAL)\b", plan)) <= {"n"}
 
 
 def test_every_query_of_the_manual_gives_rows(db, start_daemon, tmp_path):
@@ -66,7 +68,9 @@ def test_every_query_of_the_manual_gives_rows(db, start_daemon, tmp_path):
         *go, "--time", "-1m", DATA / "go126-cpu.pb.gz", DATA / "go126-heap-seconds5.pb.gz", DATA / "go126-heap.pb.gz"
     )
     db.load(*go, "--time", "2026-01-15 03:12:30", DATA / "go119-cpu.pb.gz")
-    db.load("--service", "orders", "--threads", "--time", "-1m", DATA / "jdk17.jfr.gz")
+    db.load(
+        "--service", "orders", "--threads", "--time", "-1m", DATA / "jdk17.jfr.gz", DATA / "jdk25-both-samplers.jfr.gz"
+    )
     start_daemon({"service": "idle", "jfr": str(tmp_path / "none")})
     queries = re.findall(r"```sql\n(.*?)```", MANUAL + (ROOT / "README.md").read_text(), re.DOTALL)
     assert len(queries) >= 8

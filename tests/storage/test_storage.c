@@ -86,7 +86,7 @@ static bool add_sample(struct store *store, void *context, struct error *err)
     uint32_t frames[] = {call_tree_named_frame(&profile.tree, addition->leaf),
                          call_tree_named_frame(&profile.tree, "main")};
     array_add(&arena, &profile.samples,
-              (struct sample){window, 0, call_tree_stack(&profile.tree, frames, 2, 0, false), 1, addition->value});
+              (struct sample){window, 0, 0, call_tree_stack(&profile.tree, frames, 2, 0, false), 1, addition->value});
     bool ok = store_add_profile(store, &profile, &(struct store_options){0}, err);
     arena_release(&arena);
     return ok && (!addition->fails || error_set(err, ERROR_INPUT, "as asked"));
@@ -156,7 +156,7 @@ static void two_writers_share_an_open_segment(void **state)
     check_and_remove(path, "main;a=1 main;b=2 main;c=12", 1);
 }
 
-static void a_segment_closes_early_when_memory_is_short(void **state)
+static void a_segment_stays_open_when_its_tree_is_evicted(void **state)
 {
     struct error err;
     char path[64];
@@ -167,7 +167,7 @@ static void a_segment_closes_early_when_memory_is_short(void **state)
     add(store, "b", 2);
     add(store, "a", 4);
     store_close(store);
-    check_and_remove(path, "main;a=5 main;b=2", 3);
+    check_and_remove(path, "main;a=5 main;b=2", 1);
 }
 
 int main(void)
@@ -177,7 +177,7 @@ int main(void)
         cmocka_unit_test(migrations_run_once_each_and_keep_the_rows),
         cmocka_unit_test(a_failed_task_leaves_nothing_and_spares_the_others),
         cmocka_unit_test(two_writers_share_an_open_segment),
-        cmocka_unit_test(a_segment_closes_early_when_memory_is_short),
+        cmocka_unit_test(a_segment_stays_open_when_its_tree_is_evicted),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "ingest/content.h"
+#include <zlib.h>
 
 size_t allocation_count, allocation_countdown;
 
@@ -49,18 +49,16 @@ char *__wrap_strdup(const char *text)
 
 struct bytes test_data(const char *name, struct arena *arena)
 {
-    struct input_file input;
-    struct content content = {0};
-    struct bytes bytes = {0};
-    struct error err;
+    gzFile file = gzopen(arena_printf(arena, "%s/%s", TEST_DATA, name), "rb");
+    byte_array bytes = {0};
+    uint8_t piece[64 * KIB];
+    int size;
 
-    if (!input_file_open(&input, arena_printf(arena, "%s/%s", TEST_DATA, name), &err) ||
-        !content_open(&content, input.source, 64 * MIB, &err) ||
-        !source_read_all(content.source, 64 * MIB, arena, &bytes, &err))
-        fail_msg("%s: %s", name, err.message);
-    content_close(&content);
-    input_file_close(&input);
-    return bytes;
+    while ((size = gzread(file, piece, sizeof piece)) > 0)
+        byte_array_append(arena, &bytes, piece, (size_t)size);
+    if (size < 0 || gzclose(file) != Z_OK)
+        fail_msg("%s cannot be read", name);
+    return byte_array_view(&bytes);
 }
 
 uint64_t test_random(uint64_t *state)

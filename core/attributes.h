@@ -1,0 +1,35 @@
+/* core/attributes.h: the attributes of a sample, such as the class that was allocated. They are text under text keys.
+ *
+ * A set of attributes is written as labels are (core/labels.h), and is interned in its profile's string table. So a
+ * sample refers to all of its attributes by one string id, which is 0 if it has none. Failures show in the arena of the
+ * string table. */
+#pragma once
+
+#include "core/labels.h"
+#include "core/string_table.h"
+
+#define ATTRIBUTE_CLASS "class"
+#define ATTRIBUTE_SPAN_ID "span_id"
+#define ATTRIBUTE_TRACE_ID "trace_id"
+
+/* One target or import can ask for so many keys, besides those that are kept by default. */
+#define ATTRIBUTES_MAX_REQUESTED 8
+/* A sample keeps at most this many attributes. */
+#define ATTRIBUTES_MAX_COUNT 16
+/* A value is cut to LABEL_MAX_BYTES. A longer key than this is refused, or left out of a forwarded profile. */
+#define ATTRIBUTE_KEY_MAX_BYTES 64
+
+/* Checks the keys that a person has asked for. */
+bool attributes_check_keys(struct string_list keys, struct error *err);
+/* Whether the key's values identify requests. Those are not limited in number, and no summary keeps them. */
+bool attribute_is_id(const char *key);
+
+/* Returns the id of a set, which is a JSON object of strings. A NULL `set` counts as a failure to allocate it. */
+uint32_t attributes_intern(struct string_table *strings, const json_t *set);
+/* Returns the id of the set that has only this attribute, or 0 if `value` is empty. */
+uint32_t attributes_of_one(struct string_table *strings, const char *key, struct bytes value);
+
+/* Returns the value that an attribute is to have instead, or NULL to leave it out. */
+typedef const char *attribute_map(void *context, const char *key, const char *value);
+/* Returns the id of the set that results from passing each attribute of the set `text` through `map`. */
+uint32_t attributes_rewrite(struct string_table *strings, const char *text, attribute_map *map, void *context);
