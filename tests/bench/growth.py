@@ -8,7 +8,7 @@ import inputs
 from builders import cpu_profile
 from harness import BINARY
 from measure import Word, duration, side_by_side
-from stored_speed import repeat, store_hour
+from stored_speed import store_hours
 
 
 def show(what: str, small: list[Word], large: list[Word]) -> None:
@@ -28,8 +28,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=inputs.FOLDER) as name:
         folder = pathlib.Path(name)
         base, wide, deep = (random_profile(folder, *shape) for shape in ((10000, 30), (100000, 30), (10000, 300)))
-        hour = store_hour(folder / "hour.db")
-        short, long = repeat(hour, 3).path, repeat(hour, 30).path
+        short, long = store_hours(folder, 3).path, store_hours(folder, 30).path
         for report in ("top", "flame"):
             show(f"stacks, {report}", [report, base], [report, wide])
             show(f"depth, {report}", [report, base], [report, deep])

@@ -3,16 +3,20 @@
 Each is made when it is first needed, and kept in build/bench.
 """
 
+import dataclasses
 import gzip
 import pathlib
 import subprocess
 import sys
+import tempfile
 
-from harness import ROOT
+from harness import ROOT, Database
 
 FOLDER = ROOT / "build/bench"
 WORKLOADS = ROOT / "tests/workloads"
 JFRCONV_VERSION = "4.5"
+RELEASE_COMMIT = "9e7dab2"
+NOON = 1_750_003_200  # A Unix time on the hour.
 AS_RECORDED = ["-unit=ns", "-symbolize=none"]  # Otherwise pprof shortens the names of generic functions.
 
 
@@ -79,3 +83,40 @@ def merged(count: int) -> pathlib.Path:
         done = subprocess.run([go_pprof(), "-proto", *hour()[-count:]], capture_output=True, check=True)
         path.write_bytes(gzip.decompress(done.stdout))
     return path
+
+
+def released_binary() -> pathlib.Path:
+    """Builds the release that wrote storage format 1."""
+    folder = FOLDER / f"release-{RELEASE_COMMIT}"
+    if is_missing(folder / "build/stackwell", "a minute"):
+        folder.mkdir(exist_ok=True)
+        source = subprocess.check_output(["git", "archive", RELEASE_COMMIT], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", folder], input=source, check=True)
+        for step in (["-S", ".", "-B", "build", "-G", "Ninja"], ["--build", "build", "--target", "stackwell"]):
+            subprocess.run(["cmake", *step], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return folder / "build/stackwell"
+
+
+@dataclasses.dataclass(frozen=True)
+class Service:
+    """A made-up service, whose stacks keep being new. large_service.c says what its profiles are like."""
+
+    kind: str
+    step: int  # It has a profile every so many seconds.
+    size: int
+
+    def write(self, folder: pathlib.Path, start: int, seconds: int) -> list[pathlib.Path]:
+        """Writes its profiles of the `seconds` after the Unix time `start`."""
+        ends = range(start + self.step, start + seconds + 1, self.step)
+        command = [ROOT / "build/tests/large_service", self.kind, folder, ends[0], len(ends), self.step, self.size]
+        subprocess.run(list(map(str, command)), check=True)
+        return [folder / f"{end}.pb" for end in ends]
+
+    def load(self, db: Database, start: int, seconds: int = 3600) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            options = ["--snapshots"] if self.kind == "heap" else []
+            db.load("--service", self.kind, *options, *self.write(pathlib.Path(folder), start, seconds))
+
+
+LARGE_JVM = Service("jvm", 10, 500)  # It uses half a core, and its stacks have 100 to 250 frames.
+LARGE_HEAP = Service("heap", 15, 44_000)

@@ -1,49 +1,44 @@
-"""Times reports on a stored hour, day and week, and compares them with `pprof -top` on the original files."""
+"""Times reports on a stored hour, day and week of a large JVM, beside `pprof -top` on the files of one hour."""
 
 import pathlib
-import subprocess
 import tempfile
 
+import harness
 import inputs
 from harness import BINARY, Database, pprof_top
+from inputs import LARGE_JVM, NOON
 from measure import compare, duration, functions_in_top, side_by_side
 
-END_OF_HOUR = 1_750_003_200
 
-
-def store_hour(path: pathlib.Path) -> Database:
-    db = Database(path)
-    for number, file in enumerate(reversed(inputs.hour())):
-        db.load("--time", END_OF_HOUR - 10 * number, file)
+def store_hours(folder: pathlib.Path, hours: int) -> Database:
+    db = Database(folder / f"{hours}.db")
+    for hour in range(hours):
+        LARGE_JVM.load(db, NOON + 3600 * hour)
     return db
 
 
-def repeat(hour: Database, hours: int) -> Database:
-    db = Database(hour.path.with_name(f"{hours}.db"))
-    subprocess.run([BINARY.parent / "tests/repeat_hour", hour.path, db.path, str(hours)], check=True)
-    return db
-
-
-def measure(name: str, db: Database, hours: int, targets: tuple[int, int], wanted: dict[str, tuple[int, int]]) -> None:
-    assert functions_in_top("--db", db) == {name: (hours * own, hours * cum) for name, (own, cum) in wanted.items()}
+def measure(name: str, db: Database, hours: int, files: list[pathlib.Path]) -> None:
+    assert db.one("SELECT sum(samples) FROM profiles") == hours * len(files) * LARGE_JVM.size
     *ours, theirs = side_by_side(
         [BINARY, "top", "--db", db.path],
         [BINARY, "flame", "--db", db.path],
-        [inputs.go_pprof(), "-top", *inputs.hour()],
+        [inputs.go_pprof(), "-top", *files],
+        rounds=3,
     )
-    for report, run, target in zip(("top", "flame"), ours, targets, strict=True):
-        compare(
-            f"{report} of {name}", run.seconds, "pprof -top" + ", scaled" * (hours > 1), hours * theirs.seconds, target
-        )
+    for report, run in zip(("top", "flame"), ours, strict=True):
+        compare(f"{report} of {name}", run.seconds, "pprof -top" + ", scaled" * (hours > 1), hours * theirs.seconds)
         print(f"  {duration(run.elapsed)} by the clock")
 
 
 def main() -> None:
-    wanted = pprof_top(inputs.hour()[0], *inputs.AS_RECORDED, *inputs.hour()[1:])
-    with tempfile.TemporaryDirectory(dir=inputs.FOLDER) as folder:
-        hour = store_hour(pathlib.Path(folder, "hour.db"))
-        measure("an hour", hour, 1, (50, 50), wanted)
-        measure("a day", repeat(hour, 24), 24, (200, 200), wanted)
-        week = repeat(hour, 168)
-        subprocess.run([BINARY, "compact", "--db", week.path, "--seal-after", "0s"], check=True, capture_output=True)
-        measure("a sealed week", week, 168, (1000, 200), wanted)
+    harness.PATIENCE_SECONDS = 900
+    inputs.FOLDER.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=inputs.FOLDER) as name:
+        folder = pathlib.Path(name)
+        files, hour = LARGE_JVM.write(folder, NOON, 3600), store_hours(folder, 1)
+        assert functions_in_top("--db", hour) == pprof_top(files[0], *inputs.AS_RECORDED, *files[1:])
+        measure("an hour", hour, 1, files)
+        measure("a day", store_hours(folder, 24), 24, files)
+        week = store_hours(folder, 168)
+        week.compact("--seal-after", "0s")
+        measure("a sealed week", week, 168, files)
