@@ -37,7 +37,8 @@ def live_for_a_month(service: Service) -> str:
             "SELECT avg(bytes) FROM (SELECT bytes FROM _segment WHERE state = 'sealed' ORDER BY id DESC LIMIT 9)"
         )
         return (
-            f"{service.kind}: {days:.1f} days are kept, and at least {min(in_detail, DENSE_HOURS[service])} hours in full detail,"
+            f"{service.kind}: {days:.1f} days are kept,"
+            f" and at least {min(in_detail, DENSE_HOURS[service])} hours in full detail,"
             f" in at most {most_bytes / 2**20:.0f} MiB;"
             f" an hour takes {sealed / 1000:.0f} kB sealed and {thinned / 1000:.0f} kB thinned"
         )

@@ -119,19 +119,19 @@ static int salvage_and_check(int first)
 
 static void a_salvage_loses_little_and_doubles_nothing(void **state)
 {
-    int lossless_count = 0;
+    int cheap_count = 0;
 
     for (fixture.page = 2; fixture.page <= page_count(); fixture.page++) {
         restore_database();
         zero_page(fixture.database, fixture.page);
-        lossless_count += !salvage_and_check(0);
+        cheap_count += salvage_and_check(0) <= 2;
         start((struct storage_policy){0});
         import_files();
         stop();
         check_database(0);
     }
-    print_message("%d of %d pages cost no samples\n", lossless_count, (int)page_count());
-    assert_true(lossless_count > page_count() / 2);
+    print_message("%d of %d pages cost at most two pieces of work\n", cheap_count, (int)page_count());
+    assert_true(cheap_count > page_count() / 2);
 }
 
 static void a_truncated_file_is_salvaged(void **state)

@@ -32,12 +32,20 @@ static void try_to_write(void)
     fixture.intrusion_count += add(fixture.intruder, (struct stored_work){{0, 1}, {NOON_MS, NOON_MS}});
 }
 
+static bool set_small_size(struct store *store, void *context, struct error *err)
+{
+    store_set_policy(store, &(struct storage_policy){.max_size_bytes = 16 * MIB});
+    return true;
+}
+
 /* That is the condition of SQLite's WAL-reset bug. */
 static void no_store_writes_while_another_checkpoints(void **state)
 {
     struct writer *const writers[] = {&fixture.daemon, &fixture.import};
 
     for (size_t i = 0; i < COUNT_OF(writers); i++) {
+        struct error err;
+        assert_succeeds(writer_run(writers[i], set_small_size, NULL, &err), &err); /* Checkpoints then come soon. */
         fixture.intruder = writers[!i];
         fixture.checkpoint_count = 0;
         store_shorten_lock_wait(fixture.intruder->store);
