@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from builders import NOON, Chunk, cpu_profile
 from harness import ANY_PORT, DATA, TOKEN, Database, get, stackwell, wait_for
 
@@ -56,6 +58,23 @@ def test_an_hour_of_collection_gives_a_rate_that_imports_do_not_change(db, tmp_p
 
     stackwell("export", "--db", db, "-o", copy := Database(tmp_path / "copy.db"))
     assert CANNOT_TELL in status(copy)
+
+
+def test_the_forecast_shares_the_space_between_full_detail_and_thinned_days(db, tmp_path, start_daemon):
+    (tmp_path / "a.jfr").write_bytes(minutes(0, 120))
+    daemon = start_daemon({"service": "jvm", "jfr": f"{tmp_path}/*.jfr"}, storage={"max_size": "1GiB"})
+    wait_for(lambda: db.total("cpu") == 2400)
+    text = status(db)
+    sealed, thinned = (
+        float(re.search(pattern, text)[1]) for pattern in (r"and ([\d.]+)kB sealed", r"thinned day takes ([\d.]+)kB")
+    )
+    days = float(re.search(r"So all 9000 days will be kept: the newest ([\d.]+) in full detail", text)[1])
+    usable_mib = 1024 - 128 - 64
+    assert (days * sealed + (9000 - days) * thinned) / 1024 == pytest.approx(usable_mib, rel=0.01)
+
+    daemon.configure(storage={"max_size": "16MiB"})
+    daemon.reload()
+    assert "all but the current hour will be thinned. Raise max_size." in status(db)
 
 
 def test_pushes_count_as_collected(db, start_daemon):

@@ -9,13 +9,11 @@ import resource
 import sqlite3
 import subprocess
 import time
-import urllib.error
 
 import pytest
 
-import native
 from builders import NOON, Chunk, cpu_profile, heap_profile, random_stacks
-from harness import DATA, IS_SANITIZED, Daemon, Database, folded, stackwell, wait_for
+from harness import DATA, IS_SANITIZED, Daemon, Database, folded, get, stackwell, wait_for
 
 MIB = 2**20
 TABLES = [
@@ -101,7 +99,7 @@ def test_a_watermark_outlives_its_file_while_its_samples_are_there(db, file):
 @pytest.mark.parametrize("thin", [False, True])
 def test_a_backlog_larger_than_max_size_leaves_its_newest_hours(db, start_daemon, tmp_path, thin):
     # The log is sure to have room only for a commit of an eighth of max_size, so these files are small.
-    hours, stacks = 160, 160
+    hours, stacks = 240 if thin else 320, 160
     for hour in range(hours):
         (tmp_path / f"{hour:03}.jfr").write_bytes(recording(hour * 3600, 1, stacks))
     storage = {"max_size": "4MiB", "thin": thin}
@@ -241,9 +239,8 @@ def test_ever_new_stacks_close_segments_and_a_query_too_large_is_refused(db, ser
     url = serve(answer).url
     daemon = start_daemon(*(target(url, f"s{i}") for i in range(4)), memory_limit="64MiB", listen="127.0.0.1:0")
     wait_for(lambda: (db.one("SELECT sum(samples) FROM profiles") or 0) >= 160_000)
-    with pytest.raises(urllib.error.HTTPError) as refusal:
-        native.fetch(f"{daemon.url}api/v1/top")
-    assert "the query needs more memory than memory_limit leaves" in refusal.value.read().decode()
-    assert native.fetch(f"{daemon.url}api/v1/top?service=s0&from={time.time() - 0.5:.3f}")
+    # While the writer holds large call trees, any query may be told to try again.
+    wait_for(lambda: b"the query needs more memory than memory_limit leaves" in get(daemon, "/api/v1/top").body)
+    wait_for(lambda: get(daemon, f"/api/v1/top?service=s0&from={time.time() - 0.5:.3f}").status == 200)
     assert db.one("SELECT count(*) FROM _segment WHERE state = 'closed'") > 0
     assert IS_SANITIZED or daemon.peak_mib() <= 64
