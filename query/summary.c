@@ -111,8 +111,8 @@ static double weigh_function_totals(const struct summary *summary, const struct 
     bool is_gauge = summary->scope->kind == KIND_GAUGE;
     int64_t whole_weight = 0;
 
-    for (const struct window *window = part->windows.items; window < part->windows.items + part->windows.count;
-         window++)
+    for (const struct window *window = part->windows.items;
+         window && window < part->windows.items + part->windows.count; window++)
         if (!window->idle)
             whole_weight += is_gauge ? window->end_ms - window->start_ms : 1;
     if (!is_gauge)

@@ -73,8 +73,8 @@ void jfr_pass_emit_metrics(struct jfr_pass *pass, struct profile *profile)
 
     struct series series = profile_series(profile, METRIC_PROCESS_CPU, UNIT_NS, KIND_METRIC);
     series.has_counts = false;
-    for (const struct cpu_load *load = pass->cpu_loads.items; load < pass->cpu_loads.items + pass->cpu_loads.count;
-         load++) {
+    for (const struct cpu_load *load = pass->cpu_loads.items;
+         load && load < pass->cpu_loads.items + pass->cpu_loads.count; load++) {
         int64_t start_ns = start_of_load_ns(pass, load);
         int64_t start_ms = divide_up(start_ns, NS_PER_MS), end_ms = divide_up(load->end_ns, NS_PER_MS);
         double cpu_ns = load->share * (double)processors * (double)(load->end_ns - start_ns);

@@ -64,8 +64,8 @@ static void encode_head(struct encoder *encoder)
     byte_array *head = encoder->head;
     int64_t end_ms = 0;
 
-    for (const struct series *series = profile->series.items; series < profile->series.items + profile->series.count;
-         series++) {
+    for (size_t id = 0; id < profile->series.count; id++) {
+        const struct series *series = &profile->series.items[id];
         const uint32_t texts[] = {series->service, series->instance, series->labels, series->event, series->unit};
         for (size_t i = 0; i < COUNT_OF(texts); i++)
             column_put(arena, &head[HEAD_SERIES], use_string(encoder, &head[HEAD_STRINGS], texts[i]));

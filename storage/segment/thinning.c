@@ -319,8 +319,8 @@ static bool visit_samples(struct thinner *thinner, const struct block *block,
               block_read(&reader, (struct block_source){*block}, SEGMENT_IN_PARTS, part, err);
 
     while (ok) {
-        for (const struct sample *sample = part->samples.items; sample != part->samples.items + part->samples.count;
-             sample++)
+        for (const struct sample *sample = part->samples.items;
+             sample && sample < part->samples.items + part->samples.count; sample++)
             if (sources[sample->window].target != NO_ID)
                 visit(thinner, sample, &sources[sample->window]);
         sources += part->windows.count;
