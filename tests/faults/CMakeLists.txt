@@ -5,7 +5,9 @@ target_link_libraries(fault_support PUBLIC test_support)
 
 add_executable(test_failures test_failures.c)
 target_link_libraries(test_failures PRIVATE fault_support test_support)
-add_test(NAME test_failures COMMAND test_failures)
+# The arguments are the cases to run and those to skip. Migration takes as long as all others, so it runs beside them.
+add_test(NAME test_failures COMMAND test_failures * migration)
+add_test(NAME test_migration_failures COMMAND test_failures migration)
 
 add_executable(test_chunks test_chunks.c)
 target_link_libraries(test_chunks PRIVATE fault_support test_support)
@@ -34,4 +36,4 @@ target_link_options(test_delivery PRIVATE
                     "LINKER:--wrap=uv_queue_work,--wrap=uv_fs_event_start,--wrap=http_session_perform_all,--wrap=uv_sleep")
 add_test(NAME test_delivery COMMAND test_delivery)
 
-set_tests_properties(test_damage test_failures test_simulation test_delivery PROPERTIES LABELS slow)
+set_tests_properties(test_damage test_failures test_migration_failures test_simulation test_delivery PROPERTIES LABELS slow)

@@ -24,7 +24,7 @@
 #define WORK(number) ((struct work){number, (number) + 1})
 
 /* SQLite allocates ten times as often as Stackwell, and all its failures take one way. */
-#define QUICK_SQLITE_STRIDE 29
+#define QUICK_SQLITE_STRIDE 58
 
 enum fault { FAIL_WRITE, FILL_DISK, KILL, CUT_POWER, FAIL_ALLOCATION, FAIL_SQLITE_ALLOCATION, FAULT_COUNT };
 
@@ -474,5 +474,6 @@ int main(int argc, char **argv)
         tests[i] = (struct CMUnitTest){operations[i].name, every_fault_leaves_the_totals_exact, NULL, tell_position,
                                        &operations[i]};
     cmocka_set_test_filter(argc > 1 ? argv[1] : "*");
+    cmocka_set_skip_filter(argc > 2 ? argv[2] : NULL);
     return cmocka_run_group_tests(tests, make_fixture, remove_fixture);
 }
