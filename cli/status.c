@@ -41,7 +41,7 @@ static void add_row(struct columns *table, const struct service_usage *usage)
     struct arena *arena = table->arena;
     const struct tier_usage *plain = &usage->tiers[TIER_PLAIN], *sealed = &usage->tiers[TIER_SEALED],
                             *thinned = &usage->tiers[TIER_THINNED];
-    bool has_hours = usage->span.from_ms <= usage->span.to_ms;
+    bool has_hours = !time_range_is_inverted(usage->span);
 
     COLUMNS_ADD(table, usage->service, size_text(arena, plain->row_bytes),
                 arena_printf(arena, "%" PRId64, plain->hours), size_text(arena, sealed->block_bytes),
@@ -164,16 +164,16 @@ static void write_forecast(const struct usage *usage, const char *path, struct g
 /* Writes the time that all services together have in a tier, or in any if that is TIER_COUNT. */
 static void write_span(const char *title, service_usage_array services, enum tier tier)
 {
-    struct time_range all = {TIME_MAX_MS, TIME_MIN_MS};
+    struct time_range all = TIME_RANGE_NONE;
 
     for (size_t i = 0; i < services.count; i++) {
         const struct service_usage *service = &services.items[i];
         if (tier < TIER_COUNT && !service->tiers[tier].hours)
             continue;
         struct time_range span = tier < TIER_COUNT ? service->tiers[tier].span : service->span;
-        all = (struct time_range){MIN(all.from_ms, span.from_ms), MAX(all.to_ms, span.to_ms)};
+        all = time_range_join(all, span);
     }
-    if (all.from_ms <= all.to_ms)
+    if (!time_range_is_inverted(all))
         printf("%s %s (%s)\n", title, time_range_label(all).text, duration_label(all.to_ms - all.from_ms).text);
 }
 

@@ -175,6 +175,17 @@ static inline void amount_subtract(struct amount *sum, struct amount taken)
     sum->count = clamp_to_int64((int128_t)sum->count - taken.count);
 }
 
+static inline void wide_amount_add(struct wide_amount *sum, struct wide_amount added)
+{
+    sum->value += added.value;
+    sum->count += added.count;
+}
+
+static inline struct wide_amount sample_weighted(const struct sample *sample, int64_t weight)
+{
+    return (struct wide_amount){(int128_t)sample->value * weight, (int128_t)sample->count * weight};
+}
+
 /* The quotient is rounded, and saturates. `divisor` is positive. */
 static inline struct amount wide_amount_divide(struct wide_amount amount, int64_t divisor)
 {
@@ -212,6 +223,17 @@ static inline int64_t profile_window_scale_ns(const struct profile *profile, siz
         strcmp(profile_string(profile, profile_window_series(profile, window)->unit), UNIT_SAMPLES) == 0;
 
     return counts_samples ? profile->windows.items[window].period_ns : 0;
+}
+
+static inline struct time_range window_span(const struct window *window)
+{
+    return (struct time_range){window->start_ms, window->end_ms};
+}
+
+/* A window that is not a gauge's is in the range (from, to] if its end is. */
+static inline bool window_ends_in(const struct window *window, struct time_range range)
+{
+    return window->end_ms > range.from_ms && window->end_ms <= range.to_ms;
 }
 
 static inline bool windows_are_in_one_group(const struct window *a, const struct window *b)

@@ -20,6 +20,19 @@ struct time_range {
 };
 
 #define TIME_RANGE_ALL ((struct time_range){TIME_MIN_MS, TIME_MAX_MS})
+/* A range that spans nothing yet. It is inverted, so time_range_join() replaces it with the other range. */
+#define TIME_RANGE_NONE ((struct time_range){TIME_MAX_MS, TIME_MIN_MS})
+
+static inline bool time_range_is_inverted(struct time_range range)
+{
+    return range.from_ms > range.to_ms;
+}
+
+/* Returns the shortest range that spans both. */
+static inline struct time_range time_range_join(struct time_range a, struct time_range b)
+{
+    return (struct time_range){MIN(a.from_ms, b.from_ms), MAX(a.to_ms, b.to_ms)};
+}
 
 /* It is 0 if the range is inverted. */
 static inline int64_t time_range_length_ms(struct time_range range)

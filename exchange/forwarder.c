@@ -91,7 +91,7 @@ static void give_up(struct forwarder *forwarder, struct batcher *batcher, const 
 {
     const struct profile *profile = &batcher->batch->profile;
     const struct series *series = profile_window_series(profile, slice->window);
-    struct time_range lost = {TIME_MAX_MS, TIME_MIN_MS};
+    struct time_range lost = TIME_RANGE_NONE;
     int64_t count = 0;
 
     batcher_settle(batcher, slice);
@@ -99,7 +99,7 @@ static void give_up(struct forwarder *forwarder, struct batcher *batcher, const 
         const struct window *window = &profile->windows.items[i];
         if (window->idle) /* It has no samples, so nothing is lost. */
             continue;
-        lost = (struct time_range){MIN(lost.from_ms, window->start_ms), MAX(lost.to_ms, window->end_ms)};
+        lost = time_range_join(lost, window_span(window));
         count++;
     }
     if (count)

@@ -97,7 +97,7 @@ void scope_init(struct scope *scope, const struct selection *selection, const ch
                             .selection = selection,
                             .unit = type ? type->unit : UNIT_SAMPLES,
                             .has_counts = true,
-                            .extent = {TIME_MAX_MS, TIME_MIN_MS},
+                            .extent = TIME_RANGE_NONE,
                             .reach = selection->range};
 }
 
@@ -203,8 +203,7 @@ bool scope_survey(struct scope *scope, const struct profile *catalog, struct tim
         const struct window *window = &catalog->windows.items[chosen.items[i]];
         const struct series *series = &catalog->series.items[window->series];
         scope->has_counts &= series->has_counts;
-        scope->extent =
-            (struct time_range){MIN(scope->extent.from_ms, window->start_ms), MAX(scope->extent.to_ms, window->end_ms)};
+        scope->extent = time_range_join(scope->extent, window_span(window));
         if (series->service && !is_service_listed[series->service]) {
             is_service_listed[series->service] = true;
             scope->service_count++;

@@ -55,12 +55,6 @@ void scope_add_note(struct scope *scope, const char *format, ...) __attribute__(
 /* Makes a scope for copying data, which includes every kind and unit. Only its filter and its selection are set. */
 struct scope scope_of_everything(const struct selection *selection);
 
-/* A window that is not a gauge's is in the range (from, to] if its end is. */
-static inline bool window_ends_in(const struct window *window, struct time_range range)
-{
-    return window->end_ms > range.from_ms && window->end_ms <= range.to_ms;
-}
-
 /* The scope's rates are in this unit per second. */
 static inline const char *scope_rate_unit(const struct scope *scope)
 {

@@ -9,6 +9,7 @@
 #include "core/labels.h"
 #include "query/tree_order.h"
 
+/* A thinned gauge's function totals apply if the range has this share of its time. */
 #define LEAST_GAUGE_SHARE 0.99
 
 /* Returns a string of the view's tree. It is 0 if nothing is grouped, or if the series lacks the label. */

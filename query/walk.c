@@ -74,8 +74,7 @@ static bool visit_windows(struct walk *walk, const struct profile *part)
         if (scope->kind == KIND_CUMULATIVE)
             note_counters(walk, &selected);
         if (selected.window->is_thinned && selected.weight && !selected.window->idle)
-            walk->thinned = (struct time_range){MIN(walk->thinned.from_ms, selected.window->start_ms),
-                                                MAX(walk->thinned.to_ms, selected.window->end_ms)};
+            walk->thinned = time_range_join(walk->thinned, window_span(selected.window));
         walk->visit(walk, &selected);
     }
     return true;
@@ -95,7 +94,7 @@ struct walk walk_make(const struct scope *scope, struct view *view,
                       void (*visit)(struct walk *, const struct selected_window *))
 {
     return (struct walk){
-        .consumer = {walk_part}, .scope = scope, .view = view, .visit = visit, .thinned = {TIME_MAX_MS, TIME_MIN_MS}};
+        .consumer = {walk_part}, .scope = scope, .view = view, .visit = visit, .thinned = TIME_RANGE_NONE};
 }
 
 void walk_observe(const struct walk *walk, const struct selected_window *selected, double value,

@@ -13,9 +13,8 @@ struct time_range heading_range(const struct scope *scope, const struct observat
     struct time_range asked = scope->selection->range, data = scope->extent;
 
     if (observation->observed_ms)
-        data = (struct time_range){MIN(data.from_ms, observation->extent.from_ms),
-                                   MAX(data.to_ms, observation->extent.to_ms)};
-    if (data.from_ms > data.to_ms) /* There is no data. */
+        data = time_range_join(data, observation->extent);
+    if (time_range_is_inverted(data)) /* There is no data. */
         data.from_ms = data.to_ms = asked.to_ms < TIME_MAX_MS ? asked.to_ms : MAX(asked.from_ms, 0);
     return (struct time_range){asked.from_ms > TIME_MIN_MS ? asked.from_ms : data.from_ms,
                                asked.to_ms < TIME_MAX_MS ? asked.to_ms : data.to_ms};

@@ -88,7 +88,7 @@ bool report_read(struct report_run *run, struct dataset *dataset, const struct s
     if (damaged_count)
         scope_add_note(&run->scope, "data is missing from this: %zu segment%s damaged", damaged_count,
                        damaged_count == 1 ? " is" : "s are");
-    if (walk->thinned.from_ms <= walk->thinned.to_ms)
+    if (!time_range_is_inverted(walk->thinned))
         scope_add_note(
             &run->scope,
             "the data of %s is thinned: its resolution is 1h, it has no threads, and rare stacks end in " FRAME_OTHER,

@@ -107,7 +107,7 @@ static bool timeline_init(struct timeline *timeline, const struct scope *scope, 
     struct time_range range = heading_range(scope, &(struct observation){0});
 
     /* A row whose start is its end counts too, so an open range begins before it. */
-    if (scope->selection->range.from_ms == TIME_MIN_MS && scope->extent.from_ms <= scope->extent.to_ms)
+    if (scope->selection->range.from_ms == TIME_MIN_MS && !time_range_is_inverted(scope->extent))
         range.from_ms--;
     if (!step_ms)
         step_ms = choose_step_ms(range.to_ms - range.from_ms, wanted_points);

@@ -385,7 +385,7 @@ static bool run_top(struct report_run *run, struct error *err)
         return false;
     if (has_other_group(&summary))
         scope_add_note(&run->scope, "the group " LABEL_OTHER " has the values that were too many to keep apart");
-    if (lacks_threads(&summary) && summary.walk.thinned.from_ms > summary.walk.thinned.to_ms)
+    if (lacks_threads(&summary) && time_range_is_inverted(summary.walk.thinned))
         scope_add_note(&run->scope,
                        "this data has no threads: only a jfr target with `threads: true` or --threads keeps them");
     return write_table(&summary, 1, ranking_make(&summary, 1, output_order(output)), output, err);

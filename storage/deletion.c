@@ -40,7 +40,7 @@ static bool is_emptied(const struct window *window)
 
 static bool is_to_go(const struct window *window, struct time_range range)
 {
-    return window->end_ms > range.from_ms && window->end_ms <= range.to_ms && !is_emptied(window);
+    return window_ends_in(window, range) && !is_emptied(window);
 }
 
 /* The result has a tree of its own, so it keeps no name that only the deleted windows had. */
@@ -90,8 +90,6 @@ struct progress {
     struct error damage;      /* Its kind is 0 unless the last step has met a segment that it could not rewrite. */
 };
 
-static const struct time_range no_extent = {TIME_MAX_MS, TIME_MIN_MS};
-
 /* Sets the extent to that of the segment's windows in the range. */
 static bool find_extent(struct database *db, const struct segment_entry *segment, struct progress *progress,
                         struct arena *arena)
@@ -107,7 +105,7 @@ static bool find_extent(struct database *db, const struct segment_entry *segment
     for (size_t i = 0; i < head.windows.count; i++) {
         const struct window *window = &head.windows.items[i];
         if (is_to_go(window, range))
-            *extent = (struct time_range){MIN(extent->from_ms, window->start_ms), MAX(extent->to_ms, window->end_ms)};
+            *extent = time_range_join(*extent, window_span(window));
     }
     return true;
 }
@@ -145,11 +143,10 @@ static bool delete_in_segment(struct store *store, struct segment_entry *segment
             progress->extent = span;
         progress->damage.kind = 0;
         store_drop_segment(store, segment, false);
-    } else if (progress->extent.from_ms <= progress->extent.to_ms &&
-               !store_delete_windows(store, segment, range, err)) {
+    } else if (!time_range_is_inverted(progress->extent) && !store_delete_windows(store, segment, range, err)) {
         return false;
     }
-    if (progress->extent.from_ms <= progress->extent.to_ms && !is_everything(range))
+    if (!time_range_is_inverted(progress->extent) && !is_everything(range))
         record_gap(store, progress);
     return true;
 }
@@ -194,9 +191,9 @@ bool deletion_run(struct deletion *deletion, struct writer *writer, struct error
 {
     struct progress progress = {deletion};
 
-    deletion->extent = no_extent;
+    deletion->extent = TIME_RANGE_NONE;
     do {
-        progress = (struct progress){deletion, progress.segment_id, no_extent};
+        progress = (struct progress){deletion, progress.segment_id, TIME_RANGE_NONE};
         if (!writer_run(writer, delete_next, &progress, err)) {
             if (err->kind != ERROR_DAMAGE || !progress.segment_id)
                 return false;
@@ -205,10 +202,9 @@ bool deletion_run(struct deletion *deletion, struct writer *writer, struct error
         if (progress.damage.kind) {
             log_warning("%s; it stays as it is", progress.damage.message);
             deletion->damaged_count++;
-        } else if (progress.extent.from_ms <= progress.extent.to_ms) {
+        } else if (!time_range_is_inverted(progress.extent)) {
             deletion->segment_count++;
-            deletion->extent = (struct time_range){MIN(deletion->extent.from_ms, progress.extent.from_ms),
-                                                   MAX(deletion->extent.to_ms, progress.extent.to_ms)};
+            deletion->extent = time_range_join(deletion->extent, progress.extent);
         }
     } while (progress.segment_id);
 

@@ -26,12 +26,6 @@ static bool prepare(struct hour_summary *summary, struct error *err)
     return summary->names.arena || profile_init(&summary->names, &summary->arena, NULL, err);
 }
 
-static void add_sums(struct wide_amount *sums, struct wide_amount added)
-{
-    sums->count += added.count;
-    sums->value += added.value;
-}
-
 /* Returns the summary's window for one of the series with that id, or NO_ID if the arena fails. A metric's window spans
  * just its rows, so that it gives a true rate. */
 static uint32_t find_window(struct hour_summary *summary, uint32_t series, const struct window *window)
@@ -48,9 +42,9 @@ static uint32_t find_window(struct hour_summary *summary, uint32_t series, const
     if (!is_metric)
         *span = (struct time_range){key.until_ms - HOUR_MS, key.until_ms};
     else if (id == known)
-        *span = (struct time_range){window->start_ms, window->end_ms};
+        *span = window_span(window);
     else
-        *span = (struct time_range){MIN(span->from_ms, window->start_ms), MAX(span->to_ms, window->end_ms)};
+        *span = time_range_join(*span, window_span(window));
     return id;
 }
 
@@ -59,7 +53,7 @@ static void add_sample(struct hour_summary *summary, struct summary_sample_key k
     uint32_t id = table_intern(&summary->arena, &summary->samples, &key);
 
     if (id != NO_ID)
-        add_sums(&summary->samples.items[id].sums, sums);
+        wide_amount_add(&summary->samples.items[id].sums, sums);
 }
 
 /* Adding a part */
@@ -117,8 +111,8 @@ static void add_window(struct adder *adder, const struct window *window, const s
         return;
     summary->windows.items[id].covered_ms += sign * length_ms;
     for (size_t i = 0; i < count; i++) {
-        struct wide_amount sums = {(int128_t)samples[i].value * weight, (int128_t)samples[i].count * weight};
-        add_sums(&summary->windows.items[id].sums, sums);
+        struct wide_amount sums = sample_weighted(&samples[i], weight);
+        wide_amount_add(&summary->windows.items[id].sums, sums);
         if (series->kind == KIND_METRIC)
             continue;
         uint32_t name = call_tree_leaf(&adder->part->tree, samples[i].node)->name;
@@ -222,8 +216,8 @@ static void load(struct hour_summary *summary, struct database *db, int64_t segm
         if (id == NO_ID)
             break;
         summary->windows.items[id].covered_ms += sqlite3_column_int64(row, 5);
-        add_sums(&summary->windows.items[id].sums,
-                 (struct wide_amount){db_wide_integer(row, 7), db_wide_integer(row, 6)});
+        wide_amount_add(&summary->windows.items[id].sums,
+                        (struct wide_amount){db_wide_integer(row, 7), db_wide_integer(row, 6)});
         window_samples_load(db, sqlite3_column_int64(row, 0), &samples, &scratch);
         load_samples(summary, db, id, &samples, &copy);
     }

@@ -29,8 +29,8 @@ struct seal {
     bool empties_hour; /* The hour has no sealed segments besides the sources. */
     struct new_block made;
     struct hour_summary summary; /* This is what the new block adds to SQL. */
-    struct hour_summary
-        removed;          /* This is what thinning takes from the hour's summary, unless `empties_hour` is set. */
+    /* This is what thinning takes from the hour's summary, unless `empties_hour` is set. */
+    struct hour_summary removed;
     bool is_file_corrupt; /* seal_prepare() has failed because SQLite found the file corrupt. */
     size_t done_count;    /* store_finish_seal() has sealed or thinned this many segments. */
 };

@@ -63,8 +63,9 @@ int64_t series_row_find(struct database *db, const struct profile *profile, cons
     return is_added ? sqlite3_last_insert_rowid(db->connection) : 0;
 }
 
-int64_t window_row_add(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
-                       struct amount total)
+/* Writes a window without any samples, and returns its row id. */
+static int64_t window_row_add(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
+                              struct amount total)
 {
     DB_RUN(db, sql_add_window, INTEGER(":segment_id", segment_id), INTEGER(":series_id", series_id),
            TIME(":start_time", window->start_ms), TIME(":end_time", window->end_ms),

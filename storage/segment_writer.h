@@ -52,9 +52,6 @@ int64_t series_row_find(struct database *db, const struct profile *profile, cons
 /* A row of _window takes about this much, with its indexes. */
 #define WINDOW_ROW_BYTES 80
 
-/* Writes a window without any samples, and returns its row id. */
-int64_t window_row_add(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
-                       struct amount total);
 /* Writes a window with its samples, which have the segment's ids. Returns about how many bytes they take. */
 int64_t window_rows_save(struct database *db, int64_t segment_id, int64_t series_id, const struct window *window,
                          const struct sample *samples, size_t sample_count);

@@ -249,49 +249,47 @@ static sqlite3_stmt *find_row(struct loader *loader, enum tree_part part, uint32
     return NULL;
 }
 
-/* Each of the next four returns the profile's id for a stored id, or 0 after a failure. */
+/* Adds the item in `row` to the profile's tree, and returns its id there. */
+typedef uint32_t row_copier(struct loader *loader, sqlite3_stmt *row);
+
+/* Returns the profile's id for a stored id, or 0 after a failure. Each row is copied only once. */
+static uint32_t translate(struct loader *loader, enum tree_part part, uint32_t stored_id, row_copier *copy)
+{
+    uint32_t id = find_translation(loader, part, stored_id);
+
+    if (id != NO_ID)
+        return id;
+    sqlite3_stmt *row = find_row(loader, part, stored_id);
+    return row ? add_translation(loader, part, stored_id, copy(loader, row)) : 0;
+}
+
+static uint32_t copy_string(struct loader *loader, sqlite3_stmt *row)
+{
+    return load_string(loader->tree, row);
+}
 
 static uint32_t translate_string(struct loader *loader, uint32_t stored_id)
 {
-    uint32_t id = find_translation(loader, STRINGS, stored_id);
-
-    if (id != NO_ID)
-        return id;
-    sqlite3_stmt *row = find_row(loader, STRINGS, stored_id);
-    if (!row)
-        return 0;
-    return add_translation(loader, STRINGS, stored_id, string_table_add(&loader->tree->strings, db_text(row, 1)));
+    return translate(loader, STRINGS, stored_id, copy_string);
 }
 
-static uint32_t translate_mapping(struct loader *loader, uint32_t stored_id)
+static uint32_t copy_mapping(struct loader *loader, sqlite3_stmt *row)
 {
-    uint32_t id = find_translation(loader, MAPPINGS, stored_id);
-
-    if (id != NO_ID)
-        return id;
-    sqlite3_stmt *row = find_row(loader, MAPPINGS, stored_id);
-    if (!row)
-        return 0;
     struct mapping mapping = mapping_row_read(row);
+
     mapping.file = translate_string(loader, mapping.file);
     mapping.build_id = translate_string(loader, mapping.build_id);
-    return add_translation(loader, MAPPINGS, stored_id, call_tree_mapping(loader->tree, &mapping));
+    return call_tree_mapping(loader->tree, &mapping);
 }
 
-static uint32_t translate_frame(struct loader *loader, uint32_t stored_id)
+static uint32_t copy_frame(struct loader *loader, sqlite3_stmt *row)
 {
-    uint32_t id = find_translation(loader, FRAMES, stored_id);
-
-    if (id != NO_ID)
-        return id;
-    sqlite3_stmt *row = find_row(loader, FRAMES, stored_id);
-    if (!row)
-        return 0;
     struct frame frame = frame_row_read(row);
+
     frame.name = translate_string(loader, frame.name);
     frame.file = translate_string(loader, frame.file);
-    frame.mapping = translate_mapping(loader, frame.mapping);
-    return add_translation(loader, FRAMES, stored_id, call_tree_frame(loader->tree, &frame));
+    frame.mapping = translate(loader, MAPPINGS, frame.mapping, copy_mapping);
+    return call_tree_frame(loader->tree, &frame);
 }
 
 /* Returns the parent and the frame of a stored node. A parent's id is always lower than its child's, so even damaged
@@ -323,7 +321,7 @@ static uint32_t translate_node(struct loader *loader, uint32_t stored_id)
     }
     while (loader->path.count) {
         struct path_node node = loader->path.items[--loader->path.count];
-        uint32_t frame = translate_frame(loader, node.stored_frame);
+        uint32_t frame = translate(loader, FRAMES, node.stored_frame, copy_frame);
         id = add_translation(loader, NODES, node.stored_id, call_tree_child(loader->tree, id, frame));
     }
     return id;

@@ -18,8 +18,7 @@ static service_usage_array read_services(struct database *db, const char *sql, b
 
     while (db_step(db, row)) {
         if (!services.count || strcmp(services.items[services.count - 1].service, db_text(row, 0)) != 0)
-            array_add(arena, &services,
-                      (struct service_usage){db_copy_text(row, 0, arena), .span = {TIME_MAX_MS, TIME_MIN_MS}});
+            array_add(arena, &services, (struct service_usage){db_copy_text(row, 0, arena), .span = TIME_RANGE_NONE});
         if (arena->failure || !services.items)
             break;
         struct service_usage *service = &services.items[services.count - 1];
@@ -30,8 +29,7 @@ static service_usage_array read_services(struct database *db, const char *sql, b
         service->tiers[sqlite3_column_int(row, 1)] = tier;
         service->covered_ms += db_time_ms(row, 7);
         if (tier.hours)
-            service->span = (struct time_range){MIN(service->span.from_ms, tier.span.from_ms),
-                                                MAX(service->span.to_ms, tier.span.to_ms)};
+            service->span = time_range_join(service->span, tier.span);
     }
     return services;
 }

@@ -139,8 +139,8 @@ struct jfr_chunk {
     int64_t recording_start_ms; /* The newest of the JVM's recordings began then. It is 0 if the chunk does not say. */
     int64_t jvm_start_ms, jvm_pid; /* They are 0 if the chunk does not say. */
     int64_t processor_count;       /* It is 0 if the chunk does not say. */
-    ARRAY(int64_t)
-    cpu_load_offsets_ns; /* Each jdk.CPULoad event that the reader has seen came so long after the start. */
+    /* Each jdk.CPULoad event that the reader has seen came so long after the chunk's start. */
+    ARRAY(int64_t) cpu_load_offsets_ns;
     TABLE(struct allocated_total) allocated_totals;
     TABLE(struct inflated_sample) inflated_samples;
     struct jfr_pass *prepared; /* It is the pass that jfr_chunk_prepare() has begun, or NULL. */

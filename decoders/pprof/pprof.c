@@ -40,8 +40,8 @@ struct reader {
     struct string_table label_values;
     TABLE(struct label_set) label_sets; /* Each set has a window for each of the metadata's windows and each event. */
     struct pprof_attributes attributes;
-    struct pprof_metadata
-        metadata; /* New windows are copies of its own. Unless it was forwarded, it has one empty one. */
+    /* New windows are copies of those in here. A profile that was not forwarded has one, which is all zeros. */
+    struct pprof_metadata metadata;
     const struct pprof_event *alloc, *heap; /* Each is NULL if the profile does not have the event. */
 };
 

@@ -42,7 +42,7 @@ static bool skip_to_match(struct cursor *cursor)
         const struct window *window = window_of(cursor);
         const struct series *series = &profile->series.items[window->series];
         if (!window->idle && (series->kind == KIND_METRIC) == (cursor->table == TABLE_METRICS) &&
-            window->end_ms > bounds->range.from_ms && window->end_ms <= bounds->range.to_ms &&
+            window_ends_in(window, bounds->range) &&
             (!bounds->event || strcmp(bounds->event, profile_string(profile, series->event)) == 0))
             return true;
         cursor->row = profile_window_end(profile, profile->samples.items[cursor->row].window, cursor->row);

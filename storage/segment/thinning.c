@@ -62,12 +62,6 @@ struct thinner {
     item_table stacks, sets;
 };
 
-static void add_weighted(struct wide_amount *sum, const struct sample *sample, int64_t weight)
-{
-    sum->value += (int128_t)sample->value * weight;
-    sum->count += (int128_t)sample->count * weight;
-}
-
 /* Step 1 */
 
 static bool plan_windows(struct thinner *thinner, size_t *first_sources, struct error *err)
@@ -111,7 +105,7 @@ static void weigh_sample(struct thinner *thinner, const struct sample *sample, c
     thinner->classes.items[class].weight += weight;
     thinner->sets.items[set].weight += weight;
     thinner->stacks.items[stack].weight += weight;
-    add_weighted(&thinner->stacks.items[stack].amount, sample, source->weight);
+    wide_amount_add(&thinner->stacks.items[stack].amount, sample_weighted(sample, source->weight));
 }
 
 /* The state of cutting the stacks of one block. */
@@ -279,7 +273,7 @@ static void move_sample(struct thinner *thinner, const struct sample *sample, co
     uint32_t id = table_intern(&thinner->arena, &thinner->sums, &key);
 
     if (id != NO_ID)
-        add_weighted(&thinner->sums.items[id].amount, sample, source->weight);
+        wide_amount_add(&thinner->sums.items[id].amount, sample_weighted(sample, source->weight));
 }
 
 /* Each share is the growth of a rounded running sum, so a gauge's samples add up to its rounded mean. */
@@ -293,10 +287,9 @@ static void make_samples(struct thinner *thinner)
         struct wide_amount *total = &running[sum->key.window];
         int64_t divisor = thinner->plan.divisors.items[sum->key.window];
         struct amount before = wide_amount_divide(*total, divisor);
-        total->value += sum->amount.value;
-        total->count += sum->amount.count;
+        wide_amount_add(total, sum->amount);
         struct amount share = wide_amount_divide(*total, divisor);
-        amount_add(&share, (struct amount){-before.value, -before.count});
+        amount_subtract(&share, before);
         if (!amount_is_zero(share))
             array_add(&thinner->arena, &result->samples,
                       (struct sample){sum->key.window, 0, sum->key.attributes, (uint32_t)sum->key.node, share.count,
