@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/graphviz.h"
 #include "cli/symbol_options.h"
+#include "core/attributes.h"
 #include "core/files.h"
 #include "core/log.h"
 #include "core/memory.h"
@@ -60,9 +61,9 @@ static bool parse_arguments(struct command_run *command, struct error *err)
     struct report_request *request = &command->request;
 
     infer_format_from_file_name(command);
+    arguments->report.threads = arguments->threads;
     if (!report_prepare(command->report, &arguments->report, request, err))
         return false;
-    request->view.thread_roots = arguments->threads;
     request->output.path = output_path(arguments);
     if (arguments->fail_above && !parse_fail_above(arguments->fail_above, &command->growth_allowed, err))
         return false;
@@ -83,22 +84,46 @@ static bool parse_arguments(struct command_run *command, struct error *err)
     return true;
 }
 
+/* A decoder drops threads and attributes unless it is told to keep them. `attributes` is the list of `options`. */
+static void keep_key(struct decode_options *options, const char **attributes, const char *key)
+{
+    if (key_is_about_threads(key))
+        options->split_threads = true;
+    else if (!key_is_built_in(key) && !string_list_has(options->sample_labels, key) &&
+             !string_list_has(options->attributes, key) && options->attributes.count < ATTRIBUTES_MAX_REQUESTED)
+        attributes[options->attributes.count++] = key;
+}
+
+/* `attributes` has room for ATTRIBUTES_MAX_REQUESTED keys. */
+static void keep_keys_of_request(struct decode_options *options, const char **attributes,
+                                 const struct report_request *request)
+{
+    const struct selector *selectors[] = {request->selection.selector, request->base.selector};
+
+    for (size_t i = 0; i < options->attributes.count; i++)
+        attributes[i] = options->attributes.items[i];
+    options->attributes.items = attributes;
+    options->split_threads |= request->view.matches_threads;
+    for (size_t i = 0; i < request->view.groups.key_count; i++)
+        keep_key(options, attributes, request->view.groups.keys[i]);
+    for (size_t i = 0; i < COUNT_OF(selectors); i++)
+        for (size_t j = 0; selector_key(selectors[i], j); j++)
+            keep_key(options, attributes, selector_key(selectors[i], j));
+}
+
 /* The decoders may skip whatever ended before `after_ms`. */
 static bool open_files(struct command_run *command, struct dataset *dataset, struct string_list paths, int64_t after_ms,
                        struct error *err)
 {
     struct report_options *report = &command->arguments->report;
     struct decode_options options;
+    const char *attributes[ATTRIBUTES_MAX_REQUESTED];
 
     if (!read_decode_options(command->arguments, (struct string_list){&report->event, report->event != NULL}, &options,
                              err))
         return false;
     options.after_ms = MAX(after_ms, 0);
-    /* A decoder drops threads and sample labels unless it is told to keep them. */
-    if (report->group_by && strcmp(report->group_by, "thread") == 0)
-        options.split_threads = true;
-    else if (report->group_by && !options.sample_labels.count)
-        options.sample_labels = (struct string_list){&report->group_by, 1};
+    keep_keys_of_request(&options, attributes, &command->request);
     return dataset_open_files(dataset, paths, &options, &command->symbols.symbolizer, err);
 }
 
@@ -291,6 +316,8 @@ static void warn(const struct command_run *command)
                     time_label(gaps.items->end_ms).text);
     if (*run->scope.note)
         log_warning("%s", run->scope.note);
+    if (run->hint && command->request.output.format == AS_TEXT)
+        log_info("%s", run->hint);
 }
 
 /* Applies --fail-above to the comparison that the report has made. */
@@ -301,11 +328,12 @@ static enum exit_status check_growth(const struct command_run *command, struct e
     if (!comparison->test_count)
         return exit_status_of(
             error_set(err, ERROR_INPUT, "--fail-above cannot judge: each side needs at least 3 windows"), err);
-    uint32_t frame = comparison_find_growth(comparison, command->growth_allowed);
-    if (frame == NO_ID)
+    struct row_key grown = comparison_find_growth(comparison, command->growth_allowed);
+    if (grown.frame == NO_ID)
         return EXIT_DONE;
-    error_set(err, ERROR_INPUT, "%s grew by more than %s",
-              frame == COMPARISON_TOTAL ? "the total" : view_label(&command->run.view, frame),
+    error_set(err, ERROR_INPUT, "%s%s%s grew by more than %s",
+              grown.frame == COMPARISON_TOTAL ? "the total" : view_label(&command->run.view, grown.frame),
+              grown.group ? " in " : "", group_name(&command->run.view.grouping, grown.group),
               command->arguments->fail_above);
     return EXIT_GREW;
 }

@@ -33,6 +33,14 @@ void call_tree_expect(struct call_tree *tree, size_t frame_count, size_t node_co
     (void)array_reserve(tree->arena, &tree->nodes, node_count);
 }
 
+void call_tree_clear_nodes(struct call_tree *tree)
+{
+    arena_free(tree->arena, tree->branches.slots);
+    tree->branches = (struct index){0};
+    tree->branch_count = 0;
+    tree->nodes.count = 1;
+}
+
 void call_tree_clone(struct call_tree *tree, const struct call_tree *from)
 {
     assert(!from->is_read_only); /* Its nodes have no index to copy. */
@@ -136,9 +144,8 @@ bool tree_copy_init(struct tree_copy *copy, const struct call_tree *from, struct
         .scratch = scratch,
         .strings = arena_array(scratch, from->strings.strings.count, sizeof(uint32_t)),
         .frames = arena_array(scratch, from->frames.count, sizeof(uint32_t)),
-        .nodes = arena_array(scratch, from->nodes.count, sizeof(uint32_t)),
     };
-    return copy->strings && copy->frames && copy->nodes;
+    return copy->strings && copy->frames;
 }
 
 uint32_t tree_copy_string(struct tree_copy *copy, uint32_t string)
@@ -173,6 +180,10 @@ uint32_t tree_copy_node(struct tree_copy *copy, uint32_t node)
 {
     const struct node *nodes = copy->from->nodes.items;
 
+    if (!copy->nodes) /* This array is large, and a copy of only frames does without it. */
+        copy->nodes = arena_array(copy->scratch, copy->from->nodes.count, sizeof *copy->nodes);
+    if (!copy->nodes)
+        return 0;
     /* Climb to the nearest ancestor that is already translated, and then add the nodes below it from the top down. */
     copy->path.count = 0;
     for (; node && !copy->nodes[node]; node = nodes[node].parent)

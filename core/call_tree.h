@@ -97,6 +97,8 @@ static inline struct tree_size tree_size_of(const struct call_tree *tree)
 bool call_tree_init(struct call_tree *tree, struct arena *arena);
 /* Reserves capacity for about so many more frames and nodes. This only saves time. */
 void call_tree_expect(struct call_tree *tree, size_t frame_count, size_t node_count);
+/* Removes all nodes but 0, and keeps the frames. */
+void call_tree_clear_nodes(struct call_tree *tree);
 /* Makes the empty `tree` a copy of `from`, with the same ids. `from` must not be read-only. */
 void call_tree_clone(struct call_tree *tree, const struct call_tree *from);
 

@@ -58,6 +58,7 @@ struct event_type {
     int default_rank;
     const char *attribute; /* Its samples keep the attribute with this key by default. It may be NULL. */
     bool is_sampled_time;  /* A timer takes its samples, so each sample stands for one period of time. */
+    bool shows_waiting;    /* Many of its stacks end in the runtime, where their threads wait. */
     /* The decoder accepts any of these names, and the encoder writes the first. */
     struct pprof_names pprof[EVENT_MAX_PPROF_NAMES];
     bool is_counter_in_pprof;     /* A pprof profile with no duration counts it from the start of the process. */

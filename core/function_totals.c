@@ -1,73 +1,113 @@
-/* core/function_totals.c: self and cumulative sums, for a whole tree and for one stack.
- *
- * In a whole tree, a function's cumulative sum is the sum of the subtrees at its outermost nodes. The nodes are put in
- * preorder, where a subtree is a range of positions. A node is then outermost if it lies past the end of the last
- * subtree that was counted for its function. These passes over arrays need no stack and hardly branch, which makes them
- * three times as fast as a depth-first traversal. */
+/* core/function_totals.c: a function's cumulative sum is that of the subtrees at its outermost calls. One depth-first
+ * pass finds those, and after that no stack has to be searched for repeats. */
 #include "core/function_totals.h"
 
-/* A node in preorder. Its subtree has the positions from its own up to, but not including, `end`. */
-struct visit {
-    uint32_t node, key, end;
-};
+/* Stacks are many if there is one for so many chains. */
+#define ALL_CHAINS_FROM_PARTS 16
 
-void function_totals_add(const struct call_tree *tree, struct amount *amounts, const uint32_t *keys,
-                         struct function_sums *sums, size_t key_count, struct arena *scratch)
+uint32_t *functions_drop_repeats(struct chain_tree *tree, size_t key_count)
 {
-    const struct node *nodes = tree->nodes.items;
-    uint32_t count = (uint32_t)tree->nodes.count;
-    uint32_t *descendants = arena_array(scratch, count, sizeof *descendants);
-    struct visit *visits = arena_resize(scratch, NULL, count * sizeof *visits);
-    uint32_t *counted_until = arena_array(scratch, key_count, sizeof *counted_until);
+    struct chain *chains = tree->chains.items;
+    uint32_t *keys = tree->keys.items, *leaves = arena_array(tree->arena, tree->chains.count, sizeof *leaves);
+    /* For each key, this is the chain that last had an outermost call of it. That call is still above the current
+     * position if its chain is open. */
+    uint32_t *callers = arena_array(tree->arena, key_count, sizeof *callers);
+    bool *is_open = arena_array(tree->arena, tree->chains.count, sizeof *is_open);
+    struct chain_children children;
 
-    if (!descendants || !visits || !counted_until)
-        return;
-    for (uint32_t node = 1; node < count; node++)
-        if (!amount_is_zero(amounts[node]))
-            amount_add(&sums[keys[nodes[node].frame]].self, amounts[node]);
-    /* A child's id is above its parent's, so a pass from the last node sums up every subtree. */
-    for (uint32_t node = count - 1; node > 0; node--) {
-        amount_add(&amounts[nodes[node].parent], amounts[node]);
-        descendants[nodes[node].parent] += descendants[node] + 1;
+    if (!leaves || !callers || !is_open || !chain_children_init(&children, tree))
+        return NULL;
+    for (uint32_t id = children.first[0]; id;) {
+        uint32_t end = chains[id].end, kept = chains[id].first;
+        leaves[id] = kept < end ? keys[end - 1] : leaves[chains[id].parent];
+        is_open[id] = true;
+        for (uint32_t at = kept; at < end; at++) {
+            uint32_t key = keys[at], caller = callers[key];
+            bool is_repeat = is_open[caller];
+            callers[key] = is_repeat ? caller : id;
+            keys[kept] = key;
+            kept += !is_repeat;
+        }
+        chains[id].end = kept;
+
+        /* Go down if possible, and otherwise to the next sibling of this chain or of its nearest ancestor with one. */
+        if (children.first[id]) {
+            id = children.first[id];
+            continue;
+        }
+        for (is_open[id] = false; id && !children.next[id]; is_open[id] = false)
+            id = chains[id].parent;
+        id = children.next[id];
     }
-    /* Once a node has its position, its number of descendants is not needed again, so the two arrays share memory. */
-    uint32_t *next_child_position = descendants;
-    next_child_position[0] = 1;
-    for (uint32_t node = 1; node < count; node++) {
-        uint32_t position = next_child_position[nodes[node].parent], end = position + descendants[node] + 1;
-        visits[position] = (struct visit){node, keys[nodes[node].frame], end};
-        next_child_position[nodes[node].parent] = end;
-        next_child_position[node] = position + 1;
-    }
-    for (uint32_t position = 1; position < count; position++) {
-        struct visit visit = visits[position];
-        /* The mask is all ones for an outermost node, and otherwise zero. A branch here would be hard to predict. */
-        int64_t mask = -(int64_t)(position >= counted_until[visit.key]);
-        counted_until[visit.key] = MAX(counted_until[visit.key], visit.end);
-        amount_add(&sums[visit.key].cumulative,
-                   (struct amount){amounts[visit.node].value & mask, amounts[visit.node].count & mask});
-    }
-    arena_free(scratch, visits);
+    return leaves;
 }
 
-void stack_functions_list(struct stack_functions *functions, const struct call_tree *tree, uint32_t node)
+bool function_counter_init(struct function_counter *counter, struct chain_tree *tree, size_t key_count)
 {
-    const struct node *nodes = tree->nodes.items;
-    size_t frame_count = tree->frames.count, count = 0;
-    uint64_t stack_number = ++functions->stack_number;
+    *counter = (struct function_counter){
+        .tree = tree,
+        .key_count = key_count,
+        .leaves = functions_drop_repeats(tree, key_count),
+        .amounts = arena_array(tree->arena, tree->chains.count, sizeof *counter->amounts),
+        .sums = arena_array(tree->arena, key_count, sizeof *counter->sums),
+    };
+    return counter->leaves && counter->amounts && counter->sums && chain_list_init(&counter->ancestors, tree) &&
+           id_set_init(&counter->stacks, tree->chains.count, tree->arena) &&
+           id_set_init(&counter->found, key_count, tree->arena);
+}
 
-    functions->frames.count = 0;
-    if (functions->last_stack.count < frame_count && !array_extend(tree->arena, &functions->last_stack, frame_count))
-        return;
-    if (!array_reserve(tree->arena, &functions->frames, frame_count))
-        return;
-    for (; node; node = nodes[node].parent) {
-        uint32_t frame = nodes[node].frame;
-        if (functions->last_stack.items[frame] != stack_number)
-            functions->frames.items[count++] = frame;
-        functions->last_stack.items[frame] = stack_number;
+/* Gives a chain's subtree to its keys and to its parent. Unless `found` is NULL, it gets the keys. */
+static ALWAYS_INLINE void pass_up(struct function_counter *counter, uint32_t id, struct id_set *found)
+{
+    const uint32_t *keys = counter->tree->keys.items;
+    struct wide_function_sums *sums = counter->sums;
+    struct chain chain = counter->tree->chains.items[id];
+    struct wide_amount amount = counter->amounts[id];
+
+    wide_amount_add(&counter->amounts[chain.parent], amount);
+    counter->amounts[id] = (struct wide_amount){0};
+    for (uint32_t at = chain.first; at < chain.end; at++) {
+        wide_amount_add(&sums[keys[at]].cumulative, amount);
+        if (found)
+            id_set_add(found, keys[at]);
     }
-    functions->frames.count = count;
+}
+
+/* With many stacks, going through all chains in the order of memory is faster than finding their ancestors. */
+static void sum_up(struct function_counter *counter)
+{
+    bool takes_all = counter->stacks.count > counter->tree->chains.count / ALL_CHAINS_FROM_PARTS;
+    struct id_set found = counter->found; /* The compiler can keep a local copy in registers. */
+
+    while (counter->stacks.count) {
+        uint32_t id = id_set_take(&counter->stacks);
+        wide_amount_add(&counter->sums[counter->leaves[id]].self, counter->amounts[id]);
+        if (!takes_all)
+            chain_list_add(&counter->ancestors, counter->tree, id);
+    }
+    for (uint32_t id; (id = chain_list_take(&counter->ancestors));)
+        pass_up(counter, id, &found);
+    for (uint32_t id = (uint32_t)counter->tree->chains.count - 1; takes_all && id > 0; id--)
+        if (counter->amounts[id].value || counter->amounts[id].count)
+            pass_up(counter, id, NULL);
+    for (uint32_t key = 1; takes_all && key < counter->key_count; key++) {
+        const struct wide_function_sums *sums = &counter->sums[key];
+        if (sums->cumulative.value || sums->cumulative.count || sums->self.value || sums->self.count)
+            id_set_add(&found, key);
+    }
+    counter->found = found;
+}
+
+bool function_counter_take(struct function_counter *counter, uint32_t *key, struct wide_function_sums *sums)
+{
+    if (counter->stacks.count)
+        sum_up(counter);
+    if (!counter->found.count)
+        return false;
+    *key = id_set_take(&counter->found);
+    *sums = counter->sums[*key];
+    counter->sums[*key] = (struct wide_function_sums){0};
+    return true;
 }
 
 bool name_totals_init(struct name_totals *totals, const struct call_tree *tree, struct arena *arena)

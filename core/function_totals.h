@@ -3,33 +3,50 @@
  * A stack's amount counts towards the self sum of its leaf function, and towards the cumulative sum of every function
  * on it. A function that is on the stack several times, as in a recursion, counts once.
  *
- * The rule can be applied to a whole call tree at once, which is fastest, or to one stack at a time, which suits a
- * caller that splits its sums by group or by window. */
+ * The rule is applied to a chain tree, in a time that depends on the nodes that the stacks have, and not on how many
+ * stacks share them. */
 #pragma once
 
+#include "core/chain_tree.h"
+#include "core/id_set.h"
 #include "core/profile.h"
 
-/* Applies the rule to a whole tree, in time that depends on its number of nodes and not on the depth of its stacks.
- *
- * `amounts` gives the amount of the stack that ends at each node, and none may be negative. On return each has become
- * the sum of its subtree, so amounts[0] is the total. `keys` gives each frame's index in `sums`, which has `key_count`
- * items and is added to. Frames with one key are one function. A failure shows in `scratch`. */
-void function_totals_add(const struct call_tree *tree, struct amount *amounts, const uint32_t *keys,
-                         struct function_sums *sums, size_t key_count, struct arena *scratch);
+/* Removes from each chain the keys that are above them on their stack already, so that a subtree counts towards all the
+ * keys that its chain has left. Returns an array with the leaf that each chain's stack had, or NULL if the arena fails.
+ * All keys must be below `key_count`. */
+uint32_t *functions_drop_repeats(struct chain_tree *tree, size_t key_count);
 
-/* The functions that one stack counts towards, where each frame is a function. All zeros is a valid start. */
-struct stack_functions {
-    id_array frames;            /* Each gets the cumulative amount. The first is the leaf, which also gets self. */
-    ARRAY(uint64_t) last_stack; /* For each frame of the tree, this is the number of the last stack that had it. */
-    uint64_t stack_number;
+struct wide_function_sums {
+    struct wide_amount self, cumulative;
 };
 
-/* Applies the rule to the stack that ends at `node`, and replaces `functions->frames`. The tree may grow between calls.
- * Memory comes from the tree's arena. If that fails, the list is empty. */
-void stack_functions_list(struct stack_functions *functions, const struct call_tree *tree, uint32_t node);
+/* Turns one set of stacks after another into sums by key. It lives in the arena of its tree. */
+struct function_counter {
+    const struct chain_tree *tree;
+    size_t key_count;
+    const uint32_t *leaves;
+    struct id_set stacks; /* These have been added, and not yet summed up. */
+    struct chain_list ancestors;
+    struct wide_amount *amounts;     /* It is indexed by chain. */
+    struct wide_function_sums *sums; /* It is indexed by key. */
+    struct id_set found;             /* These keys have a sum that has not been taken yet. */
+};
 
-/* Sums by the string id of a function's name, to which stacks are added one at a time. Unlike function_totals_add(),
- * this takes no memory for each node. */
+/* Applies functions_drop_repeats() to the tree, and borrows it. Returns false if the arena fails. */
+bool function_counter_init(struct function_counter *counter, struct chain_tree *tree, size_t key_count);
+
+/* `stack` is a chain other than 0. */
+static inline void function_counter_add(struct function_counter *counter, uint32_t stack, struct wide_amount amount)
+{
+    id_set_add(&counter->stacks, stack);
+    wide_amount_add(&counter->amounts[stack], amount);
+}
+
+/* Gives the sums of one more key of the stacks that were added. When it returns false, the counter is empty again. */
+bool function_counter_take(struct function_counter *counter, uint32_t *key, struct wide_function_sums *sums);
+
+/* Sums by the string id of a function's name, to which stacks are added one at a time. Unlike a function_counter,
+ * this can leave out the start of a stack. */
 struct name_totals {
     const struct call_tree *tree;
     struct function_sums *sums; /* There is one for each string of the tree. */

@@ -26,6 +26,9 @@
  * statistics, goes by groups of windows: those that end in the same aligned span of this length. */
 #define WINDOW_GROUP_MS (10 * SECOND_MS)
 
+/* No window was observed for longer than this after its end. */
+#define OBSERVED_PAST_END_MS HOUR_MS
+
 /* The whole struct is the key of a table, so it must have no padding. That is why `has_counts` is not a bool. */
 struct series {
     uint32_t service, instance, labels; /* The string ids of its origin. */
@@ -76,8 +79,9 @@ struct function_sums {
     struct amount cumulative; /* The samples that have the function anywhere in their stack, each counted once. */
 };
 
-/* What one function has beyond the stacks of a profile's samples, in all the windows that have the same event, kind,
- * unit and period as `window`. For a gauge, each snapshot is multiplied by the seconds that it stands for. */
+/* What one function has beyond the stacks of a profile's samples, in all the windows of the class of `window`. Those
+ * have one event, kind, unit and period. For a gauge, each snapshot is multiplied by its length, which is in seconds if
+ * it is thinned, and otherwise in milliseconds. */
 struct function_total {
     uint32_t window;
     uint32_t name; /* The string id of the function's name. */
@@ -90,6 +94,15 @@ struct column {
     bool is_count;        /* The column became the samples' counts, and not their values. */
 };
 
+/* How much of the stored data a reader decodes. Less is faster. */
+enum read_depth {
+    READ_SAMPLES,   /* Everything is read: each sample, with its stack. */
+    READ_FUNCTIONS, /* This is READ_TOTALS plus `function_totals` where those are stored, and READ_SAMPLES elsewhere. */
+    READ_OVERVIEW,  /* This is READ_TOTALS plus `overview` where that is stored, and READ_SAMPLES elsewhere. */
+    READ_TOTALS,    /* Each window gets one sample, with node 0, that holds its total. */
+    READ_FRAMES,    /* Only the frames of the call tree are read, with no windows and no nodes. */
+};
+
 struct profile {
     struct arena *arena;
     struct call_tree tree;
@@ -100,6 +113,10 @@ struct profile {
     /* READ_FUNCTIONS fills this in, in place of stacks. So does thinned data, for the parts of stacks that it has lost.
      */
     ARRAY(struct function_total) function_totals;
+    /* READ_OVERVIEW fills this in, in place of stacks. Each sample is a sum over the class of its window, as a function
+     * total is. Frames have only names, and light stacks end in FRAME_OTHER (core/graft.h). */
+    sample_array overview;
+    enum read_depth depth; /* A reader has read this much. */
     ARRAY(struct column) columns;
     uint32_t default_event; /* The string id of the event that the file asks to have shown, or 0. */
 };
@@ -193,6 +210,19 @@ static inline struct amount wide_amount_divide(struct wide_amount amount, int64_
                            clamp_to_int64(divide_rounding(amount.count, divisor))};
 }
 
+/* Adds `part` to a running sum, and returns what the sum's rounded quotient has gained. So the rounded parts add up to
+ * the rounded whole. */
+static inline struct amount wide_amount_take_share(struct wide_amount *running, struct wide_amount part,
+                                                   int64_t divisor)
+{
+    struct wide_amount before = *running;
+
+    wide_amount_add(running, part);
+    return (struct amount){
+        clamp_to_int64(divide_rounding(running->value, divisor) - divide_rounding(before.value, divisor)),
+        clamp_to_int64(divide_rounding(running->count, divisor) - divide_rounding(before.count, divisor))};
+}
+
 static inline bool amount_is_zero(struct amount amount)
 {
     return !(amount.value | amount.count);
@@ -262,19 +292,16 @@ static inline size_t profile_window_end(const struct profile *profile, size_t wi
     return first;
 }
 
-/* How much of the stored data a reader decodes. Less is faster. */
-enum read_depth {
-    READ_SAMPLES,   /* Everything is read: each sample, with its stack. */
-    READ_FUNCTIONS, /* This is READ_TOTALS plus `function_totals` where those are stored, and READ_SAMPLES elsewhere. */
-    READ_TOTALS,    /* Each window gets one sample, with node 0, that holds its total. */
-    READ_FRAMES,    /* Only the frames of the call tree are read, with no windows and no nodes. */
-};
-
 /* Receives data that is read in parts, so that all of it never has to be in memory at once. */
 struct consumer {
     /* Each part is a profile with its own ids, and is valid only during the call. Returning false stops the read. */
     bool (*consume)(struct consumer *consumer, const struct profile *part, struct error *err);
     enum read_depth least_depth; /* The least detail that the consumer needs. It may be given more. */
+    /* Says whether function totals or an overview can stand in for the samples of `part`, which has only totals so far.
+     * `classes` has a number for each window, and windows with one number would be added up. NULL accepts any. */
+    bool (*accepts_sums)(struct consumer *consumer, const struct profile *part, const uint8_t *classes);
+    /* The reader sets this: nothing in this part or a later one was observed after that time. 0 means unknown. */
+    int64_t horizon_ms;
 };
 
 /* Tells a reader which series to read. */

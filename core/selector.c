@@ -11,7 +11,7 @@
 struct matcher {
     const char *key, *value;
     struct regex *regex; /* If this is NULL, the label is compared with `value`. */
-    bool negated, is_ignored;
+    bool negated, is_ignored, is_deferred;
 };
 
 struct selector {
@@ -118,6 +118,14 @@ struct selector *selector_parse(const char *text, struct error *err)
     return NULL;
 }
 
+/* The caller holds the mutex. */
+static bool holds(const struct matcher *matcher, const char *value)
+{
+    bool found = matcher->regex ? regex_matches(matcher->regex, bytes_of(value)) : strcmp(value, matcher->value) == 0;
+
+    return found != matcher->negated;
+}
+
 bool selector_matches(struct selector *selector, const struct origin *origin)
 {
     if (!selector)
@@ -132,11 +140,7 @@ bool selector_matches(struct selector *selector, const struct origin *origin)
     for (size_t i = 0; matches && i < selector->count; i++) {
         const struct matcher *matcher = &selector->matchers[i];
         const char *value = series_labels_get(&labels, matcher->key);
-        if (!value || matcher->is_ignored)
-            continue;
-        bool found =
-            matcher->regex ? regex_matches(matcher->regex, bytes_of(value)) : strcmp(value, matcher->value) == 0;
-        matches = found != matcher->negated;
+        matches = !value || matcher->is_ignored || matcher->is_deferred || holds(matcher, value);
     }
     pthread_mutex_unlock(&selector->mutex);
     series_labels_close(&labels);
@@ -179,4 +183,53 @@ void selector_ignore_keys(struct selector *selector, const char *prefix)
 {
     for (size_t i = 0; selector && i < selector->count; i++)
         selector->matchers[i].is_ignored |= bytes_start_with(bytes_of(selector->matchers[i].key), prefix);
+}
+
+const char *selector_key(const struct selector *selector, size_t index)
+{
+    return selector && index < selector->count ? selector->matchers[index].key : NULL;
+}
+
+const char *selector_service(const struct selector *selector)
+{
+    for (size_t i = 0; selector && i < selector->count; i++) {
+        const struct matcher *matcher = &selector->matchers[i];
+        if (strcmp(matcher->key, "service") == 0 && !matcher->regex && !matcher->negated)
+            return matcher->value;
+    }
+    return NULL;
+}
+
+void selector_defer(struct selector *selector, size_t index, bool is_deferred)
+{
+    selector->matchers[index].is_deferred = is_deferred;
+}
+
+bool selector_is_deferred(const struct selector *selector, size_t index)
+{
+    return selector->matchers[index].is_deferred;
+}
+
+bool selector_has_deferred_keys(const struct selector *selector)
+{
+    for (size_t i = 0; selector && i < selector->count; i++)
+        if (selector->matchers[i].is_deferred)
+            return true;
+    return false;
+}
+
+bool selector_matches_deferred(struct selector *selector, const char *(*value_of)(const void *context, const char *key),
+                               const void *context)
+{
+    bool matches = true;
+
+    if (!selector)
+        return true;
+    pthread_mutex_lock(&selector->mutex);
+    for (size_t i = 0; matches && i < selector->count; i++) {
+        const struct matcher *matcher = &selector->matchers[i];
+        matches = !matcher->is_deferred || holds(matcher, value_of(context, matcher->key));
+    }
+    pthread_mutex_unlock(&selector->mutex);
+    return matches;
 }

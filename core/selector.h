@@ -26,3 +26,16 @@ void selector_rename_key(struct selector *selector, const char *from, const char
 /* Makes every condition hold whose key starts with `prefix`. */
 void selector_ignore_keys(struct selector *selector, const char *prefix);
 void selector_free(struct selector *selector);
+
+/* Returns the key of the condition at `index`, or NULL past the last. */
+const char *selector_key(const struct selector *selector, size_t index);
+/* Returns the only service that can match, or NULL if no condition names one. */
+const char *selector_service(const struct selector *selector);
+
+/* A deferred condition is about samples, and not about series. selector_matches() leaves it out, and the last function
+ * tests it, with the values that `value_of` gives. `index` is that of a condition. */
+void selector_defer(struct selector *selector, size_t index, bool is_deferred);
+bool selector_is_deferred(const struct selector *selector, size_t index);
+bool selector_has_deferred_keys(const struct selector *selector);
+bool selector_matches_deferred(struct selector *selector, const char *(*value_of)(const void *context, const char *key),
+                               const void *context);

@@ -158,6 +158,11 @@ size_t text_width(const char *text)
     return width;
 }
 
+int text_compare_pointers(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
 bool text_ends_with(const char *text, const char *suffix)
 {
     size_t length = strlen(text), suffix_length = strlen(suffix);

@@ -32,6 +32,8 @@ size_t text_width(const char *text);
 /* The edit distance, ignoring case: the fewest letters to add, drop or change to turn one string into the other. Only
  * the first 63 bytes of each count. */
 size_t text_distance(const char *a, const char *b);
+/* Compares two pointers to strings, for qsort(). */
+int text_compare_pointers(const void *left, const void *right);
 bool text_ends_with(const char *text, const char *suffix);
 /* Returns the part of `path` after its last slash, or all of it if it has none. */
 const char *text_base_name(const char *path);

@@ -2,6 +2,9 @@
  * in their labels share a measurement. So do the short windows of one group (core/profile.h), because one second says
  * much about the next, and the test would take that for certainty.
  *
+ * In a range of many hours, one minute says as much about the next. There each hour of all instances is one
+ * measurement, for which the stored totals of a sealed hour are enough.
+ *
  * A function's values are added up for each measurement of a part. They then go into the running sums from which
  * query/statistics.c derives a rate and its variance, so no part needs to be kept. At the end
  * each function is tested, and Holm's method decides which p-values count, given the number of tests. */
@@ -10,26 +13,40 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "query/tree_order.h"
+/* Hours are measured if both sides have data in at least so many. */
+#define LEAST_HOURS 12
 
-static struct arena *arena_of(const struct side *side)
-{
-    return side->walk.view->tree.arena;
-}
+/* A window, and the measurement that it is a part of. Those with the same instance and span are one. */
+struct measured_window {
+    const struct selected_window *selected;
+    int64_t hour_end_ms; /* It is 0 unless hours are measured. */
+    uint64_t instance;
+    struct time_range span;
+    bool is_grouped; /* The span is that of a group of short windows, and not the window's own. */
+};
 
-/* Returns the sums of a function, and notes that the current window has it. Returns NULL if the arena fails. */
-static struct compared_sums *function_in_window(struct side *side, uint32_t frame)
+/* The state of measuring one part. It lives in the view's scratch arena. A part has hundreds of measurements, each with
+ * thousands of functions, so this adds up plain doubles and does not use a function_counter. */
+struct measurer {
+    struct side *side;
+    const struct chain_tree *tree;
+    const uint32_t *leaves;
+    struct group_lists samples;
+    struct chain_list stacks;
+    double *chain_values;
+    double *values[MEASURE_KIND_COUNT]; /* These are indexed by frame. */
+    struct id_set frames;
+};
+
+/* Returns NULL if the arena fails, or if the grouping is crowded. */
+static inline struct compared_sums *find_function(struct side *side, uint32_t group, uint32_t frame)
 {
-    while (side->functions.count <= frame) {
-        if (!array_reserve(arena_of(side), &side->functions, 1))
-            return NULL;
-        side->functions.items[side->functions.count++] = (struct compared_sums){0};
-    }
-    struct compared_sums *function = &side->functions.items[frame];
-    if (!function->is_in_window)
-        array_add(arena_of(side), &side->in_window, frame);
-    function->is_in_window = true;
-    return function;
+    uint32_t row = grouping_row(&side->walk.view->grouping, group, frame);
+
+    if (row == NO_ID ||
+        (row >= side->functions.count && !array_extend(walk_arena(&side->walk), &side->functions, row + 1)))
+        return NULL;
+    return &side->functions.items[row];
 }
 
 /* A lifetime counter has no length, and each snapshot of one counts as one. */
@@ -38,83 +55,152 @@ static double seconds_of(const struct side *side, struct time_range observed)
     return side->walk.scope->kind == KIND_CUMULATIVE ? 1 : (double)time_range_length_ms(observed) / 1000;
 }
 
-/* Moves the values of the current measurement, which took `t` seconds, into the running sums. */
-static void end_measurement(struct side *side, double t)
+static void add_time(struct time_sums *sums, double t)
 {
-    if (t > 0)
-        side->time.windows++;
-    side->time.t += t;
-    side->time.tt += t * t;
-    for (size_t i = 0; i < side->in_window.count; i++) {
-        struct compared_sums *function = &side->functions.items[side->in_window.items[i]];
-        for (size_t kind = 0; kind < MEASURE_KIND_COUNT; kind++) {
-            struct value_sums *sums = &function->sums[kind];
-            double x = function->in_window[kind];
-            sums->x += x;
-            sums->xx += x * x;
-            sums->xt += x * t;
-            function->in_window[kind] = 0;
+    sums->windows += t > 0;
+    sums->t += t;
+    sums->tt += t * t;
+}
+
+/* Notes what a function took in a measurement of `t` seconds. */
+static inline void add_measured(struct compared_sums *function, const double *values, double t)
+{
+    for (size_t kind = 0; kind < MEASURE_KIND_COUNT; kind++) {
+        struct value_sums *sums = &function->sums[kind];
+        sums->x += values[kind];
+        sums->xx += values[kind] * values[kind];
+        sums->xt += values[kind] * t;
+    }
+}
+
+/* Does the same, or if hours are measured, adds the values to the current one. */
+static inline void add_values(struct side *side, struct row_key key, double self, double cumulative, double t)
+{
+    struct compared_sums *function = find_function(side, key.group, key.frame);
+
+    if (function && side->measures_hours) {
+        function->in_hour[MEASURE_SELF] += self;
+        function->in_hour[MEASURE_CUMULATIVE] += cumulative;
+    } else if (function) {
+        add_measured(function, (const double[]){self, cumulative}, t);
+    }
+}
+
+/* Returns NULL if no series had that process. A group of one service or instance has the time for which that was
+ * observed, and others have the whole time. */
+static struct process_time *time_of_group(const struct side *side, uint32_t group)
+{
+    uint64_t process = group ? side->walk.view->grouping.groups.items[group - 1].process : 0;
+    uint32_t id = table_find(&side->process_times, &process);
+
+    return id == NO_ID ? NULL : &side->process_times.items[id];
+}
+
+static void end_hour(struct side *side)
+{
+    for (uint32_t row = 0; row < side->functions.count; row++) {
+        struct compared_sums *function = &side->functions.items[row];
+        if (function->in_hour[MEASURE_SELF] == 0 && function->in_hour[MEASURE_CUMULATIVE] == 0)
+            continue;
+        const struct process_time *time = time_of_group(side, grouping_row_key(&side->walk.view->grouping, row).group);
+        add_measured(function, function->in_hour, time ? time->in_hour : 0);
+        function->in_hour[MEASURE_SELF] = function->in_hour[MEASURE_CUMULATIVE] = 0;
+    }
+    for (size_t i = 0; i < side->process_times.count; i++) {
+        add_time(&side->process_times.items[i].sums, side->process_times.items[i].in_hour);
+        side->process_times.items[i].in_hour = 0;
+    }
+}
+
+/* Adds the cumulative values of the listed stacks to `values`, and empties the list. */
+static void sum_up_stacks(struct measurer *measurer)
+{
+    const uint32_t *keys = measurer->tree->keys.items;
+    double *cumulative = measurer->values[MEASURE_CUMULATIVE];
+    struct id_set frames = measurer->frames; /* The compiler can keep a local copy in registers. */
+
+    for (uint32_t id; (id = chain_list_take(&measurer->stacks));) {
+        struct chain chain = measurer->tree->chains.items[id];
+        double value = measurer->chain_values[id];
+        measurer->chain_values[chain.parent] += value;
+        measurer->chain_values[id] = 0;
+        for (uint32_t at = chain.first; at < chain.end; at++) {
+            uint32_t frame = keys[at];
+            cumulative[frame] += value;
+            id_set_add(&frames, frame);
         }
-        function->is_in_window = false;
     }
-    side->in_window.count = 0;
+    measurer->frames = frames;
 }
 
-static void add_to_function(struct side *side, uint32_t frame, bool is_leaf, double value)
+/* Measures the samples of one group, which start at `first`. Returns their total. */
+static double measure_group(struct measurer *measurer, const struct counted_sample *first, double t)
 {
-    struct compared_sums *function = function_in_window(side, frame);
+    struct side *side = measurer->side;
+    double *self = measurer->values[MEASURE_SELF], *cumulative = measurer->values[MEASURE_CUMULATIVE], total = 0;
 
-    if (!function)
-        return;
-    function->in_window[MEASURE_CUMULATIVE] += value;
-    if (is_leaf)
-        function->in_window[MEASURE_SELF] += value;
-}
-
-static void add_stack(struct side *side, uint32_t node, double value)
-{
-    stack_functions_list(&side->stack, &side->walk.view->tree, node);
-    for (size_t i = 0; i < side->stack.frames.count; i++)
-        add_to_function(side, side->stack.frames.items[i], i == 0, value);
-    add_to_function(side, COMPARISON_TOTAL, false, value);
-}
-
-static void add_samples(struct side *side, const struct selected_window *selected)
-{
-    struct walk *walk = &side->walk;
-    const struct window *window = selected->window;
-    double weight = walk->scope->kind == KIND_GAUGE ? seconds_of(side, selected->observed) : 1;
-
-    for (size_t i = 0; i < selected->sample_count; i++) {
-        uint32_t node = view_node(walk->view, selected->samples[i].node);
-        double value = (double)walk_value(walk, selected, &selected->samples[i]);
-        if (node)
-            add_stack(side, node, value * weight);
-        side->sampled_value += value;
-        if (selected->series->has_counts)
-            side->sampled_count += (double)selected->samples[i].count;
-        else if (window->period_ns)
-            side->sampled_count += (double)selected->samples[i].value / (double)window->period_ns;
+    for (const struct counted_sample *sample = first; sample; sample = group_lists_next(&measurer->samples, sample)) {
+        double value = (double)sample->amount.value;
+        if (side->walk.scope->kind == KIND_GAUGE)
+            value *= seconds_of(side, side->walk.windows.items[sample->window].observed);
+        chain_list_add(&measurer->stacks, measurer->tree, sample->stack);
+        measurer->chain_values[sample->stack] += value;
+        self[measurer->leaves[sample->stack]] += value;
+        total += value;
     }
+    sum_up_stacks(measurer);
+    while (measurer->frames.count) {
+        uint32_t frame = id_set_take(&measurer->frames);
+        add_values(side, (struct row_key){first->group, frame}, self[frame], cumulative[frame], t);
+        self[frame] = cumulative[frame] = 0;
+    }
+    if (first->group)
+        add_values(side, (struct row_key){first->group, COMPARISON_TOTAL}, 0, total, t);
+    return total;
 }
 
-static void add_window(struct walk *walk, const struct selected_window *selected)
+/* Measures the samples that have been listed, which took `t` seconds. */
+static void measure_samples(struct measurer *measurer, double t)
 {
-    struct side *side = (struct side *)walk;
-    struct measured_window measured = {*selected, observation_key(selected->part, selected->series),
-                                       selected->observed};
+    double total = 0;
 
-    measured.is_grouped = walk->scope->kind == KIND_DELTA && time_range_length_ms(selected->observed) < WINDOW_GROUP_MS;
-    if (measured.is_grouped) {
-        int64_t end_ms = divide_up(selected->window->end_ms, WINDOW_GROUP_MS) * WINDOW_GROUP_MS;
-        measured.span = (struct time_range){end_ms - WINDOW_GROUP_MS, end_ms};
+    for (const struct counted_sample *first; (first = group_lists_take(&measurer->samples));)
+        total += measure_group(measurer, first, t);
+    add_values(measurer->side, (struct row_key){0, COMPARISON_TOTAL}, 0, total, t);
+}
+
+/* Ends the windows of one instance and span, which took `t` seconds. `process` is theirs. */
+static void end_windows(struct measurer *measurer, uint64_t process, double t)
+{
+    struct side *side = measurer->side;
+    const uint64_t processes[] = {0, process};
+
+    side->window_count += t > 0;
+    for (size_t i = 0; i < (process ? 2 : 1); i++) {
+        uint32_t id = table_intern(walk_arena(&side->walk), &side->process_times, &processes[i]);
+        if (id != NO_ID && side->measures_hours)
+            side->process_times.items[id].in_hour += t;
+        else if (id != NO_ID)
+            add_time(&side->process_times.items[id].sums, t);
     }
-    array_add(arena_of(side), &side->windows, measured);
-    walk_observe(walk, selected, 0, &side->observation);
+    if (!side->measures_hours)
+        measure_samples(measurer, t);
+}
+
+static void note_sample_size(struct side *side, const struct selected_window *selected)
+{
+    side->sampled_value += (double)selected->whole.value;
+    if (selected->series->has_counts)
+        side->sampled_count += (double)selected->whole.count;
+    else if (selected->window->period_ns)
+        side->sampled_count +=
+            (double)selected->whole.value / (double)MAX(selected->factor, 1) / (double)selected->window->period_ns;
 }
 
 static int compare_measurements(const struct measured_window *a, const struct measured_window *b)
 {
+    if (a->hour_end_ms != b->hour_end_ms)
+        return COMPARE(b->hour_end_ms, a->hour_end_ms);
     if (a->instance != b->instance)
         return COMPARE(a->instance, b->instance);
     return a->span.to_ms != b->span.to_ms ? COMPARE(a->span.to_ms, b->span.to_ms)
@@ -129,62 +215,209 @@ static int compare_windows(const void *left, const void *right)
 
     if (order || a->is_grouped != b->is_grouped)
         return order ? order : COMPARE(a->is_grouped, b->is_grouped);
-    if (a->is_grouped && a->selected.series != b->selected.series)
-        return COMPARE(a->selected.series, b->selected.series);
-    return COMPARE(a->selected.window, b->selected.window);
+    if (a->is_grouped && a->selected->series != b->selected->series)
+        return COMPARE(a->selected->series, b->selected->series);
+    return COMPARE(a->selected->window, b->selected->window);
 }
 
-/* A measurement lasts as long as the windows of the series that has most of it. */
-static void end_part(struct walk *walk, const struct profile *part)
+static int64_t hour_end_of(const struct window *window)
+{
+    return divide_up(window->end_ms, HOUR_MS) * HOUR_MS;
+}
+
+/* Returns the walk's windows in the order of their measurements, or NULL if the arena fails. */
+static struct measured_window *sort_windows(const struct side *side)
+{
+    const struct walk *walk = &side->walk;
+    struct measured_window *windows = arena_array(&walk->view->scratch, walk->windows.count, sizeof *windows);
+
+    for (size_t i = 0; windows && i < walk->windows.count; i++) {
+        const struct selected_window *selected = &walk->windows.items[i];
+        int64_t end_ms = divide_up(selected->window->end_ms, WINDOW_GROUP_MS) * WINDOW_GROUP_MS;
+        bool is_grouped = walk->scope->kind == KIND_DELTA && time_range_length_ms(selected->observed) < WINDOW_GROUP_MS;
+        windows[i] = (struct measured_window){
+            selected, side->measures_hours ? hour_end_of(selected->window) : 0, selected->instance,
+            is_grouped ? (struct time_range){end_ms - WINDOW_GROUP_MS, end_ms} : selected->observed, is_grouped};
+    }
+    if (windows)
+        qsort(windows, walk->windows.count, sizeof *windows, compare_windows);
+    return windows;
+}
+
+/* Prepares for the samples of a part that has stacks. */
+static bool measurer_init(struct measurer *measurer, struct side *side)
+{
+    struct chain_tree *tree = &side->walk.stacks.tree;
+    size_t frame_count = side->walk.view->tree.frames.count;
+
+    *measurer = (struct measurer){
+        .side = side,
+        .tree = tree,
+        .leaves = functions_drop_repeats(tree, frame_count),
+        .chain_values = arena_array(tree->arena, tree->chains.count, sizeof(double)),
+        .values = {arena_array(tree->arena, frame_count, sizeof(double)),
+                   arena_array(tree->arena, frame_count, sizeof(double))},
+    };
+    return group_lists_init(&measurer->samples, &side->walk) && chain_list_init(&measurer->stacks, tree) &&
+           id_set_init(&measurer->frames, frame_count, tree->arena) && !tree->arena->failure;
+}
+
+/* The totals of a sealed part stand for its samples, and those of a thinned part for what its samples have lost. */
+static void add_function_totals(struct side *side, const struct profile *part)
+{
+    struct walk *walk = &side->walk;
+    double weight = walk_weigh_function_totals(walk, part);
+    double per_second = walk->scope->kind == KIND_GAUGE ? SECOND_MS : 1; /* A gauge's weights are in milliseconds. */
+
+    for (size_t i = 0; weight > 0 && i < part->function_totals.count; i++) {
+        const struct function_total *total = &part->function_totals.items[i];
+        const struct selected_window *selected = &walk->windows.items[walk->window_indexes[total->window]];
+        const struct amount amounts[MEASURE_KIND_COUNT] = {total->sums.self, total->sums.cumulative};
+        struct compared_sums *function = find_function(side, selected->group, view_function(walk->view, total->name));
+        for (size_t kind = 0; function && kind < MEASURE_KIND_COUNT; kind++)
+            (part->depth == READ_FUNCTIONS ? function->in_hour : function->cut)[kind] +=
+                (double)walk_convert_sum(walk, selected, amounts[kind], weight).value / per_second;
+    }
+}
+
+/* Adds a window whose samples were not read to the totals. */
+static void add_window_total(struct side *side, const struct selected_window *selected)
+{
+    double value = (double)selected->total.value;
+
+    if (side->walk.scope->kind == KIND_GAUGE)
+        value *= seconds_of(side, selected->observed);
+    add_values(side, (struct row_key){0, COMPARISON_TOTAL}, 0, value, 0);
+    if (selected->group && selected->group != NO_ID)
+        add_values(side, (struct row_key){selected->group, COMPARISON_TOTAL}, 0, value, 0);
+}
+
+/* The windows of one instance and span last as long as those of the series that has most of it. */
+static void add_part(struct walk *walk, const struct profile *part)
 {
     struct side *side = (struct side *)walk;
-    const struct measured_window *windows = side->windows.items;
+    const struct measured_window *windows = sort_windows(side), *end = windows ? windows + walk->windows.count : NULL;
+    struct measurer measurer = {side};
     double t = 0, series_t = 0;
 
-    if (!windows)
+    if (!windows || (part->depth == READ_SAMPLES && !measurer_init(&measurer, side)))
         return;
-    qsort(side->windows.items, side->windows.count, sizeof *windows, compare_windows);
-    for (const struct measured_window *window = windows; window < windows + side->windows.count; window++) {
-        bool has_same_series = window > windows && window->selected.series == window[-1].selected.series;
+    for (const struct measured_window *window = windows; window < end; window++) {
+        const struct selected_window *selected = window->selected;
+        if (window->hour_end_ms != side->hour_end_ms) {
+            measure_samples(&measurer, 0);
+            end_hour(side);
+            side->hour_end_ms = window->hour_end_ms;
+        }
+        series_t += seconds_of(side, selected->observed);
+        t = MAX(t, series_t);
+        note_sample_size(side, selected);
+        if (part->depth == READ_SAMPLES)
+            group_lists_add(&measurer.samples, selected);
+        else
+            add_window_total(side, selected);
+
+        bool has_same_series = window + 1 < end && window[1].selected->series == selected->series;
+        series_t = has_same_series ? series_t : 0;
         /* Two long windows of one series and time are two files that were given the same time. */
-        if (window > windows &&
-            (compare_measurements(window - 1, window) || (has_same_series && !window->is_grouped))) {
-            end_measurement(side, t);
+        if (window + 1 == end || compare_measurements(window, window + 1) ||
+            (has_same_series && !window[1].is_grouped)) {
+            end_windows(&measurer, selected->process, t);
             t = series_t = 0;
         }
-        series_t = (has_same_series ? series_t : 0) + seconds_of(side, window->selected.observed);
-        t = MAX(t, series_t);
-        add_samples(side, &window->selected);
     }
-    end_measurement(side, t);
-    side->windows.count = 0;
+    if (side->measures_hours)
+        measure_samples(&measurer, 0);
+    add_function_totals(side, part);
+}
+
+/* A gauge's stored totals count each snapshot for its weight, and a measurement for its observed time. */
+static bool can_add(const struct walk *walk, const struct selected_window *a, const struct selected_window *b)
+{
+    return walk->scope->kind != KIND_GAUGE || b->weight == time_range_length_ms(b->observed);
 }
 
 void comparison_init(struct comparison *comparison, const struct scope *base, const struct scope *now,
                      struct view *view)
 {
-    *comparison = (struct comparison){.base.walk = walk_make(base, view, add_window),
-                                      .now.walk = walk_make(now, view, add_window)};
-    comparison->base.walk.end_part = comparison->now.walk.end_part = end_part;
+    *comparison =
+        (struct comparison){.base.walk = walk_make(base, view, add_part), .now.walk = walk_make(now, view, add_part)};
 }
 
-static struct side_sums sums_of(const struct side *side, uint32_t frame, enum measure_kind kind)
+/* Counts the hours in which a scope has data, until there are enough. */
+struct hour_counter {
+    struct consumer consumer;
+    const struct scope *scope;
+    struct arena arena;
+    TABLE(int64_t) hours;
+};
+
+static bool count_hours(struct consumer *consumer, const struct profile *part, struct error *err)
+{
+    struct hour_counter *counter = (struct hour_counter *)consumer;
+    const bool *is_included = profile_filter_windows(part, &counter->scope->filter, &counter->arena);
+
+    for (size_t i = 0; is_included && i < part->windows.count; i++) {
+        const struct window *window = &part->windows.items[i];
+        int64_t hour_end_ms = hour_end_of(window);
+        if (is_included[i] && !window->idle && window_ends_in(window, counter->scope->selection->range))
+            (void)table_intern(&counter->arena, &counter->hours, &hour_end_ms);
+    }
+    return arena_check(&counter->arena, err) && counter->hours.count < LEAST_HOURS;
+}
+
+bool comparison_plan(struct comparison *comparison, struct dataset *base, struct dataset *now, struct error *err)
+{
+    struct side *sides[] = {&comparison->base, &comparison->now};
+
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        struct hour_counter counter = {{count_hours, READ_TOTALS}, sides[i]->walk.scope};
+        if (counter.scope->kind == KIND_CUMULATIVE ||
+            time_range_length_ms(counter.scope->extent) < (LEAST_HOURS - 2) * HOUR_MS)
+            return true;
+        bool ok = dataset_read(i ? now : base, counter.scope, &counter.consumer, err);
+        arena_release(&counter.arena);
+        if (counter.hours.count < LEAST_HOURS)
+            return ok;
+    }
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        sides[i]->measures_hours = true;
+        sides[i]->walk.can_add = can_add;
+        if (view_shows_whole_functions(sides[i]->walk.view))
+            sides[i]->walk.consumer.least_depth = READ_FUNCTIONS;
+    }
+    return true;
+}
+
+/* What thinning has cut off is spread evenly over time, which changes the rate and not the variance. */
+static struct value_sums with_cut(struct value_sums sums, double cut, struct time_sums time)
+{
+    double rate = time.t > 0 ? cut / time.t : 0, x = sums.x + cut;
+
+    /* FRAME_OTHER gives back all that it has, but for rounding. */
+    if (cut != 0 && fabs(x) <= 1e-6 * fabs(cut))
+        return (struct value_sums){0};
+    return (struct value_sums){x, sums.xx + 2 * rate * sums.xt + rate * rate * time.tt, sums.xt + rate * time.tt};
+}
+
+static struct side_sums sums_of(const struct side *side, uint32_t row, enum measure_kind kind)
 {
     const char *event = side->walk.scope->filter.event;
     /* Only a timer's samples have a known noise. Other counts are scaled up by their producers, or are not random. */
     bool is_sampled = event_is_sampled_time(event) && side->sampled_count > 0;
-    struct side_sums sums = {.time = side->time};
+    const struct process_time *time = time_of_group(side, grouping_row_key(&side->walk.view->grouping, row).group);
+    struct side_sums sums = {.time = time ? time->sums : (struct time_sums){0}};
 
-    if (frame < side->functions.count)
-        sums.value = side->functions.items[frame].sums[kind];
+    if (row < side->functions.count)
+        sums.value = with_cut(side->functions.items[row].sums[kind], side->functions.items[row].cut[kind], sums.time);
     if (is_sampled)
         sums.sample_size = side->sampled_value / side->sampled_count;
     return sums;
 }
 
-static struct change measure_change(const struct comparison *comparison, uint32_t frame, enum measure_kind kind)
+static struct change measure_change(const struct comparison *comparison, uint32_t row, enum measure_kind kind)
 {
-    struct side_sums base = sums_of(&comparison->base, frame, kind), now = sums_of(&comparison->now, frame, kind);
+    struct side_sums base = sums_of(&comparison->base, row, kind), now = sums_of(&comparison->now, row, kind);
     struct change change = {.base = statistics_rate(base), .now = statistics_rate(now), .p_value = -1};
     double least = COMPARISON_LEAST_SHARE * (fabs(comparison->total.base) + fabs(comparison->total.now));
 
@@ -196,7 +429,7 @@ static struct change measure_change(const struct comparison *comparison, uint32_
 }
 
 struct ordering {
-    const struct call_tree *tree;
+    const struct view *view;
     enum measure_kind first;
 };
 
@@ -212,7 +445,7 @@ static int compare_rows(const void *left, const void *right, void *context)
         if (first != second)
             return COMPARE(second, first);
     }
-    return frame_compare(ordering->tree, a->frame, b->frame);
+    return rows_compare(ordering->view, a->key, b->key);
 }
 
 static void mark(struct change *change, double cutoff)
@@ -226,6 +459,9 @@ static void mark_changes(struct comparison *comparison, struct arena *arena)
 
     if (comparison->total.p_value >= 0)
         array_add(arena, &p_values, comparison->total.p_value);
+    for (size_t i = 0; i < comparison->groups.count; i++)
+        if (comparison->groups.items[i].changes[MEASURE_CUMULATIVE].p_value >= 0)
+            array_add(arena, &p_values, comparison->groups.items[i].changes[MEASURE_CUMULATIVE].p_value);
     for (size_t i = 0; i < comparison->rows.count; i++) {
         const struct change *self = &comparison->rows.items[i].changes[MEASURE_SELF];
         const struct change *cumulative = &comparison->rows.items[i].changes[MEASURE_CUMULATIVE];
@@ -241,36 +477,57 @@ static void mark_changes(struct comparison *comparison, struct arena *arena)
 
     double cutoff = statistics_cutoff(p_values.items, p_values.count, COMPARISON_RISK);
     mark(&comparison->total, cutoff);
+    for (size_t i = 0; i < comparison->groups.count; i++)
+        mark(&comparison->groups.items[i].changes[MEASURE_CUMULATIVE], cutoff);
     for (size_t i = 0; i < comparison->rows.count; i++)
         for (size_t kind = 0; kind < MEASURE_KIND_COUNT; kind++)
             mark(&comparison->rows.items[i].changes[kind], cutoff);
     comparison->test_count = p_values.count;
 }
 
+static void list_rows(struct comparison *comparison, struct view *view)
+{
+    size_t count = MAX(comparison->base.functions.count, comparison->now.functions.count);
+
+    for (uint32_t id = 0; id < count; id++) {
+        struct compared row = {grouping_row_key(&view->grouping, id)};
+        if (row.key.frame == COMPARISON_TOTAL && !row.key.group)
+            continue;
+        for (size_t kind = 0; kind < MEASURE_KIND_COUNT; kind++)
+            row.changes[kind] = measure_change(comparison, id, kind);
+        if (row.changes[MEASURE_CUMULATIVE].base == 0 && row.changes[MEASURE_CUMULATIVE].now == 0)
+            continue;
+        if (row.key.frame == COMPARISON_TOTAL)
+            array_add(view->tree.arena, &comparison->groups, row);
+        else
+            array_add(view->tree.arena, &comparison->rows, row);
+    }
+}
+
 bool comparison_finish(struct comparison *comparison, enum measure_kind ranked_by, struct error *err)
 {
-    const struct call_tree *tree = &comparison->now.walk.view->tree;
+    struct view *view = comparison->now.walk.view;
     struct side *sides[] = {&comparison->base, &comparison->now};
+    uint32_t total_row = grouping_row(&view->grouping, 0, COMPARISON_TOTAL);
 
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
-        observation_finish(&sides[i]->observation, tree->arena);
-        if (sides[i]->time.t <= 0) /* Its profiles state no duration. */
+        end_hour(sides[i]);
+        if (!sides[i]->window_count) /* Its profiles state no duration. */
             return error_set(err, ERROR_INPUT, "the %s states no time that was observed, so it has no rate",
                              i ? "selection" : "base");
     }
-    comparison->total = measure_change(comparison, COMPARISON_TOTAL, MEASURE_CUMULATIVE);
-    for (uint32_t frame = 1; frame < tree->frames.count; frame++) {
-        struct compared row = {
-            frame,
-            {measure_change(comparison, frame, MEASURE_SELF), measure_change(comparison, frame, MEASURE_CUMULATIVE)}};
-        if (row.changes[MEASURE_CUMULATIVE].base != 0 || row.changes[MEASURE_CUMULATIVE].now != 0)
-            array_add(tree->arena, &comparison->rows, row);
-    }
+    if (!arena_check(view->tree.arena, err))
+        return false;
+    comparison->total = measure_change(comparison, total_row, MEASURE_CUMULATIVE);
+    list_rows(comparison, view);
     if (comparison->rows.count)
         qsort_r(comparison->rows.items, comparison->rows.count, sizeof *comparison->rows.items, compare_rows,
-                &(struct ordering){tree, ranked_by});
-    mark_changes(comparison, tree->arena);
-    return arena_check(tree->arena, err);
+                &(struct ordering){view, ranked_by});
+    if (comparison->groups.count)
+        qsort_r(comparison->groups.items, comparison->groups.count, sizeof *comparison->groups.items, compare_rows,
+                &(struct ordering){view, MEASURE_CUMULATIVE});
+    mark_changes(comparison, view->tree.arena);
+    return arena_check(view->tree.arena, err);
 }
 
 static bool has_grown(const struct change *change, double fraction)
@@ -278,11 +535,14 @@ static bool has_grown(const struct change *change, double fraction)
     return change->is_marked && change->now - change->base > fraction * fabs(change->base);
 }
 
-uint32_t comparison_find_growth(const struct comparison *comparison, double fraction)
+struct row_key comparison_find_growth(const struct comparison *comparison, double fraction)
 {
     for (size_t kind = 0; kind < MEASURE_KIND_COUNT; kind++)
         for (size_t i = 0; i < comparison->rows.count; i++)
             if (has_grown(&comparison->rows.items[i].changes[kind], fraction))
-                return comparison->rows.items[i].frame;
-    return has_grown(&comparison->total, fraction) ? COMPARISON_TOTAL : NO_ID;
+                return comparison->rows.items[i].key;
+    for (size_t i = 0; i < comparison->groups.count; i++)
+        if (has_grown(&comparison->groups.items[i].changes[MEASURE_CUMULATIVE], fraction))
+            return comparison->groups.items[i].key;
+    return (struct row_key){0, has_grown(&comparison->total, fraction) ? COMPARISON_TOTAL : NO_ID};
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/function_totals.h"
-#include "query/observation.h"
+#include "query/dataset.h"
 #include "query/statistics.h"
 #include "query/walk.h"
 
@@ -18,30 +18,28 @@ enum measure_kind { MEASURE_SELF, MEASURE_CUMULATIVE, MEASURE_KIND_COUNT };
 
 /* What one function took on one side. */
 struct compared_sums {
-    struct value_sums sums[MEASURE_KIND_COUNT]; /* These cover the measurements that have ended. */
-    double in_window[MEASURE_KIND_COUNT];       /* These cover the current measurement. */
-    bool is_in_window;
+    struct value_sums sums[MEASURE_KIND_COUNT];
+    double cut[MEASURE_KIND_COUNT]; /* Thinning has cut this off its stacks, so it is in no measurement. */
+    double in_hour[MEASURE_KIND_COUNT];
 };
 
-/* A window, and the measurement that it is a part of. Those with the same instance and span are one. */
-struct measured_window {
-    struct selected_window selected;
-    uint64_t instance;
-    struct time_range span;
-    bool is_grouped; /* The span is that of a group of short windows, and not the window's own. */
+/* The measurements of the series that have one grouping_process(). */
+struct process_time {
+    uint64_t process;
+    struct time_sums sums;
+    double in_hour;
 };
 
 /* The base or the selection. */
 struct side {
-    struct walk walk; /* Give all the parts to its consumer. */
-    struct observation observation;
-    struct time_sums time;
-    ARRAY(struct compared_sums) functions; /* It is indexed by the view's frames, and by COMPARISON_TOTAL. */
-    double sampled_value, sampled_count;   /* Their ratio is the mean value of one sample. */
-    struct stack_functions stack;          /* It is scratch space for one stack. */
-
-    ARRAY(struct measured_window) windows; /* These are the selected windows of the current part. */
-    id_array in_window;                    /* It lists the frames that have occurred in the current measurement. */
+    struct walk walk; /* Give all the parts to its consumer, and then call walk_finish(). */
+    /* Each hour is one measurement, which members named `in_hour` add up. Otherwise each window is one. */
+    bool measures_hours;
+    int64_t hour_end_ms;
+    int64_t window_count;                     /* The windows that share a measurement in a short range count as one. */
+    TABLE(struct process_time) process_times; /* The first is that of all series, whose `process` is 0. */
+    ARRAY(struct compared_sums) functions;    /* It is indexed by the rows of the view's grouping. */
+    double sampled_value, sampled_count;      /* Their ratio is the mean value of one sample. */
 };
 
 struct change {
@@ -50,8 +48,9 @@ struct change {
     bool is_marked;   /* The change is significant. */
 };
 
+/* A function in one group, or with COMPARISON_TOTAL as its frame, the total of a group. */
 struct compared {
-    uint32_t frame;
+    struct row_key key;
     struct change changes[MEASURE_KIND_COUNT];
 };
 
@@ -60,15 +59,18 @@ struct comparison {
 
     /* comparison_finish() sets these. */
     struct change total;
-    ARRAY(struct compared) rows; /* The largest change comes first. */
-    size_t test_count;           /* It is 0 if a side has too few windows. */
+    ARRAY(struct compared) rows;   /* The largest change comes first. */
+    ARRAY(struct compared) groups; /* These have the totals of the groups, in the same order. */
+    size_t test_count;             /* It is 0 if a side has too few windows. */
 };
 
 /* Borrows its arguments. The scopes must have the same event, kind and unit. */
 void comparison_init(struct comparison *comparison, const struct scope *base, const struct scope *now,
                      struct view *view);
+/* Decides how long a measurement is. Call it before the sides are read from these datasets. */
+bool comparison_plan(struct comparison *comparison, struct dataset *base, struct dataset *now, struct error *err);
 /* Call it once, after both sides have been read. Fails if a side has no observed time. */
 bool comparison_finish(struct comparison *comparison, enum measure_kind ranked_by, struct error *err);
 /* Looks for a marked change that is a growth by more than `fraction`: among the self values, then the cumulative ones,
- * then in the total. Returns its frame, COMPARISON_TOTAL, or NO_ID if there is none. */
-uint32_t comparison_find_growth(const struct comparison *comparison, double fraction);
+ * then in the totals. Returns its key, whose frame is NO_ID if there is none. */
+struct row_key comparison_find_growth(const struct comparison *comparison, double fraction);

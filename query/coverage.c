@@ -17,7 +17,8 @@ int64_t coverage_merge(struct coverage *coverage, int64_t bridge_ms)
 
     if (!coverage->spans.count)
         return 0;
-    qsort(spans, coverage->spans.count, sizeof *spans, compare_starts);
+    if (coverage->merged_count < coverage->spans.count)
+        qsort(spans, coverage->spans.count, sizeof *spans, compare_starts);
     for (size_t i = 0; i < coverage->spans.count; i++) {
         if (kept && spans[i].from_ms <= spans[kept - 1].to_ms + bridge_ms)
             spans[kept - 1].to_ms = MAX(spans[kept - 1].to_ms, spans[i].to_ms);
@@ -32,7 +33,13 @@ int64_t coverage_merge(struct coverage *coverage, int64_t bridge_ms)
 
 void coverage_add(struct coverage *coverage, struct arena *arena, struct time_range span)
 {
-    if (time_range_length_ms(span))
+    struct time_range *last = coverage->spans.count ? &coverage->spans.items[coverage->spans.count - 1] : NULL;
+
+    if (!time_range_length_ms(span))
+        return;
+    if (last && span.from_ms >= last->from_ms && span.from_ms <= last->to_ms)
+        last->to_ms = MAX(last->to_ms, span.to_ms);
+    else
         array_add(arena, &coverage->spans, span);
     /* Most spans touch or overlap. Merging whenever the list has doubled keeps it short, at little cost. */
     if (coverage->spans.count > 2 * coverage->merged_count + 64)
@@ -62,4 +69,14 @@ int64_t coverage_within_ms(const struct coverage *coverage, struct time_range ra
     for (; span != coverage_end(coverage) && span->from_ms < range.to_ms; span++)
         total_ms += time_range_length_ms(time_range_overlap(*span, range));
     return total_ms;
+}
+
+bool coverage_take_after(struct coverage *coverage, int64_t time_ms, struct time_range *span)
+{
+    assert(coverage->merged_count == coverage->spans.count);
+    if (!coverage->spans.count || coverage->spans.items[coverage->spans.count - 1].from_ms <= time_ms)
+        return false;
+    *span = coverage->spans.items[--coverage->spans.count];
+    coverage->merged_count--;
+    return true;
 }

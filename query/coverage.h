@@ -21,6 +21,8 @@ int64_t coverage_merge(struct coverage *coverage, int64_t bridge_ms);
 const struct time_range *coverage_after(const struct coverage *coverage, int64_t time_ms);
 /* Returns how much of `range` is covered. */
 int64_t coverage_within_ms(const struct coverage *coverage, struct time_range range);
+/* Removes the last span and returns true, if it begins after `time_ms`. */
+bool coverage_take_after(struct coverage *coverage, int64_t time_ms, struct time_range *span);
 
 static inline const struct time_range *coverage_end(const struct coverage *coverage)
 {

@@ -16,7 +16,9 @@ bool dataset_open_database(struct dataset *dataset, const char *path, const stru
                            struct error *err)
 {
     ASSERT_MAY_BLOCK();
-    *dataset = (struct dataset){.reader = reader_open(path, limits, err), .arena.limit_bytes = limits->memory_bytes};
+    *dataset = (struct dataset){.reader = reader_open(path, limits, err),
+                                .arena.limit_bytes = limits->memory_bytes,
+                                .answer_arena.limit_bytes = limits->memory_bytes};
     return dataset->reader;
 }
 
@@ -54,6 +56,7 @@ bool dataset_open_files(struct dataset *dataset, struct string_list paths, const
 void dataset_close(struct dataset *dataset)
 {
     reader_close(dataset->reader);
+    arena_release(&dataset->answer_arena);
     arena_release(&dataset->arena);
     *dataset = (struct dataset){0};
 }
@@ -131,6 +134,8 @@ static bool symbolize_part(struct consumer *consumer, const struct profile *part
 {
     struct symbolizing_consumer *symbolizing = (struct symbolizing_consumer *)consumer;
     struct arena arena = {0};
+
+    symbolizing->next->horizon_ms = consumer->horizon_ms;
     bool ok = command_symbolizer_apply(symbolizing->symbolizer, &part, 0, &arena, NULL, err) &&
               symbolizing->next->consume(symbolizing->next, part, err);
 
@@ -143,7 +148,7 @@ bool dataset_read(struct dataset *dataset, const struct scope *scope, struct con
     struct symbolizing_consumer symbolizing = {{symbolize_part}, dataset->symbolizer, consumer};
     bool needs_symbols = dataset->symbolizer && consumer->least_depth != READ_TOTALS;
     struct segment_request request = {needs_symbols ? READ_SAMPLES : consumer->least_depth, scope->reach,
-                                      &scope->filter, USUAL_PART_SAMPLES};
+                                      &scope->filter, USUAL_PART_SAMPLES, .consumer = consumer};
     bool ok = dataset->reader
                   ? reader_read(dataset->reader, &request, needs_symbols ? &symbolizing.consumer : consumer, err)
                   : consumer->consume(consumer, &dataset->files, err);
@@ -154,7 +159,7 @@ bool dataset_read(struct dataset *dataset, const struct scope *scope, struct con
 static bool concerns(const struct gap *gap, const void *context)
 {
     const struct scope *scope = context;
-    const char *event = scope->filter.event, *service = scope->selection->service;
+    const char *event = scope->filter.event, *service = selection_service(scope->selection);
     /* One scrape gives both the heap and the allocations, and its failure is recorded under the heap. */
     bool is_heap_for_alloc = event && gap->event && strcmp(gap->event, EVENT_HEAP) == 0 &&
                              strcmp(event, EVENT_ALLOC) == 0 && strcmp(gap->reason, GAP_DIFFERENCED_GAUGE) != 0;

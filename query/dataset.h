@@ -20,7 +20,8 @@ struct dataset {
     struct reader *reader;     /* It is NULL for files. */
     /* If the caller sets this, what a database holds is symbolized as it is read. */
     struct command_symbolizer *symbolizer;
-    struct arena arena; /* A report allocates from it too. */
+    struct arena arena;        /* Scopes live here too. */
+    struct arena answer_arena; /* This is for a report's view, so that the report can start again. */
     struct profile files;
     ARRAY(struct known_catalog) catalogs;
 };

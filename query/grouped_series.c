@@ -4,56 +4,16 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "core/labels.h"
-
 #define MAX_POINTS 200000
 
-/* Returns NO_ID if the arena fails. */
-static uint32_t find_group(struct grouped_series *grouped, const struct selected_window *selected)
+/* Only totals are read, so a window has one sample. */
+static void add_part(struct walk *walk, const struct profile *part)
 {
-    struct call_tree *tree = &grouped->walk.view->tree;
-    struct origin origin = profile_origin_of(selected->part, selected->series);
-    struct group_key key = {0};
-
-    if (grouped->keys.count) {
-        struct series_labels labels;
-        series_labels_open(&labels, &origin); /* Labels that cannot be parsed count as missing. */
-        for (size_t i = 0; i < grouped->keys.count; i++)
-            key.values[i] = string_table_add(&tree->strings, series_labels_get(&labels, grouped->keys.items[i]));
-        series_labels_close(&labels);
+    for (size_t i = 0; i < walk->windows.count; i++) {
+        const struct selected_window *selected = &walk->windows.items[i];
+        if (selected->sample_count)
+            steps_add(&((struct grouped_series *)walk)->steps, selected, selected->samples->group, selected->total);
     }
-    return table_intern(tree->arena, &grouped->groups, &key);
-}
-
-static void add_window(struct walk *walk, const struct selected_window *selected)
-{
-    struct grouped_series *grouped = (struct grouped_series *)walk;
-    uint32_t group = find_group(grouped, selected);
-    struct amount total = {0};
-
-    for (size_t i = 0; i < selected->sample_count; i++)
-        total.value = add_saturating(total.value, walk_value(walk, selected, &selected->samples[i]));
-    if (group != NO_ID)
-        steps_add(&grouped->steps, selected, group, total);
-}
-
-void grouped_series_init(struct grouped_series *grouped, const struct scope *scope, struct view *view,
-                         struct string_list keys, int64_t step_ms)
-{
-    struct time_range range = scope->selection->range;
-    int64_t data_ms = time_range_length_ms(time_range_overlap(range, scope->extent));
-
-    assert(keys.count <= GROUP_MAX_LABELS && step_ms > 0);
-    step_ms *= MAX(divide_up(data_ms / step_ms, MAX_POINTS), 1);
-    *grouped = (struct grouped_series){
-        .walk = walk_make(scope, view, add_window),
-        .keys = keys,
-        .steps = {&grouped->walk,
-                  step_ms,
-                  {range.from_ms, range.from_ms + divide_up(time_range_length_ms(range), step_ms) * step_ms}},
-    };
-    grouped->walk.skips_stacks = true;
-    grouped->walk.consumer.least_depth = READ_TOTALS;
 }
 
 static int compare_times(const void *left, const void *right)
@@ -66,23 +26,25 @@ static int compare_groups(const void *left, const void *right)
     const struct series_group *a = left, *b = right;
     int order = COMPARE(b->sum, a->sum);
 
-    for (size_t i = 0; !order && i < GROUP_MAX_LABELS; i++)
+    for (size_t i = 0; !order && i < GROUP_MAX_KEYS; i++)
         order = strcmp(a->values[i], b->values[i]);
     return order;
 }
 
-bool grouped_series_finish(struct grouped_series *grouped, struct error *err)
+static bool make_points(struct grouped_series *grouped, struct error *err)
 {
-    const struct call_tree *tree = &grouped->walk.view->tree;
+    const struct grouping *grouping = &grouped->walk.view->grouping;
+    struct arena *arena = walk_arena(&grouped->walk);
     size_t kept = 0;
 
-    steps_finish(&grouped->steps);
+    if (!array_extend(arena, &grouped->groups, grouping->groups.count + 1))
+        return arena_error(arena, err);
     for (size_t i = 0; i < grouped->steps.sums.count; i++) {
         struct step_key key = grouped->steps.sums.items[i].key;
         struct step_reading reading = steps_read(&grouped->steps, key);
         struct series_group *group = &grouped->groups.items[key.line];
         if (reading.has_value)
-            array_add(tree->arena, &group->points, (struct group_point){key.end_ms, (double)reading.amount.value});
+            array_add(arena, &group->points, (struct group_point){key.end_ms, (double)reading.amount.value});
         group->sum += (double)reading.amount.value;
     }
     for (size_t i = 0; i < grouped->groups.count; i++) {
@@ -90,12 +52,30 @@ bool grouped_series_finish(struct grouped_series *grouped, struct error *err)
         if (!group.points.count)
             continue;
         qsort(group.points.items, group.points.count, sizeof *group.points.items, compare_times);
-        for (size_t j = 0; j < GROUP_MAX_LABELS; j++)
-            group.values[j] = call_tree_string(tree, group.key.values[j]);
+        for (size_t j = 0; j < GROUP_MAX_KEYS; j++)
+            group.values[j] = group_value(grouping, (uint32_t)i, j);
         grouped->groups.items[kept++] = group;
     }
     grouped->groups.count = kept;
     if (kept)
         qsort(grouped->groups.items, kept, sizeof *grouped->groups.items, compare_groups);
-    return arena_check(tree->arena, err);
+    return arena_check(arena, err);
+}
+
+bool grouped_series_read(struct grouped_series *grouped, struct dataset *dataset, const struct scope *scope,
+                         struct view *view, int64_t step_ms, struct error *err)
+{
+    struct time_range range = scope->selection->range;
+    int64_t data_ms = time_range_length_ms(time_range_overlap(range, scope->extent));
+
+    assert(step_ms > 0);
+    step_ms *= MAX(divide_up(data_ms / step_ms, MAX_POINTS), 1);
+    *grouped = (struct grouped_series){
+        .walk = walk_make(scope, view, add_part),
+        .steps = {&grouped->walk,
+                  step_ms,
+                  {range.from_ms, range.from_ms + divide_up(time_range_length_ms(range), step_ms) * step_ms}},
+    };
+    grouped->walk.consumer.least_depth = READ_TOTALS;
+    return steps_collect(&grouped->steps, dataset, err) && make_points(grouped, err);
 }

@@ -1,9 +1,10 @@
-/* query/observation.c: keeps a coverage for each instance. The observed time is the length of the union of all. */
+/* query/observation.c: keeps a coverage for each instance, and one for their union. A service that is profiled for 10 s
+ * of every 15 s has a span for each profile, so spans are settled as the reading goes back in time. */
 #include "query/observation.h"
 
 #include <xxhash.h>
 
-#include "ingest/pipeline.h"
+#include "core/processes.h"
 
 /* An instance is assumed to have run for this long before and after its profiles. */
 #define MARGIN_MS (15 * SECOND_MS)
@@ -31,8 +32,38 @@ void observation_add(struct observation *observation, struct arena *arena, uint6
     if (id == NO_ID)
         return;
     struct observed_instance *instance = &observation->instances.items[id];
-    coverage_add(&instance->coverage, arena, span);
+    coverage_add(&instance->time.open, arena, span);
+    coverage_add(&observation->any.open, arena, span);
     instance->value += value;
+}
+
+static void settle(struct watched_time *time, struct arena *arena, int64_t horizon_ms)
+{
+    struct time_range span;
+
+    coverage_merge(&time->open, 0);
+    while (coverage_take_after(&time->open, horizon_ms, &span)) {
+        struct time_range *earliest = time->runs.count ? &time->runs.items[time->runs.count - 1] : NULL;
+        time->settled_ms += time_range_length_ms(span);
+        if (earliest && earliest->from_ms <= span.to_ms + LONGEST_PAUSE_MS)
+            earliest->from_ms = MIN(earliest->from_ms, span.from_ms);
+        else
+            array_add(arena, &time->runs, span);
+    }
+    if (!time->open.spans.count) { /* The instance may never come again. */
+        arena_free(arena, time->open.spans.items);
+        time->open = (struct coverage){0};
+    }
+}
+
+void observation_settle(struct observation *observation, struct arena *arena, int64_t horizon_ms)
+{
+    if (horizon_ms == observation->horizon_ms)
+        return;
+    observation->horizon_ms = horizon_ms;
+    settle(&observation->any, arena, horizon_ms);
+    for (size_t i = 0; i < observation->instances.count; i++)
+        settle(&observation->instances.items[i].time, arena, horizon_ms);
 }
 
 /* The total over the time observed would be too low for instances that are profiled in turn, and the sum of their rates
@@ -44,12 +75,11 @@ static double combine_rates(struct observation *observation, struct arena *arena
     double sum = 0;
 
     for (size_t i = 0; i < observation->instances.count; i++) {
-        struct coverage *coverage = &observation->instances.items[i].coverage;
-        int64_t observed_ms = coverage_merge(coverage, 0);
-        coverage_merge(coverage, LONGEST_PAUSE_MS);
-        for (size_t j = 0; j < coverage->spans.count; j++) {
-            struct time_range ran = {MAX(coverage->spans.items[j].from_ms - MARGIN_MS, extent.from_ms),
-                                     MIN(coverage->spans.items[j].to_ms + MARGIN_MS, extent.to_ms)};
+        const struct watched_time *time = &observation->instances.items[i].time;
+        int64_t observed_ms = time->settled_ms;
+        for (size_t j = 0; j < time->runs.count; j++) {
+            struct time_range ran = {MAX(time->runs.items[j].from_ms - MARGIN_MS, extent.from_ms),
+                                     MIN(time->runs.items[j].to_ms + MARGIN_MS, extent.to_ms)};
             sum += observation->instances.items[i].value / (double)observed_ms * (double)(ran.to_ms - ran.from_ms);
             coverage_add(&any_ran, arena, ran);
         }
@@ -59,16 +89,12 @@ static double combine_rates(struct observation *observation, struct arena *arena
 
 void observation_finish(struct observation *observation, struct arena *arena)
 {
-    struct coverage all = {0};
+    const struct watched_time *any = &observation->any;
 
-    for (size_t i = 0; i < observation->instances.count; i++) {
-        const struct coverage *coverage = &observation->instances.items[i].coverage;
-        for (size_t j = 0; j < coverage->spans.count; j++)
-            coverage_add(&all, arena, coverage->spans.items[j]);
-    }
-    observation->observed_ms = coverage_merge(&all, 0);
-    if (!all.spans.count)
+    observation_settle(observation, arena, INT64_MIN);
+    observation->observed_ms = any->settled_ms;
+    if (!any->runs.count)
         return;
-    observation->extent = (struct time_range){all.spans.items[0].from_ms, all.spans.items[all.spans.count - 1].to_ms};
+    observation->extent = (struct time_range){any->runs.items[any->runs.count - 1].from_ms, any->runs.items[0].to_ms};
     observation->rate = combine_rates(observation, arena);
 }

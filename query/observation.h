@@ -5,15 +5,24 @@
 #include "core/profile.h"
 #include "query/coverage.h"
 
+/* The time for which something was observed. Spans that can no longer change are reduced to what a rate needs. */
+struct watched_time {
+    struct coverage open;
+    int64_t settled_ms;
+    ARRAY(struct time_range) runs; /* These are the settled spans, joined across short pauses, with the latest first. */
+};
+
 struct observed_instance {
     uint64_t key;
-    struct coverage coverage;
+    struct watched_time time;
     double value;
 };
 
 /* An observation that is all zeros is empty. It lives in the arena that its functions are given. */
 struct observation {
     TABLE(struct observed_instance) instances;
+    struct watched_time any; /* At these times at least one instance was observed. */
+    int64_t horizon_ms;      /* All that begins after this has been settled. */
 
     /* observation_finish() sets these. */
     int64_t observed_ms;      /* For this long, at least one instance was observed. */
@@ -28,5 +37,7 @@ uint64_t observation_labelled_key(const struct profile *profile, const struct se
 /* Notes that the instance with this key was observed during `span`, and that `value` was seen in it. */
 void observation_add(struct observation *observation, struct arena *arena, uint64_t key, struct time_range span,
                      double value);
+/* Frees what is known about the time after `horizon_ms`. No span that is added later may end after that. */
+void observation_settle(struct observation *observation, struct arena *arena, int64_t horizon_ms);
 /* Call it only once, because it changes the spans. */
 void observation_finish(struct observation *observation, struct arena *arena);

@@ -1,20 +1,126 @@
-/* query/ranking.c: adds each row of a summary to the functions on its stack, in a table keyed by frame and group. */
+/* query/ranking.c: turns the samples of each part into sums by function, one group after another. A sealed segment can
+ * bring such sums ready-made in place of its samples, and a thinned one brings them for what its stacks have lost. */
 #include "query/ranking.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
-#include "core/function_totals.h"
-#include "query/tree_order.h"
+static void add_sums(struct ranking *ranking, uint32_t group, uint32_t frame, struct wide_function_sums sums)
+{
+    uint32_t row = grouping_row(&ranking->walk.view->grouping, group, frame);
+
+    if (row == NO_ID ||
+        (row >= ranking->sums.count && !array_extend(walk_arena(&ranking->walk), &ranking->sums, row + 1)))
+        return;
+    wide_amount_add(&ranking->sums.items[row].self, sums.self);
+    wide_amount_add(&ranking->sums.items[row].cumulative, sums.cumulative);
+}
+
+static void add_samples(struct ranking *ranking)
+{
+    struct walk *walk = &ranking->walk;
+    struct function_counter counter;
+    struct group_lists lists;
+
+    if (!group_lists_init(&lists, walk) ||
+        !function_counter_init(&counter, &walk->stacks.tree, walk->view->tree.frames.count))
+        return;
+    for (size_t i = walk->windows.count; i-- > 0;)
+        group_lists_add(&lists, &walk->windows.items[i]);
+    for (const struct counted_sample *first; !walk->view->grouping.is_crowded && (first = group_lists_take(&lists));) {
+        struct wide_function_sums sums;
+        for (const struct counted_sample *sample = first; sample; sample = group_lists_next(&lists, sample))
+            function_counter_add(&counter, sample->stack, walk_weighted(walk, sample));
+        for (uint32_t frame; function_counter_take(&counter, &frame, &sums);)
+            add_sums(ranking, first->group, frame, sums);
+    }
+}
+
+static void add_part(struct walk *walk, const struct profile *part)
+{
+    struct ranking *ranking = (struct ranking *)walk;
+    double weight = walk_weigh_function_totals(walk, part);
+
+    if (part->depth == READ_SAMPLES)
+        add_samples(ranking);
+    if (weight > 0 && part->depth == READ_SAMPLES && walk->scope->kind == KIND_GAUGE)
+        ranking->rounded_samples += (int64_t)walk->samples.count;
+    for (size_t i = 0; weight > 0 && i < part->function_totals.count; i++) {
+        const struct function_total *total = &part->function_totals.items[i];
+        const struct selected_window *selected = &walk->windows.items[walk->window_indexes[total->window]];
+        add_sums(ranking, selected->group, view_function(walk->view, total->name),
+                 (struct wide_function_sums){walk_convert_sum(walk, selected, total->sums.self, weight),
+                                             walk_convert_sum(walk, selected, total->sums.cumulative, weight)});
+    }
+}
+
+void ranking_init(struct ranking *ranking, const struct scope *scope, struct view *view)
+{
+    *ranking = (struct ranking){walk_make(scope, view, add_part)};
+    if (view_shows_whole_functions(view) && !view->options->function)
+        ranking->walk.consumer.least_depth = READ_FUNCTIONS;
+}
 
 struct ordering {
-    const struct call_tree *tree;
+    const struct view *view;
     struct ranking_order order;
 };
 
-static int64_t magnitude_of(const struct ranked *row, size_t summary, struct ranking_order order)
+static int compare_by_group(const void *left, const void *right, void *context)
 {
-    struct amount amount = order.by_cumulative ? row->cumulative[summary] : row->self[summary];
+    const struct view *view = context;
+    struct row_key a = grouping_row_key(&view->grouping, *(const uint32_t *)left),
+                   b = grouping_row_key(&view->grouping, *(const uint32_t *)right);
+    int order = strcmp(group_name(&view->grouping, a.group), group_name(&view->grouping, b.group));
+
+    return order ? order : rows_compare(view, a, b);
+}
+
+/* Function totals give back all that thinning has put under FRAME_OTHER, but for the rounding of a gauge's samples. */
+static bool is_rounding_error(const struct ranking *ranking, const struct ranked *row, size_t column)
+{
+    const struct call_tree *tree = &ranking->walk.view->tree;
+
+    return ranking->rounded_samples && llabs(row->cumulative[column].value) <= ranking->rounded_samples &&
+           strcmp(call_tree_string(tree, tree->frames.items[row->key.frame].name), FRAME_OTHER) == 0;
+}
+
+/* Fills in one column of `rows`, in the order that `order` gives. A gauge's self amounts are the growth of a rounded
+ * running sum, so that they add up to the total. The largest takes what thinned data leaves over. */
+static void fill_column(const struct ranking *ranking, size_t column, const uint32_t *order, ranked_array rows)
+{
+    int64_t divisor = walk_divisor(&ranking->walk);
+    struct amount left_over = ranking->walk.total;
+    struct wide_amount running = {0};
+    struct ranked *largest = NULL;
+
+    for (size_t i = 0; i < rows.count; i++) {
+        struct ranked *row = &rows.items[order[i]];
+        if (order[i] >= ranking->sums.count)
+            continue;
+        const struct wide_function_sums *sums = &ranking->sums.items[order[i]];
+        struct amount *self = &row->self[column], *cumulative = &row->cumulative[column];
+        *self = wide_amount_take_share(&running, sums->self, divisor);
+        *cumulative = wide_amount_divide(sums->cumulative, divisor);
+        if (sums->self.value == sums->cumulative.value && sums->self.count == sums->cumulative.count)
+            *cumulative = *self;
+        else if (sums->self.value < sums->cumulative.value)
+            cumulative->value = MAX(cumulative->value, self->value);
+        if (is_rounding_error(ranking, row, column))
+            *self = *cumulative = (struct amount){0};
+        amount_subtract(&left_over, *self);
+        if (!largest || self->value > largest->self[column].value)
+            largest = row;
+    }
+    if (largest && ranking->rounded_samples) {
+        amount_add(&largest->self[column], left_over);
+        largest->cumulative[column].value = MAX(largest->cumulative[column].value, largest->self[column].value);
+    }
+}
+
+static int64_t magnitude_of(const struct ranked *row, size_t column, struct ranking_order order)
+{
+    struct amount amount = order.by_cumulative ? row->cumulative[column] : row->self[column];
 
     return llabs(order.by_mean ? amount_mean(amount) : amount.value);
 }
@@ -24,96 +130,45 @@ static int compare_ranked(const void *left, const void *right, void *context)
     const struct ranked *a = left, *b = right;
     const struct ordering *ordering = context;
 
-    for (size_t i = 0; i < RANKING_MAX_SUMMARIES; i++) {
+    for (size_t i = 0; i < RANKING_MAX_COLUMNS; i++) {
         int64_t first = magnitude_of(a, i, ordering->order), second = magnitude_of(b, i, ordering->order);
         if (first != second)
             return COMPARE(second, first);
     }
-    if (a->key.frame != b->key.frame)
-        return frame_compare(ordering->tree, a->key.frame, b->key.frame);
-    return strcmp(call_tree_string(ordering->tree, a->key.group), call_tree_string(ordering->tree, b->key.group));
+    return rows_compare(ordering->view, a->key, b->key);
 }
 
-typedef TABLE(struct ranked) ranked_table;
-
-/* Gives the functions back what thinning has cut off them, which takes all of FRAME_OTHER. A gauge's means are rounded,
- * so the largest function gets what that leaves over, and the rows still add up to the total. */
-static void add_cut_functions(ranked_table *ranking, const struct summary *summary, size_t column)
+static bool is_empty(const struct ranked *row)
 {
-    const struct call_tree *tree = summary_tree(summary);
-    int64_t divisor = summary_divisor(summary), rounding = divisor > 1 ? (int64_t)summary->sums.count + 1 : 0;
-    struct amount gain = {0};
-    uint32_t largest = NO_ID;
-
-    for (size_t i = 0; i < summary->cut_functions.count; i++) {
-        const struct cut_function *cut = &summary->cut_functions.items[i];
-        struct ranked_key key = {(uint32_t)cut->frame};
-        uint32_t id = table_intern(summary->arena, ranking, &key);
-        if (id == NO_ID)
-            return;
-        struct ranked *row = &ranking->items[id];
-        amount_subtract(&gain, row->self[column]);
-        amount_add(&row->self[column], wide_amount_divide(cut->self, divisor));
-        amount_add(&row->cumulative[column], wide_amount_divide(cut->cumulative, divisor));
-        if (strcmp(call_tree_string(tree, tree->frames.items[key.frame].name), FRAME_OTHER) == 0 &&
-            llabs(row->cumulative[column].value) <= rounding)
-            row->self[column] = row->cumulative[column] = (struct amount){0};
-        amount_add(&gain, row->self[column]);
-        if (largest == NO_ID || row->self[column].value > ranking->items[largest].self[column].value)
-            largest = id;
-    }
-    if (largest != NO_ID) {
-        struct ranked *row = &ranking->items[largest];
-        amount_subtract(&row->self[column], gain);
-        if (divisor > 1)
-            row->cumulative[column].value = MAX(row->cumulative[column].value, row->self[column].value);
-    }
+    for (size_t i = 0; i < RANKING_MAX_COLUMNS; i++)
+        if (!amount_is_zero(row->self[i]) || !amount_is_zero(row->cumulative[i]))
+            return false;
+    return true;
 }
 
-/* Leaves out the rows that add_cut_functions() has emptied. */
-static void drop_empty_rows(ranked_array *rows)
+ranked_array ranking_rows(const struct ranking *rankings, size_t count, struct ranking_order order)
 {
-    size_t kept = 0;
+    struct view *view = rankings->walk.view;
+    size_t row_count = MAX(rankings[0].sums.count, rankings[count - 1].sums.count), kept = 0;
+    uint32_t *row_order = arena_array(view->tree.arena, row_count, sizeof *row_order);
+    ranked_array rows = {0};
 
-    for (size_t i = 0; rows->items && i < rows->count; i++)
-        if (!amount_is_zero(rows->items[i].cumulative[0]) || !amount_is_zero(rows->items[i].cumulative[1]))
-            rows->items[kept++] = rows->items[i];
-    rows->count = kept;
-}
-
-ranked_array ranking_make(const struct summary *summaries, size_t count, struct ranking_order order)
-{
-    const struct call_tree *tree = summary_tree(summaries);
-    ranked_table ranking = {0};
-    struct stack_functions functions = {0};
-
-    assert(count <= RANKING_MAX_SUMMARIES);
-    for (size_t column = 0; column < count; column++) {
-        assert(summary_tree(&summaries[column]) == tree);
-        for (size_t i = 0; i < summaries[column].rows.count; i++) {
-            const struct summary_row *row = &summaries[column].rows.items[i];
-            stack_functions_list(&functions, tree, row->key.node);
-            for (size_t j = 0; j < functions.frames.count; j++) {
-                struct ranked_key key = {functions.frames.items[j], row->key.group};
-                uint32_t id = table_intern(summaries->arena, &ranking, &key);
-                if (id == NO_ID)
-                    continue;
-                amount_add(&ranking.items[id].cumulative[column], row->amount);
-                if (j == 0)
-                    amount_add(&ranking.items[id].self[column], row->amount);
-            }
-        }
-        add_cut_functions(&ranking, &summaries[column], column);
+    assert(count <= RANKING_MAX_COLUMNS && rankings[count - 1].walk.view == view);
+    if (!row_count || !row_order || !array_extend(view->tree.arena, &rows, row_count))
+        return (ranked_array){0};
+    for (uint32_t row = 0; row < row_count; row++) {
+        row_order[row] = row;
+        rows.items[row].key = grouping_row_key(&view->grouping, row);
     }
-    ranked_array rows = {ranking.items, ranking.count, ranking.capacity};
-    if (summaries[0].cut_functions.count || summaries[count - 1].cut_functions.count)
-        drop_empty_rows(&rows);
-    ranking_sort(&rows, tree, order);
+    /* Rounding must not depend on the order in which the data came. */
+    if (rankings->walk.scope->kind == KIND_GAUGE)
+        qsort_r(row_order, row_count, sizeof *row_order, compare_by_group, view);
+    for (size_t column = 0; column < count; column++)
+        fill_column(&rankings[column], column, row_order, rows);
+    for (size_t row = 0; row < row_count; row++)
+        if (!is_empty(&rows.items[row]))
+            rows.items[kept++] = rows.items[row];
+    rows.count = kept;
+    qsort_r(rows.items, rows.count, sizeof *rows.items, compare_ranked, &(struct ordering){view, order});
     return rows;
-}
-
-void ranking_sort(ranked_array *rows, const struct call_tree *tree, struct ranking_order order)
-{
-    if (rows->items)
-        qsort_r(rows->items, rows->count, sizeof *rows->items, compare_ranked, &(struct ordering){tree, order});
 }

@@ -1,23 +1,27 @@
-/* query/ranking.h: the self and cumulative amounts of each frame of a summary, with the largest first. */
+/* query/ranking.h: the self and cumulative amounts of each frame in each group, with the largest first. It keeps no
+ * stacks. All of its memory is in the arena of its view, where a failure shows. */
 #pragma once
 
-#include "query/summary.h"
+#include "core/function_totals.h"
+#include "query/walk.h"
 
-#define RANKING_MAX_SUMMARIES 2
+#define RANKING_MAX_COLUMNS 2
 
-struct ranked_key {
-    uint32_t frame, group;
+struct ranking {
+    struct walk walk;                      /* Give all the parts to its consumer, and then call walk_finish(). */
+    ARRAY(struct wide_function_sums) sums; /* It is indexed by the rows of the view's grouping. */
+    int64_t rounded_samples; /* So many of its samples are rounded means, whose function totals are not rounded. */
 };
 
-/* One frame within one group. It has a pair of amounts for each summary. */
+/* One frame within one group. It has a pair of amounts for each ranking. */
 struct ranked {
-    struct ranked_key key;
-    struct amount self[RANKING_MAX_SUMMARIES], cumulative[RANKING_MAX_SUMMARIES];
+    struct row_key key;
+    struct amount self[RANKING_MAX_COLUMNS], cumulative[RANKING_MAX_COLUMNS];
 };
 
 typedef ARRAY(struct ranked) ranked_array;
 
-/* Rows are ordered by the magnitude of a value in the first summary, then in the next, and then by name. */
+/* Rows are ordered by the magnitude of a value in the first ranking, then in the next, and then by name. */
 struct ranking_order {
     bool by_cumulative; /* The value is the cumulative one, and not self. */
     bool by_mean;       /* The value is divided by its count. */
@@ -29,7 +33,7 @@ static inline int64_t amount_mean(struct amount amount)
     return amount.count ? amount.value / amount.count : amount.value;
 }
 
-/* The summaries must be finished, and share a view. The result lives in the view's arena, where a failure shows. */
-ranked_array ranking_make(const struct summary *summaries, size_t count, struct ranking_order order);
-/* Sorts rows that were added up elsewhere. Their frames and groups belong to `tree`. */
-void ranking_sort(ranked_array *rows, const struct call_tree *tree, struct ranking_order order);
+/* Borrows its arguments. */
+void ranking_init(struct ranking *ranking, const struct scope *scope, struct view *view);
+/* Puts `count` finished rankings, which share a view, side by side. The self amounts of each add up to its total. */
+ranked_array ranking_rows(const struct ranking *rankings, size_t count, struct ranking_order order);

@@ -4,6 +4,8 @@
  * window ends need to know what lies around the range. */
 #include "query/resolve.h"
 
+#include "query/sample_keys.h"
+
 const char *resolve_default_event(struct dataset *dataset, const struct selection *selection, struct error *err)
 {
     const struct time_range ranges[] = {selection->range, time_range_widened(selection->range, PRESENCE_MARGIN_MS),
@@ -12,7 +14,7 @@ const char *resolve_default_event(struct dataset *dataset, const struct selectio
     bool is_final = false;
 
     for (size_t i = 0; i < COUNT_OF(ranges) && !is_final; i++) {
-        const struct profile *catalog = dataset_catalog(dataset, ranges[i], selection->service, err);
+        const struct profile *catalog = dataset_catalog(dataset, ranges[i], selection_service(selection), err);
         if (!catalog)
             return NULL;
         event = selection_best_event(selection, catalog, &is_final);
@@ -20,15 +22,14 @@ const char *resolve_default_event(struct dataset *dataset, const struct selectio
     return event ? event : EVENT_CPU;
 }
 
-/* Gives the scope a presence, from the windows that end in `surroundings`. */
-static bool read_presence(struct dataset *dataset, struct scope *scope, struct time_range surroundings,
-                          struct error *err)
+bool resolve_presence(struct dataset *dataset, struct scope *scope, struct time_range surroundings, struct arena *arena,
+                      struct error *err)
 {
-    struct presence *presence = arena_array(&dataset->arena, 1, sizeof *presence);
+    struct presence *presence = arena_array(arena, 1, sizeof *presence);
 
     if (!presence)
-        return arena_error(&dataset->arena, err);
-    presence_init(presence, &scope->filter, scope->kind, &dataset->arena);
+        return arena_error(arena, err);
+    presence_init(presence, &scope->filter, scope->kind, arena);
     scope->reach = surroundings;
     if (!dataset_read(dataset, scope, &presence->consumer, err) || !presence_finish(presence, err))
         return false;
@@ -70,11 +71,11 @@ static bool resolve_gauge(struct dataset *dataset, struct scope *scope, struct t
 {
     struct time_range asked = scope->selection->range;
 
-    if (!read_presence(dataset, scope, surroundings, err))
+    if (!resolve_presence(dataset, scope, surroundings, &dataset->arena, err))
         return false;
     if (may_lack_long_snapshot(scope, surroundings)) {
         surroundings.to_ms = TIME_MAX_MS;
-        if (!read_presence(dataset, scope, surroundings, err))
+        if (!resolve_presence(dataset, scope, surroundings, &dataset->arena, err))
             return false;
     }
 
@@ -97,7 +98,7 @@ static bool resolve_event(struct dataset *dataset, struct scope *scope, bool *is
 {
     const struct selection *selection = scope->selection;
     struct time_range range = selection->range, surroundings = time_range_widened(range, PRESENCE_MARGIN_MS);
-    const struct profile *catalog = dataset_catalog(dataset, range, selection->service, err);
+    const struct profile *catalog = dataset_catalog(dataset, range, selection_service(selection), err);
 
     *is_empty = !catalog || !scope_choose_kind(scope, catalog, range);
     if (catalog && *is_empty)
@@ -108,13 +109,11 @@ static bool resolve_event(struct dataset *dataset, struct scope *scope, bool *is
         return resolve_gauge(dataset, scope, surroundings, is_empty, err);
     scope_note_narrow_range(scope, catalog);
     /* The steps of a range in which no window ends still have rates, from the windows around it. */
-    if (!scope_survey(scope, catalog, *is_empty && selection->wants_steps ? surroundings : range, err))
-        return false;
-    return !selection->wants_steps || scope->kind != KIND_DELTA || read_presence(dataset, scope, surroundings, err);
+    return scope_survey(scope, catalog, *is_empty && selection->wants_steps ? surroundings : range, err);
 }
 
-bool resolve_selection(struct dataset *dataset, const struct selection *selection, struct scope *scope, bool *is_empty,
-                       struct error *err)
+static bool resolve_series(struct dataset *dataset, const struct selection *selection, struct scope *scope,
+                           bool *is_empty, struct error *err)
 {
     const char *event = selection->event ? selection->event : resolve_default_event(dataset, selection, err);
     bool is_found_empty;
@@ -126,4 +125,105 @@ bool resolve_selection(struct dataset *dataset, const struct selection *selectio
         return false;
     *is_empty = is_found_empty;
     return true;
+}
+
+/* Sets `is_label` if any series in or near the range has a label with this key. */
+static bool find_label(struct dataset *dataset, const struct selection *selection, const char *key, bool *is_label,
+                       struct error *err)
+{
+    const struct time_range ranges[] = {selection->range, time_range_widened(selection->range, PRESENCE_MARGIN_MS)};
+
+    *is_label = key_is_built_in(key) && strcmp(key, KEY_EVENT) != 0;
+    for (size_t i = 0; i < COUNT_OF(ranges) && !*is_label; i++) {
+        const struct profile *catalog = dataset_catalog(dataset, ranges[i], selection_service(selection), err);
+        if (!catalog)
+            return false;
+        for (size_t j = 0; j < catalog->series.count && !*is_label; j++) {
+            json_t *labels = labels_parse(profile_string(catalog, catalog->series.items[j].labels));
+            *is_label = *labels_get(labels, key);
+            json_decref(labels);
+        }
+    }
+    return true;
+}
+
+/* Lists the keys of a scope's samples, until it has found all that its selector has deferred. */
+struct key_search {
+    struct consumer consumer;
+    const struct scope *scope;
+    struct string_table found;
+    bool has_found_all;
+};
+
+static bool search_part(struct consumer *consumer, const struct profile *part, struct error *err)
+{
+    struct key_search *search = (struct key_search *)consumer;
+    const struct selector *selector = search->scope->selection->selector;
+    struct arena scratch = {0};
+    const bool *is_included = profile_filter_windows(part, &search->scope->filter, &scratch);
+    TABLE(uint64_t) seen = {0};
+
+    for (size_t i = 0; is_included && i < part->samples.count; i++) {
+        const struct sample *sample = &part->samples.items[i];
+        uint64_t kind = (uint64_t)part->windows.items[sample->window].series << 33 | (uint64_t)sample->attributes << 1 |
+                        (sample->thread != 0);
+        size_t known = seen.count;
+        struct sample_keys keys;
+        if (!is_included[sample->window] || table_intern(&scratch, &seen, &kind) != known)
+            continue;
+        sample_keys_open(&keys, part, profile_window_series(part, sample->window), sample, &scratch);
+        sample_keys_list(&keys, &search->found);
+        sample_keys_close(&keys);
+    }
+    search->has_found_all = true;
+    for (size_t i = 0; selector_key(selector, i); i++)
+        if (selector_is_deferred(selector, i) && !key_was_found(&search->found, selector_key(selector, i)))
+            search->has_found_all = false;
+
+    bool ok = arena_check(&scratch, err) && arena_check(search->found.arena, err);
+    arena_release(&scratch);
+    return ok && !search->has_found_all;
+}
+
+/* A key that no sample has is a label that every series lacks. Then a selection is empty, or whole, as it would be for
+ * any other label, and does not merely have no samples. */
+static bool settle_deferred_keys(struct dataset *dataset, const struct selection *selection, struct scope *scope,
+                                 bool *is_empty, struct error *err)
+{
+    struct key_search search = {{search_part}, scope};
+    struct selector *selector = selection->selector;
+    const char *missing = NULL;
+
+    if (!string_table_init(&search.found, &dataset->arena))
+        return arena_error(&dataset->arena, err);
+    if (!dataset_read(dataset, scope, &search.consumer, err) && !search.has_found_all)
+        return false;
+    for (size_t i = 0; selector_key(selector, i); i++) {
+        if (selector_is_deferred(selector, i) && !key_was_found(&search.found, selector_key(selector, i))) {
+            selector_defer(selector, i, false);
+            missing = selector_key(selector, i);
+        }
+    }
+    if (!missing)
+        return true;
+    if (!resolve_series(dataset, selection, scope, is_empty, err))
+        return false;
+    if (search.found.strings.count > 1)
+        scope_add_note(scope, "%s", key_warning(&search.found, missing));
+    return true;
+}
+
+bool resolve_selection(struct dataset *dataset, const struct selection *selection, struct scope *scope, bool *is_empty,
+                       struct error *err)
+{
+    for (size_t i = 0; selection->selects_samples && selector_key(selection->selector, i); i++) {
+        bool is_label;
+        if (!find_label(dataset, selection, selector_key(selection->selector, i), &is_label, err))
+            return false;
+        selector_defer(selection->selector, i, !is_label);
+    }
+    if (!resolve_series(dataset, selection, scope, is_empty, err))
+        return false;
+    return *is_empty || !selector_has_deferred_keys(selection->selector) ||
+           settle_deferred_keys(dataset, selection, scope, is_empty, err);
 }

@@ -10,3 +10,6 @@ const char *resolve_default_event(struct dataset *dataset, const struct selectio
  * lasts as long as the dataset, and must not move. */
 bool resolve_selection(struct dataset *dataset, const struct selection *selection, struct scope *scope, bool *is_empty,
                        struct error *err);
+/* Gives the scope a presence in `arena`, from the windows that end in `surroundings`, and sets its reach. */
+bool resolve_presence(struct dataset *dataset, struct scope *scope, struct time_range surroundings, struct arena *arena,
+                      struct error *err);

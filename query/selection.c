@@ -36,7 +36,7 @@ static bool includes_any_kind(const struct series_filter *filter, const struct p
 struct scope scope_of_everything(const struct selection *selection)
 {
     return (struct scope){
-        {selection->event, selection->service, includes_any_kind}, selection, .reach = selection->range};
+        {selection->event, selection_service(selection), includes_any_kind}, selection, .reach = selection->range};
 }
 
 static bool is_candidate(const struct scope *scope, const struct profile *catalog, size_t window)
@@ -47,7 +47,7 @@ static bool is_candidate(const struct scope *scope, const struct profile *catalo
 
 void scope_add_note(struct scope *scope, const char *format, ...)
 {
-    char note[256];
+    char note[384];
     va_list arguments;
 
     va_start(arguments, format);
@@ -93,7 +93,7 @@ void scope_init(struct scope *scope, const struct selection *selection, const ch
 {
     const struct event_type *type = event_type_find(event);
 
-    *scope = (struct scope){.filter = {event, selection->service, includes},
+    *scope = (struct scope){.filter = {event, selection_service(selection), includes},
                             .selection = selection,
                             .unit = type ? type->unit : UNIT_SAMPLES,
                             .has_counts = true,
@@ -199,6 +199,7 @@ bool scope_survey(struct scope *scope, const struct profile *catalog, struct tim
     bool *is_service_listed = arena_array(&arena, catalog->tree.strings.strings.count, sizeof *is_service_listed);
     id_array chosen = choose_windows(scope, catalog, range, &arena);
 
+    scope->catalog = catalog;
     for (size_t i = 0; is_service_listed && i < chosen.count; i++) {
         const struct window *window = &catalog->windows.items[chosen.items[i]];
         const struct series *series = &catalog->series.items[window->series];

@@ -15,8 +15,16 @@ struct selection {
     bool use_counts;   /* The event's counts are added up, and not its values. */
     bool wants_time;   /* Counts of samples must become time, through their sampling period. */
     bool prefers_time; /* Counts of samples become time only if all their periods are known. */
-    bool wants_steps;  /* It will be cut into steps, so a delta needs a presence too. */
+    bool wants_steps;  /* It will be cut into steps, for which the windows around the range count too. */
+    /* The selector's keys may also be those of samples (query/sample_keys.h). Resolving the selection defers those. */
+    bool selects_samples;
 };
+
+/* Returns the only service that the selection can have, or NULL if it can have several. */
+static inline const char *selection_service(const struct selection *selection)
+{
+    return selection->service ? selection->service : selector_service(selection->selector);
+}
 
 /* A scope borrows from its selection and from the catalog. */
 struct scope {
@@ -29,9 +37,10 @@ struct scope {
     struct time_range extent; /* The selected data spans this range. It is inverted if there is none. */
     char services[256];       /* This lists as many of the services as fit. */
     size_t service_count;
-    const struct presence *presence; /* A gauge always has one, and a delta if the selection wants steps. */
+    const struct profile *catalog;   /* It has all the series of the scope, or is NULL. */
+    const struct presence *presence; /* A gauge always has one, and a delta while it is cut into steps. */
     struct time_range reach;         /* Only windows that end in this range can count. */
-    char note[768];                  /* It has the warnings for the user, or is empty. */
+    char note[1024];                 /* It has the warnings for the user, or is empty. */
 };
 
 /* A catalog has a window for each series and time that exist, and needs no samples. query/resolve.c takes the

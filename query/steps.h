@@ -7,6 +7,7 @@
  * the arena of the walk's view. */
 #pragma once
 
+#include "query/dataset.h"
 #include "query/walk.h"
 
 struct step_sum {
@@ -15,6 +16,8 @@ struct step_sum {
     } key;
     int128_t value, count; /* For a gauge, these are multiplied by the time that they stand for. */
     double rate;           /* It is a delta's value per second, multiplied by the time that it stands for. */
+    int64_t weight_ms;     /* For this long, some window of the line stands. */
+    int64_t observed_ms;   /* For this long, any process of the selection was observed. */
     bool has_share;        /* A window that is in the range has added to `value`. */
 };
 
@@ -28,14 +31,19 @@ struct step_rate {
     double while_standing;
 };
 
-/* Start with the first four members set. */
+/* Start with the first five members set. */
 struct steps {
-    const struct walk *walk;
+    struct walk *walk;
     int64_t step_ms;
     /* The first and last steps end at these times. They also take the shares of any earlier or later time. */
     struct time_range ends;
     bool wants_rates;
+    /* Line 0 has all the windows, and the others are parts of it. They have data wherever it has, and add up to it. */
+    bool lines_are_parts;
     TABLE(struct step_sum) sums;
+
+    /* These are about the current slice of the range. */
+    struct arena slice_arena;
     TABLE(struct step_rate) rates;
     ARRAY(struct coverage) lines; /* Each line of the chart has the times for which any of its windows stands. */
 };
@@ -49,6 +57,8 @@ struct step_reading {
 
 /* Adds a window to the chart's line of that number. `total` is the sum of those of its samples that count. */
 void steps_add(struct steps *steps, const struct selected_window *selected, uint32_t line, struct amount total);
-/* Call it once, after all windows have been added. */
-void steps_finish(struct steps *steps);
+/* Whether it is the same to give one window the total of both. That needs a walk that has these steps. */
+bool steps_can_add(const struct steps *steps, const struct selected_window *a, const struct selected_window *b);
+/* Gives the walk all of its scope. Its `add_part` calls steps_add(). */
+bool steps_collect(struct steps *steps, struct dataset *dataset, struct error *err);
 struct step_reading steps_read(const struct steps *steps, struct step_key key);

@@ -1,4 +1,9 @@
-/* query/summary.c: adds each sample to a sum that is keyed by its node in the view's tree, and by its group.
+/* query/summary.c: grafts the stacks of each part onto the view's tree, and adds each sample to a sum that is keyed by
+ * its node and its group.
+ *
+ * Pruning has three steps. A large part brings only the nodes that have 1/PRUNING_PARTS of its total, so no node lacks
+ * more than that share of the whole. A tree that still grows too large drops its lighter nodes, which adds to that
+ * error. At the end the tree is reduced to the number of nodes that was asked for, which adds none.
  *
  * The sums have 128 bits, because a gauge's values are weighted by time. At the end they are sorted by stack and become
  * rows. A gauge's sums are then divided by the observed time, and rounded so that the rows add up to the total. */
@@ -6,178 +11,189 @@
 
 #include <stdlib.h>
 
-#include "core/labels.h"
+#include "query/pruning.h"
 #include "query/tree_order.h"
 
-/* A thinned gauge's function totals apply if the range has this share of its time. */
-#define LEAST_GAUGE_SHARE 0.99
+/* Parts are merged whole while the tree stays under the first size, and the tree is halved when it exceeds the second.
+ * Both are raised for a large `max_nodes`. */
+#define WHOLE_NODES 200000
+#define MERGED_NODES 800000
 
-/* Returns a string of the view's tree. It is 0 if nothing is grouped, or if the series lacks the label. */
-static uint32_t group_of_series(struct summary *summary, const struct profile *part, const struct series *series)
+/* Without groups the node is the whole key, and an array is faster than the hash table. */
+static void add_to_sum(struct summary *summary, struct summary_key key, struct wide_amount amount)
 {
-    if (!summary->group_by)
-        return 0;
-
-    struct origin origin = profile_origin_of(part, series);
-    struct series_labels labels;
-    series_labels_open(&labels, &origin); /* Labels that cannot be parsed count as missing. */
-    uint32_t group = string_table_add(&summary->walk.view->tree.strings, series_labels_get(&labels, summary->group_by));
-    series_labels_close(&labels);
-    return group;
-}
-
-/* Does the same for a sample's set of attributes. */
-static uint32_t group_of_set(struct summary *summary, const struct profile *part, uint32_t set)
-{
-    struct view *view = summary->walk.view;
-
-    if (strcmp(summary->group_by, GROUP_BY_ALL_ATTRIBUTES) == 0)
-        return tree_copy_string(&view->copy, set);
-    if (!summary->group_of_set)
-        summary->group_of_set =
-            arena_array(&view->scratch, part->tree.strings.strings.count, sizeof *summary->group_of_set);
-    if (!summary->group_of_set)
-        return 0;
-    if (!summary->group_of_set[set]) {
-        json_t *attributes = labels_parse(profile_string(part, set));
-        summary->group_of_set[set] =
-            string_table_add(&view->tree.strings, labels_get(attributes, summary->group_by)) + 1;
-        json_decref(attributes);
-    }
-    return summary->group_of_set[set] - 1;
-}
-
-/* Returns the node of the same stack with a frame for the thread as its root. */
-static uint32_t put_under_thread(struct summary *summary, const char *thread, uint32_t node)
-{
-    struct view *view = summary->walk.view;
-    uint32_t frame = call_tree_named_frame(&view->tree, arena_printf(&view->scratch, "[thread %s]", thread));
-
-    summary_stack(summary, node, &summary->stack);
-    node = call_tree_child(&view->tree, 0, frame);
-    for (size_t i = 0; i < summary->stack.count; i++)
-        node = call_tree_child(&view->tree, node, summary->stack.items[i]);
-    return node;
-}
-
-/* Returns the index of the sum for `key`, which it adds if it is new, or NO_ID if the arena fails. Without groups the
- * node is the whole key, and an array is faster than the hash table. */
-static uint32_t find_sum(struct summary *summary, struct summary_key key)
-{
+    struct arena *arena = summary_arena(summary);
     id_array *places = &summary->sum_of_node;
+    uint32_t id = NO_ID;
 
-    if (summary->group_by)
-        return table_intern(summary->arena, &summary->sums, &key);
-    if (key.node >= places->count && !array_extend(summary->arena, places, key.node + 1))
-        return NO_ID;
-    if (!places->items[key.node]) {
-        array_add(summary->arena, &summary->sums, (struct summary_sum){key});
-        places->items[key.node] = summary->arena->failure ? 0 : (uint32_t)summary->sums.count;
+    if (key.group) {
+        id = table_intern(arena, &summary->sums, &key);
+    } else if (key.node < places->count || array_extend(arena, places, summary_tree(summary)->nodes.count)) {
+        if (!places->items[key.node]) {
+            array_add(arena, &summary->sums, (struct summary_sum){key});
+            places->items[key.node] = arena->failure ? 0 : (uint32_t)summary->sums.count;
+        }
+        id = places->items[key.node] - 1;
     }
-    return places->items[key.node] - 1;
+    if (id != NO_ID)
+        wide_amount_add(&summary->sums.items[id].sum, amount);
 }
 
-static void add_window(struct walk *walk, const struct selected_window *selected)
+/* Returns the weight of the heaviest subtree that it has dropped. A failure shows in the summary's arena. */
+static double prune(struct summary *summary, size_t max_nodes)
+{
+    struct arena *arena = summary_arena(summary), scratch = {.limit_bytes = arena->limit_bytes};
+    struct call_tree *tree = &summary->walk.view->tree;
+    struct summary_sum *old = summary->sums.items;
+    size_t count = summary->sums.count;
+    double *weights = arena_array(&scratch, tree->nodes.count, sizeof *weights), heaviest_dropped = 0;
+
+    for (size_t i = 0; weights && i < count; i++)
+        weights[old[i].key.node] += stack_weight(old[i].sum.value, old[i].sum.count);
+
+    const uint32_t *nodes = weights ? prune_tree(tree, weights, max_nodes, &scratch, &heaviest_dropped) : NULL;
+    if (nodes) {
+        /* A new sum never gets a later place than the old one that it is made from. */
+        arena_free(arena, summary->sums.index.slots);
+        summary->sums.index = (struct index){0};
+        summary->sums.count = summary->sum_of_node.count = 0;
+        for (size_t i = 0; i < count; i++) {
+            struct summary_sum sum = summary->sums.items[i];
+            if (sum.sum.value || sum.sum.count)
+                add_to_sum(summary, (struct summary_key){nodes[sum.key.node], sum.key.group}, sum.sum);
+        }
+    }
+    if (scratch.failure)
+        arena->failure = scratch.failure;
+    arena_release(&scratch);
+    summary->is_pruned |= heaviest_dropped > 0;
+    return heaviest_dropped;
+}
+
+/* Returns the most nodes that grafting these stacks can add. Inverted stacks may share none. */
+static size_t count_nodes(const struct graft *graft)
+{
+    const struct chain_tree *tree = graft->from;
+    uint32_t *depths = graft->is_inverted ? arena_array(tree->arena, tree->chains.count, sizeof *depths) : NULL;
+    size_t count = 0;
+
+    for (size_t id = 1; depths && id < tree->chains.count; id++) {
+        const struct chain *chain = &tree->chains.items[id];
+        depths[id] = depths[chain->parent] + chain->end - chain->first;
+        count += graft->weights[id] > 0 ? depths[id] : 0;
+    }
+    return depths ? count : tree->keys.count;
+}
+
+/* Returns the node of each of the current part's stacks, as graft_run() does. */
+static const uint32_t *graft_stacks(struct summary *summary)
+{
+    struct walk *walk = &summary->walk;
+    struct view *view = walk->view;
+    size_t max_nodes = summary->shape.max_nodes;
+    double *weights = arena_array(&view->scratch, walk->stacks.tree.chains.count, sizeof *weights);
+    bool *is_function =
+        view->options->function ? arena_array(&view->scratch, view->tree.frames.count, sizeof *is_function) : NULL;
+    struct graft graft = {&walk->stacks.tree,
+                          &view->tree,
+                          weights,
+                          .is_inverted = summary->shape.is_inverted,
+                          .is_function = is_function,
+                          .path = summary->shape.path ? &summary->path.graft : NULL};
+
+    if (!weights || view->scratch.failure)
+        return NULL;
+    for (uint32_t frame = 1; is_function && frame < view->tree.frames.count; frame++)
+        is_function[frame] = view_is_function(view, frame);
+    for (size_t i = 0; i < walk->samples.count; i++) {
+        const struct counted_sample *sample = &walk->samples.items[i];
+        weights[sample->stack] += stack_weight(sample->amount.value, sample->amount.count) *
+                                  (double)walk->windows.items[sample->window].weight;
+    }
+    if (max_nodes && view->tree.nodes.count + count_nodes(&graft) > MAX(max_nodes, WHOLE_NODES))
+        graft.parts = PRUNING_PARTS * MAX((double)max_nodes / OVERVIEW_MAX_NODES, 1);
+
+    const uint32_t *nodes = graft_run(&graft);
+    summary->lost_weight += graft.cut_weight;
+    return nodes;
+}
+
+static void add_samples(struct summary *summary)
+{
+    struct walk *walk = &summary->walk;
+    const uint32_t *nodes = graft_stacks(summary);
+
+    for (size_t i = 0; nodes && !summary_arena(summary)->failure && i < walk->samples.count; i++) {
+        const struct counted_sample *sample = &walk->samples.items[i];
+        struct selected_window *selected = &walk->windows.items[sample->window];
+        if (!nodes[sample->stack]) /* It is not on the path. */
+            amount_subtract(&selected->total, sample->amount);
+        else if (selected->weight)
+            add_to_sum(summary, (struct summary_key){nodes[sample->stack], sample->group}, walk_weighted(walk, sample));
+    }
+}
+
+static void add_overview(struct summary *summary, const struct profile *part)
+{
+    struct walk *walk = &summary->walk;
+    struct view *view = walk->view;
+    const struct node *nodes = part->tree.nodes.items;
+    const uint32_t *frames = view_frames(view);
+    /* Until a node is translated, its entry says whether it is needed. The overview also has those of other events. */
+    uint32_t *translated = arena_array(&view->scratch, part->tree.nodes.count, sizeof *translated);
+    uint32_t other_frame = call_tree_named_frame(&view->tree, FRAME_OTHER);
+    double weight = 0;
+    bool is_cut = false;
+
+    if (!frames || !translated)
+        return;
+    for (size_t i = 0; i < part->overview.count; i++)
+        translated[part->overview.items[i].node] = true;
+    for (size_t node = part->tree.nodes.count - 1; node > 0; node--)
+        translated[nodes[node].parent] |= translated[node];
+    translated[0] = 0;
+    for (size_t node = 1; node < part->tree.nodes.count; node++)
+        if (translated[node])
+            translated[node] = call_tree_child(&view->tree, translated[nodes[node].parent], frames[nodes[node].frame]);
+    for (size_t i = 0; i < part->overview.count && !summary_arena(summary)->failure; i++) {
+        const struct sample *sample = &part->overview.items[i];
+        const struct selected_window *selected = &walk->windows.items[walk->window_indexes[sample->window]];
+        add_to_sum(summary, (struct summary_key){translated[sample->node]},
+                   walk_convert_sum(walk, selected, (struct amount){sample->value, sample->count}, 1));
+        weight += (double)sample->value * (double)selected->factor;
+        is_cut |= frames[nodes[sample->node].frame] == other_frame;
+    }
+    summary->lost_weight += is_cut ? weight / PRUNING_PARTS : 0;
+}
+
+static void add_part(struct walk *walk, const struct profile *part)
 {
     struct summary *summary = (struct summary *)walk;
-    bool by_thread = summary->group_by && strcmp(summary->group_by, "thread") == 0;
-    uint32_t group = group_of_series(summary, selected->part, selected->series);
-    int128_t window_value = 0;
+    size_t most_nodes = MAX(4 * summary->shape.max_nodes, MERGED_NODES);
 
-    for (size_t i = 0; i < selected->sample_count; i++) {
-        const struct sample *sample = &selected->samples[i];
-        struct summary_key key = {view_node(walk->view, sample->node), group};
-        if (summary->group_by && !group && sample->attributes)
-            key.group = group_of_set(summary, selected->part, sample->attributes);
-        if (by_thread && sample->thread)
-            key.group = tree_copy_string(&walk->view->copy, sample->thread);
-        else if (walk->view->options->thread_roots && sample->thread && key.node)
-            key.node = put_under_thread(summary, profile_string(selected->part, sample->thread), key.node);
-        uint32_t id = key.node ? find_sum(summary, key) : NO_ID;
-        if (id == NO_ID)
-            continue;
-        int64_t value = walk_value(walk, selected, sample);
-        summary->sums.items[id].value += (int128_t)value * selected->weight;
-        summary->sums.items[id].count += (int128_t)sample->count * selected->weight;
-        window_value += value;
-    }
-    summary->part_weight += selected->window->idle ? 0 : selected->weight;
-    summary_observe(summary, selected, window_value);
+    if (summary->shape.max_nodes && summary_tree(summary)->nodes.count > most_nodes)
+        summary->lost_weight += prune(summary, most_nodes / 2);
+    summary->part_count++;
+    if (part->depth == READ_OVERVIEW)
+        add_overview(summary, part);
+    else
+        add_samples(summary);
 }
 
-/* Returns by how much the function totals of a thinned part are to be multiplied, or 0 if they do not apply. They are
- * for all of its windows. A gauge's first and last windows reach a little beyond their day, so nearly all is enough. */
-static double weigh_function_totals(const struct summary *summary, const struct profile *part)
+void summary_init(struct summary *summary, const struct scope *scope, struct view *view, struct tree_shape shape)
 {
-    bool is_gauge = summary->scope->kind == KIND_GAUGE;
-    int64_t whole_weight = 0;
-
-    for (const struct window *window = part->windows.items;
-         window && window < part->windows.items + part->windows.count; window++)
-        if (!window->idle)
-            whole_weight += is_gauge ? window->end_ms - window->start_ms : 1;
-    if (!is_gauge)
-        return summary->part_weight == whole_weight;
-
-    double share = (double)summary->part_weight / (double)MAX(whole_weight, 1);
-    return share < LEAST_GAUGE_SHARE ? 0 : share * SECOND_MS;
-}
-
-static void add_cut_amount(const struct summary *summary, struct wide_amount *sum, struct amount amount, int64_t factor,
-                           double weight)
-{
-    int128_t value =
-        summary->scope->selection->use_counts ? amount.count : clamp_to_int64((int128_t)amount.value * factor);
-
-    sum->value += weight == 1 ? value : (int128_t)((double)value * weight);
-    sum->count += weight == 1 ? amount.count : (int128_t)((double)amount.count * weight);
-}
-
-static void end_part(struct walk *walk, const struct profile *part)
-{
-    struct summary *summary = (struct summary *)walk;
-    bool has_totals = part->function_totals.count && !summary->group_by && view_shows_whole_functions(walk->view);
-    double weight = has_totals ? weigh_function_totals(summary, part) : 0;
-
-    for (size_t i = 0; weight > 0 && i < part->function_totals.count; i++) {
-        const struct function_total *total = &part->function_totals.items[i];
-        uint64_t frame = view_function(walk->view, total->name);
-        uint32_t id = table_intern(summary->arena, &summary->cut_functions, &frame);
-        int64_t factor = scope_factor(summary->scope, part, total->window);
-        if (id == NO_ID)
-            break;
-        add_cut_amount(summary, &summary->cut_functions.items[id].self, total->sums.self, factor, weight);
-        add_cut_amount(summary, &summary->cut_functions.items[id].cumulative, total->sums.cumulative, factor, weight);
-    }
-    summary->group_of_set = NULL;
-    summary->part_weight = 0;
-}
-
-void summary_observe(struct summary *summary, const struct selected_window *selected, int128_t window_value)
-{
-    const struct window *window = selected->window;
-
-    if (selected->sample_count) {
-        summary->period_ns = !summary->has_samples || summary->period_ns == window->period_ns ? window->period_ns : 0;
-        summary->has_samples = true;
-    }
-    summary->total_ns += (double)window_value * (double)window->period_ns;
-    walk_observe(&summary->walk, selected, (double)window_value, &summary->observation);
-}
-
-void summary_init(struct summary *summary, const struct scope *scope, struct view *view, const char *group_by)
-{
-    *summary = (struct summary){
-        .walk = walk_make(scope, view, add_window),
-        .scope = scope,
-        .group_by = group_by,
-        .arena = view->tree.arena,
-    };
-    summary->walk.end_part = end_part;
+    *summary = (struct summary){walk_make(scope, view, add_part), shape};
+    call_tree_clear_nodes(&view->tree);
+    if (shape.path)
+        stack_path_init(&summary->path, shape.path, view);
+    /* An overview has kept the stacks with large values, which need not be those with large counts. */
+    if (shape.max_nodes && shape.max_nodes <= OVERVIEW_MAX_NODES && !shape.is_inverted && !shape.path &&
+        view_shows_whole_functions(view) && !view->options->function && !scope->selection->use_counts)
+        summary->walk.consumer.least_depth = READ_OVERVIEW;
 }
 
 struct ordering {
-    const struct call_tree *tree;
+    const struct grouping *grouping;
     const uint32_t *ranks;
     const struct summary_sum *sums;
 };
@@ -190,19 +206,19 @@ static int compare_sums(const void *left, const void *right, void *context)
 
     return a->node != b->node
                ? COMPARE(ordering->ranks[a->node], ordering->ranks[b->node])
-               : strcmp(call_tree_string(ordering->tree, a->group), call_tree_string(ordering->tree, b->group));
+               : strcmp(group_name(ordering->grouping, a->group), group_name(ordering->grouping, b->group));
 }
 
 /* Returns the indexes of the sums in the order of their stacks, or NULL if the arena fails. */
 static uint32_t *order_sums(const struct summary *summary, struct arena *arena)
 {
     const struct call_tree *tree = summary_tree(summary);
-    struct ordering ordering = {tree, tree_order(tree, arena), summary->sums.items};
+    struct ordering ordering = {&summary->walk.view->grouping, tree_order(tree, arena), summary->sums.items};
     uint32_t *order = arena_array(arena, MAX(summary->sums.count, tree->nodes.count), sizeof *order);
 
     if (!ordering.ranks || !order)
         return NULL;
-    if (summary->group_by) {
+    if (grouping_has_groups(ordering.grouping)) {
         for (uint32_t i = 0; i < summary->sums.count; i++)
             order[i] = i;
         qsort_r(order, summary->sums.count, sizeof *order, compare_sums, &ordering);
@@ -217,39 +233,31 @@ static uint32_t *order_sums(const struct summary *summary, struct arena *arena)
     return order;
 }
 
-/* Rounds a running sum and returns what it has gained, so that the rounded parts add up to the rounded whole. */
-static int64_t next_share(int128_t *running, int128_t part, int64_t divisor)
-{
-    int128_t before = divide_rounding(*running, divisor);
-
-    *running += part;
-    return clamp_to_int64(divide_rounding(*running, divisor) - before);
-}
-
-int64_t summary_divisor(const struct summary *summary)
-{
-    return summary->scope->kind == KIND_GAUGE ? MAX(summary->observation.observed_ms, 1) : 1;
-}
-
 bool summary_finish(struct summary *summary, struct error *err)
 {
-    const uint32_t *order = order_sums(summary, summary->arena);
-    int128_t values = 0, counts = 0;
+    struct arena *arena = summary_arena(summary);
+    struct walk *walk = &summary->walk;
+    struct wide_amount running = {0};
+    int64_t divisor = walk_divisor(walk);
 
+    summary->is_pruned |= summary->lost_weight > 0;
+    if (summary->part_count > 1) /* What a single part keeps is complete. */
+        summary->max_error = (int64_t)MIN(ceil(summary->lost_weight / (double)divisor), 0x1p62);
+    if (summary->shape.max_nodes && summary_tree(summary)->nodes.count - 1 > summary->shape.max_nodes)
+        prune(summary, summary->shape.max_nodes);
+
+    const uint32_t *order = arena->failure ? NULL : order_sums(summary, arena);
     if (!order)
-        return arena_error(summary->arena, err);
-    observation_finish(&summary->observation, summary->arena);
-
-    int64_t divisor = summary_divisor(summary);
+        return arena_error(arena, err);
+    walk->absolute_total = (struct amount){0};
     for (size_t i = 0; i < summary->sums.count; i++) {
         const struct summary_sum *sum = &summary->sums.items[order[i]];
-        struct amount amount = {next_share(&values, sum->value, divisor), next_share(&counts, sum->count, divisor)};
+        struct amount amount = wide_amount_take_share(&running, sum->sum, divisor);
         if (!amount_is_zero(amount))
-            array_add(summary->arena, &summary->rows, (struct summary_row){sum->key, amount});
-        amount_add(&summary->total, amount);
-        amount_add(&summary->absolute_total, (struct amount){llabs(amount.value), amount.count});
+            array_add(arena, &summary->rows, (struct summary_row){sum->key, amount});
+        amount_add(&walk->absolute_total, (struct amount){llabs(amount.value), amount.count});
     }
-    return arena_check(summary->arena, err);
+    return arena_check(arena, err);
 }
 
 void summary_stack(const struct summary *summary, uint32_t node, id_array *frames)
@@ -258,7 +266,7 @@ void summary_stack(const struct summary *summary, uint32_t node, id_array *frame
 
     frames->count = 0;
     for (; node; node = nodes[node].parent)
-        array_add(summary->arena, frames, nodes[node].frame);
+        array_add(summary_arena(summary), frames, nodes[node].frame);
     for (size_t i = 0; i < frames->count / 2; i++) {
         uint32_t frame = frames->items[i];
         frames->items[i] = frames->items[frames->count - 1 - i];

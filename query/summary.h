@@ -1,13 +1,24 @@
-/* query/summary.h: a selection added up over time, with one row for each stack. Most reports are made from a summary.
- * All of its memory is in the arena of its view. */
+/* query/summary.h: a selection added up over time, as a tree with one row for each stack and group. If the view keeps
+ * one function, the tree starts at its outermost calls. All of its memory is in the arena of its view.
+ *
+ * A pruned summary takes little memory, whatever its range. One that is not pruned grows with every new stack. */
 #pragma once
 
-#include "query/observation.h"
+#include "query/stack_path.h"
 #include "query/walk.h"
 
+/* Overviews have about this many nodes, so only a tree that is pruned to at most so many is made from them. */
+#define OVERVIEW_MAX_NODES 65536
+
+/* A shape that is all zeros gives every stack as it is. */
+struct tree_shape {
+    size_t max_nodes; /* Unless it is 0, the tree is pruned to so many nodes. */
+    bool is_inverted; /* Stacks start at their leaves, or at the view's function, and go on to the callers. */
+    const char *path; /* Unless it is NULL, the tree is only the subtree at this path (query/stack_path.h). */
+};
+
 struct summary_key {
-    uint32_t node;
-    uint32_t group; /* It is a string of the view's tree, or 0 for no group. */
+    uint32_t node, group;
 };
 
 struct summary_row {
@@ -17,51 +28,27 @@ struct summary_row {
 
 struct summary_sum {
     struct summary_key key;
-    int128_t value, count; /* For a gauge, these are multiplied by the time that they stand for. */
+    struct wide_amount sum; /* A gauge's samples are multiplied by the time that they stand for. */
 };
 
-/* What thinning has cut off of one function, in the scope's unit. For a gauge, it is multiplied by milliseconds. */
-struct cut_function {
-    uint64_t frame;
-    struct wide_amount self, cumulative;
-};
-
-/* As `group_by`, this groups by the whole set of attributes. No label or attribute can have it as its key. */
-#define GROUP_BY_ALL_ATTRIBUTES ""
-
+/* It must not move. */
 struct summary {
-    struct walk walk; /* Give all the parts to its consumer, and then call summary_finish(). */
-    const struct scope *scope;
-    const char *group_by; /* It is "service", "instance", "thread", the key of a label or an attribute, or NULL. */
-    struct arena *arena;
+    struct walk walk; /* Give all the parts to its consumer, and then call walk_finish() and summary_finish(). */
+    struct tree_shape shape;
+    struct stack_path path;
     TABLE(struct summary_sum) sums;
-    struct observation observation;
-    id_array stack;       /* It is scratch space for one stack. */
     id_array sum_of_node; /* Without groups, this gives each node's index in `sums` plus 1, or 0 if it has none. */
-    TABLE(struct cut_function) cut_functions; /* A ranking adds these to what the stacks give. */
-
-    /* These are about the current part. */
-    uint32_t *group_of_set; /* This gives the group plus 1 for each set of attributes, or 0 until it is needed. */
-    int64_t part_weight;    /* This is the sum of the weights of its windows that are not idle. */
+    size_t part_count;
+    double lost_weight; /* No node lacks more than this, which has gone to a FRAME_OTHER before it was complete. */
 
     /* summary_finish() sets these. The rows are in the order of tree_order(), whatever order the data came in. */
     ARRAY(struct summary_row) rows;
-    struct amount total;
-    /* Percentages refer to this sum of magnitudes. It differs from the total only if a value is negative. */
-    struct amount absolute_total;
-
-    double total_ns; /* It is the total as time, and is valid if the scope has `is_also_time`. */
-    bool has_samples;
-    int64_t period_ns; /* It is the sampling period, or 0 unless all windows with samples have the same. */
+    bool is_pruned;
+    int64_t max_error; /* The subtree of a node lacks at most this much of its true value. */
 };
 
-/* Borrows its arguments. Several summaries may share a view, and so their frames. */
-void summary_init(struct summary *summary, const struct scope *scope, struct view *view, const char *group_by);
-/* Records a window's time, period and total. It is for a walk that adds up the samples by itself. */
-void summary_observe(struct summary *summary, const struct selected_window *selected, int128_t window_value);
-/* Returns what the sums of a finished summary are divided by to give its rows. */
-int64_t summary_divisor(const struct summary *summary);
-/* Call it once, after all parts have been read. */
+/* Borrows its arguments. The summary has the nodes of the view's tree to itself. */
+void summary_init(struct summary *summary, const struct scope *scope, struct view *view, struct tree_shape shape);
 bool summary_finish(struct summary *summary, struct error *err);
 /* Replaces the contents of `frames` with those of a node, from the root down. */
 void summary_stack(const struct summary *summary, uint32_t node, id_array *frames);
@@ -69,4 +56,9 @@ void summary_stack(const struct summary *summary, uint32_t node, id_array *frame
 static inline const struct call_tree *summary_tree(const struct summary *summary)
 {
     return &summary->walk.view->tree;
+}
+
+static inline struct arena *summary_arena(const struct summary *summary)
+{
+    return walk_arena(&summary->walk);
 }

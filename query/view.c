@@ -1,36 +1,82 @@
-/* query/view.c: translates a part's frames and nodes into the view's tree.
- *
- * A frame is reduced to the wanted detail and matched against the filters once for each part, when it is first used.
- * Nodes are translated in the order of their ids, so each one extends its parent's result by one frame. */
+/* query/view.c: a part's frames are translated and marked all at once, because they are few beside its nodes. */
 #include "query/view.h"
 
 #include <inttypes.h>
 
 #include "query/function_names.h"
+#include "query/runtime_frames.h"
+#include "query/tree_order.h"
 
-#define FRAME_HIDDEN "[hidden]"
+/* This bit of `string_marks` says that the string has been matched. */
+#define MARKS_ARE_KNOWN 128
 
 bool view_init(struct view *view, const struct view_options *options, struct arena *arena, struct error *err)
 {
     *view = (struct view){.options = options, .scratch.limit_bytes = arena->limit_bytes};
-    return call_tree_init(&view->tree, arena) || arena_error(arena, err);
+    if (call_tree_init(&view->tree, arena))
+        grouping_init(&view->grouping, &options->groups, &view->tree.strings);
+    return arena_check(arena, err);
 }
 
 bool view_begin(struct view *view, const struct profile *part, struct error *err)
 {
-    view->frames = arena_array(&view->scratch, part->tree.frames.count, sizeof *view->frames);
-    view->frames_by_name = arena_array(&view->scratch, part->tree.strings.strings.count, sizeof *view->frames_by_name);
-    view->nodes = NULL;
-    if (!tree_copy_init(&view->copy, &part->tree, &view->tree, &view->scratch) || !view->frames ||
-        !view->frames_by_name)
-        return arena_error(&view->scratch, err);
-    return true;
+    return tree_copy_init(&view->copy, &part->tree, &view->tree, &view->scratch) || arena_error(&view->scratch, err);
 }
 
-static bool matches(struct regex *regex, const struct call_tree *tree, const struct frame *frame)
+bool view_end(struct view *view, struct error *err)
 {
-    return regex && (regex_matches(regex, tree->strings.strings.items[frame->name]) ||
-                     (frame->file && regex_matches(regex, tree->strings.strings.items[frame->file])));
+    bool ok = arena_check(&view->scratch, err) && arena_check(view->tree.arena, err) &&
+              regex_check(view->options->focus, err) && regex_check(view->options->ignore, err) &&
+              regex_check(view->options->hide, err);
+
+    arena_release(&view->scratch);
+    return ok;
+}
+
+static bool matches(struct regex *regex, struct bytes text)
+{
+    return regex && regex_matches(regex, text);
+}
+
+/* `id` is a string of the view's tree. */
+static uint8_t marks_of_string(struct view *view, uint32_t id)
+{
+    const struct view_options *options = view->options;
+    byte_array *known = &view->string_marks;
+
+    if (id >= known->count && !array_extend(view->tree.arena, known, id + 1))
+        return 0;
+    if (!known->items[id]) {
+        struct bytes text = view->tree.strings.strings.items[id];
+        const char *name = call_tree_string(&view->tree, id);
+        bool is_function =
+            options->function &&
+            strcmp(options->short_names ? function_short_name(name, &view->scratch) : name, options->function) == 0;
+        known->items[id] =
+            (uint8_t)(MARKS_ARE_KNOWN | (matches(options->focus, text) ? MARK_FOCUSED : 0) |
+                      (matches(options->ignore, text) ? MARK_IGNORED : 0) |
+                      (matches(options->hide, text) ? MARK_HIDDEN : 0) | (is_function ? MARK_FUNCTION : 0));
+    }
+    return known->items[id] & ~MARKS_ARE_KNOWN;
+}
+
+static uint8_t marks_of_frame(struct view *view, const struct frame *frame)
+{
+    unsigned marks = marks_of_string(view, tree_copy_string(&view->copy, frame->name));
+
+    if (frame->file)
+        marks |= marks_of_string(view, tree_copy_string(&view->copy, frame->file)) & ~MARK_FUNCTION;
+    return (uint8_t)(marks & MARK_HIDDEN ? marks & ~MARK_FUNCTION : marks);
+}
+
+const uint8_t *view_frame_marks(struct view *view)
+{
+    const struct call_tree *from = view->copy.from;
+    uint8_t *marks = arena_array(&view->scratch, from->frames.count, sizeof *marks);
+
+    for (size_t id = 1; marks && id < from->frames.count; id++)
+        marks[id] = marks_of_frame(view, &from->frames.items[id]);
+    return marks;
 }
 
 /* Adds a frame of the part to the view's tree, with only the members that the view tells frames apart by. */
@@ -60,90 +106,68 @@ static uint32_t copy_frame(struct view *view, uint32_t id)
     return call_tree_frame(&view->tree, &kept);
 }
 
-/* A function has a frame for each of its lines and addresses. If only names matter, they all share one copy. */
-static uint32_t copy_frame_once(struct view *view, uint32_t id)
+/* The level goes by the whole name, which the view's frame may not have. */
+static void note_runtime_level(struct view *view, uint32_t frame, const char *name)
 {
-    uint32_t *by_name = &view->frames_by_name[view->copy.from->frames.items[id].name];
+    byte_array *levels = &view->runtime_levels;
 
-    if (view->options->detail != DETAIL_FUNCTION || view->options->by_source)
-        return copy_frame(view, id);
-    if (!*by_name)
-        *by_name = copy_frame(view, id);
-    return *by_name;
+    if (frame >= levels->count && array_extend(view->tree.arena, levels, frame + 1))
+        levels->items[frame] = (uint8_t)function_runtime_level(name);
 }
 
-static inline const struct viewed_frame *view_frame(struct view *view, uint32_t id)
+const uint32_t *view_frames(struct view *view)
 {
     const struct call_tree *from = view->copy.from;
-    const struct frame *frame = &from->frames.items[id];
+    uint32_t *frames = arena_array(&view->scratch, from->frames.count, sizeof *frames);
+    /* A function has a frame for each of its lines and addresses. If only names matter, they all share one copy. */
+    uint32_t *by_name = arena_array(&view->scratch, from->strings.strings.count, sizeof *by_name);
+    bool only_names_matter = view->options->detail == DETAIL_FUNCTION && !view->options->by_source;
 
-    if (!view->frames[id].is_known)
-        view->frames[id] = (struct viewed_frame){
-            .id = matches(view->options->hide, from, frame) ? 0 : copy_frame_once(view, id),
-            .is_known = true,
-            .is_focused = matches(view->options->focus, from, frame),
-            .is_ignored = matches(view->options->ignore, from, frame),
-        };
-    return &view->frames[id];
-}
-
-uint32_t view_frame_id(struct view *view, uint32_t frame)
-{
-    return view_frame(view, frame)->id;
-}
-
-bool view_add_stacks(struct view *view, const struct profile *part, const bool *windows)
-{
-    const struct node *nodes = part->tree.nodes.items;
-    struct viewed_frame *stacks = view->nodes = arena_array(&view->scratch, part->tree.nodes.count, sizeof *stacks);
-
-    if (!stacks)
-        return false;
-    /* Until a node is translated, `is_known` marks it as needed: it is the leaf of a selected sample, or a caller. */
-    for (size_t i = 0; i < part->samples.count; i++)
-        stacks[part->samples.items[i].node].is_known |= windows[part->samples.items[i].window];
-    for (size_t node = part->tree.nodes.count - 1; node > 0; node--)
-        stacks[nodes[node].parent].is_known |= stacks[node].is_known;
-    stacks[0].is_focused = !view->options->focus;
-    for (size_t node = 1; node < part->tree.nodes.count; node++) {
-        if (!stacks[node].is_known)
+    if (!frames || !by_name)
+        return NULL;
+    for (uint32_t id = 1; id < from->frames.count; id++) {
+        const struct frame *frame = &from->frames.items[id];
+        if (view->options->hide && marks_of_frame(view, frame) & MARK_HIDDEN)
             continue;
-        const struct viewed_frame *frame = view_frame(view, nodes[node].frame);
-        struct viewed_frame caller = stacks[nodes[node].parent];
-        stacks[node] = (struct viewed_frame){
-            .id = frame->id ? call_tree_child(&view->tree, caller.id, frame->id) : caller.id,
-            .is_known = true,
-            .is_focused = caller.is_focused | frame->is_focused,
-            .is_ignored = caller.is_ignored | frame->is_ignored,
-        };
+        if (!only_names_matter || !by_name[frame->name])
+            by_name[frame->name] = copy_frame(view, id);
+        frames[id] = by_name[frame->name];
+        if (view->options->skips_runtime)
+            note_runtime_level(view, frames[id], call_tree_string(from, frame->name));
     }
-    return true;
+    return frames;
 }
 
-uint32_t view_hidden_stack(struct view *view)
+uint32_t view_thread_frame(struct view *view, const char *thread, uint8_t *marks)
 {
-    return call_tree_child(&view->tree, 0, call_tree_named_frame(&view->tree, FRAME_HIDDEN));
+    *marks = 0;
+    if (!view->options->thread_roots && !view->options->matches_threads)
+        return 0;
+
+    uint32_t name =
+        string_table_add(&view->tree.strings, arena_printf(&view->scratch, THREAD_FRAME_START "%s]", thread));
+    *marks = marks_of_string(view, name);
+    if (view->options->thread_roots && !(*marks & MARK_HIDDEN))
+        return call_tree_frame(&view->tree, &(struct frame){.name = name});
+    *marks &= ~MARK_FUNCTION;
+    return 0;
 }
 
-bool view_end(struct view *view, struct error *err)
-{
-    bool ok = arena_check(&view->scratch, err) && arena_check(view->tree.arena, err) &&
-              regex_check(view->options->focus, err) && regex_check(view->options->ignore, err) &&
-              regex_check(view->options->hide, err);
-
-    arena_release(&view->scratch);
-    return ok;
-}
-
-const char *view_label(const struct view *view, uint32_t id)
+const char *view_label_in(const struct view *view, uint32_t id, struct arena *arena)
 {
     const struct frame *frame = &view->tree.frames.items[id];
     const char *label = call_tree_string(&view->tree, frame->name);
-    struct arena *arena = view->tree.arena;
 
     if (frame->file && view->options->detail >= DETAIL_LINE)
         label = arena_printf(arena, "%s %s", label, call_tree_string(&view->tree, frame->file));
     if (frame->line)
         label = arena_printf(arena, "%s:%d", label, frame->line);
     return frame->address ? arena_printf(arena, "0x%" PRIx64 " %s", frame->address, label) : label;
+}
+
+int rows_compare(const struct view *view, struct row_key a, struct row_key b)
+{
+    if (a.frame != b.frame)
+        return frame_compare(&view->tree, a.frame, b.frame);
+    return strcmp(group_name(&view->grouping, a.group), group_name(&view->grouping, b.group));
 }

@@ -1,10 +1,13 @@
-/* query/view.h: merges the stacks of one part after another into one tree, with the detail and the filters that a
- * report wants. A part is a profile that a dataset hands out. For each, call view_begin(), then look up its stacks or
- * frames, and then call view_end(). */
+/* query/view.h: translates the frames of one part after another into those of one tree, with the detail and the filters
+ * that a report wants. A part is a profile that a dataset hands out. For each, call view_begin(), then look up its
+ * frames, and then call view_end(). Only a summary adds nodes to the tree. */
 #pragma once
 
-#include "core/profile.h"
 #include "core/regex.h"
+#include "query/grouping.h"
+
+/* A thread's frame is this, the thread's name, and "]". */
+#define THREAD_FRAME_START "[thread "
 
 /* What tells frames apart, besides their names. Each level includes those before it. */
 enum detail { DETAIL_FUNCTION, DETAIL_LINE, DETAIL_ADDRESS, DETAIL_EVERYTHING };
@@ -15,70 +18,89 @@ struct view_options {
     enum detail detail;
     bool by_source;       /* Frames also differ by their file, and by whether they were inlined. */
     bool short_names;     /* Functions whose short names are equal become one. */
-    bool thread_roots;    /* In a summary, a stack that has a thread starts with a frame for it. */
+    bool thread_roots;    /* A stack that has a thread starts with a frame for it. */
+    bool matches_threads; /* The filters see that frame even if it is not shown. */
+    bool skips_runtime;   /* A stack ends at its last frame outside the runtime (query/runtime_frames.h). */
+    const char *function; /* Only stacks that have a function of exactly this name are kept. */
     struct regex *focus;  /* Only stacks that have a matching frame are kept. */
     struct regex *ignore; /* Stacks that have a matching frame are dropped. */
     struct regex *hide;   /* Matching frames are removed from their stacks. */
+    struct grouping_options groups;
 };
 
-/* What a frame of the current part, or a whole stack of it, becomes in the view. */
-struct viewed_frame {
-    uint32_t id;                 /* It is a frame or a node of the view's tree, or 0 if all of it is hidden. */
-    bool is_known;               /* The other members are set. */
-    bool is_focused, is_ignored; /* The frame, or some frame of the stack, matches that expression. */
-};
+/* A frame has a mark for each filter that it matches, and a stack has the marks of all its frames. */
+enum mark { MARK_FOCUSED = 1, MARK_IGNORED = 2, MARK_HIDDEN = 4, MARK_FUNCTION = 8 };
 
 struct view {
     const struct view_options *options;
     struct call_tree tree;
+    struct grouping grouping;
+    byte_array string_marks;   /* This remembers the marks of each string, so that it is matched only once. */
+    byte_array runtime_levels; /* With `skips_runtime`, this has the level of each frame. */
 
-    /* These belong to the current part. The arrays live in `scratch`, and are indexed by the part's ids. */
+    /* These belong to the current part. */
     struct arena scratch;
     struct tree_copy copy;
-    struct viewed_frame *frames, *nodes;
-    uint32_t *frames_by_name;
 };
 
-/* Borrows `options`. The tree lives in `arena`. */
+/* Borrows `options`. The view lives in `arena`, and must not move. */
 bool view_init(struct view *view, const struct view_options *options, struct arena *arena, struct error *err);
 /* Call view_end() even if this fails. */
 bool view_begin(struct view *view, const struct profile *part, struct error *err);
-/* Adds the stacks that the current part has in the marked windows. Returns false if memory runs out. */
-bool view_add_stacks(struct view *view, const struct profile *part, const bool *windows);
-/* Returns the node that stands for a stack whose frames are all hidden, so that hiding does not change the total. */
-uint32_t view_hidden_stack(struct view *view);
-
-/* Translates a stack that view_add_stacks() has added into the view's tree. Returns 0 if it is filtered out. */
-static inline uint32_t view_node(struct view *view, uint32_t node)
-{
-    struct viewed_frame stack = view->nodes[node];
-
-    if (!stack.is_focused || stack.is_ignored)
-        return 0;
-    return stack.id ? stack.id : view_hidden_stack(view);
-}
-
-/* Translates a frame of the current part into the view's tree. Returns 0 if it is hidden. */
-uint32_t view_frame_id(struct view *view, uint32_t frame);
 /* Releases what belongs to the part. Fails if an allocation or an expression has failed since view_begin(). */
 bool view_end(struct view *view, struct error *err);
 
-/* Spells a frame of the view's tree as "name", "name file:line" or "0xADDRESS name file:line". The text lasts as long
- * as the tree. */
-const char *view_label(const struct view *view, uint32_t id);
+/* These two return an array in `scratch` that is indexed by the part's frames, or NULL if that fails. */
+const uint8_t *view_frame_marks(struct view *view);
+/* A hidden frame becomes 0. */
+const uint32_t *view_frames(struct view *view);
+/* Returns the frame for a thread, or 0 if it is not shown, and sets its marks. */
+uint32_t view_thread_frame(struct view *view, const char *thread, uint8_t *marks);
 
-/* Whether the view shows each function under its stored name, and changes no stack. Only then do stored totals by
- * function apply to it. */
+/* Spells a frame of the view's tree as "name", "name file:line" or "0xADDRESS name file:line". The text is in `arena`
+ * or in the tree. */
+const char *view_label_in(const struct view *view, uint32_t id, struct arena *arena);
+
+static inline const char *view_label(const struct view *view, uint32_t id)
+{
+    return view_label_in(view, id, view->tree.arena);
+}
+
+/* Orders two rows of the view's grouping by their frames, and then by the names of their groups. */
+int rows_compare(const struct view *view, struct row_key a, struct row_key b);
+
+/* Whether the view leaves out some stacks. */
+static inline bool view_filters(const struct view *view)
+{
+    return view->options->focus || view->options->ignore || view->options->function;
+}
+
+/* Whether the view keeps a stack with these marks. */
+static inline bool view_keeps(const struct view *view, unsigned marks)
+{
+    unsigned wanted = (view->options->focus ? MARK_FOCUSED : 0) | (view->options->function ? MARK_FUNCTION : 0);
+
+    return (marks & (wanted | MARK_IGNORED)) == wanted;
+}
+
+/* Whether the view shows each function under its stored name, changes no stack, and has no filter but `function`. Only
+ * then do stored sums apply to it. */
 static inline bool view_shows_whole_functions(const struct view *view)
 {
     const struct view_options *options = view->options;
 
     return options->detail == DETAIL_FUNCTION && !options->by_source && !options->short_names &&
-           !options->thread_roots && !options->focus && !options->ignore && !options->hide;
+           !options->thread_roots && !options->skips_runtime && !options->focus && !options->ignore && !options->hide;
 }
 
 /* Returns such a view's frame for a function, whose name is a string of the current part. */
 static inline uint32_t view_function(struct view *view, uint32_t name)
 {
     return call_tree_frame(&view->tree, &(struct frame){.name = tree_copy_string(&view->copy, name)});
+}
+
+/* Whether a frame of the view's tree is one of the function that the options name. */
+static inline bool view_is_function(const struct view *view, uint32_t frame)
+{
+    return strcmp(call_tree_string(&view->tree, view->tree.frames.items[frame].name), view->options->function) == 0;
 }

@@ -2,6 +2,7 @@
  *
  * The selection decides the event, and the base must have that event in the same kind and unit. Both are read through
  * one view, so a function has the same frame on either side. query/comparison.c does the arithmetic. */
+#include <inttypes.h>
 #include <math.h>
 
 #include "core/text.h"
@@ -37,8 +38,8 @@ static const char *growth_text(const struct change *change, struct arena *arena)
 static void write_side(const char *name, const struct side *side, const struct output *output)
 {
     fprintf(output->out, "%s: ", name);
-    text_print(output->out, heading_title(side->walk.scope, &side->observation, side->walk.view->tree.arena), 0);
-    fprintf(output->out, "; %.0f window%s\n", side->time.windows, side->time.windows == 1 ? "" : "s");
+    text_print(output->out, heading_title(side->walk.scope, &side->walk.observation, side->walk.view->tree.arena), 0);
+    fprintf(output->out, "; %" PRId64 " window%s\n", side->window_count, side->window_count == 1 ? "" : "s");
 }
 
 static void write_footnote(const struct comparison *comparison, FILE *out)
@@ -47,35 +48,74 @@ static void write_footnote(const struct comparison *comparison, FILE *out)
         fputs("No change is marked: each side needs at least 3 windows to show how much it varies.\n", out);
     else
         fprintf(out, "* exceeds %s, allowing for %zu tests. Values are for one instance.\n",
-                fmin(comparison->base.time.windows, comparison->now.time.windows) < 3
+                MIN(comparison->base.window_count, comparison->now.window_count) < 3
                     ? "the noise of sampling (there are too few windows to show more)"
-                    : "the variation between windows",
+                : comparison->now.measures_hours ? "the variation between hours"
+                                                 : "the variation between windows",
                 comparison->test_count);
 }
 
-static void write_text(const struct comparison *comparison, const struct output *output)
+/* Only a table of groups has a column for them. */
+static void add_text_names(struct columns *table, const struct view *view, const char *group, const char *name)
+{
+    if (grouping_has_groups(&view->grouping))
+        columns_add(table, &group, 1);
+    columns_add(table, &name, 1);
+}
+
+static void add_text_row(struct columns *table, const struct comparison *comparison, const struct output *output,
+                         const struct compared *row)
 {
     const struct view *view = comparison->now.walk.view;
-    struct arena *arena = view->tree.arena;
-    struct columns table = {.arena = arena, .alignments = "rrrrrrl"};
+    bool is_total = row->key.frame == COMPARISON_TOTAL;
+
+    for (const struct change *change = row->changes; change < row->changes + MEASURE_KIND_COUNT; change++) {
+        if (is_total && change == &row->changes[MEASURE_SELF])
+            COLUMNS_ADD(table, "", "", "");
+        else
+            COLUMNS_ADD(table, level_text(comparison, output, change->base),
+                        level_text(comparison, output, change->now), growth_text(change, table->arena));
+    }
+    add_text_names(table, view, group_name(&view->grouping, row->key.group),
+                   is_total ? "[total]" : view_label(view, row->key.frame));
+}
+
+/* Adds the total and the first rows of each of the first groups. Returns how many rows of functions those are. */
+static size_t add_text_groups(struct columns *table, const struct comparison *comparison, const struct output *output)
+{
+    size_t group_count = output_row_count(output, comparison->groups.count), added = 0;
+    struct rows_by_group lists;
+
+    if (!rows_by_group_init(&lists, &comparison->now.walk.view->grouping, comparison->rows.items,
+                            comparison->rows.count, sizeof *comparison->rows.items))
+        return 0;
+    for (size_t i = 0; i < group_count; i++) {
+        const struct compared *total = &comparison->groups.items[i];
+        size_t left = output_rows_per_group(output, group_count);
+        add_text_row(table, comparison, output, total);
+        for (uint32_t row = lists.first[total->key.group]; row != NO_ID && left; row = lists.next[row], left--, added++)
+            add_text_row(table, comparison, output, &comparison->rows.items[row]);
+    }
+    return added;
+}
+
+static void write_text(const struct comparison *comparison, const char *group_by, const struct output *output)
+{
+    const struct view *view = comparison->now.walk.view;
+    struct columns table = {.arena = view->tree.arena, .alignments = group_by ? "rrrrrrll" : "rrrrrrl"};
     size_t shown = output_row_count(output, comparison->rows.count);
-    const struct change *total = &comparison->total;
 
     write_side("Base", &comparison->base, output);
     write_side("Now ", &comparison->now, output);
-    COLUMNS_ADD(&table, "self: base", "now", "change  ", "cum: base", "now", "change  ", "function");
-    COLUMNS_ADD(&table, "", "", "", level_text(comparison, output, total->base),
-                level_text(comparison, output, total->now), growth_text(total, arena), "[total]");
-    for (size_t i = 0; i < shown; i++) {
-        const struct compared *row = &comparison->rows.items[i];
-        for (const struct change *change = row->changes; change < row->changes + MEASURE_KIND_COUNT; change++)
-            COLUMNS_ADD(&table, level_text(comparison, output, change->base),
-                        level_text(comparison, output, change->now), growth_text(change, arena));
-        const char *label = view_label(view, row->frame);
-        columns_add(&table, &label, 1);
-    }
+    COLUMNS_ADD(&table, "self: base", "now", "change  ", "cum: base", "now", "change  ");
+    add_text_names(&table, view, group_by, "function");
+    add_text_row(&table, comparison, output, &(struct compared){.changes[MEASURE_CUMULATIVE] = comparison->total});
+    if (group_by)
+        shown = add_text_groups(&table, comparison, output);
+    for (size_t i = 0; !group_by && i < shown; i++)
+        add_text_row(&table, comparison, output, &comparison->rows.items[i]);
     columns_write(&table, output->out);
-    output_write_omitted(output, comparison->rows.count);
+    output_write_rest(output, comparison->rows.count - shown);
     write_footnote(comparison, output->out);
 }
 
@@ -105,14 +145,15 @@ static void write_json_side(struct json_writer *json, const char *key, const str
                             const struct output *output)
 {
     json_open_object(json, key);
-    heading_write_scope_json(json, side->walk.scope, &side->observation, output);
-    json_write_integer(json, "windows", (int64_t)side->time.windows);
+    heading_write_scope_json(json, side->walk.scope, &side->walk.observation, output);
+    json_write_integer(json, "windows", side->window_count);
     json_close_object(json);
 }
 
 static bool write_json(const struct comparison *comparison, const struct output *output, struct error *err)
 {
     const struct scope *scope = comparison->now.walk.scope;
+    const struct grouping *grouping = &comparison->now.walk.view->grouping;
     struct json_writer json = {output->out};
 
     json_open_object(&json, NULL);
@@ -122,11 +163,22 @@ static bool write_json(const struct comparison *comparison, const struct output 
     write_json_side(&json, "now", &comparison->now, output);
     write_json_change(&json, "total", comparison, &comparison->total);
     json_write_integer(&json, "tests", (int64_t)comparison->test_count);
+    json_open_array(&json, "by_group");
+    for (size_t i = 0; i < comparison->groups.count; i++) {
+        const struct compared *group = &comparison->groups.items[i];
+        json_open_row(&json);
+        output_group_json(&json, grouping, group->key.group);
+        write_json_change(&json, "total", comparison, &group->changes[MEASURE_CUMULATIVE]);
+        json_close_object(&json);
+    }
+    json_close_array(&json);
     json_open_array(&json, "rows");
     for (size_t i = 0; i < output_row_count(output, comparison->rows.count); i++) {
         const struct compared *row = &comparison->rows.items[i];
         json_open_row(&json);
-        json_write_string(&json, "name", view_label(comparison->now.walk.view, row->frame));
+        json_write_string(&json, "name", view_label(comparison->now.walk.view, row->key.frame));
+        if (row->key.group)
+            json_write_string(&json, "group", group_name(grouping, row->key.group));
         for (size_t kind = 0; kind < MEASURE_KIND_COUNT; kind++)
             write_json_change(&json, measure_names[kind], comparison, &row->changes[kind]);
         json_close_object(&json);
@@ -137,12 +189,18 @@ static bool write_json(const struct comparison *comparison, const struct output 
 
 static void write_csv(const struct comparison *comparison, const struct output *output)
 {
+    const struct grouping *grouping = &comparison->now.walk.view->grouping;
     FILE *out = output->out;
 
-    fputs("name,self_base,self_now,self_p_value,self_significant,cum_base,cum_now,cum_p_value,cum_significant\n", out);
+    fputs(grouping_has_groups(grouping) ? "name,group" : "name", out);
+    fputs(",self_base,self_now,self_p_value,self_significant,cum_base,cum_now,cum_p_value,cum_significant\n", out);
     for (size_t i = 0; i < output_row_count(output, comparison->rows.count); i++) {
         const struct compared *row = &comparison->rows.items[i];
-        csv_write_field(out, view_label(comparison->now.walk.view, row->frame));
+        csv_write_field(out, view_label(comparison->now.walk.view, row->key.frame));
+        if (row->key.group) {
+            fputc(',', out);
+            csv_write_field(out, group_name(grouping, row->key.group));
+        }
         for (const struct change *change = row->changes; change < row->changes + MEASURE_KIND_COUNT; change++) {
             fprintf(out, ",%.9g,%.9g,", level_number(comparison, change->base), level_number(comparison, change->now));
             if (change->p_value >= 0)
@@ -167,7 +225,7 @@ static bool resolve_base(struct report_run *run, struct error *err)
     bool is_base_empty;
 
     if (run->is_empty)
-        return refuse_empty("selection", &request->selection, err);
+        return refuse_empty("selection", &request->selection, err) || (*now->note && error_wrap(err, "%s", now->note));
     request->base.event = now->filter.event;
     request->base.use_counts = request->selection.use_counts;
     request->base.prefers_time = true;
@@ -198,23 +256,28 @@ static bool run_diff(struct report_run *run, struct error *err)
     if (!report_resolve(run, (struct resolve_rules){.prefers_time = true, .resolve_other = resolve_base}, err))
         return false;
     comparison_init(comparison, &run->other_scope, &run->scope, &run->view);
-    if (!report_read(run, run->base_dataset, &run->other_scope, &comparison->base.walk, err) ||
-        !report_read(run, run->dataset, &run->scope, &comparison->now.walk, err) ||
-        !comparison_finish(comparison, output->by_cumulative ? MEASURE_CUMULATIVE : MEASURE_SELF, err))
+    if (!comparison_plan(comparison, run->base_dataset, run->dataset, err) ||
+        !report_read(run, run->base_dataset, &comparison->base.walk, err) ||
+        !report_read(run, run->dataset, &comparison->now.walk, err))
         return false;
+    if (run->view.grouping.is_crowded)
+        return true;
+    if (!comparison_finish(comparison, output->by_cumulative ? MEASURE_CUMULATIVE : MEASURE_SELF, err))
+        return false;
+    report_check_groups(run, &comparison->now.walk);
     if (output->format == AS_JSON)
         return write_json(comparison, output, err);
     if (output->format == AS_CSV)
         write_csv(comparison, output);
     else
-        write_text(comparison, output);
+        write_text(comparison, run->request->options->group_by, output);
     return true;
 }
 
 const struct report diff_report = {
     .name = "diff",
     .help = "Compare two ranges, selections or files",
-    .option_groups = OPTIONS_BASE | OPTIONS_FAIL_ABOVE | OPTIONS_SORT | OPTIONS_LIMIT,
+    .option_groups = OPTIONS_BASE | OPTIONS_FAIL_ABOVE | OPTIONS_GROUPS | OPTIONS_SORT | OPTIONS_LIMIT,
     .formats = {AS_TEXT, AS_JSON, AS_CSV, END_OF_FORMATS},
     .prepare = prepare_diff,
     .run = run_diff,

@@ -113,7 +113,7 @@ static bool export_database(struct report_run *run, struct error *err)
     if (!run->dataset->reader)
         return error_set(err, ERROR_USAGE, "`stackwell import` makes a database of files");
     if (options->focus || options->ignore || options->hide || options->by || options->short_names ||
-        options->sample_index)
+        options->sample_index || options->skip_runtime || options->max_nodes)
         return error_set(err, ERROR_USAGE,
                          "a database keeps whole profiles; select by time, service, labels and event");
     if (!copy_to_database(run->dataset, &request->selection, request->output.path, &window_count, err))
@@ -125,23 +125,25 @@ static bool export_database(struct report_run *run, struct error *err)
 static bool export_pprof(struct report_run *run, struct error *err)
 {
     const struct scope *scope = &run->scope;
-    struct arena *arena = &run->dataset->arena;
+    struct arena *arena = &run->dataset->answer_arena;
     struct summary summary;
     struct bytes file;
 
     if (!run->request->options->by)
         run->request->view.detail = DETAIL_EVERYTHING;
-    if (!report_resolve(run, (struct resolve_rules){.prefers_time = true, .reads_values = true}, err))
+    /* Each request has an id of its own, so a file that kept those would not be small. */
+    run->request->view.groups.method = run->request->shape.max_nodes ? BY_ATTRIBUTES_BUT_IDS : BY_ATTRIBUTES;
+    if (!report_resolve(run, (struct resolve_rules){.prefers_time = true, .reads_values = true}, err) ||
+        !report_summarize(run, &summary, err))
         return false;
-    summary_init(&summary, scope, &run->view, GROUP_BY_ALL_ATTRIBUTES);
-    if (!report_read(run, run->dataset, scope, &summary.walk, err) || !summary_finish(&summary, err))
-        return false;
+
+    const struct group *groups = run->view.grouping.groups.items;
     struct sample *samples = arena_array(arena, summary.rows.count, sizeof *samples);
     if (!samples)
         return arena_error(arena, err);
     for (size_t i = 0; i < summary.rows.count; i++) {
         const struct summary_row *row = &summary.rows.items[i];
-        samples[i] = (struct sample){.attributes = row->key.group,
+        samples[i] = (struct sample){.attributes = groups[row->key.group - 1].key.values[0],
                                      .node = row->key.node,
                                      .count = row->amount.count,
                                      .value = row->amount.value};
@@ -155,10 +157,10 @@ static bool export_pprof(struct report_run *run, struct error *err)
         .kind = scope->kind,
         .has_counts = scope->has_counts,
         .prefers_counts = run->wants_counts,
-        .period_ns = summary.period_ns,
-        .range = heading_range(scope, &summary.observation),
-        .observed_ms = summary.observation.observed_ms,
-        .comment = heading_title(scope, &summary.observation, arena),
+        .period_ns = summary.walk.period_ns,
+        .range = heading_range(scope, &summary.walk.observation),
+        .observed_ms = summary.walk.observation.observed_ms,
+        .comment = heading_title(scope, &summary.walk.observation, arena),
     };
     if (!pprof_write(&export, arena, &file, err))
         return false;
@@ -180,6 +182,7 @@ static bool run_export(struct report_run *run, struct error *err)
 const struct report export_report = {
     .name = "export",
     .help = "Write a pprof file, for go tool pprof or go build -pgo, or a database",
+    .option_groups = OPTIONS_PRUNING,
     .formats = {AS_PPROF, AS_DB, END_OF_FORMATS},
     .prepare = prepare_export,
     .run = run_export,

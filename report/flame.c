@@ -35,7 +35,7 @@ static void add_place(struct stack_set *set, uint32_t index, struct place place)
     struct source *source = &set->sources.items[index];
 
     if (!source->places.count || source->places.items[source->places.count - 1].stack != place.stack)
-        array_add(set->summary->arena, &source->places, place);
+        array_add(summary_arena(set->summary), &source->places, place);
 }
 
 static void write_stack(struct stack_set *set, uint32_t number, int64_t value, const id_array *frames)
@@ -50,7 +50,7 @@ static void write_stack(struct stack_set *set, uint32_t number, int64_t value, c
     for (uint32_t i = 0; i < frames->count; i++) {
         uint32_t *known = &set->source_of_frame[frames->items[i]];
         if (!*known) {
-            array_add(set->summary->arena, &set->sources, (struct source){.frame = frames->items[i]});
+            array_add(summary_arena(set->summary), &set->sources, (struct source){.frame = frames->items[i]});
             *known = (uint32_t)set->sources.count - 1;
         }
         index = *known;
@@ -71,7 +71,7 @@ static const char *unique_name(struct stack_set *set, size_t index, const char *
         return "";
     if (string_table_add(&set->full_names, full_name) == known_names)
         return full_name;
-    return arena_printf(set->summary->arena, "%s#%zu", full_name, index);
+    return arena_printf(summary_arena(set->summary), "%s#%zu", full_name, index);
 }
 
 static void write_source(struct stack_set *set, size_t index)
@@ -79,7 +79,7 @@ static void write_source(struct stack_set *set, size_t index)
     const struct call_tree *tree = summary_tree(set->summary);
     const struct source *source = &set->sources.items[index];
     const struct frame *frame = &tree->frames.items[source->frame];
-    struct arena *arena = set->summary->arena;
+    struct arena *arena = summary_arena(set->summary);
     struct json_writer *json = &set->json;
     const char *name = index ? call_tree_string(tree, frame->name) : "root";
     const char *full_name = frame->line ? arena_printf(arena, "%s:%d", name, frame->line) : name;
@@ -112,23 +112,23 @@ static void write_source(struct stack_set *set, size_t index)
 
 static void write_header(struct json_writer *json, const struct summary *summary, const struct output *output)
 {
-    const struct scope *scope = summary->scope;
+    const struct scope *scope = summary->walk.scope;
     const char *unit = "";
     double scale = 1;
 
     /* If no unit was asked for, this gives the default of the family, which is seconds or bytes. */
     if (unit_find(scope->unit))
         scale = unit_scale(1, scope->unit, unit_find(output->unit) ? output->unit : "", &unit);
-    json_write_integer(json, "Total", output_value(output, summary->absolute_total));
+    json_write_integer(json, "Total", output_value(output, summary->walk.absolute_total));
     json_write_real(json, "Scale", scale, 15);
     json_write_string(json, "Type",
-                      arena_printf(summary->arena, "%s%s", output->mean ? "mean_" : "", scope->filter.event));
+                      arena_printf(summary_arena(summary), "%s%s", output->mean ? "mean_" : "", scope->filter.event));
     json_write_string(json, "Unit", unit);
 }
 
 static bool write_stack_set(const struct summary *summary, const struct output *output, struct error *err)
 {
-    struct arena *arena = summary->arena;
+    struct arena *arena = summary_arena(summary);
     struct stack_set set = {
         .summary = summary,
         .json = {output->out},
@@ -157,21 +157,31 @@ static bool write_stack_set(const struct summary *summary, const struct output *
     return json_finish(&set.json, err);
 }
 
+/* The file is pruned unless the user says otherwise, which keeps it to a few MB. */
+static bool prepare_flame(struct report_request *request, struct error *err)
+{
+    request->view.by_source = request->output.format == AS_JSON;
+    if (request->output.format == AS_HTML && !request->options->max_nodes)
+        request->shape.max_nodes = OVERVIEW_MAX_NODES;
+    return true;
+}
+
 static bool run_flame(struct report_run *run, struct error *err)
 {
     const struct output *output = &run->request->output;
-    bool is_stack_set = output->format == AS_JSON;
-    struct summary summary;
+    struct drawn_tree tree;
 
-    run->request->view.by_source = is_stack_set;
-    if (!report_resolve(run, (struct resolve_rules){0}, err) || !report_summarize(run, &run->scope, &summary, err))
+    if (!report_resolve(run, (struct resolve_rules){0}, err) || !tree_read(run, output->format == AS_HTML, &tree, err))
         return false;
-    return is_stack_set ? write_stack_set(&summary, output, err) : web_ui_write_standalone(&summary, output, err);
+    return output->format == AS_JSON ? write_stack_set(&tree.summary, output, err)
+                                     : web_ui_write_standalone(&tree, output, err);
 }
 
 const struct report flame_report = {
     .name = "flame",
     .help = "Make a flame graph, as one HTML file or as JSON",
+    .option_groups = OPTIONS_PRUNING | OPTIONS_TREE,
     .formats = {AS_HTML, AS_JSON, END_OF_FORMATS},
+    .prepare = prepare_flame,
     .run = run_flame,
 };

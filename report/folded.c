@@ -9,7 +9,7 @@
 static void write_stacks(const struct summary *summary, const struct output *output)
 {
     const struct call_tree *tree = summary_tree(summary);
-    struct arena *arena = summary->arena;
+    struct arena *arena = summary_arena(summary);
     struct bytes *names = arena_array(arena, tree->frames.count, sizeof *names);
     /* For each node that has been written, this is the length of the line up to and including its semicolon. */
     size_t *ends = arena_array(arena, tree->nodes.count, sizeof *ends);
@@ -38,7 +38,7 @@ static void write_stacks(const struct summary *summary, const struct output *out
         if (!arena->failure)
             fwrite(line.items, 1, line.count - 1, output->out);
         fprintf(output->out, " %s\n",
-                output_number(output, summary->scope->unit, output_value(output, row->amount)).text);
+                output_number(output, summary->walk.scope->unit, output_value(output, row->amount)).text);
     }
 }
 
@@ -50,7 +50,7 @@ static bool run_folded(struct report_run *run, struct error *err)
         return false;
     if (report_is_blank(run))
         return true;
-    if (!report_summarize(run, &run->scope, &summary, err))
+    if (!report_summarize(run, &summary, err))
         return false;
     write_stacks(&summary, &run->request->output);
     return true;
@@ -59,6 +59,7 @@ static bool run_folded(struct report_run *run, struct error *err)
 const struct report folded_report = {
     .name = "folded",
     .help = "Print collapsed stacks with their values",
+    .option_groups = OPTIONS_PRUNING | OPTIONS_TREE,
     .formats = {AS_TEXT, END_OF_FORMATS},
     .run = run_folded,
 };

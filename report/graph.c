@@ -1,11 +1,12 @@
 /* report/graph.c: the `graph` report, which is a call graph in Graphviz's DOT language.
  *
- * The functions with the largest cumulative values become nodes. Each stack then adds its amount to the edges between
- * the nodes on it, passing over the functions that were dropped. Last, the light edges are dropped too. */
+ * The functions with the largest cumulative values become nodes. A second reading then adds up the calls
+ * between those, passing over the functions that were dropped. Last, the light edges are dropped too. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "core/text.h"
+#include "query/call_graph.h"
 #include "query/function_names.h"
 #include "report/heading.h"
 #include "report/reports.h"
@@ -28,25 +29,19 @@ struct graph_fractions {
     double node, edge;
 };
 
-struct edge_key {
-    uint32_t caller, callee; /* These are the numbers of two nodes. */
-};
-
-struct edge {
+struct drawn_edge {
     struct edge_key key;
     struct amount weight;
-    bool is_direct;                     /* In some stack, no dropped frame lies between the two. */
-    const struct summary_row *last_row; /* It is the last stack that added to the weight. */
+    bool is_direct;
 };
 
 struct graph {
-    const struct summary *summary;
+    const struct walk *walk;
     const struct output *output;
     double total;
     ranked_array nodes;
-    size_t dropped_nodes;
-    uint32_t *numbers; /* For each frame, this is the number of its node, from 1, or 0 if it is dropped. */
-    TABLE(struct edge) edges;
+    size_t dropped_nodes, dropped_edges;
+    ARRAY(struct drawn_edge) edges;
 };
 
 /* Writes text inside a quoted string, where Graphviz gives a meaning to backslashes and to HTML entities. */
@@ -71,49 +66,29 @@ static double share_of(const struct graph *graph, struct amount amount)
     return graph->total ? fabs((double)output_value(graph->output, amount)) / graph->total : 0;
 }
 
-static void choose_nodes(struct graph *graph, double fraction)
+/* Returns the number of each frame's node, from 1, or 0 if it is dropped. */
+static id_array choose_nodes(struct graph *graph, const struct ranking *ranking, double fraction)
 {
     struct ranking_order order = {.by_cumulative = true, .by_mean = graph->output->mean};
+    id_array numbers = {0};
     size_t kept = 0;
 
-    graph->nodes = ranking_make(graph->summary, 1, order);
+    graph->nodes = ranking_rows(ranking, 1, order);
+    if (!array_extend(walk_arena(graph->walk), &numbers, graph->walk->view->tree.frames.count))
+        return numbers;
     while (kept < output_row_count(graph->output, graph->nodes.count) &&
            share_of(graph, graph->nodes.items[kept].cumulative[0]) >= fraction) {
-        graph->numbers[graph->nodes.items[kept].key.frame] = (uint32_t)kept + 1;
+        numbers.items[graph->nodes.items[kept].key.frame] = (uint32_t)kept + 1;
         kept++;
     }
     graph->dropped_nodes = graph->nodes.count - kept;
     graph->nodes.count = kept;
-}
-
-/* As in pprof, an edge counts once for each stack, and a function that calls itself has none. */
-static void add_edges(struct graph *graph, const struct summary_row *row)
-{
-    const struct node *nodes = summary_tree(graph->summary)->nodes.items;
-    uint32_t callee = 0;
-    bool is_direct = true;
-
-    for (uint32_t node = row->key.node; node; node = nodes[node].parent) {
-        struct edge_key key = {graph->numbers[nodes[node].frame], callee};
-        uint32_t id = key.caller && callee && key.caller != callee
-                          ? table_intern(graph->summary->arena, &graph->edges, &key)
-                          : NO_ID;
-        if (id != NO_ID) {
-            struct edge *edge = &graph->edges.items[id];
-            if (edge->last_row != row)
-                amount_add(&edge->weight, row->amount);
-            edge->last_row = row;
-            edge->is_direct |= is_direct;
-        }
-        is_direct = key.caller != 0;
-        if (key.caller)
-            callee = key.caller;
-    }
+    return numbers;
 }
 
 static int compare_edges(const void *left, const void *right)
 {
-    const struct edge *a = left, *b = right;
+    const struct drawn_edge *a = left, *b = right;
 
     if (a->weight.value != b->weight.value)
         return COMPARE(llabs(b->weight.value), llabs(a->weight.value));
@@ -121,13 +96,29 @@ static int compare_edges(const void *left, const void *right)
                                           : COMPARE(a->key.callee, b->key.callee);
 }
 
+static void choose_edges(struct graph *graph, const struct call_graph *calls, double fraction)
+{
+    for (size_t i = 0; i < calls->edges.count; i++) {
+        const struct edge *edge = &calls->edges.items[i];
+        struct amount weight = wide_amount_divide(edge->sum, walk_divisor(graph->walk));
+        if (amount_is_zero(weight))
+            continue;
+        if (share_of(graph, weight) >= fraction)
+            array_add(walk_arena(graph->walk), &graph->edges, (struct drawn_edge){edge->key, weight, edge->is_direct});
+        else
+            graph->dropped_edges++;
+    }
+    if (graph->edges.count)
+        qsort(graph->edges.items, graph->edges.count, sizeof *graph->edges.items, compare_edges);
+}
+
 static void write_amount(const struct graph *graph, const char *prefix, struct amount amount)
 {
     const struct output *output = graph->output;
     int64_t value = output_value(output, amount);
-    struct label percentage = unit_percentage(value, output_value(output, graph->summary->absolute_total));
+    struct label percentage = unit_percentage(value, output_value(output, graph->walk->absolute_total));
 
-    fprintf(output->out, "%s%s (%s)", prefix, output_label(output, graph->summary->scope->unit, value).text,
+    fprintf(output->out, "%s%s (%s)", prefix, output_label(output, graph->walk->scope->unit, value).text,
             percentage.text + strspn(percentage.text, " "));
 }
 
@@ -140,14 +131,14 @@ static double heat(double share)
 static void write_node(const struct graph *graph, size_t index, double largest_self_share)
 {
     const struct ranked *node = &graph->nodes.items[index];
-    const struct view *view = graph->summary->walk.view;
+    const struct view *view = graph->walk->view;
     const char *name = view_label(view, node->key.frame);
     const struct frame *frame = &view->tree.frames.items[node->key.frame];
     double warmth = heat(share_of(graph, node->cumulative[0]));
     FILE *out = graph->output->out;
 
     fprintf(out, "N%zu [label=\"", index + 1);
-    write_text(out, function_short_name(call_tree_string(&view->tree, frame->name), graph->summary->arena),
+    write_text(out, function_short_name(call_tree_string(&view->tree, frame->name), walk_arena(graph->walk)),
                LABEL_MAX_CHARACTERS);
     if (frame->line) {
         fputs("\\n", out);
@@ -164,64 +155,48 @@ static void write_node(const struct graph *graph, size_t index, double largest_s
             10 + 14 * heat(share_of(graph, node->self[0]) / largest_self_share), warmth, 0.3 * warmth);
 }
 
-static void write_edge(const struct graph *graph, const struct edge *edge)
+static void write_edge(const struct graph *graph, const struct drawn_edge *edge)
 {
     double share = fmin(share_of(graph, edge->weight), 1);
 
     fprintf(graph->output->out, "N%u -> N%u [label=\" %s\" weight=%.0f penwidth=%.1f color=\"0.02 %.2f 0.65\"%s]\n",
             edge->key.caller, edge->key.callee,
-            output_label(graph->output, graph->summary->scope->unit, output_value(graph->output, edge->weight)).text,
+            output_label(graph->output, graph->walk->scope->unit, output_value(graph->output, edge->weight)).text,
             1 + 100 * share, 1 + 5 * share, heat(share), edge->is_direct ? "" : " style=dotted");
 }
 
-static void write_legend(const struct graph *graph, struct graph_fractions fractions, size_t dropped_edges)
+static void write_legend(const struct graph *graph, struct graph_fractions fractions)
 {
-    const struct summary *summary = graph->summary;
+    const struct walk *walk = graph->walk;
     FILE *out = graph->output->out;
 
     fputs("labelloc=t labeljust=l fontname=\"sans-serif\" label=\"", out);
-    write_text(out, heading_title(summary->scope, &summary->observation, summary->arena), TOOLTIP_MAX_CHARACTERS);
+    write_text(out, heading_title(walk->scope, &walk->observation, walk_arena(walk)), TOOLTIP_MAX_CHARACTERS);
     fputs("\\l", out);
-    write_text(out, heading_total(summary, graph->output), TOOLTIP_MAX_CHARACTERS);
+    write_text(out, heading_total(walk, graph->output), TOOLTIP_MAX_CHARACTERS);
     fprintf(out,
             "\\lDropped %zu nodes (cum under %g%%%s) and %zu edges (under %g%%). A dotted edge passes through dropped "
             "nodes.\\l\"\n",
             graph->dropped_nodes, 100 * fractions.node, graph->output->limit ? ", or past the limit" : "",
-            dropped_edges, 100 * fractions.edge);
+            graph->dropped_edges, 100 * fractions.edge);
 }
 
-static void write_graph(const struct summary *summary, struct graph_fractions fractions, const struct output *output)
+static void write_graph(const struct graph *graph, struct graph_fractions fractions)
 {
-    struct graph graph = {
-        .summary = summary,
-        .output = output,
-        .total = (double)output_value(output, summary->absolute_total),
-        .numbers = arena_array(summary->arena, summary_tree(summary)->frames.count, sizeof *graph.numbers),
-    };
+    const struct output *output = graph->output;
     double largest_self_share = 1e-9; /* It is a divisor, so it must not be 0. */
-    size_t drawn_edges = 0;
 
-    if (!graph.numbers)
-        return;
-    choose_nodes(&graph, fractions.node);
-    for (size_t i = 0; i < summary->rows.count; i++)
-        add_edges(&graph, &summary->rows.items[i]);
-    if (graph.edges.count)
-        qsort(graph.edges.items, graph.edges.count, sizeof *graph.edges.items, compare_edges);
-    for (size_t i = 0; i < graph.edges.count; i++)
-        if (share_of(&graph, graph.edges.items[i].weight) >= fractions.edge)
-            graph.edges.items[drawn_edges++] = graph.edges.items[i];
-    for (size_t i = 0; i < graph.nodes.count; i++)
-        largest_self_share = fmax(largest_self_share, share_of(&graph, graph.nodes.items[i].self[0]));
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        largest_self_share = fmax(largest_self_share, share_of(graph, graph->nodes.items[i].self[0]));
 
     fputs("digraph profile {\n", output->out);
-    write_legend(&graph, fractions, graph.edges.count - drawn_edges);
+    write_legend(graph, fractions);
     fputs("node [shape=box style=filled fontname=\"sans-serif\"]\nedge [fontname=\"sans-serif\" fontsize=11]\n",
           output->out);
-    for (size_t i = 0; i < graph.nodes.count; i++)
-        write_node(&graph, i, largest_self_share);
-    for (size_t i = 0; i < drawn_edges; i++)
-        write_edge(&graph, &graph.edges.items[i]);
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        write_node(graph, i, largest_self_share);
+    for (size_t i = 0; i < graph->edges.count; i++)
+        write_edge(graph, &graph->edges.items[i]);
     fputs("}\n", output->out);
 }
 
@@ -254,12 +229,20 @@ static bool prepare_graph(struct report_request *request, struct error *err)
 static bool run_graph(struct report_run *run, struct error *err)
 {
     struct graph_fractions fractions;
-    struct summary summary;
+    struct ranking ranking;
+    struct call_graph calls;
 
     if (!parse_fractions(run->request->options, &fractions, err) ||
-        !report_resolve(run, (struct resolve_rules){0}, err) || !report_summarize(run, &run->scope, &summary, err))
+        !report_resolve(run, (struct resolve_rules){0}, err) || !report_rank(run, &run->scope, &ranking, err))
         return false;
-    write_graph(&summary, fractions, &run->request->output);
+
+    const struct output *output = &run->request->output;
+    struct graph graph = {&ranking.walk, output, (double)output_value(output, ranking.walk.absolute_total)};
+    call_graph_init(&calls, &run->scope, &run->view, choose_nodes(&graph, &ranking, fractions.node));
+    if (!report_read(run, run->dataset, &calls.walk, err))
+        return false;
+    choose_edges(&graph, &calls, fractions.edge);
+    write_graph(&graph, fractions);
     return true;
 }
 

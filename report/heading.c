@@ -34,36 +34,36 @@ const char *heading_title(const struct scope *scope, const struct observation *o
                         *services ? " of " : "", services, time);
 }
 
-/* Sets `rate`, and returns its unit per second. Returns NULL if the summary has no rate. */
-static const char *find_rate(const struct summary *summary, double *rate)
+/* Sets `rate`, and returns its unit per second. Returns NULL if the walk has no rate. */
+static const char *find_rate(const struct walk *walk, double *rate)
 {
-    if (summary->scope->kind != KIND_DELTA || !summary->observation.observed_ms)
+    if (walk->scope->kind != KIND_DELTA || !walk->observation.observed_ms)
         return NULL;
-    *rate = summary->observation.rate;
-    return scope_rate_unit(summary->scope);
+    *rate = walk->observation.rate;
+    return scope_rate_unit(walk->scope);
 }
 
-const char *heading_total(const struct summary *summary, const struct output *output)
+const char *heading_total(const struct walk *walk, const struct output *output)
 {
     static const char *const titles[KIND_COUNT] = {"Total", "Mean over time", "Total since the process started"};
-    const struct scope *scope = summary->scope;
-    struct arena *arena = summary->arena;
-    struct time_range range = heading_range(scope, &summary->observation);
-    int64_t observed_ms = summary->observation.observed_ms;
+    const struct scope *scope = walk->scope;
+    struct arena *arena = walk_arena(walk);
+    struct time_range range = heading_range(scope, &walk->observation);
+    int64_t observed_ms = walk->observation.observed_ms;
     double rate;
-    const char *rate_unit = find_rate(summary, &rate);
-    const char *line = arena_printf(arena, "%s: %s", titles[scope->kind],
-                                    output_label(output, scope->unit, summary->total.value).text);
+    const char *rate_unit = find_rate(walk, &rate);
+    const char *line =
+        arena_printf(arena, "%s: %s", titles[scope->kind], output_label(output, scope->unit, walk->total.value).text);
 
     if (!unit_find(scope->unit) && strcmp(scope->unit, "count") != 0 && scope->kind == KIND_DELTA)
         line = arena_printf(arena, "%s %s", line, scope->unit);
     if (scope->is_also_time)
-        line = arena_printf(arena, "%s = %s", line, unit_label(summary->total_ns, UNIT_NS, "auto").text);
+        line = arena_printf(arena, "%s = %s", line, unit_label(walk->total_ns, UNIT_NS, "auto").text);
     if (rate_unit)
         line = arena_printf(arena, "%s, %s", line, output_rate_label(scope->filter.event, rate_unit, rate).text);
     if (output->mean)
-        line = arena_printf(arena, "%s; mean of %" PRId64 " samples: %s", line, summary->total.count,
-                            output_label(output, scope->unit, output_value(output, summary->absolute_total)).text);
+        line = arena_printf(arena, "%s; mean of %" PRId64 " samples: %s", line, walk->total.count,
+                            output_label(output, scope->unit, output_value(output, walk->absolute_total)).text);
     /* A row counts whole if it ends in the range, so more than the range can have been observed. */
     if (observed_ms)
         line = arena_printf(arena, "%s; observed for %s (%.0f%% of the range)", line, duration_label(observed_ms).text,
@@ -71,11 +71,11 @@ const char *heading_total(const struct summary *summary, const struct output *ou
     return line;
 }
 
-void heading_write_text(const struct summary *summary, const struct output *output)
+void heading_write_text(const struct walk *walk, const struct output *output)
 {
-    text_print(output->out, heading_title(summary->scope, &summary->observation, summary->arena), 0);
+    text_print(output->out, heading_title(walk->scope, &walk->observation, walk_arena(walk)), 0);
     fputc('\n', output->out);
-    text_print(output->out, heading_total(summary, output), 0);
+    text_print(output->out, heading_total(walk, output), 0);
     fputc('\n', output->out);
 }
 
@@ -93,15 +93,15 @@ void heading_write_scope_json(struct json_writer *json, const struct scope *scop
     json_write_number(json, "observed_seconds", output_time(observation->observed_ms).text);
 }
 
-void heading_write_json(struct json_writer *json, const struct summary *summary, const struct output *output)
+void heading_write_json(struct json_writer *json, const struct walk *walk, const struct output *output)
 {
-    const struct scope *scope = summary->scope;
+    const struct scope *scope = walk->scope;
     double rate;
-    const char *rate_unit = find_rate(summary, &rate);
+    const char *rate_unit = find_rate(walk, &rate);
 
-    heading_write_scope_json(json, scope, &summary->observation, output);
-    json_write_number(json, "total", output_number(output, scope->unit, summary->total.value).text);
-    json_write_integer(json, "samples", summary->total.count);
+    heading_write_scope_json(json, scope, &walk->observation, output);
+    json_write_number(json, "total", output_number(output, scope->unit, walk->total.value).text);
+    json_write_integer(json, "samples", walk->total.count);
     if (rate_unit)
         json_write_real(json, "rate", output_rate(rate_unit, rate), 6);
     else

@@ -18,10 +18,15 @@ const struct output_format_type output_formats[OUTPUT_FORMAT_COUNT] = {
     [AS_DB] = {"db", .api_refusal = "only the command line writes a database", .is_written_by_path = true},
 };
 
+void output_write_rest(const struct output *output, size_t count)
+{
+    if (count)
+        fprintf(output->out, "and %zu more; --limit 0 shows all\n", count);
+}
+
 void output_write_omitted(const struct output *output, size_t count)
 {
-    if (output_row_count(output, count) < count)
-        fprintf(output->out, "and %zu more; --limit 0 shows all\n", count - output_row_count(output, count));
+    output_write_rest(output, count - output_row_count(output, count));
 }
 
 static bool is_scaled(const struct output *output, const char *unit)
@@ -107,4 +112,26 @@ void csv_write_field(FILE *out, const char *text)
         fwrite_unlocked(character.data, 1, character.size, out);
     }
     fputc_unlocked('"', out);
+}
+
+size_t output_rows_per_group(const struct output *output, size_t group_count)
+{
+    enum { LEAST_IN_TEXT = 3, USUAL_IN_JSON = 10 };
+
+    if (output->format != AS_TEXT)
+        return output->limit ? output->limit : USUAL_IN_JSON;
+    if (output->has_default_limit)
+        return MAX(DEFAULT_TEXT_ROWS / MAX(group_count, 1), LEAST_IN_TEXT);
+    return output->limit ? output->limit : SIZE_MAX;
+}
+
+void output_group_json(struct json_writer *json, const struct grouping *grouping, uint32_t group)
+{
+    json_t *values = json_object();
+
+    for (size_t i = 0; i < grouping->options->key_count; i++)
+        json_object_set_new(values, grouping->options->keys[i], json_string(group_value(grouping, group, i)));
+    json_write_string(json, "name", group_name(grouping, group));
+    json_write_value(json, "values", values);
+    json_decref(values);
 }

@@ -30,7 +30,10 @@ struct output {
     bool mean;          /* Each value is divided by its count. */
     bool by_cumulative; /* Rows are ranked by their cumulative value, and not by self. */
     size_t limit;       /* At most this many rows or nodes are shown. 0 means all. */
+    bool has_default_limit;
 };
+
+#define DEFAULT_TEXT_ROWS 30
 
 static inline int64_t output_value(const struct output *output, struct amount amount)
 {
@@ -48,8 +51,14 @@ static inline size_t output_row_count(const struct output *output, size_t count)
     return output->limit ? MIN(output->limit, count) : count;
 }
 
+/* How many rows each of `group_count` groups shows. */
+size_t output_rows_per_group(const struct output *output, size_t group_count);
+/* Adds the name of a group, and its `values` by key, to the object that is open in `json`. */
+void output_group_json(struct json_writer *json, const struct grouping *grouping, uint32_t group);
 /* Writes a line that says how many of `count` rows the limit leaves out, if it leaves out any. */
 void output_write_omitted(const struct output *output, size_t count);
+/* Does the same for `count` rows that are all left out. */
+void output_write_rest(const struct output *output, size_t count);
 /* Spells a value in `unit` for people, such as "1.50ms". */
 struct label output_label(const struct output *output, const char *unit, int64_t value);
 /* Spells a value in `unit` for programs. It is the exact integer, unless another unit was asked for. */

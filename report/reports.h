@@ -7,6 +7,7 @@
 #pragma once
 
 #include "query/comparison.h"
+#include "query/ranking.h"
 #include "query/resolve.h"
 #include "query/summary.h"
 #include "report/request.h"
@@ -15,7 +16,7 @@
 #define REPORT_MAX_GAPS 1000
 
 /* One run of a report. Start with the first three members set, and the rest zero. All that the run allocates lives in
- * the arena of `dataset`. */
+ * the arenas of `dataset`. */
 struct report_run {
     struct report_request *request;
     struct dataset *dataset;
@@ -28,6 +29,8 @@ struct report_run {
     gap_array gaps;           /* These are the gaps that concern `scope`. */
     struct view view;
     bool wants_counts;            /* --sample-index chose counts, even if the report reads values anyway. */
+    bool lists_every_stack;       /* It makes a summary that is not pruned. */
+    const char *hint;             /* Unless this is NULL, it says which option would tell more. */
     struct comparison comparison; /* A report with OPTIONS_FAIL_ABOVE fills this in. */
 };
 
@@ -68,11 +71,18 @@ struct resolve_rules {
 
 /* Finds what the request selects, and sets `is_empty`, `scope`, `gaps` and `view`. */
 bool report_resolve(struct report_run *run, struct resolve_rules rules, struct error *err);
-/* Gives the data of `scope` to `walk`. Any warning about the reading goes into the note of the run's scope. */
-bool report_read(struct report_run *run, struct dataset *dataset, const struct scope *scope, struct walk *walk,
-                 struct error *err);
-/* Reads `scope` from the run's dataset into a finished summary. */
-bool report_summarize(struct report_run *run, const struct scope *scope, struct summary *summary, struct error *err);
+/* Gives the data of its scope to `walk`, and finishes that. Any warning about the reading goes into the note of the
+ * run's scope. If the view's grouping is crowded after all its reading, a report must return true and write nothing.
+ * It is then run again with fewer groups. */
+bool report_read(struct report_run *run, struct dataset *dataset, struct walk *walk, struct error *err);
+/* Does the second half of that, for a walk that has been given its data in another way. */
+void report_finish_walk(struct report_run *run, const struct dataset *dataset, struct walk *walk);
+/* Reads the run's scope into a finished summary, with the shape that the request asks for. */
+bool report_summarize(struct report_run *run, struct summary *summary, struct error *err);
+/* Reads `scope` from the run's dataset into a finished ranking. */
+bool report_rank(struct report_run *run, const struct scope *scope, struct ranking *ranking, struct error *err);
+/* Adds the warnings about the keys of the groups to the note. Call it after all the reading. */
+void report_check_groups(struct report_run *run, const struct walk *walk);
 
 /* An empty selection gives no text at all. The formats for programs give a valid, empty document. */
 static inline bool report_is_blank(const struct report_run *run)

@@ -1,10 +1,8 @@
-/* report/request.c: parses the shared options in four steps: the selection, the base, the view and the output. Each
- * error names the option that caused it. */
+/* report/request.c: parses the shared options in steps: the selection, the base, the view, the shape of a tree and
+ * the output. Each error names the option that caused it. */
 #include "report/request.h"
 
 #include "core/text.h"
-
-#define DEFAULT_TEXT_ROWS 30
 
 /* Sets `index` to the position of `word` among `choices`. If `word` is NULL, `index` keeps its default. */
 static bool choose(const char *option, const char *word, const char *const *choices, size_t count, size_t *index,
@@ -54,6 +52,7 @@ static bool parse_selection(struct report_request *request, int64_t now_ms, stru
 
     selection->event = options->event;
     selection->service = options->service;
+    selection->selects_samples = true;
     selection->wants_time = options->unit && strcmp(unit_stored(options->unit), UNIT_NS) == 0;
     if (!parse_selector("--select", options->select, &selection->selector, err))
         return false;
@@ -107,6 +106,45 @@ static bool parse_regex(const char *option, const char *pattern, struct regex **
     return !pattern || *regex || option_error(option, err);
 }
 
+/* The keys have commas between them, and perhaps spaces around those. */
+static bool parse_group_keys(struct report_request *request, struct error *err)
+{
+    struct grouping_options *groups = &request->view.groups;
+
+    for (const char *key = request->options->group_by, *end; key; key = *end ? end + 1 : NULL) {
+        key += strspn(key, " ");
+        end = strchrnul(key, ',');
+        int length = (int)(end - key);
+        while (length && key[length - 1] == ' ')
+            length--;
+        if (!length || groups->key_count == GROUP_MAX_KEYS)
+            return error_set(err, ERROR_USAGE, "--group-by: give from 1 to %d keys, with commas between them",
+                             GROUP_MAX_KEYS);
+        key = arena_printf(&request->arena, "%.*s", length, key);
+        if (string_list_has((struct string_list){groups->keys, groups->key_count}, key))
+            return error_set(err, ERROR_USAGE, "--group-by: \"%.64s\" is given twice", key);
+        groups->keys[groups->key_count++] = key;
+    }
+    return arena_check(&request->arena, err);
+}
+
+/* An expression for functions, such as "main", must not begin to match the names of threads that are not shown. */
+static bool names_thread_frame(const char *pattern)
+{
+    return pattern && (strstr(pattern, "[thread") || bytes_start_with(bytes_of(pattern), "thread "));
+}
+
+static bool parse_shape(struct report_request *request, struct error *err)
+{
+    const struct report_options *options = request->options;
+    int64_t max_nodes = 0;
+
+    if (options->max_nodes && !text_parse_integer(options->max_nodes, 0, INT32_MAX / 8, &max_nodes, err))
+        return option_error("--max-nodes", err);
+    request->shape = (struct tree_shape){(size_t)max_nodes, options->inverted, options->path};
+    return true;
+}
+
 static bool parse_view(struct report_request *request, struct error *err)
 {
     static const char *const details[] = {"function", "line", "address"};
@@ -115,8 +153,15 @@ static bool parse_view(struct report_request *request, struct error *err)
     size_t detail = DETAIL_FUNCTION;
     bool ok = choose("--by", options->by, details, COUNT_OF(details), &detail, err);
 
-    *view = (struct view_options){.detail = (enum detail)detail, .short_names = options->short_names};
-    return ok && parse_regex("--focus", options->focus, &view->focus, err) &&
+    *view = (struct view_options){
+        .detail = (enum detail)detail,
+        .short_names = options->short_names,
+        .thread_roots = options->threads,
+        .matches_threads = names_thread_frame(options->focus) || names_thread_frame(options->ignore),
+        .skips_runtime = options->skip_runtime,
+        .function = options->function,
+    };
+    return ok && parse_group_keys(request, err) && parse_regex("--focus", options->focus, &view->focus, err) &&
            parse_regex("--ignore", options->ignore, &view->ignore, err) &&
            parse_regex("--hide", options->hide, &view->hide, err);
 }
@@ -143,6 +188,7 @@ static bool parse_output(struct report_request *request, const enum output_forma
         .mean = options->mean,
         .by_cumulative = strcmp(sorts[sort], "cum") == 0,
         .limit = (size_t)limit,
+        .has_default_limit = !options->limit,
     };
     return strcmp(request->output.unit, "auto") == 0 || unit_find(request->output.unit) ||
            error_set(err, ERROR_USAGE, "--unit: \"%s\" is not auto, ns, us, ms, s, hours, B, kB, MB, GB or TB",
@@ -156,7 +202,7 @@ bool report_request_parse(struct report_request *request, const struct report_op
 
     *request = (struct report_request){.options = options};
     return parse_selection(request, now_ms, err) && parse_base(request, now_ms, err) && parse_view(request, err) &&
-           parse_output(request, formats, err);
+           parse_shape(request, err) && parse_output(request, formats, err);
 }
 
 void report_request_release(struct report_request *request)
@@ -166,4 +212,5 @@ void report_request_release(struct report_request *request)
     regex_free(request->view.focus);
     regex_free(request->view.ignore);
     regex_free(request->view.hide);
+    arena_release(&request->arena);
 }

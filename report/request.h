@@ -1,8 +1,7 @@
 /* report/request.h: the options that reports share, checked and parsed. A request serves one run of one report. */
 #pragma once
 
-#include "query/selection.h"
-#include "query/view.h"
+#include "query/summary.h"
 #include "report/options.h"
 #include "report/output.h"
 
@@ -11,6 +10,8 @@ struct report_request {
     struct selection selection;
     struct selection base; /* It is a copy of `selection`, changed by the --base-* options. */
     struct view_options view;
+    struct tree_shape shape;
+    struct arena arena;   /* It holds the keys of the groups. */
     struct output output; /* The caller sets its `out` and its `path`. */
 
     /* These are for the caller, which words its messages for the command line or for HTTP. */

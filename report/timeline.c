@@ -1,8 +1,10 @@
 /* report/timeline.c: the `timeline` report, which shows a selection over time as a chart for the terminal, JSON or CSV.
  *
  * The range is cut into steps, with one point for each. query/steps.c shares the windows out among them.
- * Unless a function or a filter looks at the stacks, only the totals of the windows are read. */
+ * Line 0 of the steps is the whole selection, and each group has the line of its number. Unless a filter or a key looks
+ * at the samples, only the totals of the windows are read. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "core/text.h"
 #include "query/steps.h"
@@ -15,25 +17,29 @@
 #define TERMINAL_POINTS 40
 #define CHART_POINTS 240
 #define BAR_CHARACTERS 40
+#define DEFAULT_TEXT_GROUPS 5
 
-enum { FUNCTION, STEP };
+enum { STEP };
 
 static const struct option timeline_options[] = {
-    {OPTIONS_REPORT, "--function", REPORT_TEXT("NAME", own_text[FUNCTION]), "only this function and what it calls"},
+    {OPTIONS_REPORT, "--function", REPORT_TEXT("NAME", function), "only this function and what it calls"},
     {OPTIONS_REPORT, "--step", REPORT_TEXT("DURATION", own_text[STEP]), "the time that each point covers"},
+    {OPTIONS_REPORT, "--limit", REPORT_TEXT("N", limit),
+     "at most this many groups; 0 for all (default: 5 in text, else all)"},
     {0},
+};
+
+struct line {
+    uint32_t group;
+    struct wide_amount sum; /* A gauge's samples are multiplied by the time that they stand for. */
 };
 
 struct timeline {
     struct walk walk;
-    const char *function; /* If this is set, only the stacks that have the function count. */
     struct steps steps;
     size_t point_count;
-    byte_array has_function; /* For each node of the view, this says whether the function is on its stack. */
-
-    /* These sum up the whole range. For a gauge, the sums are multiplied by the time that they stand for. */
-    int128_t value, count;
-    struct observation observation;
+    ARRAY(struct line) groups; /* It is indexed by group, until sort_groups() leaves only those that are shown. */
+    size_t omitted_groups;
 };
 
 /* A point, ready to be shown. */
@@ -44,44 +50,52 @@ struct reading {
     double rate;
 };
 
-/* The answers are cached in the order of the nodes. A parent's id is below its child's, so its answer is known. */
-static bool stack_has_function(struct timeline *timeline, uint32_t node)
+static void add_to_groups(struct timeline *timeline, struct group_lists *lists, const struct selected_window *selected)
 {
-    const struct call_tree *tree = &timeline->walk.view->tree;
-    byte_array *known = &timeline->has_function;
-
-    for (size_t next = known->count; next <= node; next++) {
-        if (!array_reserve(tree->arena, known, 1))
-            return false;
-        const char *name = call_tree_string(tree, call_tree_leaf(tree, (uint32_t)next)->name);
-        known->items[known->count++] =
-            next && (known->items[tree->nodes.items[next].parent] || strcmp(name, timeline->function) == 0);
+    group_lists_add(lists, selected);
+    for (const struct counted_sample *first; (first = group_lists_take(lists));) {
+        struct line *line = &timeline->groups.items[first->group];
+        struct amount total = {0};
+        for (const struct counted_sample *sample = first; sample; sample = group_lists_next(lists, sample)) {
+            amount_add(&total, sample->amount);
+            wide_amount_add(&line->sum, walk_weighted(&timeline->walk, sample));
+        }
+        line->group = first->group;
+        if (timeline->point_count && !timeline->walk.view->grouping.is_crowded)
+            steps_add(&timeline->steps, selected, first->group, total);
+        grouping_note_size(&timeline->walk.view->grouping, timeline->steps.sums.count);
     }
-    return known->items[node];
 }
 
-static bool includes_sample(struct timeline *timeline, const struct sample *sample)
-{
-    if (timeline->walk.skips_stacks)
-        return true;
-    uint32_t node = view_node(timeline->walk.view, sample->node);
-    return node && (!timeline->function || stack_has_function(timeline, node));
-}
-
-static void add_window(struct walk *walk, const struct selected_window *selected)
+static void add_part(struct walk *walk, const struct profile *part)
 {
     struct timeline *timeline = (struct timeline *)walk;
-    struct amount total = {0};
+    size_t group_count = walk->view->grouping.groups.count;
+    struct group_lists lists;
+    bool has_groups =
+        group_count && group_lists_init(&lists, walk) &&
+        (group_count < timeline->groups.count || array_extend(walk_arena(walk), &timeline->groups, group_count + 1));
 
-    for (size_t i = 0; i < selected->sample_count; i++)
-        if (includes_sample(timeline, &selected->samples[i]))
-            amount_add(&total,
-                       (struct amount){walk_value(walk, selected, &selected->samples[i]), selected->samples[i].count});
-    timeline->value += (int128_t)total.value * selected->weight;
-    timeline->count += (int128_t)total.count * selected->weight;
-    walk_observe(walk, selected, 0, &timeline->observation);
-    if (timeline->point_count)
-        steps_add(&timeline->steps, selected, 0, total);
+    for (size_t i = 0; i < walk->windows.count; i++) {
+        const struct selected_window *selected = &walk->windows.items[i];
+        if (timeline->point_count)
+            steps_add(&timeline->steps, selected, 0, selected->total);
+        if (has_groups)
+            add_to_groups(timeline, &lists, selected);
+    }
+}
+
+static bool can_add(const struct walk *walk, const struct selected_window *a, const struct selected_window *b)
+{
+    return steps_can_add(&((const struct timeline *)walk)->steps, a, b);
+}
+
+/* One function's stored total serves for an hour that lies within one step. */
+static enum read_depth choose_depth(const struct walk *walk)
+{
+    if (!view_filters(walk->view))
+        return walk_looks_into_windows(walk) ? READ_SAMPLES : READ_TOTALS;
+    return view_shows_whole_functions(walk->view) ? READ_FUNCTIONS : READ_SAMPLES;
 }
 
 /* Steps are aligned to the Unix epoch. From 30 s they are multiples of both a JFR window and the usual interval, so
@@ -101,8 +115,8 @@ static int64_t choose_step_ms(int64_t span_ms, size_t wanted_points)
 }
 
 /* Borrows its arguments. A `step_ms` of 0 chooses a round step that gives about `wanted_points`, or fewer. */
-static bool timeline_init(struct timeline *timeline, const struct scope *scope, struct view *view, const char *function,
-                          int64_t step_ms, size_t wanted_points, struct error *err)
+static bool timeline_init(struct timeline *timeline, const struct scope *scope, struct view *view, int64_t step_ms,
+                          size_t wanted_points, struct error *err)
 {
     struct time_range range = heading_range(scope, &(struct observation){0});
 
@@ -111,11 +125,13 @@ static bool timeline_init(struct timeline *timeline, const struct scope *scope, 
         range.from_ms--;
     if (!step_ms)
         step_ms = choose_step_ms(range.to_ms - range.from_ms, wanted_points);
-    *timeline = (struct timeline){.walk = walk_make(scope, view, add_window), .function = function};
-    timeline->walk.skips_stacks = !function && !view->options->focus && !view->options->ignore;
-    timeline->walk.consumer.least_depth = timeline->walk.skips_stacks ? READ_TOTALS : READ_SAMPLES;
+    *timeline = (struct timeline){walk_make(scope, view, add_part)};
+    timeline->walk.needs_stacks = false;
+    timeline->walk.can_add = can_add;
+    timeline->walk.consumer.least_depth = choose_depth(&timeline->walk);
     int64_t first = divide_up(range.from_ms + 1, step_ms), last = divide_up(range.to_ms, step_ms);
-    timeline->steps = (struct steps){&timeline->walk, step_ms, {first * step_ms, last * step_ms}, .wants_rates = true};
+    timeline->steps = (struct steps){
+        &timeline->walk, step_ms, {first * step_ms, last * step_ms}, .wants_rates = true, .lines_are_parts = true};
     timeline->point_count = (size_t)MAX(last - first + 1, 0);
     return timeline->point_count <= MAX_POINTS ||
            error_set(err, ERROR_USAGE, "--step: %s gives more than %d points; take a longer one",
@@ -123,19 +139,40 @@ static bool timeline_init(struct timeline *timeline, const struct scope *scope, 
 }
 
 /* A gauge's total is its mean over the time that was observed. Any other total is a sum. */
-static int64_t total_of(const struct timeline *timeline, const struct output *output)
+static int64_t total_of(const struct timeline *timeline, const struct line *line, const struct output *output)
 {
-    int64_t divisor = timeline->walk.scope->kind == KIND_GAUGE ? MAX(timeline->observation.observed_ms, 1) : 1;
-
-    return output_value(output, (struct amount){clamp_to_int64(divide_rounding(timeline->value, divisor)),
-                                                clamp_to_int64(divide_rounding(timeline->count, divisor))});
+    return output_value(output, wide_amount_divide(line->sum, walk_divisor(&timeline->walk)));
 }
 
-static struct reading read_point(const struct timeline *timeline, size_t index, const struct output *output)
+static int compare_lines(const void *left, const void *right, void *grouping)
+{
+    const struct line *a = left, *b = right;
+
+    return a->sum.value != b->sum.value ? COMPARE(b->sum.value, a->sum.value)
+                                        : strcmp(group_name(grouping, a->group), group_name(grouping, b->group));
+}
+
+/* Puts the largest group first. */
+static void sort_groups(struct timeline *timeline, const struct output *output)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < timeline->groups.count; i++)
+        if (timeline->groups.items[i].sum.value || timeline->groups.items[i].sum.count)
+            timeline->groups.items[kept++] = timeline->groups.items[i];
+    if (kept)
+        qsort_r(timeline->groups.items, kept, sizeof *timeline->groups.items, compare_lines,
+                &timeline->walk.view->grouping);
+    timeline->groups.count = output_row_count(output, kept);
+    timeline->omitted_groups = kept - timeline->groups.count;
+}
+
+static struct reading read_point(const struct timeline *timeline, uint32_t group, size_t index,
+                                 const struct output *output)
 {
     const struct steps *steps = &timeline->steps;
     int64_t to_ms = steps->ends.from_ms + (int64_t)index * steps->step_ms;
-    struct step_reading step = steps_read(steps, (struct step_key){.end_ms = to_ms});
+    struct step_reading step = steps_read(steps, (struct step_key){group, to_ms});
 
     return (struct reading){
         .from_ms = to_ms - steps->step_ms,
@@ -176,36 +213,78 @@ static void write_gap_mark(gap_array gaps, struct reading reading, FILE *out)
     }
 }
 
-static void write_text(const struct timeline *timeline, gap_array gaps, const struct output *output)
+static bool shows_rate(const struct timeline *timeline, const struct output *output)
+{
+    return timeline->walk.scope->kind == KIND_DELTA && !output->mean;
+}
+
+static double find_highest(const struct timeline *timeline, uint32_t group, const struct output *output)
+{
+    double highest = 0;
+
+    for (size_t i = 0; i < timeline->point_count; i++) {
+        struct reading reading = read_point(timeline, group, i, output);
+        highest = fmax(highest, reading.has_rate == shows_rate(timeline, output) ? height_of(reading) : 0);
+    }
+    return highest;
+}
+
+/* A bar of full length stands for `highest`. */
+static void write_chart(const struct timeline *timeline, uint32_t group, double highest, gap_array gaps,
+                        const struct output *output)
 {
     const struct scope *scope = timeline->walk.scope;
-    bool shows_rate = scope->kind == KIND_DELTA && !output->mean;
-    double highest = 0;
     FILE *out = output->out;
 
-    text_print(out, heading_title(scope, &timeline->observation, timeline->walk.view->tree.arena), 0);
-    fprintf(out, "\n%s: %s%s",
-            output->mean                ? "Mean of a sample"
-            : scope->kind == KIND_GAUGE ? "Mean over time"
-                                        : "Total",
-            output_label(output, scope->unit, total_of(timeline, output)).text, timeline->function ? " in " : "");
-    text_print(out, timeline->function ? timeline->function : "", 0);
-    fprintf(out, "; each line is the %s from its time\n", duration_label(timeline->steps.step_ms).text);
     for (size_t i = 0; i < timeline->point_count; i++) {
-        struct reading reading = read_point(timeline, i, output);
-        highest = fmax(highest, reading.has_rate == shows_rate ? height_of(reading) : 0);
-    }
-    for (size_t i = 0; i < timeline->point_count; i++) {
-        struct reading reading = read_point(timeline, i, output);
+        struct reading reading = read_point(timeline, group, i, output);
         fprintf(out, "%s %10s", time_label(reading.from_ms).text,
                 reading.has_data ? output_label(output, scope->unit, reading.value).text : "no data");
         if (reading.has_rate)
             fprintf(out, " %15s", output_rate_label(scope->filter.event, scope_rate_unit(scope), reading.rate).text);
-        if (highest > 0 && reading.has_rate == shows_rate)
+        if (highest > 0 && reading.has_rate == shows_rate(timeline, output))
             write_bar(height_of(reading) / highest, out);
         write_gap_mark(gaps, reading, out);
         fputc('\n', out);
     }
+}
+
+/* The charts of the groups have one scale. */
+static void write_group_charts(const struct timeline *timeline, gap_array gaps, const struct output *output)
+{
+    double highest = 0;
+
+    for (size_t i = 0; i < timeline->groups.count; i++)
+        highest = fmax(highest, find_highest(timeline, timeline->groups.items[i].group, output));
+    for (size_t i = 0; i < timeline->groups.count; i++) {
+        const struct line *line = &timeline->groups.items[i];
+        fputc('\n', output->out);
+        text_print(output->out, group_name(&timeline->walk.view->grouping, line->group), 0);
+        fprintf(output->out, ": %s\n",
+                output_label(output, timeline->walk.scope->unit, total_of(timeline, line, output)).text);
+        write_chart(timeline, line->group, highest, gaps, output);
+    }
+    output_write_rest(output, timeline->omitted_groups);
+}
+
+static void write_text(const struct timeline *timeline, gap_array gaps, const struct output *output)
+{
+    const struct walk *walk = &timeline->walk;
+    const char *function = walk->view->options->function;
+    FILE *out = output->out;
+
+    text_print(out, heading_title(walk->scope, &walk->observation, walk_arena(walk)), 0);
+    fprintf(out, "\n%s: %s%s",
+            output->mean                      ? "Mean of a sample"
+            : walk->scope->kind == KIND_GAUGE ? "Mean over time"
+                                              : "Total",
+            output_label(output, walk->scope->unit, output_value(output, walk->total)).text, function ? " in " : "");
+    text_print(out, function ? function : "", 0);
+    fprintf(out, "; each line is the %s from its time\n", duration_label(timeline->steps.step_ms).text);
+    if (timeline->groups.count)
+        write_group_charts(timeline, gaps, output);
+    else
+        write_chart(timeline, 0, find_highest(timeline, 0, output), gaps, output);
 }
 
 static struct label rate_number(const struct timeline *timeline, struct reading reading)
@@ -216,50 +295,73 @@ static struct label rate_number(const struct timeline *timeline, struct reading 
     return rate;
 }
 
-static void write_csv(const struct timeline *timeline, const struct output *output)
+static void write_csv_rows(const struct timeline *timeline, uint32_t group, const struct output *output)
 {
-    fputs("from,to,value,rate,observed_seconds\n", output->out);
     for (size_t i = 0; i < timeline->point_count; i++) {
-        struct reading reading = read_point(timeline, i, output);
+        struct reading reading = read_point(timeline, group, i, output);
         struct label value = output_number(output, timeline->walk.scope->unit, reading.value);
         struct label rate = rate_number(timeline, reading);
-        fprintf(output->out, "%s,%s,%s,%s,%s\n", output_time(reading.from_ms).text, output_time(reading.to_ms).text,
+        fprintf(output->out, "%s,%s,%s,%s,%s%s", output_time(reading.from_ms).text, output_time(reading.to_ms).text,
                 reading.has_data ? value.text : "", reading.has_rate ? rate.text : "",
-                output_time(reading.observed_ms).text);
+                output_time(reading.observed_ms).text, group ? "," : "");
+        if (group)
+            csv_write_field(output->out, group_name(&timeline->walk.view->grouping, group));
+        fputc('\n', output->out);
     }
 }
 
-static void write_json_point(struct json_writer *json, const struct timeline *timeline, size_t index,
-                             const struct output *output)
+static void write_csv(const struct timeline *timeline, const struct output *output)
 {
-    struct reading reading = read_point(timeline, index, output);
-    struct label value = output_number(output, timeline->walk.scope->unit, reading.value);
-    struct label rate = rate_number(timeline, reading);
+    bool has_groups = grouping_has_groups(&timeline->walk.view->grouping);
 
-    json_open_row(json);
-    json_write_number(json, "from", output_time(reading.from_ms).text);
-    json_write_number(json, "to", output_time(reading.to_ms).text);
-    json_write_number(json, "value", reading.has_data ? value.text : NULL);
-    json_write_number(json, "rate", reading.has_rate ? rate.text : NULL);
-    json_write_number(json, "observed_seconds", output_time(reading.observed_ms).text);
-    json_close_object(json);
+    fprintf(output->out, "from,to,value,rate,observed_seconds%s\n", has_groups ? ",group" : "");
+    if (!has_groups)
+        write_csv_rows(timeline, 0, output);
+    for (size_t i = 0; i < timeline->groups.count; i++)
+        write_csv_rows(timeline, timeline->groups.items[i].group, output);
+}
+
+static void write_json_points(struct json_writer *json, const struct timeline *timeline, uint32_t group,
+                              const struct output *output)
+{
+    json_open_array(json, "points");
+    for (size_t i = 0; i < timeline->point_count; i++) {
+        struct reading reading = read_point(timeline, group, i, output);
+        struct label value = output_number(output, timeline->walk.scope->unit, reading.value);
+        struct label rate = rate_number(timeline, reading);
+        json_open_row(json);
+        json_write_number(json, "from", output_time(reading.from_ms).text);
+        json_write_number(json, "to", output_time(reading.to_ms).text);
+        json_write_number(json, "value", reading.has_data ? value.text : NULL);
+        json_write_number(json, "rate", reading.has_rate ? rate.text : NULL);
+        json_write_number(json, "observed_seconds", output_time(reading.observed_ms).text);
+        json_close_object(json);
+    }
+    json_close_array(json);
 }
 
 static bool write_json(const struct timeline *timeline, gap_array gaps, const struct output *output, struct error *err)
 {
     const struct scope *scope = timeline->walk.scope;
-    int64_t total = total_of(timeline, output);
+    int64_t total = output_value(output, timeline->walk.total);
     struct json_writer json = {output->out};
 
     json_open_object(&json, NULL);
-    heading_write_scope_json(&json, scope, &timeline->observation, output);
+    heading_write_scope_json(&json, scope, &timeline->walk.observation, output);
     json_write_string(&json, "rate_unit",
                       scope->kind == KIND_DELTA ? output_rate_unit(scope->filter.event, scope_rate_unit(scope)) : NULL);
     json_write_number(&json, "total", output_number(output, scope->unit, total).text);
     json_write_number(&json, "step_seconds", output_time(timeline->steps.step_ms).text);
-    json_open_array(&json, "points");
-    for (size_t i = 0; i < timeline->point_count; i++)
-        write_json_point(&json, timeline, i, output);
+    write_json_points(&json, timeline, 0, output);
+    json_open_array(&json, "by_group");
+    for (size_t i = 0; i < timeline->groups.count; i++) {
+        const struct line *line = &timeline->groups.items[i];
+        json_open_row(&json);
+        output_group_json(&json, &timeline->walk.view->grouping, line->group);
+        json_write_number(&json, "total", output_number(output, scope->unit, total_of(timeline, line, output)).text);
+        write_json_points(&json, timeline, line->group, output);
+        json_close_object(&json);
+    }
     json_close_array(&json);
     gaps_write_json(&json, gaps);
     return json_finish(&json, err);
@@ -280,13 +382,14 @@ static bool prepare_timeline(struct report_request *request, struct error *err)
 {
     int64_t step_ms;
 
+    if (request->output.has_default_limit && request->output.format == AS_TEXT)
+        request->output.limit = DEFAULT_TEXT_GROUPS;
     return parse_step(request->options, &step_ms, err);
 }
 
 static bool run_timeline(struct report_run *run, struct error *err)
 {
     const struct output *output = &run->request->output;
-    const char *function = run->request->options->own_text[FUNCTION];
     size_t wanted_points = output->format == AS_TEXT ? TERMINAL_POINTS : CHART_POINTS;
     struct timeline timeline;
     int64_t step_ms;
@@ -296,13 +399,14 @@ static bool run_timeline(struct report_run *run, struct error *err)
         return false;
     if (report_is_blank(run))
         return true;
-    if (!timeline_init(&timeline, &run->scope, &run->view, function, step_ms, wanted_points, err) ||
-        !report_read(run, run->dataset, &run->scope, &timeline.walk, err))
+    if (!timeline_init(&timeline, &run->scope, &run->view, step_ms, wanted_points, err) ||
+        !steps_collect(&timeline.steps, run->dataset, err))
         return false;
-    if (function && !timeline.value && !timeline.count)
-        scope_add_note(&run->scope, "no stack has a function of exactly that name; --focus takes a part of one");
-    observation_finish(&timeline.observation, &run->dataset->arena);
-    steps_finish(&timeline.steps);
+    if (run->view.grouping.is_crowded)
+        return true;
+    report_finish_walk(run, run->dataset, &timeline.walk);
+    report_check_groups(run, &timeline.walk);
+    sort_groups(&timeline, output);
 
     if (output->format == AS_JSON)
         return write_json(&timeline, run->gaps, output, err);
@@ -316,6 +420,7 @@ static bool run_timeline(struct report_run *run, struct error *err)
 const struct report timeline_report = {
     .name = "timeline",
     .help = "Show a selection over time",
+    .option_groups = OPTIONS_GROUPS,
     .options = timeline_options,
     .formats = {AS_TEXT, AS_JSON, AS_CSV, END_OF_FORMATS},
     .prepare = prepare_timeline,

@@ -1,22 +1,18 @@
 /* report/top.c: the `top` report, which lists the functions that cost most, as text, JSON or CSV.
  *
- * The rows come from a flat summary where that is possible, because it does not merge stacks. Otherwise they come from
- * a full summary. With --heap-columns there are two summaries, of the heap and of allocations, shown side by side. All
- * three cases fill in a `struct table`, from which each format is written. */
+ * The rows come from a ranking. With --heap-columns there are two, of the heap and of allocations, shown side by side.
+ * Both cases fill in a `struct table`, from which each format is written. */
 #include <stdlib.h>
 
 #include "core/text.h"
-#include "query/flat_summary.h"
+#include "query/runtime_frames.h"
 #include "report/heading.h"
 #include "report/reports.h"
-
-#define NO_GROUP "[none]"
 
 enum { HEAP_COLUMNS };
 
 static const struct option top_options[] = {
-    {OPTIONS_REPORT, "--group-by", REPORT_TEXT("KEY", group_by),
-     "split by service, instance, thread, a label or an attribute"},
+    {OPTIONS_REPORT, "--function", REPORT_TEXT("NAME", function), "only this function; with --by line, its lines"},
     {OPTIONS_REPORT, "--heap-columns", REPORT_FLAG(own_flags[HEAP_COLUMNS]),
      "live and allocated objects and bytes, side by side"},
     {0},
@@ -25,55 +21,59 @@ static const struct option top_options[] = {
 /* A column of numbers. A plain table has one, with no name; a heap table has four. */
 struct column_spec {
     const char *name;
-    size_t summary; /* It is the index of the summary that the numbers come from. */
+    size_t ranking; /* It is the index of the ranking that the numbers come from. */
     bool is_count;  /* The column shows counts, and not values. */
 };
 
 static const struct column_spec plain_column = {""};
 static const struct column_spec heap_columns[] = {
-    {"inuse_objects", .summary = 0, .is_count = true},
-    {"inuse_space", .summary = 0},
-    {"alloc_objects", .summary = 1, .is_count = true},
-    {"alloc_space", .summary = 1},
+    {"inuse_objects", .ranking = 0, .is_count = true},
+    {"inuse_space", .ranking = 0},
+    {"alloc_objects", .ranking = 1, .is_count = true},
+    {"alloc_space", .ranking = 1},
 };
 
 struct group_total {
-    uint64_t name; /* It is a string of the view's tree, widened to the size of a table's key. */
+    uint32_t group;
     struct amount amount;
 };
 
 struct table {
-    const struct summary *summaries;
-    size_t summary_count;
+    const struct report_run *run;
+    const struct view *view;
+    const struct ranking *rankings;
+    size_t ranking_count;
     const struct column_spec *columns;
     size_t column_count;
     const struct output *output;
+    const char *group_by; /* It names the keys of the groups, or is NULL. */
     ranked_array rows;
-    TABLE(struct group_total) groups;
+    ARRAY(struct group_total) groups;
+    struct rows_by_group rows_by_group;
 };
 
 static const char *unit_of(const struct table *table, const struct column_spec *column)
 {
-    return column->is_count ? "count" : table->summaries[column->summary].scope->unit;
+    return column->is_count ? "count" : table->rankings[column->ranking].walk.scope->unit;
 }
 
-/* `amounts` has one amount for each summary. */
+/* `amounts` has one amount for each ranking. */
 static int64_t cell(const struct table *table, const struct column_spec *column, const struct amount *amounts)
 {
-    return column->is_count ? amounts[column->summary].count : output_value(table->output, amounts[column->summary]);
+    return column->is_count ? amounts[column->ranking].count : output_value(table->output, amounts[column->ranking]);
 }
 
 static int64_t column_total(const struct table *table, const struct column_spec *column)
 {
-    const struct amount totals[] = {table->summaries[0].absolute_total,
-                                    table->summaries[table->summary_count - 1].absolute_total};
+    const struct amount totals[] = {table->rankings[0].walk.absolute_total,
+                                    table->rankings[table->ranking_count - 1].walk.absolute_total};
 
     return cell(table, column, totals);
 }
 
-static const char *group_name(const struct table *table, uint64_t group)
+static const char *name_of_group(const struct table *table, uint32_t group)
 {
-    return group ? call_tree_string(summary_tree(table->summaries), (uint32_t)group) : NO_GROUP;
+    return group_name(&table->view->grouping, group);
 }
 
 static int compare_groups(const void *left, const void *right, void *table)
@@ -81,22 +81,37 @@ static int compare_groups(const void *left, const void *right, void *table)
     const struct group_total *a = left, *b = right;
 
     return a->amount.value != b->amount.value ? COMPARE(b->amount.value, a->amount.value)
-                                              : strcmp(group_name(table, a->name), group_name(table, b->name));
+                                              : strcmp(name_of_group(table, a->group), name_of_group(table, b->group));
 }
 
-/* Sums the first summary by group, and puts the largest group first. */
+/* Sums the first ranking by group, and puts the largest group first. */
 static void add_up_groups(struct table *table)
 {
-    const struct summary *summary = table->summaries;
+    size_t kept = 0;
 
-    for (size_t i = 0; summary->group_by && i < summary->rows.count; i++) {
-        uint64_t name = summary->rows.items[i].key.group;
-        uint32_t id = table_intern(summary->arena, &table->groups, &name);
-        if (id != NO_ID)
-            amount_add(&table->groups.items[id].amount, summary->rows.items[i].amount);
+    if (!table->group_by ||
+        !array_extend(table->view->tree.arena, &table->groups, table->view->grouping.groups.count + 1))
+        return;
+    for (size_t i = 0; i < table->rows.count; i++) {
+        const struct ranked *row = &table->rows.items[i];
+        table->groups.items[row->key.group].group = row->key.group;
+        amount_add(&table->groups.items[row->key.group].amount, row->self[0]);
     }
-    if (table->groups.count)
-        qsort_r(table->groups.items, table->groups.count, sizeof *table->groups.items, compare_groups, table);
+    for (size_t i = 0; i < table->groups.count; i++)
+        if (table->groups.items[i].group)
+            table->groups.items[kept++] = table->groups.items[i];
+    table->groups.count = kept;
+    qsort_r(table->groups.items, kept, sizeof *table->groups.items, compare_groups, table);
+}
+
+static void keep_rows_of_function(struct table *table)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < table->rows.count; i++)
+        if (view_is_function(table->view, table->rows.items[i].key.frame))
+            table->rows.items[kept++] = table->rows.items[i];
+    table->rows.count = kept;
 }
 
 static void write_text_cell(const struct table *table, const struct column_spec *column, int64_t value, int width)
@@ -111,12 +126,12 @@ static void write_text_groups(const struct table *table)
     FILE *out = table->output->out;
 
     fprintf(out, "%10s %7s  ", "total", "share");
-    text_print(out, table->summaries->group_by, 0);
+    text_print(out, table->group_by, 0);
     fputc('\n', out);
     for (size_t i = 0; i < table->groups.count && i < shown; i++) {
         write_text_cell(table, &plain_column, output_value(table->output, table->groups.items[i].amount), 10);
         fputs("  ", out);
-        text_print(out, group_name(table, table->groups.items[i].name), 0);
+        text_print(out, name_of_group(table, table->groups.items[i].group), 0);
         fputc('\n', out);
     }
     output_write_omitted(table->output, table->groups.count);
@@ -145,7 +160,7 @@ static void write_text_names(const struct table *table, const char *group, size_
 {
     FILE *out = table->output->out;
 
-    if (table->summaries->group_by) {
+    if (table->group_by) {
         fputs("  ", out);
         text_print(out, group, group_width);
     }
@@ -154,34 +169,53 @@ static void write_text_names(const struct table *table, const char *group, size_
     fputc('\n', out);
 }
 
+static void write_text_row(const struct table *table, const struct ranked *row, size_t group_width, int64_t *running)
+{
+    write_text_numbers(table, row, running);
+    write_text_names(table, name_of_group(table, row->key.group), group_width, view_label(table->view, row->key.frame));
+}
+
+/* Writes the first rows of each of the first groups. */
+static void write_text_rows_by_group(const struct table *table, size_t group_width)
+{
+    size_t group_count = output_row_count(table->output, table->groups.count), written = 0;
+
+    for (size_t i = 0; i < group_count; i++) {
+        size_t left = output_rows_per_group(table->output, group_count);
+        int64_t running = 0;
+        for (uint32_t row = table->rows_by_group.first[table->groups.items[i].group]; row != NO_ID && left;
+             row = table->rows_by_group.next[row], left--, written++)
+            write_text_row(table, &table->rows.items[row], group_width, &running);
+    }
+    output_write_rest(table->output, table->rows.count - written);
+}
+
 static void write_text(const struct table *table)
 {
     static const char *const titles[] = {"function", "line", "address"};
-    const struct summary *summary = table->summaries;
     const struct output *output = table->output;
-    size_t shown = output_row_count(output, table->rows.count), group_width = 0;
+    size_t group_width = 0;
     int64_t running = 0;
 
-    for (size_t i = 0; i < table->summary_count; i++)
-        heading_write_text(&table->summaries[i], output);
-    if (summary->group_by) {
+    for (size_t i = 0; i < table->ranking_count; i++)
+        heading_write_text(&table->rankings[i].walk, output);
+    if (table->group_by) {
         write_text_groups(table);
-        group_width = text_width(summary->group_by);
-        for (size_t i = 0; i < shown; i++)
-            group_width = MAX(group_width, text_width(group_name(table, table->rows.items[i].key.group)));
+        group_width = text_width(table->group_by);
+        for (size_t i = 0; i < output_row_count(output, table->groups.count); i++)
+            group_width = MAX(group_width, text_width(name_of_group(table, table->groups.items[i].group)));
     }
     if (table->column_count == 1)
         fprintf(output->out, "%10s %7s %7s %10s %7s", "self", "self%", "sum%", "cum", "cum%");
     for (size_t i = 0; table->column_count > 1 && i < table->column_count; i++)
         fprintf(output->out, "%14s %7s", table->columns[i].name, output->by_cumulative ? "cum%" : "self%");
-    write_text_names(table, summary->group_by, group_width,
-                     titles[MIN(summary->walk.view->options->detail, DETAIL_ADDRESS)]);
-    for (size_t i = 0; i < shown; i++) {
-        const struct ranked *row = &table->rows.items[i];
-        write_text_numbers(table, row, &running);
-        write_text_names(table, group_name(table, row->key.group), group_width,
-                         view_label(summary->walk.view, row->key.frame));
+    write_text_names(table, table->group_by, group_width, titles[MIN(table->view->options->detail, DETAIL_ADDRESS)]);
+    if (table->group_by) {
+        write_text_rows_by_group(table, group_width);
+        return;
     }
+    for (size_t i = 0; i < output_row_count(output, table->rows.count); i++)
+        write_text_row(table, &table->rows.items[i], 0, &running);
     output_write_omitted(output, table->rows.count);
 }
 
@@ -211,9 +245,9 @@ static struct label number_text(const struct table *table, const struct column_s
 
 static void write_json_row(struct json_writer *json, const struct table *table, const struct ranked *row)
 {
-    const struct call_tree *tree = summary_tree(table->summaries);
+    const struct call_tree *tree = &table->view->tree;
     const struct frame *frame = &tree->frames.items[row->key.frame];
-    enum detail detail = table->summaries->walk.view->options->detail;
+    enum detail detail = table->view->options->detail;
 
     json_open_row(json);
     json_write_string(json, "name", call_tree_string(tree, frame->name));
@@ -226,11 +260,33 @@ static void write_json_row(struct json_writer *json, const struct table *table, 
         snprintf(address.text, sizeof address.text, "0x%llx", (unsigned long long)frame->address);
         json_write_string(json, "address", address.text);
     }
-    if (table->summaries->group_by)
-        json_write_string(json, "group", group_name(table, row->key.group));
+    if (table->group_by)
+        json_write_string(json, "group", name_of_group(table, row->key.group));
     for (const struct column_spec *column = table->columns; column < table->columns + table->column_count; column++)
         for (size_t i = 0; i < COUNT_OF(number_names); i++)
             json_write_number(json, number_name(column, i).text, number_text(table, column, row, i).text);
+    json_close_object(json);
+}
+
+static void write_json_total(struct json_writer *json, const struct table *table, const struct group_total *group)
+{
+    int64_t total = output_value(table->output, group->amount);
+
+    json_write_number(json, "total", output_number(table->output, table->rankings->walk.scope->unit, total).text);
+}
+
+static void write_json_group(struct json_writer *json, const struct table *table, const struct group_total *group)
+{
+    size_t left = output_rows_per_group(table->output, table->groups.count);
+
+    json_open_row(json);
+    output_group_json(json, &table->view->grouping, group->group);
+    write_json_total(json, table, group);
+    json_open_array(json, "rows");
+    for (uint32_t row = table->rows_by_group.first[group->group]; row != NO_ID && left;
+         row = table->rows_by_group.next[row], left--)
+        write_json_row(json, table, &table->rows.items[row]);
+    json_close_array(json);
     json_close_object(json);
 }
 
@@ -240,21 +296,24 @@ static bool write_json(const struct table *table, struct error *err)
     struct json_writer json = {output->out};
 
     json_open_object(&json, NULL);
-    heading_write_json(&json, table->summaries, output);
-    if (table->summary_count > 1) {
+    heading_write_json(&json, &table->rankings[0].walk, output);
+    json_write_string(&json, "hint", table->run->hint);
+    if (table->ranking_count > 1) {
         json_open_object(&json, "alloc");
-        heading_write_json(&json, &table->summaries[1], output);
+        heading_write_json(&json, &table->rankings[1].walk, output);
         json_close_object(&json);
     }
     json_open_array(&json, "groups");
     for (size_t i = 0; i < table->groups.count; i++) {
-        const struct group_total *group = &table->groups.items[i];
-        int64_t total = output_value(output, group->amount);
         json_open_object(&json, NULL);
-        json_write_string(&json, "name", group_name(table, group->name));
-        json_write_number(&json, "total", output_number(output, table->summaries->scope->unit, total).text);
+        json_write_string(&json, "name", name_of_group(table, table->groups.items[i].group));
+        write_json_total(&json, table, &table->groups.items[i]);
         json_close_object(&json);
     }
+    json_close_array(&json);
+    json_open_array(&json, "by_group");
+    for (size_t i = 0; i < output_row_count(output, table->groups.count); i++)
+        write_json_group(&json, table, &table->groups.items[i]);
     json_close_array(&json);
     json_open_array(&json, "rows");
     for (size_t i = 0; i < output_row_count(output, table->rows.count); i++)
@@ -265,47 +324,75 @@ static bool write_json(const struct table *table, struct error *err)
 
 static void write_csv(const struct table *table)
 {
-    const struct summary *summary = table->summaries;
     const struct column_spec *columns_end = table->columns + table->column_count;
     FILE *out = table->output->out;
 
-    fputs(summary->group_by ? "name,group" : "name", out);
+    fputs(table->group_by ? "name,group" : "name", out);
     for (const struct column_spec *column = table->columns; column < columns_end; column++)
         for (size_t number = 0; number < COUNT_OF(number_names); number++)
             fprintf(out, ",%s", number_name(column, number).text);
     fputs(",unit\n", out);
     for (size_t i = 0; i < output_row_count(table->output, table->rows.count); i++) {
         const struct ranked *row = &table->rows.items[i];
-        csv_write_field(out, view_label(summary->walk.view, row->key.frame));
-        if (summary->group_by) {
+        csv_write_field(out, view_label(table->view, row->key.frame));
+        if (table->group_by) {
             fputc(',', out);
-            csv_write_field(out, group_name(table, row->key.group));
+            csv_write_field(out, name_of_group(table, row->key.group));
         }
         for (const struct column_spec *column = table->columns; column < columns_end; column++)
             for (size_t number = 0; number < COUNT_OF(number_names); number++)
                 fprintf(out, ",%s", number_text(table, column, row, number).text);
         fputc(',', out);
-        csv_write_field(out, output_unit(table->output, summary->scope->unit));
+        csv_write_field(out, output_unit(table->output, table->rankings->walk.scope->unit));
         fputc('\n', out);
     }
 }
 
-/* One summary makes a plain table, and two make a heap table. */
-static bool write_table(const struct summary *summaries, size_t summary_count, ranked_array rows,
-                        const struct output *output, struct error *err)
+/* Whether most of an event that shows waiting is charged to the runtime, which does not say who waits. */
+static bool is_mostly_runtime(const struct table *table)
 {
-    bool is_plain = summary_count == 1;
-    struct table table = {
-        .summaries = summaries,
-        .summary_count = summary_count,
-        .columns = is_plain ? &plain_column : heap_columns,
-        .column_count = is_plain ? 1 : COUNT_OF(heap_columns),
-        .output = output,
-        .rows = rows,
-    };
+    const struct walk *walk = &table->rankings->walk;
+    const struct event_type *type = event_type_find(walk->scope->filter.event);
+    const struct call_tree *tree = &table->view->tree;
+    double in_runtime = 0;
 
+    if (!type || !type->shows_waiting || table->view->options->skips_runtime)
+        return false;
+    for (const struct ranked *row = table->rows.items; row && row < table->rows.items + table->rows.count; row++)
+        if (function_runtime_level(call_tree_string(tree, tree->frames.items[row->key.frame].name)) != RUNTIME_NONE)
+            in_runtime += (double)row->self[0].value;
+    return 2 * in_runtime > (double)walk->absolute_total.value;
+}
+
+/* One ranking makes a plain table, and two make a heap table. */
+static bool write_table(struct report_run *run, const struct ranking *rankings, size_t count, struct error *err)
+{
+    const struct output *output = &run->request->output;
+
+    if (run->view.grouping.is_crowded)
+        return true;
+
+    struct table table = {
+        .run = run,
+        .view = &run->view,
+        .rankings = rankings,
+        .ranking_count = count,
+        .columns = count == 1 ? &plain_column : heap_columns,
+        .column_count = count == 1 ? 1 : COUNT_OF(heap_columns),
+        .output = output,
+        .group_by = run->request->options->group_by,
+        .rows = ranking_rows(rankings, count, output_order(output)),
+    };
+    report_check_groups(run, &rankings->walk);
     add_up_groups(&table);
-    if (!arena_check(summaries->arena, err))
+    if (run->view.options->function)
+        keep_rows_of_function(&table);
+    if (is_mostly_runtime(&table))
+        run->hint = "most of this is in the runtime; --skip-runtime charges it to the code that waits";
+    if (table.group_by)
+        rows_by_group_init(&table.rows_by_group, &run->view.grouping, table.rows.items, table.rows.count,
+                           sizeof *table.rows.items);
+    if (!arena_check(run->view.tree.arena, err))
         return false;
     if (output->format == AS_JSON)
         return write_json(&table, err);
@@ -331,70 +418,32 @@ static bool resolve_allocations(struct report_run *run, struct error *err)
 
 static bool run_heap_columns(struct report_run *run, struct error *err)
 {
-    const struct output *output = &run->request->output;
-    struct summary summaries[2];
+    struct ranking rankings[2];
 
     run->request->selection.event = EVENT_HEAP;
     if (!report_resolve(run, (struct resolve_rules){.reads_values = true, .resolve_other = resolve_allocations}, err))
         return false;
     if (report_is_blank(run))
         return true;
-    return report_summarize(run, &run->scope, &summaries[0], err) &&
-           report_summarize(run, &run->other_scope, &summaries[1], err) &&
-           write_table(summaries, 2, ranking_make(summaries, 2, output_order(output)), output, err);
-}
-
-/* Whether the summary is grouped by thread, although none of its samples has one. */
-static bool lacks_threads(const struct summary *summary)
-{
-    for (size_t i = 0; i < summary->rows.count; i++)
-        if (summary->rows.items[i].key.group)
-            return false;
-    return summary->rows.count && summary->group_by && strcmp(summary->group_by, "thread") == 0;
-}
-
-static bool has_other_group(const struct summary *summary)
-{
-    for (size_t i = 0; summary->group_by && i < summary->rows.count; i++)
-        if (strcmp(call_tree_string(summary_tree(summary), summary->rows.items[i].key.group), LABEL_OTHER) == 0)
-            return true;
-    return false;
+    return report_rank(run, &run->scope, &rankings[0], err) && report_rank(run, &run->other_scope, &rankings[1], err) &&
+           write_table(run, rankings, 2, err);
 }
 
 static bool run_top(struct report_run *run, struct error *err)
 {
-    const struct report_options *options = run->request->options;
-    const struct output *output = &run->request->output;
-    struct flat_summary flat;
-    struct summary summary;
+    struct ranking ranking;
 
-    if (options->own_flags[HEAP_COLUMNS])
+    if (run->request->options->own_flags[HEAP_COLUMNS])
         return run_heap_columns(run, err);
     if (!report_resolve(run, (struct resolve_rules){0}, err))
         return false;
-    if (report_is_blank(run))
-        return true;
-    if (!options->group_by && flat_summary_init(&flat, &run->scope, &run->view)) {
-        if (!report_read(run, run->dataset, &run->scope, &flat.summary.walk, err))
-            return false;
-        /* Negative values show only during the reading. The data is then read again, into a full summary. */
-        if (!flat.has_negative)
-            return write_table(&flat.summary, 1, flat_summary_finish(&flat, output_order(output)), output, err);
-    }
-    if (!report_summarize(run, &run->scope, &summary, err))
-        return false;
-    if (has_other_group(&summary))
-        scope_add_note(&run->scope, "the group " LABEL_OTHER " has the values that were too many to keep apart");
-    if (lacks_threads(&summary) && time_range_is_inverted(summary.walk.thinned))
-        scope_add_note(&run->scope,
-                       "this data has no threads: only a jfr target with `threads: true` or --threads keeps them");
-    return write_table(&summary, 1, ranking_make(&summary, 1, output_order(output)), output, err);
+    return report_is_blank(run) || (report_rank(run, &run->scope, &ranking, err) && write_table(run, &ranking, 1, err));
 }
 
 const struct report top_report = {
     .name = "top",
     .help = "List the functions that cost most",
-    .option_groups = OPTIONS_SORT | OPTIONS_LIMIT,
+    .option_groups = OPTIONS_GROUPS | OPTIONS_SORT | OPTIONS_LIMIT,
     .options = top_options,
     .formats = {AS_TEXT, AS_JSON, AS_CSV, END_OF_FORMATS},
     .run = run_top,

@@ -8,7 +8,16 @@
 
 #include "query/function_names.h"
 #include "report/heading.h"
-#include "report/reports.h"
+
+#define TABLE_MAX_ROWS 10000
+
+enum { WANTS_TABLE };
+
+static const struct option tree_options[] = {
+    {OPTIONS_REPORT, "--table", REPORT_FLAG(own_flags[WANTS_TABLE]),
+     "add exact sums by function, if the nodes lack them"},
+    {0},
+};
 
 uint32_t function_color(const char *function_name)
 {
@@ -27,8 +36,8 @@ static id_array write_nodes(struct json_writer *json, const struct summary *summ
 {
     const struct call_tree *tree = summary_tree(summary);
     /* These hold a frame's index plus 1, and a node's depth plus 1. They are 0 until it has been written. */
-    uint32_t *numbers = arena_array(summary->arena, tree->frames.count, sizeof *numbers);
-    uint32_t *depths = arena_array(summary->arena, tree->nodes.count, sizeof *depths);
+    uint32_t *numbers = arena_array(summary_arena(summary), tree->frames.count, sizeof *numbers);
+    uint32_t *depths = arena_array(summary_arena(summary), tree->nodes.count, sizeof *depths);
     id_array used = {0}, path = {0};
 
     /* The rows are in preorder, so each row writes those of its callers that are not written yet, and then itself. */
@@ -38,12 +47,12 @@ static id_array write_nodes(struct json_writer *json, const struct summary *summ
         if (!row->amount.value)
             continue;
         for (; node && !depths[node]; node = tree->nodes.items[node].parent)
-            array_add(summary->arena, &path, node);
+            array_add(summary_arena(summary), &path, node);
         for (uint32_t depth = depths[node]; path.count; depth++) {
             node = path.items[--path.count];
             uint32_t frame = tree->nodes.items[node].frame;
             if (!numbers[frame]) {
-                array_add(summary->arena, &used, frame);
+                array_add(summary_arena(summary), &used, frame);
                 numbers[frame] = (uint32_t)used.count;
             }
             json_write_integer(json, NULL, depth);
@@ -55,15 +64,34 @@ static id_array write_nodes(struct json_writer *json, const struct summary *summ
     return used;
 }
 
-bool tree_write_json(const struct summary *summary, const struct output *output, struct error *err)
+static void write_table(struct json_writer *json, const struct drawn_tree *tree)
 {
+    json_open_array(json, "table");
+    for (size_t i = 0; i < tree->table.count; i++) {
+        const struct ranked *row = &tree->table.items[i];
+        json_open_row(json);
+        json_write_string(json, "name", view_label(tree->summary.walk.view, row->key.frame));
+        json_write_integer(json, "self", row->self[0].value);
+        json_write_integer(json, "cum", row->cumulative[0].value);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+bool tree_write_json(const struct drawn_tree *tree, const struct output *output, struct error *err)
+{
+    const struct summary *summary = &tree->summary;
     const struct output unscaled = {.unit = "auto"}; /* The total must be in the same unit as the nodes. */
     struct json_writer json = {output->out};
 
     json_open_object(&json, NULL);
-    heading_write_json(&json, summary, &unscaled);
-    json_write_string(&json, "title", heading_title(summary->scope, &summary->observation, summary->arena));
-    json_write_string(&json, "headline", heading_total(summary, output));
+    heading_write_json(&json, &summary->walk, &unscaled);
+    json_write_string(&json, "title",
+                      heading_title(summary->walk.scope, &summary->walk.observation, summary_arena(summary)));
+    json_write_string(&json, "headline", heading_total(&summary->walk, output));
+    json_write_bool(&json, "inverted", summary->shape.is_inverted);
+    json_write_bool(&json, "pruned", summary->is_pruned);
+    json_write_integer(&json, "max_error", summary->max_error);
     json_open_array(&json, "nodes");
     id_array frames = write_nodes(&json, summary);
     json_close_array(&json);
@@ -72,24 +100,50 @@ bool tree_write_json(const struct summary *summary, const struct output *output,
         const char *label = view_label(summary->walk.view, frames.items[i]);
         json_open_row(&json);
         json_write_string(&json, "name", label);
-        json_write_string(&json, "short", function_short_name(label, summary->arena));
+        json_write_string(&json, "short", function_short_name(label, summary_arena(summary)));
         json_write_integer(&json, "color", function_color(label));
+        json_write_string(&json, "id", frame_id(label).text);
         json_close_object(&json);
     }
     json_close_array(&json);
+    if (tree->has_table)
+        write_table(&json, tree);
     return json_finish(&json, err);
+}
+
+/* A ranking is of whole stacks, so it does not fit a subtree. */
+bool tree_read(struct report_run *run, bool wants_table, struct drawn_tree *tree, struct error *err)
+{
+    const struct summary *summary = &tree->summary;
+    struct ranking ranking;
+
+    *tree = (struct drawn_tree){0};
+    if (!report_summarize(run, &tree->summary, err))
+        return false;
+    tree->has_table = wants_table && (summary->is_pruned || summary->shape.is_inverted) && !summary->shape.path;
+    if (!tree->has_table)
+        return true;
+    ranking_init(&ranking, &run->scope, &run->view);
+    if (!report_read(run, run->dataset, &ranking.walk, err))
+        return false;
+    tree->table = ranking_rows(&ranking, 1, (struct ranking_order){.by_cumulative = true});
+    tree->table.count = MIN(tree->table.count, TABLE_MAX_ROWS);
+    return arena_check(summary_arena(summary), err);
 }
 
 static bool run_tree(struct report_run *run, struct error *err)
 {
-    struct summary summary;
+    struct drawn_tree tree;
 
     return report_resolve(run, (struct resolve_rules){.prefers_time = true}, err) &&
-           report_summarize(run, &run->scope, &summary, err) && tree_write_json(&summary, &run->request->output, err);
+           tree_read(run, run->request->options->own_flags[WANTS_TABLE], &tree, err) &&
+           tree_write_json(&tree, &run->request->output, err);
 }
 
 const struct report tree_report = {
     .name = "tree",
+    .option_groups = OPTIONS_PRUNING | OPTIONS_TREE,
+    .options = tree_options,
     .formats = {AS_JSON, END_OF_FORMATS},
     .run = run_tree,
 };

@@ -2,7 +2,6 @@
  * JSON, and the script modules that draw it, each after the modules that it imports. */
 #include "report/web_ui.h"
 
-#include "report/tree.h"
 #include "report/web_files.h"
 
 #define SCRIPT(name)                                                  \
@@ -48,7 +47,7 @@ static void write_without_imports(const char *module, FILE *out)
     }
 }
 
-bool web_ui_write_standalone(const struct summary *summary, const struct output *output, struct error *err)
+bool web_ui_write_standalone(const struct drawn_tree *tree, const struct output *output, struct error *err)
 {
     const char *const modules[] = {web_dom,   web_format, web_state,    web_tree,
                                    web_table, web_flame,  web_explorer, web_standalone};
@@ -62,7 +61,7 @@ bool web_ui_write_standalone(const struct summary *summary, const struct output 
             "<title>Stackwell</title>\n<style>\n%s</style>\n<main></main>\n<script type=\"application/json\" "
             "id=\"profile\">",
             web_style);
-    if (!tree_write_json(summary, output, err))
+    if (!tree_write_json(tree, output, err))
         return false;
     fputs("</script>\n<script type=\"module\">\n", out);
     for (size_t i = 0; i < COUNT_OF(modules); i++)

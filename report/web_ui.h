@@ -2,8 +2,7 @@
  * them. */
 #pragma once
 
-#include "query/summary.h"
-#include "report/output.h"
+#include "report/tree.h"
 
 struct web_ui_file {
     const char *path, *content_type, *text;
@@ -12,4 +11,4 @@ struct web_ui_file {
 /* Returns NULL if the web UI has no file at that path. */
 const struct web_ui_file *web_ui_find(const char *path);
 /* Writes a flame graph and its table as one HTML file that loads nothing else. */
-bool web_ui_write_standalone(const struct summary *summary, const struct output *output, struct error *err);
+bool web_ui_write_standalone(const struct drawn_tree *tree, const struct output *output, struct error *err);

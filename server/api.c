@@ -1,21 +1,19 @@
 /* server/api.c: runs a report for an HTTP request.
  *
- * The parameters are looked up in the same tables as the command's options. The report writes to a stream that fills a
- * spool, which moves from memory to a temporary file as it grows. So the status is known before any of the reply is
- * sent, and a slow client holds neither a worker nor a database connection. */
+ * The parameters are looked up in the same tables as the command's options. The report writes to a stream that fills
+ * the body of the reply. */
 #include "server/api.h"
 
 #include "core/threads.h"
 #include "report/reports.h"
 #include "server/replies.h"
 
-#define BODY_MEMORY_BYTES (256 * KIB) /* A larger reply waits in a temporary file. */
-#define BODY_MAX_BYTES (256 * MIB)
+#define STREAM_BUFFER_BYTES (64 * KIB)
 
-bool api_begin(struct api_call *call, const char *name)
+bool api_begin(struct api_call *call, const char *name, struct MHD_Connection *connection)
 {
     *call = (struct api_call){.report = report_find(name)};
-    spool_init(&call->body, BODY_MEMORY_BYTES);
+    reply_body_begin(&call->body, connection);
     return call->report;
 }
 
@@ -23,7 +21,7 @@ bool api_begin(struct api_call *call, const char *name)
  * option. */
 static const struct option *find_option(const struct report *report, const char *key)
 {
-    unsigned groups = OPTIONS_REPORT | report->option_groups;
+    unsigned groups = OPTIONS_REPORT | OPTIONS_API | report->option_groups;
     char name[64];
 
     snprintf(name, sizeof name, "--%s", key);
@@ -53,20 +51,11 @@ bool api_add_parameter(struct api_call *call, const char *key, const char *value
 
 /* The state of the stream that a report writes to. Its first failure sticks. */
 struct body_stream {
-    struct spool *body;
+    struct reply_body *body;
     const struct deadline *deadline;
     bool has_failed;
     struct error failure;
 };
-
-static bool append_to_body(struct body_stream *stream, struct bytes bytes, struct error *err)
-{
-    if (!deadline_check(stream->deadline, err))
-        return false;
-    if (stream->body->source.size + bytes.size > BODY_MAX_BYTES)
-        return error_set(err, ERROR_INPUT, "the reply would be over %zu MiB; select less", BODY_MAX_BYTES / MIB);
-    return stream->body->sink.write(&stream->body->sink, bytes, err);
-}
 
 /* A result of 0 sets the stream's error flag, which makes a long report stop early. */
 static ssize_t write_body(void *context, const char *data, size_t size)
@@ -74,7 +63,9 @@ static ssize_t write_body(void *context, const char *data, size_t size)
     struct body_stream *stream = context;
 
     if (!stream->has_failed)
-        stream->has_failed = !append_to_body(stream, (struct bytes){(const uint8_t *)data, size}, &stream->failure);
+        stream->has_failed =
+            !deadline_check(stream->deadline, &stream->failure) ||
+            !reply_body_write(stream->body, (struct bytes){(const uint8_t *)data, size}, &stream->failure);
     return stream->has_failed ? 0 : (ssize_t)size;
 }
 
@@ -83,15 +74,18 @@ static bool write_reply(struct api_call *call, struct report_request *request, s
 {
     struct body_stream stream = {&call->body, deadline};
     struct report_run run = {.request = request, .dataset = dataset, .base_dataset = dataset};
+    char buffer[STREAM_BUFFER_BYTES];
 
+    call->body.is_compressed &= request->output.format != AS_PPROF; /* That is compressed already. */
     request->output.out = fopencookie(&stream, "w", (cookie_io_functions_t){.write = write_body});
     if (!request->output.out)
         return error_errno(err, "open the reply");
+    setvbuf(request->output.out, buffer, _IOFBF, sizeof buffer);
     bool ok = report_make(call->report, &run, err);
     fclose(request->output.out);
     if (stream.has_failed)
         *err = stream.failure;
-    return ok && !stream.has_failed;
+    return ok && !stream.has_failed && reply_body_end(&call->body, err);
 }
 
 static bool prepare_request(struct api_call *call, struct report_request *request, struct error *err)
@@ -122,26 +116,25 @@ unsigned api_status_of_failure(const struct deadline *deadline, struct error *er
     return err->kind == ERROR_MEMORY ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_INTERNAL_SERVER_ERROR;
 }
 
-void api_run(struct api_call *call, const struct api_limits *limits, int64_t deadline_ms)
+void api_run(struct api_call *call, const struct api_limits *limits, const struct deadline *deadline)
 {
-    struct deadline deadline = {deadline_ms, limits->cancelled};
     struct dataset dataset = {0};
     struct report_request request;
     struct error *err = &call->error;
 
     ASSERT_MAY_BLOCK();
-    bool ok = prepare_request(call, &request, err) && deadline_check(&deadline, err) &&
-              dataset_open_database(&dataset, limits->database,
-                                    &(struct reader_limits){limits->memory_bytes, &deadline}, err) &&
-              write_reply(call, &request, &dataset, &deadline, err);
+    bool ok = prepare_request(call, &request, err) && deadline_check(deadline, err) &&
+              dataset_open_database(&dataset, limits->database, &(struct reader_limits){limits->memory_bytes, deadline},
+                                    err) &&
+              write_reply(call, &request, &dataset, deadline, err);
 
-    call->status = ok ? MHD_HTTP_OK : api_status_of_failure(&deadline, err);
+    call->status = ok ? MHD_HTTP_OK : api_status_of_failure(deadline, err);
     dataset_close(&dataset);
     report_request_release(&request);
 }
 
 void api_release(struct api_call *call)
 {
-    spool_release(&call->body);
+    reply_body_release(&call->body);
     arena_release(&call->arena);
 }

@@ -5,11 +5,11 @@
 #pragma once
 
 #include "core/deadline.h"
-#include "core/files.h"
 #include "report/options.h"
+#include "server/reply_body.h"
 
 #define API_PREFIX "/api/v1/"
-#define API_QUERY_WITHIN_MS (30 * SECOND_MS)
+#define API_QUERY_WITHIN_MS (2 * MINUTE_MS)
 #define API_MAX_WAITING_QUERIES 32
 
 struct api_limits {
@@ -27,17 +27,17 @@ struct api_call {
     /* api_run() sets these. */
     unsigned status;
     const char *content_type;
-    struct spool body;  /* It is the reply if the status is 200. */
-    struct error error; /* It says why if the status is another. */
+    struct reply_body body; /* It is the reply if the status is 200. */
+    struct error error;     /* It says why if the status is another. */
 };
 
-/* `name` is what follows API_PREFIX. Returns false if there is no such route. Call api_release() in either case. */
-bool api_begin(struct api_call *call, const char *name);
+/* `name` is what follows API_PREFIX. Returns false if there is no such route. Call api_release() in either case.
+ * `connection` is the request's, or NULL. */
+bool api_begin(struct api_call *call, const char *name, struct MHD_Connection *connection);
 /* Sets the option that `key` names, to a copy of `value`. That may be NULL, as it is for a flag. */
 bool api_add_parameter(struct api_call *call, const char *key, const char *value, struct error *err);
-/* Makes the report on a read-only connection of its own. It blocks, at most until the monotonic clock reaches
- * `deadline_ms`. */
-void api_run(struct api_call *call, const struct api_limits *limits, int64_t deadline_ms);
+/* Makes the report on a read-only connection of its own. It blocks, at most until the deadline. */
+void api_run(struct api_call *call, const struct api_limits *limits, const struct deadline *deadline);
 void api_release(struct api_call *call);
 /* The HTTP status for a query that has failed with `err`. If the deadline has passed, `err` is changed to say so. */
 unsigned api_status_of_failure(const struct deadline *deadline, struct error *err);

@@ -21,6 +21,7 @@ struct http_server {
     struct http_handler *handler;
     uv_poll_t poll;
     uv_timer_t timer;
+    uv_idle_t idle; /* It is active while the library has more to do at once, such as sending a long reply. */
     int open_handles, deferred_count;
     bool has_tls, is_closing;
     bool has_closed_connection; /* One was closed during the latest run of the library. */
@@ -84,6 +85,7 @@ static void on_request_over(void *context, struct MHD_Connection *connection, vo
 }
 
 static void on_timer(uv_timer_t *timer);
+static void on_idle(uv_idle_t *idle);
 
 /* Lets the library do all that it can without blocking, enforces the deadlines, and sets the timer. */
 static void serve(struct http_server *server)
@@ -94,13 +96,25 @@ static void serve(struct http_server *server)
     server->has_closed_connection = false;
     MHD_run(server->daemon);
     int64_t wait_ms = clients_sweep(&server->clients);
-    if (MHD_get_timeout(server->daemon, &library_wait_ms) == MHD_YES)
+    bool has_timeout = MHD_get_timeout(server->daemon, &library_wait_ms) == MHD_YES;
+    bool has_work = has_timeout && library_wait_ms == 0;
+    if (has_timeout)
         wait_ms = (int64_t)MIN(library_wait_ms, (uint64_t)MAX(wait_ms, 0));
     /* At its limit of connections the library stops listening. It starts again only in the run after one has closed. */
     if (server->has_closed_connection)
         wait_ms = 0;
     if (wait_ms >= 0)
         uv_timer_start(&server->timer, on_timer, (uint64_t)MAX(wait_ms, 1), 0);
+    /* The library sends one block in each run. A timer cannot come back sooner than a millisecond later. */
+    if (has_work)
+        uv_idle_start(&server->idle, on_idle);
+    else
+        uv_idle_stop(&server->idle);
+}
+
+static void on_idle(uv_idle_t *idle)
+{
+    serve(idle->data);
 }
 
 static void on_timer(uv_timer_t *timer)
@@ -171,8 +185,9 @@ struct http_server *http_server_open(uv_loop_t *loop, struct sockaddr_storage *a
     clients_init(&server->clients);
     uv_timer_init(loop, &server->timer);
     uv_poll_init(loop, &server->poll, MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
-    server->timer.data = server->poll.data = server;
-    server->open_handles = 2;
+    uv_idle_init(loop, &server->idle);
+    server->timer.data = server->poll.data = server->idle.data = server;
+    server->open_handles = 3;
     uv_poll_start(&server->poll, UV_READABLE, on_ready);
     serve(server);
     return server;
@@ -194,6 +209,7 @@ void http_server_close(struct http_server *server)
         return;
     uv_close((uv_handle_t *)&server->poll, on_handle_closed);
     uv_close((uv_handle_t *)&server->timer, on_handle_closed);
+    uv_close((uv_handle_t *)&server->idle, on_handle_closed);
     MHD_stop_daemon(server->daemon);
 }
 
@@ -227,6 +243,7 @@ bool http_call_defer(struct http_call *call, void (*work)(struct http_call *call
         return false;
     call->server->deferred_count++;
     call->work = work;
+    call->fd = client_of(call->connection)->fd;
     call->job = (struct job){run_deferred, on_deferred_done, queue};
     client_of(call->connection)->is_served = true;
     MHD_suspend_connection(call->connection);

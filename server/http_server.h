@@ -18,6 +18,7 @@ struct http_call {
     enum MHD_Result (*on_body)(struct http_call *call, struct bytes chunk);
     void (*release)(struct http_call *call); /* This is called when the request is over, however it ended. */
     bool is_dropped; /* For `release`: the server has closed the connection, because the client was too slow. */
+    int fd;          /* For `work`: this is the client's socket, which stays open until that has returned. */
     struct http_server *server;
     struct job job;
     void (*work)(struct http_call *call);

@@ -5,7 +5,6 @@
  * about the table. */
 #include "server/server.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -96,26 +95,19 @@ struct api_request {
     bool has_bad_parameter;
 };
 
-/* The response borrows the memory of `call`, which is released only when the request is over. */
-static enum MHD_Result send_api_result(struct MHD_Connection *connection, const struct api_call *call)
+static enum MHD_Result send_api_result(struct MHD_Connection *connection, struct api_call *call)
 {
-    const struct spool *body = &call->body;
-    struct MHD_Response *response;
-
     if (call->status != MHD_HTTP_OK)
         return reply_error(connection, call->status, call->error.message);
-    if (body->is_on_disk) /* The library closes the descriptor that it is given, so it gets a duplicate. */
-        response = MHD_create_response_from_fd64(body->source.size, fcntl(body->fd, F_DUPFD_CLOEXEC, 0));
-    else
-        response = MHD_create_response_from_buffer(body->memory.count, body->memory.items, MHD_RESPMEM_PERSISTENT);
-    return reply_send(connection, MHD_HTTP_OK, response, call->content_type, false);
+    return reply_body_send(&call->body, connection, call->content_type);
 }
 
 static void run_api_request(struct http_call *http)
 {
     struct api_request *request = CONTAINER_OF(http, struct api_request, http);
+    const struct api_limits *limits = &request->server->query_limits;
 
-    api_run(&request->call, &request->server->query_limits, request->deadline_ms);
+    api_run(&request->call, limits, &(struct deadline){request->deadline_ms, limits->cancelled, http->fd});
 }
 
 static enum MHD_Result continue_api_request(struct http_call *http, struct bytes chunk)
@@ -173,7 +165,7 @@ static enum MHD_Result handle_api(struct request *request)
         .deadline_ms = time_monotonic_ms() + API_QUERY_WITHIN_MS,
     };
     request->call = &api->http; /* From here on, release_api_request() frees it, whatever the reply is. */
-    if (!api_begin(&api->call, request->path + strlen(API_PREFIX)))
+    if (!api_begin(&api->call, request->path + strlen(API_PREFIX), connection))
         return reply_error(connection, MHD_HTTP_NOT_FOUND, "the API has no such route");
     if (is_cross_site_fetch(connection))
         return reply_error(connection, MHD_HTTP_FORBIDDEN, "the request comes from another site");

@@ -153,6 +153,14 @@ static void release_part(struct segment_part *part)
     arena_release(&part->arena);
 }
 
+static int compare_newest_first(const void *left, const void *right)
+{
+    const struct segment_entry *a = left, *b = right;
+    int order = COMPARE(segment_span(b).to_ms, segment_span(a).to_ms);
+
+    return order ? order : COMPARE(a->id, b->id);
+}
+
 bool reader_read(struct reader *reader, const struct segment_request *request, struct consumer *consumer,
                  struct error *err)
 {
@@ -164,6 +172,8 @@ bool reader_read(struct reader *reader, const struct segment_request *request, s
     bool ok = check(reader, err) && arena_check(&arena, err);
 
     ASSERT_MAY_BLOCK();
+    if (segments.count)
+        qsort(segments.items, segments.count, sizeof *segments.items, compare_newest_first);
     for (size_t i = 0, begun = 0; ok && i < segments.count; i++) {
         ok = deadline_check(reader->limits.deadline, err);
         if (!ok)
@@ -174,6 +184,7 @@ bool reader_read(struct reader *reader, const struct segment_request *request, s
             *part = (struct segment_part){.scan = {&reader->db, &segments.items[begun], request, &part->profile}};
             begin_part(reader, part, begun > i);
         }
+        consumer->horizon_ms = segment_span(&segments.items[i]).to_ms + OBSERVED_PAST_END_MS;
         ok = deliver_part(reader, &parts[i % width], consumer, err);
         release_part(&parts[i % width]);
     }

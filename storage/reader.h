@@ -33,7 +33,8 @@ void reader_close(struct reader *reader); /* Accepts NULL. */
  * is. */
 bool reader_catalog(struct reader *reader, struct time_range range, const char *service, struct profile *catalog,
                     struct error *err);
-/* Gives `consumer` what `request` selects, one segment at a time, on the calling thread. It skips damaged segments. */
+/* Gives `consumer` what `request` selects, one segment at a time and the newest first, on the calling thread. It skips
+ * damaged segments. */
 bool reader_read(struct reader *reader, const struct segment_request *request, struct consumer *consumer,
                  struct error *err);
 

@@ -168,8 +168,7 @@ static bool thin(struct database *db, struct merger *merger, struct error *err)
     const struct seal_source *sources = seal->sources.items;
     size_t first = sources[0].segment.is_thinned; /* The day's segment comes before those that are to be thinned. */
     struct block blocks[MAX_SOURCES];
-    struct thinning thinning = {blocks + first, seal->sources.count - first, THINNED_PARTS, true,
-                                &merger->builder.profile};
+    struct thinning thinning = {blocks + first, seal->sources.count - first, THINNED_PARTS, &merger->builder.profile};
 
     if (!block_builder_init(&merger->builder, err) || !fetch_blocks(db, seal, blocks, err))
         return false;

@@ -176,6 +176,7 @@ static bool read_plain_part(struct segment_scan *scan, struct error *err)
     struct window window;
 
     scan->has_more = false;
+    profile->depth = scan->request->depth == READ_TOTALS ? READ_TOTALS : READ_SAMPLES;
     profile->windows.count = profile->samples.count = 0;
     for (sqlite3_stmt *row = query_windows(scan); next_window(scan, row, &window);) {
         scan->has_more = request_part_is_full(scan->request, profile, &window);

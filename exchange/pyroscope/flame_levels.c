@@ -53,7 +53,7 @@ bool flame_levels_make(struct flame_levels *levels, const struct summary *summar
     enum { NAME_TOTAL, NAME_OTHER };
     const struct call_tree *tree = summary_tree(summary);
     const struct node *nodes = tree->nodes.items;
-    struct arena *arena = summary->arena;
+    struct arena *arena = summary_arena(summary);
     size_t count = tree->nodes.count;
     struct box *boxes = arena_array(arena, count, sizeof *boxes);
     uint32_t *ranks = tree_order(tree, arena), *ordered = arena_array(arena, count, sizeof *ordered);
@@ -65,7 +65,15 @@ bool flame_levels_make(struct flame_levels *levels, const struct summary *summar
     for (const struct summary_row *row = summary->rows.items; row < summary->rows.items + summary->rows.count; row++) {
         /* The upper bound keeps the total, and so every sum below, from overflowing. */
         int64_t value = MIN(MAX(row->amount.value, 0), INT64_MAX - levels->total);
-        boxes[row->key.node].total = boxes[row->key.node].self = value;
+        struct box *box = &boxes[row->key.node];
+        /* What the summary has pruned joins what is left out here. */
+        if (strcmp(call_tree_string(tree, call_tree_leaf(tree, row->key.node)->name), FRAME_OTHER) == 0) {
+            box = &boxes[nodes[row->key.node].parent];
+            box->other += value;
+        } else {
+            box->self = value;
+        }
+        box->total += value;
         levels->total += value;
     }
     for (size_t node = count - 1; node > 0; node--)

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "core/labels.h"
+#include "core/text.h"
 #include "exchange/pyroscope/flame_levels.h"
 #include "exchange/pyroscope/profile_type.h"
 #include "query/grouped_series.h"
@@ -35,11 +36,11 @@ static struct time_range range_of(int64_t start_ms, int64_t end_ms)
                                end_ms ? MIN(MAX(end_ms, 0), TIME_MAX_MS) : TIME_MAX_MS};
 }
 
-/* Pyroscope has no lifetime counters, so those are left out. */
-static bool list_typed_series(struct dataset *dataset, struct time_range range, typed_series_array *entries,
-                              struct error *err)
+/* Pyroscope has no lifetime counters, so those are left out. A NULL service means all. */
+static bool list_typed_series(struct dataset *dataset, struct time_range range, const char *service,
+                              typed_series_array *entries, struct error *err)
 {
-    const struct profile *catalog = dataset_catalog(dataset, range, NULL, err);
+    const struct profile *catalog = dataset_catalog(dataset, range, service, err);
 
     for (size_t i = 0; catalog && i < catalog->windows.count; i++) {
         const struct series *series = profile_window_series(catalog, i);
@@ -71,7 +72,7 @@ static bool answer_types(struct dataset *dataset, const void *any_request, void 
     Pyro__TypesReply *reply = any_reply;
     typed_series_array entries = {0};
 
-    if (!list_typed_series(dataset, range_of(request->start, request->end), &entries, err))
+    if (!list_typed_series(dataset, range_of(request->start, request->end), NULL, &entries, err))
         return false;
     if (entries.count)
         qsort(entries.items, entries.count, sizeof *entries.items, compare_type_ids);
@@ -126,11 +127,6 @@ static void add_names(const struct typed_series *entry, struct selector *const *
     arena_release(&arena);
 }
 
-static int compare_texts(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 /* Answers with the sorted names of all labels, or if `name` is given, with the sorted values of that label. */
 static bool list_names(struct dataset *dataset, struct time_range range, struct string_list matchers, const char *name,
                        Pyro__NamesReply *reply, struct error *err)
@@ -143,7 +139,7 @@ static bool list_names(struct dataset *dataset, struct time_range range, struct 
         return error_set(err, ERROR_INPUT, "there are more than %d matchers", MAX_MATCHERS);
     if (!string_table_init(&found, &dataset->arena))
         return arena_error(&dataset->arena, err);
-    bool ok = list_typed_series(dataset, range, &entries, err);
+    bool ok = list_typed_series(dataset, range, NULL, &entries, err);
     for (size_t i = 0; ok && i < matchers.count; i++) {
         selectors[i] = selector_parse(matchers.items[i], err);
         ok = selectors[i] != NULL;
@@ -161,7 +157,7 @@ static bool list_names(struct dataset *dataset, struct time_range range, struct 
     /* String 0 is the empty one, which stands for a missing label. */
     for (uint32_t id = 1; id < found.strings.count; id++)
         reply->names[reply->n_names++] = (char *)string_table_get(&found, id);
-    qsort(reply->names, reply->n_names, sizeof *reply->names, compare_texts);
+    qsort(reply->names, reply->n_names, sizeof *reply->names, text_compare_pointers);
     return true;
 }
 
@@ -186,6 +182,7 @@ static bool answer_values(struct dataset *dataset, const void *any_request, void
 struct choice {
     struct selection selection;
     struct scope scope;
+    struct view_options options;
     struct view view;
     bool is_empty;
 };
@@ -196,7 +193,7 @@ static bool find_event(struct selection *selection, struct dataset *dataset, con
 {
     typed_series_array entries = {0};
 
-    if (!list_typed_series(dataset, range, &entries, err))
+    if (!list_typed_series(dataset, range, selection_service(selection), &entries, err))
         return false;
     for (size_t i = 0; i < entries.count; i++) {
         const struct typed_series *entry = &entries.items[i];
@@ -209,12 +206,11 @@ static bool find_event(struct selection *selection, struct dataset *dataset, con
     return true;
 }
 
-/* Start with the range and `wants_steps` of the choice's selection set, and the rest zero. An unknown profile type
- * gives an empty choice, and no error. The caller frees the selector, even if this fails. */
+/* Start with the range and `wants_steps` of the choice's selection set, and its options, and the rest zero. An unknown
+ * profile type gives an empty choice, and no error. The caller frees the selector, even if this fails. */
 static bool choose(struct choice *choice, struct dataset *dataset, const char *type_id, const char *selector,
                    struct error *err)
 {
-    static const struct view_options by_function;
     struct selection *selection = &choice->selection;
 
     choice->is_empty = true;
@@ -230,7 +226,7 @@ static bool choose(struct choice *choice, struct dataset *dataset, const char *t
     if (!selection->event)
         return true;
     bool ok = resolve_selection(dataset, selection, &choice->scope, &choice->is_empty, err) &&
-              view_init(&choice->view, &by_function, &dataset->arena, err);
+              view_init(&choice->view, &choice->options, &dataset->answer_arena, err);
     choice->is_empty |= choice->scope.kind == KIND_CUMULATIVE;
     return ok;
 }
@@ -276,18 +272,14 @@ static bool answer_series(struct dataset *dataset, const void *any_request, void
     struct grouped_series grouped = {0};
     struct choice choice = {{range_of(request->start, request->end), .wants_steps = true}};
 
-    if (!(request->step >= 0.001 && request->step <= 1e9) || names.count > GROUP_MAX_LABELS)
+    if (!(request->step >= 0.001 && request->step <= 1e9) || names.count > GROUP_MAX_KEYS)
         return error_set(err, ERROR_INPUT, "step must be at least a millisecond, and group_by can have %d labels",
-                         GROUP_MAX_LABELS);
-    bool ok = choose(&choice, dataset, request->profile_typeid, request->label_selector, err);
-    if (ok && !choice.is_empty) {
-        const char *keys[GROUP_MAX_LABELS];
-        for (size_t i = 0; i < names.count; i++)
-            keys[i] = key_of_label(names.items[i]);
-        grouped_series_init(&grouped, &choice.scope, &choice.view, (struct string_list){keys, names.count},
-                            llround(request->step * SECOND_MS));
-        ok = dataset_read(dataset, &choice.scope, &grouped.walk.consumer, err) && grouped_series_finish(&grouped, err);
-    }
+                         GROUP_MAX_KEYS);
+    for (size_t i = 0; i < names.count; i++)
+        choice.options.groups.keys[choice.options.groups.key_count++] = key_of_label(names.items[i]);
+    bool ok = choose(&choice, dataset, request->profile_typeid, request->label_selector, err) &&
+              (choice.is_empty || grouped_series_read(&grouped, dataset, &choice.scope, &choice.view,
+                                                      llround(request->step * SECOND_MS), err));
     selector_free(choice.selection.selector);
     size_t count = request->limit > 0 ? MIN(grouped.groups.count, (size_t)request->limit) : grouped.groups.count;
     reply->series = arena_array(&dataset->arena, count, sizeof *reply->series);
@@ -337,9 +329,13 @@ static bool answer_flame(struct dataset *dataset, const void *any_request, void 
     bool ok = choose(&choice, dataset, request->profile_typeid, request->label_selector, err);
 
     if (ok && !choice.is_empty) {
-        summary_init(&summary, &choice.scope, &choice.view, NULL);
-        ok = dataset_read(dataset, &choice.scope, &summary.walk.consumer, err) && summary_finish(&summary, err) &&
-             flame_levels_make(&levels, &summary, node_limit(request->max_nodes), err);
+        /* Pyroscope does not count the boxes named "other", and each frame can have one. */
+        size_t max_nodes = node_limit(request->max_nodes);
+        summary_init(&summary, &choice.scope, &choice.view,
+                     (struct tree_shape){max_nodes < INT32_MAX / 16 ? 2 * max_nodes + 3 : 0});
+        ok = dataset_read(dataset, &choice.scope, &summary.walk.consumer, err);
+        walk_finish(&summary.walk);
+        ok = ok && summary_finish(&summary, err) && flame_levels_make(&levels, &summary, max_nodes, err);
         ((Pyro__FlameReply *)reply)->flamegraph = ok ? make_flame(&levels, &dataset->arena) : NULL;
     }
     selector_free(choice.selection.selector);

@@ -22,7 +22,7 @@ struct querier_request {
     /* The worker sets these. */
     struct arena arena;
     unsigned status;
-    struct bytes reply; /* It is set if the status is 200, and `error` is set otherwise. */
+    struct reply_body reply; /* It is set if the status is 200, and `error` is set otherwise. */
     struct error error;
 };
 
@@ -31,7 +31,7 @@ static bool answer(struct querier_request *request, struct dataset *dataset, con
 {
     const struct api_limits *limits = server_query_limits(request->server);
     struct arena *arena = &request->arena;
-    struct bytes body;
+    struct bytes body, encoded;
 
     arena->limit_bytes = limits->memory_bytes;
     if (!request_body_read(&request->body, REQUEST_MAX_BYTES, arena, &body, err))
@@ -45,13 +45,14 @@ static bool answer(struct querier_request *request, struct dataset *dataset, con
     return dataset_open_database(dataset, limits->database, &(struct reader_limits){limits->memory_bytes, deadline},
                                  err) &&
            request->call->answer(dataset, question, reply, err) && arena_check(&dataset->arena, err) &&
-           message_encode(reply, request->encoding, arena, &request->reply, err);
+           arena_check(&dataset->answer_arena, err) && message_encode(reply, request->encoding, arena, &encoded, err) &&
+           reply_body_write(&request->reply, encoded, err) && reply_body_end(&request->reply, err);
 }
 
 static void run_query(struct http_call *http)
 {
     struct querier_request *request = CONTAINER_OF(http, struct querier_request, http);
-    struct deadline deadline = {request->deadline_ms, server_query_limits(request->server)->cancelled};
+    struct deadline deadline = {request->deadline_ms, server_query_limits(request->server)->cancelled, http->fd};
     struct dataset dataset = {0};
 
     ASSERT_MAY_BLOCK();
@@ -60,15 +61,14 @@ static void run_query(struct http_call *http)
     if (request->status == MHD_HTTP_UNPROCESSABLE_CONTENT) /* The Connect protocol has no such status. */
         request->status = MHD_HTTP_BAD_REQUEST;
     dataset_close(&dataset);
+    arena_release(&request->arena);
 }
 
-static enum MHD_Result send_result(const struct querier_request *request)
+static enum MHD_Result send_result(struct querier_request *request)
 {
     if (request->status != MHD_HTTP_OK)
         return reply_error(request->http.connection, request->status, request->error.message);
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(request->reply.size, (void *)request->reply.data, MHD_RESPMEM_PERSISTENT);
-    return reply_send(request->http.connection, MHD_HTTP_OK, response, encoding_content_type(request->encoding), false);
+    return reply_body_send(&request->reply, request->http.connection, encoding_content_type(request->encoding));
 }
 
 static enum MHD_Result refuse_body(const struct querier_request *request)
@@ -100,7 +100,7 @@ static void release_request(struct http_call *http)
     struct querier_request *request = CONTAINER_OF(http, struct querier_request, http);
 
     request_body_release(&request->body);
-    arena_release(&request->arena);
+    reply_body_release(&request->reply);
     free(request);
 }
 
@@ -127,6 +127,7 @@ static enum MHD_Result handle_query(struct request *request)
         .encoding = encoding_of(content_type),
     };
     request->call = &query->http;
+    reply_body_begin(&query->reply, connection);
     if (!request_body_begin(&query->body, connection, (struct body_rules){REQUEST_MAX_BYTES, "the limit"}))
         return refuse_body(query);
     return MHD_YES;

@@ -19,7 +19,8 @@ struct segment_request {
      * tree. A block stores a gauge as changes, so all of its samples at once can take far more memory than it took to
      * seal them. */
     size_t part_samples;
-    size_t first_window; /* So many windows at the start of the segment are left out. */
+    size_t first_window;       /* So many windows at the start of the segment are left out. */
+    struct consumer *consumer; /* Unless this is NULL, it is asked whether it accepts sums. */
 };
 
 #define USUAL_PART_SAMPLES 200000
@@ -85,10 +86,3 @@ bool block_decode(const struct block *block, const struct segment_request *reque
                   struct profile *profile, struct error *err);
 /* Verifies the checksums and the version of a block, without decoding it. */
 bool block_check(const struct block *block, struct error *err);
-
-/* An overview is a small block within a large one, for flame graphs of long ranges. It is the large one thinned
- * (storage/segment/thinning.h) to the nodes that have at least one part in so many of their event's total. */
-#define OVERVIEW_PARTS 16384
-
-/* Sets `overview` to the block's overview, in `arena`. A block that has none is small, and serves as its own. */
-bool block_find_overview(const struct block *block, struct arena *arena, struct block *overview, struct error *err);

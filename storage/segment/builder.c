@@ -1,12 +1,9 @@
-/* storage/segment/builder.c: copies each part into one profile, and has encode.c turn that into columns.
- *
- * The overview is made last, from the finished block. That is how thinning reads its input, and the builder's memory is
- * free by then. */
+/* storage/segment/builder.c: copies each part into one profile, and has encode.c turn that into columns. */
 #include "storage/segment/builder.h"
 
 #include "storage/segment/changes.h"
 #include "storage/segment/columns.h"
-#include "storage/segment/thinning.h"
+#include "storage/segment/shortcuts.h"
 
 /* A block gets an overview only if it weighs this much, and the overview at most one in so many parts of that. */
 #define OVERVIEW_FROM_WEIGHT ((int64_t)(2 * MIB))
@@ -111,24 +108,23 @@ bool block_builder_add(struct block_builder *builder, const struct profile *part
 }
 
 /* Adds an overview to `block`, if it is worth its space. `weight` is that of the block with its gauges in full. */
-static bool add_overview(struct block *block, int64_t weight, struct arena *arena, struct error *err)
+static bool add_overview(const struct block_builder *builder, int64_t weight, struct arena *arena, struct block *block,
+                         struct error *err)
 {
-    struct thinning thinning = {block, 1, .parts = OVERVIEW_PARTS};
-    struct block_builder builder;
-    struct block overview;
+    struct block_builder overview;
+    struct bytes body;
     byte_array columns[BODY_COLUMN_COUNT] = {0};
-    bool ok = block_builder_init(&builder, err) && thinning_run(&thinning, &builder, err);
+    bool ok =
+        block_builder_init(&overview, err) && overview_make(builder, &overview, &columns[BODY_OVERVIEW_CLASSES], err);
 
-    if (ok && block_builder_weight(&builder) <= weight / OVERVIEW_LEAST_GAIN) {
-        ok = block_encode(&builder, &builder.arena, &overview, err);
-        if (ok) {
-            byte_array_append(&builder.arena, &columns[BODY_OVERVIEW_HEAD], overview.head.data, overview.head.size);
-            byte_array_append(&builder.arena, &columns[BODY_OVERVIEW_BODY], overview.body.data, overview.body.size);
-        }
-        ok = ok && arena_check(&builder.arena, err) &&
+    if (ok && block_builder_weight(&overview) <= weight / OVERVIEW_LEAST_GAIN) {
+        ok = overview_encode(&overview, &overview.arena, &body, err);
+        if (ok)
+            byte_array_append(&overview.arena, &columns[BODY_OVERVIEW], body.data, body.size);
+        ok = ok && arena_check(&overview.arena, err) &&
              columns_pack(columns, BODY_COLUMN_COUNT, block->body, block->head, arena, &block->body, err);
     }
-    block_builder_release(&builder);
+    block_builder_release(&overview);
     return ok;
 }
 
@@ -137,8 +133,9 @@ bool block_builder_finish(struct block_builder *builder, struct arena *arena, st
     const struct profile *profile = &builder->profile;
     int64_t weight = segment_weight(tree_size_of(&profile->tree), builder->added_samples, profile->windows.count);
     bool wants_overview = weight >= OVERVIEW_FROM_WEIGHT && !profile_is_thinned(profile);
-    bool ok = block_encode(builder, arena, block, err);
+    bool ok = block_encode(builder, arena, block, err) &&
+              (!wants_overview || add_overview(builder, weight, arena, block, err));
 
     block_builder_release(builder);
-    return ok && (!wants_overview || add_overview(block, weight, arena, err));
+    return ok;
 }

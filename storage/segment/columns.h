@@ -28,8 +28,8 @@ enum body_column {
     BODY_CHANGED_COUNTS,
     BODY_CHANGED_VALUES,
     BODY_CUT_TOTALS,
-    BODY_OVERVIEW_HEAD,
-    BODY_OVERVIEW_BODY,
+    BODY_OVERVIEW_CLASSES,
+    BODY_OVERVIEW,
     BODY_COLUMN_COUNT
 };
 
@@ -92,4 +92,10 @@ bool columns_unpack(struct bytes packed, uint32_t wanted, struct arena *arena, s
 static inline bool column_has_more(const struct column_reader *column)
 {
     return column->next < column->end;
+}
+
+/* Returns how many bytes are left. */
+static inline size_t column_size(const struct column_reader *column)
+{
+    return column->next ? (size_t)(column->end - column->next) : 0;
 }

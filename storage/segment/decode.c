@@ -1,17 +1,19 @@
 /* storage/segment/decode.c: the reverse of encode.c, which explains the coding.
  *
- * It decodes no more than the request needs: only the head for totals or if no window is selected, and only two columns
- * of the body if the digest can answer. Otherwise it decodes the call tree, and then the samples of one window after
- * another, until a part is full.
+ * It decodes no more than the request needs: only the head for totals or if no window is selected, and only a small
+ * part of the body if the digest or the overview can answer. Otherwise it decodes the call tree, and then the samples
+ * of one window after another, until a part is full.
  *
  * A block with a valid checksum is still not trusted. Every id is checked, a bad one reads as 0 and sets `has_failed`,
  * and that is reported when the part has been read. */
 #include "storage/segment/changes.h"
 #include "storage/segment/function_totals.h"
 
-#define DIGEST_COLUMNS (COLUMN_BIT(BODY_STRINGS) | COLUMN_BIT(BODY_DIGEST))
-#define SAMPLE_COLUMNS (COLUMNS_BEFORE(BODY_OVERVIEW_HEAD) & ~DIGEST_COLUMNS)
-#define FRAME_COLUMNS (COLUMNS_BEFORE(BODY_NODES) & ~DIGEST_COLUMNS)
+#define SAMPLE_COLUMNS (COLUMNS_BEFORE(BODY_OVERVIEW_CLASSES) & ~COLUMN_BIT(BODY_DIGEST))
+#define FRAME_COLUMNS (COLUMNS_BEFORE(BODY_NODES) & ~COLUMN_BIT(BODY_DIGEST))
+
+/* This is the code of most nodes: one that has one child, and is the first callee that its caller ever had. */
+#define USUAL_LINK (SHAPE_COUNT + SHAPE_LINK)
 
 /* A node whose children have not all been read yet. */
 struct open_node {
@@ -33,8 +35,9 @@ struct decoder {
     bool has_failed;
     /* These map the block's ids to the profile's. A series or window that is not selected maps to NO_ID. */
     id_array strings, series, windows, mappings, frames, stacks;
-    id_array attributes; /* This has the attributes that go with each of `stacks`, or is empty if there are none. */
-    id_array *callees;   /* For each frame of the profile, this lists the frames that it has called so far. */
+    id_array attributes;     /* This has the attributes that go with each of `stacks`, or is empty if there are none. */
+    id_array *callees;       /* For each frame of the profile, this lists the frames that it has called so far. */
+    uint32_t *first_callees; /* This repeats the first of each list, or is 0. */
 
     /* These serve to read the samples, which may take several calls. */
     ARRAY(struct stored_window) stored;
@@ -66,7 +69,7 @@ static void decode_strings(struct decoder *decoder, struct column_reader *column
     decoder->strings.count = 0;
     array_add(&decoder->scratch, &decoder->strings, 0);
     while (has_more(decoder, column)) {
-        struct bytes text = {column->next, strnlen((const char *)column->next, (size_t)(column->end - column->next))};
+        struct bytes text = {column->next, strnlen((const char *)column->next, column_size(column))};
         array_add(&decoder->scratch, &decoder->strings, string_table_intern(&decoder->profile->tree.strings, text));
         /* Skip the NUL too, unless a damaged column lacks it. */
         column->next += text.size + (column->next + text.size < column->end);
@@ -173,8 +176,27 @@ static uint32_t take_callee(struct decoder *decoder, uint32_t caller, uint64_t c
         return look_up(decoder, &decoder->callees[caller], call - 1);
 
     uint32_t callee = take_id(decoder, &decoder->body[BODY_NEW_CALLS], &decoder->frames);
+    if (!decoder->callees[caller].count)
+        decoder->first_callees[caller] = callee;
     array_add(&decoder->scratch, &decoder->callees[caller], callee);
     return callee;
+}
+
+/* Adds the usual links that come next below the latest node, which has one child. This is the hottest loop of a report
+ * on sealed hours. Returns the last node. */
+static uint32_t decode_usual_links(struct decoder *decoder)
+{
+    struct column_reader *column = &decoder->body[BODY_NODES];
+    struct node *nodes = decoder->profile->tree.nodes.items;
+    const uint32_t *first_callees = decoder->first_callees;
+    const uint8_t *next = column->next, *end = column->end;
+    uint32_t id = (uint32_t)decoder->profile->tree.nodes.count - 1, frame = nodes[id].frame;
+
+    for (; next < end && *next == USUAL_LINK && (frame = first_callees[frame]); next++, id++)
+        nodes[id + 1] = (struct node){id, frame};
+    column->next = next;
+    decoder->profile->tree.nodes.count = id + 1;
+    return id;
 }
 
 /* The nodes are in preorder, so a node's parent is the latest one that still lacks children, which is the last of
@@ -186,8 +208,9 @@ static void decode_nodes(struct decoder *decoder)
     ARRAY(struct open_node) path = {0};
 
     decoder->callees = arena_array(&decoder->scratch, tree->frames.count, sizeof *decoder->callees);
+    decoder->first_callees = arena_array(&decoder->scratch, tree->frames.count, sizeof *decoder->first_callees);
     /* A node takes at least one byte, so the column's size bounds their number. */
-    if (!decoder->callees || !array_reserve(tree->arena, &tree->nodes, (size_t)(column->end - column->next)))
+    if (!decoder->callees || !decoder->first_callees || !array_reserve(tree->arena, &tree->nodes, column_size(column)))
         return;
     array_add(&decoder->scratch, &decoder->stacks, 0);
     do {
@@ -204,6 +227,8 @@ static void decode_nodes(struct decoder *decoder)
         }
         if (fork % 2)
             array_add(&decoder->scratch, &decoder->stacks, id);
+        if (fork / 2 == 1)
+            id = decode_usual_links(decoder);
         if (fork / 2)
             array_add(&decoder->scratch, &path, (struct open_node){id, fork / 2});
     } while (path.count && has_more(decoder, column));
@@ -322,30 +347,86 @@ static bool decode_head(struct decoder *decoder, struct bytes head, struct error
     return check(decoder, decoder->head, HEAD_COLUMN_COUNT, err);
 }
 
+/* Unpacks the columns `wanted` of a body, and decodes its tree. That has only frames if the nodes are not wanted. */
+static bool decode_tree(struct decoder *decoder, struct bytes packed, uint32_t wanted, struct error *err)
+{
+    if (!columns_unpack(packed, wanted, &decoder->scratch, decoder->body, err))
+        return false;
+    decode_strings(decoder, &decoder->body[BODY_STRINGS]);
+    decode_mappings(decoder);
+    decode_frames(decoder);
+    if (wanted & COLUMN_BIT(BODY_NODES) && !decoder->profile->arena->failure) {
+        decode_nodes(decoder);
+        decode_variants(decoder);
+    }
+    return check(decoder, decoder->body, BODY_COLUMN_COUNT, err);
+}
+
+/* Whether the sums over the classes that `column` starts with can stand in for the selected samples. */
+static bool can_use_sums(struct decoder *decoder, struct column_reader column)
+{
+    struct consumer *consumer = decoder->request.consumer;
+    const uint8_t *classes = classes_of_selection(column, &decoder->windows, decoder->profile, &decoder->scratch);
+
+    return classes &&
+           (!consumer || !consumer->accepts_sums || consumer->accepts_sums(consumer, decoder->profile, classes));
+}
+
+static bool decode_digest(struct decoder *decoder, struct block block, struct error *err)
+{
+    struct column_reader *body = decoder->body;
+
+    if (!columns_unpack(block.body, COLUMN_BIT(BODY_STRINGS), &decoder->scratch, body, err))
+        return false;
+    decode_strings(decoder, &body[BODY_STRINGS]);
+    function_totals_decode(&body[BODY_DIGEST], &decoder->windows, &decoder->strings, decoder->profile);
+    return check(decoder, body, BODY_COLUMN_COUNT, err);
+}
+
+/* The overview is a body of its own, in which each class takes the place of a window. */
+static bool decode_overview(struct decoder *decoder, struct block block, struct error *err)
+{
+    struct column_reader *body = decoder->body;
+    struct profile *profile = decoder->profile;
+    struct class_selection classes = classes_read(&body[BODY_OVERVIEW_CLASSES], &decoder->windows, profile);
+
+    if (!columns_unpack(block.body, COLUMN_BIT(BODY_OVERVIEW), &decoder->scratch, body, err))
+        return false;
+
+    struct bytes packed = {body[BODY_OVERVIEW].next, column_size(&body[BODY_OVERVIEW])};
+    if (!columns_check(packed, (struct bytes){0}, err) || !decode_tree(decoder, packed, SAMPLE_COLUMNS, err))
+        return false;
+    for (size_t number = 1; number <= MAX_CLASSES && has_more(decoder, &body[BODY_GROUPS]); number++) {
+        const sample_array *samples = decode_samples(decoder, &(struct window){NO_ID});
+        for (size_t i = 0; classes.examples[number] != NO_ID && i < samples->count; i++) {
+            struct sample sample = samples->items[i];
+            sample.window = classes.examples[number];
+            array_add(profile->arena, &profile->overview, sample);
+        }
+    }
+    return check(decoder, body, BODY_COLUMN_COUNT, err);
+}
+
 static bool decode_body(struct decoder *decoder, struct block block, struct error *err)
 {
     struct column_reader *body = decoder->body;
     struct profile *profile = decoder->profile;
     enum read_depth depth = decoder->request.depth;
 
-    if (!columns_check(block.body, block.head, err) ||
-        !columns_unpack(block.body, depth == READ_FUNCTIONS ? DIGEST_COLUMNS : COLUMN_BIT(BODY_STRINGS),
-                        &decoder->scratch, body, err))
+    if (!columns_check(block.body, block.head, err))
         return false;
-    decode_strings(decoder, &body[BODY_STRINGS]);
-    if (depth == READ_FUNCTIONS && digest_can_answer(body[BODY_DIGEST], &decoder->windows, profile)) {
-        function_totals_decode(&body[BODY_DIGEST], &decoder->windows, &decoder->strings, profile);
-        return check(decoder, body, BODY_COLUMN_COUNT, err);
+    if (depth == READ_FRAMES)
+        return decode_tree(decoder, block.body, FRAME_COLUMNS, err);
+    if (depth != READ_SAMPLES) {
+        enum body_column classes = depth == READ_FUNCTIONS ? BODY_DIGEST : BODY_OVERVIEW_CLASSES;
+        if (!columns_unpack(block.body, COLUMN_BIT(classes), &decoder->scratch, body, err))
+            return false;
+        if (can_use_sums(decoder, body[classes]))
+            return (depth == READ_FUNCTIONS ? decode_digest : decode_overview)(decoder, block, err);
     }
-    if (!columns_unpack(block.body, depth == READ_FRAMES ? FRAME_COLUMNS : SAMPLE_COLUMNS, &decoder->scratch, body,
-                        err))
+    profile->depth = READ_SAMPLES;
+    if (!decode_tree(decoder, block.body, SAMPLE_COLUMNS, err))
         return false;
-    decode_mappings(decoder);
-    decode_frames(decoder);
-    if (depth == READ_FRAMES || profile->arena->failure)
-        return check(decoder, body, BODY_COLUMN_COUNT, err);
-    decode_nodes(decoder);
-    decode_variants(decoder);
     if (column_has_more(&body[BODY_CUT_TOTALS])) {
         function_totals_decode(&body[BODY_CUT_TOTALS], &decoder->windows, &decoder->strings, profile);
         decoder->request.part_samples = 0; /* The totals are for all the windows together. */
@@ -363,6 +444,7 @@ bool block_read(struct block_reader *reader, struct block_source source, const s
     if (!decoder)
         return arena_error(profile->arena, err);
     *decoder = (struct decoder){*request, profile, .scratch.limit_bytes = profile->arena->limit_bytes};
+    profile->depth = request->depth;
     bool ok = request->depth == READ_FRAMES || decode_head(decoder, source.block.head, err);
     if (ok && (request->depth == READ_FRAMES || (request->depth != READ_TOTALS && profile->windows.count > 0))) {
         if (source.fetch_body)
@@ -404,19 +486,4 @@ bool block_decode(const struct block *block, const struct segment_request *reque
 bool block_check(const struct block *block, struct error *err)
 {
     return columns_check(block->head, (struct bytes){0}, err) && columns_check(block->body, block->head, err);
-}
-
-bool block_find_overview(const struct block *block, struct arena *arena, struct block *overview, struct error *err)
-{
-    struct column_reader body[BODY_COLUMN_COUNT] = {0};
-    const struct column_reader *head_column = &body[BODY_OVERVIEW_HEAD], *body_column = &body[BODY_OVERVIEW_BODY];
-
-    *overview = *block;
-    if (!block_check(block, err) ||
-        !columns_unpack(block->body, COLUMN_BIT(BODY_OVERVIEW_HEAD) | COLUMN_BIT(BODY_OVERVIEW_BODY), arena, body, err))
-        return false;
-    if (column_has_more(head_column) && column_has_more(body_column))
-        *overview = (struct block){{head_column->next, (size_t)(head_column->end - head_column->next)},
-                                   {body_column->next, (size_t)(body_column->end - body_column->next)}};
-    return true;
 }

@@ -5,8 +5,8 @@
  * its parent nor its frame, but only its shape and which of its caller's known callees it is. */
 #include <stdlib.h>
 
-#include "storage/segment/builder.h"
 #include "storage/segment/function_totals.h"
+#include "storage/segment/shortcuts.h"
 
 /* A pair of frames of which the first calls the second. */
 struct call {
@@ -326,36 +326,65 @@ static void encode_function_totals(struct encoder *encoder)
     if (profile_is_thinned(profile))
         cut_totals_encode(profile, encoder->strings, encoder->arena, &encoder->body[BODY_CUT_TOTALS]);
     else
-        digest_encode(profile, encoder->strings, encoder->arena, &encoder->body[BODY_DIGEST]);
+        digest_encode(encoder->builder, encoder->strings, encoder->arena, &encoder->body[BODY_DIGEST]);
+}
+
+/* Returns false if `scratch` fails. */
+static bool encoder_init(struct encoder *encoder, const struct block_builder *builder, struct arena *scratch)
+{
+    const struct call_tree *tree = &builder->profile.tree;
+
+    *encoder = (struct encoder){
+        .builder = builder,
+        .profile = &builder->profile,
+        .tree = tree,
+        .arena = scratch,
+        .strings = arena_array(scratch, tree->strings.strings.count, sizeof(uint32_t)),
+        .mappings = arena_array(scratch, tree->mappings.count, sizeof(uint32_t)),
+        .frames = arena_array(scratch, tree->frames.count, sizeof(uint32_t)),
+        .stacks = arena_resize(scratch, NULL, tree->nodes.count * sizeof(uint32_t)),
+        .call_counts = arena_array(scratch, tree->frames.count, sizeof(uint32_t)),
+    };
+    if (encoder->stacks)
+        memset(encoder->stacks, 0, tree->nodes.count * sizeof(uint32_t));
+    return encoder->strings && encoder->mappings && encoder->frames && encoder->stacks && encoder->call_counts;
+}
+
+static void encode_stacks(struct encoder *encoder)
+{
+    encode_tree(encoder);
+    encode_variants(encoder);
+    encode_samples(encoder);
+    arena_free(encoder->arena, encoder->stacks);
 }
 
 bool block_encode(const struct block_builder *builder, struct arena *arena, struct block *block, struct error *err)
 {
-    const struct call_tree *tree = &builder->profile.tree;
     const struct bytes none = {0};
     struct arena scratch = {0};
-    struct encoder encoder = {
-        .builder = builder,
-        .profile = &builder->profile,
-        .tree = tree,
-        .arena = &scratch,
-        .strings = arena_array(&scratch, tree->strings.strings.count, sizeof(uint32_t)),
-        .mappings = arena_array(&scratch, tree->mappings.count, sizeof(uint32_t)),
-        .frames = arena_array(&scratch, tree->frames.count, sizeof(uint32_t)),
-        .stacks = arena_array(&scratch, tree->nodes.count, sizeof(uint32_t)),
-        .call_counts = arena_array(&scratch, tree->frames.count, sizeof(uint32_t)),
-    };
+    struct encoder encoder;
 
-    if (encoder.strings && encoder.mappings && encoder.frames && encoder.stacks && encoder.call_counts) {
+    if (encoder_init(&encoder, builder, &scratch)) {
         encode_head(&encoder);
-        encode_tree(&encoder);
-        encode_variants(&encoder);
-        encode_samples(&encoder);
+        encode_stacks(&encoder);
         encode_function_totals(&encoder);
     }
     bool ok = arena_check(&scratch, err) &&
               columns_pack(encoder.head, HEAD_COLUMN_COUNT, none, none, arena, &block->head, err) &&
               columns_pack(encoder.body, BODY_COLUMN_COUNT, none, block->head, arena, &block->body, err);
+    arena_release(&scratch);
+    return ok;
+}
+
+bool overview_encode(const struct block_builder *overview, struct arena *arena, struct bytes *body, struct error *err)
+{
+    const struct bytes none = {0};
+    struct arena scratch = {0};
+    struct encoder encoder;
+
+    if (encoder_init(&encoder, overview, &scratch))
+        encode_stacks(&encoder);
+    bool ok = arena_check(&scratch, err) && columns_pack(encoder.body, BODY_COLUMN_COUNT, none, none, arena, body, err);
     arena_release(&scratch);
     return ok;
 }

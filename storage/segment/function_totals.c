@@ -5,36 +5,25 @@
  * its difference from the count times the factor, which is 0 for a timer's samples. */
 #include "storage/segment/function_totals.h"
 
-#include "core/function_totals.h"
-
-/* A class's number must be a varint of one byte. A digest is only a shortcut, so it is kept smaller. */
-#define MAX_CLASSES 127
-#define DIGEST_MAX_CLASSES 16
-
 struct class_key {
     uint32_t event, unit;
-    int64_t period_ns, kind;
+    uint32_t kind, series;
+    int64_t period_ns;
 };
 
-struct classes {
-    uint8_t *of_window; /* This has each window's class, numbered from 1, or 0 for none. */
-    size_t count;
-};
-
-/* A window gets no class if it is idle, or if there are too many. A digest also leaves out all but deltas. The result
- * has no array if the arena fails. */
-static struct classes classify(const struct profile *profile, bool is_for_digest, struct arena *arena)
+struct classes classes_make(const struct profile *profile, bool by_series, struct arena *arena)
 {
     uint8_t *numbers = arena_array(arena, profile->windows.count, 1);
-    size_t most = is_for_digest ? DIGEST_MAX_CLASSES : MAX_CLASSES;
     TABLE(struct class_key) keys = {0};
 
     for (size_t i = 0; numbers && i < profile->windows.count; i++) {
+        const struct window *window = &profile->windows.items[i];
         const struct series *series = profile_window_series(profile, i);
-        struct class_key key = {series->event, series->unit, profile_window_scale_ns(profile, i), series->kind};
-        if ((is_for_digest && series->kind != KIND_DELTA) || profile->windows.items[i].idle)
+        struct class_key key = {series->event, series->unit, series->kind, by_series ? window->series : 0,
+                                profile_window_scale_ns(profile, i)};
+        if (window->idle || (!window->is_thinned && series->kind != KIND_DELTA && series->kind != KIND_GAUGE))
             continue;
-        uint32_t id = keys.count < most ? table_intern(arena, &keys, &key) : table_find(&keys, &key);
+        uint32_t id = keys.count < MAX_CLASSES ? table_intern(arena, &keys, &key) : table_find(&keys, &key);
         numbers[i] = id == NO_ID ? 0 : (uint8_t)(id + 1);
     }
     return (struct classes){numbers, keys.count};
@@ -57,11 +46,11 @@ static uint64_t guess_factor(const struct function_sums *sums, size_t count)
     return 0;
 }
 
-/* Writes a class. `sums` has one item for each of the profile's `count` strings. */
-static void put_class(const struct function_sums *sums, size_t count, const uint32_t *string_ids, struct arena *scratch,
-                      struct arena *arena, byte_array *column)
+void function_totals_put(const struct function_sums *sums, const uint32_t *string_ids, size_t count,
+                         struct arena *arena, byte_array *column)
 {
-    uint32_t *names = arena_array(scratch, count, sizeof *names); /* This gives the strings in the block's order. */
+    struct arena scratch = {0};
+    uint32_t *names = arena_array(&scratch, count, sizeof *names); /* This gives the strings in the block's order. */
     uint64_t factor = guess_factor(sums, count);
 
     for (uint32_t name = 0; names && name < count; name++)
@@ -78,98 +67,36 @@ static void put_class(const struct function_sums *sums, size_t count, const uint
         next = key + 1;
     }
     column_put(arena, column, 0);
-}
-
-/* Adds the amounts of one class to `totals`. A failure shows in `scratch`. */
-typedef void class_adder(const struct profile *profile, const uint8_t *of_window, size_t number,
-                         struct name_totals *totals, struct arena *scratch);
-
-static void encode_classes(const struct profile *profile, struct classes classes, class_adder *add,
-                           const uint32_t *string_ids, struct arena *arena, byte_array *column)
-{
-    byte_array_append(arena, column, classes.of_window, profile->windows.count);
-    for (size_t number = 1; number <= classes.count; number++) {
-        struct arena scratch = {0};
-        struct name_totals totals;
-        if (name_totals_init(&totals, &profile->tree, &scratch)) {
-            add(profile, classes.of_window, number, &totals, &scratch);
-            put_class(totals.sums, profile->tree.strings.strings.count, string_ids, &scratch, arena, column);
-        }
-        if (scratch.failure)
-            arena->failure = scratch.failure;
-        arena_release(&scratch);
-    }
-}
-
-struct stack_amount {
-    uint64_t node;
-    struct amount amount;
-};
-
-/* The samples are summed by stack first, so that each stack is walked only once. */
-static void add_samples(const struct profile *profile, const uint8_t *of_window, size_t number,
-                        struct name_totals *totals, struct arena *scratch)
-{
-    TABLE(struct stack_amount) stacks = {0};
-
-    for (size_t i = 0; i < profile->samples.count; i++) {
-        const struct sample *sample = &profile->samples.items[i];
-        uint64_t node = sample->node;
-        uint32_t id = of_window[sample->window] == number ? table_intern(scratch, &stacks, &node) : NO_ID;
-        if (id != NO_ID)
-            amount_add(&stacks.items[id].amount, (struct amount){sample->value, sample->count});
-    }
-    for (size_t i = 0; i < stacks.count; i++)
-        name_totals_add(totals, (uint32_t)stacks.items[i].node, 0, stacks.items[i].amount);
-}
-
-void digest_encode(const struct profile *profile, const uint32_t *string_ids, struct arena *arena, byte_array *column)
-{
-    struct classes classes = classify(profile, true, arena);
-    bool has_negative[DIGEST_MAX_CLASSES + 1] = {0};
-
-    if (!classes.of_window)
-        return;
-    /* A report treats negative values stack by stack, so a class that has one is left out. */
-    for (size_t i = 0; i < profile->samples.count; i++) {
-        const struct sample *sample = &profile->samples.items[i];
-        has_negative[classes.of_window[sample->window]] |= sample->count < 0 || sample->value < 0;
-    }
-    for (size_t i = 0; i < profile->windows.count; i++)
-        if (has_negative[classes.of_window[i]])
-            classes.of_window[i] = 0;
-    encode_classes(profile, classes, add_samples, string_ids, arena, column);
-}
-
-static void add_cut_totals(const struct profile *profile, const uint8_t *of_window, size_t number,
-                           struct name_totals *totals, struct arena *scratch)
-{
-    for (size_t i = 0; i < profile->function_totals.count; i++) {
-        const struct function_total *total = &profile->function_totals.items[i];
-        if (of_window[total->window] != number)
-            continue;
-        amount_add(&totals->sums[total->name].self, total->sums.self);
-        amount_add(&totals->sums[total->name].cumulative, total->sums.cumulative);
-    }
+    if (scratch.failure)
+        arena->failure = scratch.failure;
+    arena_release(&scratch);
 }
 
 void cut_totals_encode(const struct profile *profile, const uint32_t *string_ids, struct arena *arena,
                        byte_array *column)
 {
-    struct classes classes = classify(profile, false, arena);
+    size_t count = profile->tree.strings.strings.count;
+    struct classes classes = classes_make(profile, false, arena);
+    struct function_sums *sums = arena_array(arena, count, sizeof *sums);
 
-    if (classes.of_window && profile->function_totals.count)
-        encode_classes(profile, classes, add_cut_totals, string_ids, arena, column);
+    if (!classes.of_window || !sums || !profile->function_totals.count)
+        return;
+    byte_array_append(arena, column, classes.of_window, profile->windows.count);
+    for (size_t number = 1; number <= classes.count; number++) {
+        memset(sums, 0, count * sizeof *sums);
+        for (size_t i = 0; i < profile->function_totals.count; i++) {
+            const struct function_total *total = &profile->function_totals.items[i];
+            if (classes.of_window[total->window] != number)
+                continue;
+            amount_add(&sums[total->name].self, total->sums.self);
+            amount_add(&sums[total->name].cumulative, total->sums.cumulative);
+        }
+        function_totals_put(sums, string_ids, count, arena, column);
+    }
 }
 
-/* How a request meets the classes of a block. Both arrays are indexed by the class's number. */
-struct class_selection {
-    uint32_t examples[MAX_CLASSES + 1]; /* This is a selected window of the class that is not idle, or NO_ID. */
-    bool is_left_out[MAX_CLASSES + 1];  /* Some window of the class is not selected. */
-};
-
-static struct class_selection read_classes(struct column_reader *column, const id_array *windows,
-                                           const struct profile *profile)
+struct class_selection classes_read(struct column_reader *column, const id_array *windows,
+                                    const struct profile *profile)
 {
     struct class_selection selection = {0};
 
@@ -186,14 +113,23 @@ static struct class_selection read_classes(struct column_reader *column, const i
     return selection;
 }
 
-bool digest_can_answer(struct column_reader column, const id_array *windows, const struct profile *profile)
+const uint8_t *classes_of_selection(struct column_reader column, const id_array *windows, const struct profile *profile,
+                                    struct arena *arena)
 {
-    struct class_selection selection = read_classes(&column, windows, profile);
+    struct column_reader again = column;
+    struct class_selection selection = classes_read(&column, windows, profile);
 
     for (size_t number = 0; number <= MAX_CLASSES; number++)
         if (selection.examples[number] != NO_ID && (!number || selection.is_left_out[number]))
-            return false;
-    return !column.failed;
+            return NULL;
+
+    uint8_t *classes = column.failed ? NULL : arena_array(arena, profile->windows.count, 1);
+    for (size_t i = 0; classes && i < windows->count; i++) {
+        uint8_t number = (uint8_t)column_take(&again);
+        if (windows->items[i] != NO_ID)
+            classes[windows->items[i]] = number;
+    }
+    return classes;
 }
 
 static struct amount take_amount(struct column_reader *column, uint64_t factor)
@@ -206,7 +142,7 @@ static struct amount take_amount(struct column_reader *column, uint64_t factor)
 void function_totals_decode(struct column_reader *column, const id_array *windows, const id_array *strings,
                             struct profile *profile)
 {
-    struct class_selection selection = read_classes(column, windows, profile);
+    struct class_selection selection = classes_read(column, windows, profile);
 
     for (size_t number = 1; number <= MAX_CLASSES && column_has_more(column); number++) {
         uint64_t factor = column_take(column);

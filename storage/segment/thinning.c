@@ -136,7 +136,7 @@ static void cut_stacks(struct cutter *cutter, struct item *const *stacks, size_t
     struct arena arena = {0};
     struct name_totals lost;
     struct amount taken = {0}; /* This is what FRAME_OTHER must give back, so it is negative. */
-    bool has_totals = thinner->thinning->keeps_function_totals && name_totals_init(&lost, tree, &arena);
+    bool has_totals = name_totals_init(&lost, tree, &arena);
 
     for (size_t i = 0; i < count; i++)
         for (uint32_t node = stacks[i]->key.id; node; node = nodes[node].parent)
@@ -284,12 +284,8 @@ static void make_samples(struct thinner *thinner)
 
     for (size_t i = 0; running && i < thinner->sums.count; i++) {
         const struct result_sum *sum = &thinner->sums.items[i];
-        struct wide_amount *total = &running[sum->key.window];
-        int64_t divisor = thinner->plan.divisors.items[sum->key.window];
-        struct amount before = wide_amount_divide(*total, divisor);
-        wide_amount_add(total, sum->amount);
-        struct amount share = wide_amount_divide(*total, divisor);
-        amount_subtract(&share, before);
+        struct amount share = wide_amount_take_share(&running[sum->key.window], sum->amount,
+                                                     thinner->plan.divisors.items[sum->key.window]);
         if (!amount_is_zero(share))
             array_add(&thinner->arena, &result->samples,
                       (struct sample){sum->key.window, 0, sum->key.attributes, (uint32_t)sum->key.node, share.count,

@@ -2,7 +2,8 @@
  *
  * Each series keeps its total exactly, in one window for the hour. A gauge keeps its mean, and a metric a window for
  * each minute. Threads and request ids are dropped. A rare attribute value becomes LABEL_OTHER. A rare stack keeps the
- * frames that it shares with enough others, and then ends in FRAME_OTHER.
+ * frames that it shares with enough others, and then ends in FRAME_OTHER. The result has `function_totals` for what
+ * was cut off, so that each function's totals stay exact.
  *
  * It does no I/O, and any thread may call it. */
 #pragma once
@@ -15,8 +16,6 @@ struct thinning {
     /* A node of a block's call tree is kept if the stacks through it have one part in so many of their event's total.
      */
     int64_t parts;
-    /* The result also gets `function_totals` for what was cut off, so that each function's totals stay exact. */
-    bool keeps_function_totals;
     /* Unless this is NULL, it has windows that were thinned before. No new window of a gauge reaches across one. */
     const struct profile *earlier;
 

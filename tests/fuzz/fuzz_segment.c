@@ -51,7 +51,7 @@ static void seal_again(const struct block *block, const struct profile *whole, s
 
 static void thin(const struct block *block, size_t choice, struct arena *arena)
 {
-    struct thinning thinning = {block, 1, (int64_t)(1 + choice % 8), true};
+    struct thinning thinning = {block, 1, (int64_t)(1 + choice % 8)};
     struct block_builder builder;
     struct block thinned;
     struct profile profile = {0};
@@ -68,14 +68,18 @@ static void thin(const struct block *block, size_t choice, struct arena *arena)
 static void read_block(const byte_array *columns, size_t choice, struct arena *arena)
 {
     const struct bytes none = {0};
-    struct block block, overview;
+    struct block block;
     struct profile profile;
     struct error err;
 
     REQUIRE(columns_pack(columns, HEAD_COLUMN_COUNT, none, none, arena, &block.head, &err) &&
             columns_pack(columns + HEAD_COLUMN_COUNT, BODY_COLUMN_COUNT, none, block.head, arena, &block.body, &err));
-    if (fuzz_accepts(block_find_overview(&block, arena, &overview, &err), &err))
-        fuzz_accepts(block_check(&overview, &err), &err);
+    if (fuzz_accepts(
+            block_decode(&block, &(struct segment_request){READ_OVERVIEW, TIME_RANGE_ALL}, arena, &profile, &err),
+            &err))
+        for (size_t i = 0; i < profile.overview.count; i++)
+            REQUIRE(profile.overview.items[i].node < profile.tree.nodes.count &&
+                    profile.overview.items[i].window < profile.windows.count);
     if (fuzz_accepts(
             block_decode(&block, &(struct segment_request){READ_FUNCTIONS, TIME_RANGE_ALL}, arena, &profile, &err),
             &err))

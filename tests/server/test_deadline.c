@@ -1,6 +1,7 @@
-/* tests/server/test_deadline.c: a query stops when its deadline passes, and the API then answers with 504. */
+/* tests/server/test_deadline.c: a query stops when its deadline passes, or when its client has gone. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "ingest/import.h"
@@ -57,14 +58,35 @@ static void a_read_stops_when_its_deadline_passes(void **state)
     dataset_close(&dataset);
 }
 
+static void a_query_stops_when_its_client_hangs_up(void **state)
+{
+    struct api_limits limits = {path, 64 * MIB, &never_cancelled};
+    int sockets[2];
+
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
+    assert_int_equal(write(sockets[1], "GET", 3), 3); /* A client may send its next request early. */
+    for (int has_gone = 0; has_gone <= 1; has_gone++) {
+        struct api_call call;
+        if (has_gone)
+            close(sockets[1]);
+        assert_true(api_begin(&call, "top", NULL));
+        api_run(&call, &limits, &(struct deadline){INT64_MAX, &never_cancelled, sockets[0]});
+        assert_int_equal(call.status == 200, !has_gone);
+        if (has_gone)
+            assert_contains(call.error.message, "closed the connection");
+        api_release(&call);
+    }
+    close(sockets[0]);
+}
+
 static void a_query_past_its_deadline_is_answered_with_504(void **state)
 {
     struct api_limits limits = {path, 64 * MIB, &never_cancelled};
 
     for (int is_late = 0; is_late <= 1; is_late++) {
         struct api_call call;
-        assert_true(api_begin(&call, "top"));
-        api_run(&call, &limits, is_late ? 0 : INT64_MAX);
+        assert_true(api_begin(&call, "top", NULL));
+        api_run(&call, &limits, &(struct deadline){is_late ? 0 : INT64_MAX, &never_cancelled});
         assert_int_equal(call.status, is_late ? 504 : 200);
         api_release(&call);
     }
@@ -74,6 +96,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_read_stops_when_its_deadline_passes),
+        cmocka_unit_test(a_query_stops_when_its_client_hangs_up),
         cmocka_unit_test(a_query_past_its_deadline_is_answered_with_504),
     };
 

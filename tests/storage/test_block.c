@@ -192,14 +192,17 @@ static void a_large_block_has_an_overview_with_its_total_and_its_heavy_stack(voi
 {
     struct arena arena = {0};
     struct profile original, decoded = {0};
-    struct block block, overview;
+    struct block block;
     struct error err;
     bool has_heavy_stack = false;
 
     fill_steadily(&original, &arena, KIND_DELTA, 1, 20000);
-    assert_true(encode(&original, &arena, &block, &err) && block_find_overview(&block, &arena, &overview, &err) &&
-                decode(&overview, &arena, &decoded, &err));
+    assert_true(encode(&original, &arena, &block, &err) &&
+                block_decode(&block, &(struct segment_request){READ_OVERVIEW, TIME_RANGE_ALL}, &arena, &decoded, &err));
+    assert_int_equal(decoded.depth, READ_OVERVIEW);
     assert_true(decoded.tree.nodes.count < original.tree.nodes.count / 10);
+    assert_int_equal(total_value(&decoded), total_value(&original));
+    decoded.samples = decoded.overview;
     assert_int_equal(total_value(&decoded), total_value(&original));
     for (size_t i = 0; i < decoded.samples.count; i++)
         has_heavy_stack |= decoded.samples.items[i].value == 100000;

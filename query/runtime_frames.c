@@ -1,0 +1,77 @@
+/* query/runtime_frames.c: a table of the starts of names, for Go, the JVM, and the native code below both. */
+#include "query/runtime_frames.h"
+
+#include "core/bytes.h"
+
+static const char *const waiting_prefixes[] = {
+    /* Go */
+    "runtime.gopark",
+    "runtime.goready",
+    "runtime.notetsleep",
+    "runtime.semacquire",
+    /* Java */
+    "java.lang.Object.wait",
+    "java.lang.System$",
+    "java.lang.Thread.sleep",
+    "java.lang.VirtualThread.",
+    "java.util.concurrent.ForkJoinPool.managedBlock",
+    "java.util.concurrent.ForkJoinPool.unmanagedBlock",
+    "java.util.concurrent.locks.",
+    "jdk.internal.misc.",
+    "jdk.internal.vm.",
+    "sun.misc.Unsafe.",
+    /* HotSpot and the C library, as async-profiler shows them */
+    "/lib/",
+    "/usr/lib/",
+    "JVM_",
+    "JavaThread::",
+    "Java_java_",
+    "Java_sun_",
+    "Monitor::",
+    "ObjectMonitor::",
+    "ObjectSynchronizer::",
+    "Parker::",
+    "PlatformEvent::",
+    "PlatformMonitor::",
+    "Unsafe_",
+    "__",
+    "clock_nanosleep",
+    "epoll_",
+    "futex",
+    "libc.so",
+    "libjvm.so",
+    "os::",
+    "pthread_",
+};
+
+static const char *const library_prefixes[] = {
+    "bufio.", "com.sun.", "crypto/tls.", "internal/", "io.",   "java.", "jdk.",     "net.",
+    "os.",    "runtime.", "runtime/",    "sun.",      "sync.", "sync/", "syscall.", "time.",
+};
+
+static bool has_prefix(const char *name, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (bytes_start_with(bytes_of(name), prefixes[i]))
+            return true;
+    return false;
+}
+
+/* Go's packages io and net share their names with the top of Java's, as in io.netty.Channel.read. A function of Go has
+ * a capital, a receiver or no further dot after its package. */
+static bool is_java_domain(const char *name)
+{
+    const char *rest = bytes_start_with(bytes_of(name), "io.")    ? name + strlen("io.")
+                       : bytes_start_with(bytes_of(name), "net.") ? name + strlen("net.")
+                                                                  : "";
+
+    return *rest >= 'a' && *rest <= 'z' && strchr(rest, '.') != strrchr(rest, '.');
+}
+
+enum runtime_level function_runtime_level(const char *name)
+{
+    if (has_prefix(name, waiting_prefixes, COUNT_OF(waiting_prefixes)))
+        return RUNTIME_WAITING;
+    return has_prefix(name, library_prefixes, COUNT_OF(library_prefixes)) && !is_java_domain(name) ? RUNTIME_LIBRARY
+                                                                                                   : RUNTIME_NONE;
+}

@@ -1,0 +1,10 @@
+/* query/runtime_frames.h: tells the functions of a language's runtime from those of the program, by their names. */
+#pragma once
+
+enum runtime_level {
+    RUNTIME_NONE,    /* It is the program's own function, or that of a library which the program chose. */
+    RUNTIME_LIBRARY, /* It is in the runtime or the standard library, such as a queue or a connection. */
+    RUNTIME_WAITING, /* Every wait of its kind passes through it, so it says nothing about the cause. */
+};
+
+enum runtime_level function_runtime_level(const char *name);
