@@ -123,6 +123,11 @@ static bool open_files(struct command_run *command, struct dataset *dataset, str
                              err))
         return false;
     options.after_ms = MAX(after_ms, 0);
+    if (!options.strict && !report->sample_index && !command->request.reads_more_events) {
+        options.shown_event = report->event;
+        /* Another file, or the selection of a base, may make another event the default. */
+        options.shows_default_event = !report->event && paths.count == 1 && !command->arguments->base.count;
+    }
     keep_keys_of_request(&options, attributes, &command->request);
     return dataset_open_files(dataset, paths, &options, &command->symbols.symbolizer, err);
 }

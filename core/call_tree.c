@@ -41,26 +41,41 @@ void call_tree_clear_nodes(struct call_tree *tree)
     tree->nodes.count = 1;
 }
 
+/* Replaces the index `to` with a copy of `from`. */
+static void clone_index(struct arena *arena, struct index *to, const struct index *from)
+{
+    struct index_slot *slots = arena_resize(arena, NULL, from->capacity * sizeof *slots);
+
+    if (!slots)
+        return;
+    if (from->capacity)
+        memcpy(slots, from->slots, from->capacity * sizeof *slots);
+    arena_free(arena, to->slots);
+    *to = (struct index){slots, from->capacity};
+}
+
 void call_tree_clone(struct call_tree *tree, const struct call_tree *from)
 {
-    assert(!from->is_read_only); /* Its nodes have no index to copy. */
-    /* Interning distinct items in their order gives each the same id. The nodes and their index are then copied
-     * whole. */
+    struct arena *arena = tree->arena;
+
+    assert(!from->is_read_only); /* Its frames and nodes have no indexes to copy. */
+    /* Interning distinct items in their order gives each the same id. Frames and nodes are many, and are copied whole
+     * with their indexes. */
+    (void)index_reserve(arena, &tree->strings.index, from->strings.strings.count);
     for (size_t id = 1; id < from->strings.strings.count; id++)
         string_table_intern(&tree->strings, from->strings.strings.items[id]);
     for (size_t id = 1; id < from->mappings.count; id++)
         call_tree_mapping(tree, &from->mappings.items[id]);
-    for (size_t id = 1; id < from->frames.count; id++)
-        call_tree_frame(tree, &from->frames.items[id]);
-    struct index_slot *slots = arena_resize(tree->arena, NULL, from->branches.capacity * sizeof *slots);
-    if (!slots || tree->arena->failure || !array_reserve(tree->arena, &tree->nodes, from->nodes.count))
+    if (arena->failure || !array_reserve(arena, &tree->frames, from->frames.count) ||
+        !array_reserve(arena, &tree->nodes, from->nodes.count))
         return;
-    if (from->branches.capacity)
-        memcpy(slots, from->branches.slots, from->branches.capacity * sizeof *slots);
+    memcpy(tree->frames.items, from->frames.items, from->frames.count * sizeof *from->frames.items);
     memcpy(tree->nodes.items, from->nodes.items, from->nodes.count * sizeof *from->nodes.items);
+    tree->frames.count = from->frames.count;
     tree->nodes.count = from->nodes.count;
-    tree->branches = (struct index){slots, from->branches.capacity};
     tree->branch_count = from->branch_count;
+    clone_index(arena, &tree->frames.index, &from->frames.index);
+    clone_index(arena, &tree->branches, &from->branches);
 }
 
 uint32_t call_tree_mapping(struct call_tree *tree, const struct mapping *mapping)

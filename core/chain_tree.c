@@ -59,14 +59,23 @@ bool chain_tree_cut(struct chain_tree *tree)
     return true;
 }
 
+bool chain_tree_of_profile(struct chain_tree *tree, const struct profile *profile, struct arena *arena)
+{
+    if (!chain_tree_init(tree, &profile->tree, arena))
+        return false;
+    for (size_t i = 0; i < profile->samples.count; i++)
+        chain_tree_mark(tree, profile->samples.items[i].node);
+    return chain_tree_cut(tree);
+}
+
 bool chain_tree_translate(struct chain_tree *tree, const uint32_t *keys, bool *is_needed)
 {
     const struct node *nodes = tree->source->nodes.items;
     struct chain *chains = tree->chains.items;
-    size_t needed_nodes = 1;
+    size_t needed_nodes = is_needed ? 1 : tree->source->nodes.count;
     uint32_t count = 0;
 
-    for (size_t id = tree->chains.count - 1; id > 0; id--) {
+    for (size_t id = tree->chains.count - 1; is_needed && id > 0; id--) {
         is_needed[chains[id].parent] |= is_needed[id];
         needed_nodes += is_needed[id] ? chains[id].end - chains[id].first : 0;
     }
@@ -75,7 +84,7 @@ bool chain_tree_translate(struct chain_tree *tree, const uint32_t *keys, bool *i
 
     uint32_t *translated = tree->keys.items;
     for (size_t id = 0; id < tree->chains.count; id++) {
-        uint32_t node = chains[id].first, end = id && is_needed[id] ? chains[id].end : node;
+        uint32_t node = chains[id].first, end = id && (!is_needed || is_needed[id]) ? chains[id].end : node;
         chains[id].first = count;
         for (; node < end; node++) {
             uint32_t key = translated[count] = keys[nodes[node].frame];

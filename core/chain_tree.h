@@ -13,7 +13,7 @@
  * It lives in one arena, where a failure shows. */
 #pragma once
 
-#include "core/call_tree.h"
+#include "core/profile.h"
 
 struct chain {
     uint32_t parent;
@@ -38,8 +38,10 @@ struct chain_tree {
 bool chain_tree_init(struct chain_tree *tree, const struct call_tree *source, struct arena *arena);
 bool chain_tree_cut(struct chain_tree *tree);
 /* `keys` has the key of each frame of the source, or 0 to leave the frame out. `is_needed` says which stacks will be
- * used. Their ancestors are added to it, and all other chains are left with no keys. */
+ * used. Their ancestors are added to it, and all other chains are left with no keys. If it is NULL, all are used. */
 bool chain_tree_translate(struct chain_tree *tree, const uint32_t *keys, bool *is_needed);
+/* Takes the steps before chain_tree_translate() for all the samples of a profile. */
+bool chain_tree_of_profile(struct chain_tree *tree, const struct profile *profile, struct arena *arena);
 /* Adds a chain with the keys at the positions from `first` to `end`, which it copies. Returns 0 if the arena fails. */
 uint32_t chain_tree_add(struct chain_tree *tree, uint32_t parent, uint32_t first, uint32_t end);
 /* Does the same for a chain of one key. */

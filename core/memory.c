@@ -4,6 +4,12 @@
 
 #include <malloc.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define HUGE_BLOCK_COUNT 3
+#define HUGE_BLOCK_BYTES (31 * MIB) /* This is just under the size from which a block is mapped apart. */
 
 static size_t budget_bytes;
 static atomic_size_t used_bytes;
@@ -53,6 +59,15 @@ void memory_favor_speed(void)
     mallopt(M_MMAP_THRESHOLD, 32 * MIB);  /* Large blocks come from the heap too, where they can be reused. */
     mallopt(M_ARENA_MAX, 1);              /* All threads share one heap, so one reuses what another has freed. */
     mallopt(M_TRIM_THRESHOLD, 256 * MIB); /* The heap shrinks only when this much is free at its end. */
+
+    /* The start of the heap asks for huge pages, each of which saves 512 faults. */
+    char *volatile blocks[HUGE_BLOCK_COUNT];
+    size_t page_bytes = (size_t)getpagesize();
+    for (size_t i = 0; i < HUGE_BLOCK_COUNT; i++)
+        if ((blocks[i] = malloc(HUGE_BLOCK_BYTES)))
+            madvise(blocks[i] - (uintptr_t)blocks[i] % page_bytes, HUGE_BLOCK_BYTES, MADV_HUGEPAGE);
+    for (size_t i = 0; i < HUGE_BLOCK_COUNT; i++)
+        free(blocks[i]);
 #endif
 }
 

@@ -98,7 +98,7 @@ struct column {
 enum read_depth {
     READ_SAMPLES,   /* Everything is read: each sample, with its stack. */
     READ_FUNCTIONS, /* This is READ_TOTALS plus `function_totals` where those are stored, and READ_SAMPLES elsewhere. */
-    READ_OVERVIEW,  /* This is READ_TOTALS plus `overview` where that is stored, and READ_SAMPLES elsewhere. */
+    READ_OVERVIEW,  /* This is READ_FUNCTIONS plus `overview` where that is stored, and READ_SAMPLES elsewhere. */
     READ_TOTALS,    /* Each window gets one sample, with node 0, that holds its total. */
     READ_FRAMES,    /* Only the frames of the call tree are read, with no windows and no nodes. */
 };

@@ -14,7 +14,7 @@ bool string_table_init(struct string_table *table, struct arena *arena)
 }
 
 /* Returns the slot that holds `text`, or the free slot where it belongs. */
-static struct index_slot *find_slot(struct string_table *table, struct bytes text, uint32_t *hash)
+static struct index_slot *find_slot(const struct string_table *table, struct bytes text, uint32_t *hash)
 {
     *hash = (uint32_t)XXH3_64bits_withSeed(text.data, text.size, hash_seed);
     for (uint32_t at = *hash;; at++) {
@@ -49,4 +49,20 @@ uint32_t string_table_intern(struct string_table *table, struct bytes text)
         *slot = (struct index_slot){hash, (uint32_t)table->strings.count};
     }
     return slot->id_plus_one - 1;
+}
+
+uint32_t string_table_find(const struct string_table *table, struct bytes text)
+{
+    uint32_t hash, id_plus_one = table->index.capacity ? find_slot(table, text, &hash)->id_plus_one : 0;
+
+    return id_plus_one ? id_plus_one - 1 : 0;
+}
+
+uint32_t string_table_append(struct string_table *table, struct bytes text)
+{
+    if (!array_reserve(table->arena, &table->strings, 1))
+        return 0;
+    table->text_bytes += text.size;
+    table->strings.items[table->strings.count] = text;
+    return (uint32_t)table->strings.count++;
 }

@@ -16,6 +16,11 @@ struct string_table {
 bool string_table_init(struct string_table *table, struct arena *arena);
 /* Returns the id of `text`. New text is copied, and repaired by text_append_valid(). Returns 0 if the arena fails. */
 uint32_t string_table_intern(struct string_table *table, struct bytes text);
+/* Returns the id of `text`, or 0 if the table lacks it. */
+uint32_t string_table_find(const struct string_table *table, struct bytes text);
+/* Adds valid text that is followed by a NUL and lasts as long as the table, without copying or indexing it. That suits
+ * a table that is only read by id afterwards. Returns 0 if the arena fails. */
+uint32_t string_table_append(struct string_table *table, struct bytes text);
 
 static inline uint32_t string_table_add(struct string_table *table, const char *text)
 {

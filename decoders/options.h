@@ -14,6 +14,10 @@ struct decode_options {
     bool split_threads;
     struct string_list extra_events; /* Type names to collect besides the usual events. */
     int64_t after_ms;                /* Unless it is 0, only events that end after this time count. */
+    /* A report shows one event, and finding stacks is most of the work. So unless this is NULL, the samples of other
+     * events get none. */
+    const char *shown_event;
+    bool shows_default_event; /* The same holds for cpu, in a chunk that has it. No other event is shown before it. */
 
     /* pprof and the legacy formats */
     struct string_list sample_labels; /* The values of these keys become labels of the series. */

@@ -94,8 +94,7 @@ static bool try_recording(const struct feed *feed, const struct recording_view *
     struct pipeline trial = {.consumer = &(struct consumer){discard}, .job_bytes = feed->pipeline->job_bytes};
     struct feed trial_feed;
 
-    if (!writer_open(&trial.writer, STORE_IN_MEMORY, 0, err))
-        return false;
+    writer_open_in_memory(&trial.writer);
     feed_init(&trial_feed, &trial, &feed->origin, &feed->options, NULL);
     log_mute(true);
     bool ok = read_whole_recording(&trial_feed, view, false, err);

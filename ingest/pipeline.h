@@ -22,8 +22,9 @@ struct pipeline {
     struct writer writer;
     /* A report on files sets this. It then gets the profiles, and the store gets only their watermarks. */
     struct consumer *consumer;
-    size_t job_bytes;             /* This limits the memory of one decoding. */
-    size_t baseline_limit_bytes;  /* This limits the baselines of all scraped targets together. */
+    bool has_one_file;           /* That report reads only one, so a snapshot repeats nothing and needs no watermark. */
+    size_t job_bytes;            /* This limits the memory of one decoding. */
+    size_t baseline_limit_bytes; /* This limits the baselines of all scraped targets together. */
     atomic_size_t baseline_bytes; /* They take this much now. */
     atomic_bool cancelled;        /* The daemon is stopping, so long reads should end. */
 };

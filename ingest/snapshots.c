@@ -366,15 +366,18 @@ static void warn_of_crowded_gauge(struct feed *feed, const struct decoded_snapsh
 static bool commit_import(struct feed *feed, struct decoded_snapshot *decoded, struct error *err)
 {
     const char *path = decoded->input->name;
+    struct consumer *consumer = feed->pipeline->consumer;
 
+    if (feed->pipeline->has_one_file)
+        return consumer->consume(consumer, decoded->batch.profile, err);
     decoded->batch.prepare = drop_imported_repeats;
     if (!feed_commit(feed, &decoded->batch, err))
         return false;
-    if (!feed->pipeline->consumer)
+    if (!consumer)
         warn_of_crowded_gauge(feed, decoded);
     if (decoded->overlaps)
         log_warning("%s: skipped its counters: the database has them for some of that time already", path);
-    if (decoded->is_known && feed->pipeline->consumer)
+    if (decoded->is_known && consumer)
         log_warning("%s: skipped: it has the same content as an earlier file", path);
     return true;
 }

@@ -43,7 +43,9 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Tails JFR recordings, scrapes pprof endpoi
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers, procps, systemd | systemd-sysusers")
+# The two libraries are loaded when they are first used, so dpkg-shlibdeps does not see them.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS
+    "libcurl4 (>= 7.87), libmicrohttpd12, init-system-helpers, procps, systemd | systemd-sysusers")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "sqlite3, graphviz, acl")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA deb/*)

@@ -30,16 +30,17 @@ static bool collect(struct consumer *consumer, const struct profile *part, struc
 bool dataset_open_files(struct dataset *dataset, struct string_list paths, const struct decode_options *options,
                         struct command_symbolizer *symbolizer, struct error *err)
 {
-    struct pipeline pipeline = {.consumer = &dataset->collector, .job_bytes = INTERACTIVE_JOB_BYTES};
+    struct pipeline pipeline = {
+        .consumer = &dataset->collector, .has_one_file = paths.count == 1, .job_bytes = INTERACTIVE_JOB_BYTES};
     struct import import = {.symbolizer = symbolizer};
     ARRAY(struct merged_file) merged = {0};
     bool ok = true;
 
     ASSERT_MAY_BLOCK();
     *dataset = (struct dataset){.collector = {collect}};
-    if (!profile_init(&dataset->files, &dataset->arena, NULL, err) ||
-        !writer_open(&pipeline.writer, STORE_IN_MEMORY, 0, err))
+    if (!profile_init(&dataset->files, &dataset->arena, NULL, err))
         return false;
+    writer_open_in_memory(&pipeline.writer);
     feed_init(&import.feed, &pipeline, &dataset->files.origin, options, NULL);
     for (size_t i = 0; ok && i < paths.count; i++) {
         ok = import_file(&import, paths.items[i], err);

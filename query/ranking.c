@@ -5,20 +5,21 @@
 #include <assert.h>
 #include <stdlib.h>
 
-static void add_sums(struct ranking *ranking, uint32_t group, uint32_t frame, struct wide_function_sums sums)
-{
-    uint32_t row = grouping_row(&ranking->walk.view->grouping, group, frame);
+#define MAX_GATHERED 100
 
-    if (row == NO_ID ||
-        (row >= ranking->sums.count && !array_extend(walk_arena(&ranking->walk), &ranking->sums, row + 1)))
+static void add_sums(struct function_table *table, uint32_t group, uint32_t frame, struct wide_function_sums sums)
+{
+    uint32_t row = grouping_row(&table->walk->view->grouping, group, frame);
+
+    if (row == NO_ID || (row >= table->sums.count && !array_extend(walk_arena(table->walk), &table->sums, row + 1)))
         return;
-    wide_amount_add(&ranking->sums.items[row].self, sums.self);
-    wide_amount_add(&ranking->sums.items[row].cumulative, sums.cumulative);
+    wide_amount_add(&table->sums.items[row].self, sums.self);
+    wide_amount_add(&table->sums.items[row].cumulative, sums.cumulative);
 }
 
-static void add_samples(struct ranking *ranking)
+static void add_samples(struct function_table *table)
 {
-    struct walk *walk = &ranking->walk;
+    struct walk *walk = table->walk;
     struct function_counter counter;
     struct group_lists lists;
 
@@ -32,31 +33,36 @@ static void add_samples(struct ranking *ranking)
         for (const struct counted_sample *sample = first; sample; sample = group_lists_next(&lists, sample))
             function_counter_add(&counter, sample->stack, walk_weighted(walk, sample));
         for (uint32_t frame; function_counter_take(&counter, &frame, &sums);)
-            add_sums(ranking, first->group, frame, sums);
+            add_sums(table, first->group, frame, sums);
     }
 }
 
-static void add_part(struct walk *walk, const struct profile *part)
+void function_table_add(struct function_table *table, const struct profile *part)
 {
-    struct ranking *ranking = (struct ranking *)walk;
+    struct walk *walk = table->walk;
     double weight = walk_weigh_function_totals(walk, part);
 
     if (part->depth == READ_SAMPLES)
-        add_samples(ranking);
+        add_samples(table);
     if (weight > 0 && part->depth == READ_SAMPLES && walk->scope->kind == KIND_GAUGE)
-        ranking->rounded_samples += (int64_t)walk->samples.count;
+        table->rounded_samples += (int64_t)walk->samples.count;
     for (size_t i = 0; weight > 0 && i < part->function_totals.count; i++) {
         const struct function_total *total = &part->function_totals.items[i];
         const struct selected_window *selected = &walk->windows.items[walk->window_indexes[total->window]];
-        add_sums(ranking, selected->group, view_function(walk->view, total->name),
+        add_sums(table, selected->group, view_function(walk->view, total->name),
                  (struct wide_function_sums){walk_convert_sum(walk, selected, total->sums.self, weight),
                                              walk_convert_sum(walk, selected, total->sums.cumulative, weight)});
     }
 }
 
+static void add_part(struct walk *walk, const struct profile *part)
+{
+    function_table_add(&((struct ranking *)walk)->table, part);
+}
+
 void ranking_init(struct ranking *ranking, const struct scope *scope, struct view *view)
 {
-    *ranking = (struct ranking){walk_make(scope, view, add_part)};
+    *ranking = (struct ranking){walk_make(scope, view, add_part), {&ranking->walk}};
     if (view_shows_whole_functions(view) && !view->options->function)
         ranking->walk.consumer.least_depth = READ_FUNCTIONS;
 }
@@ -77,28 +83,28 @@ static int compare_by_group(const void *left, const void *right, void *context)
 }
 
 /* Function totals give back all that thinning has put under FRAME_OTHER, but for the rounding of a gauge's samples. */
-static bool is_rounding_error(const struct ranking *ranking, const struct ranked *row, size_t column)
+static bool is_rounding_error(const struct function_table *table, const struct ranked *row, size_t column)
 {
-    const struct call_tree *tree = &ranking->walk.view->tree;
+    const struct call_tree *tree = &table->walk->view->tree;
 
-    return ranking->rounded_samples && llabs(row->cumulative[column].value) <= ranking->rounded_samples &&
+    return table->rounded_samples && llabs(row->cumulative[column].value) <= table->rounded_samples &&
            strcmp(call_tree_string(tree, tree->frames.items[row->key.frame].name), FRAME_OTHER) == 0;
 }
 
 /* Fills in one column of `rows`, in the order that `order` gives. A gauge's self amounts are the growth of a rounded
  * running sum, so that they add up to the total. The largest takes what thinned data leaves over. */
-static void fill_column(const struct ranking *ranking, size_t column, const uint32_t *order, ranked_array rows)
+static void fill_column(const struct function_table *table, size_t column, const uint32_t *order, ranked_array rows)
 {
-    int64_t divisor = walk_divisor(&ranking->walk);
-    struct amount left_over = ranking->walk.total;
+    int64_t divisor = walk_divisor(table->walk);
+    struct amount left_over = table->walk->total;
     struct wide_amount running = {0};
     struct ranked *largest = NULL;
 
     for (size_t i = 0; i < rows.count; i++) {
         struct ranked *row = &rows.items[order[i]];
-        if (order[i] >= ranking->sums.count)
+        if (order[i] >= table->sums.count)
             continue;
-        const struct wide_function_sums *sums = &ranking->sums.items[order[i]];
+        const struct wide_function_sums *sums = &table->sums.items[order[i]];
         struct amount *self = &row->self[column], *cumulative = &row->cumulative[column];
         *self = wide_amount_take_share(&running, sums->self, divisor);
         *cumulative = wide_amount_divide(sums->cumulative, divisor);
@@ -106,13 +112,13 @@ static void fill_column(const struct ranking *ranking, size_t column, const uint
             *cumulative = *self;
         else if (sums->self.value < sums->cumulative.value)
             cumulative->value = MAX(cumulative->value, self->value);
-        if (is_rounding_error(ranking, row, column))
+        if (is_rounding_error(table, row, column))
             *self = *cumulative = (struct amount){0};
         amount_subtract(&left_over, *self);
         if (!largest || self->value > largest->self[column].value)
             largest = row;
     }
-    if (largest && ranking->rounded_samples) {
+    if (largest && table->rounded_samples) {
         amount_add(&largest->self[column], left_over);
         largest->cumulative[column].value = MAX(largest->cumulative[column].value, largest->self[column].value);
     }
@@ -146,14 +152,41 @@ static bool is_empty(const struct ranked *row)
     return true;
 }
 
-ranked_array ranking_rows(const struct ranking *rankings, size_t count, struct ranking_order order)
+/* Moves the rows that can be among the first `order.sorted_count` to the front, and returns how many they are. Most of
+ * the others have equal values, and would be compared by their names. */
+static size_t gather_largest(ranked_array rows, struct ranking_order order)
 {
-    struct view *view = rankings->walk.view;
-    size_t row_count = MAX(rankings[0].sums.count, rankings[count - 1].sums.count), kept = 0;
+    int64_t largest[MAX_GATHERED + 1] = {0};
+    size_t count = order.sorted_count, gathered = 0;
+
+    if (!count || count > MAX_GATHERED)
+        return rows.count;
+    for (size_t i = 0; i < rows.count; i++) {
+        int64_t magnitude = magnitude_of(&rows.items[i], 0, order);
+        size_t place = count;
+        for (; place > 0 && largest[place - 1] < magnitude; place--)
+            largest[place] = largest[place - 1];
+        largest[place] = magnitude;
+    }
+    for (size_t i = 0; i < rows.count; i++) {
+        if (magnitude_of(&rows.items[i], 0, order) < largest[count - 1])
+            continue;
+        struct ranked row = rows.items[i];
+        rows.items[i] = rows.items[gathered];
+        rows.items[gathered++] = row;
+    }
+    return gathered;
+}
+
+ranked_array ranking_rows(const struct function_table *first, const struct function_table *second,
+                          struct ranking_order order)
+{
+    struct view *view = first->walk->view;
+    size_t row_count = MAX(first->sums.count, second ? second->sums.count : 0), kept = 0;
     uint32_t *row_order = arena_array(view->tree.arena, row_count, sizeof *row_order);
     ranked_array rows = {0};
 
-    assert(count <= RANKING_MAX_COLUMNS && rankings[count - 1].walk.view == view);
+    assert(!second || second->walk->view == view);
     if (!row_count || !row_order || !array_extend(view->tree.arena, &rows, row_count))
         return (ranked_array){0};
     for (uint32_t row = 0; row < row_count; row++) {
@@ -161,14 +194,16 @@ ranked_array ranking_rows(const struct ranking *rankings, size_t count, struct r
         rows.items[row].key = grouping_row_key(&view->grouping, row);
     }
     /* Rounding must not depend on the order in which the data came. */
-    if (rankings->walk.scope->kind == KIND_GAUGE)
+    if (first->walk->scope->kind == KIND_GAUGE)
         qsort_r(row_order, row_count, sizeof *row_order, compare_by_group, view);
-    for (size_t column = 0; column < count; column++)
-        fill_column(&rankings[column], column, row_order, rows);
+    fill_column(first, 0, row_order, rows);
+    if (second)
+        fill_column(second, 1, row_order, rows);
     for (size_t row = 0; row < row_count; row++)
         if (!is_empty(&rows.items[row]))
             rows.items[kept++] = rows.items[row];
     rows.count = kept;
-    qsort_r(rows.items, rows.count, sizeof *rows.items, compare_ranked, &(struct ordering){view, order});
+    qsort_r(rows.items, gather_largest(rows, order), sizeof *rows.items, compare_ranked,
+            &(struct ordering){view, order});
     return rows;
 }

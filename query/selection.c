@@ -244,6 +244,8 @@ int64_t scope_factor(const struct scope *scope, const struct profile *profile, s
     const char *unit = profile_string(profile, profile_window_series(profile, window)->unit);
     int64_t factor = 1;
 
+    if (strcmp(unit, scope->unit) == 0)
+        return 1;
     if (is_sample_count(unit) && strcmp(scope->unit, UNIT_NS) == 0)
         return profile->windows.items[window].period_ns;
     return scope->selection->use_counts || unit_convert(1, unit, scope->unit, &factor) ? factor : 0;

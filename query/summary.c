@@ -133,35 +133,51 @@ static void add_samples(struct summary *summary)
     }
 }
 
+/* Returns the view's node for each node of an overview that leads to its samples. The overview also has the nodes of
+ * other events. Both loops carry a value from one node to the next, because most nodes directly follow their parent. */
+static const uint32_t *merge_overview(struct view *view, const struct profile *part, const uint32_t *frames)
+{
+    const struct node *nodes = part->tree.nodes.items;
+    uint32_t count = (uint32_t)part->tree.nodes.count;
+    uint32_t *translated = arena_array(&view->scratch, count, sizeof *translated); /* At first, 1 means needed. */
+
+    if (!translated)
+        return NULL;
+    for (size_t i = 0; i < part->overview.count; i++)
+        translated[part->overview.items[i].node] = true;
+    for (uint32_t node = count - 1, is_needed = false; node > 0; node--) {
+        is_needed = translated[node] |= is_needed;
+        if (nodes[node].parent != node - 1) {
+            translated[nodes[node].parent] |= is_needed;
+            is_needed = false;
+        }
+    }
+    translated[0] = 0;
+    for (uint32_t node = 1, latest = 0; node < count; node++) {
+        if (nodes[node].parent != node - 1)
+            latest = translated[nodes[node].parent];
+        if (translated[node])
+            latest = translated[node] = call_tree_child(&view->tree, latest, frames[nodes[node].frame]);
+    }
+    return translated;
+}
+
 static void add_overview(struct summary *summary, const struct profile *part)
 {
     struct walk *walk = &summary->walk;
-    struct view *view = walk->view;
-    const struct node *nodes = part->tree.nodes.items;
-    const uint32_t *frames = view_frames(view);
-    /* Until a node is translated, its entry says whether it is needed. The overview also has those of other events. */
-    uint32_t *translated = arena_array(&view->scratch, part->tree.nodes.count, sizeof *translated);
-    uint32_t other_frame = call_tree_named_frame(&view->tree, FRAME_OTHER);
+    const uint32_t *frames = view_frames(walk->view);
+    const uint32_t *translated = frames ? merge_overview(walk->view, part, frames) : NULL;
+    uint32_t other_frame = call_tree_named_frame(&walk->view->tree, FRAME_OTHER);
     double weight = 0;
     bool is_cut = false;
 
-    if (!frames || !translated)
-        return;
-    for (size_t i = 0; i < part->overview.count; i++)
-        translated[part->overview.items[i].node] = true;
-    for (size_t node = part->tree.nodes.count - 1; node > 0; node--)
-        translated[nodes[node].parent] |= translated[node];
-    translated[0] = 0;
-    for (size_t node = 1; node < part->tree.nodes.count; node++)
-        if (translated[node])
-            translated[node] = call_tree_child(&view->tree, translated[nodes[node].parent], frames[nodes[node].frame]);
-    for (size_t i = 0; i < part->overview.count && !summary_arena(summary)->failure; i++) {
+    for (size_t i = 0; translated && i < part->overview.count && !summary_arena(summary)->failure; i++) {
         const struct sample *sample = &part->overview.items[i];
         const struct selected_window *selected = &walk->windows.items[walk->window_indexes[sample->window]];
         add_to_sum(summary, (struct summary_key){translated[sample->node]},
                    walk_convert_sum(walk, selected, (struct amount){sample->value, sample->count}, 1));
         weight += (double)sample->value * (double)selected->factor;
-        is_cut |= frames[nodes[sample->node].frame] == other_frame;
+        is_cut |= frames[part->tree.nodes.items[sample->node].frame] == other_frame;
     }
     summary->lost_weight += is_cut ? weight / PRUNING_PARTS : 0;
 }
@@ -178,11 +194,13 @@ static void add_part(struct walk *walk, const struct profile *part)
         add_overview(summary, part);
     else
         add_samples(summary);
+    if (summary->shape.has_table)
+        function_table_add(&summary->table, part);
 }
 
 void summary_init(struct summary *summary, const struct scope *scope, struct view *view, struct tree_shape shape)
 {
-    *summary = (struct summary){walk_make(scope, view, add_part), shape};
+    *summary = (struct summary){walk_make(scope, view, add_part), shape, .table = {&summary->walk}};
     call_tree_clear_nodes(&view->tree);
     if (shape.path)
         stack_path_init(&summary->path, shape.path, view);

@@ -4,8 +4,8 @@
  * A pruned summary takes little memory, whatever its range. One that is not pruned grows with every new stack. */
 #pragma once
 
+#include "query/ranking.h"
 #include "query/stack_path.h"
-#include "query/walk.h"
 
 /* Overviews have about this many nodes, so only a tree that is pruned to at most so many is made from them. */
 #define OVERVIEW_MAX_NODES 65536
@@ -15,6 +15,7 @@ struct tree_shape {
     size_t max_nodes; /* Unless it is 0, the tree is pruned to so many nodes. */
     bool is_inverted; /* Stacks start at their leaves, or at the view's function, and go on to the callers. */
     const char *path; /* Unless it is NULL, the tree is only the subtree at this path (query/stack_path.h). */
+    bool has_table;   /* The summary also adds up whole stacks by function. A path does not apply to that. */
 };
 
 struct summary_key {
@@ -38,6 +39,7 @@ struct summary {
     struct stack_path path;
     TABLE(struct summary_sum) sums;
     id_array sum_of_node; /* Without groups, this gives each node's index in `sums` plus 1, or 0 if it has none. */
+    struct function_table table;
     size_t part_count;
     double lost_weight; /* No node lacks more than this, which has gone to a FRAME_OTHER before it was complete. */
 

@@ -79,6 +79,18 @@ const uint8_t *view_frame_marks(struct view *view)
     return marks;
 }
 
+uint32_t view_function(struct view *view, uint32_t name)
+{
+    uint32_t string = tree_copy_string(&view->copy, name);
+    id_array *frames = &view->named_frames;
+
+    if (string >= frames->count && !array_extend(view->tree.arena, frames, string + 1))
+        return 0;
+    if (!frames->items[string])
+        frames->items[string] = call_tree_frame(&view->tree, &(struct frame){.name = string});
+    return frames->items[string];
+}
+
 /* Adds a frame of the part to the view's tree, with only the members that the view tells frames apart by. */
 static uint32_t copy_frame(struct view *view, uint32_t id)
 {
@@ -86,6 +98,8 @@ static uint32_t copy_frame(struct view *view, uint32_t id)
     enum detail detail = view->options->detail;
     struct frame kept = {0};
 
+    if (detail == DETAIL_FUNCTION && !view->options->by_source && !view->options->short_names)
+        return view_function(view, frame->name);
     if (detail == DETAIL_EVERYTHING) {
         uint32_t whole = tree_copy_frame(&view->copy, id);
         kept = view->tree.frames.items[whole];

@@ -36,6 +36,7 @@ struct view {
     struct call_tree tree;
     struct grouping grouping;
     byte_array string_marks;   /* This remembers the marks of each string, so that it is matched only once. */
+    id_array named_frames;     /* For each string, this is the frame that has only that name, or 0 if not known. */
     byte_array runtime_levels; /* With `skips_runtime`, this has the level of each frame. */
 
     /* These belong to the current part. */
@@ -94,10 +95,7 @@ static inline bool view_shows_whole_functions(const struct view *view)
 }
 
 /* Returns such a view's frame for a function, whose name is a string of the current part. */
-static inline uint32_t view_function(struct view *view, uint32_t name)
-{
-    return call_tree_frame(&view->tree, &(struct frame){.name = tree_copy_string(&view->copy, name)});
-}
+uint32_t view_function(struct view *view, uint32_t name);
 
 /* Whether a frame of the view's tree is one of the function that the options name. */
 static inline bool view_is_function(const struct view *view, uint32_t frame)

@@ -122,7 +122,7 @@ double walk_weigh_function_totals(const struct walk *walk, const struct profile 
     if (!part->function_totals.count || !view_shows_whole_functions(walk->view) || walk->view->options->function ||
         selector_has_deferred_keys(walk->scope->selection->selector))
         return 0;
-    if (part->depth == READ_FUNCTIONS)
+    if (part->depth != READ_SAMPLES)
         return 1;
     for (size_t i = 0; i < part->windows.count; i++) {
         if (part->windows.items[i].idle)

@@ -2,8 +2,7 @@
  * private to this folder. Only the thread that drives the multi handle may make these calls. */
 #pragma once
 
-#include <curl/curl.h>
-
+#include "remote/curl.h"
 #include "remote/http_client.h"
 
 /* Adds a transfer for `request` to `multi`. On failure it sets the outcome, and leaves no transfer behind. The private

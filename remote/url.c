@@ -1,7 +1,6 @@
 /* remote/url.c: libcurl's URL parser does the work, so a URL means the same here as when it is requested. */
 #include "remote/url.h"
-
-#include <curl/curl.h>
+#include "remote/curl.h"
 
 bool url_has_scheme(const char *text)
 {

@@ -30,7 +30,7 @@ struct graph_fractions {
 };
 
 struct drawn_edge {
-    struct edge_key key;
+    struct call_key key; /* It has the numbers of two nodes. */
     struct amount weight;
     bool is_direct;
 };
@@ -73,7 +73,7 @@ static id_array choose_nodes(struct graph *graph, const struct ranking *ranking,
     id_array numbers = {0};
     size_t kept = 0;
 
-    graph->nodes = ranking_rows(ranking, 1, order);
+    graph->nodes = ranking_rows(&ranking->table, NULL, order);
     if (!array_extend(walk_arena(graph->walk), &numbers, graph->walk->view->tree.frames.count))
         return numbers;
     while (kept < output_row_count(graph->output, graph->nodes.count) &&
@@ -98,10 +98,11 @@ static int compare_edges(const void *left, const void *right)
 
 static void choose_edges(struct graph *graph, const struct call_graph *calls, double fraction)
 {
-    for (size_t i = 0; i < calls->edges.count; i++) {
-        const struct edge *edge = &calls->edges.items[i];
-        struct amount weight = wide_amount_divide(edge->sum, walk_divisor(graph->walk));
-        if (amount_is_zero(weight))
+    for (size_t i = 0; i < calls->sums.count; i++) {
+        const struct call *edge = &calls->table.calls.items[i];
+        struct amount weight = wide_amount_divide(calls->sums.items[i], walk_divisor(graph->walk));
+        /* As in pprof, a function that calls itself has no edge. */
+        if (amount_is_zero(weight) || edge->key.caller == edge->key.callee)
             continue;
         if (share_of(graph, weight) >= fraction)
             array_add(walk_arena(graph->walk), &graph->edges, (struct drawn_edge){edge->key, weight, edge->is_direct});

@@ -368,9 +368,12 @@ static bool is_mostly_runtime(const struct table *table)
 static bool write_table(struct report_run *run, const struct ranking *rankings, size_t count, struct error *err)
 {
     const struct output *output = &run->request->output;
+    struct ranking_order order = output_order(output);
 
     if (run->view.grouping.is_crowded)
         return true;
+    if (!run->request->options->group_by && !run->view.options->function)
+        order.sorted_count = output->limit;
 
     struct table table = {
         .run = run,
@@ -381,7 +384,7 @@ static bool write_table(struct report_run *run, const struct ranking *rankings, 
         .column_count = count == 1 ? 1 : COUNT_OF(heap_columns),
         .output = output,
         .group_by = run->request->options->group_by,
-        .rows = ranking_rows(rankings, count, output_order(output)),
+        .rows = ranking_rows(&rankings[0].table, count > 1 ? &rankings[1].table : NULL, order),
     };
     report_check_groups(run, &rankings->walk);
     add_up_groups(&table);
@@ -429,6 +432,12 @@ static bool run_heap_columns(struct report_run *run, struct error *err)
            write_table(run, rankings, 2, err);
 }
 
+static bool prepare_top(struct report_request *request, struct error *err)
+{
+    request->reads_more_events = request->options->own_flags[HEAP_COLUMNS];
+    return true;
+}
+
 static bool run_top(struct report_run *run, struct error *err)
 {
     struct ranking ranking;
@@ -446,5 +455,6 @@ const struct report top_report = {
     .option_groups = OPTIONS_GROUPS | OPTIONS_SORT | OPTIONS_LIMIT,
     .options = top_options,
     .formats = {AS_TEXT, AS_JSON, AS_CSV, END_OF_FORMATS},
+    .prepare = prepare_top,
     .run = run_top,
 };

@@ -111,22 +111,18 @@ bool tree_write_json(const struct drawn_tree *tree, const struct output *output,
     return json_finish(&json, err);
 }
 
-/* A ranking is of whole stacks, so it does not fit a subtree. */
 bool tree_read(struct report_run *run, bool wants_table, struct drawn_tree *tree, struct error *err)
 {
     const struct summary *summary = &tree->summary;
-    struct ranking ranking;
+    struct tree_shape *shape = &run->request->shape;
 
     *tree = (struct drawn_tree){0};
+    shape->has_table = wants_table && (shape->max_nodes || shape->is_inverted) && !shape->path;
     if (!report_summarize(run, &tree->summary, err))
         return false;
-    tree->has_table = wants_table && (summary->is_pruned || summary->shape.is_inverted) && !summary->shape.path;
-    if (!tree->has_table)
-        return true;
-    ranking_init(&ranking, &run->scope, &run->view);
-    if (!report_read(run, run->dataset, &ranking.walk, err))
-        return false;
-    tree->table = ranking_rows(&ranking, 1, (struct ranking_order){.by_cumulative = true});
+    tree->has_table = shape->has_table && (summary->is_pruned || shape->is_inverted);
+    if (tree->has_table)
+        tree->table = ranking_rows(&summary->table, NULL, (struct ranking_order){.by_cumulative = true});
     tree->table.count = MIN(tree->table.count, TABLE_MAX_ROWS);
     return arena_check(summary_arena(summary), err);
 }

@@ -2,11 +2,11 @@
  * routes. All functions and callbacks run on the loop thread, except for the `work` of a deferred call. */
 #pragma once
 
-#include <microhttpd.h>
 #include <uv.h>
 
 #include "core/error.h"
 #include "core/jobs.h"
+#include "server/microhttpd.h"
 
 #define SERVER_MAX_REQUEST_BYTES 16384 /* This is for the request line and the headers, and not for the body. */
 

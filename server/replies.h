@@ -2,10 +2,10 @@
  * only. */
 #pragma once
 
-#include <microhttpd.h>
 #include <stdio.h>
 
 #include "core/bytes.h"
+#include "server/microhttpd.h"
 
 #define JSON_TYPE "application/json"
 

@@ -5,10 +5,10 @@
  * The loop thread begins a body, a worker writes it, and the loop thread sends and releases it. */
 #pragma once
 
-#include <microhttpd.h>
 #include <zlib.h>
 
 #include "core/files.h"
+#include "server/microhttpd.h"
 
 /* It must not move. */
 struct reply_body {

@@ -4,9 +4,8 @@
  * The struct must not move meanwhile. */
 #pragma once
 
-#include <microhttpd.h>
-
 #include "core/files.h"
+#include "server/microhttpd.h"
 
 #define FORM_METADATA_MAX_BYTES (16 * KIB)
 

@@ -7,14 +7,14 @@
 #include "storage/segment/builder.h"
 #include "storage/sql.h"
 
-bool new_block_make(struct new_block *made, struct block_builder *builder, struct arena *arena, struct error *err)
+bool new_block_make(struct new_block *made, const struct block_builder *builder, struct arena *arena, struct error *err)
 {
     *made = (struct new_block){.weight = block_builder_weight(builder),
                                .window_count = builder->profile.windows.count,
                                .first_hour_end = INT64_MAX};
     for (size_t i = 0; i < made->window_count; i++)
         made->first_hour_end = MIN(made->first_hour_end, hour_end_of(builder->profile.windows.items[i].end_ms));
-    return block_builder_finish(builder, arena, &made->block, err);
+    return block_encode(builder, arena, &made->block, err);
 }
 
 bool store_put_block(struct store *store, struct segment_entry *segment, const struct new_block *made,

@@ -29,7 +29,8 @@ struct new_block {
 
 struct block_builder;
 /* Makes `made` of all that `builder` has, in `arena`. It does no I/O, and needs no task. */
-bool new_block_make(struct new_block *made, struct block_builder *builder, struct arena *arena, struct error *err);
+bool new_block_make(struct new_block *made, const struct block_builder *builder, struct arena *arena,
+                    struct error *err);
 /* Makes the block the contents of `segment`, which must have none, and stores `summary` for it
  * (storage/hour_summary.h). If the segment's id is 0, it is added. Its `is_thinned` decides its tier. */
 bool store_put_block(struct store *store, struct segment_entry *segment, const struct new_block *made,

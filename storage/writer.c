@@ -18,6 +18,11 @@ bool writer_open(struct writer *writer, const char *path, size_t cache_bytes, st
     return writer_init(writer, store_open(path, cache_bytes, err));
 }
 
+void writer_open_in_memory(struct writer *writer)
+{
+    writer_init(writer, NULL);
+}
+
 void writer_close(struct writer *writer)
 {
     assert(!writer->waiting && writer->rounds_begun == writer->rounds_ended);
@@ -29,9 +34,13 @@ void writer_close(struct writer *writer)
 /* Call this with the mutex held. It is released while the store works. */
 static void run_round(struct writer *writer, struct store_task *tasks)
 {
-    if (writer->pause.kind) {
+    struct error failure = writer->pause;
+
+    if (!failure.kind && !writer->store)
+        writer->store = store_open(STORE_IN_MEMORY, 0, &failure);
+    if (writer->pause.kind || !writer->store) {
         for (struct store_task *task = tasks; task; task = task->next)
-            *task->err = writer->pause;
+            *task->err = failure;
         return;
     }
     pthread_mutex_unlock(&writer->mutex);

@@ -20,6 +20,8 @@ struct writer {
 bool writer_init(struct writer *writer, struct store *store);
 /* Calls writer_init() with the result of store_open(). */
 bool writer_open(struct writer *writer, const char *path, size_t cache_bytes, struct error *err);
+/* Gives the writer a store in memory, which is made only when a task first needs it. */
+void writer_open_in_memory(struct writer *writer);
 /* Closes the store. No thread may be in writer_run(). */
 void writer_close(struct writer *writer);
 /* Runs `run` as a store task, perhaps on another caller's thread, and returns when it is committed or has failed. A

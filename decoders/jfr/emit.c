@@ -31,6 +31,7 @@ struct emitter {
     struct profile *profile;
     struct jfr_result *result;
     int64_t observed_from_ms, observed_to_ms;
+    const char *shown_event; /* Unless this is NULL, only its samples get their stacks. */
     TABLE(struct placed_window) windows;
     TABLE(struct type_series) series;
 };
@@ -214,11 +215,14 @@ static void add_tally(struct emitter *emitter, const struct tally *tally, const 
         const struct measure *measure = &destination->measures[i];
         if (destination->windows[i] == NO_ID)
             continue;
-        struct jfr_resolved stack = jfr_stacks_node(&emitter->pass->stacks, plan->fields[SLOT_STACK], tally->key.stack);
+        bool is_shown = !emitter->shown_event || strcmp(measure->event, emitter->shown_event) == 0;
+        struct jfr_resolved stack = jfr_stacks_node(&emitter->pass->stacks, is_shown ? plan->fields[SLOT_STACK] : NULL,
+                                                    is_shown ? tally->key.stack : 0);
         struct sample sample = {
             .window = destination->windows[i],
             .thread = destination->thread.id,
-            .attributes = jfr_stacks_class(&emitter->pass->stacks, plan->fields[SLOT_CLASS], tally->key.class),
+            .attributes =
+                jfr_stacks_class(&emitter->pass->stacks, is_shown ? plan->fields[SLOT_CLASS] : NULL, tally->key.class),
             .node = stack.id,
             .count = measure->count_is_amount ? tally->amount : tally->count,
             .value = measure->value_is_amount ? tally->amount : tally->count,
@@ -239,8 +243,12 @@ static void add_tallies(struct emitter *emitter)
 
     if (!destinations)
         return;
-    for (size_t i = 0; i < pass->groups.count; i++)
+    for (size_t i = 0; i < pass->groups.count; i++) {
         destinations[i] = find_destination(emitter, &pass->groups.items[i]);
+        if (pass->chunk->options->shows_default_event && destinations[i].windows[0] != NO_ID &&
+            strcmp(destinations[i].measures[0].event, EVENT_CPU) == 0)
+            emitter->shown_event = EVENT_CPU;
+    }
     for (size_t i = 0; i < pass->tallies.count && !emitter->profile->arena->failure && !pass->scratch.failure; i++)
         add_tally(emitter, &pass->tallies.items[i], &destinations[pass->tallies.items[i].key.group]);
 }
@@ -293,6 +301,7 @@ bool jfr_pass_emit(struct jfr_pass *pass, int64_t observed_from_ns, struct profi
         .pass = pass,
         .profile = profile,
         .result = result,
+        .shown_event = chunk->options->shown_event,
         .observed_from_ms = MAX(observed_from_ns, pass->after_ns) / NS_PER_MS,
         .observed_to_ms = (pass->start_ns + pass->header->duration_ns) / NS_PER_MS,
     };

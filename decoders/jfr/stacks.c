@@ -185,14 +185,35 @@ static uint32_t resolve_class(struct jfr_stacks *stacks, struct jfr_value class)
     return attributes_of_one(&stacks->tree->strings, ATTRIBUTE_CLASS, byte_array_view(&stacks->text));
 }
 
-static uint32_t resolve_method(struct jfr_stacks *stacks, struct jfr_value method)
+static uint32_t resolve_class_name(struct jfr_stacks *stacks, struct jfr_value class)
 {
     stacks->text.count = 0;
-    append_member(stacks, jfr_value_member(stacks->pools, method, "type"), "name");
-    if (stacks->text.count) {
+    append_member(stacks, class, "name");
+    if (stacks->text.count)
         spell_class(stacks);
-        byte_array_append(stacks->scratch, &stacks->text, ".", 1);
-    }
+    return intern_text(stacks, "");
+}
+
+/* Returns the string id of the name of a method's class. Methods share their classes, so that is cached too. */
+static uint32_t find_class_name(struct jfr_stacks *stacks, struct jfr_value method)
+{
+    const struct jfr_field *field = method.type ? jfr_field_by_name(method.type, "type") : NULL;
+
+    if (!field || !field->is_reference || field->is_array)
+        return resolve_class_name(stacks, jfr_value_member(stacks->pools, method, "type"));
+
+    struct cursor in = jfr_value_seek(method, field);
+    return resolve_once(stacks, field, cursor_varint(&in), resolve_class_name).id;
+}
+
+static uint32_t resolve_method(struct jfr_stacks *stacks, struct jfr_value method)
+{
+    uint32_t class = find_class_name(stacks, method);
+    struct bytes class_name = stacks->tree->strings.strings.items[class];
+
+    stacks->text.count = 0;
+    byte_array_append(stacks->scratch, &stacks->text, class_name.data, class_name.size);
+    byte_array_append(stacks->scratch, &stacks->text, ".", class != 0);
     if (!append_member(stacks, method, "name"))
         stacks->text.count = 0;
     return intern_text(stacks, FRAME_UNKNOWN);
@@ -228,7 +249,8 @@ static void resolve_frames(struct jfr_stacks *stacks, struct cursor in, size_t c
             in.next = jfr_plan_read_varints(plan, in.next, &slots);
         else
             jfr_plan_read(plan, &in, &slots);
-        keys[i] = (struct frame_key){slots.values[SLOT_METHOD], slots.values[SLOT_LINE], slots.values[SLOT_FRAME_TYPE]};
+        keys[i] = (struct frame_key){slots.values[SLOT_METHOD], (uint32_t)slots.values[SLOT_LINE],
+                                     (uint32_t)MIN(slots.values[SLOT_FRAME_TYPE], UINT32_MAX)};
     }
     for (size_t i = 0; i < count; i++) {
         uint32_t id = table_find(&stacks->frames, &keys[i]);

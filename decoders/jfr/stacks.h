@@ -21,7 +21,8 @@ struct resolved_constant {
 
 struct resolved_frame {
     struct frame_key {
-        uint64_t method, line, frame_type;
+        uint64_t method;
+        uint32_t line, frame_type;
     } key;
     struct jfr_resolved resolved;
 };

@@ -2,11 +2,20 @@
  * it on the thread that runs the query. */
 #pragma once
 
+#include "storage/extension/details.h"
 #include "storage/segment_reader.h"
 
-enum table_kind { TABLE_PROFILES, TABLE_SAMPLES, TABLE_METRICS, TABLE_KIND_COUNT };
+enum table_kind {
+    TABLE_PROFILES,
+    TABLE_SAMPLES,
+    TABLE_METRICS,
+    TABLE_FUNCTIONS,
+    TABLE_CALLS,
+    TABLE_FRAMES,
+    TABLE_KIND_COUNT
+};
 
-/* These are the columns of `samples`, in order. The other tables have some of them. */
+/* Each table has some of these columns. */
 enum table_column {
     COLUMN_START_TIME,
     COLUMN_END_TIME,
@@ -26,12 +35,24 @@ enum table_column {
     COLUMN_FRAME,
     COLUMN_STACK,
     COLUMN_ATTRIBUTES,
+    /* The rest are of the tables with details. Their other sums are the cumulative ones. */
+    COLUMN_SELF_SAMPLES,
+    COLUMN_SELF,
+    COLUMN_SELF_NS,
+    COLUMN_FUNCTION,
+    COLUMN_CALLER,
+    COLUMN_FILE,
+    COLUMN_LINE,
+    COLUMN_DEPTH,
+    COLUMN_IS_LEAF,
+    COLUMN_IS_REPEAT,
 };
 
 /* A scan leaves out the rows outside these bounds. The range applies to the end of a window. */
 struct cursor_bounds {
     struct time_range range;
-    const char *service, *event; /* NULL allows any. */
+    const char *service, *event, *function, *caller; /* NULL allows any. */
+    bool splits_stacks; /* The query looks at whole stacks, so the details of each must be rows of their own. */
 };
 
 /* Start with `db.connection`, which is borrowed, and `table` set. */
@@ -58,6 +79,16 @@ struct cursor {
     struct bytes *collapsed; /* This caches each string's spelling in a collapsed stack, by its id. */
     id_array path;
     byte_array stack;
+
+    /* In a table with details, the samples from `row` to `row_end` have become those, and `detail` is the current one.
+     * Past the last sample of a thinned segment come its cut totals. */
+    struct arena part_arena;
+    struct details details;
+    size_t row_end, detail;
+    size_t next_total;
+    bool is_at_totals;
+    uint32_t window;     /* This is the index of the current row's window. */
+    bool has_one_series; /* The current cut total is of one series, and so has its instance and labels. */
 };
 
 /* Begins a scan, and moves to its first row. It keeps no pointer into `bounds`. */

@@ -1,45 +1,119 @@
 /* storage/extension/extension.c: the entry point of stackwell.so, the extension for sqlite3.
  *
  * The views `profiles`, `samples` and `metrics` can show only a summary of sealed hours. The extension adds temporary
- * virtual tables of the same names, which hide the views and show every window and stack of all tiers. This file has
+ * virtual tables of the same names, which hide the views and show every window and stack of all tiers. It also adds
+ * `functions`, `calls` and `frames`. This file has
  * SQLite's callbacks, and turns a query's constraints into the bounds of a scan (storage/extension/cursor.h). */
 #include <math.h>
 
+#include "core/text.h"
 #include "storage/extension/cursor.h"
 #include "storage/migrations.h"
 
 SQLITE_EXTENSION_INIT1
 
-#define ORIGIN_COLUMNS "start_time REAL, end_time REAL, at, service TEXT, instance TEXT, labels TEXT"
-#define PROFILE_COLUMNS \
-    ORIGIN_COLUMNS ", event TEXT, kind TEXT, samples, value, unit TEXT, period_ns INTEGER, value_ns, sealed"
-
-static const struct {
-    const char *name, *declaration;
-} tables[TABLE_KIND_COUNT] = {
-    [TABLE_PROFILES] = {"profiles", "CREATE TABLE x (" PROFILE_COLUMNS ")"},
-    [TABLE_SAMPLES] = {"samples", "CREATE TABLE x (" PROFILE_COLUMNS ", thread TEXT, frame, stack, attributes)"},
-    [TABLE_METRICS] = {"metrics", "CREATE TABLE x (" ORIGIN_COLUMNS ", name TEXT, value INTEGER, unit TEXT)"},
+/* A list of columns ends with one that has no declaration. */
+struct column_type {
+    const char *declaration;
+    enum table_column column;
 };
 
-/* A metric's name is its event. `metrics` lacks the two columns after that, and the other tables lack none but the
- * last. */
-static enum table_column column_of(enum table_kind table, int index)
-{
-    return (enum table_column)(table == TABLE_METRICS && index > COLUMN_EVENT ? index + COLUMN_VALUE - COLUMN_KIND
-                                                                              : index);
-}
+static const struct column_type origin_columns[] = {{"start_time REAL", COLUMN_START_TIME},
+                                                    {"end_time REAL", COLUMN_END_TIME},
+                                                    {"at", COLUMN_AT},
+                                                    {"service TEXT", COLUMN_SERVICE},
+                                                    {"instance TEXT", COLUMN_INSTANCE},
+                                                    {"labels TEXT", COLUMN_LABELS},
+                                                    {0}};
+static const struct column_type profile_columns[] = {
+    {"event TEXT", COLUMN_EVENT},  {"kind TEXT", COLUMN_KIND}, {"samples", COLUMN_SAMPLES},
+    {"value", COLUMN_VALUE},       {"unit TEXT", COLUMN_UNIT}, {"period_ns INTEGER", COLUMN_PERIOD_NS},
+    {"value_ns", COLUMN_VALUE_NS}, {"sealed", COLUMN_SEALED},  {0}};
+static const struct column_type sample_columns[] = {{"thread TEXT", COLUMN_THREAD},
+                                                    {"frame", COLUMN_FRAME},
+                                                    {"stack", COLUMN_STACK},
+                                                    {"attributes", COLUMN_ATTRIBUTES},
+                                                    {0}};
+static const struct column_type metric_columns[] = {
+    {"name TEXT", COLUMN_EVENT}, {"value INTEGER", COLUMN_VALUE}, {"unit TEXT", COLUMN_UNIT}, {0}};
+static const struct column_type function_columns[] = {{"event TEXT", COLUMN_EVENT},
+                                                      {"kind TEXT", COLUMN_KIND},
+                                                      {"unit TEXT", COLUMN_UNIT},
+                                                      {"period_ns INTEGER", COLUMN_PERIOD_NS},
+                                                      {"sealed", COLUMN_SEALED},
+                                                      {"function TEXT", COLUMN_FUNCTION},
+                                                      {"self", COLUMN_SELF},
+                                                      {"cum", COLUMN_VALUE},
+                                                      {"self_ns", COLUMN_SELF_NS},
+                                                      {"cum_ns", COLUMN_VALUE_NS},
+                                                      {"self_samples", COLUMN_SELF_SAMPLES},
+                                                      {"cum_samples", COLUMN_SAMPLES},
+                                                      {0}};
+static const struct column_type call_columns[] = {
+    {"caller TEXT", COLUMN_CALLER}, {"callee TEXT", COLUMN_FUNCTION}, {0}};
+static const struct column_type frame_columns[] = {{"depth INTEGER", COLUMN_DEPTH},
+                                                   {"function TEXT", COLUMN_FUNCTION},
+                                                   {"file TEXT", COLUMN_FILE},
+                                                   {"line INTEGER", COLUMN_LINE},
+                                                   {"is_leaf INTEGER", COLUMN_IS_LEAF},
+                                                   {"is_repeat INTEGER", COLUMN_IS_REPEAT},
+                                                   {0}};
+
+#define TABLE_MAX_LISTS 4
+#define TABLE_MAX_COLUMNS 32
+
+static const struct table_type {
+    const char *name;
+    const struct column_type *lists[TABLE_MAX_LISTS];
+} tables[TABLE_KIND_COUNT] = {
+    [TABLE_PROFILES] = {"profiles", {origin_columns, profile_columns}},
+    [TABLE_SAMPLES] = {"samples", {origin_columns, profile_columns, sample_columns}},
+    [TABLE_METRICS] = {"metrics", {origin_columns, metric_columns}},
+    [TABLE_FUNCTIONS] = {"functions", {origin_columns, function_columns, sample_columns}},
+    [TABLE_CALLS] = {"calls", {origin_columns, profile_columns, call_columns, sample_columns}},
+    [TABLE_FRAMES] = {"frames", {origin_columns, profile_columns, frame_columns, sample_columns}},
+};
 
 /* A plan is a string with one of these letters for each constraint value that SQLite will pass to start_scan().
  * BOUND_END is an exact end time, and so bounds the range on both sides. */
-enum { BOUND_FROM = 'f', BOUND_TO = 't', BOUND_END = 'e', BOUND_SERVICE = 's', BOUND_EVENT = 'v' };
+enum {
+    BOUND_FROM = 'f',
+    BOUND_TO = 't',
+    BOUND_END = 'e',
+    BOUND_SERVICE = 's',
+    BOUND_EVENT = 'v',
+    BOUND_FUNCTION = 'n',
+    BOUND_CALLER = 'c'
+};
 #define PLAN_MAX_BOUNDS 16
 
 struct table {
     sqlite3_vtab base;
     sqlite3 *connection;
     enum table_kind kind;
+    enum table_column columns[TABLE_MAX_COLUMNS];
+    int column_count;
 };
+
+/* Fills in the table's columns, and tells SQLite of them. */
+static int declare_table(struct table *table)
+{
+    const struct table_type *type = &tables[table->kind];
+    char list[768] = "", statement[sizeof list + 32];
+
+    for (size_t i = 0; i < TABLE_MAX_LISTS && type->lists[i]; i++) {
+        for (const struct column_type *column = type->lists[i]; column->declaration; column++) {
+            /* A stack would make each row of these very long, so `SELECT *` leaves it out. */
+            bool is_hidden =
+                table->kind >= TABLE_FUNCTIONS && (column->column == COLUMN_STACK || column->column == COLUMN_FRAME);
+            text_join(list, sizeof list, ", ", column->declaration);
+            text_join(list, sizeof list, "", is_hidden ? " HIDDEN" : "");
+            table->columns[table->column_count++] = column->column;
+        }
+    }
+    snprintf(statement, sizeof statement, "CREATE TABLE x (%s)", list);
+    return sqlite3_declare_vtab(table->connection, statement);
+}
 
 static int connect_table(sqlite3 *connection, void *unused, int count, const char *const *arguments, sqlite3_vtab **out,
                          char **message)
@@ -50,12 +124,13 @@ static int connect_table(sqlite3 *connection, void *unused, int count, const cha
     for (enum table_kind other = 0; count > 3 && other < TABLE_KIND_COUNT; other++)
         if (strcmp(arguments[3], tables[other].name) == 0)
             kind = other;
-    int code = sqlite3_declare_vtab(connection, tables[kind].declaration);
+    struct table declared = {.connection = connection, .kind = kind};
+    int code = declare_table(&declared);
     struct table *table = code == SQLITE_OK ? sqlite3_malloc(sizeof *table) : NULL;
 
     if (!table)
         return code == SQLITE_OK ? SQLITE_NOMEM : code;
-    *table = (struct table){.connection = connection, .kind = kind};
+    *table = declared;
     *out = &table->base;
     return SQLITE_OK;
 }
@@ -75,11 +150,15 @@ static int disconnect_table(sqlite3_vtab *table)
 
 /* Returns the bound that a constraint gives, or 0 if it gives none. A window ends no earlier than it starts, so a lower
  * bound on its start is one on its end too. */
-static char bound_of(sqlite3_index_info *info, int index)
+static char bound_of(const struct table *table, sqlite3_index_info *info, int index)
 {
-    int column = info->aConstraint[index].iColumn, op = info->aConstraint[index].op;
+    int op = info->aConstraint[index].op;
     bool is_equal = op == SQLITE_INDEX_CONSTRAINT_EQ;
 
+    if (info->aConstraint[index].iColumn < 0) /* It is the row's id. */
+        return 0;
+
+    enum table_column column = table->columns[info->aConstraint[index].iColumn];
     if (column == COLUMN_END_TIME && (is_equal || op == SQLITE_INDEX_CONSTRAINT_LT || op == SQLITE_INDEX_CONSTRAINT_LE))
         return is_equal ? BOUND_END : BOUND_TO;
     if (column == COLUMN_END_TIME || column == COLUMN_START_TIME)
@@ -88,24 +167,30 @@ static char bound_of(sqlite3_index_info *info, int index)
         return 0;
     if (column == COLUMN_SERVICE)
         return BOUND_SERVICE;
+    if (column == COLUMN_FUNCTION || column == COLUMN_CALLER)
+        return column == COLUMN_CALLER ? BOUND_CALLER : BOUND_FUNCTION;
     return column == COLUMN_EVENT ? BOUND_EVENT : 0;
 }
 
 /* SQLite still checks each row against the constraints, so a bound may be loose. The costs are arbitrary: they only
- * make SQLite prefer a plan with more bounds. */
-static int choose_plan(sqlite3_vtab *table, sqlite3_index_info *info)
+ * make SQLite prefer a plan with more bounds. The plan's number says whether the query looks at whole stacks. */
+static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *info)
 {
+    const struct table *table = (struct table *)base;
     char plan[PLAN_MAX_BOUNDS + 1] = "";
     int count = 0;
 
     info->estimatedCost = 1e12;
     for (int i = 0; i < info->nConstraint && count < PLAN_MAX_BOUNDS; i++) {
-        plan[count] = (char)(info->aConstraint[i].usable ? bound_of(info, i) : 0);
+        plan[count] = (char)(info->aConstraint[i].usable ? bound_of(table, info, i) : 0);
         if (plan[count]) {
             info->aConstraintUsage[i].argvIndex = ++count;
             info->estimatedCost /= 4;
         }
     }
+    for (int i = 0; i < table->column_count; i++)
+        if (info->colUsed >> i & 1 && (table->columns[i] == COLUMN_STACK || table->columns[i] == COLUMN_FRAME))
+            info->idxNum = true;
     info->idxStr = sqlite3_mprintf("%s", plan);
     info->needToFreeIdxStr = true;
     return info->idxStr ? SQLITE_OK : SQLITE_NOMEM;
@@ -114,9 +199,15 @@ static int choose_plan(sqlite3_vtab *table, sqlite3_index_info *info)
 /* A value of an unexpected type narrows nothing. */
 static void apply_bound(struct cursor_bounds *bounds, char bound, sqlite3_value *value)
 {
-    if (bound == BOUND_SERVICE || bound == BOUND_EVENT) {
+    const char **text = bound == BOUND_SERVICE    ? &bounds->service
+                        : bound == BOUND_EVENT    ? &bounds->event
+                        : bound == BOUND_FUNCTION ? &bounds->function
+                        : bound == BOUND_CALLER   ? &bounds->caller
+                                                  : NULL;
+
+    if (text) {
         if (sqlite3_value_type(value) == SQLITE_TEXT)
-            *(bound == BOUND_SERVICE ? &bounds->service : &bounds->event) = (const char *)sqlite3_value_text(value);
+            *text = (const char *)sqlite3_value_text(value);
         return;
     }
     int type = sqlite3_value_numeric_type(value);
@@ -157,9 +248,10 @@ static int result_of(sqlite3_vtab_cursor *cursor, bool ok, const struct error *e
     return SQLITE_ERROR;
 }
 
-static int start_scan(sqlite3_vtab_cursor *cursor, int unused, const char *plan, int count, sqlite3_value **values)
+static int start_scan(sqlite3_vtab_cursor *cursor, int splits_stacks, const char *plan, int count,
+                      sqlite3_value **values)
 {
-    struct cursor_bounds bounds = {TIME_RANGE_ALL};
+    struct cursor_bounds bounds = {TIME_RANGE_ALL, .splits_stacks = splits_stacks};
     struct error err;
 
     for (int i = 0; i < count; i++)
@@ -181,7 +273,7 @@ static int is_at_end(sqlite3_vtab_cursor *cursor)
 
 static int read_column(sqlite3_vtab_cursor *cursor, sqlite3_context *context, int column)
 {
-    cursor_column((struct cursor *)cursor, column_of(((struct cursor *)cursor)->table, column), context);
+    cursor_column((struct cursor *)cursor, ((struct table *)cursor->pVtab)->columns[column], context);
     return SQLITE_OK;
 }
 
@@ -227,10 +319,12 @@ int sqlite3_stackwell_init(sqlite3 *connection, char **message, const sqlite3_ap
     bool ok = check_format(&db, &err);
     if (ok && sqlite3_create_module(connection, "stackwell", &module, NULL) != SQLITE_OK)
         db_fail(&db);
-    if (ok)
-        db_execute(&db, "CREATE VIRTUAL TABLE IF NOT EXISTS temp.profiles USING stackwell(profiles); "
-                        "CREATE VIRTUAL TABLE IF NOT EXISTS temp.samples USING stackwell(samples); "
-                        "CREATE VIRTUAL TABLE IF NOT EXISTS temp.metrics USING stackwell(metrics)");
+    for (size_t i = 0; ok && i < TABLE_KIND_COUNT; i++) {
+        char statement[128];
+        snprintf(statement, sizeof statement, "CREATE VIRTUAL TABLE IF NOT EXISTS temp.%s USING stackwell(%s)",
+                 tables[i].name, tables[i].name);
+        db_execute(&db, statement);
+    }
     ok = ok && db_check(&db, &err);
     db_release_statements(&db);
     if (ok)

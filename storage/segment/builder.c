@@ -2,12 +2,6 @@
 #include "storage/segment/builder.h"
 
 #include "storage/segment/changes.h"
-#include "storage/segment/columns.h"
-#include "storage/segment/shortcuts.h"
-
-/* A block gets an overview only if it weighs this much, and the overview at most one in so many parts of that. */
-#define OVERVIEW_FROM_WEIGHT ((int64_t)(2 * MIB))
-#define OVERVIEW_LEAST_GAIN 3
 
 bool block_builder_init(struct block_builder *builder, struct error *err)
 {
@@ -104,38 +98,5 @@ bool block_builder_add(struct block_builder *builder, const struct profile *part
     }
     bool ok = arena_check(&scratch, err) && arena_check(&builder->arena, err);
     arena_release(&scratch);
-    return ok;
-}
-
-/* Adds an overview to `block`, if it is worth its space. `weight` is that of the block with its gauges in full. */
-static bool add_overview(const struct block_builder *builder, int64_t weight, struct arena *arena, struct block *block,
-                         struct error *err)
-{
-    struct block_builder overview;
-    struct bytes body;
-    byte_array columns[BODY_COLUMN_COUNT] = {0};
-    bool ok =
-        block_builder_init(&overview, err) && overview_make(builder, &overview, &columns[BODY_OVERVIEW_CLASSES], err);
-
-    if (ok && block_builder_weight(&overview) <= weight / OVERVIEW_LEAST_GAIN) {
-        ok = overview_encode(&overview, &overview.arena, &body, err);
-        if (ok)
-            byte_array_append(&overview.arena, &columns[BODY_OVERVIEW], body.data, body.size);
-        ok = ok && arena_check(&overview.arena, err) &&
-             columns_pack(columns, BODY_COLUMN_COUNT, block->body, block->head, arena, &block->body, err);
-    }
-    block_builder_release(&overview);
-    return ok;
-}
-
-bool block_builder_finish(struct block_builder *builder, struct arena *arena, struct block *block, struct error *err)
-{
-    const struct profile *profile = &builder->profile;
-    int64_t weight = segment_weight(tree_size_of(&profile->tree), builder->added_samples, profile->windows.count);
-    bool wants_overview = weight >= OVERVIEW_FROM_WEIGHT && !profile_is_thinned(profile);
-    bool ok = block_encode(builder, arena, block, err) &&
-              (!wants_overview || add_overview(builder, weight, arena, block, err));
-
-    block_builder_release(builder);
     return ok;
 }

@@ -27,11 +27,8 @@ bool block_builder_init(struct block_builder *builder, struct error *err);
 bool block_builder_add(struct block_builder *builder, const struct profile *part, struct error *err);
 /* Returns the segment_weight() of what has been added. */
 int64_t block_builder_weight(const struct block_builder *builder);
-/* Makes the block in `arena`, with an overview if it is large. The builder is released afterwards. */
-bool block_builder_finish(struct block_builder *builder, struct arena *arena, struct block *block, struct error *err);
 /* Accepts a builder that is all zeros, or released already. */
 void block_builder_release(struct block_builder *builder);
 
-/* These are in encode.c. The first makes a block without an overview, and the second the body that is an overview. */
+/* This is in encode.c. It makes the block in `arena`, with an overview if it is large. */
 bool block_encode(const struct block_builder *builder, struct arena *arena, struct block *block, struct error *err);
-bool overview_encode(const struct block_builder *overview, struct arena *arena, struct bytes *body, struct error *err);

@@ -45,17 +45,15 @@ static uint64_t checksum_of(struct bytes packed, struct bytes head)
     return XXH3_64bits_withSeed(packed.data + sizeof(uint64_t), packed.size - sizeof(uint64_t), stated_checksum(head));
 }
 
-bool columns_pack(const byte_array *columns, size_t count, struct bytes earlier, struct bytes head, struct arena *arena,
-                  struct bytes *packed, struct error *err)
+bool columns_pack(const byte_array *columns, size_t count, struct bytes head, struct arena *arena, struct bytes *packed,
+                  struct error *err)
 {
     static const uint8_t prefix[PREFIX_BYTES] = {[PREFIX_BYTES - 1] = FORMAT_VERSION};
     ZSTD_CCtx *context = ZSTD_createCCtx();
     byte_array out = {0};
     bool ok = context;
 
-    if (!earlier.size)
-        earlier = (struct bytes){prefix, PREFIX_BYTES};
-    byte_array_append(arena, &out, earlier.data, earlier.size);
+    byte_array_append(arena, &out, prefix, PREFIX_BYTES);
     for (size_t i = 0; ok && i < COUNT_OF(compression); i++)
         ZSTD_CCtx_setParameter(context, compression[i].name, compression[i].value);
     for (size_t i = 0; ok && i < count; i++) {

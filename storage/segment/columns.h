@@ -77,11 +77,11 @@ static inline uint64_t column_take_signed(struct column_reader *column)
     return number >> 1 ^ -(number & 1);
 }
 
-/* Compresses `columns`, whose tags are their indexes, into one part of a block, in `arena`. The part starts with the
- * columns of the part `earlier`, which may be empty. For a body, `head` is its packed head, whose checksum seeds the
- * body's, so that parts of two blocks cannot be mixed. For a head, `head` is empty. */
-bool columns_pack(const byte_array *columns, size_t count, struct bytes earlier, struct bytes head, struct arena *arena,
-                  struct bytes *packed, struct error *err);
+/* Compresses `columns`, whose tags are their indexes, into one part of a block, in `arena`. For a body, `head` is its
+ * packed head, whose checksum seeds the body's, so that parts of two blocks cannot be mixed. For a head, `head` is
+ * empty. */
+bool columns_pack(const byte_array *columns, size_t count, struct bytes head, struct arena *arena, struct bytes *packed,
+                  struct error *err);
 /* Verifies a part's checksum and version. `head` has the same meaning as for columns_pack(). */
 bool columns_check(struct bytes packed, struct bytes head, struct error *err);
 /* Decompresses the set of columns `wanted` into `arena`, and skips all others. Each goes into `columns` under its tag.

@@ -6,11 +6,12 @@
  *
  * A block with a valid checksum is still not trusted. Every id is checked, a bad one reads as 0 and sets `has_failed`,
  * and that is reported when the part has been read. */
+#include "core/text.h"
 #include "storage/segment/changes.h"
 #include "storage/segment/function_totals.h"
 
-#define SAMPLE_COLUMNS (COLUMNS_BEFORE(BODY_OVERVIEW_CLASSES) & ~COLUMN_BIT(BODY_DIGEST))
-#define FRAME_COLUMNS (COLUMNS_BEFORE(BODY_NODES) & ~COLUMN_BIT(BODY_DIGEST))
+#define SAMPLE_COLUMNS (COLUMNS_BEFORE(BODY_OVERVIEW_CLASSES) & ~COLUMNS_BEFORE(BODY_MAPPINGS))
+#define FRAME_COLUMNS (COLUMNS_BEFORE(BODY_NODES) & ~COLUMNS_BEFORE(BODY_MAPPINGS))
 
 /* This is the code of most nodes: one that has one child, and is the first callee that its caller ever had. */
 #define USUAL_LINK (SHAPE_COUNT + SHAPE_LINK)
@@ -63,16 +64,21 @@ static uint32_t take_id(struct decoder *decoder, struct column_reader *column, c
     return look_up(decoder, ids, column_take(column));
 }
 
-/* The head and the body each have their own strings, so this replaces the map. */
-static void decode_strings(struct decoder *decoder, struct column_reader *column)
+/* The head and the body each have their own strings, so this replaces the map. A body has no string twice, and has
+ * thousands, so with `is_body` they stay where they are. The column must then be in the profile's arena. */
+static void decode_strings(struct decoder *decoder, struct column_reader *column, bool is_body)
 {
+    struct string_table *table = &decoder->profile->tree.strings;
+
     decoder->strings.count = 0;
     array_add(&decoder->scratch, &decoder->strings, 0);
     while (has_more(decoder, column)) {
         struct bytes text = {column->next, strnlen((const char *)column->next, column_size(column))};
-        array_add(&decoder->scratch, &decoder->strings, string_table_intern(&decoder->profile->tree.strings, text));
-        /* Skip the NUL too, unless a damaged column lacks it. */
-        column->next += text.size + (column->next + text.size < column->end);
+        bool has_nul = text.size < column_size(column); /* A damaged column may lack it. */
+        uint32_t id = is_body && has_nul && text.size && text_is_valid(text) ? string_table_append(table, text)
+                                                                             : string_table_intern(table, text);
+        array_add(&decoder->scratch, &decoder->strings, id);
+        column->next += text.size + has_nul;
     }
 }
 
@@ -341,7 +347,7 @@ static bool decode_head(struct decoder *decoder, struct bytes head, struct error
     if (!columns_check(head, (struct bytes){0}, err) ||
         !columns_unpack(head, COLUMNS_BEFORE(HEAD_COLUMN_COUNT), &decoder->scratch, decoder->head, err))
         return false;
-    decode_strings(decoder, &decoder->head[HEAD_STRINGS]);
+    decode_strings(decoder, &decoder->head[HEAD_STRINGS], false);
     decode_series(decoder);
     decode_windows(decoder);
     return check(decoder, decoder->head, HEAD_COLUMN_COUNT, err);
@@ -352,7 +358,6 @@ static bool decode_tree(struct decoder *decoder, struct bytes packed, uint32_t w
 {
     if (!columns_unpack(packed, wanted, &decoder->scratch, decoder->body, err))
         return false;
-    decode_strings(decoder, &decoder->body[BODY_STRINGS]);
     decode_mappings(decoder);
     decode_frames(decoder);
     if (wanted & COLUMN_BIT(BODY_NODES) && !decoder->profile->arena->failure) {
@@ -372,18 +377,7 @@ static bool can_use_sums(struct decoder *decoder, struct column_reader column)
            (!consumer || !consumer->accepts_sums || consumer->accepts_sums(consumer, decoder->profile, classes));
 }
 
-static bool decode_digest(struct decoder *decoder, struct block block, struct error *err)
-{
-    struct column_reader *body = decoder->body;
-
-    if (!columns_unpack(block.body, COLUMN_BIT(BODY_STRINGS), &decoder->scratch, body, err))
-        return false;
-    decode_strings(decoder, &body[BODY_STRINGS]);
-    function_totals_decode(&body[BODY_DIGEST], &decoder->windows, &decoder->strings, decoder->profile);
-    return check(decoder, body, BODY_COLUMN_COUNT, err);
-}
-
-/* The overview is a body of its own, in which each class takes the place of a window. */
+/* The overview is a body of its own but for the strings, in which each class takes the place of a window. */
 static bool decode_overview(struct decoder *decoder, struct block block, struct error *err)
 {
     struct column_reader *body = decoder->body;
@@ -413,16 +407,21 @@ static bool decode_body(struct decoder *decoder, struct block block, struct erro
     struct profile *profile = decoder->profile;
     enum read_depth depth = decoder->request.depth;
 
-    if (!columns_check(block.body, block.head, err))
+    if (!columns_check(block.body, block.head, err) ||
+        !columns_unpack(block.body, COLUMN_BIT(BODY_STRINGS), profile->arena, body, err))
         return false;
+    decode_strings(decoder, &body[BODY_STRINGS], true);
     if (depth == READ_FRAMES)
         return decode_tree(decoder, block.body, FRAME_COLUMNS, err);
-    if (depth != READ_SAMPLES) {
-        enum body_column classes = depth == READ_FUNCTIONS ? BODY_DIGEST : BODY_OVERVIEW_CLASSES;
-        if (!columns_unpack(block.body, COLUMN_BIT(classes), &decoder->scratch, body, err))
-            return false;
-        if (can_use_sums(decoder, body[classes]))
-            return (depth == READ_FUNCTIONS ? decode_digest : decode_overview)(decoder, block, err);
+    if (depth != READ_SAMPLES &&
+        !columns_unpack(block.body, COLUMN_BIT(BODY_DIGEST) | COLUMN_BIT(BODY_OVERVIEW_CLASSES), &decoder->scratch,
+                        body, err))
+        return false;
+    if (depth != READ_SAMPLES && (depth == READ_FUNCTIONS || can_use_sums(decoder, body[BODY_OVERVIEW_CLASSES])) &&
+        can_use_sums(decoder, body[BODY_DIGEST])) {
+        function_totals_decode(&body[BODY_DIGEST], &decoder->windows, &decoder->strings, profile);
+        return depth == READ_OVERVIEW ? decode_overview(decoder, block, err)
+                                      : check(decoder, body, BODY_COLUMN_COUNT, err);
     }
     profile->depth = READ_SAMPLES;
     if (!decode_tree(decoder, block.body, SAMPLE_COLUMNS, err))

@@ -8,9 +8,13 @@
 #include "storage/segment/function_totals.h"
 #include "storage/segment/shortcuts.h"
 
+/* A block gets an overview only if it weighs this much, and the overview at most one in so many parts of that. */
+#define OVERVIEW_FROM_WEIGHT ((int64_t)(2 * MIB))
+#define OVERVIEW_LEAST_GAIN 3
+
 /* A pair of frames of which the first calls the second. */
-struct call {
-    struct call_key {
+struct numbered_call {
+    struct frame_pair {
         uint32_t caller, callee;
     } key;
     uint64_t number; /* This numbers the calls of one caller from 1, in order of first use. */
@@ -30,7 +34,7 @@ struct encoder {
     /* These map the profile's ids to the block's. 0 means that an item is unused, or has no number yet. */
     uint32_t *strings, *mappings, *frames, *stacks;
     uint32_t string_count, mapping_count;
-    TABLE(struct call) calls;
+    TABLE(struct numbered_call) calls;
     ARRAY(struct variant) variants; /* They are sorted. There are none if no sample has attributes. */
     uint32_t *call_counts;          /* For each frame, this counts the callees that it has had so far. */
 };
@@ -153,7 +157,7 @@ static void encode_frames(struct encoder *encoder)
  * this returns 0 and writes the callee to BODY_NEW_CALLS. */
 static uint64_t number_call(struct encoder *encoder, uint32_t caller, uint32_t callee)
 {
-    struct call_key key = {caller, callee};
+    struct frame_pair key = {caller, callee};
     uint32_t id = table_intern(encoder->arena, &encoder->calls, &key);
     uint64_t number = id == NO_ID ? 0 : encoder->calls.items[id].number;
 
@@ -358,6 +362,52 @@ static void encode_stacks(struct encoder *encoder)
     arena_free(encoder->arena, encoder->stacks);
 }
 
+/* Gives the strings of an overview the ids that they have in its block, which gets FRAME_OTHER if it lacks that. */
+static void share_strings(struct encoder *block, struct encoder *overview)
+{
+    const struct string_table *own = &overview->tree->strings;
+
+    for (uint32_t id = 1; id < own->strings.count; id++) {
+        struct bytes text = own->strings.items[id];
+        overview->strings[id] = block->strings[string_table_find(&block->tree->strings, text)];
+        if (overview->strings[id] || !bytes_equal(text, bytes_of(FRAME_OTHER)))
+            continue;
+        overview->strings[id] = ++block->string_count;
+        byte_array_append(block->arena, &block->body[BODY_STRINGS], text.data, text.size + 1);
+    }
+}
+
+/* The overview is a packed body of its own, with no strings. It is left out unless it is worth its space. */
+static void encode_overview(struct encoder *block)
+{
+    const struct profile *profile = block->profile;
+    /* This is the weight of the block with its gauges in full. */
+    int64_t weight = segment_weight(tree_size_of(block->tree), block->builder->added_samples, profile->windows.count);
+    struct block_builder overview;
+    struct encoder encoder;
+    struct bytes packed = {0}, none = {0};
+    struct error ignored; /* Only memory can run out. */
+
+    if (weight < OVERVIEW_FROM_WEIGHT || profile_is_thinned(profile) || block->arena->failure)
+        return;
+
+    bool ok = block_builder_init(&overview, &ignored);
+    if (ok)
+        overview_make(block->builder, &overview, block->arena, &block->body[BODY_OVERVIEW_CLASSES]);
+    if (ok && !block->arena->failure && block_builder_weight(&overview) <= weight / OVERVIEW_LEAST_GAIN &&
+        encoder_init(&encoder, &overview, &overview.arena)) {
+        share_strings(block, &encoder);
+        encode_stacks(&encoder);
+        ok = columns_pack(encoder.body, BODY_COLUMN_COUNT, none, &overview.arena, &packed, &ignored);
+        byte_array_append(block->arena, &block->body[BODY_OVERVIEW], packed.data, packed.size);
+    }
+    if (!packed.size)
+        block->body[BODY_OVERVIEW_CLASSES].count = 0;
+    if (!ok || overview.arena.failure)
+        block->arena->failure = ARENA_OUT_OF_MEMORY;
+    block_builder_release(&overview);
+}
+
 bool block_encode(const struct block_builder *builder, struct arena *arena, struct block *block, struct error *err)
 {
     const struct bytes none = {0};
@@ -368,23 +418,11 @@ bool block_encode(const struct block_builder *builder, struct arena *arena, stru
         encode_head(&encoder);
         encode_stacks(&encoder);
         encode_function_totals(&encoder);
+        encode_overview(&encoder);
     }
     bool ok = arena_check(&scratch, err) &&
-              columns_pack(encoder.head, HEAD_COLUMN_COUNT, none, none, arena, &block->head, err) &&
-              columns_pack(encoder.body, BODY_COLUMN_COUNT, none, block->head, arena, &block->body, err);
-    arena_release(&scratch);
-    return ok;
-}
-
-bool overview_encode(const struct block_builder *overview, struct arena *arena, struct bytes *body, struct error *err)
-{
-    const struct bytes none = {0};
-    struct arena scratch = {0};
-    struct encoder encoder;
-
-    if (encoder_init(&encoder, overview, &scratch))
-        encode_stacks(&encoder);
-    bool ok = arena_check(&scratch, err) && columns_pack(encoder.body, BODY_COLUMN_COUNT, none, none, arena, body, err);
+              columns_pack(encoder.head, HEAD_COLUMN_COUNT, none, arena, &block->head, err) &&
+              columns_pack(encoder.body, BODY_COLUMN_COUNT, block->head, arena, &block->body, err);
     arena_release(&scratch);
     return ok;
 }

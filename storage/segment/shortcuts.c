@@ -60,21 +60,14 @@ static bool summer_start(struct summer *summer, const uint32_t *keys)
 
     summer->weights = arena_array(&summer->arena, profile->windows.count, sizeof *summer->weights);
     if (!keys || !summer->classes.of_window || !summer->weights ||
-        !chain_tree_init(&summer->tree, &profile->tree, &summer->arena))
+        !chain_tree_of_profile(&summer->tree, profile, &summer->arena))
         return false;
     weigh_windows(summer);
     for (size_t frame = 1; frame < profile->tree.frames.count; frame++)
         if (!keys[frame]) /* A report treats a frame with no name as hidden, which no sum can stand for. */
             memset(summer->classes.of_window, 0, profile->windows.count);
-    for (size_t i = 0; i < profile->samples.count; i++)
-        chain_tree_mark(&summer->tree, profile->samples.items[i].node);
-    if (!chain_tree_cut(&summer->tree))
-        return false;
-
-    size_t count = summer->tree.chains.count;
-    bool *is_needed = arena_array(&summer->arena, count, sizeof *is_needed);
-    summer->amounts = arena_array(&summer->arena, count, sizeof *summer->amounts);
-    return is_needed && summer->amounts && chain_tree_translate(&summer->tree, keys, memset(is_needed, true, count));
+    summer->amounts = arena_array(&summer->arena, summer->tree.chains.count, sizeof *summer->amounts);
+    return summer->amounts && chain_tree_translate(&summer->tree, keys, NULL);
 }
 
 /* Fills in `amounts`. Returns false, and drops the class, if its sums could not stand in for its samples: a report
@@ -175,12 +168,13 @@ static void add_overview_class(struct summer *summer, double *weights, struct pr
     }
 }
 
-bool overview_make(const struct block_builder *builder, struct block_builder *overview, byte_array *column,
-                   struct error *err)
+void overview_make(const struct block_builder *builder, struct block_builder *overview, struct arena *arena,
+                   byte_array *column)
 {
     const struct call_tree *tree = &builder->profile.tree;
     struct profile *result = &overview->profile;
     struct summer summer = {builder};
+    struct error ignored; /* The sums are known to fit, so only memory can run out. */
     struct series series = profile_series(result, "", "", KIND_DELTA);
     uint32_t *frames = arena_array(&summer.arena, tree->frames.count, sizeof *frames);
 
@@ -195,10 +189,9 @@ bool overview_make(const struct block_builder *builder, struct block_builder *ov
             if (sum_class(&summer, (uint8_t)number))
                 add_overview_class(&summer, weights, result, window);
         }
-        byte_array_append(&overview->arena, column, summer.classes.of_window, builder->profile.windows.count);
+        byte_array_append(arena, column, summer.classes.of_window, builder->profile.windows.count);
     }
-
-    bool ok = arena_check(&summer.arena, err) && profile_normalize(result, err);
+    if (summer.arena.failure || !profile_normalize(result, &ignored))
+        arena->failure = ARENA_OUT_OF_MEMORY;
     arena_release(&summer.arena);
-    return ok;
 }

@@ -5,11 +5,12 @@
 
 #include "storage/segment/builder.h"
 
-/* Writes the digest. `string_ids` gives the block's id for each of the builder's strings. A failure shows in `arena`.
- */
+/* In both functions, a failure shows in `arena`. */
+
+/* Writes the digest. `string_ids` gives the block's id for each of the builder's strings. */
 void digest_encode(const struct block_builder *builder, const uint32_t *string_ids, struct arena *arena,
                    byte_array *column);
 /* Fills the empty builder `overview` with one window for each class, and writes the classes of the windows of `builder`
- * to `column`, in the overview's arena. */
-bool overview_make(const struct block_builder *builder, struct block_builder *overview, byte_array *column,
-                   struct error *err);
+ * to `column`, in `arena`. */
+void overview_make(const struct block_builder *builder, struct block_builder *overview, struct arena *arena,
+                   byte_array *column);

@@ -72,8 +72,8 @@ static void read_block(const byte_array *columns, size_t choice, struct arena *a
     struct profile profile;
     struct error err;
 
-    REQUIRE(columns_pack(columns, HEAD_COLUMN_COUNT, none, none, arena, &block.head, &err) &&
-            columns_pack(columns + HEAD_COLUMN_COUNT, BODY_COLUMN_COUNT, none, block.head, arena, &block.body, &err));
+    REQUIRE(columns_pack(columns, HEAD_COLUMN_COUNT, none, arena, &block.head, &err) &&
+            columns_pack(columns + HEAD_COLUMN_COUNT, BODY_COLUMN_COUNT, block.head, arena, &block.body, &err));
     if (fuzz_accepts(
             block_decode(&block, &(struct segment_request){READ_OVERVIEW, TIME_RANGE_ALL}, arena, &profile, &err),
             &err))

@@ -76,8 +76,10 @@ static bool encode(const struct profile *profile, struct arena *arena, struct bl
     struct block_builder builder;
 
     *block = (struct block){0};
-    return block_builder_init(&builder, err) && block_builder_add(&builder, profile, err) &&
-           block_builder_finish(&builder, arena, block, err);
+    bool ok = block_builder_init(&builder, err) && block_builder_add(&builder, profile, err) &&
+              block_encode(&builder, arena, block, err);
+    block_builder_release(&builder);
+    return ok;
 }
 
 static bool decode(struct block *block, struct arena *arena, struct profile *profile, struct error *err)
@@ -120,13 +122,17 @@ static void a_reader_skips_a_column_that_it_does_not_know(void **state)
     struct profile original, decoded = {0};
     struct block block;
     struct error err;
+    struct column_reader known[BODY_COLUMN_COUNT] = {0};
     byte_array columns[200] = {0};
 
     fill(&original, &arena, 5);
     byte_array_append(&arena, &columns[BODY_COLUMN_COUNT], "new", 3);
     byte_array_append(&arena, &columns[COUNT_OF(columns) - 1], "newer", 5);
     assert_true(encode(&original, &arena, &block, &err) &&
-                columns_pack(columns, COUNT_OF(columns), block.body, block.head, &arena, &block.body, &err) &&
+                columns_unpack(block.body, COLUMNS_BEFORE(BODY_COLUMN_COUNT), &arena, known, &err));
+    for (size_t i = 0; i < BODY_COLUMN_COUNT; i++)
+        byte_array_append(&arena, &columns[i], known[i].next, column_size(&known[i]));
+    assert_true(columns_pack(columns, COUNT_OF(columns), block.head, &arena, &block.body, &err) &&
                 decode(&block, &arena, &decoded, &err));
     assert_int_equal(decoded.samples.count, original.samples.count);
     arena_release(&arena);
@@ -245,7 +251,7 @@ static struct bytes forge(struct bytes packed, struct bytes head, struct bytes n
         if (columns[i].count && test_random(random) % 12 == 0)
             columns[i].items[test_random(random) % columns[i].count] = (uint8_t)test_random(random);
     }
-    assert_true(columns_pack(columns, count, (struct bytes){0}, new_head, arena, &packed, &err));
+    assert_true(columns_pack(columns, count, new_head, arena, &packed, &err));
     return packed;
 }
 
