@@ -18,6 +18,8 @@
  * Both are raised for a large `max_nodes`. */
 #define WHOLE_NODES 200000
 #define MERGED_NODES 800000
+/* Under a memory limit, the tree is halved sooner, so that it has no more than a node for so many bytes of that. */
+#define LIMIT_BYTES_PER_NODE 256
 
 /* Without groups the node is the whole key, and an array is faster than the hash table. */
 static void add_to_sum(struct summary *summary, struct summary_key key, struct wide_amount amount)
@@ -185,7 +187,9 @@ static void add_overview(struct summary *summary, const struct profile *part)
 static void add_part(struct walk *walk, const struct profile *part)
 {
     struct summary *summary = (struct summary *)walk;
-    size_t most_nodes = MAX(4 * summary->shape.max_nodes, MERGED_NODES);
+    size_t limit_bytes = summary_arena(summary)->limit_bytes;
+    size_t most_nodes = MAX(4 * summary->shape.max_nodes,
+                            limit_bytes ? MIN(limit_bytes / LIMIT_BYTES_PER_NODE, MERGED_NODES) : MERGED_NODES);
 
     if (summary->shape.max_nodes && summary_tree(summary)->nodes.count > most_nodes)
         summary->lost_weight += prune(summary, most_nodes / 2);

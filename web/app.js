@@ -30,6 +30,10 @@ const TABS = [
 const SERVER_KEYS = ["view", "service", "event", "select", "from", "to", "last", "base_from", "base_to"];
 // When the URL names no event, the first of these that the service has is shown.
 const USUAL_EVENTS = ["cpu", "wall", "heap", "alloc", "lock"];
+// The flame graph has at most so many frames. The server makes such a tree quickly, whatever the range.
+const MAX_NODES = "65536";
+// A range that had to be pruned is too large for these routes to list in full.
+const PRUNED_ROUTES = ["export", "folded"];
 // Each row has a link's text, the API route, the format and the file name.
 const DOWNLOADS = [
   ["pprof", "export", "pprof", "profile.pb.gz"],
@@ -93,7 +97,7 @@ async function loadProfile(data, series, signal) {
     ...(stateOf("last") === "all" ? {} : { from: String(data.from), to: String(data.to) }),
   };
   /** @type {import("./tree.js").Profile} */
-  const profile = await callApi("tree", parameters, signal);
+  const profile = await callApi("tree", { ...parameters, max_nodes: MAX_NODES, table: "true" }, signal);
   const timeline = new Timeline("Drag to choose a range", data, ({ from, to }) =>
     changeState({ last: "", from: String(from), to: String(to) }),
   );
@@ -106,10 +110,10 @@ async function loadProfile(data, series, signal) {
     };
 
   const explorer = new Explorer(profile);
-  const links = DOWNLOADS.flatMap(([title, route, format, download]) => [
-    " ",
-    make("a", { href: apiUrl(route, { ...parameters, format }), download }, title),
-  ]);
+  const links = DOWNLOADS.flatMap(([title, route, format, download]) => {
+    const max_nodes = profile.pruned && PRUNED_ROUTES.includes(route) ? MAX_NODES : "";
+    return [" ", make("a", { href: apiUrl(route, { ...parameters, format, max_nodes }), download }, title)];
+  });
   explorer.tools.append(make("span", { className: "push muted downloads" }, "Download:", ...links));
   return {
     parts: [timeline.element, make("h2", { id: "headline" }, profile.headline), note, explorer.element],

@@ -21,7 +21,13 @@ export class Explorer {
   constructor(profile) {
     const tree = new CallTree(profile);
     this.tree = tree;
-    this.functionRows = tree.functionRows();
+    this.isPruned = profile.pruned;
+    this.isInverted = profile.inverted;
+    const indexes = new Map(profile.functions.map(({ name }, index) => [name, index]));
+    /** A function that pruning has left out of the tree has an `index` of -1. */
+    this.functionRows =
+      profile.table?.map(({ name, self, cum }) => ({ index: indexes.get(name) ?? -1, name, self, total: cum })) ??
+      tree.functionRows();
     this.flame = new FlameGraph(tree, (node) =>
       changeState({ zoom: tree.addressOf(node), function: node ? tree.nameOf(node) : "" }),
     );
@@ -55,7 +61,7 @@ export class Explorer {
     const zoom = tree.find(stateOf("zoom"));
     const lowered = search.toLowerCase();
     const matches = search ? tree.functions.map(({ name }) => name.toLowerCase().includes(lowered)) : null;
-    const rows = this.functionRows.filter(({ index }) => !matches || matches[index]);
+    const rows = this.functionRows.filter(({ name }) => name.toLowerCase().includes(lowered));
     if (this.search.value !== search) this.search.value = search;
     this.reset.disabled = zoom === 0;
     this.found.textContent = matches ? `${rows.length} found, in ${this.format(tree.totalWith(matches))}` : "";
@@ -117,11 +123,13 @@ export class Explorer {
     this.neighbours.replaceChildren(heading, make("p", { className: "muted" }, summary));
     if (hadFocus) heading.focus();
     if (!chosen) return;
+    if (this.isPruned)
+      this.neighbours.append(make("p", { className: "muted" }, "These are only the calls that the pruned graph has."));
     for (const [side, title] of /** @type {const} */ ([
       ["callers", "Called by"],
       ["callees", "Calls"],
     ])) {
-      const rows = this.tree.neighbours(chosen.index, side);
+      const rows = this.tree.neighbours(chosen.index, (side === "callers") !== this.isInverted ? "callers" : "callees");
       const place = make("div", { id: side });
       /** @type {import("./table.js").Column<(typeof rows)[0]>[]} */
       const columns = [

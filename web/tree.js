@@ -1,5 +1,5 @@
-// web/tree.js: holds a whole call tree in typed arrays, and computes the sums over it. Nothing is pruned, so every
-// figure is exact even where the flame graph leaves frames out.
+// web/tree.js: holds a call tree in typed arrays, and computes the sums over it. They include the frames that are too
+// narrow to draw. The server sends the sums by function too, if it has pruned or inverted the tree.
 //
 // A node is an index into the arrays. The nodes are in preorder, and node 0 is an added root named "all". The subtree
 // of a node is therefore the indexes from `node` up to `end[node]`, and each sum is one loop with no recursion.
@@ -11,6 +11,9 @@
  * @property {string} title
  * @property {string} headline
  * @property {string | null} note
+ * @property {boolean} pruned
+ * @property {boolean} inverted
+ * @property {{name: string, self: number, cum: number}[]} [table]
  * @property {number} from
  * @property {number} to
  * @property {number[]} nodes Three numbers for each node: its depth, its index into `functions`, and its self value.

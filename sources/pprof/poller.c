@@ -48,6 +48,7 @@ struct poller {
     struct lane lanes[LANE_COUNT];
     struct scrapes scrapes;
     struct missed_scrapes pause;
+    int64_t resumed_boot_ms; /* The latest pause was noticed at this time since boot. */
 
     struct health_offer offer;
     struct job store_job;
@@ -79,6 +80,7 @@ static void note_overload(struct lane *lane, int64_t length_ms, int64_t count, c
 static void note_pause(struct poller *poller, int64_t length_ms, int64_t count)
 {
     note_missed(&poller->pause, length_ms, count, "Stackwell was paused, or the host was suspended");
+    poller->resumed_boot_ms = time_since_boot_ms();
     for (struct lane *lane = poller->lanes; lane < poller->lanes + LANE_COUNT; lane++)
         lane->follows_gap = true;
 }
@@ -196,6 +198,12 @@ static void end_fetching(struct lane *lane)
     use_feed(lane->poller);
 }
 
+/* Whether a tick that is so late shows a pause. */
+static bool is_pause(const struct ticker *ticker, int64_t late_ms)
+{
+    return late_ms >= MAX(ticker->interval_ms, LEAST_DELAY_MS);
+}
+
 static void on_reply(struct http_request *request)
 {
     struct lane *lane = request->context;
@@ -203,6 +211,10 @@ static void on_reply(struct http_request *request)
     int64_t took_ms = time_since_boot_ms() - reply->asked_boot_ms;
 
     reply_keep(reply);
+    /* A reply that has waited through a pause must not stand for it. The tick that shows the pause may come after it.
+     */
+    reply->follows_gap |= reply->asked_boot_ms < lane->poller->resumed_boot_ms ||
+                          is_pause(&lane->poller->ticker, time_since_boot_ms() - lane->poller->ticker.next_boot_ms);
     /* Only a pause lets a request outlast its timeout. A profile would then be stored under the wrong time, and a
      * failure would not be the target's fault. */
     if (took_ms >= request->timeout_ms + LEAST_DELAY_MS) {
@@ -303,7 +315,7 @@ static void on_tick(struct ticker *ticker, int64_t late_ms)
 {
     struct poller *poller = CONTAINER_OF(ticker, struct poller, ticker);
 
-    if (late_ms >= MAX(ticker->interval_ms, LEAST_DELAY_MS))
+    if (is_pause(ticker, late_ms))
         note_pause(poller, late_ms, late_ms / ticker->interval_ms);
     /* The snapshots go first, because they show soonest whether the target works. */
     for (size_t i = LANE_COUNT; i > 0; i--) {

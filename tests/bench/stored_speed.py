@@ -1,4 +1,4 @@
-"""Times reports on a stored hour, day and week of a large JVM, beside `pprof -top` on the files of one hour."""
+"""Times reports on a stored hour and day of a large JVM, beside `pprof -top` on the files of one hour."""
 
 import pathlib
 import tempfile
@@ -39,6 +39,3 @@ def main() -> None:
         assert functions_in_top("--db", hour) == pprof_top(files[0], *inputs.AS_RECORDED, *files[1:])
         measure("an hour", hour, 1, files)
         measure("a day", store_hours(folder, 24), 24, files)
-        week = store_hours(folder, 168)
-        week.compact("--seal-after", "0s")
-        measure("a sealed week", week, 168, files)

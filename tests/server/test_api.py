@@ -2,13 +2,16 @@
 
 import base64
 import contextlib
+import gzip
 import json
+import random
 import re
+import signal
 import socket
 
 import pytest
 
-from builders import NOON, cpu_profile, heap_profile, pprof
+from builders import NOON, cpu_profile, heap_profile, pprof, random_stacks
 from harness import ANY_PORT, DATA, ROOT, TOKEN, get, own_top, port_of, pprof_top, report, stackwell, wait_for
 
 
@@ -166,3 +169,28 @@ def test_a_query_past_the_memory_limit_is_refused(db, file, start_daemon):
     db.load(file(cpu_profile({f"f{n};a;b;c;d;e;f;g;h;i": 1 for n in range(30000)})))
     response = get(start_daemon(listen=ANY_PORT, memory_limit="16MiB"), "/api/v1/top")
     assert (response.status, "needs more memory than memory_limit" in response.body.decode()) == (503, True)
+
+
+@pytest.mark.parametrize(
+    ("accepted", "is_compressed"),
+    [("gzip", True), ("br, GZIP;q=0.5", True), ("gzip;q=0, br", False), ("identity;q=1, gzipped", False)],
+)
+def test_a_reply_is_compressed_if_the_client_accepts_that(db, file, start_daemon, accepted, is_compressed):
+    db.load(file(cpu_profile(dict.fromkeys(random_stacks(random.Random(1), 6000), 1))))
+    daemon = start_daemon(listen=ANY_PORT)
+    for route in ("folded", "top?limit=1", "folded?service=none"):  # These are large, small and empty.
+        plain, reply = (get(daemon, f"/api/v1/{route}", Accept_Encoding=each) for each in ("identity", accepted))
+        assert reply.headers["Content-Encoding"] == ("gzip" if is_compressed else None)
+        assert (gzip.decompress(reply.body) if is_compressed else reply.body) == plain.body
+    assert get(daemon, "/api/v1/folded").body.decode() == stackwell("folded", "--db", db).stdout
+    assert get(daemon, "/api/v1/export", Accept_Encoding=accepted).headers["Content-Encoding"] is None
+
+
+def test_a_query_whose_client_has_closed_its_connection_is_not_made(browsing):
+    with socket.create_connection(("127.0.0.1", port_of(browsing))) as client:
+        browsing.process.send_signal(signal.SIGSTOP)  # The daemon must not answer before the client has gone.
+        client.sendall(b"GET /api/v1/top HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        client.shutdown(socket.SHUT_WR)
+        browsing.process.send_signal(signal.SIGCONT)
+        assert b'"rows"' not in client.makefile("rb").read()
+    assert get(browsing, "/api/v1/top").status == 200

@@ -1,6 +1,7 @@
 """The gaps that a restart, a reload or a pause of Stackwell leaves."""
 
 import signal
+import threading
 import time
 
 import pytest
@@ -70,4 +71,28 @@ def test_a_pause_is_a_gap_and_no_profile_stands_for_it(db, serve, start_daemon):
     assert db.rows(f"SELECT service FROM gaps WHERE {covering} ORDER BY 1") == [("api",), ("held",)]
     assert db.one(f"SELECT count(*) FROM gaps WHERE reason = 'timeout' AND end_time > {resumed}") == 0
     middle = (stopped + resumed) / 2
+    assert db.rows(f"SELECT * FROM profiles WHERE event = 'heap' AND {middle} BETWEEN start_time AND end_time") == []
+
+
+@pytest.mark.slow
+def test_a_reply_that_waits_through_a_pause_does_not_stand_for_it(db, serve, start_daemon):
+    clock, has_stopped = serve(lambda request: request.reply(HEAP)), threading.Event()
+
+    def answer(request):
+        if len(server.requests) == 3:
+            has_stopped.wait()
+        request.reply(HEAP)
+
+    server = serve(answer)
+    daemon = start_daemon(heap_target(server.url, timeout="60s"))
+    wait_for(lambda: len(server.requests) == 3)
+    daemon.process.send_signal(signal.SIGSTOP)
+    stopped = time.time()
+    has_stopped.set()
+    start_daemon(heap_target(clock.url), db=Database(db.path.with_name("other.db")))
+    wait_for(lambda: len(clock.requests) > 24)
+    middle = (stopped + time.time()) / 2
+    daemon.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: len(server.requests) > 5)
+    daemon.stop()
     assert db.rows(f"SELECT * FROM profiles WHERE event = 'heap' AND {middle} BETWEEN start_time AND end_time") == []

@@ -75,7 +75,7 @@ def test_every_query_of_the_manual_gives_rows(db, start_daemon, tmp_path):
     queries = re.findall(r"```sql\n(.*?)```", MANUAL + (ROOT / "README.md").read_text(), re.DOTALL)
     assert len(queries) >= 8
     for query in queries:
-        rows = db.rows(query)
+        rows = db.rows(query, extended=bool(re.search("FROM (functions|calls|frames)", query)))
         assert rows and rows[0][0] is not None, query
 
 

@@ -132,3 +132,15 @@ def test_what_is_thinned_before_it_is_forwarded_becomes_a_gap_and_the_rest_is_se
     daemon.start()
     wait_for(lambda: not db.one("SELECT count(*) FROM _unsent"))
     assert hub.db.rows(BY_HOUR) == [row for row in tiers[0].rows(BY_HOUR) if row[0] * 3600 not in thinned] != []
+
+
+def test_sql_and_diff_have_the_exact_function_totals_of_thinned_days(tiers):
+    query = (
+        "SELECT function, sum(self_ns) AS own, sum(cum_ns) AS n FROM functions WHERE event = 'cpu' GROUP BY 1 HAVING n"
+    )
+    assert tiers[0].rows(query, extended=True) == tiers[1].rows(query, extended=True) != []
+    flags = ["--event", "cpu", "--base-to", MIDNIGHT, "--from", MIDNIGHT]
+    plain, tiered = (
+        {row["name"]: row["cum"]["base"] for row in report("diff", "--db", db, *flags)["rows"]} for db in tiers
+    )
+    assert tiered == pytest.approx(plain)

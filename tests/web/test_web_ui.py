@@ -247,3 +247,16 @@ def test_the_table_is_exact_at_100000_stacks_whatever_the_graph_leaves_out(page,
     page.find("#search").send_keys(Keys.CONTROL + "a" + Keys.NULL, Keys.BACKSPACE)
     assert (len(page.names()), page.texts("#functions .more")) == (100, ["Show more (100 of 142)"])
     assert page.rows("functions")[0][0] == "250s"
+
+
+def test_a_pruned_or_inverted_file_has_the_true_table(page, file, tmp_path):
+    profile = file(cpu_profile({"main;parse;scan": 50, "main;render;scan": 30, "main;idle": 20}))
+    for flags in (["--max-nodes", 3], ["--inverted"]):
+        stackwell("flame", *flags, profile, "-o", tmp_path / "flame.html")
+        page.open((tmp_path / "flame.html").as_uri() + "#function=scan")
+        assert [(row[-1], row[1], row[3]) for row in page.rows("functions")][:2] == [
+            ("scan", "80.00%", "80.00%"),
+            ("idle", "20.00%", "20.00%"),
+        ]
+        assert ("pruned" in page.texts(".note")[0]) == ("--max-nodes" in flags)
+    assert page.names("callers") == ["parse", "render"]
