@@ -24,8 +24,8 @@ static void mark_branches(struct chain_tree *tree)
 
     for (uint32_t first = 1; first < count; first += 64) {
         uint64_t branches = 0;
-        for (uint32_t node = MIN(first + 64, count); node-- > first;)
-            branches = branches << 1 | (nodes[node].parent != node - 1);
+        for (uint32_t node = first, end = MIN(first + 64, count); node < end; node++)
+            branches |= (uint64_t)(nodes[node].parent != node - 1) << (node - first);
         tree->ends[first / 64] |= branches;
         for (; branches; branches &= branches - 1)
             chain_tree_mark(tree, nodes[first + (uint32_t)__builtin_ctzll(branches)].parent);

@@ -14,6 +14,7 @@
 #pragma once
 
 #include "core/arena.h"
+#include "core/cpu_cache.h"
 
 /* This id means that an item was not found or could not be added. */
 #define NO_ID UINT32_MAX
@@ -112,6 +113,12 @@ static ALWAYS_INLINE uint32_t index_find(const struct index *index, const void *
     if (!index->capacity)
         return NO_ID;
     return index_probe(index, items, item_size, key, key_size, hash_key(key, key_size))->id_plus_one - 1;
+}
+
+/* Call this before a run of about so many lookups. */
+static inline void index_warm_up(const struct index *index, size_t lookup_count)
+{
+    cpu_cache_load(index->slots, index->capacity * sizeof *index->slots, lookup_count);
 }
 
 /* The caller has reserved capacity for one more item, both in `items` and in the index. */

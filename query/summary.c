@@ -20,6 +20,8 @@
 #define MERGED_NODES 800000
 /* Under a memory limit, the tree is halved sooner, so that it has no more than a node for so many bytes of that. */
 #define LIMIT_BYTES_PER_NODE 256
+/* Adding so many samples takes about as long as one load from memory. */
+#define PREFETCH_SAMPLES ((size_t)8)
 
 /* Without groups the node is the whole key, and an array is faster than the hash table. */
 static void add_to_sum(struct summary *summary, struct summary_key key, struct wide_amount amount)
@@ -155,6 +157,8 @@ static const uint32_t *merge_overview(struct view *view, const struct profile *p
         }
     }
     translated[0] = 0;
+    cpu_cache_load(view->tree.nodes.items, view->tree.nodes.count * sizeof *nodes, count);
+    index_warm_up(&view->tree.branches, part->overview.count);
     for (uint32_t node = 1, latest = 0; node < count; node++) {
         if (nodes[node].parent != node - 1)
             latest = translated[nodes[node].parent];
@@ -162,6 +166,18 @@ static const uint32_t *merge_overview(struct view *view, const struct profile *p
             latest = translated[node] = call_tree_child(&view->tree, latest, frames[nodes[node].frame]);
     }
     return translated;
+}
+
+/* Finding a sum takes two loads, so this starts the second for one node and the first for another. Unless it is
+ * inlined, GCC removes it as having no effect. */
+static ALWAYS_INLINE void prefetch_sums(const struct summary *summary, uint32_t sooner_node, uint32_t later_node)
+{
+    const id_array *places = &summary->sum_of_node;
+
+    if (later_node < places->count)
+        __builtin_prefetch(&places->items[later_node]);
+    if (sooner_node < places->count && places->items[sooner_node])
+        __builtin_prefetch(&summary->sums.items[places->items[sooner_node] - 1].sum);
 }
 
 static void add_overview(struct summary *summary, const struct profile *part)
@@ -176,6 +192,9 @@ static void add_overview(struct summary *summary, const struct profile *part)
     for (size_t i = 0; translated && i < part->overview.count && !summary_arena(summary)->failure; i++) {
         const struct sample *sample = &part->overview.items[i];
         const struct selected_window *selected = &walk->windows.items[walk->window_indexes[sample->window]];
+        if (i + 2 * PREFETCH_SAMPLES < part->overview.count)
+            prefetch_sums(summary, translated[sample[PREFETCH_SAMPLES].node],
+                          translated[sample[2 * PREFETCH_SAMPLES].node]);
         add_to_sum(summary, (struct summary_key){translated[sample->node]},
                    walk_convert_sum(walk, selected, (struct amount){sample->value, sample->count}, 1));
         weight += (double)sample->value * (double)selected->factor;

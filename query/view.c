@@ -20,6 +20,7 @@ bool view_init(struct view *view, const struct view_options *options, struct are
 
 bool view_begin(struct view *view, const struct profile *part, struct error *err)
 {
+    index_warm_up(&view->tree.strings.index, part->tree.strings.strings.count);
     return tree_copy_init(&view->copy, &part->tree, &view->tree, &view->scratch) || arena_error(&view->scratch, err);
 }
 
