@@ -81,7 +81,7 @@ void arena_release(struct arena *arena);
 /* Appends zeroed items until there are `total`, which must be more than there are. It is false if the array cannot
  * grow. */
 #define array_extend(arena, array, total)                                                              \
-    (array_reserve(arena, array, (total) - (array)->count) &&                                          \
+    (array_reserve(arena, array, (total) - (array)->count) && (array)->items &&                        \
      (memset((array)->items + (array)->count, 0, ((total) - (array)->count) * sizeof *(array)->items), \
       (array)->count = (total), true))
 

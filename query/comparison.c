@@ -106,7 +106,7 @@ static void end_hour(struct side *side)
         add_measured(function, function->in_hour, time ? time->in_hour : 0);
         function->in_hour[MEASURE_SELF] = function->in_hour[MEASURE_CUMULATIVE] = 0;
     }
-    for (size_t i = 0; i < side->process_times.count; i++) {
+    for (size_t i = 0; side->process_times.items && i < side->process_times.count; i++) {
         add_time(&side->process_times.items[i].sums, side->process_times.items[i].in_hour);
         side->process_times.items[i].in_hour = 0;
     }

@@ -33,11 +33,12 @@ int64_t coverage_merge(struct coverage *coverage, int64_t bridge_ms)
 
 void coverage_add(struct coverage *coverage, struct arena *arena, struct time_range span)
 {
-    struct time_range *last = coverage->spans.count ? &coverage->spans.items[coverage->spans.count - 1] : NULL;
+    size_t count = coverage->spans.count;
+    struct time_range *last = count ? &coverage->spans.items[count - 1] : NULL;
 
     if (!time_range_length_ms(span))
         return;
-    if (last && span.from_ms >= last->from_ms && span.from_ms <= last->to_ms)
+    if (count && span.from_ms >= last->from_ms && span.from_ms <= last->to_ms)
         last->to_ms = MAX(last->to_ms, span.to_ms);
     else
         array_add(arena, &coverage->spans, span);

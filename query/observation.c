@@ -45,7 +45,7 @@ static void settle(struct watched_time *time, struct arena *arena, int64_t horiz
     while (coverage_take_after(&time->open, horizon_ms, &span)) {
         struct time_range *earliest = time->runs.count ? &time->runs.items[time->runs.count - 1] : NULL;
         time->settled_ms += time_range_length_ms(span);
-        if (earliest && earliest->from_ms <= span.to_ms + LONGEST_PAUSE_MS)
+        if (time->runs.count && earliest->from_ms <= span.to_ms + LONGEST_PAUSE_MS)
             earliest->from_ms = MIN(earliest->from_ms, span.from_ms);
         else
             array_add(arena, &time->runs, span);

@@ -99,7 +99,7 @@ const uint32_t *prune_tree(struct call_tree *tree, double *weights, size_t max_n
     size_t fitting = count_fitting(&pruner, heaviest, max_nodes);
     *heaviest_dropped = fitting < heaviest.count ? weights[heaviest.items[fitting]] : 0;
     is_kept[0] = true;
-    for (size_t i = 0; i < fitting; i++)
+    for (size_t i = 0; i < MIN(fitting, heaviest.count); i++)
         is_kept[heaviest.items[i]] = true;
 
     uint32_t *new_nodes = pruner.open_children; /* Those are no longer needed. */

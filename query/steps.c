@@ -170,7 +170,7 @@ static void end_slice(struct steps *steps)
     }
 
     const struct presence *presence = steps->walk->scope->presence;
-    for (size_t i = 0; presence && i < steps->sums.count; i++) {
+    for (size_t i = 0; presence && steps->sums.items && i < steps->sums.count; i++) {
         struct step_sum *sum = &steps->sums.items[i];
         struct time_range range = step_range(steps, sum->key.end_ms);
         if (sum->key.line >= (int64_t)steps->lines.count || !time_range_length_ms(range))

@@ -358,9 +358,11 @@ static bool is_mostly_runtime(const struct table *table)
 
     if (!type || !type->shows_waiting || table->view->options->skips_runtime)
         return false;
-    for (const struct ranked *row = table->rows.items; row && row < table->rows.items + table->rows.count; row++)
+    for (size_t i = 0; i < table->rows.count; i++) {
+        const struct ranked *row = &table->rows.items[i];
         if (function_runtime_level(call_tree_string(tree, tree->frames.items[row->key.frame].name)) != RUNTIME_NONE)
             in_runtime += (double)row->self[0].value;
+    }
     return 2 * in_runtime > (double)walk->absolute_total.value;
 }
 
