@@ -122,13 +122,14 @@ double walk_weigh_function_totals(const struct walk *walk, const struct profile 
     if (!part->function_totals.count || !view_shows_whole_functions(walk->view) || walk->view->options->function ||
         selector_has_deferred_keys(walk->scope->selection->selector))
         return 0;
-    if (part->depth != READ_SAMPLES)
+    for (size_t i = 0; i < part->windows.count; i++)
+        if (!part->windows.items[i].idle && walk->window_indexes[i] == NO_ID)
+            return 0;
+    if (part->depth != READ_SAMPLES) /* accepts_sums() has checked the rest. */
         return 1;
     for (size_t i = 0; i < part->windows.count; i++) {
         if (part->windows.items[i].idle)
             continue;
-        if (walk->window_indexes[i] == NO_ID)
-            return 0;
         const struct selected_window *selected = &walk->windows.items[walk->window_indexes[i]];
         if (selected->group == NO_ID || (group != NO_ID && selected->group != group))
             return 0;
