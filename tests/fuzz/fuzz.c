@@ -73,7 +73,7 @@ static void write_report(const struct profile *profile, size_t choice)
         {"timeline", {.format = "json"}},
         {"export", {0}},
     };
-    choice = profile->function_totals.count ? 0 : choice % COUNT_OF(reports);
+    choice = profile->function_totals.count || profile->depth != READ_SAMPLES ? 0 : choice % COUNT_OF(reports);
     const struct report *report = report_find(reports[choice].name);
     struct report_options options = reports[choice].options;
     struct dataset dataset = {.files = *profile, .arena.limit_bytes = FUZZ_LIMIT_BYTES};
@@ -102,6 +102,10 @@ void fuzz_check_profile(const struct profile *profile, size_t choice)
 {
     log_mute(true);
     check_ids(profile);
+    /* For negative totals, `top` would read the segment again with its stacks, which this profile cannot offer. */
+    for (size_t i = 0; profile->depth != READ_SAMPLES && i < profile->samples.count; i++)
+        if (profile->samples.items[i].value < 0 || profile->samples.items[i].count < 0)
+            return;
     if (profile->windows.count)
         write_report(profile, choice);
 }
