@@ -2,6 +2,8 @@
  * one bit for each node is enough to say where chains end. A chain's id is the number of such bits before it. */
 #include "core/chain_tree.h"
 
+#define NODES_PER_LINE (CACHE_LINE_BYTES / sizeof(struct node))
+
 static size_t word_count(const struct chain_tree *tree)
 {
     return tree->source->nodes.count / 64 + 1;
@@ -47,6 +49,9 @@ bool chain_tree_cut(struct chain_tree *tree)
     if (!array_reserve(tree->arena, &tree->chains, chain_count))
         return false;
     for (size_t word = 0; word < word_count(tree); word++) {
+        /* The loop below skips through the nodes in uneven steps, which the processor cannot foresee. */
+        for (size_t ahead = 64 * (word + 4); ahead < MIN(64 * (word + 5), node_count); ahead += NODES_PER_LINE)
+            __builtin_prefetch(&nodes[ahead]);
         for (uint64_t bits = tree->ends[word]; bits; bits &= bits - 1) {
             uint32_t end = (uint32_t)(64 * word) + (uint32_t)__builtin_ctzll(bits) + 1;
             uint32_t parent = nodes[first].parent;

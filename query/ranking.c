@@ -6,6 +6,8 @@
 #include <stdlib.h>
 
 #define MAX_GATHERED 100
+/* The sums of a large part's stacks are not in the processor's cache, so each is asked for so many samples early. */
+#define PREFETCH_SAMPLES 16
 
 static void add_sums(struct function_table *table, uint32_t group, uint32_t frame, struct wide_function_sums sums)
 {
@@ -20,6 +22,7 @@ static void add_sums(struct function_table *table, uint32_t group, uint32_t fram
 static void add_samples(struct function_table *table)
 {
     struct walk *walk = table->walk;
+    const struct counted_sample *end = walk->samples.items + walk->samples.count;
     struct function_counter counter;
     struct group_lists lists;
 
@@ -30,8 +33,11 @@ static void add_samples(struct function_table *table)
         group_lists_add(&lists, &walk->windows.items[i]);
     for (const struct counted_sample *first; !walk->view->grouping.is_crowded && (first = group_lists_take(&lists));) {
         struct wide_function_sums sums;
-        for (const struct counted_sample *sample = first; sample; sample = group_lists_next(&lists, sample))
+        for (const struct counted_sample *sample = first; sample; sample = group_lists_next(&lists, sample)) {
+            if (end - sample > PREFETCH_SAMPLES)
+                __builtin_prefetch(&counter.amounts[sample[PREFETCH_SAMPLES].stack]);
             function_counter_add(&counter, sample->stack, walk_weighted(walk, sample));
+        }
         for (uint32_t frame; function_counter_take(&counter, &frame, &sums);)
             add_sums(table, first->group, frame, sums);
     }
