@@ -71,9 +71,18 @@ def jfr_print(path, event):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Returns a port that stays free until the caller uses it, even while other runs of the tests are going on.
+
+    The port is below those that Linux hands out by itself. An abstract socket, named after the port and kept open until
+    this process ends, tells the other runs that it is taken.
+    """
+    for port in range(20000, 32768):
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as claim, socket.socket() as probe:
+            claim.bind(f"\0stackwell-test-port-{port}")
+            probe.bind(("127.0.0.1", port))
+            claim.detach()
+            return port
+    raise AssertionError("no port is free")
 
 
 def heap_target(url, service="api", **options):
