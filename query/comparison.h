@@ -2,45 +2,12 @@
  * variation. docs/reports.md describes the method. All of its memory is in the arena of the view. */
 #pragma once
 
-#include "core/function_totals.h"
-#include "query/dataset.h"
-#include "query/statistics.h"
-#include "query/walk.h"
+#include "query/side.h"
 
 /* A function that stays under this share of the total is not tested, which leaves more power for the other tests. */
 #define COMPARISON_LEAST_SHARE 0.01
 /* This is the chance that any change at all is marked although nothing has changed. */
 #define COMPARISON_RISK 0.05
-/* No function has frame 0, so it stands for the total. */
-#define COMPARISON_TOTAL 0
-
-enum measure_kind { MEASURE_SELF, MEASURE_CUMULATIVE, MEASURE_KIND_COUNT };
-
-/* What one function took on one side. */
-struct compared_sums {
-    struct value_sums sums[MEASURE_KIND_COUNT];
-    double cut[MEASURE_KIND_COUNT]; /* Thinning has cut this off its stacks, so it is in no measurement. */
-    double in_hour[MEASURE_KIND_COUNT];
-};
-
-/* The measurements of the series that have one grouping_process(). */
-struct process_time {
-    uint64_t process;
-    struct time_sums sums;
-    double in_hour;
-};
-
-/* The base or the selection. */
-struct side {
-    struct walk walk; /* Give all the parts to its consumer, and then call walk_finish(). */
-    /* Each hour is one measurement, which members named `in_hour` add up. Otherwise each window is one. */
-    bool measures_hours;
-    int64_t hour_end_ms;
-    int64_t window_count;                     /* The windows that share a measurement in a short range count as one. */
-    TABLE(struct process_time) process_times; /* The first is that of all series, whose `process` is 0. */
-    ARRAY(struct compared_sums) functions;    /* It is indexed by the rows of the view's grouping. */
-    double sampled_value, sampled_count;      /* Their ratio is the mean value of one sample. */
-};
 
 struct change {
     double base, now; /* For a delta these are rates, per second and instance. Otherwise they are means. */
