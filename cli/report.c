@@ -118,9 +118,10 @@ static bool open_files(struct command_run *command, struct dataset *dataset, str
     struct report_options *report = &command->arguments->report;
     struct decode_options options;
     const char *attributes[ATTRIBUTES_MAX_REQUESTED];
+    struct string_list events =
+        report->event ? event_list_split(report->event, &command->request.arena) : (struct string_list){0};
 
-    if (!read_decode_options(command->arguments, (struct string_list){&report->event, report->event != NULL}, &options,
-                             err))
+    if (!arena_check(&command->request.arena, err) || !read_decode_options(command->arguments, events, &options, err))
         return false;
     options.after_ms = MAX(after_ms, 0);
     if (!options.strict && !report->sample_index && !command->request.reads_more_events) {
@@ -214,7 +215,8 @@ static bool open_datasets(struct command_run *command, struct error *err)
     /* If the base is another range of the same files, what ended before the selection must be decoded too. */
     int64_t from_ms = request->selection.range.from_ms;
     bool holds_base = !arguments->base.count && request->base.range.from_ms != from_ms;
-    return open_files(command, &command->dataset, arguments->files, holds_base ? 0 : from_ms, err) &&
+    return open_files(command, &command->dataset, arguments->files,
+                      holds_base || request->reads_earlier_data ? 0 : from_ms, err) &&
            choose_event_of_files(command, err);
 }
 
@@ -300,6 +302,13 @@ static void explain_empty(struct command_run *command)
     dataset_close(&whole);
 
     const char *event = arguments->report.event ? arguments->report.event : "";
+    if (strcmp(event, EVENT_HEAP) == 0 && command->run.scope.facts && command->run.scope.facts->recorded_ms)
+        log_info("a JVM gives heap with jdk.ObjectCountAfterGC#enabled=true, or with async-profiler's option live; "
+                 "see also --event old_objects and `timeline --metric heap_after_gc`");
+    if (strcmp(event, EVENT_OLD_OBJECTS) == 0)
+        log_info("a JVM writes old objects only at a dump or at its exit: run `jcmd PID JFR.dump`");
+    if (metric_type_find(event))
+        log_info("%s is a metric: use `timeline --metric %s`", event, event);
     if (command->database && (strcmp(event, EVENT_LOCK) == 0 || strcmp(event, EVENT_BLOCK) == 0))
         log_info("a Go service gives %s only with `%s` among its target's profiles", event,
                  strcmp(event, EVENT_LOCK) == 0 ? "mutex" : "block");

@@ -34,18 +34,14 @@ uint32_t attributes_intern(struct string_table *strings, const json_t *set)
     return id;
 }
 
-uint32_t attributes_of_one(struct string_table *strings, const char *key, struct bytes value)
+bool attributes_add(json_t *set, const char *key, struct bytes value)
 {
     char text[LABEL_MAX_BYTES + 1];
 
-    if (!value.size)
-        return 0;
+    if (!value.size || json_object_size(set) >= ATTRIBUTES_MAX_COUNT || json_object_get(set, key))
+        return true;
     text_printable(text, sizeof text, value);
-
-    json_t *set = json_pack("{s:s}", key, text);
-    uint32_t id = attributes_intern(strings, set);
-    json_decref(set);
-    return id;
+    return json_object_set_new(set, key, json_string(text)) == 0;
 }
 
 uint32_t attributes_rewrite(struct string_table *strings, const char *text, attribute_map *map, void *context)

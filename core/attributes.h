@@ -9,6 +9,12 @@
 #include "core/string_table.h"
 
 #define ATTRIBUTE_CLASS "class"
+#define ATTRIBUTE_OPERATION "operation"
+#define ATTRIBUTE_OWNER "owner"
+#define ATTRIBUTE_PATH "path"
+#define ATTRIBUTE_PEER "peer"
+#define ATTRIBUTE_REASON "reason"
+#define ATTRIBUTE_STATE "state"
 #define ATTRIBUTE_SPAN_ID "span_id"
 #define ATTRIBUTE_TRACE_ID "trace_id"
 
@@ -26,8 +32,9 @@ bool attribute_is_id(const char *key);
 
 /* Returns the id of a set, which is a JSON object of strings. A NULL `set` counts as a failure to allocate it. */
 uint32_t attributes_intern(struct string_table *strings, const json_t *set);
-/* Returns the id of the set that has only this attribute, or 0 if `value` is empty. */
-uint32_t attributes_of_one(struct string_table *strings, const char *key, struct bytes value);
+/* Adds an attribute to a set that is being built, as printable text. It does nothing if `value` is empty, or if the set
+ * is full or has the key already. Returns false if memory runs out. */
+bool attributes_add(json_t *set, const char *key, struct bytes value);
 
 /* Returns the value that an attribute is to have instead, or NULL to leave it out. */
 typedef const char *attribute_map(void *context, const char *key, const char *value);

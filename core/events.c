@@ -22,6 +22,7 @@ const struct event_type event_types[] = {
         .kind = KIND_DELTA,
         .unit = UNIT_SAMPLES,
         .default_rank = 2,
+        .attributes = {ATTRIBUTE_STATE},
         .is_sampled_time = true,
         .shows_waiting = true,
         .pprof = {{"wall", {"samples", "sample"}}, {"time", {"samples", "sample"}}},
@@ -32,7 +33,7 @@ const struct event_type event_types[] = {
         .kind = KIND_DELTA,
         .unit = UNIT_BYTES,
         .default_rank = 4,
-        .attribute = ATTRIBUTE_CLASS,
+        .attributes = {ATTRIBUTE_CLASS},
         .pprof = {{"alloc_space", {"alloc_objects"}}, {"alloc_size", {"alloc_samples"}}},
         .is_counter_in_pprof = true,
         .pyroscope = {"memory", "alloc_objects", "alloc_space", "space", "bytes"},
@@ -42,6 +43,7 @@ const struct event_type event_types[] = {
         .kind = KIND_DELTA,
         .unit = UNIT_NS,
         .default_rank = 5,
+        .attributes = {ATTRIBUTE_CLASS, ATTRIBUTE_OWNER},
         .shows_waiting = true,
         .pprof = {{"delay", {"contentions"}}},
         .is_counter_in_pprof = true,
@@ -61,6 +63,7 @@ const struct event_type event_types[] = {
         .kind = KIND_DELTA,
         .unit = UNIT_NS,
         .default_rank = 7,
+        .attributes = {ATTRIBUTE_CLASS},
         .shows_waiting = true,
         .pprof_written_as = EVENT_LOCK,
         .pyroscope = {"block", "contentions", "delay", "block", "count"},
@@ -70,6 +73,7 @@ const struct event_type event_types[] = {
         .kind = KIND_GAUGE,
         .unit = UNIT_BYTES,
         .default_rank = 3,
+        .attributes = {ATTRIBUTE_CLASS},
         .pprof = {{"inuse_space", {"inuse_objects"}}, {"space", {"objects"}}},
         .pyroscope = {"memory", "inuse_objects", "inuse_space", "space", "bytes"},
     },
@@ -87,6 +91,24 @@ const struct event_type event_types[] = {
         .pprof = {{"goroutine"}},
         .pyroscope = {"goroutines", "goroutine", "value", "goroutine", "count"},
     },
+    {
+        .name = EVENT_IO,
+        .kind = KIND_DELTA,
+        .unit = UNIT_NS,
+        .attributes = {ATTRIBUTE_OPERATION, ATTRIBUTE_PEER, ATTRIBUTE_PATH},
+        .shows_waiting = true,
+    },
+    {.name = EVENT_SLEEP, .kind = KIND_DELTA, .unit = UNIT_NS, .shows_waiting = true},
+    {.name = EVENT_WAIT, .kind = KIND_DELTA, .unit = UNIT_NS, .attributes = {ATTRIBUTE_CLASS}, .shows_waiting = true},
+    {
+        .name = EVENT_PINNED,
+        .kind = KIND_DELTA,
+        .unit = UNIT_NS,
+        .attributes = {ATTRIBUTE_REASON},
+        .shows_waiting = true,
+    },
+    {.name = EVENT_NATIVE_ALLOC, .kind = KIND_DELTA, .unit = UNIT_BYTES},
+    {.name = EVENT_OLD_OBJECTS, .kind = KIND_GAUGE, .unit = UNIT_SAMPLES, .attributes = {ATTRIBUTE_CLASS}},
 };
 
 const size_t event_type_count = COUNT_OF(event_types);
@@ -104,4 +126,44 @@ bool event_is_sampled_time(const char *name)
     const struct event_type *type = event_type_find(name);
 
     return type && type->is_sampled_time;
+}
+
+/* Removes the first name from `*rest` and returns it. After the last name, `*rest` is NULL. */
+static struct bytes take_name(const char **rest)
+{
+    const char *start = *rest + strspn(*rest, " "), *end = strchrnul(start, ',');
+
+    *rest = *end ? end + 1 : NULL;
+    while (end > start && end[-1] == ' ')
+        end--;
+    return (struct bytes){(const uint8_t *)start, (size_t)(end - start)};
+}
+
+bool event_list_has(const char *list, const char *name)
+{
+    bool is_found = strcmp(list, name) == 0;
+
+    for (const char *rest = strchr(list, ',') ? list : NULL; rest && !is_found;)
+        is_found = bytes_equal(take_name(&rest), bytes_of(name));
+    return is_found;
+}
+
+const struct event_type *event_list_first_type(const char *list)
+{
+    for (size_t i = 0; i < event_type_count; i++)
+        if (event_list_has(list, event_types[i].name))
+            return &event_types[i];
+    return NULL;
+}
+
+struct string_list event_list_split(const char *list, struct arena *arena)
+{
+    ARRAY(const char *) names = {0};
+
+    for (const char *rest = list; rest;) {
+        const char *name = arena_copy(arena, take_name(&rest));
+        if (name)
+            array_add(arena, &names, name);
+    }
+    return (struct string_list){names.items, names.count};
 }

@@ -4,8 +4,7 @@
  * table, such as a custom JFR event. Those take their unit and kind from the profile alone. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "core/arena.h"
 
 #define EVENT_CPU "cpu"
 #define EVENT_WALL "wall"
@@ -13,11 +12,15 @@
 #define EVENT_LOCK "lock"
 #define EVENT_PARK "park"
 #define EVENT_BLOCK "block"
+#define EVENT_IO "io"
+#define EVENT_SLEEP "sleep"
+#define EVENT_WAIT "wait"
+#define EVENT_PINNED "pinned"
+#define EVENT_NATIVE_ALLOC "native_alloc"
+#define EVENT_OLD_OBJECTS "old_objects"
 #define EVENT_HEAP "heap"
 #define EVENT_GROWTH "growth"
 #define EVENT_GOROUTINE "goroutine"
-
-#define METRIC_PROCESS_CPU "process_cpu"
 
 #define UNIT_NS "ns"
 #define UNIT_BYTES "bytes"
@@ -28,8 +31,8 @@ enum kind {
     KIND_DELTA,      /* A value is what happened during its window, so values add up over time. */
     KIND_GAUGE,      /* A value is the state at the end of its window, and stands for the whole window. */
     KIND_CUMULATIVE, /* A value is all that has happened since the process started. */
-    /* The series is a metric and not an event: something that a runtime has measured about itself. Each window has one
-     * sample, with no stack, whose value adds up over time. Reports on events leave such series out. */
+    /* The series is a metric and not an event: something that a runtime has measured about itself (core/metrics.h).
+     * Each window has one sample, with no stack. Reports on events leave such series out. */
     KIND_METRIC,
     KIND_COUNT,
 };
@@ -37,6 +40,7 @@ enum kind {
 extern const char *const kind_names[KIND_COUNT];
 
 #define EVENT_MAX_PPROF_NAMES 2
+#define EVENT_MAX_ATTRIBUTES 3
 
 /* The sample types under which one pprof producer writes an event's values, and its counts if it has any. */
 struct pprof_names {
@@ -56,9 +60,9 @@ struct event_type {
     const char *unit; /* Values are in this unit unless the profile states another. */
     /* A report that names no event shows the one with the lowest rank. Events of rank 0 come last. */
     int default_rank;
-    const char *attribute; /* Its samples keep the attribute with this key by default. It may be NULL. */
-    bool is_sampled_time;  /* A timer takes its samples, so each sample stands for one period of time. */
-    bool shows_waiting;    /* Many of its stacks end in the runtime, where their threads wait. */
+    const char *attributes[EVENT_MAX_ATTRIBUTES]; /* Its samples keep these by default. Unused places are NULL. */
+    bool is_sampled_time; /* A timer takes its samples, so each sample stands for one period of time. */
+    bool shows_waiting;   /* Many of its stacks end in the runtime, where their threads wait. */
     /* The decoder accepts any of these names, and the encoder writes the first. */
     struct pprof_names pprof[EVENT_MAX_PPROF_NAMES];
     bool is_counter_in_pprof;     /* A pprof profile with no duration counts it from the start of the process. */
@@ -72,3 +76,12 @@ extern const size_t event_type_count;
 /* Returns NULL if the table has no event of that name. */
 const struct event_type *event_type_find(const char *name);
 bool event_is_sampled_time(const char *name);
+
+/* A report can add up several events, whose names then have commas between them, as in "lock,park". */
+#define EVENT_LIST_MAX_COUNT 16
+/* Whether `list` is `name`, or is such a list that has it. */
+bool event_list_has(const char *list, const char *name);
+/* Returns the first row of the table that is in the list, or NULL. */
+const struct event_type *event_list_first_type(const char *list);
+/* Returns the names in `list`, without the spaces around them. They live in `arena`, where a failure shows. */
+struct string_list event_list_split(const char *list, struct arena *arena);

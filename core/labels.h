@@ -14,6 +14,8 @@
 #define LABEL_MAX_BYTES 256 /* The value of a sample label is cut to this length. */
 /* What a label value or a thread name becomes when there are too many. */
 #define LABEL_OTHER "[other]"
+/* The name of a virtual thread ends in this, or is only this. */
+#define THREAD_VIRTUAL "[virtual]"
 /* This label tells apart the gauges of processes that push from one address and name no instance. */
 #define LABEL_PROCESS "process"
 

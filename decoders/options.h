@@ -12,10 +12,11 @@ struct decode_options {
     /* JFR */
     bool strict; /* Refuse a chunk that refers to something it does not define. */
     bool split_threads;
-    struct string_list extra_events; /* Type names to collect besides the usual events. */
-    int64_t after_ms;                /* Unless it is 0, only events that end after this time count. */
+    struct string_list extra_events;     /* Type names to collect besides the usual events. */
+    const struct jfr_contexts *contexts; /* These are the labels that came with a pushed recording, or NULL. */
+    int64_t after_ms;                    /* Unless it is 0, only events that end after this time count. */
     /* A report shows one event, and finding stacks is most of the work. So unless this is NULL, the samples of other
-     * events get none. */
+     * events get none. It can be a list (core/events.h). */
     const char *shown_event;
     bool shows_default_event; /* The same holds for cpu, in a chunk that has it. No other event is shown before it. */
 

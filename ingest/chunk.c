@@ -105,6 +105,8 @@ static void keep_carry(struct decoder_state *decoder, const struct chunk_waterma
 {
     free(decoder->carry);
     decoder->carry = watermark && !watermark->from_jdk ? strdup(watermark->carry) : NULL;
+    if (!watermark || watermark->from_jdk)
+        decoder->jdk_sampled_until_ns = watermark ? jfr_carry_sampled_until_ns(watermark->carry) : 0;
 }
 
 void decoder_state_release(struct decoder_state *decoder)
@@ -280,6 +282,7 @@ static bool decode_new_bytes(struct chunk_update *update, struct jfr_result *res
         .header = header,
         .start_ns = add_saturating(header->start_ns, update->chunk->shift_ns),
         .known_duration_ns = update->stored.bytes ? update->stored.end_ns - header->start_ns : 0,
+        .jdk_sampled_until_ns = decoder->jdk_sampled_until_ns,
     };
 
     update->profile = &update->own_profile;

@@ -70,28 +70,45 @@ static bool decompress_layer(struct content *content, enum compression compressi
     return true;
 }
 
-bool content_open(struct content *content, const struct byte_source *raw, size_t limit_bytes, struct error *err)
+/* The offset in the message is one in the decompressed bytes. */
+static bool name_compression(const struct content *content, struct error *err)
 {
-    struct format_probe probe;
+    if (content->compression)
+        error_prepend(err, "after %s", content->compression);
+    return false;
+}
 
+/* Leaves `probe` at the start of the decompressed bytes. */
+static bool unpack(struct content *content, const struct byte_source *raw, size_t limit_bytes,
+                   struct format_probe *probe, struct error *err)
+{
     ASSERT_MAY_BLOCK();
     *content = (struct content){.source = raw, .limit_bytes = limit_bytes};
-    for (size_t depth = 0; format_probe_init(&probe, content->source, err); depth++) {
-        enum compression compression = compression_detect(probe.start);
-        if (compression == COMPRESSION_NONE) {
-            if (format_detect(&probe, &content->format, err))
-                return true;
-            break;
-        }
+    for (size_t depth = 0; format_probe_init(probe, content->source, err); depth++) {
+        enum compression compression = compression_detect(probe->start);
+        if (compression == COMPRESSION_NONE)
+            return true;
         if (depth == CONTENT_MAX_LAYERS)
             return error_set(err, ERROR_INPUT, "it is compressed more than %d times over", CONTENT_MAX_LAYERS);
         if (!decompress_layer(content, compression, &content->layers[depth], raw->size, err))
             return false;
     }
-    /* The offset in the message is one in the decompressed bytes. */
-    if (content->compression)
-        error_prepend(err, "after %s", content->compression);
-    return false;
+    return name_compression(content, err);
+}
+
+bool content_unpack(struct content *content, const struct byte_source *raw, size_t limit_bytes, struct error *err)
+{
+    struct format_probe probe;
+
+    return unpack(content, raw, limit_bytes, &probe, err);
+}
+
+bool content_open(struct content *content, const struct byte_source *raw, size_t limit_bytes, struct error *err)
+{
+    struct format_probe probe;
+
+    return unpack(content, raw, limit_bytes, &probe, err) &&
+           (format_detect(&probe, &content->format, err) || name_compression(content, err));
 }
 
 void content_close(struct content *content)

@@ -25,6 +25,8 @@ struct content {
 /* Borrows `raw`. A snapshot may decompress to `limit_bytes`. A recording may be far larger, because it is never held in
  * memory. Call content_close() even if this fails. */
 bool content_open(struct content *content, const struct byte_source *raw, size_t limit_bytes, struct error *err);
+/* Does the same for bytes that are not a profile, and leaves their format unknown. */
+bool content_unpack(struct content *content, const struct byte_source *raw, size_t limit_bytes, struct error *err);
 void content_close(struct content *content);
 /* Decodes the content into `arena`, and decides its kinds. It refuses a JFR recording. `claims` may be NULL. Unless
  * `hash` is NULL, it receives a hash of the decompressed bytes, by which the same input can be recognized later. */

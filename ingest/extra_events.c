@@ -18,10 +18,9 @@
 enum finding {
     FOUND_NOTHING_YET,
     FOUND_NO_TYPE,
-    FOUND_NO_STACK_FIELD,
     FOUND_NO_EVENTS, /* The type can have stacks, and only its events can show whether it does. */
     FOUND_NO_STACKS,
-    FOUND_STACKS,
+    FOUND_STACKS, /* Its events have stacks, or it is not meant to have any. */
 };
 
 struct extra_event {
@@ -62,11 +61,12 @@ static enum finding judge_chunk(struct extra_event *extra, const struct jfr_chun
     for (size_t i = 0; jfr_chunk_type(chunk, i, &type); i++) {
         if (type.event && strcmp(type.event, name) == 0) /* It is what async-profiler was told to count. */
             return FOUND_STACKS;
-        if (strcmp(type.name, name) == 0)
-            found = type.has_stack ? judge_samples(profile, name) : FOUND_NO_STACK_FIELD;
+        if (type.is_event && strcmp(type.name, name) == 0)
+            found = type.has_stack && bytes_start_with(bytes_of(name), "jdk.") ? judge_samples(profile, name)
+                                                                               : FOUND_STACKS;
     }
     for (size_t i = 0; found < FOUND_NO_EVENTS && !extra->reported && jfr_chunk_type(chunk, i, &type); i++) {
-        if (type.has_stack)
+        if (type.is_event)
             offer(extra, type.name);
         /* A class such as "app.Firewall" is no misspelling of "wall", though it contains that. */
         if (type.event && !strchr(type.event, '.') == !strchr(name, '.'))
@@ -107,14 +107,11 @@ static void report(const struct feed *feed, const struct extra_event *extra, con
 
     if (extra->nearest.name)
         snprintf(advice, sizeof advice,
-                 nearest_name_is_likely(&extra->nearest) ? "; did you mean \"%s\"?"
-                                                         : "; the nearest name that has a stack is \"%s\"",
+                 nearest_name_is_likely(&extra->nearest) ? "; did you mean \"%s\"?" : "; the nearest name is \"%s\"",
                  extra->nearest.name);
     if (extra->found == FOUND_NO_TYPE)
         log_warning("%sthe recording has no event type \"%s\"%s%s", prefix, name,
                     feed->kind == FEED_TAIL ? " so far" : "", advice);
-    else if (extra->found == FOUND_NO_STACK_FIELD)
-        log_warning("%sthe event type \"%s\" has no stack, so it is not collected%s", prefix, name, advice);
     else if (extra->found == FOUND_NO_STACKS)
         log_warning("%sthe events of type \"%s\" have no stack, so they count under " FRAME_NO_STACK
                     "; record them with the setting %s#stackTrace=true",

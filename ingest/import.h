@@ -12,7 +12,7 @@ struct import {
     int64_t time_ms; /* Each file ends at this time. If it is 0, the file's own time counts. */
     bool snapshots;  /* The files are successive scrapes of one process, in the order of their times. */
 
-    bool states_time; /* import_file() sets this if the file is a snapshot that has a time of its own. */
+    bool states_time; /* import_file() sets this if the file has times of its own. */
 };
 
 /* Fails, with the path in the message, if any part of the file was refused. Its valid chunks are stored all the same.

@@ -110,6 +110,7 @@ static bool ingest_recording(struct feed *feed, struct input *input, const struc
     struct recording_view view = {input->name, content->source, input->received_ms, .jvm = input->jvm};
     struct error *err = input->err;
 
+    input->states_time = true;
     if (input->admit && !input->admit(input, "", err))
         return false;
     if (feed->kind == FEED_TAIL) /* To pause in a compressed file would mean to decompress it again. */

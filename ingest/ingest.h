@@ -61,7 +61,7 @@ struct input {
     /* ingest() sets these. */
     bool ok;
     bool is_compressed, is_cut_short; /* The second means that the compressed data ends early. */
-    bool states_time;                 /* It is a snapshot that has a plausible time of its own. */
+    bool states_time;                 /* It is a recording, or a snapshot that has a plausible time of its own. */
     struct decoded_snapshot *decoded; /* It is private, and NULL again once the input is done. */
 };
 

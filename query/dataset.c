@@ -163,9 +163,9 @@ static bool concerns(const struct gap *gap, const void *context)
     const char *event = scope->filter.event, *service = selection_service(scope->selection);
     /* One scrape gives both the heap and the allocations, and its failure is recorded under the heap. */
     bool is_heap_for_alloc = event && gap->event && strcmp(gap->event, EVENT_HEAP) == 0 &&
-                             strcmp(event, EVENT_ALLOC) == 0 && strcmp(gap->reason, GAP_DIFFERENCED_GAUGE) != 0;
+                             event_list_has(event, EVENT_ALLOC) && strcmp(gap->reason, GAP_DIFFERENCED_GAUGE) != 0;
 
-    return (!event || !gap->event || strcmp(gap->event, event) == 0 || is_heap_for_alloc) &&
+    return (!event || !gap->event || event_list_has(event, gap->event) || is_heap_for_alloc) &&
            (!service || !*gap->service || strcmp(gap->service, service) == 0) &&
            (!*gap->instance ||
             selector_matches(scope->selection->selector, &(struct origin){gap->service, gap->instance, NULL}));

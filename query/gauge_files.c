@@ -9,7 +9,7 @@
 
 #include "ingest/pipeline.h"
 
-/* One gauge window. A file has several for one event if sample labels have split it. */
+/* One gauge window. A file has several for one event if sample labels have split it, or if it is a recording. */
 struct gauge {
     uint32_t event;
     const struct merged_file *file;
@@ -56,11 +56,12 @@ static void weigh_by_time(const struct gauge *gauges, size_t count)
 
 static void weigh_equally(const struct gauge *gauges, size_t count)
 {
-    int64_t next_start_ms = TIME_MAX_MS;
+    int64_t next_start_ms = TIME_MAX_MS, next_own_end_ms = 0;
 
     for (size_t i = count; i-- > 0;) {
-        if (i + 1 < count && gauges[i].file != gauges[i + 1].file)
+        if (i + 1 < count && (gauges[i].file != gauges[i + 1].file || gauges[i].window->end_ms != next_own_end_ms))
             next_start_ms = gauges[i + 1].window->start_ms;
+        next_own_end_ms = gauges[i].window->end_ms;
         int64_t end_ms = MIN(gauges[i].window->end_ms, next_start_ms);
         set_times(gauges[i].window, end_ms - DEFAULT_INTERVAL_MS, end_ms);
     }

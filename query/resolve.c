@@ -43,7 +43,7 @@ bool resolve_presence(struct dataset *dataset, struct scope *scope, struct time_
 static const struct profile *look_around(struct dataset *dataset, struct scope *scope, struct time_range *surroundings,
                                          struct error *err)
 {
-    const struct event_type *type = event_type_find(scope->filter.event);
+    const struct event_type *type = event_list_first_type(scope->filter.event);
     const struct profile *catalog = dataset_catalog(dataset, *surroundings, scope->filter.service, err);
 
     if (!catalog)
@@ -112,6 +112,21 @@ static bool resolve_event(struct dataset *dataset, struct scope *scope, bool *is
     return scope_survey(scope, catalog, *is_empty && selection->wants_steps ? surroundings : range, err);
 }
 
+/* A misspelt name in a list would otherwise go unnoticed, as the other events still give an answer. */
+static void note_unknown_events(struct dataset *dataset, struct scope *scope)
+{
+    struct string_list names = event_list_split(scope->filter.event, &dataset->arena);
+
+    for (size_t i = 0; names.count > 1 && scope->catalog && i < names.count; i++) {
+        bool is_known = event_type_find(names.items[i]);
+        for (size_t j = 0; j < scope->catalog->series.count && !is_known; j++)
+            is_known =
+                strcmp(profile_string(scope->catalog, scope->catalog->series.items[j].event), names.items[i]) == 0;
+        if (!is_known)
+            scope_add_note(scope, "this range has no event \"%.64s\"", names.items[i]);
+    }
+}
+
 static bool resolve_series(struct dataset *dataset, const struct selection *selection, struct scope *scope,
                            bool *is_empty, struct error *err)
 {
@@ -123,6 +138,8 @@ static bool resolve_series(struct dataset *dataset, const struct selection *sele
     scope_init(scope, selection, event);
     if (!resolve_event(dataset, scope, &is_found_empty, err) || !selector_check(selection->selector, err))
         return false;
+    if (!is_found_empty)
+        note_unknown_events(dataset, scope);
     *is_empty = is_found_empty;
     return true;
 }

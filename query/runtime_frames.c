@@ -49,6 +49,42 @@ static const char *const library_prefixes[] = {
     "os.",    "runtime.", "runtime/",    "sun.",      "sync.", "sync/", "syscall.", "time.",
 };
 
+/* A thread that is in one of these has nothing to do. None of them calls another. A queue's own take() is not among
+ * them, because a thread that waits for a pooled connection is in that too. */
+static const char *idle_functions[] = {
+    "io.netty.channel.epoll.Native.epollWait",
+    "io.netty.util.HashedWheelTimer$Worker.waitForNextTick",
+    "io.netty.util.concurrent.GlobalEventExecutor.takeTask",
+    "io.netty.util.concurrent.SingleThreadEventExecutor.takeTask",
+    "java.lang.ref.Reference.waitForReferencePendingList",
+    "java.lang.ref.ReferenceQueue.remove",
+    "java.util.concurrent.ForkJoinPool.awaitWork",
+    "java.util.concurrent.ThreadPoolExecutor.getTask",
+    "jdk.jfr.internal.PlatformRecorder.takeNap",
+    "org.apache.catalina.core.StandardServer.await",
+    "org.apache.tomcat.util.net.NioEndpoint.serverSocketAccept",
+    "org.apache.tomcat.util.threads.ThreadPoolExecutor.getTask",
+    "org.eclipse.jetty.server.Server.join",
+    "org.eclipse.jetty.server.ServerConnector.accept",
+    "org.eclipse.jetty.util.thread.QueuedThreadPool$Runner.idleJobPoll",
+    "org.eclipse.jetty.util.thread.ReservedThreadExecutor$ReservedThread.reservedWait",
+    "org.eclipse.jetty.util.thread.ReservedThreadExecutor$ReservedThread.waitForTask",
+    "org.jboss.threads.EnhancedQueueExecutor$PoolThreadNode.park",
+};
+
+/* These wait for work and then do it, so a thread is idle only if what they call directly is waiting. */
+static const char *idle_loops[] = {
+    "java.util.TimerThread.mainLoop",
+    "java.util.concurrent.DelayScheduler.loop",
+};
+
+enum idleness function_idleness(const char *name)
+{
+    if (string_list_has((struct string_list){idle_functions, COUNT_OF(idle_functions)}, name))
+        return IDLE_ALWAYS;
+    return string_list_has((struct string_list){idle_loops, COUNT_OF(idle_loops)}, name) ? IDLE_IF_WAITING : IDLE_NEVER;
+}
+
 static bool has_prefix(const char *name, const char *const *prefixes, size_t count)
 {
     for (size_t i = 0; i < count; i++)

@@ -8,3 +8,12 @@ enum runtime_level {
 };
 
 enum runtime_level function_runtime_level(const char *name);
+
+/* What a function of a thread pool says about the thread that is in it. */
+enum idleness {
+    IDLE_NEVER,
+    IDLE_IF_WAITING, /* The thread waits for work if the next function has the level RUNTIME_WAITING. */
+    IDLE_ALWAYS,
+};
+
+enum idleness function_idleness(const char *name);

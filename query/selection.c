@@ -8,8 +8,7 @@
 
 #define UNIT_COUNT "count"
 
-static bool origin_is_selected(const struct selection *selection, const struct profile *profile,
-                               const struct series *series)
+bool selection_has_origin(const struct selection *selection, const struct profile *profile, const struct series *series)
 {
     struct origin origin = profile_origin_of(profile, series);
 
@@ -21,16 +20,16 @@ static bool includes(const struct series_filter *filter, const struct profile *p
 {
     const struct scope *scope = (const struct scope *)filter;
 
-    return strcmp(profile_string(profile, series->event), filter->event) == 0 && series->kind == scope->kind &&
-           origin_is_selected(scope->selection, profile, series);
+    return event_list_has(filter->event, profile_string(profile, series->event)) && series->kind == scope->kind &&
+           selection_has_origin(scope->selection, profile, series);
 }
 
 /* It includes every kind, and every event unless the filter names one. */
 static bool includes_any_kind(const struct series_filter *filter, const struct profile *profile,
                               const struct series *series)
 {
-    return (!filter->event || strcmp(profile_string(profile, series->event), filter->event) == 0) &&
-           origin_is_selected(((const struct scope *)filter)->selection, profile, series);
+    return (!filter->event || event_list_has(filter->event, profile_string(profile, series->event))) &&
+           selection_has_origin(((const struct scope *)filter)->selection, profile, series);
 }
 
 struct scope scope_of_everything(const struct selection *selection)
@@ -55,6 +54,12 @@ void scope_add_note(struct scope *scope, const char *format, ...)
     va_end(arguments);
     if (!strstr(scope->note, note))
         text_join(scope->note, sizeof scope->note, ". Also, ", note);
+}
+
+void scope_add_service(struct scope *scope, const char *service)
+{
+    scope->service_count++;
+    text_join(scope->services, sizeof scope->services, ", ", service);
 }
 
 /* Lower is better. The file's own choice comes first, then what people most often mean. */
@@ -91,12 +96,13 @@ const char *selection_best_event(const struct selection *selection, const struct
 
 void scope_init(struct scope *scope, const struct selection *selection, const char *event)
 {
-    const struct event_type *type = event_type_find(event);
+    const struct event_type *type = event_list_first_type(event);
 
     *scope = (struct scope){.filter = {event, selection_service(selection), includes},
                             .selection = selection,
                             .unit = type ? type->unit : UNIT_SAMPLES,
                             .has_counts = true,
+                            .rate_is_cores = strcmp(event, EVENT_CPU) == 0,
                             .extent = TIME_RANGE_NONE,
                             .reach = selection->range};
 }
@@ -207,8 +213,7 @@ bool scope_survey(struct scope *scope, const struct profile *catalog, struct tim
         scope->extent = time_range_join(scope->extent, window_span(window));
         if (series->service && !is_service_listed[series->service]) {
             is_service_listed[series->service] = true;
-            scope->service_count++;
-            text_join(scope->services, sizeof scope->services, ", ", profile_string(catalog, series->service));
+            scope_add_service(scope, profile_string(catalog, series->service));
         }
     }
     bool ok = arena_check(&arena, err) && (!chosen.count || choose_unit(scope, catalog, chosen, err));

@@ -1,5 +1,5 @@
 /* query/selection.h: a selection is what the user asked for. A scope is that selection resolved against the series that
- * exist, so that it has one event, one kind and one unit, and its values can be added up. */
+ * exist, so that it has one kind and one unit, and its values can be added up. */
 #pragma once
 
 #include "core/profile.h"
@@ -11,7 +11,7 @@ struct selection {
     struct time_range range;
     const char *service;
     struct selector *selector;
-    const char *event;
+    const char *event; /* It can be a list (core/events.h). */
     bool use_counts;   /* The event's counts are added up, and not its values. */
     bool wants_time;   /* Counts of samples must become time, through their sampling period. */
     bool prefers_time; /* Counts of samples become time only if all their periods are known. */
@@ -26,6 +26,10 @@ static inline const char *selection_service(const struct selection *selection)
     return selection->service ? selection->service : selector_service(selection->selector);
 }
 
+/* Whether the selection has the service, the instance and the labels of a series. */
+bool selection_has_origin(const struct selection *selection, const struct profile *profile,
+                          const struct series *series);
+
 /* A scope borrows from its selection and from the catalog. */
 struct scope {
     struct series_filter filter; /* Its event is the one that was chosen. */
@@ -34,6 +38,7 @@ struct scope {
     const char *unit;
     bool has_counts;          /* All of its series have counts. */
     bool is_also_time;        /* It counts samples, and all their periods are known. */
+    bool rate_is_cores;       /* It measures CPU time. */
     struct time_range extent; /* The selected data spans this range. It is inverted if there is none. */
     char services[256];       /* This lists as many of the services as fit. */
     size_t service_count;
@@ -41,6 +46,9 @@ struct scope {
     const struct presence *presence; /* A gauge always has one, and a delta while it is cut into steps. */
     struct time_range reach;         /* Only windows that end in this range can count. */
     char note[1024];                 /* It has the warnings for the user, or is empty. */
+    /* A report may set these, to what the runtimes have measured meanwhile and to the sentences that say so. */
+    const struct process_facts *facts;
+    struct string_list remarks;
 };
 
 /* A catalog has a window for each series and time that exist, and needs no samples. query/resolve.c takes the
@@ -59,6 +67,8 @@ bool scope_survey(struct scope *scope, const struct profile *catalog, struct tim
 /* Adds a note if the selection's range is narrower than the windows that it touches. */
 void scope_note_narrow_range(struct scope *scope, const struct profile *catalog);
 
+/* Call it once for each service. */
+void scope_add_service(struct scope *scope, const char *service);
 void scope_add_note(struct scope *scope, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Makes a scope for copying data, which includes every kind and unit. Only its filter and its selection are set. */

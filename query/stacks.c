@@ -22,9 +22,13 @@ static void mark_chains(struct stacks *stacks, const uint8_t *frame_marks)
     uint8_t *marks = stacks->marks;
 
     /* Few frames have a mark, so one loop over all nodes is faster than one for each chain. */
-    for (uint32_t node = 1; node < count; node++)
-        if (frame_marks[nodes[node].frame])
-            marks[chain_of_node(&stacks->tree, node)] |= frame_marks[nodes[node].frame];
+    for (uint32_t node = 1; node < count; node++) {
+        unsigned own = frame_marks[nodes[node].frame];
+        if (own & MARK_WAITING && frame_marks[nodes[nodes[node].parent].frame] & MARK_IDLE_LOOP)
+            own |= MARK_IGNORED;
+        if (own)
+            marks[chain_of_node(&stacks->tree, node)] |= (uint8_t)own;
+    }
     for (size_t id = 1; id < stacks->tree.chains.count; id++)
         marks[id] |= marks[stacks->tree.chains.items[id].parent];
 }

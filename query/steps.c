@@ -19,21 +19,18 @@ static struct arena *arena_of(const struct steps *steps)
     return steps->walk->view->tree.arena;
 }
 
-/* Returns the end of the step that has this moment. */
-static int64_t step_end_ms(const struct steps *steps, int64_t time_ms)
+int64_t step_end_ms(const struct steps *steps, int64_t time_ms)
 {
     return steps->ends.from_ms + divide_up(time_ms - steps->ends.from_ms, steps->step_ms) * steps->step_ms;
 }
 
-/* Returns the part of a step that is in the selection's range. */
-static struct time_range step_range(const struct steps *steps, int64_t end_ms)
+struct time_range step_range(const struct steps *steps, int64_t end_ms)
 {
     return time_range_overlap((struct time_range){end_ms - steps->step_ms, end_ms},
                               steps->walk->scope->selection->range);
 }
 
-/* Returns NULL if the arena fails. */
-static struct step_sum *find_sum(struct steps *steps, uint32_t line, int64_t end_ms)
+struct step_sum *steps_find_sum(struct steps *steps, uint32_t line, int64_t end_ms)
 {
     struct step_key key = {line, MIN(MAX(end_ms, steps->ends.from_ms), steps->ends.to_ms)};
     uint32_t id = table_intern(arena_of(steps), &steps->sums, &key);
@@ -56,15 +53,14 @@ static struct time_range span_to_share(const struct steps *steps, const struct s
 }
 
 /* Each share is the growth of a rounded running sum, so the shares add up to the total exactly. */
-static void share_out(struct steps *steps, const struct selected_window *selected, uint32_t line, struct amount total)
+void steps_share_out(struct steps *steps, struct time_range span, uint32_t line, struct amount total)
 {
-    struct time_range span = span_to_share(steps, selected);
     int64_t length_ms = time_range_length_ms(span);
     int64_t end_ms = MAX(step_end_ms(steps, span.from_ms + 1), steps->ends.from_ms);
     int128_t shared_value = 0, shared_count = 0;
 
     for (int64_t done_ms = 0; done_ms < length_ms; end_ms += steps->step_ms) {
-        struct step_sum *sum = find_sum(steps, line, end_ms);
+        struct step_sum *sum = steps_find_sum(steps, line, end_ms);
         if (!sum)
             return;
         done_ms = end_ms < steps->ends.to_ms ? MIN(end_ms - span.from_ms, length_ms) : length_ms;
@@ -111,7 +107,7 @@ static void add_level(struct steps *steps, const struct selected_window *selecte
         int64_t weight_ms = presence_weight_ms(scope->presence, stands, step_range(steps, end_ms));
         if (scope->kind == KIND_DELTA)
             add_rate(steps, selected, (struct step_key){line, end_ms}, total.value, weight_ms);
-        struct step_sum *sum = scope->kind == KIND_GAUGE && weight_ms ? find_sum(steps, line, end_ms) : NULL;
+        struct step_sum *sum = scope->kind == KIND_GAUGE && weight_ms ? steps_find_sum(steps, line, end_ms) : NULL;
         if (sum) {
             sum->value += (int128_t)total.value * weight_ms;
             sum->count += (int128_t)total.count * weight_ms;
@@ -127,7 +123,7 @@ void steps_add(struct steps *steps, const struct selected_window *selected, uint
         return;
     bool is_gauge = steps->walk->scope->kind == KIND_GAUGE;
     if (!is_gauge && selected->weight)
-        share_out(steps, selected, line, total);
+        steps_share_out(steps, span_to_share(steps, selected), line, total);
     if ((is_gauge || steps->wants_rates) && time_range_length_ms(selected->placement.stands))
         add_level(steps, selected, line, total);
 }
@@ -163,7 +159,7 @@ static void end_slice(struct steps *steps)
         struct step_key step = rate->key.step;
         int64_t observed_ms, weight_ms = presence_run_weight_ms(steps->walk->scope->presence, (uint32_t)rate->key.run,
                                                                 step_range(steps, step.end_ms), &observed_ms);
-        struct step_sum *sum = weight_ms ? find_sum(steps, (uint32_t)step.line, step.end_ms) : NULL;
+        struct step_sum *sum = weight_ms ? steps_find_sum(steps, (uint32_t)step.line, step.end_ms) : NULL;
         if (sum)
             sum->rate +=
                 observed_ms ? rate->while_observed / (double)observed_ms * (double)weight_ms : rate->while_standing;

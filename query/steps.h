@@ -62,3 +62,14 @@ bool steps_can_add(const struct steps *steps, const struct selected_window *a, c
 /* Gives the walk all of its scope. Its `add_part` calls steps_add(). */
 bool steps_collect(struct steps *steps, struct dataset *dataset, struct error *err);
 struct step_reading steps_read(const struct steps *steps, struct step_key key);
+
+/* These are for query/metric_steps.c, which fills the sums in another way. */
+
+/* Returns the end of the step that has this moment. */
+int64_t step_end_ms(const struct steps *steps, int64_t time_ms);
+/* Returns the part of a step that is in the selection's range. */
+struct time_range step_range(const struct steps *steps, int64_t end_ms);
+/* Returns NULL if the arena fails. */
+struct step_sum *steps_find_sum(struct steps *steps, uint32_t line, int64_t end_ms);
+/* Shares an amount out among the steps that `span` covers, which must not be empty. */
+void steps_share_out(struct steps *steps, struct time_range span, uint32_t line, struct amount total);

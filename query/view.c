@@ -39,6 +39,13 @@ static bool matches(struct regex *regex, struct bytes text)
     return regex && regex_matches(regex, text);
 }
 
+static unsigned marks_of_idleness(const char *name)
+{
+    static const unsigned marks[] = {[IDLE_IF_WAITING] = MARK_IDLE_LOOP, [IDLE_ALWAYS] = MARK_IGNORED};
+
+    return marks[function_idleness(name)] | (function_runtime_level(name) == RUNTIME_WAITING ? MARK_WAITING : 0);
+}
+
 /* `id` is a string of the view's tree. */
 static uint8_t marks_of_string(struct view *view, uint32_t id)
 {
@@ -56,7 +63,8 @@ static uint8_t marks_of_string(struct view *view, uint32_t id)
         known->items[id] =
             (uint8_t)(MARKS_ARE_KNOWN | (matches(options->focus, text) ? MARK_FOCUSED : 0) |
                       (matches(options->ignore, text) ? MARK_IGNORED : 0) |
-                      (matches(options->hide, text) ? MARK_HIDDEN : 0) | (is_function ? MARK_FUNCTION : 0));
+                      (matches(options->hide, text) ? MARK_HIDDEN : 0) | (is_function ? MARK_FUNCTION : 0) |
+                      (options->skips_idle ? marks_of_idleness(name) : 0));
     }
     return known->items[id] & ~MARKS_ARE_KNOWN;
 }

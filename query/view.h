@@ -21,6 +21,7 @@ struct view_options {
     bool thread_roots;    /* A stack that has a thread starts with a frame for it. */
     bool matches_threads; /* The filters see that frame even if it is not shown. */
     bool skips_runtime;   /* A stack ends at its last frame outside the runtime (query/runtime_frames.h). */
+    bool skips_idle;      /* Stacks of threads that wait for work are dropped. */
     const char *function; /* Only stacks that have a function of exactly this name are kept. */
     struct regex *focus;  /* Only stacks that have a matching frame are kept. */
     struct regex *ignore; /* Stacks that have a matching frame are dropped. */
@@ -29,7 +30,15 @@ struct view_options {
 };
 
 /* A frame has a mark for each filter that it matches, and a stack has the marks of all its frames. */
-enum mark { MARK_FOCUSED = 1, MARK_IGNORED = 2, MARK_HIDDEN = 4, MARK_FUNCTION = 8 };
+enum mark {
+    MARK_FOCUSED = 1,
+    MARK_IGNORED = 2,
+    MARK_HIDDEN = 4,
+    MARK_FUNCTION = 8,
+    /* With `skips_idle`, a stack is ignored if a frame with the first of these calls one with the second. */
+    MARK_IDLE_LOOP = 16,
+    MARK_WAITING = 32,
+};
 
 struct view {
     const struct view_options *options;
@@ -73,7 +82,7 @@ int rows_compare(const struct view *view, struct row_key a, struct row_key b);
 /* Whether the view leaves out some stacks. */
 static inline bool view_filters(const struct view *view)
 {
-    return view->options->focus || view->options->ignore || view->options->function;
+    return view->options->focus || view->options->ignore || view->options->function || view->options->skips_idle;
 }
 
 /* Whether the view keeps a stack with these marks. */
@@ -91,7 +100,8 @@ static inline bool view_shows_whole_functions(const struct view *view)
     const struct view_options *options = view->options;
 
     return options->detail == DETAIL_FUNCTION && !options->by_source && !options->short_names &&
-           !options->thread_roots && !options->skips_runtime && !options->focus && !options->ignore && !options->hide;
+           !options->thread_roots && !options->skips_runtime && !options->skips_idle && !options->focus &&
+           !options->ignore && !options->hide;
 }
 
 /* Returns such a view's frame for a function, whose name is a string of the current part. */

@@ -44,8 +44,9 @@ static catalog_entry_array list_entries(const struct profile *catalog, const str
         const struct window *window = &catalog->windows.items[i];
         const struct series *series = &catalog->series.items[window->series];
         struct catalog_key key = {series->service, series->event};
-        uint32_t id =
-            window->idle || !filter->includes(filter, catalog, series) ? NO_ID : table_intern(arena, &entries, &key);
+        uint32_t id = window->idle || series->kind == KIND_METRIC || !filter->includes(filter, catalog, series)
+                          ? NO_ID
+                          : table_intern(arena, &entries, &key);
         if (id == NO_ID)
             continue;
         struct catalog_entry *entry = &entries.items[id];

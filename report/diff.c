@@ -21,7 +21,7 @@ static const char *level_text(const struct comparison *comparison, const struct 
     if (level == 0)
         return "0";
     if (scope->kind == KIND_DELTA)
-        return arena_printf(arena, "%s", output_rate_label(scope->filter.event, scope->unit, level).text);
+        return arena_printf(arena, "%s", output_rate_label(scope, level).text);
     return arena_printf(arena, "%s", unit_label(level, scope->unit, output->unit).text);
 }
 
@@ -40,6 +40,7 @@ static void write_side(const char *name, const struct side *side, const struct o
     fprintf(output->out, "%s: ", name);
     text_print(output->out, heading_title(side->walk.scope, &side->walk.observation, side->walk.view->tree.arena), 0);
     fprintf(output->out, "; %" PRId64 " window%s\n", side->window_count, side->window_count == 1 ? "" : "s");
+    heading_write_remarks(side->walk.scope, "      ", output->out);
 }
 
 static void write_footnote(const struct comparison *comparison, FILE *out)
@@ -157,8 +158,7 @@ static bool write_json(const struct comparison *comparison, const struct output 
     struct json_writer json = {output->out};
 
     json_open_object(&json, NULL);
-    json_write_string(&json, "unit",
-                      scope->kind == KIND_DELTA ? output_rate_unit(scope->filter.event, scope->unit) : scope->unit);
+    json_write_string(&json, "unit", scope->kind == KIND_DELTA ? output_rate_unit(scope) : scope->unit);
     write_json_side(&json, "base", &comparison->base, output);
     write_json_side(&json, "now", &comparison->now, output);
     write_json_change(&json, "total", comparison, &comparison->total);
@@ -253,8 +253,11 @@ static bool run_diff(struct report_run *run, struct error *err)
     const struct output *output = &run->request->output;
     struct comparison *comparison = &run->comparison;
 
-    if (!report_resolve(run, (struct resolve_rules){.prefers_time = true, .resolve_other = resolve_base}, err))
+    if (!report_resolve(
+            run, (struct resolve_rules){.prefers_time = true, .other_is_base = true, .resolve_other = resolve_base},
+            err))
         return false;
+    run->scope.rate_is_cores &= run->other_scope.rate_is_cores;
     comparison_init(comparison, &run->other_scope, &run->scope, &run->view);
     if (!comparison_plan(comparison, run->base_dataset, run->dataset, err) ||
         !report_read(run, run->base_dataset, &comparison->base.walk, err) ||

@@ -113,7 +113,7 @@ static bool export_database(struct report_run *run, struct error *err)
     if (!run->dataset->reader)
         return error_set(err, ERROR_USAGE, "`stackwell import` makes a database of files");
     if (options->focus || options->ignore || options->hide || options->by || options->short_names ||
-        options->sample_index || options->skip_runtime || options->max_nodes)
+        options->sample_index || options->skip_runtime || options->skip_idle || options->max_nodes)
         return error_set(err, ERROR_USAGE,
                          "a database keeps whole profiles; select by time, service, labels and event");
     if (!copy_to_database(run->dataset, &request->selection, request->output.path, &window_count, err))
@@ -133,7 +133,8 @@ static bool export_pprof(struct report_run *run, struct error *err)
         run->request->view.detail = DETAIL_EVERYTHING;
     /* Each request has an id of its own, so a file that kept those would not be small. */
     run->request->view.groups.method = run->request->shape.max_nodes ? BY_ATTRIBUTES_BUT_IDS : BY_ATTRIBUTES;
-    if (!report_resolve(run, (struct resolve_rules){.prefers_time = true, .reads_values = true}, err) ||
+    if (!report_resolve(run, (struct resolve_rules){.prefers_time = true, .reads_values = true, .has_no_heading = true},
+                        err) ||
         !report_summarize(run, &summary, err))
         return false;
 

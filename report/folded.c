@@ -46,7 +46,7 @@ static bool run_folded(struct report_run *run, struct error *err)
 {
     struct summary summary;
 
-    if (!report_resolve(run, (struct resolve_rules){0}, err))
+    if (!report_resolve(run, (struct resolve_rules){.has_no_heading = true}, err))
         return false;
     if (report_is_blank(run))
         return true;

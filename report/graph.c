@@ -175,6 +175,10 @@ static void write_legend(const struct graph *graph, struct graph_fractions fract
     write_text(out, heading_title(walk->scope, &walk->observation, walk_arena(walk)), TOOLTIP_MAX_CHARACTERS);
     fputs("\\l", out);
     write_text(out, heading_total(walk, graph->output), TOOLTIP_MAX_CHARACTERS);
+    for (size_t i = 0; i < walk->scope->remarks.count; i++) {
+        fputs("\\l", out);
+        write_text(out, walk->scope->remarks.items[i], TOOLTIP_MAX_CHARACTERS);
+    }
     fprintf(out,
             "\\lDropped %zu nodes (cum under %g%%%s) and %zu edges (under %g%%). A dotted edge passes through dropped "
             "nodes.\\l\"\n",

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "core/text.h"
+#include "query/process_facts.h"
 
 #define MAX_NAMED_SERVICES 4 /* With more services, the title gives only their number. */
 
@@ -59,8 +60,10 @@ const char *heading_total(const struct walk *walk, const struct output *output)
         line = arena_printf(arena, "%s %s", line, scope->unit);
     if (scope->is_also_time)
         line = arena_printf(arena, "%s = %s", line, unit_label(walk->total_ns, UNIT_NS, "auto").text);
+    if (scope->facts && scope->facts->is_thread_time)
+        line = arena_printf(arena, "%s of sampled thread time", line);
     if (rate_unit)
-        line = arena_printf(arena, "%s, %s", line, output_rate_label(scope->filter.event, rate_unit, rate).text);
+        line = arena_printf(arena, "%s, %s", line, output_rate_label(scope, rate).text);
     if (output->mean)
         line = arena_printf(arena, "%s; mean of %" PRId64 " samples: %s", line, walk->total.count,
                             output_label(output, scope->unit, output_value(output, walk->absolute_total)).text);
@@ -71,12 +74,51 @@ const char *heading_total(const struct walk *walk, const struct output *output)
     return line;
 }
 
+void heading_write_remarks(const struct scope *scope, const char *indent, FILE *out)
+{
+    for (size_t i = 0; i < scope->remarks.count; i++) {
+        fputs(indent, out);
+        text_print(out, scope->remarks.items[i], 0);
+        fputc('\n', out);
+    }
+}
+
 void heading_write_text(const struct walk *walk, const struct output *output)
 {
     text_print(output->out, heading_title(walk->scope, &walk->observation, walk_arena(walk)), 0);
     fputc('\n', output->out);
     text_print(output->out, heading_total(walk, output), 0);
     fputc('\n', output->out);
+    heading_write_remarks(walk->scope, "", output->out);
+}
+
+static void write_json_amount(struct json_writer *json, const char *key, bool is_known, int64_t amount)
+{
+    if (is_known)
+        json_write_integer(json, key, amount);
+    else
+        json_write_null(json, key);
+}
+
+static void write_json_facts(struct json_writer *json, const struct scope *scope)
+{
+    static const struct process_facts none;
+    const struct process_facts *facts = scope->facts ? scope->facts : &none;
+    bool is_whole = facts->has_process_cpu && !facts->lacks_processes;
+
+    json_write_bool(json, "sampled_thread_time", facts->is_thread_time);
+    write_json_amount(json, "process_cpu_ns", is_whole, facts->process_cpu_ns);
+    write_json_amount(json, "gc_cpu_ns", is_whole && facts->has_gc_cpu, facts->gc_cpu_ns);
+    write_json_amount(json, "gc_pause_ns", facts->pause_count, facts->paused_ns);
+    json_open_object(json, "thresholds_ns");
+    for (size_t i = 0; i < THRESHOLD_EVENT_COUNT; i++)
+        if (facts->settings.thresholds_ns[i] && event_list_has(scope->filter.event, threshold_events[i]))
+            json_write_integer(json, threshold_events[i], facts->settings.thresholds_ns[i]);
+    json_close_object(json);
+    json_open_array(json, "remarks");
+    for (size_t i = 0; i < scope->remarks.count; i++)
+        json_write_string(json, NULL, scope->remarks.items[i]);
+    json_close_array(json);
 }
 
 void heading_write_scope_json(struct json_writer *json, const struct scope *scope,
@@ -91,6 +133,7 @@ void heading_write_scope_json(struct json_writer *json, const struct scope *scop
     json_write_number(json, "from", output_time(range.from_ms).text);
     json_write_number(json, "to", output_time(range.to_ms).text);
     json_write_number(json, "observed_seconds", output_time(observation->observed_ms).text);
+    write_json_facts(json, scope);
 }
 
 void heading_write_json(struct json_writer *json, const struct walk *walk, const struct output *output)
@@ -106,5 +149,5 @@ void heading_write_json(struct json_writer *json, const struct walk *walk, const
         json_write_real(json, "rate", output_rate(rate_unit, rate), 6);
     else
         json_write_null(json, "rate");
-    json_write_string(json, "rate_unit", rate_unit ? output_rate_unit(scope->filter.event, rate_unit) : NULL);
+    json_write_string(json, "rate_unit", rate_unit ? output_rate_unit(scope) : NULL);
 }

@@ -10,7 +10,9 @@ struct time_range heading_range(const struct scope *scope, const struct observat
 const char *heading_title(const struct scope *scope, const struct observation *observation, struct arena *arena);
 /* A line such as "Total: 12s, 0.4 cores; observed for 30s (67% of the range)". It lives in the walk's arena. */
 const char *heading_total(const struct walk *walk, const struct output *output);
-/* Writes the title and the total, as two lines. */
+/* Writes each of the scope's remarks as a line. */
+void heading_write_remarks(const struct scope *scope, const char *indent, FILE *out);
+/* Writes the title, the total and the remarks. */
 void heading_write_text(const struct walk *walk, const struct output *output);
 
 /* Adds the members of a scope, as docs/api.md defines it, to the object that is open in `json`. */

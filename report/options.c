@@ -3,7 +3,7 @@
 
 const struct option report_option_table[] = {
     {OPTIONS_REPORT, "--event", REPORT_TEXT("NAME", event),
-     "cpu, wall, alloc, heap, lock, park, block, goroutine or a JFR type"},
+     "cpu, wall, alloc, heap, lock, io and so on, or a JFR type; lock,io adds up"},
     {OPTIONS_REPORT, "--service", REPORT_TEXT("NAME", service), "only this service"},
     {OPTIONS_REPORT, "--select", REPORT_TEXT("SELECTOR", select),
      "only these labels, attributes or threads: '{env=\"prod\",instance=~\"a.*\"}'"},
@@ -24,6 +24,7 @@ const struct option report_option_table[] = {
     {OPTIONS_REPORT, "--hide", REPORT_TEXT("REGEX", hide), "take the frames that match out of their stacks"},
     {OPTIONS_REPORT, "--skip-runtime", REPORT_FLAG(skip_runtime),
      "charge each stack to its last frame outside the runtime"},
+    {OPTIONS_REPORT, "--skip-idle", REPORT_FLAG(skip_idle), "leave out the threads of pools that wait for work"},
     {OPTIONS_API, "--threads", REPORT_FLAG(threads), "start each stack with its thread"},
     {OPTIONS_GROUPS, "--group-by", REPORT_TEXT("KEY,...", group_by),
      "split by service, instance, thread, thread_pool, a label or an attribute"},

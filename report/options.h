@@ -51,7 +51,7 @@ struct report_options {
     const char *base_from, *base_to, *base_select, *base_service;
     const char *by, *unit, *focus, *ignore, *hide, *format, *limit, *sort, *group_by;
     const char *function, *max_nodes, *path;
-    bool mean, short_names, skip_runtime, threads, inverted;
+    bool mean, short_names, skip_runtime, skip_idle, threads, inverted;
     /* These hold the options that only one report has. That report numbers them with an enum of its own. */
     const char *own_text[REPORT_MAX_OWN_OPTIONS];
     bool own_flags[REPORT_MAX_OWN_OPTIONS];

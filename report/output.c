@@ -71,16 +71,18 @@ double output_rate(const char *unit, double rate)
     return strcmp(unit, UNIT_NS) == 0 ? rate / 1e9 : rate;
 }
 
-const char *output_rate_unit(const char *event, const char *unit)
+const char *output_rate_unit(const struct scope *scope)
 {
+    const char *unit = scope_rate_unit(scope);
+
     if (strcmp(unit, UNIT_NS) == 0)
-        return strcmp(event, EVENT_CPU) == 0 ? "cores" : "s/s";
+        return scope->rate_is_cores ? "cores" : "s/s";
     return strcmp(unit, UNIT_BYTES) == 0 ? "bytes/s" : "/s";
 }
 
-struct label output_rate_label(const char *event, const char *unit, double rate)
+struct label output_rate_label(const struct scope *scope, double rate)
 {
-    const char *suffix = output_rate_unit(event, unit);
+    const char *unit = scope_rate_unit(scope), *suffix = output_rate_unit(scope);
     struct label label;
 
     rate = output_rate(unit, rate);

@@ -65,12 +65,12 @@ struct label output_label(const struct output *output, const char *unit, int64_t
 struct label output_number(const struct output *output, const char *unit, int64_t value);
 /* The unit of what output_number() gives. */
 const char *output_unit(const struct output *output, const char *unit);
-/* Spells a rate, in `unit` per second, for people, such as "0.35 cores" or "12MB/s". */
-struct label output_rate_label(const char *event, const char *unit, double rate);
+/* Spells a rate, in the scope's rate unit per second, for people, such as "0.35 cores" or "12MB/s". */
+struct label output_rate_label(const struct scope *scope, double rate);
 /* Converts a rate, in `unit` per second, for programs. Nanoseconds per second become seconds per second. */
 double output_rate(const char *unit, double rate);
-/* The unit of what output_rate() gives. */
-const char *output_rate_unit(const char *event, const char *unit);
+/* The unit of what output_rate() gives for the scope's rates. */
+const char *output_rate_unit(const struct scope *scope);
 /* Spells a time or a duration in seconds, to the millisecond. */
 struct label output_time(int64_t time_ms);
 

@@ -5,6 +5,8 @@
 #include "report/reports.h"
 
 #include "core/threads.h"
+#include "query/metric_steps.h"
+#include "report/remarks.h"
 
 /* A report on too many groups keeps so many of them apart, or as many as it shows if memory has no limit. */
 #define KEPT_GROUPS 30
@@ -96,6 +98,29 @@ static bool check_unit(const struct report_run *run, struct error *err)
                      run->scope.unit, wanted);
 }
 
+static bool add_facts(struct dataset *dataset, struct scope *scope, struct error *err)
+{
+    scope->facts = process_facts_read(dataset, scope, err);
+    if (!scope->facts)
+        return false;
+    scope->rate_is_cores &= !scope->facts->is_thread_time;
+    scope->remarks = remarks_make(scope, &dataset->arena);
+    return true;
+}
+
+static bool add_facts_of_run(struct report_run *run, bool has_base, struct error *err)
+{
+    if (!add_facts(run->dataset, &run->scope, err) ||
+        (has_base && !add_facts(run->base_dataset, &run->other_scope, err)))
+        return false;
+
+    /* An empty report has no heading, and a pause may be just why it is empty. */
+    const char *pauses = run->is_empty ? remark_on_pauses(run->scope.facts, &run->dataset->arena) : NULL;
+    if (pauses)
+        scope_add_note(&run->scope, "%s", pauses);
+    return true;
+}
+
 bool report_resolve(struct report_run *run, struct resolve_rules rules, struct error *err)
 {
     const char *sample_index = run->request->options->sample_index;
@@ -108,9 +133,12 @@ bool report_resolve(struct report_run *run, struct resolve_rules rules, struct e
     run->wants_counts = selection->use_counts;
     if (rules.reads_values)
         selection->use_counts = false;
-    if (!resolve_selection(run->dataset, selection, &run->scope, &run->is_empty, err))
+    if (!(rules.metric ? metric_scope_resolve(run->dataset, selection, rules.metric, &run->scope, &run->is_empty, err)
+                       : resolve_selection(run->dataset, selection, &run->scope, &run->is_empty, err)))
         return false;
     if (rules.resolve_other && !rules.resolve_other(run, err))
+        return false;
+    if (!rules.has_no_heading && !add_facts_of_run(run, rules.other_is_base, err))
         return false;
     return check_unit(run, err) && dataset_gaps(run->dataset, &run->scope, REPORT_MAX_GAPS, &run->gaps, err) &&
            view_init(&run->view, &run->request->view, &run->dataset->answer_arena, err);

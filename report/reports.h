@@ -7,6 +7,7 @@
 #pragma once
 
 #include "query/comparison.h"
+#include "query/process_facts.h"
 #include "query/ranking.h"
 #include "query/resolve.h"
 #include "query/summary.h"
@@ -62,9 +63,12 @@ bool report_make(const struct report *report, struct report_run *run, struct err
 
 /* How a report wants its selection to be resolved. All zeros suits most. */
 struct resolve_rules {
-    bool prefers_time; /* Counts of samples become time if all their periods are known. */
-    bool reads_values; /* The scope is of values even if counts were asked for, because the report writes both. */
-    bool wants_steps;  /* The report cuts the selection into steps. */
+    bool prefers_time;   /* Counts of samples become time if all their periods are known. */
+    bool reads_values;   /* The scope is of values even if counts were asked for, because the report writes both. */
+    bool wants_steps;    /* The report cuts the selection into steps. */
+    bool has_no_heading; /* The scope needs no facts and no remarks. */
+    bool other_is_base;  /* `other_scope` is of the base's dataset, and has a heading too. */
+    const struct metric_type *metric; /* Unless it is NULL, the scope is of this metric (query/metric_steps.h). */
     /* Sets `other_scope` once `scope` is known, and may change `is_empty`. It may be NULL. */
     bool (*resolve_other)(struct report_run *run, struct error *err);
 };

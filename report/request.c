@@ -44,6 +44,24 @@ static bool parse_range(struct report_request *request, const char *from, const 
     return option_error(is_base ? "--base-from and --base-to" : "--from and --to", err);
 }
 
+/* Events that the table does not have are checked once their data is known. */
+static bool check_event_list(const char *list, struct arena *arena, struct error *err)
+{
+    struct string_list names = event_list_split(list, arena);
+    const struct event_type *first = event_list_first_type(list);
+
+    if (names.count > EVENT_LIST_MAX_COUNT)
+        return error_set(err, ERROR_USAGE, "--event: give at most %d events", EVENT_LIST_MAX_COUNT);
+    for (size_t i = 0; i < names.count; i++) {
+        const struct event_type *type = event_type_find(names.items[i]);
+        if (type && (type->kind != first->kind || strcmp(type->unit, first->unit) != 0))
+            return error_set(err, ERROR_USAGE, "--event: %s is a %s in %s and %s a %s in %s, which cannot be added up",
+                             first->name, kind_names[first->kind], first->unit, type->name, kind_names[type->kind],
+                             type->unit);
+    }
+    return arena_check(arena, err);
+}
+
 static bool parse_selection(struct report_request *request, int64_t now_ms, struct error *err)
 {
     const struct report_options *options = request->options;
@@ -54,6 +72,8 @@ static bool parse_selection(struct report_request *request, int64_t now_ms, stru
     selection->service = options->service;
     selection->selects_samples = true;
     selection->wants_time = options->unit && strcmp(unit_stored(options->unit), UNIT_NS) == 0;
+    if (options->event && !check_event_list(options->event, &request->arena, err))
+        return false;
     if (!parse_selector("--select", options->select, &selection->selector, err))
         return false;
     if (!options->last)
@@ -159,6 +179,7 @@ static bool parse_view(struct report_request *request, struct error *err)
         .thread_roots = options->threads,
         .matches_threads = names_thread_frame(options->focus) || names_thread_frame(options->ignore),
         .skips_runtime = options->skip_runtime,
+        .skips_idle = options->skip_idle,
         .function = options->function,
     };
     return ok && parse_group_keys(request, err) && parse_regex("--focus", options->focus, &view->focus, err) &&

@@ -11,14 +11,15 @@ struct report_request {
     struct selection base; /* It is a copy of `selection`, changed by the --base-* options. */
     struct view_options view;
     struct tree_shape shape;
-    struct arena arena;   /* It holds the keys of the groups. */
+    struct arena arena;   /* It holds the keys of the groups, and other short lists. */
     struct output output; /* The caller sets its `out` and its `path`. */
 
     /* These are for the caller, which words its messages for the command line or for HTTP. */
-    bool uses_local_zone;   /* A time was given without a zone. */
-    bool lacks_base;        /* The report needs a base, and the options neither name nor imply one. */
-    bool reads_more_events; /* The report reads other events than that of its selection. */
-    bool ignores_mean;      /* --mean has no effect on this report. */
+    bool uses_local_zone;    /* A time was given without a zone. */
+    bool lacks_base;         /* The report needs a base, and the options neither name nor imply one. */
+    bool reads_more_events;  /* The report reads other events than that of its selection. */
+    bool reads_earlier_data; /* The report needs what ended before its range. */
+    bool ignores_mean;       /* --mean has no effect on this report. */
 };
 
 /* Borrows `options`. `formats` are those of the report, with the default first and END_OF_FORMATS last. Every error is

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "core/text.h"
-#include "query/steps.h"
+#include "query/metric_steps.h"
 #include "report/heading.h"
 #include "report/reports.h"
 #include "report/targets.h"
@@ -19,10 +19,15 @@
 #define BAR_CHARACTERS 40
 #define DEFAULT_TEXT_GROUPS 5
 
-enum { STEP };
+/* A chart marks each pause that takes a hundredth of a step, and any of at least this length. */
+#define MARKED_PAUSE_MS SECOND_MS
+
+enum { STEP, METRIC };
 
 static const struct option timeline_options[] = {
     {OPTIONS_REPORT, "--function", REPORT_TEXT("NAME", function), "only this function and what it calls"},
+    {OPTIONS_REPORT, "--metric", REPORT_TEXT("NAME", own_text[METRIC]),
+     "a JVM's process_cpu, gc_pause, heap_after_gc and so on, and not an event"},
     {OPTIONS_REPORT, "--step", REPORT_TEXT("DURATION", own_text[STEP]), "the time that each point covers"},
     {OPTIONS_REPORT, "--limit", REPORT_TEXT("N", limit),
      "at most this many groups; 0 for all (default: 5 in text, else all)"},
@@ -213,6 +218,20 @@ static void write_gap_mark(gap_array gaps, struct reading reading, FILE *out)
     }
 }
 
+/* Names the longest of the pauses that overlap the point, if that is long enough. */
+static void write_pause_mark(const struct process_facts *facts, struct reading reading, FILE *out)
+{
+    int64_t least_ns = MIN((reading.to_ms - reading.from_ms) / 100, MARKED_PAUSE_MS) * NS_PER_MS;
+
+    for (size_t i = 0; i < facts->long_pauses.count && facts->long_pauses.items[i].length_ns >= least_ns; i++) {
+        const struct pause *pause = &facts->long_pauses.items[i];
+        if (pause->span.to_ms > reading.from_ms && pause->span.from_ms < reading.to_ms) {
+            fprintf(out, "  GC pause: %s", unit_label((double)pause->length_ns, UNIT_NS, "auto").text);
+            return;
+        }
+    }
+}
+
 static bool shows_rate(const struct timeline *timeline, const struct output *output)
 {
     return timeline->walk.scope->kind == KIND_DELTA && !output->mean;
@@ -241,9 +260,10 @@ static void write_chart(const struct timeline *timeline, uint32_t group, double 
         fprintf(out, "%s %10s", time_label(reading.from_ms).text,
                 reading.has_data ? output_label(output, scope->unit, reading.value).text : "no data");
         if (reading.has_rate)
-            fprintf(out, " %15s", output_rate_label(scope->filter.event, scope_rate_unit(scope), reading.rate).text);
+            fprintf(out, " %15s", output_rate_label(scope, reading.rate).text);
         if (highest > 0 && reading.has_rate == shows_rate(timeline, output))
             write_bar(height_of(reading) / highest, out);
+        write_pause_mark(scope->facts, reading, out);
         write_gap_mark(gaps, reading, out);
         fputc('\n', out);
     }
@@ -281,6 +301,7 @@ static void write_text(const struct timeline *timeline, gap_array gaps, const st
             output_label(output, walk->scope->unit, output_value(output, walk->total)).text, function ? " in " : "");
     text_print(out, function ? function : "", 0);
     fprintf(out, "; each line is the %s from its time\n", duration_label(timeline->steps.step_ms).text);
+    heading_write_remarks(walk->scope, "", out);
     if (timeline->groups.count)
         write_group_charts(timeline, gaps, output);
     else
@@ -340,6 +361,22 @@ static void write_json_points(struct json_writer *json, const struct timeline *t
     json_close_array(json);
 }
 
+static void write_json_pauses(struct json_writer *json, const struct process_facts *facts)
+{
+    json_open_array(json, "pauses");
+    for (size_t i = 0; i < facts->long_pauses.count; i++) {
+        const struct pause *pause = &facts->long_pauses.items[i];
+        json_open_row(json);
+        json_write_number(json, "from", output_time(pause->span.from_ms).text);
+        json_write_number(json, "to", output_time(pause->span.to_ms).text);
+        json_write_integer(json, "length_ns", pause->length_ns);
+        json_write_string(json, "service", pause->service);
+        json_write_string(json, "instance", pause->instance);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 static bool write_json(const struct timeline *timeline, gap_array gaps, const struct output *output, struct error *err)
 {
     const struct scope *scope = timeline->walk.scope;
@@ -348,8 +385,7 @@ static bool write_json(const struct timeline *timeline, gap_array gaps, const st
 
     json_open_object(&json, NULL);
     heading_write_scope_json(&json, scope, &timeline->walk.observation, output);
-    json_write_string(&json, "rate_unit",
-                      scope->kind == KIND_DELTA ? output_rate_unit(scope->filter.event, scope_rate_unit(scope)) : NULL);
+    json_write_string(&json, "rate_unit", scope->kind == KIND_DELTA ? output_rate_unit(scope) : NULL);
     json_write_number(&json, "total", output_number(output, scope->unit, total).text);
     json_write_number(&json, "step_seconds", output_time(timeline->steps.step_ms).text);
     write_json_points(&json, timeline, 0, output);
@@ -363,6 +399,7 @@ static bool write_json(const struct timeline *timeline, gap_array gaps, const st
         json_close_object(&json);
     }
     json_close_array(&json);
+    write_json_pauses(&json, scope->facts);
     gaps_write_json(&json, gaps);
     return json_finish(&json, err);
 }
@@ -378,33 +415,75 @@ static bool parse_step(const struct report_options *options, int64_t *step_ms, s
     return *step_ms > 0 || error_set(err, ERROR_USAGE, "--step: it must be more than 0");
 }
 
+static bool check_metric(const struct report_options *options, struct error *err)
+{
+    char known[256] = "";
+
+    for (size_t i = 0; i < metric_type_count; i++)
+        text_join(known, sizeof known, ", ", metric_types[i].name);
+    if (!metric_type_find(options->own_text[METRIC]))
+        return error_set(err, ERROR_USAGE, "--metric: \"%.64s\" is not one of %s", options->own_text[METRIC], known);
+    if (options->event || options->sample_index || options->function || options->focus || options->ignore ||
+        options->skip_idle || options->mean)
+        return error_set(err, ERROR_USAGE,
+                         "--metric: a metric has no event and no stacks; select it by time, service and labels");
+    return true;
+}
+
 static bool prepare_timeline(struct report_request *request, struct error *err)
 {
     int64_t step_ms;
 
     if (request->output.has_default_limit && request->output.format == AS_TEXT)
         request->output.limit = DEFAULT_TEXT_GROUPS;
-    return parse_step(request->options, &step_ms, err);
+    request->reads_earlier_data = request->options->own_text[METRIC]; /* A level is known from the reading before. */
+    return parse_step(request->options, &step_ms, err) &&
+           (!request->options->own_text[METRIC] || check_metric(request->options, err));
+}
+
+static bool collect_event(struct report_run *run, struct timeline *timeline, struct error *err)
+{
+    if (!steps_collect(&timeline->steps, run->dataset, err))
+        return false;
+    if (!run->view.grouping.is_crowded)
+        report_finish_walk(run, run->dataset, &timeline->walk);
+    return true;
+}
+
+static bool collect_metric(struct report_run *run, struct timeline *timeline, struct error *err)
+{
+    const struct steps *steps = &timeline->steps;
+
+    if (timeline->point_count && !metric_steps_collect(&timeline->steps, run->dataset, err))
+        return false;
+    if (!array_extend(walk_arena(&timeline->walk), &timeline->groups, run->view.grouping.groups.count + 1))
+        return arena_error(walk_arena(&timeline->walk), err);
+    for (size_t i = 0; i < steps->sums.count; i++) {
+        struct line *line = &timeline->groups.items[steps->sums.items[i].key.line];
+        line->group = (uint32_t)steps->sums.items[i].key.line;
+        line->sum.value += line->group ? steps->sums.items[i].value : 0;
+    }
+    return true;
 }
 
 static bool run_timeline(struct report_run *run, struct error *err)
 {
     const struct output *output = &run->request->output;
     size_t wanted_points = output->format == AS_TEXT ? TERMINAL_POINTS : CHART_POINTS;
+    const char *metric = run->request->options->own_text[METRIC];
+    struct resolve_rules rules = {.wants_steps = true, .metric = metric ? metric_type_find(metric) : NULL};
     struct timeline timeline;
     int64_t step_ms;
 
-    if (!parse_step(run->request->options, &step_ms, err) ||
-        !report_resolve(run, (struct resolve_rules){.wants_steps = true}, err))
+    if (!parse_step(run->request->options, &step_ms, err) || !report_resolve(run, rules, err))
         return false;
     if (report_is_blank(run))
         return true;
     if (!timeline_init(&timeline, &run->scope, &run->view, step_ms, wanted_points, err) ||
-        !steps_collect(&timeline.steps, run->dataset, err))
+        !(metric ? collect_metric : collect_event)(run, &timeline, err))
         return false;
     if (run->view.grouping.is_crowded)
         return true;
-    report_finish_walk(run, run->dataset, &timeline.walk);
     report_check_groups(run, &timeline.walk);
     sort_groups(&timeline, output);
 

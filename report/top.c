@@ -348,22 +348,28 @@ static void write_csv(const struct table *table)
     }
 }
 
-/* Whether most of an event that shows waiting is charged to the runtime, which does not say who waits. */
-static bool is_mostly_runtime(const struct table *table)
+/* For an event that shows waiting, returns the option that would tell who waits, or NULL. */
+static const char *choose_hint(const struct table *table)
 {
     const struct walk *walk = &table->rankings->walk;
-    const struct event_type *type = event_type_find(walk->scope->filter.event);
+    const struct event_type *type = event_list_first_type(walk->scope->filter.event);
     const struct call_tree *tree = &table->view->tree;
-    double in_runtime = 0;
+    double in_runtime = 0, idle = 0, half = (double)walk->absolute_total.value / 2;
 
-    if (!type || !type->shows_waiting || table->view->options->skips_runtime)
-        return false;
-    for (size_t i = 0; i < table->rows.count; i++) {
+    for (size_t i = 0; type && type->shows_waiting && i < table->rows.count; i++) {
         const struct ranked *row = &table->rows.items[i];
-        if (function_runtime_level(call_tree_string(tree, tree->frames.items[row->key.frame].name)) != RUNTIME_NONE)
+        const char *name = call_tree_string(tree, tree->frames.items[row->key.frame].name);
+        if (function_runtime_level(name) != RUNTIME_NONE)
             in_runtime += (double)row->self[0].value;
+        if (function_idleness(name) != IDLE_NEVER)
+            idle += (double)row->cumulative[0].value;
     }
-    return 2 * in_runtime > (double)walk->absolute_total.value;
+    if (idle > half && !table->view->options->skips_idle)
+        return "most of this is threads that wait for work; --skip-idle leaves them out, and --skip-runtime names the "
+               "code that waits";
+    if (in_runtime > half && !table->view->options->skips_runtime)
+        return "most of this is in the runtime; --skip-runtime charges it to the code that waits";
+    return NULL;
 }
 
 /* One ranking makes a plain table, and two make a heap table. */
@@ -392,8 +398,7 @@ static bool write_table(struct report_run *run, const struct ranking *rankings, 
     add_up_groups(&table);
     if (run->view.options->function)
         keep_rows_of_function(&table);
-    if (is_mostly_runtime(&table))
-        run->hint = "most of this is in the runtime; --skip-runtime charges it to the code that waits";
+    run->hint = choose_hint(&table);
     if (table.group_by)
         rows_by_group_init(&table.rows_by_group, &run->view.grouping, table.rows.items, table.rows.count,
                            sizeof *table.rows.items);

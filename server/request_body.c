@@ -27,6 +27,8 @@ static struct spool *spool_of_part(struct request_body *body, const char *name)
     for (size_t i = 0; i < COUNT_OF(form->content_names); i++)
         if (strcmp(name, form->content_names[i]) == 0)
             return &body->content;
+    if (strcmp(name, form->labels_name) == 0)
+        return &body->labels;
     return strcmp(name, form->metadata_name) == 0 ? &body->metadata : NULL;
 }
 
@@ -82,6 +84,7 @@ bool request_body_begin(struct request_body *body, struct MHD_Connection *connec
     ASSERT_LOOP_THREAD();
     *body = (struct request_body){.rules = rules, .is_gzipped = encoding && strcasecmp(encoding, "gzip") == 0};
     spool_init(&body->content, CONTENT_MEMORY_BYTES);
+    spool_init(&body->labels, CONTENT_MEMORY_BYTES);
     spool_init(&body->metadata, FORM_METADATA_MAX_BYTES);
     if (encoding && !body->is_gzipped && strcasecmp(encoding, "identity") != 0)
         error_set(&body->failure, ERROR_INPUT, "the only supported Content-Encoding is gzip");
@@ -171,6 +174,7 @@ void request_body_release(struct request_body *body)
     if (body->form_parser)
         MHD_destroy_post_processor(body->form_parser);
     spool_release(&body->content);
+    spool_release(&body->labels);
     spool_release(&body->metadata);
 }
 

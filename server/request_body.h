@@ -13,6 +13,7 @@
 struct form_layout {
     const char *content_names[2];       /* The form must have a part with either name, which becomes `content`. */
     const char *metadata_name;          /* This part is optional, and becomes `metadata`. */
+    const char *labels_name;            /* So is this one, which becomes `labels`. It can be as large as the content. */
     const char *refused_name, *refusal; /* A form that has this part fails with this message. */
 };
 
@@ -24,10 +25,10 @@ struct body_rules {
 
 struct request_body {
     struct body_rules rules;
-    struct spool content;  /* This is the whole body, or the main part of a form. */
-    struct spool metadata; /* It is empty unless a form has such a part. */
-    uint64_t size;         /* This counts every byte that has arrived, kept or not. */
-    bool is_gzipped;       /* The request's Content-Encoding is gzip. */
+    struct spool content;          /* This is the whole body, or the main part of a form. */
+    struct spool metadata, labels; /* Each is empty unless a form has such a part. */
+    uint64_t size;                 /* This counts every byte that has arrived, kept or not. */
+    bool is_gzipped;               /* The request's Content-Encoding is gzip. */
     struct MHD_PostProcessor *form_parser;
     struct error failure; /* Its kind is 0 until something fails. After that, the rest of the body is discarded. */
 };

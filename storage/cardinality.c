@@ -6,6 +6,7 @@
 #include "storage/cardinality.h"
 
 #include "core/attributes.h"
+#include "core/text.h"
 #include "storage/internal.h"
 
 /* Thread names are counted under the empty string, whose id is 0. No label has that key. */
@@ -86,6 +87,18 @@ static uint32_t admit(struct limiter *limiter, int64_t end_ms, uint32_t key, uin
     return value;
 }
 
+/* Virtual threads come and go by the thousand, so they have a quota of their own. */
+static uint32_t admit_thread(struct limiter *limiter, int64_t end_ms, uint32_t name)
+{
+    struct string_table *strings = &limiter->profile->tree.strings;
+
+    if (!text_ends_with(string_table_get(strings, name), THREAD_VIRTUAL))
+        return admit(limiter, end_ms, THREAD_KEY, name, STORE_MAX_THREAD_NAMES);
+
+    uint32_t key = string_table_add(strings, THREAD_VIRTUAL);
+    return admit(limiter, end_ms, key, name, STORE_MAX_VIRTUAL_THREAD_NAMES) == name ? name : key;
+}
+
 static void limit_threads(struct limiter *limiter)
 {
     struct profile *profile = limiter->profile;
@@ -93,8 +106,7 @@ static void limit_threads(struct limiter *limiter)
     for (size_t i = 0; i < profile->samples.count; i++) {
         struct sample *sample = &profile->samples.items[i];
         if (sample->thread)
-            sample->thread = admit(limiter, profile->windows.items[sample->window].end_ms, THREAD_KEY, sample->thread,
-                                   STORE_MAX_THREAD_NAMES);
+            sample->thread = admit_thread(limiter, profile->windows.items[sample->window].end_ms, sample->thread);
     }
 }
 

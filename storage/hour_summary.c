@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "core/attributes.h"
+#include "core/metrics.h"
 #include "storage/internal.h"
 #include "storage/sql.h"
 #include "storage/tree_rows.h"
@@ -26,13 +27,16 @@ static bool prepare(struct hour_summary *summary, struct error *err)
     return summary->names.arena || profile_init(&summary->names, &summary->arena, NULL, err);
 }
 
-/* Returns the summary's window for one of the series with that id, or NO_ID if the arena fails. A metric's window spans
- * just its rows, so that it gives a true rate. */
-static uint32_t find_window(struct hour_summary *summary, uint32_t series, const struct window *window)
+/* Returns the summary's window for one of the series with that id, or NO_ID if the arena fails. A metric has a window
+ * for each minute, which spans just its rows, so that it gives a true rate. A row that `stands_alone` joins none. */
+static uint32_t find_window(struct hour_summary *summary, uint32_t series, const struct window *window,
+                            bool stands_alone)
 {
-    bool is_metric = series != NO_ID && summary->names.series.items[series].kind == KIND_METRIC;
+    bool is_metric = series != NO_ID && metric_type_of(&summary->names, &summary->names.series.items[series]);
     int64_t length_ms = is_metric ? MINUTE_MS : HOUR_MS;
-    struct summary_window_key key = {series, window->period_ns, divide_up(window->end_ms, length_ms) * length_ms};
+    /* The time of a row that stands alone is negated, so that it cannot equal that of a minute. */
+    struct summary_window_key key = {series, window->period_ns,
+                                     stands_alone ? -window->end_ms : divide_up(window->end_ms, length_ms) * length_ms};
     size_t known = summary->windows.count;
     uint32_t id = series == NO_ID ? NO_ID : table_intern(&summary->arena, &summary->windows, &key);
 
@@ -106,10 +110,14 @@ static void add_window(struct adder *adder, const struct window *window, const s
 
     if (!adder->series[window->series])
         adder->series[window->series] = profile_copy_series(&summary->names, adder->part, *series) + 1;
-    uint32_t id = find_window(summary, adder->series[window->series] - 1, window);
+    bool is_long_pause = count && metric_is_long_pause(metric_type_of(adder->part, series), window, samples->value);
+    uint32_t id = find_window(summary, adder->series[window->series] - 1, window, is_long_pause);
     if (id == NO_ID)
         return;
     summary->windows.items[id].covered_ms += sign * length_ms;
+    /* A metric's count is that of the rows that were added up. The view divides by it for the mean of readings. */
+    if (series->kind == KIND_METRIC && !is_long_pause)
+        summary->windows.items[id].sums.count += sign;
     for (size_t i = 0; i < count; i++) {
         struct wide_amount sums = sample_weighted(&samples[i], weight);
         wide_amount_add(&summary->windows.items[id].sums, sums);
@@ -212,7 +220,10 @@ static void load(struct hour_summary *summary, struct database *db, int64_t segm
            series_row_read(db, sqlite3_column_int64(row, 1), &summary->names, &series)) {
         struct window window = {
             .start_ms = db_time_ms(row, 2), .end_ms = db_time_ms(row, 3), .period_ns = sqlite3_column_int64(row, 4)};
-        uint32_t id = find_window(summary, profile_intern_series(&summary->names, &series), &window);
+        bool is_long_pause =
+            !sqlite3_column_int64(row, 6) &&
+            metric_is_long_pause(metric_type_of(&summary->names, &series), &window, sqlite3_column_int64(row, 7));
+        uint32_t id = find_window(summary, profile_intern_series(&summary->names, &series), &window, is_long_pause);
         if (id == NO_ID)
             break;
         summary->windows.items[id].covered_ms += sqlite3_column_int64(row, 5);

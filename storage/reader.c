@@ -289,6 +289,14 @@ bool reader_catalog(struct reader *reader, struct time_range range, const char *
     return true;
 }
 
+bool reader_has_metrics(struct reader *reader, const char *service, bool *has_metrics, struct error *err)
+{
+    *has_metrics = DB_INTEGER(
+        &reader->db, "SELECT 1 FROM _series WHERE kind = 'metric' AND (:service IS NULL OR service = :service)",
+        TEXT(":service", service));
+    return check(reader, err);
+}
+
 bool reader_unsent(struct reader *reader, const char *destination, struct arena *arena, struct outbox_batch *batch,
                    struct error *err)
 {

@@ -38,6 +38,9 @@ bool reader_catalog(struct reader *reader, struct time_range range, const char *
 bool reader_read(struct reader *reader, const struct segment_request *request, struct consumer *consumer,
                  struct error *err);
 
+/* Sets `has_metrics` if `service`, or any if that is NULL, has stored a metric at any time. It reads no segment. */
+bool reader_has_metrics(struct reader *reader, const char *service, bool *has_metrics, struct error *err);
+
 /* Returns how many damaged segments this reader has skipped so far. */
 size_t reader_damaged_count(const struct reader *reader);
 /* Verifies the checksums of all sealed segments. Those that are damaged add to reader_damaged_count(). */

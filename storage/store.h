@@ -14,6 +14,7 @@
 /* An instance may have this many thread names in an hour, this many values of each sample label, and this many of each
  * attribute but a request's id. */
 #define STORE_MAX_THREAD_NAMES 1000
+#define STORE_MAX_VIRTUAL_THREAD_NAMES 100
 #define STORE_MAX_LABEL_VALUES 100
 #define STORE_MAX_ATTRIBUTE_VALUES 2000
 /* The attributes of forwarded profiles can have any keys, so those are limited too. */

@@ -109,6 +109,7 @@ async function loadProfile(data, series, signal) {
       update: () => timeline.draw(),
     };
 
+  const remarks = profile.remarks.map((remark) => make("p", { className: "muted" }, remark));
   const explorer = new Explorer(profile);
   const links = DOWNLOADS.flatMap(([title, route, format, download]) => {
     const max_nodes = profile.pruned && PRUNED_ROUTES.includes(route) ? MAX_NODES : "";
@@ -116,7 +117,7 @@ async function loadProfile(data, series, signal) {
   });
   explorer.tools.append(make("span", { className: "push muted downloads" }, "Download:", ...links));
   return {
-    parts: [timeline.element, make("h2", { id: "headline" }, profile.headline), note, explorer.element],
+    parts: [timeline.element, make("h2", { id: "headline" }, profile.headline), ...remarks, note, explorer.element],
     update() {
       timeline.draw();
       explorer.update();

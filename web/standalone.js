@@ -22,6 +22,7 @@ document
   ?.append(
     make("h1", {}, embedded.title),
     make("p", { className: "muted" }, embedded.headline),
+    ...embedded.remarks.map((remark) => make("p", { className: "muted" }, remark)),
     make("p", { className: "note" }, embedded.note ?? ""),
     embedded.nodes.length ? explorer.element : make("p", { className: "empty" }, "Nothing was selected."),
   );

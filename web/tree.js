@@ -10,6 +10,7 @@
  * @property {string} unit
  * @property {string} title
  * @property {string} headline
+ * @property {string[]} remarks What a JVM has measured about itself, as sentences.
  * @property {string | null} note
  * @property {boolean} pruned
  * @property {boolean} inverted

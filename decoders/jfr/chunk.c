@@ -9,9 +9,10 @@
  * A constant or a setting often comes after the events that need it. So one read, called a pass, has four steps:
  *   1. Load the metadata that the header points at, and decide which types to read (event_types.c).
  *   2. Scan the new bytes once. Keep the checkpoints, and add the events up by their keys (scan.c).
- *   3. Apply the settings that the scan found, such as sampling periods (settings.c). Correct the sums for what only
+ *   3. Apply the settings that the scan found, such as sampling periods (after_scan.c). Correct the sums for what only
  *      the whole pass can show (first_weights.c). If a setting bears on how events are grouped, repeat step 2.
- *   4. Resolve the keys of the sums to stacks and threads (stacks.c), and fill the profile (emit.c).
+ *   4. Resolve the keys of the sums to stacks, threads (stacks.c) and attributes (attributes.c), and fill the
+ *      profile (emit.c, metrics.c).
  * Only step 2 does work for each event.
  *
  * The sums and stacks of a large chunk may not fit in memory together. It then gets a first pass, the survey, that
@@ -119,6 +120,7 @@ static void begin_pass(struct jfr_pass *pass, enum pass_kind kind, struct jfr_ch
         .offset = kind == PASS_PART ? chunk->consumed : chunk->surveyed,
         .is_repeated = kind == PASS_PART,
         .stacks = {&chunk->pools, chunk->options, profile ? &profile->tree : NULL, &pass->scratch},
+        .attributes = {&pass->stacks},
     };
     chunk->header = *read->header;
     chunk->pools.source = read->source;
@@ -147,6 +149,7 @@ static bool correct_tallies(struct jfr_pass *pass, struct error *err)
         (!jfr_pass_apply_settings(pass, err) || (pass->groups.count && !jfr_pass_rescan_if_needed(pass, err))))
         return false;
     jfr_pass_cap_first_weights(pass);
+    jfr_chunk_sort_readings(pass->chunk);
     return arena_check(&pass->chunk->arena, err) && arena_check(&pass->scratch, err) &&
            jfr_pools_check(&pass->chunk->pools, err);
 }
@@ -203,6 +206,9 @@ bool jfr_chunk_read(struct jfr_chunk *chunk, const struct jfr_read *read, struct
         begin_pass(pass, chunk->consumed < chunk->surveyed ? PASS_PART : PASS_WHOLE, chunk, read, profile);
     bool ok = chunk->prepared ||
               (pass->kind == PASS_PART ? jfr_pass_scan(pass, chunk->surveyed, err) : scan_to_end(pass, err));
+    /* Datadog's chunk begins a moment before or after those of the JDK, so its middle decides. */
+    chunk->leaves_cpu_to_jdk =
+        read->jdk_sampled_until_ns > add_saturating(read->header->start_ns, read->header->duration_ns / 2);
     ok = ok && correct_tallies(pass, err);
     chunk->consumed = pass->offset;
     if (ok && !jfr_pass_emit(pass, read->start_ns + read->known_duration_ns, profile, result, err))
@@ -267,8 +273,11 @@ bool jfr_hash_prefix(const struct byte_source *source, const struct jfr_header *
 
 const char *jfr_chunk_carry(const struct jfr_chunk *chunk, struct arena *arena)
 {
-    assert(chunk->phase == PHASE_READ);
-    return jfr_settings_carry(&chunk->settings, &chunk->metadata, jfr_chunk_jvm(chunk, arena), arena);
+    struct carry_extras extras = {jfr_chunk_jvm(chunk, arena),
+                                  jfr_chunk_samples_cpu(chunk) ? chunk->settings.read_until_ns : 0};
+
+    jfr_chunk_readings_to_carry(chunk, extras.readings);
+    return jfr_settings_carry(&chunk->settings, &chunk->metadata, &extras, arena);
 }
 
 const char *jfr_chunk_jvm(const struct jfr_chunk *chunk, struct arena *arena)
@@ -292,11 +301,26 @@ bool jfr_chunk_type(const struct jfr_chunk *chunk, size_t index, struct jfr_type
         return false;
 
     const struct jfr_event_type *type = &chunk->types.table.items[index];
+    const struct type_settings *settings = jfr_settings_of_type(&chunk->settings, type->plan.type->name);
     *summary = (struct jfr_type_summary){
         .name = type->plan.type->name,
         .count = type->count,
+        .is_event = jfr_type_is_event(type->plan.type),
+        .is_on = jfr_type_is_on(chunk, type),
         .has_stack = jfr_field_by_name(type->plan.type, "stackTrace"),
+        .omits_stacks = settings && settings->omits_stacks,
+        .gives_metric = type->role >= ROLE_CPU_LOAD,
         .event = jfr_event_of(chunk, type->role, "STATE_DEFAULT", INT64_MAX),
     };
     return true;
+}
+
+const char *jfr_chunk_field(const struct jfr_chunk *chunk, size_t type_index, size_t index)
+{
+    const struct jfr_type *type = chunk->types.table.items[type_index].plan.type;
+
+    for (size_t i = 0; i < type->field_count; i++)
+        if (jfr_field_suits_attribute(&type->fields[i]) && index-- == 0)
+            return type->fields[i].name;
+    return NULL;
 }

@@ -50,6 +50,10 @@ struct jfr_read {
     const struct jfr_header *header; /* The chunk is finished or open, never pending. */
     int64_t start_ns;                /* Events are timed as if the chunk began then, between 1970 and 2200. */
     int64_t known_duration_ns;       /* It is the header's duration at the previous read, or 0. */
+    /* Datadog's profiler writes a chunk of its own after those of the JDK, for the same time. If the JDK was sampling,
+     * that chunk's CPU samples would count the time twice. This is jfr_carry_sampled_until_ns() of the JDK's last chunk
+     * in the file, or 0. */
+    int64_t jdk_sampled_until_ns;
 };
 
 struct jfr_chunk;
@@ -88,16 +92,23 @@ const char *jfr_chunk_carry(const struct jfr_chunk *chunk, struct arena *arena);
 const char *jfr_chunk_jvm(const struct jfr_chunk *chunk, struct arena *arena);
 /* Whether the JDK's own recorder wrote the chunk, and not a profiler such as async-profiler. */
 bool jfr_chunk_is_from_jdk(const struct jfr_chunk *chunk);
+/* Returns when the chunk that gave this carry ended, if a sampler of the JDK was on in it, and otherwise 0. */
+int64_t jfr_carry_sampled_until_ns(const char *carry);
 
 struct jfr_type_summary {
     const char *name;
-    int64_t count; /* The reader has passed this many events of the type. */
-    bool has_stack;
+    int64_t count;                /* The reader has passed this many events of the type. */
+    bool is_event;                /* Otherwise it is the type of a constant or a field. */
+    bool is_on;                   /* It has events, or was enabled. */
+    bool has_stack, omits_stacks; /* The first says that it has the field, and the second that this is turned off. */
+    bool gives_metric;
     const char *event; /* It is the event that the type is collected as by default, or NULL. */
 };
 
 /* Describes type number `index`, from 0, or returns false past the last. The strings last until the next read. */
 bool jfr_chunk_type(const struct jfr_chunk *chunk, size_t index, struct jfr_type_summary *summary);
+/* Returns the name of field number `index` among those of that type that can be attributes, or NULL past the last. */
+const char *jfr_chunk_field(const struct jfr_chunk *chunk, size_t type_index, size_t index);
 
 /* Does the part of jfr_chunk_read() that does not depend on earlier chunks, so that several chunks can be decoded in
  * parallel. `read->header` and `profile` must stay where they are until jfr_chunk_read() is called with them. */

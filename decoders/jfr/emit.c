@@ -10,6 +10,10 @@
 
 /* A pass that covers more windows than this adds no idle ones, so a false duration cannot use up memory. */
 #define MAX_IDLE_WINDOWS (DAY_MS / JFR_WINDOW_MS)
+/* A snapshot stands for the time since the previous one, if that is at most this long. Otherwise it stands for the
+ * second time, as a pprof snapshot that comes alone does. */
+#define LONGEST_SNAPSHOT_MS (61 * MINUTE_MS)
+#define LONE_SNAPSHOT_MS (15 * SECOND_MS)
 
 /* A window of the profile. Samples with different periods go to different windows, even at the same time. */
 struct placed_window {
@@ -31,7 +35,7 @@ struct emitter {
     struct profile *profile;
     struct jfr_result *result;
     int64_t observed_from_ms, observed_to_ms;
-    const char *shown_event; /* Unless this is NULL, only its samples get their stacks. */
+    const char *shown_event; /* Unless this is NULL, only the samples of this list of events get their stacks. */
     TABLE(struct placed_window) windows;
     TABLE(struct type_series) series;
 };
@@ -52,6 +56,7 @@ struct destination {
     struct measure measures[2];
     uint32_t windows[2]; /* A window is NO_ID if its measure has no event. */
     struct jfr_resolved thread;
+    const char *state; /* It is the thread's state if the samples are of the wall clock, and otherwise NULL. */
 };
 
 /* Returns the time that one sample of the group stands for, or 0 if that is not known. */
@@ -94,7 +99,10 @@ static struct measure usual_measure(const struct jfr_pass *pass, const struct jf
 
     const struct event_type *event = event_type_find(name);
     assert(event);
-    struct measure measure = {.event = event->name, .unit = event->unit, .kind = event->kind, .value_is_amount = true};
+    struct measure measure = {.event = event->name,
+                              .unit = event->unit,
+                              .kind = event->kind,
+                              .value_is_amount = strcmp(event->unit, UNIT_SAMPLES) != 0};
     if (event->is_sampled_time) {
         /* One wall-clock event of async-profiler stands for as many samples as its weight says. */
         bool is_batched = type->role == ROLE_WALL && type->plan.fields[SLOT_WEIGHT];
@@ -164,10 +172,38 @@ static uint32_t find_window(struct emitter *emitter, const struct measure *measu
     return emitter->windows.items[id].id = idle;
 }
 
+/* Returns the window of the snapshot that the group is a part of, or NO_ID if memory runs out. */
+static uint32_t find_snapshot(struct emitter *emitter, const struct measure *measure, const struct group *group)
+{
+    const struct jfr_pass *pass = emitter->pass;
+    int64_t end_ms = group->last_ns / NS_PER_MS;
+    struct window_key key = {find_series(emitter, measure), end_ms};
+    size_t known = emitter->windows.count;
+    uint32_t id = table_intern(&emitter->pass->scratch, &emitter->windows, &key);
+
+    if (id != known)
+        return id == NO_ID ? NO_ID : emitter->windows.items[id].id;
+
+    enum jfr_role role = pass->chunk->types.table.items[group->key.type].role;
+    const struct jfr_reading *previous = jfr_reading_before(pass, reading_sort_of_gauge(role), group->last_ns);
+    int64_t start_ms = previous ? MIN(jfr_pass_time_ns(pass, previous) / NS_PER_MS, end_ms - 1) : 0;
+    if (!previous || start_ms < end_ms - LONGEST_SNAPSHOT_MS) {
+        /* An earlier snapshot may be stored that this reader knows nothing of, but only for a time before its own. */
+        struct jfr_reading first = {pass->chunk->settings.read_from_ns};
+        start_ms = MIN(MAX(end_ms - LONE_SNAPSHOT_MS, jfr_pass_time_ns(pass, &first) / NS_PER_MS), end_ms - 1);
+    }
+    return emitter->windows.items[id].id = profile_add_window(
+               emitter->profile, &(struct window){(uint32_t)key.series, false, start_ms, end_ms, start_ms, end_ms});
+}
+
 /* Returns the group's window, or NO_ID. A window with events runs from the first of them to the last. */
 static uint32_t widen_window(struct emitter *emitter, const struct measure *measure, const struct group *group)
 {
     struct jfr_result *result = emitter->result;
+
+    if (measure->kind == KIND_GAUGE)
+        return find_snapshot(emitter, measure, group);
+
     uint32_t id = measure->event ? find_window(emitter, measure, group->key.window, NO_ID) : NO_ID;
 
     if (id == NO_ID)
@@ -192,14 +228,16 @@ static struct destination find_destination(struct emitter *emitter, const struct
     const struct jfr_pass *pass = emitter->pass;
     const struct jfr_event_type *type = &pass->chunk->types.table.items[group->key.type];
     const char *state =
-        type->role == ROLE_EXECUTION
+        type->role == ROLE_EXECUTION || type->role == ROLE_WALL || type->role == ROLE_DATADOG_WALL
             ? jfr_stacks_text(&emitter->pass->stacks, type->plan.fields[SLOT_VARIANT], group->key.variant)
             : "";
     struct destination destination = {{usual_measure(pass, type, group, state), extra_measure(pass, type, group)}};
 
     for (size_t i = 0; i < COUNT_OF(destination.windows); i++)
         destination.windows[i] = widen_window(emitter, &destination.measures[i], group);
-    if (pass->chunk->options->split_threads)
+    if (destination.measures[0].event && strcmp(destination.measures[0].event, EVENT_WALL) == 0)
+        destination.state = state;
+    if (pass->chunk->options->split_threads && type->plan.fields[SLOT_THREAD])
         destination.thread =
             jfr_stacks_thread(&emitter->pass->stacks, type->plan.fields[SLOT_THREAD], group->key.thread);
     return destination;
@@ -208,21 +246,22 @@ static struct destination find_destination(struct emitter *emitter, const struct
 static void add_tally(struct emitter *emitter, const struct tally *tally, const struct destination *destination)
 {
     const struct jfr_pass *pass = emitter->pass;
-    const struct jfr_plan *plan = &pass->chunk->types.table.items[pass->groups.items[tally->key.group].key.type].plan;
+    const struct jfr_event_type *type = &pass->chunk->types.table.items[pass->groups.items[tally->key.group].key.type];
+    struct jfr_attribute_sources sources = {&type->attribute_plan, destination->state, tally->key.class,
+                                            tally->key.details};
     bool is_incomplete = false;
 
     for (size_t i = 0; i < COUNT_OF(destination->windows); i++) {
         const struct measure *measure = &destination->measures[i];
         if (destination->windows[i] == NO_ID)
             continue;
-        bool is_shown = !emitter->shown_event || strcmp(measure->event, emitter->shown_event) == 0;
-        struct jfr_resolved stack = jfr_stacks_node(&emitter->pass->stacks, is_shown ? plan->fields[SLOT_STACK] : NULL,
-                                                    is_shown ? tally->key.stack : 0);
+        bool is_shown = !emitter->shown_event || event_list_has(emitter->shown_event, measure->event);
+        struct jfr_resolved stack = jfr_stacks_node(
+            &emitter->pass->stacks, is_shown ? type->plan.fields[SLOT_STACK] : NULL, is_shown ? tally->key.stack : 0);
         struct sample sample = {
             .window = destination->windows[i],
             .thread = destination->thread.id,
-            .attributes =
-                jfr_stacks_class(&emitter->pass->stacks, is_shown ? plan->fields[SLOT_CLASS] : NULL, tally->key.class),
+            .attributes = is_shown ? jfr_attributes_resolve(&emitter->pass->attributes, &sources) : 0,
             .node = stack.id,
             .count = measure->count_is_amount ? tally->amount : tally->count,
             .value = measure->value_is_amount ? tally->amount : tally->count,
@@ -273,7 +312,7 @@ static void add_idle_windows(struct emitter *emitter)
             struct measure measures[] = {usual_measure(emitter->pass, type, &nothing, "STATE_DEFAULT"),
                                          extra_measure(emitter->pass, type, &nothing)};
             for (size_t j = 0; j < COUNT_OF(measures); j++)
-                if (measures[j].event)
+                if (measures[j].event && measures[j].kind == KIND_DELTA)
                     latest[j] = find_window(emitter, &measures[j], number, latest[j]);
         }
     }
@@ -307,7 +346,8 @@ bool jfr_pass_emit(struct jfr_pass *pass, int64_t observed_from_ns, struct profi
     };
 
     *result = (struct jfr_result){
-        .capped_threads = pass->capped_threads,
+        .capped_threads =
+            !emitter.shown_event || event_list_has(emitter.shown_event, EVENT_ALLOC) ? pass->capped_threads : 0,
         .capped_bytes = pass->capped_bytes,
         .lost_samples = jfr_event_of(chunk, ROLE_CPU_TIME, "", 0) ? pass->lost_samples : 0,
         .lost_bytes = pass->lost_bytes,
@@ -315,7 +355,7 @@ bool jfr_pass_emit(struct jfr_pass *pass, int64_t observed_from_ns, struct profi
     add_tallies(&emitter);
     add_idle_windows(&emitter);
     count_events(profile, result);
-    jfr_pass_emit_metrics(pass, profile);
+    jfr_pass_emit_metrics(pass, (struct time_range){emitter.observed_from_ms, emitter.observed_to_ms}, profile);
     profile_sort_windows(profile);
     if (!arena_check(&pass->scratch, err) || !jfr_pools_check(&chunk->pools, err) || !profile_normalize(profile, err))
         return false;

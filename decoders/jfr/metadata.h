@@ -43,6 +43,12 @@ const struct jfr_type *jfr_type_by_id(const struct jfr_metadata *metadata, uint6
 const struct jfr_type *jfr_type_by_name(const struct jfr_metadata *metadata, const char *name);
 const struct jfr_field *jfr_field_by_name(const struct jfr_type *type, const char *name);
 
+/* Whether the type is that of an event, and not of a constant or a field. */
+static inline bool jfr_type_is_event(const struct jfr_type *type)
+{
+    return jfr_field_by_name(type, "startTime");
+}
+
 static inline bool jfr_field_is_varint(const struct jfr_field *field)
 {
     return !field->is_array && (field->is_reference || field->type->layout == JFR_VARINT);

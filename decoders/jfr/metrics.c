@@ -1,87 +1,144 @@
 /* decoders/jfr/metrics.c: turns what a JVM has measured about itself into metrics.
  *
  * jdk.CPULoad says what share of all the host's processors the JVM has used since the previous such event. Multiplied
- * by that time and by the number of processors, which jdk.CPUInformation gives, it is the process's CPU time. */
-#include <stdlib.h>
-
+ * by that time and by the number of processors, which jdk.CPUInformation gives, it is the process's CPU time.
+ * jdk.ContainerCPUThrottling has a counter, of which the previous value is subtracted. The others are taken as they
+ * are. */
 #include "decoders/jfr/state.h"
 
 /* The JDK's settings files and async-profiler all report the load this often. */
 #define USUAL_LOAD_PERIOD_NS (SECOND_MS * NS_PER_MS)
+/* No event stands for a longer time than this, whatever it says. */
+#define LONGEST_SPAN_NS (DAY_MS * NS_PER_MS)
 
-/* Returns 0 unless the field is a float from 0 to 1. A float is big-endian, as all numbers of fixed size are. */
-static double read_share(struct jfr_value event, const char *name)
+/* Returns 0 unless the field is a number from 0 to 1. */
+static double read_share(struct jfr_pass *pass, struct jfr_value event, const char *name)
 {
-    const struct jfr_field *field = jfr_field_by_name(event.type, name);
-    uint32_t bits = 0;
-    float share;
+    double share = jfr_value_real(jfr_value_member(&pass->chunk->pools, event, name));
 
-    if (!field || field->is_array || field->is_reference || field->type->layout != JFR_FLOAT)
-        return 0;
-    struct cursor in = jfr_value_seek(event, field);
-    for (size_t i = 0; i < sizeof bits; i++)
-        bits = bits << 8 | cursor_u8(&in);
-    memcpy(&share, &bits, sizeof share);
     return share > 0 ? MIN(share, 1) : 0;
 }
 
-void jfr_note_cpu_load(struct jfr_pass *pass, const struct jfr_event_type *type, struct bytes body)
+void jfr_note_metric(struct jfr_pass *pass, const struct jfr_event_type *type, struct bytes body, int64_t duration_ns)
 {
-    struct jfr_chunk *chunk = pass->chunk;
-    struct jfr_value event = {type->plan.type, {body.data, body.data + body.size, false}};
-    int64_t end_ns = jfr_end_time_ns(pass, type, 0);
+    const uint64_t *values = type->slots.values;
+    struct jfr_value fields = {type->plan.type, {body.data, body.data + body.size, false}};
+    struct metric_event event = {type->role, .end_ns = jfr_end_time_ns(pass, type, duration_ns),
+                                 .value = MAX((int64_t)values[SLOT_WEIGHT], 0), .variant = values[SLOT_VARIANT]};
 
-    if (!pass->is_repeated)
-        array_add(&chunk->arena, &chunk->cpu_load_offsets_ns, end_ns - pass->start_ns);
-    if (end_ns > pass->after_ns)
-        array_add(&pass->scratch, &pass->cpu_loads,
-                  (struct cpu_load){end_ns, read_share(event, "jvmUser") + read_share(event, "jvmSystem")});
+    if (type->role == ROLE_CPU_LOAD) {
+        event.share = read_share(pass, fields, "jvmUser") + read_share(pass, fields, "jvmSystem");
+        jfr_note_reading(pass, READING_CPU_LOAD, event.end_ns, 0);
+    } else if (type->role == ROLE_THROTTLING && (int64_t)values[SLOT_WEIGHT] >= 0) { /* It is -1 if it is not known. */
+        jfr_note_reading(pass, READING_THROTTLING, event.end_ns, event.value);
+    } else if (type->role == ROLE_GC_PAUSE) {
+        event.value = MAX(duration_ns, 0);
+    } else if (type->role ==
+               ROLE_GC_CPU) { /* It is written when the collection is over, and says how long that took. */
+        event.value = add_saturating(event.value, MAX((int64_t)values[SLOT_FALLBACK_WEIGHT], 0));
+        duration_ns = (int64_t)values[SLOT_VARIANT];
+    }
+    event.start_ns = event.end_ns - MIN(MAX(duration_ns, 0), LONGEST_SPAN_NS);
+    if (event.end_ns > pass->after_ns)
+        array_add(&pass->scratch, &pass->metric_events, event);
 }
 
-static int compare_offsets(const void *left, const void *right)
+static void add_row(struct profile *profile, const char *name, const char *unit, struct time_range span, int64_t value)
 {
-    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+    struct series series = profile_series(profile, name, unit, KIND_METRIC);
+
+    series.has_counts = false;
+    span.from_ms = MAX(span.from_ms, 0);
+    profile_add_metric(profile,
+                       &(struct window){profile_intern_series(profile, &series), false, span.from_ms, span.to_ms,
+                                        span.from_ms, span.to_ms},
+                       value);
 }
 
-/* Returns when the time that a load stands for began, or its end if it stands for none. The chunk's offsets must be
- * sorted. */
-static int64_t start_of_load_ns(const struct jfr_pass *pass, const struct cpu_load *load)
+static void add_metric(struct profile *profile, const char *name, int64_t start_ns, int64_t end_ns, int64_t value)
+{
+    /* A pause's times are rounded outwards. Other rows are rounded alike at both ends, so that they do not overlap. */
+    int64_t start_ms = strcmp(name, METRIC_GC_PAUSE) == 0 ? start_ns / NS_PER_MS : divide_up(start_ns, NS_PER_MS);
+
+    add_row(profile, name, metric_type_find(name)->unit, (struct time_range){start_ms, divide_up(end_ns, NS_PER_MS)},
+            value);
+}
+
+/* Returns when the time that a load stands for began, or its end if it stands for none. */
+static int64_t start_of_load_ns(const struct jfr_pass *pass, const struct metric_event *load)
 {
     const struct jfr_chunk *chunk = pass->chunk;
-    const int64_t *offsets = chunk->cpu_load_offsets_ns.items;
-    int64_t offset_ns = load->end_ns - pass->start_ns;
-    const int64_t *own =
-        bsearch(&offset_ns, offsets, chunk->cpu_load_offsets_ns.count, sizeof *offsets, compare_offsets);
+    const struct jfr_reading *previous = jfr_reading_before(pass, READING_CPU_LOAD, load->end_ns);
+    bool is_in_chunk = previous && previous->time_ns >= chunk->readings[READING_CPU_LOAD].items[0].time_ns;
 
-    if (own && own > offsets)
-        return pass->start_ns + own[-1];
-    if (load->share == 0) /* The first load of a recording is 0, and means nothing. */
+    if (!is_in_chunk && load->share == 0) /* The first load of a recording is 0, and means nothing. */
         return load->end_ns;
+    /* async-profiler may have been started again for this chunk, and has then measured only since that. */
+    if (is_in_chunk || (previous && chunk->types.from_jdk))
+        return MAX(jfr_pass_time_ns(pass, previous), load->end_ns - LONGEST_SPAN_NS);
 
     int64_t period_ns = jfr_settings_period_ns(&chunk->settings, "jdk.CPULoad", load->end_ns);
     return load->end_ns - (period_ns ? MIN(period_ns, HOUR_MS * NS_PER_MS) : USUAL_LOAD_PERIOD_NS);
 }
 
-void jfr_pass_emit_metrics(struct jfr_pass *pass, struct profile *profile)
+static void add_process_cpu(const struct jfr_pass *pass, const struct metric_event *load, struct profile *profile)
 {
-    struct jfr_chunk *chunk = pass->chunk;
-    int64_t processors = chunk->settings.processor_count;
+    int64_t processors = pass->chunk->settings.processor_count, start_ns = start_of_load_ns(pass, load);
+    double cpu_ns = load->share * (double)processors * (double)(load->end_ns - start_ns);
 
-    if (!pass->cpu_loads.count || !chunk->cpu_load_offsets_ns.count || processors <= 0)
-        return;
-    qsort(chunk->cpu_load_offsets_ns.items, chunk->cpu_load_offsets_ns.count, sizeof(int64_t), compare_offsets);
+    if (processors > 0 && start_ns < load->end_ns)
+        add_metric(profile, METRIC_PROCESS_CPU, start_ns, load->end_ns, llround(fmin(cpu_ns, 0x1p62)));
+}
 
-    struct series series = profile_series(profile, METRIC_PROCESS_CPU, UNIT_NS, KIND_METRIC);
-    series.has_counts = false;
-    for (const struct cpu_load *load = pass->cpu_loads.items;
-         load && load < pass->cpu_loads.items + pass->cpu_loads.count; load++) {
-        int64_t start_ns = start_of_load_ns(pass, load);
-        int64_t start_ms = divide_up(start_ns, NS_PER_MS), end_ms = divide_up(load->end_ns, NS_PER_MS);
-        double cpu_ns = load->share * (double)processors * (double)(load->end_ns - start_ns);
-        if (start_ns < load->end_ns)
-            profile_add_metric(
-                profile,
-                &(struct window){profile_intern_series(profile, &series), false, start_ms, end_ms, start_ms, end_ms},
-                llround(fmin(cpu_ns, 0x1p62)));
+static void add_throttling(const struct jfr_pass *pass, const struct metric_event *counter, struct profile *profile)
+{
+    const struct jfr_reading *previous = jfr_reading_before(pass, READING_THROTTLING, counter->end_ns);
+
+    if (previous && previous->value >= 0 && previous->value <= counter->value)
+        add_metric(profile, METRIC_CPU_THROTTLED,
+                   MAX(jfr_pass_time_ns(pass, previous), counter->end_ns - LONGEST_SPAN_NS), counter->end_ns,
+                   counter->value - previous->value);
+}
+
+static bool is_after_gc(struct jfr_pass *pass, const struct metric_event *summary)
+{
+    const struct jfr_event_type *type = jfr_event_type_of(&pass->chunk->types, ROLE_HEAP_SUMMARY);
+
+    return type &&
+           strcmp(jfr_stacks_text(&pass->stacks, type->plan.fields[SLOT_VARIANT], summary->variant), "After GC") == 0;
+}
+
+/* The rows end at each full minute, so that a report on a short range soon finds one. */
+static void add_settings(struct jfr_pass *pass, struct time_range observed, struct profile *profile)
+{
+    observed.from_ms = MAX(observed.from_ms, observed.to_ms - LONGEST_SPAN_NS / NS_PER_MS);
+    for (int64_t from_ms = observed.from_ms, to_ms; from_ms < observed.to_ms; from_ms = to_ms) {
+        to_ms = MIN((from_ms / MINUTE_MS + 1) * MINUTE_MS, observed.to_ms);
+        struct recording_settings settings =
+            jfr_recording_settings(pass->chunk, from_ms * NS_PER_MS, to_ms * NS_PER_MS);
+        const char *name = recording_settings_format(&settings, &pass->scratch);
+        if (name)
+            add_row(profile, name, UNIT_SETTINGS, (struct time_range){from_ms, to_ms}, 0);
     }
+}
+
+void jfr_pass_emit_metrics(struct jfr_pass *pass, struct time_range observed, struct profile *profile)
+{
+    static const char *const names[ROLE_COUNT] = {
+        [ROLE_GC_PAUSE] = METRIC_GC_PAUSE,
+        [ROLE_GC_CPU] = METRIC_GC_CPU,
+        [ROLE_HEAP_SUMMARY] = METRIC_HEAP_AFTER_GC,
+        [ROLE_RESIDENT_SIZE] = METRIC_RESIDENT_MEMORY,
+    };
+
+    for (size_t i = 0; i < pass->metric_events.count; i++) {
+        const struct metric_event *event = &pass->metric_events.items[i];
+        if (event->role == ROLE_CPU_LOAD)
+            add_process_cpu(pass, event, profile);
+        else if (event->role == ROLE_THROTTLING)
+            add_throttling(pass, event, profile);
+        else if (event->role != ROLE_HEAP_SUMMARY || is_after_gc(pass, event))
+            add_metric(profile, names[event->role], event->start_ns, event->end_ns, event->value);
+    }
+    add_settings(pass, observed, profile);
 }

@@ -199,15 +199,16 @@ struct cursor jfr_value_seek(struct jfr_value object, const struct jfr_field *fi
     return object.in;
 }
 
+struct jfr_value jfr_value_of_field(struct jfr_pools *pools, const struct jfr_field *field, struct cursor in)
+{
+    return field->is_reference ? jfr_pools_find(pools, field->type, cursor_varint(&in))
+                               : (struct jfr_value){field->type, in};
+}
+
 static struct jfr_value field_value(struct jfr_pools *pools, struct jfr_value object, const struct jfr_field *field)
 {
-    if (!field || field->is_array)
-        return (struct jfr_value){0};
-
-    struct cursor in = jfr_value_seek(object, field);
-    if (field->is_reference)
-        return jfr_pools_find(pools, field->type, cursor_varint(&in));
-    return (struct jfr_value){field->type, in};
+    return field && !field->is_array ? jfr_value_of_field(pools, field, jfr_value_seek(object, field))
+                                     : (struct jfr_value){0};
 }
 
 struct jfr_value jfr_value_member(struct jfr_pools *pools, struct jfr_value object, const char *name)
@@ -222,6 +223,26 @@ uint64_t jfr_value_number(struct jfr_value value)
     return value.type->layout == JFR_VARINT ? cursor_varint(&value.in)
            : value.type->layout == JFR_BYTE ? cursor_u8(&value.in)
                                             : 0;
+}
+
+/* Numbers of a fixed size are big-endian. */
+double jfr_value_real(struct jfr_value value)
+{
+    enum jfr_layout layout = value.type ? value.type->layout : JFR_FIELDS;
+    size_t size = layout == JFR_FLOAT ? sizeof(float) : layout == JFR_DOUBLE ? sizeof(double) : 0;
+    union {
+        uint32_t bits;
+        float number;
+    } narrow;
+    union {
+        uint64_t bits;
+        double number;
+    } wide = {0};
+
+    for (size_t i = 0; i < size; i++)
+        wide.bits = wide.bits << 8 | cursor_u8(&value.in);
+    narrow.bits = (uint32_t)wide.bits;
+    return layout == JFR_FLOAT ? narrow.number : wide.number;
 }
 
 bool jfr_value_text(struct jfr_pools *pools, struct jfr_value value, struct arena *arena, byte_array *out)

@@ -55,9 +55,13 @@ bool jfr_pools_check(const struct jfr_pools *pools, struct error *err);
 
 /* Returns a cursor at the start of `field`, which belongs to the type of `object`. */
 struct cursor jfr_value_seek(struct jfr_value object, const struct jfr_field *field);
+/* Returns the value of a field that is not an array and starts at `in`, following a reference. */
+struct jfr_value jfr_value_of_field(struct jfr_pools *pools, const struct jfr_field *field, struct cursor in);
 /* Returns the field with this name, following a reference. An array has no single value, and gives null. */
 struct jfr_value jfr_value_member(struct jfr_pools *pools, struct jfr_value object, const char *name);
 /* Returns the value of an integer or a boolean, and 0 for anything else. */
 uint64_t jfr_value_number(struct jfr_value value);
+/* Returns the value of a float or a double, and 0 for anything else. */
+double jfr_value_real(struct jfr_value value);
 /* Appends a string, or the string that a type such as a symbol wraps. Returns false if there is none. */
 bool jfr_value_text(struct jfr_pools *pools, struct jfr_value value, struct arena *arena, byte_array *out);

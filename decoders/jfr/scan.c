@@ -1,15 +1,14 @@
 /* decoders/jfr/scan.c: the one loop over a chunk's events, where the decoder spends most of its time.
  *
  * The chunk is read in blocks. Each event of a wanted type is added to a tally, which is found by the event's group
- * (type, window, thread and variant) and the keys of its stack and class. The loop touches no string, and allocates
- * only for a new group or tally. It is fast for three reasons:
+ * (type, window, thread and variant), the keys of its stack and class, and its details (attributes.h). The loop decodes
+ * no string, and allocates only for what is new. It is fast for three reasons:
  *   - A block is followed by padding, so varints are read with no check of bounds. The end is checked once afterwards.
  *   - Most events belong to the same group as the previous event of their type. See `struct jfr_run`.
  *   - A small cache in front of the table of tallies finds most of them with no hashing.
  * The rare paths are marked noinline, so that the compiler keeps the variables of the loop in registers. Measure with
  * tests/bench/jfr_decode.c after any change. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "decoders/jfr/state.h"
 
@@ -139,7 +138,9 @@ static inline uint32_t find_tally(struct jfr_pass *pass, struct tally_key key)
     /* The JDK numbers its stacks in order, so the stacks of one group rarely collide. The multiplier (2^32 divided by
      * the golden ratio) spreads the groups and classes apart. A cached id is only a guess, which the next line checks.
      */
-    uint32_t *recent = &pass->recent_tallies[(key.stack + (key.group + 61 * key.class) * 0x9e3779b9U) % RECENT_TALLIES];
+    uint32_t *recent =
+        &pass->recent_tallies[(key.stack + (key.group + 61 * key.class + 127 * (uint64_t)key.details) * 0x9e3779b9U) %
+                              RECENT_TALLIES];
     uint32_t id = *recent;
 
     if (id >= pass->tallies.count || memcmp(&pass->tallies.items[id].key, &key, sizeof key) != 0)
@@ -153,7 +154,9 @@ static ALWAYS_INLINE uint32_t add_to_tally(struct jfr_pass *pass, const struct j
 {
     const uint64_t *values = type->slots.values;
     uint32_t id =
-        group != NO_ID ? find_tally(pass, (struct tally_key){values[SLOT_STACK], values[SLOT_CLASS], group}) : NO_ID;
+        group != NO_ID
+            ? find_tally(pass, (struct tally_key){values[SLOT_STACK], values[SLOT_CLASS], group, type->details})
+            : NO_ID;
 
     if (id == NO_ID)
         return NO_ID;
@@ -230,11 +233,32 @@ static void add_loss(struct jfr_pass *pass, const struct jfr_event_type *type, i
         *total = add_saturating(*total, MAX((int64_t)type->slots.values[SLOT_WEIGHT], 0));
 }
 
+/* Counts the current event of `type` in the snapshot of its time. async-profiler lists its live objects one after the
+ * other as a chunk ends, so they all get the time of that end. */
+static void add_to_snapshot(struct jfr_pass *pass, struct jfr_event_type *type, int64_t duration_ns)
+{
+    uint64_t *values = type->slots.values;
+    int64_t time_ns = type->role == ROLE_LIVE_OBJECT ? pass->start_ns + pass->header->duration_ns
+                                                     : jfr_end_time_ns(pass, type, duration_ns);
+    int64_t count =
+        type->plan.fields[SLOT_FALLBACK_WEIGHT] ? (int64_t)MIN(values[SLOT_FALLBACK_WEIGHT], UINT32_MAX) : 1;
+
+    values[SLOT_VARIANT] = (uint64_t)divide_up(time_ns, NS_PER_MS);
+    time_ns = (int64_t)values[SLOT_VARIANT] * NS_PER_MS;
+    jfr_note_reading(pass, reading_sort_of_gauge(type->role), time_ns, 0);
+    if (time_ns > pass->after_ns)
+        jfr_add_span(pass, type, time_ns, time_ns, count, amount_of(pass, type, duration_ns));
+}
+
 /* Handles an event whose type is read, but is not plain. */
 static __attribute__((noinline)) void add_special_event(struct jfr_pass *pass, struct jfr_event_type *type,
                                                         struct bytes body, int64_t duration_ns)
 {
-    if (type->role == ROLE_ALLOCATION_SAMPLE)
+    if (type->attribute_plan.count && pass->kind != PASS_SURVEY)
+        type->details = jfr_attributes_copy_details(&pass->attributes, &type->attribute_plan, body);
+    if (role_is_gauge(type->role))
+        add_to_snapshot(pass, type, duration_ns);
+    else if (type->role == ROLE_ALLOCATION_SAMPLE)
         jfr_note_allocation_sample(pass, type, add_event(pass, type, duration_ns), amount_of(pass, type, duration_ns));
     else if (type->role == ROLE_WALL && (int64_t)type->slots.values[SLOT_WEIGHT] > 1)
         jfr_spread_batch(pass, type, duration_ns);
@@ -242,8 +266,8 @@ static __attribute__((noinline)) void add_special_event(struct jfr_pass *pass, s
         add_event(pass, type, duration_ns);
     if (type->role == ROLE_SAMPLES_LOST || type->role == ROLE_DATA_LOSS)
         add_loss(pass, type, duration_ns);
-    else if (type->role == ROLE_CPU_LOAD)
-        jfr_note_cpu_load(pass, type, body);
+    else if (type->role >= ROLE_CPU_LOAD)
+        jfr_note_metric(pass, type, body, duration_ns);
     else if (type->role >= ROLE_SETTING && !pass->is_repeated)
         record_auxiliary_event(pass, type, body, duration_ns);
 }
@@ -431,70 +455,4 @@ bool jfr_pass_scan(struct jfr_pass *pass, uint64_t until, struct error *err)
     for (size_t i = 0; i < chunk->types.table.count; i++)
         end_run(pass, &types[i].run);
     return arena_check(&pass->scratch, err) && arena_check(&chunk->arena, err);
-}
-
-static int compare_setting_events(const void *left, const void *right)
-{
-    const struct setting_event *a = left, *b = right;
-
-    return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->position, b->position);
-}
-
-bool jfr_pass_apply_settings(struct jfr_pass *pass, struct error *err)
-{
-    struct jfr_chunk *chunk = pass->chunk;
-    const struct jfr_event_type *cpu_time = jfr_event_type_of(&chunk->types, ROLE_CPU_TIME);
-
-    /* Each thread that changes a setting writes to a buffer of its own, so the file can have them in any order. */
-    if (pass->setting_events.count)
-        qsort(pass->setting_events.items, pass->setting_events.count, sizeof *pass->setting_events.items,
-              compare_setting_events);
-    for (size_t i = 0; i < pass->setting_events.count; i++)
-        jfr_settings_apply(&chunk->settings, &chunk->pools, pass->setting_events.items[i].value,
-                           pass->setting_events.items[i].time_ns, &pass->scratch);
-    if (chunk->processor_count)
-        chunk->settings.processor_count = chunk->processor_count;
-    chunk->settings.has_had_cpu_time_samples |= cpu_time && cpu_time->count;
-    jfr_settings_advance(&chunk->settings, pass->header->start_ns,
-                         add_saturating(pass->header->start_ns, pass->header->duration_ns), chunk->recording_start_ms);
-    return arena_check(&pass->scratch, err) && arena_check(&chunk->arena, err);
-}
-
-/* Whether the CPU-time sampler was switched on or off among the execution samples of one group. */
-static bool has_group_across_switch(const struct jfr_pass *pass)
-{
-    const struct jfr_event_types *types = &pass->chunk->types;
-    const struct jfr_event_type *cpu_time = jfr_event_type_of(types, ROLE_CPU_TIME);
-
-    for (size_t i = 0; cpu_time && !pass->chunk->options->raw && i < pass->groups.count; i++) {
-        const struct group *group = &pass->groups.items[i];
-        if (group->key.type == types->by_role[ROLE_EXECUTION] &&
-            jfr_settings_switches_between(&pass->chunk->settings, cpu_time->plan.type->name, group->first_ns,
-                                          group->last_ns))
-            return true;
-    }
-    return false;
-}
-
-/* To keep the events until the settings are known would take memory for each of them. To read them twice takes none,
- * and few chunks need it. */
-bool jfr_pass_rescan_if_needed(struct jfr_pass *pass, struct error *err)
-{
-    struct jfr_chunk *chunk = pass->chunk;
-    uint64_t until = pass->offset;
-    bool has_misplaced_batches =
-        pass->has_used_wall_period && pass->wall_period_ns != jfr_settings_profiler_period_ns(&chunk->settings, true);
-
-    if (!has_misplaced_batches && !has_group_across_switch(pass))
-        return true;
-    arena_free(&pass->scratch, pass->tallies.items);
-    arena_free(&pass->scratch, pass->tallies.index.slots);
-    memset(&pass->tallies, 0, sizeof pass->tallies);
-    memset(&pass->groups, 0, sizeof pass->groups);
-    memset(&pass->first_weights, 0, sizeof pass->first_weights);
-    pass->cpu_loads.count = 0;
-    pass->batch_splits = pass->lost_samples = pass->lost_bytes = 0;
-    pass->is_repeated = true;
-    pass->offset = pass->first_offset;
-    return jfr_pass_scan(pass, until, err);
 }

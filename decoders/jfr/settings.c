@@ -1,6 +1,6 @@
 /* decoders/jfr/settings.c: a jdk.ActiveSetting event has the id of a type, and a name and a value as text. The JDK
- * states `enabled` and `period` for its types in every chunk. async-profiler states `event`, `interval` and `wall`
- * once, for the whole recording. Every event is tried in both ways, since the names do not overlap.
+ * states `enabled`, `period` and others for its types in every chunk. async-profiler states `event`, `interval`, `wall`
+ * and `lock` once, for the whole recording. Every event is tried in both ways, since the names do not overlap.
  *
  * The carry is a JSON object. It is stored in the database with a chunk's watermark, so every member that a release has
  * written must stay readable, and any member may be missing. */
@@ -13,21 +13,23 @@
 #include "core/profile.h"
 #include "core/text.h"
 #include "core/times.h"
-#include "decoders/jfr/header.h"
+#include "decoders/jfr/chunk.h"
 
+#define READINGS_SHAPE "[I, I, I, I]"
 #define PROFILER_DEFAULT_CPU_NS (10 * NS_PER_MS)
 #define PROFILER_DEFAULT_WALL_NS (50 * NS_PER_MS)
 
 static const char *const profiler_event_names[PROFILER_EVENT_COUNT] = {"", "cpu", "wall", "counter"};
+static const char *const reading_names[READING_SORT_COUNT] = {"cpu_load", "throttling", "heap", "old_objects"};
 
 static uint64_t hash_name(const char *name)
 {
     return XXH3_64bits_withSeed(name, strlen(name), hash_seed);
 }
 
-static const struct type_settings *find_type(const struct jfr_settings *settings, const char *name)
+const struct type_settings *jfr_settings_of_type(const struct jfr_settings *settings, const char *type_name)
 {
-    uint64_t hash = hash_name(name);
+    uint64_t hash = hash_name(type_name);
     uint32_t id = table_find(&settings->types, &hash);
 
     return id == NO_ID ? NULL : &settings->types.items[id];
@@ -63,6 +65,39 @@ static void set_counter_name(struct jfr_settings *settings, const char *name)
         arena_printf(settings->arena, "%s%s", event_type_find(printable) ? "counter:" : "", printable);
 }
 
+static void unpack_readings(const json_t *all, struct carried_readings readings[READING_SORT_COUNT])
+{
+    for (size_t sort = 0; sort < READING_SORT_COUNT; sort++) {
+        json_t *packed = json_object_get(all, reading_names[sort]);
+        json_int_t numbers[4];
+        if (packed && json_unpack(packed, READINGS_SHAPE, &numbers[0], &numbers[1], &numbers[2], &numbers[3]) == 0)
+            readings[sort] = (struct carried_readings){{numbers[0], numbers[1]}, {numbers[2], numbers[3]}};
+    }
+}
+
+static json_t *pack_readings(const struct carried_readings readings[READING_SORT_COUNT])
+{
+    json_t *all = json_object();
+
+    for (size_t sort = 0; sort < READING_SORT_COUNT; sort++) {
+        struct jfr_reading before = readings[sort].before_chunk, latest = readings[sort].latest;
+        if (latest.time_ns)
+            json_object_set_new(all, reading_names[sort],
+                                json_pack(READINGS_SHAPE, (json_int_t)before.time_ns, (json_int_t)before.value,
+                                          (json_int_t)latest.time_ns, (json_int_t)latest.value));
+    }
+    return all;
+}
+
+int64_t jfr_carry_sampled_until_ns(const char *carry)
+{
+    json_t *carried = json_loads(carry, 0, NULL);
+    int64_t until_ns = integer_or(carried, "sampled_until_ns", 0);
+
+    json_decref(carried);
+    return until_ns;
+}
+
 void jfr_settings_init(struct jfr_settings *settings, const char *carry, struct arena *arena)
 {
     json_t *carried = carry ? json_loads(carry, 0, NULL) : NULL, *value;
@@ -73,6 +108,7 @@ void jfr_settings_init(struct jfr_settings *settings, const char *carry, struct 
         .arena = arena,
         .profiler_interval_ns = integer_or(carried, "interval_ns", -1),
         .profiler_wall_ns = integer_or(carried, "wall_ns", -1),
+        .profiler_lock_ns = integer_or(carried, "lock_ns", 0),
         .read_from_ns = integer_or(carried, "read_from_ns", carried ? 0 : -1),
         .read_until_ns = integer_or(carried, "read_until_ns", INT64_MAX),
         .has_had_cpu_time_samples = json_is_true(json_object_get(carried, "cpu_time")),
@@ -94,11 +130,12 @@ void jfr_settings_init(struct jfr_settings *settings, const char *carry, struct 
     json_array_foreach (json_object_get(carried, "allocating_threads"), index, value)
         thread_set_add(&settings->settled_threads, (uint64_t)json_integer_value(value), arena);
     thread_set_sort(&settings->settled_threads);
+    unpack_readings(json_object_get(carried, "readings"), settings->inherited_readings);
     json_decref(carried);
 }
 
 const char *jfr_settings_carry(const struct jfr_settings *settings, const struct jfr_metadata *metadata,
-                               const char *jvm, struct arena *arena)
+                               const struct carry_extras *extras, struct arena *arena)
 {
     json_t *periods = json_object();
 
@@ -111,12 +148,14 @@ const char *jfr_settings_carry(const struct jfr_settings *settings, const struct
     }
 
     json_t *carried = json_pack(
-        "{s:s*, s:s, s:s*, s:I, s:I, s:o, s:I, s:I, s:b, s:I, s:o}", "jvm", jvm, "event",
+        "{s:s*, s:s, s:s*, s:I, s:I, s:o, s:I, s:I, s:b, s:I, s:o, s:I, s:I, s:o}", "jvm", extras->jvm, "event",
         profiler_event_names[settings->profiler_event], "counter", settings->counter_name, "interval_ns",
         (json_int_t)settings->profiler_interval_ns, "wall_ns", (json_int_t)settings->profiler_wall_ns, "periods_ns",
         periods, "read_from_ns", (json_int_t)settings->read_from_ns, "read_until_ns",
         (json_int_t)settings->read_until_ns, "cpu_time", settings->has_had_cpu_time_samples, "processors",
-        (json_int_t)settings->processor_count, "settled_threads", thread_set_to_json(&settings->settled_threads));
+        (json_int_t)settings->processor_count, "settled_threads", thread_set_to_json(&settings->settled_threads),
+        "lock_ns", (json_int_t)settings->profiler_lock_ns, "sampled_until_ns", (json_int_t)extras->sampled_until_ns,
+        "readings", pack_readings(extras->readings));
     char *text = json_dumps(carried, JSON_COMPACT);
     const char *carry = arena_printf(arena, "%s", text ? text : "{}");
     free(text);
@@ -132,6 +171,8 @@ void jfr_settings_advance(struct jfr_settings *settings, int64_t start_ns, int64
         settings->read_from_ns = MAX(start_ns, 0);
     for (size_t i = 0; follows_hole && i < settings->types.count; i++)
         settings->types.items[i].inherited_period_ns = 0;
+    if (follows_hole)
+        memset(settings->inherited_readings, 0, sizeof settings->inherited_readings);
     /* If nothing was recorded in the hole, each thread's next sample holds all that it has allocated meanwhile. */
     if (follows_hole && recording_start_ms >= settings->read_until_ns / NS_PER_MS)
         thread_set_clear(&settings->settled_threads);
@@ -167,17 +208,43 @@ static int64_t history_at(const setting_history *history, int64_t time_ns, int64
     return count ? history->items[count - 1].value : otherwise;
 }
 
+/* Parses a rate such as "300/s". A throttle can also be "off" or a period, which give 0. */
+static int64_t parse_per_second(const char *text)
+{
+    char *unit;
+    int64_t number = strtoll(text, &unit, 10);
+
+    return number > 0 && strcmp(unit + strspn(unit, " "), "/s") == 0 ? number : 0;
+}
+
+/* Returns 0 unless the setting is a period. Datadog's two timers call theirs an interval, and give it in nanoseconds.
+ */
+static int64_t period_in_setting_ns(const char *type_name, const char *name, const char *value)
+{
+    if (strcmp(name, "interval") == 0 &&
+        (strcmp(type_name, DATADOG_CPU_TYPE) == 0 || strcmp(type_name, DATADOG_WALL_TYPE) == 0))
+        return MAX(strtoll(value, NULL, 10), 0);
+    return strcmp(name, "period") == 0 ? parse_period_ns(value) : 0;
+}
+
 static void apply_to_type(struct jfr_settings *settings, const char *type_name, const char *name, const char *value,
                           int64_t time_ns)
 {
-    bool is_switch = strcmp(name, "enabled") == 0;
-    int64_t period_ns = strcmp(name, "period") == 0 ? parse_period_ns(value) : 0;
-    struct type_settings *type = is_switch || period_ns ? intern_type(settings, type_name) : NULL;
+    struct type_settings *type = intern_type(settings, type_name);
+    int64_t period_ns = period_in_setting_ns(type_name, name, value);
 
-    if (type && is_switch)
-        history_add(&type->enabled, time_ns, strcmp(value, "true") == 0, settings->arena);
-    else if (type)
+    if (!type)
+        return;
+    if (period_ns)
         history_add(&type->period_ns, time_ns, period_ns, settings->arena);
+    else if (strcmp(name, "enabled") == 0)
+        history_add(&type->enabled, time_ns, strcmp(value, "true") == 0, settings->arena);
+    else if (strcmp(name, "threshold") == 0)
+        type->threshold_ns = parse_period_ns(value);
+    else if (strcmp(name, "throttle") == 0)
+        type->most_per_second = parse_per_second(value);
+    else if (strcmp(name, "stackTrace") == 0)
+        type->omits_stacks = strcmp(value, "false") == 0;
 }
 
 static void apply_to_profiler(struct jfr_settings *settings, const char *name, const char *value)
@@ -200,6 +267,8 @@ static void apply_to_profiler(struct jfr_settings *settings, const char *name, c
         settings->profiler_interval_ns = interval_ns;
     } else if (strcmp(name, "wall") == 0) {
         settings->profiler_wall_ns = interval_ns;
+    } else if (strcmp(name, "lock") == 0) {
+        settings->profiler_lock_ns = interval_ns;
     }
 }
 
@@ -227,7 +296,7 @@ void jfr_settings_apply(struct jfr_settings *settings, struct jfr_pools *pools, 
 
 bool jfr_settings_enabled(const struct jfr_settings *settings, const char *type_name)
 {
-    const struct type_settings *type = find_type(settings, type_name);
+    const struct type_settings *type = jfr_settings_of_type(settings, type_name);
 
     /* Of two neighbours in the history, one is true. */
     return type && (type->enabled.count > 1 || history_at(&type->enabled, 0, false));
@@ -236,7 +305,7 @@ bool jfr_settings_enabled(const struct jfr_settings *settings, const char *type_
 bool jfr_settings_enabled_at(const struct jfr_settings *settings, const char *type_name, int64_t time_ns,
                              bool otherwise)
 {
-    const struct type_settings *type = find_type(settings, type_name);
+    const struct type_settings *type = jfr_settings_of_type(settings, type_name);
 
     return type ? history_at(&type->enabled, time_ns, otherwise) : otherwise;
 }
@@ -244,7 +313,7 @@ bool jfr_settings_enabled_at(const struct jfr_settings *settings, const char *ty
 bool jfr_settings_switches_between(const struct jfr_settings *settings, const char *type_name, int64_t from_ns,
                                    int64_t to_ns)
 {
-    const struct type_settings *type = find_type(settings, type_name);
+    const struct type_settings *type = jfr_settings_of_type(settings, type_name);
 
     for (size_t i = 1; type && i < type->enabled.count; i++)
         if (type->enabled.items[i].time_ns > from_ns && type->enabled.items[i].time_ns <= to_ns)
@@ -254,7 +323,7 @@ bool jfr_settings_switches_between(const struct jfr_settings *settings, const ch
 
 int64_t jfr_settings_period_ns(const struct jfr_settings *settings, const char *type_name, int64_t time_ns)
 {
-    const struct type_settings *type = find_type(settings, type_name);
+    const struct type_settings *type = jfr_settings_of_type(settings, type_name);
 
     return type ? history_at(&type->period_ns, time_ns, type->inherited_period_ns) : 0;
 }

@@ -10,6 +10,9 @@
 /* A longer `event` setting of async-profiler is cut to this length. */
 #define JFR_MAX_COUNTER_NAME_BYTES 256
 
+#define DATADOG_CPU_TYPE "datadog.ExecutionSample"
+#define DATADOG_WALL_TYPE "datadog.MethodSample"
+
 /* What async-profiler samples. Whatever that is, it can write the samples as jdk.ExecutionSample. */
 enum profiler_event {
     PROFILER_UNSTATED,
@@ -32,6 +35,22 @@ struct type_settings {
     const char *name;
     int64_t inherited_period_ns; /* It comes from the carry, and applies if this chunk states no period. */
     setting_history period_ns, enabled;
+    /* These have the latest values. The first two are 0 unless the type's events are limited in that way. */
+    int64_t threshold_ns, most_per_second;
+    bool omits_stacks;
+};
+
+/* Some events mean something only together with the previous one of their sort, which may be in an earlier chunk. */
+enum reading_sort { READING_CPU_LOAD, READING_THROTTLING, READING_HEAP, READING_OLD_OBJECTS, READING_SORT_COUNT };
+
+struct jfr_reading {
+    int64_t time_ns; /* It is a Unix time by the recording's clock, or 0 if there is no such reading. */
+    int64_t value;
+};
+
+/* A reader that resumes in a chunk needs the last reading before that chunk, and the next chunk needs the latest. */
+struct carried_readings {
+    struct jfr_reading before_chunk, latest;
 };
 
 struct jfr_settings {
@@ -41,6 +60,7 @@ struct jfr_settings {
      * and 0 for the profiler's default. */
     enum profiler_event profiler_event;
     int64_t profiler_interval_ns, profiler_wall_ns;
+    int64_t profiler_lock_ns; /* It is the threshold for locks, or 0. */
     const char
         *counter_name; /* With PROFILER_COUNTER, it is the name of the event. It is never one of core/events.h. */
 
@@ -51,14 +71,22 @@ struct jfr_settings {
     bool has_had_cpu_time_samples;
     int64_t processor_count; /* async-profiler states this only in its first chunk too. It is 0 if it is not known. */
     struct thread_set settled_threads; /* The next allocation sample of these threads needs no correction. */
+    struct carried_readings inherited_readings[READING_SORT_COUNT];
 };
 
 /* `carry` is what jfr_settings_carry() gave for this chunk or the one before it, or NULL. */
 void jfr_settings_init(struct jfr_settings *settings, const char *carry, struct arena *arena);
-/* Returns the carry, as JSON text in `arena`. Unless `jvm` is NULL, it becomes the member "jvm", which the next chunk
- * does not inherit. */
+
+/* What a carry has besides the settings. */
+struct carry_extras {
+    const char *jvm;          /* Unless it is NULL, it becomes the member "jvm". The next chunk does not inherit it. */
+    int64_t sampled_until_ns; /* It is for jfr_carry_sampled_until_ns(). */
+    struct carried_readings readings[READING_SORT_COUNT];
+};
+
+/* Returns the carry, as JSON text in `arena`. */
 const char *jfr_settings_carry(const struct jfr_settings *settings, const struct jfr_metadata *metadata,
-                               const char *jvm, struct arena *arena);
+                               const struct carry_extras *extras, struct arena *arena);
 /* Notes that a chunk is being read from `start_ns` to `end_ns`. If that leaves a hole after what was read before, it
  * forgets what the hole may have changed. `recording_start_ms` is when the JVM's newest recording began, or 0. */
 void jfr_settings_advance(struct jfr_settings *settings, int64_t start_ns, int64_t end_ns, int64_t recording_start_ms);
@@ -66,6 +94,8 @@ void jfr_settings_advance(struct jfr_settings *settings, int64_t start_ns, int64
 void jfr_settings_apply(struct jfr_settings *settings, struct jfr_pools *pools, struct jfr_value event, int64_t time_ns,
                         struct arena *scratch);
 
+/* Returns NULL if nothing is known of the type's settings. */
+const struct type_settings *jfr_settings_of_type(const struct jfr_settings *settings, const char *type_name);
 /* Whether the type was enabled at any time in this chunk. */
 bool jfr_settings_enabled(const struct jfr_settings *settings, const char *type_name);
 /* Whether it was enabled at a given time. Returns `otherwise` if the chunk does not say. */

@@ -7,7 +7,7 @@
  * a result has one, the code watches the pools' `undefined_count`, which a cached incomplete result raises again. */
 #include "decoders/jfr/stacks.h"
 
-#include "core/attributes.h"
+#include <ctype.h>
 
 #define DIGITS "0123456789"
 
@@ -57,15 +57,40 @@ static uint32_t resolve_text(struct jfr_stacks *stacks, struct jfr_value value)
     return intern_text(stacks, "");
 }
 
-static uint32_t resolve_thread(struct jfr_stacks *stacks, struct jfr_value thread)
+/* A program makes a virtual thread for each task, and often numbers them. This replaces each number in `stacks->text`
+ * by a "*", and marks the name, so that the store can count such names apart from those of real threads. */
+static void fold_virtual_name(struct jfr_stacks *stacks)
 {
-    stacks->text.count = 0;
+    byte_array *text = &stacks->text;
+    size_t kept = 0;
+    bool is_in_number = false;
+
+    for (size_t i = 0; i < MIN(text->count, LABEL_MAX_BYTES); i++) {
+        bool is_digit = isdigit(text->items[i]);
+        if (!is_digit || !is_in_number)
+            text->items[kept++] = is_digit ? '*' : text->items[i];
+        is_in_number = is_digit;
+    }
+    text->count = kept;
+    byte_array_append(stacks->scratch, text, " ", kept > 0);
+    byte_array_append(stacks->scratch, text, THREAD_VIRTUAL, strlen(THREAD_VIRTUAL));
+}
+
+static void spell_thread(struct jfr_stacks *stacks, struct jfr_value thread)
+{
     append_member(stacks, thread, "javaName");
     if (!stacks->text.count)
         append_member(stacks, thread, "osName");
-    /* Virtual threads often have neither name. */
-    bool is_virtual = jfr_value_number(jfr_value_member(stacks->pools, thread, "virtual"));
-    return intern_text(stacks, is_virtual ? "[virtual]" : FRAME_UNKNOWN);
+    if (jfr_value_number(jfr_value_member(stacks->pools, thread, "virtual")) &&
+        (!stacks->options->raw || !stacks->text.count))
+        fold_virtual_name(stacks);
+}
+
+static uint32_t resolve_thread(struct jfr_stacks *stacks, struct jfr_value thread)
+{
+    stacks->text.count = 0;
+    spell_thread(stacks, thread);
+    return intern_text(stacks, FRAME_UNKNOWN);
 }
 
 /* Returns where the first `marker` ends in `name`, or NULL. */
@@ -172,17 +197,27 @@ static size_t unwrap_array(struct jfr_stacks *stacks)
     return dimensions;
 }
 
-static uint32_t resolve_class(struct jfr_stacks *stacks, struct jfr_value class)
+static void spell_class_as_in_source(struct jfr_stacks *stacks, struct jfr_value class)
 {
-    stacks->text.count = 0;
     if (!append_member(stacks, class, "name"))
-        return 0;
+        return;
 
     size_t dimensions = unwrap_array(stacks);
     spell_class(stacks);
     for (; dimensions; dimensions--)
         byte_array_append(stacks->scratch, &stacks->text, "[]", strlen("[]"));
-    return attributes_of_one(&stacks->tree->strings, ATTRIBUTE_CLASS, byte_array_view(&stacks->text));
+}
+
+struct bytes jfr_stacks_spell(struct jfr_stacks *stacks, struct jfr_value value)
+{
+    stacks->text.count = 0;
+    if (value.type && strcmp(value.type->name, "java.lang.Class") == 0)
+        spell_class_as_in_source(stacks, value);
+    else if (value.type && strcmp(value.type->name, "java.lang.Thread") == 0)
+        spell_thread(stacks, value);
+    else
+        jfr_value_text(stacks->pools, value, stacks->scratch, &stacks->text);
+    return byte_array_view(&stacks->text);
 }
 
 static uint32_t resolve_class_name(struct jfr_stacks *stacks, struct jfr_value class)
@@ -292,23 +327,12 @@ struct jfr_resolved jfr_stacks_thread(struct jfr_stacks *stacks, const struct jf
     return resolve_once(stacks, field, key, resolve_thread);
 }
 
-/* Resolves a constant that is not shown in any stack or thread, so a missing one does not make an event incomplete. */
-static uint32_t resolve_optional(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key,
-                                 resolve_function *resolve)
-{
-    size_t undefined_before = stacks->pools->undefined_count;
-    uint32_t id = resolve_once(stacks, field, key, resolve).id;
-
-    stacks->pools->undefined_count = undefined_before;
-    return id;
-}
-
-uint32_t jfr_stacks_class(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key)
-{
-    return field ? resolve_optional(stacks, field, key, resolve_class) : 0;
-}
-
+/* The text is not shown in any stack or thread, so a missing one does not make an event incomplete. */
 const char *jfr_stacks_text(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key)
 {
-    return call_tree_string(stacks->tree, resolve_optional(stacks, field, key, resolve_text));
+    size_t undefined_before = stacks->pools->undefined_count;
+    uint32_t id = resolve_once(stacks, field, key, resolve_text).id;
+
+    stacks->pools->undefined_count = undefined_before;
+    return call_tree_string(stacks->tree, id);
 }

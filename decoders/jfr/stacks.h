@@ -46,8 +46,8 @@ struct jfr_stacks {
  * event has no such field, and the result is then a placeholder. */
 struct jfr_resolved jfr_stacks_node(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key);
 struct jfr_resolved jfr_stacks_thread(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key);
-/* Returns the set of attributes that has only the class with this key, or 0 if the chunk does not name it. */
-uint32_t jfr_stacks_class(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key);
+/* Returns a class as Java source spells it, a thread's name, or any other text. It lasts until the next call here. */
+struct bytes jfr_stacks_spell(struct jfr_stacks *stacks, struct jfr_value value);
 /* Returns the text of a constant such as a thread's state, or "" if there is none. */
 const char *jfr_stacks_text(struct jfr_stacks *stacks, const struct jfr_field *field, uint64_t key);
 

@@ -5,7 +5,8 @@
 #include <math.h>
 #include <xxhash.h>
 
-#include "core/times.h"
+#include "core/metrics.h"
+#include "decoders/jfr/attributes.h"
 #include "decoders/jfr/chunk.h"
 #include "decoders/jfr/settings.h"
 #include "decoders/jfr/stacks.h"
@@ -15,10 +16,10 @@
 /* These two type ids are the same in every chunk. All others are declared by the metadata. */
 enum { TYPE_METADATA, TYPE_CHECKPOINT };
 
-/* What the events of a JFR type mean to the decoder. The code relies on the order of the two groups. */
+/* What the events of a JFR type mean to the decoder. The code relies on the order of the four groups. */
 enum jfr_role {
     ROLE_NONE,
-    /* Events with these roles become samples. */
+    /* Events with these roles become samples of a delta. */
     ROLE_EXECUTION,
     ROLE_CPU_TIME,
     ROLE_WALL,
@@ -27,6 +28,21 @@ enum jfr_role {
     ROLE_ALLOCATION_SAMPLE,
     ROLE_LOCK,
     ROLE_PARK,
+    ROLE_SOCKET_READ,
+    ROLE_SOCKET_WRITE,
+    ROLE_FILE_READ,
+    ROLE_FILE_WRITE,
+    ROLE_SLEEP,
+    ROLE_WAIT,
+    ROLE_PINNED,
+    ROLE_MALLOC,
+    ROLE_DATADOG_CPU,
+    ROLE_DATADOG_WALL,
+    /* Events with these roles become samples of a gauge. Those that have the same time are one snapshot. */
+    ROLE_LIVE_OBJECT,
+    ROLE_OBJECT_COUNT,
+    ROLE_OBJECT_COUNT_AFTER_GC,
+    ROLE_OLD_OBJECT,
     /* Events with these roles are auxiliary: they say something about the samples. */
     ROLE_SETTING,
     ROLE_THREAD_START,
@@ -36,9 +52,20 @@ enum jfr_role {
     ROLE_DATA_LOSS,
     ROLE_JVM,
     ROLE_PROCESSORS,
+    /* Events with these roles become metrics. */
     ROLE_CPU_LOAD,
+    ROLE_GC_PAUSE,
+    ROLE_GC_CPU,
+    ROLE_HEAP_SUMMARY,
+    ROLE_RESIDENT_SIZE,
+    ROLE_THROTTLING,
     ROLE_COUNT,
 };
+
+static inline bool role_is_gauge(enum jfr_role role)
+{
+    return role >= ROLE_LIVE_OBJECT && role < ROLE_SETTING;
+}
 
 /* Where the plan of an event type puts the fields that it reads. A slot whose field the type lacks stays 0. */
 enum jfr_slot {
@@ -47,7 +74,7 @@ enum jfr_slot {
     SLOT_THREAD,
     SLOT_STACK,
     SLOT_WEIGHT,
-    SLOT_FALLBACK_WEIGHT, /* It counts if the weight is 0. */
+    SLOT_FALLBACK_WEIGHT, /* It counts if the weight is 0. Some roles keep a second number here. */
     /* Events that differ in this field, such as a thread's state, are kept apart until its meaning is known. */
     SLOT_VARIANT,
     SLOT_PARENT_THREAD,
@@ -70,9 +97,11 @@ struct jfr_event_type {
     bool is_extra; /* The options' `extra_events` ask for the type by name. */
     bool gives_samples;
     bool is_plain; /* It gives samples, and no correction has to see each of them. The scan's fast path is for these. */
+    uint32_t details; /* They are those of the event that is being read, or 0 if the type has none. */
     struct jfr_run run;
     struct jfr_slots slots; /* They hold the fields of the event that is being read. */
     struct jfr_plan plan;   /* Its `type` is always set; it has steps only if the events are read. */
+    struct jfr_attribute_plan attribute_plan;
 };
 
 /* A type with an id below this is found without a hash. The JVM's built-in types have such ids. */
@@ -139,8 +168,9 @@ struct jfr_chunk {
     int64_t recording_start_ms; /* The newest of the JVM's recordings began then. It is 0 if the chunk does not say. */
     int64_t jvm_start_ms, jvm_pid; /* They are 0 if the chunk does not say. */
     int64_t processor_count;       /* It is 0 if the chunk does not say. */
-    /* Each jdk.CPULoad event that the reader has seen came so long after the chunk's start. */
-    ARRAY(int64_t) cpu_load_offsets_ns;
+    bool leaves_cpu_to_jdk;        /* jfr_read's `jdk_sampled_until_ns` covers the chunk. */
+    /* These have each reading that the reader has seen, whether it counts or not. */
+    ARRAY(struct jfr_reading) readings[READING_SORT_COUNT];
     TABLE(struct allocated_total) allocated_totals;
     TABLE(struct inflated_sample) inflated_samples;
     struct jfr_pass *prepared; /* It is the pass that jfr_chunk_prepare() has begun, or NULL. */
@@ -161,10 +191,11 @@ struct group {
 };
 
 struct tally_key {
-    uint64_t stack, class, group;
+    uint64_t stack, class;
+    uint32_t group, details;
 };
 
-/* A tally is the sum of the events of one group that have the same keys for their stack and their class. */
+/* A tally is the sum of the events of one group that have the same stack, class and details. */
 struct tally {
     struct tally_key key;
     int64_t count;
@@ -178,10 +209,13 @@ struct first_weight {
     uint32_t tally; /* It is NO_ID if the sample does not count. */
 };
 
-/* A jdk.CPULoad event that counts. */
-struct cpu_load {
-    int64_t end_ns;
-    double share;
+/* An event of a metric that counts. */
+struct metric_event {
+    enum jfr_role role;
+    int64_t start_ns, end_ns;
+    int64_t value;
+    double share;     /* For jdk.CPULoad, this takes the place of the value. */
+    uint64_t variant; /* For jdk.GCHeapSummary, this is the key that says whether it is from before or after a GC. */
 };
 
 /* A copy of a jdk.ActiveSetting event, which waits for the end of the scan. */
@@ -224,9 +258,10 @@ struct jfr_pass {
     TABLE(struct first_weight) first_weights;
     ARRAY(uint64_t) started_threads;
     ARRAY(struct setting_event) setting_events;
-    ARRAY(struct cpu_load) cpu_loads;
+    ARRAY(struct metric_event) metric_events;
     int64_t lost_samples, lost_bytes, capped_threads, capped_bytes;
     struct jfr_stacks stacks;
+    struct jfr_attributes attributes;
 };
 
 /* Scans every event from `pass->offset` up to `until`, and advances the offset. A part stops earlier once it is full.
@@ -247,17 +282,28 @@ void jfr_pass_cap_first_weights(struct jfr_pass *pass);
  * of the chunk was observed. */
 bool jfr_pass_emit(struct jfr_pass *pass, int64_t observed_from_ns, struct profile *profile, struct jfr_result *result,
                    struct error *err);
-/* Adds the metrics of the pass to `profile`. It is a step of jfr_pass_emit(). */
-void jfr_pass_emit_metrics(struct jfr_pass *pass, struct profile *profile);
+/* Adds the metrics of the pass to `profile`, and the settings for the time that was `observed`. It is a step of
+ * jfr_pass_emit(). */
+void jfr_pass_emit_metrics(struct jfr_pass *pass, struct time_range observed, struct profile *profile);
+/* Returns the latest reading of a sort before one that has this time in the pass, or NULL. The result has its time by
+ * the chunk's own clock, which jfr_pass_time_ns() converts. Call jfr_chunk_sort_readings() first. */
+const struct jfr_reading *jfr_reading_before(const struct jfr_pass *pass, enum reading_sort sort, int64_t time_ns);
+void jfr_chunk_sort_readings(struct jfr_chunk *chunk);
+/* Sets the readings that the carry passes on. */
+void jfr_chunk_readings_to_carry(const struct jfr_chunk *chunk, struct carried_readings carried[READING_SORT_COUNT]);
+/* Returns what the recording's settings were between two times, as far as reports need to know. */
+struct recording_settings jfr_recording_settings(const struct jfr_chunk *chunk, int64_t from_ns, int64_t to_ns);
 /* Whether the recording has events of this type, or had the type enabled. `type` may be NULL. */
 bool jfr_type_is_on(const struct jfr_chunk *chunk, const struct jfr_event_type *type);
+/* Whether the JDK wrote the chunk, with either of its samplers on. */
+bool jfr_chunk_samples_cpu(const struct jfr_chunk *chunk);
 /* Whether the JDK's CPU-time sampler was running at that time, and so takes the place of jdk.ExecutionSample. */
 bool jfr_is_cpu_timed(const struct jfr_chunk *chunk, int64_t time_ns);
 /* Returns the event that samples with this role count as by default, or NULL if they are left out. `state` is the name
  * of the sampled thread's state, and `time_ns` is when the samples were taken. */
 const char *jfr_event_of(const struct jfr_chunk *chunk, enum jfr_role role, const char *state, int64_t time_ns);
 
-/* The next six are called during the scan, and are about the event of `type` that has just been read. */
+/* The next eight are called during the scan, and are about the event of `type` that has just been read. */
 
 /* Returns when it ended. A time far outside the chunk is moved to the chunk's edge. */
 int64_t jfr_end_time_ns(const struct jfr_pass *pass, const struct jfr_event_type *type, int64_t duration_ns);
@@ -270,8 +316,20 @@ void jfr_spread_batch(struct jfr_pass *pass, const struct jfr_event_type *type, 
 void jfr_note_allocation_sample(struct jfr_pass *pass, const struct jfr_event_type *type, uint32_t tally,
                                 int64_t weight);
 void jfr_note_allocated_total(struct jfr_chunk *chunk, const struct jfr_event_type *type);
-/* Keeps what jfr_pass_emit_metrics() needs of a jdk.CPULoad event, whose fields are in `body`. */
-void jfr_note_cpu_load(struct jfr_pass *pass, const struct jfr_event_type *type, struct bytes body);
+/* Keeps what jfr_pass_emit_metrics() needs of an event whose fields are in `body`. */
+void jfr_note_metric(struct jfr_pass *pass, const struct jfr_event_type *type, struct bytes body, int64_t duration_ns);
+/* Keeps a reading for jfr_reading_before(). */
+void jfr_note_reading(struct jfr_pass *pass, enum reading_sort sort, int64_t time_ns, int64_t value);
+
+static inline int64_t jfr_pass_time_ns(const struct jfr_pass *pass, const struct jfr_reading *reading)
+{
+    return clamp_to_int64((int128_t)reading->time_ns - pass->header->start_ns + pass->start_ns);
+}
+
+static inline enum reading_sort reading_sort_of_gauge(enum jfr_role role)
+{
+    return role == ROLE_OLD_OBJECT ? READING_OLD_OBJECTS : READING_HEAP;
+}
 
 /* Converts a time span from the unit of `field`, or from ticks if that is NULL. The result is clamped to 2^60, so that
  * adding a few of them to a time cannot overflow. */

@@ -127,7 +127,8 @@ static void choose_attributes(struct reader *reader)
     pprof_attributes_keep(attributes, ATTRIBUTE_TRACE_ID);
     for (size_t i = 0; i < reader->event_count; i++) {
         const struct event_type *type = event_type_find(reader->events[i].name);
-        pprof_attributes_keep(attributes, type ? type->attribute : NULL);
+        for (size_t j = 0; type && j < EVENT_MAX_ATTRIBUTES; j++)
+            pprof_attributes_keep(attributes, type->attributes[j]);
     }
 }
 

@@ -9,6 +9,7 @@
 #include "core/scanner.h"
 #include "core/text.h"
 #include "decoders/format.h"
+#include "exchange/pyroscope/java_labels.h"
 #include "exchange/pyroscope/sent_labels.h"
 
 #define DEFAULT_SAMPLE_RATE 100 /* Folded text has this many samples a second, unless the sender says otherwise. */
@@ -219,7 +220,8 @@ bool pyroscope_ingest(struct push *push, const struct ingest_parameters *paramet
         .source = body,
         .origin.instance = push->peer,
         .options = {.folded_period_ns = NS_PER_MS * SECOND_MS / rate,
-                    .folded_has_no_values = strcmp(format, "lines") == 0},
+                    .folded_has_no_values = strcmp(format, "lines") == 0,
+                    .contexts = parameters->contexts},
         .claims = {COUNTERS_DELTAS, parameters->aggregation && strcmp(parameters->aggregation, AVERAGE) == 0},
         .from_ms = parse_time(parameters->from),
         .until_ms = parse_time(parameters->until),
@@ -271,6 +273,8 @@ static bool decode_ingest(struct push_request *request, struct error *err)
     request->reply_type = "text/plain";
     if (!source_read_all(&body->metadata.source, FORM_METADATA_MAX_BYTES, arena, &type_config, err))
         return false;
+    if (body->labels.source.size && !(parameters.contexts = java_labels_read(&body->labels.source, arena, err)))
+        return error_wrap(err, "labels");
     /* A body without a Content-Encoding is read from its spool, so a large recording is never in memory as a whole. */
     if (body->is_gzipped && !request_body_read(body, arena->limit_bytes, arena, &decompressed, err))
         return false;
@@ -289,6 +293,7 @@ static const char *guess_ingest_service(struct push_request *request)
 static const struct form_layout ingest_form = {
     .content_names = {"profile", "jfr"},
     .metadata_name = "sample_type_config",
+    .labels_name = "labels",
     .refused_name = "prev_profile",
     .refusal = "prev_profile is not supported; use a later SDK, which sends differences instead",
 };

@@ -14,6 +14,7 @@ extern const struct push_protocol pyroscope_push_protocol;
 /* The parameters of /ingest. Any may be NULL. */
 struct ingest_parameters {
     const char *name, *from, *until, *format, *sample_rate, *units, *aggregation;
+    const struct jfr_contexts *contexts; /* These come from the form's part "labels". */
 };
 
 /* `type_config` is the JSON of the form's part "sample_type_config", or empty. */

@@ -10,24 +10,16 @@
 #include <unistd.h>
 
 #include "core/text.h"
-#include "decoders/jfr/chunk.h"
 #include "ingest/content.h"
 #include "ingest/pipeline.h"
 #include "sources/check.h"
+#include "sources/jfr/check_chunk.h"
 #include "sources/jfr/listing.h"
 #include "sources/target.h"
 
 #define SERVICE_USER "stackwell"
 /* The newest file is often still empty or pending, so a few are tried. */
 #define FILES_TO_TRY 3
-
-/* What the files that were tried have shown. */
-struct finding {
-    bool is_readable; /* The last chunk that reached the decoder was valid. */
-    bool is_pending;  /* The last file is empty, or its first chunk cannot be read yet. */
-    bool is_from_jdk; /* The JDK's own recorder wrote the last valid chunk. */
-    bool has_time;    /* Some chunk has samples of CPU or wall time. */
-};
 
 static const char *user_name(void)
 {
@@ -100,35 +92,7 @@ static void check_as_service(const char *pattern)
         _exit(1); /* Any further check would run as the wrong user. */
 }
 
-static bool read_first_chunk(const char *path, const struct byte_source *source, struct finding *finding,
-                             struct error *err)
-{
-    static const struct decode_options options;
-    struct jfr_header header;
-    struct arena arena = {0};
-    struct profile profile;
-    struct jfr_result result;
-
-    if (!jfr_header_read(source, 0, &header, err))
-        return false;
-    finding->is_pending = header.state == JFR_PENDING;
-    if (finding->is_pending)
-        return error_set(err, ERROR_INPUT, "its first chunk cannot be read yet: %s", header.pending_cause);
-
-    struct jfr_chunk *chunk = jfr_chunk_open(&options, NULL, INTERACTIVE_JOB_BYTES, err);
-    finding->is_readable =
-        chunk && profile_init(&profile, &arena, NULL, err) &&
-        jfr_chunk_read(chunk, &(struct jfr_read){source, &header, time_now_ms() * NS_PER_MS}, &profile, &result, err);
-    if (finding->is_readable) {
-        finding->is_from_jdk = jfr_chunk_is_from_jdk(chunk);
-        finding->has_time |= check_say_events(path, &profile);
-    }
-    jfr_chunk_close(chunk);
-    arena_release(&arena);
-    return finding->is_readable;
-}
-
-static void try_file(const char *path, struct finding *finding)
+static void try_file(const char *path, struct jfr_finding *finding)
 {
     struct input_file input;
     struct content content = {0};
@@ -137,7 +101,7 @@ static void try_file(const char *path, struct finding *finding)
 
     finding->is_pending = ok && input.source->size == 0;
     if (!ok || !content_open(&content, input.source, INTERACTIVE_JOB_BYTES, &err) ||
-        !read_first_chunk(path, content.source, finding, &err))
+        !jfr_check_first_chunk(path, content.source, finding, &err))
         check_say("%s: %s", path, err.message);
     content_close(&content);
     input_file_close(&input);
@@ -157,7 +121,7 @@ static void advise_flags(const char *pattern)
 }
 
 /* Whether the file seems to be async-profiler's, with no time in its name. Six digits in a row are taken for a time. */
-static bool may_be_overwritten(const struct listed_file *file, const struct finding *finding)
+static bool may_be_overwritten(const struct listed_file *file, const struct jfr_finding *finding)
 {
     bool may_be_from_profiler = finding->is_readable ? !finding->is_from_jdk : finding->is_pending;
 
@@ -168,7 +132,7 @@ static bool may_be_overwritten(const struct listed_file *file, const struct find
 bool jfr_check_files(const struct target_config *target)
 {
     struct jfr_listing listing;
-    struct finding finding = {0};
+    struct jfr_finding finding = {0};
     bool has_access = check_access(target->jfr.address, &listing);
     size_t count = has_access ? listing.files.count : 0;
 

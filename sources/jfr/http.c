@@ -11,6 +11,7 @@
 #include "ingest/ingest.h"
 #include "sources/check.h"
 #include "sources/endpoint.h"
+#include "sources/jfr/check_chunk.h"
 #include "sources/ticker.h"
 
 struct downloader {
@@ -233,6 +234,8 @@ static bool describe_recording(const struct byte_source *body, void *unused, str
 
     if (ok)
         check_say("recording: ok, %s", size_label((int64_t)content.source->size).text);
+    if (ok && !jfr_check_first_chunk("its first chunk", content.source, &(struct jfr_finding){0}, err))
+        check_say("%s", err->message);
     content_close(&content);
     return ok;
 }

@@ -8,6 +8,7 @@
 #include <xxhash.h>
 
 #include "core/log.h"
+#include "core/metrics.h"
 #include "core/text.h"
 
 /* A row's id is its segment's id, followed by this many bits for its index. No segment has that many rows. */
@@ -48,7 +49,7 @@ static bool window_matches(const struct cursor *cursor, size_t index)
     const struct series *series = &profile->series.items[window->series];
 
     return !window->idle && (series->kind == KIND_METRIC) == (cursor->table == TABLE_METRICS) &&
-           window_ends_in(window, cursor->bounds.range) &&
+           !series_is_settings(profile, series) && window_ends_in(window, cursor->bounds.range) &&
            (!cursor->bounds.event || strcmp(cursor->bounds.event, profile_string(profile, series->event)) == 0);
 }
 

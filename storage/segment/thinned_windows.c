@@ -1,10 +1,11 @@
 /* storage/segment/thinned_windows.c: the windows of each process are sorted by time and cut into stretches. A stretch
  * ends where the process was absent for long, so it is usually the whole hour. It becomes one window for each series of
- * the process, and they all have the stretch's times. */
+ * the process, and they all have the stretch's times. A metric's stretch is a minute, or one long pause. */
 #include "storage/segment/thinned_windows.h"
 
 #include <stdlib.h>
 
+#include "core/metrics.h"
 #include "core/processes.h"
 
 /* Returns the result's id for each series of `from`, or NULL if the arena fails. */
@@ -25,6 +26,8 @@ void thinned_windows_add(struct thinned_windows *plan, const struct profile *inp
     for (size_t i = 0; series && bases && i < input->windows.count; i++) {
         const struct window *own = &input->windows.items[i], *base = &input->windows.items[bases[i]];
         struct source_window source = {*base, series[base->series], profile_window_scale_ns(input, i), NO_ID};
+        source.is_long_pause = metric_is_long_pause(metric_type_of(input, profile_window_series(input, i)), own,
+                                                    input->samples.items[i].value);
         source.window.series = series[own->series];
         source.window.idle = own->idle;
         source.window.period_ns = own->period_ns;
@@ -52,6 +55,8 @@ static int compare_sources(const void *left, const void *right, void *context)
 struct stretch {
     uint32_t base_series;
     enum kind kind;
+    const struct metric_type *metric;
+    bool is_long_pause;
     struct window window; /* This spans its windows with events, or all its windows while it is idle. */
     int64_t covered_ms;   /* For this long, it was observed. */
 };
@@ -89,8 +94,9 @@ static bool can_join(const struct planner *planner, const struct stretch *stretc
 
     if (next->base_series != stretch->base_series || time_range_length_ms(pause) > LONGEST_PAUSE_MS)
         return false;
-    if (stretch->kind == KIND_METRIC)
-        return divide_up(next->window.end_ms, MINUTE_MS) == divide_up(stretch->window.end_ms, MINUTE_MS);
+    if (stretch->metric)
+        return !stretch->is_long_pause && !next->is_long_pause &&
+               divide_up(next->window.end_ms, MINUTE_MS) == divide_up(stretch->window.end_ms, MINUTE_MS);
     /* Each reading of a lifetime counter includes the one before, so a report must be able to tell them apart. */
     if (stretch->kind == KIND_CUMULATIVE)
         return next->window.end_ms == stretch->window.end_ms;
@@ -129,8 +135,10 @@ static void place(struct planner *planner, const struct stretch *stretch, uint32
         window.period_ns = source->window.period_ns;
         profile_add_window(result, &window);
         array_add(result->arena, &planner->plan->divisors, is_gauge ? stretch->covered_ms : 1);
-    } else if (!result->arena->failure && result->windows.items[source->target].period_ns != source->window.period_ns) {
-        result->windows.items[source->target].period_ns = 0;
+    } else if (!result->arena->failure) {
+        if (result->windows.items[source->target].period_ns != source->window.period_ns)
+            result->windows.items[source->target].period_ns = 0;
+        planner->plan->divisors.items[source->target] += stretch->metric && stretch->metric->is_reading;
     }
 }
 
@@ -138,8 +146,9 @@ static void place(struct planner *planner, const struct stretch *stretch, uint32
 static size_t plan_stretch(struct planner *planner, const uint32_t *order, size_t first)
 {
     struct source_window *sources = planner->plan->sources.items, *head = &sources[order[first]];
-    struct stretch stretch = {head->base_series, planner->plan->result->series.items[head->base_series].kind,
-                              head->window};
+    const struct series *series = &planner->plan->result->series.items[head->base_series];
+    struct stretch stretch = {head->base_series, series->kind, metric_type_of(planner->plan->result, series),
+                              head->is_long_pause, head->window};
     struct window *window = &stretch.window;
     size_t end = first;
 

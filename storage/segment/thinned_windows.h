@@ -10,9 +10,11 @@ struct source_window {
     uint32_t base_series;
     int64_t scale_ns; /* This is its profile_window_scale_ns(). */
 
-    /* thinned_windows_plan() sets these. */
+    /* thinned_windows_plan() sets these two. */
     uint32_t target; /* This is the window of the result that its samples go to, or NO_ID if they count for nothing. */
     int64_t weight;  /* Its samples are multiplied by this, which is 1, or the milliseconds of a gauge's snapshot. */
+
+    bool is_long_pause;
 };
 
 /* Start with `result` set to an empty profile. All memory is in that profile's arena, where a failure shows. */
@@ -22,7 +24,7 @@ struct thinned_windows {
     ARRAY(int64_t) divisors; /* The sums of each window of the result are to be divided by this. */
 };
 
-/* Appends the windows of `input` to the sources. */
+/* Appends the windows of `input`, which was read with READ_TOTALS, to the sources. */
 void thinned_windows_add(struct thinned_windows *plan, const struct profile *input);
 /* Adds the windows to the result. `earlier` may be NULL, and is explained in struct thinning. */
 void thinned_windows_plan(struct thinned_windows *plan, const struct profile *earlier);

@@ -106,10 +106,12 @@ FROM _window AS w
 CROSS JOIN _series AS r ON r.id = w.series_id
 WHERE NOT w.idle AND r.kind != 'metric';
 
--- A metric is a series whose kind is 'metric', and whose event is its name.
+-- A metric is a series whose kind is 'metric', and whose event is its name. A summary's row counts the rows that it
+-- has added up, and those in bytes are readings, of which the view gives the mean. core/metrics.h explains 'settings'.
 CREATE VIEW metrics AS
 SELECT w.start_time, w.end_time, datetime(w.end_time, 'unixepoch') AS at,
-    r.service, r.instance, r.labels, r.event AS name, w.value, r.unit
+    r.service, r.instance, r.labels, r.event AS name,
+    CASE WHEN r.unit = 'bytes' AND w.samples > 0 THEN w.value / w.samples ELSE w.value END AS value, r.unit
 FROM _window AS w
 CROSS JOIN _series AS r ON r.id = w.series_id
-WHERE NOT w.idle AND r.kind = 'metric';
+WHERE NOT w.idle AND r.kind = 'metric' AND r.unit != 'settings';

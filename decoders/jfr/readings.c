@@ -1,0 +1,75 @@
+/* decoders/jfr/readings.c: finds the event before a given one of the same sort. A load stands for the time since the
+ * previous load, a counter means something only beside its previous value, and a gauge's snapshot stands for the time
+ * since the previous snapshot.
+ *
+ * A reader notes every reading of its chunk, also those that do not count, and the carry brings the last of the chunks
+ * before. So the answer does not depend on how the recording was cut into passes. */
+#include <stdlib.h>
+
+#include "decoders/jfr/state.h"
+
+static int64_t own_time_ns(const struct jfr_pass *pass, int64_t time_ns)
+{
+    return clamp_to_int64((int128_t)time_ns - pass->start_ns + pass->header->start_ns);
+}
+
+void jfr_note_reading(struct jfr_pass *pass, enum reading_sort sort, int64_t time_ns, int64_t value)
+{
+    struct jfr_chunk *chunk = pass->chunk;
+    struct jfr_reading reading = {own_time_ns(pass, time_ns), value};
+    size_t count = chunk->readings[sort].count;
+
+    /* All the events of a snapshot have one time. */
+    if (!pass->is_repeated && (!count || chunk->readings[sort].items[count - 1].time_ns != reading.time_ns))
+        array_add(&chunk->arena, &chunk->readings[sort], reading);
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    return COMPARE(((const struct jfr_reading *)left)->time_ns, ((const struct jfr_reading *)right)->time_ns);
+}
+
+void jfr_chunk_sort_readings(struct jfr_chunk *chunk)
+{
+    for (size_t sort = 0; sort < READING_SORT_COUNT; sort++)
+        if (chunk->readings[sort].count)
+            qsort(chunk->readings[sort].items, chunk->readings[sort].count, sizeof(struct jfr_reading), compare_times);
+}
+
+/* `time_ns` is by the chunk's own clock. */
+static const struct jfr_reading *find_before(const struct jfr_chunk *chunk, enum reading_sort sort, int64_t time_ns)
+{
+    const struct carried_readings *inherited = &chunk->settings.inherited_readings[sort];
+    const struct jfr_reading *readings = chunk->readings[sort].items;
+    size_t low = 0, high = chunk->readings[sort].count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (readings[middle].time_ns < time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low)
+        return &readings[low - 1];
+
+    const struct jfr_reading *found =
+        inherited->latest.time_ns < time_ns ? &inherited->latest : &inherited->before_chunk;
+    return found->time_ns > 0 && found->time_ns < time_ns ? found : NULL;
+}
+
+const struct jfr_reading *jfr_reading_before(const struct jfr_pass *pass, enum reading_sort sort, int64_t time_ns)
+{
+    return find_before(pass->chunk, sort, own_time_ns(pass, time_ns));
+}
+
+void jfr_chunk_readings_to_carry(const struct jfr_chunk *chunk, struct carried_readings carried[READING_SORT_COUNT])
+{
+    for (size_t sort = 0; sort < READING_SORT_COUNT; sort++) {
+        int64_t first_ns = chunk->readings[sort].count ? chunk->readings[sort].items[0].time_ns : INT64_MAX;
+        const struct jfr_reading *before = find_before(chunk, sort, first_ns);
+        const struct jfr_reading *latest = find_before(chunk, sort, INT64_MAX);
+        carried[sort] = (struct carried_readings){before ? *before : (struct jfr_reading){0},
+                                                  latest ? *latest : (struct jfr_reading){0}};
+    }
+}
