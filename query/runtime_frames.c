@@ -62,14 +62,14 @@ static const char *idle_functions[] = {
     "java.util.concurrent.ThreadPoolExecutor.getTask",
     "jdk.jfr.internal.PlatformRecorder.takeNap",
     "org.apache.catalina.core.StandardServer.await",
-    "org.apache.tomcat.util.net.NioEndpoint.serverSocketAccept",
     "org.apache.tomcat.util.threads.ThreadPoolExecutor.getTask",
     "org.eclipse.jetty.server.Server.join",
-    "org.eclipse.jetty.server.ServerConnector.accept",
     "org.eclipse.jetty.util.thread.QueuedThreadPool$Runner.idleJobPoll",
     "org.eclipse.jetty.util.thread.ReservedThreadExecutor$ReservedThread.reservedWait",
     "org.eclipse.jetty.util.thread.ReservedThreadExecutor$ReservedThread.waitForTask",
     "org.jboss.threads.EnhancedQueueExecutor$PoolThreadNode.park",
+    "sun.nio.ch.EPoll.wait",
+    "sun.nio.ch.Net.accept",
 };
 
 /* These wait for work and then do it, so a thread is idle only if what they call directly is waiting. */

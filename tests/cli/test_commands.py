@@ -106,7 +106,7 @@ def test_units_that_have_nothing_in_common_are_refused_by_name(file):
 def test_inspect_lists_what_is_not_collected():
     lines = [line.split() for line in stackwell("inspect", DATA / "jdk25-cputime.jfr.gz").stdout.splitlines()]
     assert ["cpu", "delta", "401"] in [line[:3] for line in lines]
-    assert ["jdk.CPUTimeSample", "401", "as", "cpu"] in lines
+    assert ["jdk.CPUTimeSample", "401", "as", "cpu;"] in [line[:4] for line in lines]
     assert ["jdk.ExecutionSample", "536", "on", "request:"] in [line[:4] for line in lines]
     assert "sample type 3: inuse_space, the value of heap" in stackwell("inspect", DATA / "go126-heap.pb.gz").stdout
 

@@ -2,16 +2,13 @@
 
 import collections
 import itertools
-import json
 import os
-import pathlib
 import random
-import shutil
-import subprocess
 import time
 
 import pytest
 
+import jvms
 import native
 from harness import folded, heap_target, wait_for
 
@@ -24,21 +21,12 @@ EVENTS = {
 }
 
 
-def installed_jdks():
-    """The one on PATH, and any later one beside it."""
-    homes = {pathlib.Path(shutil.which("javac")).resolve().parents[1]}
-    return sorted(
-        homes
-        | {home.resolve() for home in pathlib.Path("/usr/lib/jvm").glob("*-2[1-9]-*") if (home / "bin/jfr").exists()}
-    )
-
-
 def counts_by_the_jdk(home, recording):
-    command = [home / "bin/jfr", "print", "--json", "--stack-depth", "1", "--events", ",".join(EVENTS), recording]
     counts = collections.Counter()
-    for event in json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["recording"]["events"]:
-        thread = event["values"].get("sampledThread") or event["values"]["eventThread"]
-        counts[EVENTS[event["type"]], thread["javaName"] or thread["osName"]] += 1
+    for name, events in jvms.read_events(recording, EVENTS, home).items():
+        for event in events:
+            thread = event.get("sampledThread") or event["eventThread"]
+            counts[EVENTS[name], thread["javaName"] or thread["osName"]] += 1
     return dict(counts)
 
 
@@ -73,7 +61,7 @@ class WatchedGoService:
             assert event == "cpu" or all(one[1] <= next_one[0] for one, next_one in itertools.pairwise(sorted(spans)))
 
 
-@pytest.mark.parametrize("home", installed_jdks(), ids=lambda home: home.name)
+@pytest.mark.parametrize("home", jvms.installed_jdks(), ids=lambda home: home.name)
 def test_every_event_counts_once_through_rotations_kills_and_exit(
     db, tmp_path, spawn, start_daemon, java_classes, home, start_go, serve, file
 ):
@@ -123,7 +111,9 @@ def test_every_event_counts_once_through_rotations_kills_and_exit(
     daemon.stop()
 
     of_jvm = "WHERE service = 'orders'"
-    rows = db.rows(f"SELECT event, thread, sum(samples) FROM samples {of_jvm} GROUP BY 1, 2")
+    rows = db.rows(
+        f"SELECT event, thread, sum(samples) FROM samples {of_jvm} AND event IN {tuple(EVENTS.values())} GROUP BY 1, 2"
+    )
     assert {(event, thread): count for event, thread, count in rows} == counts_by_the_jdk(home, dump)
     for event in EVENTS.values():
         stacks = db.rows(

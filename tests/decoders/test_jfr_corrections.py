@@ -12,7 +12,8 @@ import subprocess
 import pytest
 
 from builders import MORE_TYPES, NOON, SECOND, TYPES, Chunk, number
-from harness import DATA, ROOT, folded, jfr_print, report, stackwell, unpacked, wait_for
+from harness import DATA, ROOT, folded, report, stackwell, unpacked, wait_for
+from jvms import jfr_print
 
 MIB = 2**20
 MS = 10**6

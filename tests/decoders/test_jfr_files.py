@@ -126,7 +126,10 @@ def test_a_range_can_be_cut_out_of_a_recording(db, file):
 
 def test_the_rate_counts_the_time_in_which_nothing_happened(db, file):
     db.load(file(Chunk(duration=100).setting("jdk.ExecutionSample", "period", "500 ms").cpu(1).cpu(2).build()))
-    assert "Total: 2 samples = 1s, 0.01 cores; observed for 1m40s" in stackwell("top", "--db", db).stdout
+    assert (
+        "Total: 2 samples = 1s of sampled thread time, 0.01 s/s; observed for 1m40s"
+        in stackwell("top", "--db", db).stdout
+    )
     assert db.one("SELECT count(*) FROM profiles") == 2
 
 
@@ -160,6 +163,7 @@ def test_other_types_are_collected_on_request(db, file):
     db.load("--event", "jdk.SocketRead", "--event", "app.Tick", recording)
     assert db.rows("SELECT event, value, unit FROM samples ORDER BY 1") == [
         ("app.Tick", 1, "samples"),
+        ("io", 2500, "ns"),
         ("jdk.SocketRead", 2500, "ns"),
     ]
     assert folded("--event", "jdk.SocketRead", recording) == {"Net.read": 2500}

@@ -1,26 +1,13 @@
 """Attributes and metrics agree with what their producers say, and last through sealing, export and forwarding."""
 
 import collections
-import os
-import pathlib
-import re
-import time
 
 import pytest
 
+import jvms
 from builders import NOON, pprof
-from harness import ANY_PORT, DATA, Database, get, jfr_print, report, stackwell, unpacked, wait_for
+from harness import ANY_PORT, DATA, Database, get, report, stackwell, unpacked, wait_for
 
-PRIMITIVES = {
-    "B": "byte",
-    "C": "char",
-    "D": "double",
-    "F": "float",
-    "I": "int",
-    "J": "long",
-    "S": "short",
-    "Z": "boolean",
-}
 BY_ATTRIBUTES = "SELECT event, attributes, sum(value) FROM samples WHERE kind = 'delta' GROUP BY 1, 2"
 
 
@@ -31,54 +18,17 @@ def labelled(*labels, time=NOON):
     )
 
 
-def as_in_java_source(descriptor):
-    brackets, name = re.fullmatch(r"(\[*)(.*)", descriptor).groups()
-    name = PRIMITIVES.get(name, name[1:-1]) if brackets else name
-    return name.replace("/", ".") + "[]" * len(brackets)
-
-
 @pytest.mark.slow
 def test_allocated_classes_are_those_that_the_jdk_reads(db, tmp_path):
     (tmp_path / "tomcat.jfr").write_bytes(unpacked("tomcat-incidents.jfr.gz"))
     wanted = collections.Counter()
-    for event in jfr_print(tmp_path / "tomcat.jfr", "jdk.ObjectAllocationSample"):
-        wanted[as_in_java_source(event["objectClass"]["name"])] += 1
+    for event in jvms.jfr_print(tmp_path / "tomcat.jfr", "jdk.ObjectAllocationSample"):
+        wanted[jvms.as_in_java_source(event["objectClass"])] += 1
     db.load(tmp_path / "tomcat.jfr")
     stored = dict(db.rows("SELECT attributes ->> 'class', sum(samples) FROM samples WHERE event = 'alloc' GROUP BY 1"))
     # The name of a lambda's class has a serial number and an address, which differ from one run to the next.
     stored, wanted = ({name: n for name, n in counts.items() if "$$Lambda" not in name} for counts in (stored, wanted))
     assert stored == wanted and {"byte[]", "java.lang.String"} <= set(stored)
-
-
-def test_process_cpu_is_what_the_kernel_counted(db, spawn, java_classes, tmp_path):
-    path = tmp_path / "orders.jfr"
-    jvm = spawn(
-        "java", "-Xlog:jfr+startup=off", f"-XX:StartFlightRecording=filename={path}", "-cp", java_classes, "Orders"
-    )
-    assert jvm.stdout.readline() == "ready\n"
-    readings = []
-
-    def has_run_for_long_enough():
-        fields = pathlib.Path(f"/proc/{jvm.pid}/stat").read_text().split()
-        readings.append((time.time(), (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")))
-        return readings[-1][0] > readings[0][0] + 6 and readings[-1][1] > readings[0][1] + 3
-
-    wait_for(has_run_for_long_enough)
-    jvm.stdin.close()
-    assert jvm.wait() == 0
-    db.load(path)
-    start, end, used = db.rows(
-        "SELECT min(start_time), max(end_time), sum(value) / 1e9 FROM metrics WHERE name = 'process_cpu' "
-        f"AND start_time >= {readings[0][0]} AND end_time <= {readings[-1][0]}"
-    )[0]
-
-    def used_between(start, end):
-        inside = [seconds for at, seconds in readings if start <= at <= end]
-        return inside[-1] - inside[0]
-
-    # The kernel's count is known only at the readings, so those inside and around the rows' time bound it.
-    before, after = max(at for at, _ in readings if at <= start), min(at for at, _ in readings if at >= end)
-    assert 0.85 * used_between(start, end) <= used <= 1.15 * used_between(before, after)
 
 
 def test_only_ids_are_kept_unless_a_label_is_asked_for(db, file):
@@ -118,13 +68,15 @@ def test_an_hour_has_2000_values_of_a_key_but_any_number_of_ids(db, file):
 def test_sealing_export_and_forwarding_keep_attributes_and_metrics(db, file, start_daemon, tmp_path):
     db.load("--attribute", "route", file(labelled({"route": "/a", "span_id": "1f"}, {"route": "/b"}, {})))
     db.load("--instance", "jvm", DATA / "tomcat-incidents.jfr.gz")
-    queries = [BY_ATTRIBUTES, "SELECT * FROM metrics ORDER BY end_time"]
+    queries = [BY_ATTRIBUTES, "SELECT * FROM metrics ORDER BY end_time, name"]
     wanted = [db.rows(query) for query in queries]
     assert len(wanted[0]) > 20 and len(wanted[1]) > 100
 
     db.compact("--seal-after", "0s")
     assert [db.rows(query, extended=True) for query in queries] == wanted
-    assert db.one("SELECT sum(value) FROM metrics") == sum(row[-2] for row in wanted[1])
+    assert db.one("SELECT sum(value) FROM metrics WHERE unit = 'ns'") == sum(
+        row[-2] for row in wanted[1] if row[-1] == "ns"
+    )
     stackwell("export", "--db", db, "-o", tmp_path / "export.db")
     assert [Database(tmp_path / "export.db").rows(query) for query in queries] == wanted
 

@@ -18,19 +18,22 @@ def warnings(text):
         ("jdk.SocketReed", 'no event type "jdk.SocketReed"; did you mean "jdk.SocketRead"?'),
         ("SocketRead", 'did you mean "jdk.SocketRead"?'),
         ("aloc", 'did you mean "alloc"?'),
-        ("com.acme.Firewall", "the nearest name that has a stack is"),
-        ("jdk.CPULoad", '"jdk.CPULoad" has no stack, so it is not collected'),
-        ("shop.Request", "shop.Request#stackTrace=true"),
+        ("com.acme.Firewall", "the nearest name is"),
     ],
 )
-def test_a_command_says_once_why_a_type_gives_no_stacks(db, name, advice):
+def test_a_command_says_once_that_a_type_is_unknown(db, name, advice):
     for done in (db.load("--strict", "--event", name, TOMCAT, status=None), stackwell("top", "--event", name, TOMCAT)):
         assert [advice in line for line in warnings(done.stderr)] == [True]
 
 
-@pytest.mark.parametrize("name", ["jdk.SocketRead", "jdk.FileRead", "alloc", "wall"])
+@pytest.mark.parametrize("name", ["jdk.SocketRead", "jdk.FileRead", "alloc", "wall", "jdk.CPULoad", "shop.Request"])
 def test_a_good_name_needs_no_events(name):
     assert warnings(stackwell("top", "--event", name, TOMCAT).stderr) == []
+
+
+def test_a_command_says_how_to_get_the_stacks_that_a_type_of_the_jdk_lacks(file):
+    path = file(Chunk().add("jdk.SocketRead", 1, 0, 5).build())
+    assert "jdk.SocketRead#stackTrace=true" in stackwell("top", "--event", "jdk.SocketRead", path).stderr
 
 
 def test_a_type_may_be_in_any_chunk_of_any_file(db, file):
@@ -56,7 +59,7 @@ def test_a_target_warns_once_and_says_when_the_type_turns_up(db, tmp_path, start
     publish(db, tmp_path, Chunk(10).build(), 2)
     publish(db, tmp_path, Chunk(20).add("app.Late", 21, "App.late").build(TYPES | MORE_TYPES), 3)
     log = daemon.log.read_text()
-    assert [line.split('"')[1] for line in warnings(log)] == ["jdk.SocketReed", "jdk.DataLoss", "app.Late"]
+    assert [line.split('"')[1] for line in warnings(log)] == ["jdk.SocketReed", "app.Late"]
     assert all("target jvm" in line and "extra_events" in line for line in warnings(log))
     assert log.count('"app.Late" has now been registered') == 1
 

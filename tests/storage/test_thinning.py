@@ -65,7 +65,8 @@ def test_heavy_stacks_and_common_attribute_values_stay_and_rare_ones_are_cut(tie
 
 
 def test_a_metric_keeps_a_row_for_each_minute(tiers):
-    by_minute = "SELECT CAST(end_time - 0.0005 AS INTEGER) / 60, sum(value), count(*) FROM metrics GROUP BY 1"
+    by_minute = "SELECT CAST(end_time - 0.0005 AS INTEGER) / 60, sum(value), count(*) FROM metrics "
+    by_minute += "WHERE name = 'process_cpu' GROUP BY 1"
     plain, tiered = tiers
     wanted = [(minute, value, 1) for minute, value, _ in plain.rows(by_minute)]
     assert tiered.rows(by_minute) == tiered.rows(by_minute, extended=True) == wanted and len(wanted) > 10

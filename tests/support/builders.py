@@ -107,6 +107,18 @@ MORE_TYPES = {
     "jdk.ActiveRecording": "startTime:long recordingStart:long",
     "app.Late": COMMON_FIELDS,
     "jdk.JVMInformation": "startTime:long jvmStartTime:long pid:long",
+    "float": "",
+    "java.lang.Class": "name:*Symbol",
+    "jdk.CPUInformation": "startTime:long hwThreads:int",
+    "jdk.CPULoad": "startTime:long jvmUser:float jvmSystem:float",
+    "jdk.ContainerCPUThrottling": "startTime:long cpuThrottledTime:long",
+    "jdk.GCPhasePause": "startTime:long duration:long",
+    "jdk.ResidentSetSize": "startTime:long size:long",
+    "jdk.ObjectCount": "startTime:long objectClass:*java.lang.Class count:long totalSize:long",
+    "jdk.ObjectCountAfterGC": "startTime:long objectClass:*java.lang.Class count:long totalSize:long",
+    "profiler.Malloc": COMMON_FIELDS + " size:long contextId:long traceIdHi:long traceIdLo:long",
+    "datadog.ExecutionSample": COMMON_FIELDS + " spanId:long",
+    "app.Order": "startTime:long items:int isGift:boolean price:double note:java.lang.String clerk:*java.lang.Thread",
 }
 TYPE_IDS = {name: 20 + 600 * i for i, name in enumerate(TYPES | MORE_TYPES)}
 

@@ -64,12 +64,6 @@ def expected(name, key, column=-1):
     return {stack: value for stack, value in sums.items() if value}
 
 
-def jfr_print(path, event):
-    """Returns the events of one type, as the JDK's own reader gives them."""
-    command = ["jfr", "print", "--json", "--stack-depth", "1", "--events", event, path]
-    return [entry["values"] for entry in json.loads(subprocess.check_output(command))["recording"]["events"]]
-
-
 def free_port():
     """Returns a port that stays free until the caller uses it, even while other runs of the tests are going on.
 
