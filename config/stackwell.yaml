@@ -20,4 +20,4 @@ targets:
 #    jfr: /var/lib/orders/jfr # A JVM's repository, or a directory, file, glob or HTTP URL.
 #    threads: true
 #    max_stack_depth: 256
-#    extra_events: [jdk.SocketRead]
+#    extra_events: [jdk.JavaExceptionThrow]

@@ -208,7 +208,7 @@ static void add_loss_gaps(struct chunk_update *update, const struct jfr_result *
         int64_t count;
         const char *reason, *event, *what;
     } losses[] = {
-        {result->incomplete_events, GAP_UNDEFINED_REFERENCE, NULL,
+        {result->incomplete_events, GAP_UNDEFINED_REFERENCE, result->incomplete_event,
          "events that count under a placeholder, as the chunk does not define their stack, method or thread"},
         {result->lost_samples, GAP_PRODUCER_LOSS, EVENT_CPU, "CPU time samples that the JVM says it lost"},
         {result->lost_bytes, GAP_PRODUCER_LOSS, NULL, "bytes of events that the JVM says it dropped"},

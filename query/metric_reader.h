@@ -24,6 +24,13 @@ struct metric_row {
     int64_t value;
 };
 
+/* Whether any of the row's time is in the range. A reading has no length, and is in it if its moment is. */
+static inline bool metric_row_touches(const struct metric_row *row, struct time_range range)
+{
+    return window_ends_in(row->window, range) ||
+           time_range_length_ms(time_range_overlap(window_span(row->window), range));
+}
+
 /* Start with `selection`, `arena` and `add_row` set, and perhaps `events`. It must not move. */
 struct metric_reader {
     struct consumer consumer;

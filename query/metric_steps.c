@@ -2,13 +2,6 @@
  * decides the steps. The second time adds the rows up. */
 #include "query/metric_steps.h"
 
-/* Whether a row that is being read concerns the range. A reading has no length. */
-static bool touches_range(const struct metric_row *row, struct time_range range)
-{
-    return window_ends_in(row->window, range) ||
-           time_range_length_ms(time_range_overlap(window_span(row->window), range));
-}
-
 /* The scope */
 
 struct surveyor {
@@ -25,7 +18,7 @@ static void survey_row(struct metric_reader *reader, const struct metric_row *ro
     if (row->type != surveyor->type)
         return;
     (void)table_intern(reader->arena, &surveyor->processes, &(uint64_t){row->process});
-    if (touches_range(row, reader->selection->range))
+    if (metric_row_touches(row, reader->selection->range))
         surveyor->extent = time_range_join(surveyor->extent, window_span(row->window));
 }
 

@@ -8,7 +8,7 @@
 
 struct process_sums {
     bool has_process_cpu, has_gc_cpu;
-    int64_t process_cpu_ns, gc_cpu_ns;
+    struct measured_time process_cpu, gc_cpu;
     double sampled_ns;
 };
 
@@ -36,24 +36,28 @@ static void keep_longest_pauses(struct process_facts *facts)
     facts->long_pauses.count = MIN(facts->long_pauses.count, FACTS_MAX_PAUSES);
 }
 
+/* Returns the part of a row's value that falls in the range, as if it were spread evenly over the row's time. */
+static int64_t part_in_range(const struct fact_finder *finder, const struct metric_row *row)
+{
+    struct time_range span = {MIN(row->window->start_ms, row->window->end_ms - 1), row->window->end_ms};
+    int64_t overlap_ms = time_range_length_ms(time_range_overlap(span, finder->reader.selection->range));
+
+    return (int64_t)((int128_t)row->value * overlap_ms / time_range_length_ms(span));
+}
+
 static void add_pause(struct fact_finder *finder, const struct metric_row *row)
 {
     const struct metered_process *process = &finder->reader.processes.items[row->process];
     struct process_facts *facts = finder->facts;
-    struct time_range span = window_span(row->window);
-    int64_t overlap_ms = time_range_length_ms(time_range_overlap(span, finder->reader.selection->range));
 
-    if (!overlap_ms)
-        return;
     facts->pause_count++;
-    facts->paused_ns =
-        clamp_to_int64(facts->paused_ns + (int128_t)row->value * overlap_ms / time_range_length_ms(span));
+    facts->paused_ns = add_saturating(facts->paused_ns, part_in_range(finder, row));
     if (!metric_is_long_pause(row->type, row->window, row->value))
         return;
     if (facts->long_pauses.count == (size_t)2 * FACTS_MAX_PAUSES)
         keep_longest_pauses(facts);
     array_add(finder->reader.arena, &facts->long_pauses,
-              (struct pause){span, row->value, process->service, process->instance});
+              (struct pause){window_span(row->window), row->value, process->service, process->instance});
 }
 
 /* A sample can end a moment outside the time that its recording says it covers. */
@@ -68,19 +72,34 @@ static void add_settings(struct fact_finder *finder, const struct metric_row *ro
         recording_settings_add(&finder->facts->settings, name);
 }
 
-static void add_amount(struct fact_finder *finder, const struct metric_row *row, struct process_sums *sums)
+static void add_samples(const struct metric_row *row, struct process_sums *sums)
 {
-    if (row->series->kind != KIND_METRIC) {
-        int64_t scale_ns = profile_window_scale_ns(row->part, (size_t)(row->window - row->part->windows.items));
-        bool is_time = strcmp(profile_string(row->part, row->series->unit), UNIT_NS) == 0;
-        sums->sampled_ns += (double)row->value * (double)(is_time ? 1 : scale_ns);
-    } else if (row->type && strcmp(row->type->name, METRIC_PROCESS_CPU) == 0) {
+    int64_t scale_ns = profile_window_scale_ns(row->part, (size_t)(row->window - row->part->windows.items));
+    bool is_time = strcmp(profile_string(row->part, row->series->unit), UNIT_NS) == 0;
+
+    sums->sampled_ns += (double)row->value * (double)(is_time ? 1 : scale_ns);
+}
+
+static void measured_time_add(struct measured_time *sum, struct measured_time added)
+{
+    sum->in_rows_ns = add_saturating(sum->in_rows_ns, added.in_rows_ns);
+    sum->in_range_ns = add_saturating(sum->in_range_ns, added.in_range_ns);
+}
+
+static void add_metric(struct fact_finder *finder, const struct metric_row *row, struct process_sums *sums)
+{
+    struct time_range range = finder->reader.selection->range;
+    struct measured_time time = {window_ends_in(row->window, range) ? row->value : 0, part_in_range(finder, row)};
+
+    if (strcmp(row->type->name, METRIC_GC_PAUSE) == 0) {
+        add_pause(finder, row);
+    } else if (strcmp(row->type->name, METRIC_PROCESS_CPU) == 0) {
         sums->has_process_cpu = true;
-        sums->process_cpu_ns = add_saturating(sums->process_cpu_ns, row->value);
-        coverage_add(&finder->measured, finder->reader.arena, window_span(row->window));
-    } else if (row->type && strcmp(row->type->name, METRIC_GC_CPU) == 0) {
+        measured_time_add(&sums->process_cpu, time);
+        coverage_add(&finder->measured, finder->reader.arena, time_range_overlap(window_span(row->window), range));
+    } else if (strcmp(row->type->name, METRIC_GC_CPU) == 0) {
         sums->has_gc_cpu = true;
-        sums->gc_cpu_ns = add_saturating(sums->gc_cpu_ns, row->value);
+        measured_time_add(&sums->gc_cpu, time);
     }
 }
 
@@ -96,12 +115,12 @@ static void add_row(struct metric_reader *reader, const struct metric_row *row)
     if (!is_wanted(finder, row->process) ||
         (row->process >= finder->sums.count && !array_extend(reader->arena, &finder->sums, row->process + 1)))
         return;
-    if (!row->type && series_is_settings(row->part, row->series))
+    if (row->series->kind != KIND_METRIC && window_ends_in(row->window, reader->selection->range))
+        add_samples(row, &finder->sums.items[row->process]);
+    else if (row->type && metric_row_touches(row, reader->selection->range))
+        add_metric(finder, row, &finder->sums.items[row->process]);
+    else if (!row->type && series_is_settings(row->part, row->series))
         add_settings(finder, row);
-    else if (row->type && strcmp(row->type->name, METRIC_GC_PAUSE) == 0)
-        add_pause(finder, row);
-    else if (window_ends_in(row->window, reader->selection->range))
-        add_amount(finder, row, &finder->sums.items[row->process]);
 }
 
 static void list_wanted(struct fact_finder *finder, const struct scope *scope)
@@ -128,13 +147,14 @@ static void add_up_processes(struct fact_finder *finder)
             continue;
         measured_count++;
         facts->has_gc_cpu |= sums->has_gc_cpu;
-        facts->process_cpu_ns = add_saturating(facts->process_cpu_ns, sums->process_cpu_ns);
-        facts->gc_cpu_ns = add_saturating(facts->gc_cpu_ns, sums->gc_cpu_ns);
+        measured_time_add(&facts->process_cpu, sums->process_cpu);
+        measured_time_add(&facts->gc_cpu, sums->gc_cpu);
         facts->sampled_ns += sums->sampled_ns;
     }
     facts->has_process_cpu = measured_count > 0;
     facts->lacks_processes = measured_count < finder->wanted.count;
-    facts->cores = (double)facts->process_cpu_ns / NS_PER_MS / (double)MAX(coverage_merge(&finder->measured, 0), 1);
+    facts->cores =
+        (double)facts->process_cpu.in_range_ns / NS_PER_MS / (double)MAX(coverage_merge(&finder->measured, 0), 1);
 }
 
 const struct process_facts *process_facts_read(struct dataset *dataset, const struct scope *scope, struct error *err)

@@ -13,14 +13,20 @@ struct pause {
     const char *service, *instance;
 };
 
+/* A row of a metric can be long beside a short range, so there are two ways to add the rows up. */
+struct measured_time {
+    int64_t in_rows_ns;  /* The rows that end in the range count whole, as in SQL. */
+    int64_t in_range_ns; /* Each row counts for the part of its time that is in the range. */
+};
+
 struct process_facts {
     struct recording_settings settings;
     bool is_thread_time; /* The scope is of `cpu`, and at least some of that is the JDK's sampled thread time. */
 
-    /* These are about the processes whose CPU time was measured, and count the rows that end in the range. */
+    /* These are about the processes whose CPU time was measured. */
     bool has_process_cpu, has_gc_cpu;
     bool lacks_processes; /* The scope has other processes too. */
-    int64_t process_cpu_ns, gc_cpu_ns;
+    struct measured_time process_cpu, gc_cpu;
     double cores;
     double sampled_ns; /* If the scope is of `cpu`, it is the time of all their samples, whatever the filters. */
 

@@ -107,8 +107,8 @@ static void write_json_facts(struct json_writer *json, const struct scope *scope
     bool is_whole = facts->has_process_cpu && !facts->lacks_processes;
 
     json_write_bool(json, "sampled_thread_time", facts->is_thread_time);
-    write_json_amount(json, "process_cpu_ns", is_whole, facts->process_cpu_ns);
-    write_json_amount(json, "gc_cpu_ns", is_whole && facts->has_gc_cpu, facts->gc_cpu_ns);
+    write_json_amount(json, "process_cpu_ns", is_whole, facts->process_cpu.in_rows_ns);
+    write_json_amount(json, "gc_cpu_ns", is_whole && facts->has_gc_cpu, facts->gc_cpu.in_rows_ns);
     write_json_amount(json, "gc_pause_ns", facts->pause_count, facts->paused_ns);
     json_open_object(json, "thresholds_ns");
     for (size_t i = 0; i < THRESHOLD_EVENT_COUNT; i++)

@@ -20,7 +20,7 @@ static struct label time_of(int64_t ns)
 
 static double share_of_process(const struct process_facts *facts, double ns)
 {
-    return ns / (double)MAX(facts->process_cpu_ns, 1);
+    return ns / (double)MAX(facts->process_cpu.in_range_ns, 1);
 }
 
 static const char *remark_on_process_cpu(const struct process_facts *facts, struct arena *arena)
@@ -32,8 +32,8 @@ static const char *remark_on_process_cpu(const struct process_facts *facts, stru
 
     const char *line =
         arena_printf(arena, "Process CPU%s: %s, %.3g cores", facts->lacks_processes ? " of the JVMs among these" : "",
-                     time_of(facts->process_cpu_ns).text, facts->cores);
-    if (!facts->process_cpu_ns)
+                     time_of(facts->process_cpu.in_range_ns).text, facts->cores);
+    if (!facts->process_cpu.in_range_ns)
         return line;
     line = arena_printf(arena, "%s. %s %.0f%% of it", line,
                         facts->is_thread_time ? "The sampled thread time explains" : "The samples explain",
@@ -41,13 +41,13 @@ static const char *remark_on_process_cpu(const struct process_facts *facts, stru
     /* Other samplers see the collector's threads too, so its time may be in their share already. */
     if (facts->has_gc_cpu)
         line = arena_printf(arena, "%s, and garbage collection %s%.0f%%", line, facts->is_thread_time ? "" : "took ",
-                            100 * share_of_process(facts, (double)facts->gc_cpu_ns));
+                            100 * share_of_process(facts, (double)facts->gc_cpu.in_range_ns));
     return arena_printf(arena, "%s.", line);
 }
 
 static const char *remark_on_sampler(const struct process_facts *facts, struct arena *arena)
 {
-    double explained = share_of_process(facts, facts->sampled_ns + (double)facts->gc_cpu_ns);
+    double explained = share_of_process(facts, facts->sampled_ns + (double)facts->gc_cpu.in_range_ns);
 
     if (!facts->is_thread_time || !facts->has_process_cpu || fabs(explained - 1) < MISFIT_SHARE ||
         facts->cores * fmax(explained, 1) < IDLE_CORES)

@@ -40,6 +40,7 @@ struct jfr_result {
     size_t event_count;
 
     int64_t incomplete_events;            /* The chunk lacks their stack, method or thread, so a placeholder is used. */
+    const char *incomplete_event;         /* All of those count as this event. It is NULL if they count as several. */
     int64_t capped_threads, capped_bytes; /* They say what JFR_FIRST_WEIGHT_CAP has left out. */
     int64_t lost_samples, lost_bytes;     /* The JVM itself reports that it lost these. */
 };

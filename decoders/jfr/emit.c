@@ -36,6 +36,7 @@ struct emitter {
     struct jfr_result *result;
     int64_t observed_from_ms, observed_to_ms;
     const char *shown_event; /* Unless this is NULL, only the samples of this list of events get their stacks. */
+    bool has_incomplete;
     TABLE(struct placed_window) windows;
     TABLE(struct type_series) series;
 };
@@ -243,6 +244,15 @@ static struct destination find_destination(struct emitter *emitter, const struct
     return destination;
 }
 
+static void note_incomplete_event(struct emitter *emitter, uint32_t window)
+{
+    const char *event = profile_string(emitter->profile, profile_window_series(emitter->profile, window)->event);
+    struct jfr_result *result = emitter->result;
+
+    result->incomplete_event = !emitter->has_incomplete || result->incomplete_event == event ? event : NULL;
+    emitter->has_incomplete = true;
+}
+
 static void add_tally(struct emitter *emitter, const struct tally *tally, const struct destination *destination)
 {
     const struct jfr_pass *pass = emitter->pass;
@@ -269,7 +279,10 @@ static void add_tally(struct emitter *emitter, const struct tally *tally, const 
         if (measure->value_per_event)
             sample.value = clamp_to_int64((int128_t)tally->count * measure->value_per_event);
         array_add(emitter->profile->arena, &emitter->profile->samples, sample);
-        is_incomplete = stack.is_incomplete || destination->thread.is_incomplete;
+        /* An old object often outlives its thread, which the JVM then no longer describes. */
+        is_incomplete = stack.is_incomplete || (destination->thread.is_incomplete && type->role != ROLE_OLD_OBJECT);
+        if (is_incomplete)
+            note_incomplete_event(emitter, sample.window);
     }
     if (is_incomplete)
         emitter->result->incomplete_events += tally->count;

@@ -238,7 +238,7 @@ def test_an_undefined_stack_is_counted_and_reported_unless_strict(db, file):
     assert db.total("cpu") == 0
     assert "placeholder" in db.load(recording).stderr
     assert db.stacks("cpu") == {"App.main": 1, "[no stack]": 2}
-    assert db.one("SELECT count FROM gaps WHERE reason = 'undefined_reference'") == 1
+    assert db.rows("SELECT event, count FROM gaps WHERE reason = 'undefined_reference'") == [("cpu", 1)]
 
 
 def test_a_loss_that_the_jvm_reports_is_a_gap(db, file):

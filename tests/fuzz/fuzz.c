@@ -23,6 +23,7 @@ bool fuzz_accepts(bool ok, const struct error *err)
 struct decode_options fuzz_options(size_t size)
 {
     static const char *events[] = {"jdk.SocketRead", "jdk.ThreadSleep"}, *labels[] = {"bytes", "request"};
+    static const char *fields[] = {"note", "load", "size", "state", "objectClass"};
 
     return (struct decode_options){
         .raw = size % 3 == 0,
@@ -31,6 +32,7 @@ struct decode_options fuzz_options(size_t size)
         .split_threads = size % 2,
         .extra_events = {events, COUNT_OF(events)},
         .sample_labels = {labels, COUNT_OF(labels)},
+        .attributes = {fields, size % 4 ? COUNT_OF(fields) : 0},
         .folded_has_no_values = size % 7 == 0,
     };
 }

@@ -2,6 +2,7 @@
 #include "core/byte_source.h"
 #include "core/labels.h"
 #include "core/scanner.h"
+#include "exchange/pyroscope/java_labels.h"
 #include "exchange/pyroscope/pushes.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -52,6 +53,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct push push = {.arena = &arena, .peer = "peer"};
     struct memory_source body = memory_source_of(bytes_of("main 1"));
     struct bytes rest = {data, size};
+    struct memory_source whole = memory_source_of(rest);
     struct ingest_parameters parameters = {0};
     const char **texts[] = {&parameters.name,        &parameters.from,  &parameters.until,      &parameters.format,
                             &parameters.sample_rate, &parameters.units, &parameters.aggregation};
@@ -59,6 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     take_message(&push, rest, ENCODING_PROTO);
     take_message(&push, rest, ENCODING_JSON);
+    fuzz_accepts(java_labels_read(&whole.source, &arena, &err), &err);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = rest.size ? arena_copy(&arena, scan_until(&rest, '\n')) : NULL;
     check_answer(pyroscope_ingest(&push, &parameters, &body.source, rest, &err), &err);

@@ -7,7 +7,7 @@ import struct
 import subprocess
 import tempfile
 
-from builders import Chunk, cpu_profile, field, heap_profile, pprof
+from builders import MORE_TYPES, TYPES, Chunk, cpu_profile, field, heap_profile, pprof
 from harness import DATA, ROOT, unpacked
 
 BLOCK_PREFIX_BYTES = 9
@@ -24,6 +24,12 @@ def jfr() -> list[bytes]:
     busy.add("jdk.CPUTimeSample", 2, "A.run", 7).add("jdk.ObjectAllocationSample", 3, "A.new", 2**30)
     busy.add("jdk.JavaMonitorEnter", 4, "A.lock", 5).add("jdk.SocketRead", 15, 99, 5).raw("jdk.DataLoss", 5, b"\1")
     built = [Chunk(encoding=encoding).cpu(1, "É.é").build() for encoding in (3, 4, 5)]
+    measured = Chunk().setting("jdk.JavaMonitorEnter", "threshold", "10 ms").add("jdk.JavaMonitorEnter", 1, "A.b", 5)
+    measured.raw("jdk.CPUInformation", 0, b"\2").raw("jdk.GCPhasePause", 1, b"\7").raw("jdk.ResidentSetSize", 1, b"\7")
+    for time in (1, 2):
+        measured.raw("jdk.CPULoad", time, b"\x3e" * 8).raw("jdk.ContainerCPUThrottling", time, bytes([time]))
+        measured.raw("jdk.ObjectCount", time, b"\1\2\3").add("profiler.Malloc", time, "A.b", 8, 1, 2, 3)
+    built.append(measured.add("datadog.ExecutionSample", 1, "A.b", 5).build(TYPES | MORE_TYPES))
     return [*built, busy.build(), busy.build() + Chunk(10).cpu(11).build(), *real("ap-killed*", "jdk17-live2*")]
 
 

@@ -80,19 +80,14 @@ def plant_incidents(run, port, quota):
 
     @contextlib.contextmanager
     def incident(name):
-        start = time.time()
+        second = int(time.time())
+        start = wait_for(lambda: time.time() >= second + 1 and time.time())  # It shares no window with the last.
         yield
         run.times[name] = (start, time.time())
 
     if quota:
         quota.set(UNLIMITED_CORES)
-    with incident("healthy"):
-        ask("/collect")
-    with incident("leak"):
-        ask("/login", 4)
-        ask("/collect")
-    with incident("dump"):
-        ask("/dump")
+    ask("/collect", 8)  # This starts Tomcat's threads, which would otherwise wait for each other to load classes.
     with incident("waits"):
         ask("/reserve", 8)
         ask("/quote", 4)
@@ -111,6 +106,12 @@ def plant_incidents(run, port, quota):
             enough = run.clock.seconds() + 4
             wait_for(lambda: ask("/reprice", 2) or run.clock.seconds() > enough)
         quota.set(UNLIMITED_CORES)
+    # A dump starts a new chunk, whose times the JDK's reader works out in another way. So it comes last.
+    with incident("healthy"):
+        ask("/collect")
+    ask("/login", 4)
+    ask("/collect")
+    ask("/dump")
     done = time.time()
     wait_for(
         lambda: (
@@ -200,6 +201,11 @@ def first_of(found):
 def test_sealing_has_sealed_it_all(run):
     assert run.plain.rows("SELECT DISTINCT sealed FROM profiles") == [(0,)]
     assert run.sealed.rows("SELECT DISTINCT sealed FROM profiles") == [(1,)]
+
+
+def test_old_objects_whose_threads_have_ended_leave_no_gap(run):
+    events = {row[0] for row in run.plain.rows("SELECT event FROM gaps WHERE reason = 'undefined_reference'")}
+    assert "old_objects" not in events and (run.version < 21 or None not in events)
 
 
 def test_a_leak_is_named_by_its_class(run, db):

@@ -59,6 +59,12 @@ def test_no_pause_is_zero_and_no_recording_is_no_data(db, file):
     assert column(db, "gc_pause", "value", *TWO_MINUTES) == [5 * SECOND, 5 * SECOND, 0, None]
 
 
+def test_a_short_range_is_compared_with_its_own_part_of_the_rows(db, file):
+    db.load(file(recording()))
+    found = report("top", "--db", db, "--from", START + 10, "--to", START + 12.6)
+    assert found["process_cpu_ns"] == 2 * SECOND and found["remarks"][0].startswith("Process CPU: 2.60s, 1 cores")
+
+
 def test_process_cpu_is_null_unless_all_of_the_selection_has_it(db, file):
     db.load("--service", "jvm", file(recording()))
     db.load("--service", "go", file(cpu_profile({"main": 1}, time=START, duration=10)))
