@@ -302,7 +302,7 @@ static void explain_empty(struct command_run *command)
     dataset_close(&whole);
 
     const char *event = arguments->report.event ? arguments->report.event : "";
-    if (strcmp(event, EVENT_HEAP) == 0 && command->run.scope.facts && command->run.scope.facts->recorded_ms)
+    if (strcmp(event, EVENT_HEAP) == 0)
         log_info("a JVM gives heap with jdk.ObjectCountAfterGC#enabled=true, or with async-profiler's option live; "
                  "see also --event old_objects and `timeline --metric heap_after_gc`");
     if (strcmp(event, EVENT_OLD_OBJECTS) == 0)

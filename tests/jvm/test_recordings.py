@@ -186,6 +186,14 @@ def test_inspect_lists_attributes_metrics_and_fields():
         assert re.search(f"^{line}$", text, re.MULTILINE)
 
 
+@pytest.mark.parametrize(
+    ("event", "advice"), [("heap", "jdk.ObjectCountAfterGC#enabled=true"), ("old_objects", "JFR.dump")]
+)
+def test_an_empty_hunt_for_a_leak_says_what_the_jvm_needs(file, event, advice):
+    path = file(Chunk().cpu(1).build())
+    assert advice in stackwell("diff", path, "--base", path, "--event", event, status=1).stderr
+
+
 def test_check_says_what_the_settings_leave_out():
     new, old = (stackwell("check", path).stdout for path in (TOMCAT, DATA / "jdk17.jfr.gz"))
     assert re.findall(r"Add (\S+)#enabled=true", new) == ["jdk.CPUTimeSample", "jdk.ObjectCountAfterGC"]
