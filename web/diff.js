@@ -13,7 +13,8 @@ import { Timeline } from "./timeline.js";
 /**
  * @typedef {{base: number, now: number, significant: boolean}} Change
  * @typedef {{name: string, self: Change, cum: Change}} DiffRow
- * @typedef {{unit: string, tests: number, total: Change, rows: DiffRow[], base: {windows: number}, now: {windows: number}}} Diff
+ * @typedef {{windows: number, remarks: string[]}} DiffSide
+ * @typedef {{unit: string, tests: number, total: Change, rows: DiffRow[], base: DiffSide, now: DiffSide}} Diff
  */
 
 /**
@@ -83,6 +84,8 @@ function describeDiff({ total, unit, tests, base, now }, parameters) {
       `Total: ${formatRate(total.base, unit)} before, ${formatRate(total.now, unit)} after, `,
       showChange(total),
     ),
+    ...base.remarks.map((remark) => make("p", { className: "muted" }, `Before: ${remark}`)),
+    ...now.remarks.map((remark) => make("p", { className: "muted" }, `After: ${remark}`)),
     make(
       "div",
       { className: "row" },

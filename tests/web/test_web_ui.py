@@ -9,7 +9,7 @@ from selenium.webdriver.support.select import Select
 
 from browser import start_chromium
 from builders import NOON, cpu_profile, pprof
-from harness import HOSTILE_NAMES, stackwell, wait_for
+from harness import DATA, HOSTILE_NAMES, stackwell, wait_for
 
 START = NOON + 20  # This time is on a whole minute.
 ROW_PIXELS = 19
@@ -169,6 +169,16 @@ def test_two_ranges_are_compared(page, served):
     wait_for(lambda: "base_from" in page.state() and not any("▲" in row[2] for row in page.rows("changes")))
     page.open(f"{served}#view=diff&service=api&event=cpu&last=all")
     assert page.names("changes")[0] == "slow"
+
+
+def test_a_jvms_samples_are_shown_beside_its_measured_cpu(page, db, start_daemon):
+    db.load("--service", "shop", DATA / "tomcat-incidents.jfr.gz")
+    url = start_daemon(listen="127.0.0.1:0").url
+    for view, starts in {"": ["Process CPU"], "view=diff&": ["Before: Process CPU", "After: Process CPU"]}.items():
+        page.open(f"{url}#{view}service=shop&event=cpu&last=all")
+        remarks = [text for text in page.texts("main p") if "The sampled thread time explains" in text]
+        assert [remark.rsplit(":", 1)[0] for remark in remarks] == starts
+        assert "cores" not in "".join(page.texts("main h2, main table"))
 
 
 def test_downloads_are_of_the_selection(page, served):
