@@ -42,7 +42,7 @@ static int64_t part_in_range(const struct fact_finder *finder, const struct metr
     struct time_range span = {MIN(row->window->start_ms, row->window->end_ms - 1), row->window->end_ms};
     int64_t overlap_ms = time_range_length_ms(time_range_overlap(span, finder->reader.selection->range));
 
-    return (int64_t)((int128_t)row->value * overlap_ms / time_range_length_ms(span));
+    return (int64_t)((int128_t)row->value * overlap_ms / MAX(time_range_length_ms(span), 1));
 }
 
 static void add_pause(struct fact_finder *finder, const struct metric_row *row)

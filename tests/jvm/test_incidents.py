@@ -15,7 +15,7 @@ import urllib.request
 import pytest
 
 import jvms
-from harness import ROOT, Daemon, Database, report, stackwell, wait_for
+from harness import IS_SANITIZED, ROOT, Daemon, Database, report, stackwell, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -41,6 +41,9 @@ OTHER_TYPES = [
 ]
 SUPPLIER = "localhost"
 UNLIMITED_CORES = 1000
+JDKS = (
+    jvms.installed_jdks()[-1:] if IS_SANITIZED else jvms.installed_jdks()
+)  # The latest writes the most kinds of event.
 
 
 class SlowSupplier(http.server.BaseHTTPRequestHandler):
@@ -127,7 +130,7 @@ def plant_incidents(run, port, quota):
         run.throttled_ns += quota.throttled_ns()
 
 
-@pytest.fixture(scope="module", params=jvms.installed_jdks(), ids=lambda home: f"jdk{jvms.version_of(home)}")
+@pytest.fixture(scope="module", params=JDKS, ids=lambda home: f"jdk{jvms.version_of(home)}")
 def run(request, tmp_path_factory):
     home, folder = request.param, tmp_path_factory.mktemp("incidents")
     run = types.SimpleNamespace(version=jvms.version_of(home), times={}, folder=folder)

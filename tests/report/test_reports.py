@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from builders import NOON, cpu_profile, heap_profile, pprof
-from harness import DATA, HOSTILE_NAMES, ROOT, folded, own_top, pprof_top, report, stackwell, wait_for
+from harness import DATA, HOSTILE_NAMES, IS_SANITIZED, ROOT, folded, own_top, pprof_top, report, stackwell, wait_for
 
 CPU, HEAP = DATA / "go126-cpu.pb.gz", DATA / "go126-heap.pb.gz"
 SAMPLES = ["--sample-index", "samples"]
@@ -243,6 +243,7 @@ def go_has_pgo():
 
 
 @pytest.mark.skipif(not go_has_pgo(), reason="needs Go 1.21")
+@pytest.mark.skipif(IS_SANITIZED, reason="Go's compiler takes nearly all the time, and other tests run the export")
 def test_an_export_of_a_real_service_guides_its_build(db, tmp_path, spawn, start_daemon, go_service):
     start_daemon({"service": "api", "pprof": spawn(go_service).stdout.readline().strip(), "interval": "1s"})
     # Go counts a call only from samples that end in the callee. This is the one call that it can inline.
