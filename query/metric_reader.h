@@ -24,6 +24,12 @@ struct metric_row {
     int64_t value;
 };
 
+/* Returns the time over which the row's amount is spread, which is at least a millisecond. */
+static inline struct time_range metric_row_span(const struct metric_row *row)
+{
+    return (struct time_range){MIN(row->window->start_ms, row->window->end_ms - 1), row->window->end_ms};
+}
+
 /* Whether any of the row's time is in the range. A reading has no length, and is in it if its moment is. */
 static inline bool metric_row_touches(const struct metric_row *row, struct time_range range)
 {

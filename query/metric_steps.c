@@ -85,7 +85,7 @@ static struct time_range ends_of_steps(const struct steps *steps, struct time_ra
 
 static void add_amount(struct steps *steps, const struct metric_row *row, uint32_t line)
 {
-    struct time_range span = {MIN(row->window->start_ms, row->window->end_ms - 1), row->window->end_ms};
+    struct time_range span = metric_row_span(row);
     struct time_range ends = ends_of_steps(steps, span);
 
     if (window_ends_in(row->window, steps->walk->scope->selection->range))

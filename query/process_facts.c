@@ -39,7 +39,7 @@ static void keep_longest_pauses(struct process_facts *facts)
 /* Returns the part of a row's value that falls in the range, as if it were spread evenly over the row's time. */
 static int64_t part_in_range(const struct fact_finder *finder, const struct metric_row *row)
 {
-    struct time_range span = {MIN(row->window->start_ms, row->window->end_ms - 1), row->window->end_ms};
+    struct time_range span = metric_row_span(row);
     int64_t overlap_ms = time_range_length_ms(time_range_overlap(span, finder->reader.selection->range));
 
     return (int64_t)((int128_t)row->value * overlap_ms / MAX(time_range_length_ms(span), 1));

@@ -10,9 +10,9 @@
 
 /* A pass that covers more windows than this adds no idle ones, so a false duration cannot use up memory. */
 #define MAX_IDLE_WINDOWS (DAY_MS / JFR_WINDOW_MS)
-/* A snapshot stands for the time since the previous one, if that is at most this long. Otherwise it stands for the
- * second time, as a pprof snapshot that comes alone does. */
+/* A snapshot stands for the time since the previous one, if that is at most this long. */
 #define LONGEST_SNAPSHOT_MS (61 * MINUTE_MS)
+/* Otherwise it stands for this long, as a pprof snapshot that comes alone does. */
 #define LONE_SNAPSHOT_MS (15 * SECOND_MS)
 
 /* A window of the profile. Samples with different periods go to different windows, even at the same time. */
@@ -56,6 +56,7 @@ struct measure {
 struct destination {
     struct measure measures[2];
     uint32_t windows[2]; /* A window is NO_ID if its measure has no event. */
+    bool is_shown[2];    /* The samples of that measure get their stacks and attributes. */
     struct jfr_resolved thread;
     const char *state; /* It is the thread's state if the samples are of the wall clock, and otherwise NULL. */
 };
@@ -224,6 +225,11 @@ static uint32_t widen_window(struct emitter *emitter, const struct measure *meas
     return id;
 }
 
+static bool is_shown(const struct emitter *emitter, const char *event)
+{
+    return event && (!emitter->shown_event || event_list_has(emitter->shown_event, event));
+}
+
 static struct destination find_destination(struct emitter *emitter, const struct group *group)
 {
     const struct jfr_pass *pass = emitter->pass;
@@ -234,8 +240,10 @@ static struct destination find_destination(struct emitter *emitter, const struct
             : "";
     struct destination destination = {{usual_measure(pass, type, group, state), extra_measure(pass, type, group)}};
 
-    for (size_t i = 0; i < COUNT_OF(destination.windows); i++)
+    for (size_t i = 0; i < COUNT_OF(destination.windows); i++) {
         destination.windows[i] = widen_window(emitter, &destination.measures[i], group);
+        destination.is_shown[i] = is_shown(emitter, destination.measures[i].event);
+    }
     if (destination.measures[0].event && strcmp(destination.measures[0].event, EVENT_WALL) == 0)
         destination.state = state;
     if (pass->chunk->options->split_threads && type->plan.fields[SLOT_THREAD])
@@ -265,13 +273,14 @@ static void add_tally(struct emitter *emitter, const struct tally *tally, const 
         const struct measure *measure = &destination->measures[i];
         if (destination->windows[i] == NO_ID)
             continue;
-        bool is_shown = !emitter->shown_event || event_list_has(emitter->shown_event, measure->event);
-        struct jfr_resolved stack = jfr_stacks_node(
-            &emitter->pass->stacks, is_shown ? type->plan.fields[SLOT_STACK] : NULL, is_shown ? tally->key.stack : 0);
+        struct jfr_resolved stack =
+            destination->is_shown[i]
+                ? jfr_stacks_node(&emitter->pass->stacks, type->plan.fields[SLOT_STACK], tally->key.stack)
+                : jfr_stacks_node(&emitter->pass->stacks, NULL, 0);
         struct sample sample = {
             .window = destination->windows[i],
             .thread = destination->thread.id,
-            .attributes = is_shown ? jfr_attributes_resolve(&emitter->pass->attributes, &sources) : 0,
+            .attributes = destination->is_shown[i] ? jfr_attributes_resolve(&emitter->pass->attributes, &sources) : 0,
             .node = stack.id,
             .count = measure->count_is_amount ? tally->amount : tally->count,
             .value = measure->value_is_amount ? tally->amount : tally->count,
@@ -359,8 +368,7 @@ bool jfr_pass_emit(struct jfr_pass *pass, int64_t observed_from_ns, struct profi
     };
 
     *result = (struct jfr_result){
-        .capped_threads =
-            !emitter.shown_event || event_list_has(emitter.shown_event, EVENT_ALLOC) ? pass->capped_threads : 0,
+        .capped_threads = is_shown(&emitter, EVENT_ALLOC) ? pass->capped_threads : 0,
         .capped_bytes = pass->capped_bytes,
         .lost_samples = jfr_event_of(chunk, ROLE_CPU_TIME, "", 0) ? pass->lost_samples : 0,
         .lost_bytes = pass->lost_bytes,

@@ -33,8 +33,8 @@ void jfr_note_metric(struct jfr_pass *pass, const struct jfr_event_type *type, s
         jfr_note_reading(pass, READING_THROTTLING, event.end_ns, event.value);
     } else if (type->role == ROLE_GC_PAUSE) {
         event.value = MAX(duration_ns, 0);
-    } else if (type->role ==
-               ROLE_GC_CPU) { /* It is written when the collection is over, and says how long that took. */
+    } else if (type->role == ROLE_GC_CPU) {
+        /* The event is written when the collection is over, and says how long that took. */
         event.value = add_saturating(event.value, MAX((int64_t)values[SLOT_FALLBACK_WEIGHT], 0));
         duration_ns = (int64_t)values[SLOT_VARIANT];
     }
