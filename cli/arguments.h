@@ -16,7 +16,7 @@ struct arguments {
 
     const char *config, *db, *service, *instance, *interval, *listen, *token_file, *time;
     struct string_list pprof, jfr, profiles, labels, events, sample_labels, attributes;
-    bool allow_anonymous, snapshots, no_thin;
+    bool allow_anonymous, snapshots, no_thin, discover, attach, stop;
     const char *from, *to;
     const char *seal_after, *retention, *max_size, *cpu_duration;
 

@@ -81,6 +81,14 @@ bool refuse_files(const struct arguments *arguments, struct error *err)
                      arguments->files.items[0]);
 }
 
+int64_t pid_of(const char *text)
+{
+    struct error ignored;
+    int64_t pid;
+
+    return text_parse_integer(text, 1, INT32_MAX, &pid, &ignored) ? pid : 0;
+}
+
 void write_storage_failure(const char *path)
 {
     struct error storage_failure;

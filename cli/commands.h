@@ -13,7 +13,7 @@ enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_GREW };
 typedef enum exit_status command_function(struct arguments *arguments, struct error *err);
 
 command_function run_main, import_main, inspect_main, targets_main, status_main, compact_main, delete_main,
-    salvage_main, confirm_clock_main, check_main, check_config_main, report_main;
+    salvage_main, confirm_clock_main, check_main, check_config_main, report_main, discover_main, attach_main;
 
 static inline enum exit_status exit_status_of(bool ok, const struct error *err)
 {
@@ -29,5 +29,7 @@ const char *find_database(const struct arguments *arguments, struct error *err);
 bool open_writer(struct writer *writer, const char *path, size_t cache_bytes, struct error *err);
 /* Fails with a usage error if the command line names any file. */
 bool refuse_files(const struct arguments *arguments, struct error *err);
+/* Returns 0 unless `text` is a pid. */
+int64_t pid_of(const char *text);
 /* Prints a line if a daemon has the database and cannot write to it. */
 void write_storage_failure(const char *path);

@@ -8,6 +8,8 @@
 
 #include "cli/commands.h"
 #include "core/log.h"
+#include "host/client.h"
+#include "host/helper/requests.h"
 #include "remote/symbols/elf_lookup.h"
 #include "report/reports.h"
 #include "storage/store.h"
@@ -22,6 +24,9 @@ struct command {
 
 static const struct command commands[] = {
     {"run", run_main, OPTIONS_RUN, "", "Collect from JVMs and pprof endpoints until stopped"},
+    {"discover", discover_main, OPTIONS_DISCOVER, "",
+     "List the JVMs and Go services of this host, and what each needs"},
+    {"attach", attach_main, OPTIONS_ATTACH, " PID...", "Start a recording in running JVMs"},
     {"import", import_main, OPTIONS_IMPORT | OPTIONS_DECODING, " FILE...",
      "Add profile files to a database, each once"},
     /* The row without a name stands for all reports that have a command. */
@@ -34,7 +39,7 @@ static const struct command commands[] = {
     {"delete", delete_main, OPTIONS_DATABASE | OPTIONS_DELETE, "", "Delete the data of a service, or a range of it"},
     {"salvage", salvage_main, OPTIONS_DATABASE, "", "Rebuild a damaged database from what can still be read"},
     {"confirm-clock", confirm_clock_main, OPTIONS_DATABASE, "", "Let retention trust a clock that has jumped ahead"},
-    {"check", check_main, OPTIONS_CHECK, " URL|PATH|SERVICE",
+    {"check", check_main, OPTIONS_CHECK, " PID|URL|PATH|SERVICE",
      "Try a target once, and say what it has or what to change"},
     {"check-config", check_config_main, 0, " FILE", "Find the mistakes in a configuration file"},
 };
@@ -87,7 +92,7 @@ static void write_overview(FILE *out)
           "usage: stackwell COMMAND [OPTION]...\n\n",
           out);
     write_command_list(out);
-    fputs("\n  stackwell run --service api --pprof http://127.0.0.1:6060\n"
+    fputs("\n  stackwell run --discover --attach\n"
           "  stackwell top --service api --from 03:10 --to 03:15\n\n"
           "`stackwell COMMAND --help` lists a command's options. `stackwell --version` gives the version.\n",
           out);
@@ -176,11 +181,15 @@ int main(int argc, char **argv)
     /* The program starts itself with this argument, to read ELF files in a process of their own. */
     if (argc == 2 && strcmp(argv[1], ELF_HELPER_ARGUMENT) == 0)
         return elf_helper_main();
+    /* It does the same to look at other processes. */
+    if (argc == 2 && strcmp(argv[1], HOST_HELPER_ARGUMENT) == 0)
+        return helper_main_as_child();
     tzset();
     store_configure_sqlite();
     log_detect_journal();
     enum exit_status status = dispatch(argc - 1, argv + 1);
 
+    host_disconnect();
     if (fflush(stdout) != 0 || ferror(stdout)) {
         log_error("write to standard output: %s", strerror(errno));
         return EXIT_FAILED;

@@ -16,10 +16,29 @@ static bool add_flag_target(struct config *config, struct target_config target, 
     return false;
 }
 
+/* With --discover, the flags that say how to collect also apply to what is discovered. */
+static bool apply_discover_flags(struct discover_settings *settings, const struct arguments *arguments,
+                                 int64_t interval_ms, struct error *err)
+{
+    settings->is_enabled |= arguments->discover;
+    settings->attaches |= arguments->attach;
+    if (arguments->attach && !settings->is_enabled)
+        return error_set(err, ERROR_USAGE, "--attach is for the JVMs that --discover finds; give both");
+    if (!arguments->discover)
+        return true;
+    settings->pattern.jfr.threads |= arguments->threads;
+    if (interval_ms)
+        settings->pattern.interval_ms = interval_ms;
+    if (arguments->profiles.count)
+        settings->pattern.pprof.profiles = arguments->profiles;
+    return discover_settings_check(settings, err) || option_error("--discover", err);
+}
+
 /* Adds a target for each --pprof and each --jfr. A flag that would apply to none of them is refused, not ignored. */
 static bool add_flag_targets(struct config *config, const struct arguments *arguments, struct error *err)
 {
     struct target_config target = {.origin.service = arguments->service ? arguments->service : DEFAULT_SERVICE};
+    bool has_pprof = arguments->pprof.count, has_jfr = arguments->jfr.count;
 
     if (!labels_check_name(target.origin.service, err))
         return option_error("--service", err);
@@ -27,14 +46,18 @@ static bool add_flag_targets(struct config *config, const struct arguments *argu
         return option_error("--interval", err);
     if (arguments->interval) /* To the configuration, 0 would mean the default. */
         target.interval_ms = MAX(target.interval_ms, 1);
-    if ((arguments->service || arguments->interval) && !arguments->pprof.count && !arguments->jfr.count)
-        return error_set(err, ERROR_USAGE, "--service and --interval are for targets given by --pprof or --jfr");
+    if (arguments->service && !has_pprof && !has_jfr)
+        return error_set(err, ERROR_USAGE, "--service is for targets given by --pprof or --jfr");
+    if (arguments->interval && !has_pprof && !has_jfr && !arguments->discover)
+        return error_set(err, ERROR_USAGE, "--interval is for targets given by --pprof, --jfr or --discover");
     if (!pprof_check_profiles(arguments->profiles, err))
         return option_error("--profile", err);
-    if (arguments->profiles.count && !arguments->pprof.count)
-        return error_set(err, ERROR_USAGE, "--profile is for targets given by --pprof");
-    if (arguments->threads && !arguments->jfr.count)
-        return error_set(err, ERROR_USAGE, "--threads is for targets given by --jfr");
+    if (arguments->profiles.count && !has_pprof && !arguments->discover)
+        return error_set(err, ERROR_USAGE, "--profile is for targets given by --pprof or --discover");
+    if (arguments->threads && !has_jfr && !arguments->discover)
+        return error_set(err, ERROR_USAGE, "--threads is for targets given by --jfr or --discover");
+    if (!apply_discover_flags(&config->discover, arguments, target.interval_ms, err))
+        return false;
     if (arguments->symbols && arguments->pprof.count != 1)
         return error_set(err, ERROR_USAGE, "--symbols is the endpoint of one process; give it with one --pprof");
     for (size_t i = 0; i < arguments->pprof.count; i++) {
@@ -73,18 +96,18 @@ static bool configure(struct config *config, const void *context, struct error *
     if (!check_binaries(arguments->binaries, err) || !config_complete(config, err))
         return false;
     /* A file with no targets is valid: it may discover them, receive pushes, or gain some at a reload. */
-    if (config->targets.all.count || arguments->config)
+    if (config->targets.all.count || arguments->config || arguments->discover)
         return true;
     if (!server_is_enabled(&config->server) || !arguments->db)
         return error_set(err, ERROR_USAGE,
-                         "there is nothing to collect; give --pprof URL, --jfr PATH or --config FILE, or --db FILE "
-                         "alone to browse a database");
+                         "there is nothing to collect; give --discover, --pprof URL, --jfr PATH or --config FILE, or "
+                         "--db FILE alone to browse a database");
     return true;
 }
 
 enum exit_status run_main(struct arguments *arguments, struct error *err)
 {
-    bool only_serves = !arguments->config && !arguments->pprof.count && !arguments->jfr.count;
+    bool only_serves = !arguments->config && !arguments->discover && !arguments->pprof.count && !arguments->jfr.count;
     struct daemon_options options = {configure, arguments, only_serves};
 
     return exit_status_of(daemon_run(&options, err), err);

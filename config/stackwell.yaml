@@ -1,5 +1,5 @@
 # `man stackwell.yaml` describes every key. After a change, run `systemctl reload stackwell`.
-# `stackwell check URL` or `stackwell check PATH` tries a target before you add it.
+# `stackwell discover` lists what runs here, and `stackwell check` tries a pid, a URL or a path.
 storage:
   path: /var/lib/stackwell/profiles.db
   retention: 30d # Older data is deleted.
@@ -7,6 +7,12 @@ storage:
   seal_after: 24h # Older data is compressed without loss.
 memory_limit: 256MiB
 listen: 127.0.0.1:4044 # The address of the web UI and the API.
+
+# To collect from every JVM and Go service of this host, set both to true, and start the helper that can see them:
+#   systemctl enable --now stackwell-helper
+discover:
+  enabled: false
+  attach: false # Start a recording in each JVM that has none.
 
 targets:
 #  - service: api

@@ -13,7 +13,7 @@ void jobs_size_pool(void)
 
     snprintf(size, sizeof size, "%d",
              JOBS_MAX_DECODINGS + JOBS_MAX_LISTINGS + JOBS_MAX_QUERIES + JOBS_MAX_RESOLUTIONS + JOBS_MAX_BACKGROUND +
-                 JOBS_MAX_CONTROL + JOBS_MAX_FORWARDS + JOBS_MAX_PUSHES);
+                 JOBS_MAX_CONTROL + JOBS_MAX_FORWARDS + JOBS_MAX_PUSHES + JOBS_MAX_CONNECTS + JOBS_MAX_ATTACHES);
     setenv("UV_THREADPOOL_SIZE", size, true);
 }
 

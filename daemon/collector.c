@@ -1,6 +1,7 @@
 /* daemon/collector.c: starts and stops the parts of the collector in the right order, and gives each kind of work its
- * job queue. The running targets are those of the configuration and those that each discovery last found. Whenever
- * either changes, all the lists go to the target set, which works out the difference. */
+ * job queue. The running targets are those of the configuration and those that each discovery, and the follower of this
+ * host's processes, last found. Whenever any of these changes, all the lists go to the target set, which works out the
+ * difference. */
 #include "daemon/collector.h"
 
 #include "core/threads.h"
@@ -11,39 +12,51 @@
 #define MAINTENANCE_EVERY_MS SECOND_MS
 #define TRIM_EVERY_MS (10 * SECOND_MS)
 
-/* Whether a target of the previous run has lost data since. `target` is NULL if the configuration does not list it. */
+static bool is_discovered_jvm(const struct target_status *row)
+{
+    return bytes_start_with(bytes_of(row->source), JFR_PROCESS_SCHEME);
+}
+
+/* Whether a target of the previous run may have lost data since. `target` is NULL if the configuration does not list
+ * it. */
 static bool has_missed_data(const struct config *config, const struct target_config *target,
                             const struct target_status *row)
 {
     if (target)
         return target->type->loses_data_if_idle;
     /* It was either removed or discovered. If discovery could find it again, it is assumed to be still wanted. */
-    return config->targets.discoveries.count && url_has_scheme(row->source);
+    if (is_discovered_jvm(row))
+        return config->discover.is_enabled;
+    return (config->targets.discoveries.count || config->discover.is_enabled) && url_has_scheme(row->source);
 }
 
 /* Records the time since the previous run as gaps, and stores this run's targets. */
-static bool register_targets(struct store *store, const struct collector *collector, struct error *err)
+static bool register_targets(struct store *store, struct collector *collector, struct error *err)
 {
     const struct config *config = collector->first;
     struct arena arena = {0};
     target_status_array known = store_find_targets(store, &arena);
     const int64_t *last_tries_ms = store_find_last_tries_ms(store, known, collector->started_ms, &arena);
 
+    departures_free(collector->former_jvms.waiting); /* A task that has failed is run again. */
+    collector->former_jvms.waiting = NULL;
     for (size_t i = 0; last_tries_ms && i < known.count; i++) {
         const struct target_status *row = &known.items[i];
         const struct target_config *target =
             target_list_find(&config->targets, target_identity(row->service, row->instance, row->source));
         if (!target)
             store_delete_target(store, row);
-        int64_t last_try_ms = has_missed_data(config, target, row) ? last_tries_ms[i] : 0;
-        if (last_try_ms)
-            store_add_gap(store, &(struct gap){.start_ms = last_try_ms,
-                                               .end_ms = collector->started_ms,
-                                               .service = row->service,
-                                               .instance = row->instance,
-                                               .reason = GAP_NOT_RUNNING,
-                                               .count = 1,
-                                               .detail = "Stackwell was not running"});
+        struct gap gap = {.start_ms = has_missed_data(config, target, row) ? last_tries_ms[i] : 0,
+                          .end_ms = collector->started_ms,
+                          .service = row->service,
+                          .instance = row->instance,
+                          .reason = GAP_NOT_RUNNING,
+                          .count = 1,
+                          .detail = "Stackwell was not running"};
+        if (gap.start_ms && is_discovered_jvm(row)) /* If it is still there, so is its data. */
+            departures_add_former(&collector->former_jvms, &gap, row->source);
+        else if (gap.start_ms)
+            store_add_gap(store, &gap);
     }
     for (size_t i = 0; i < config->targets.all.count; i++) {
         const struct target_config *target = &config->targets.all.items[i];
@@ -58,7 +71,7 @@ static bool register_targets(struct store *store, const struct collector *collec
 /* This is the store's startup task. A file that has replaced the first one gets its targets from the target set. */
 static bool register_run(struct store *store, void *context, struct error *err)
 {
-    const struct collector *collector = context;
+    struct collector *collector = context;
     const struct config *config = collector->first;
     const char *destinations[CONFIG_MAX_FORWARDS];
 
@@ -106,21 +119,43 @@ static int64_t run_maintenance(struct background_job *background_job)
     return has_more ? 0 : MAINTENANCE_EVERY_MS;
 }
 
-/* The configured targets come first, so they win over discovered ones with the same identity. */
-static void update_targets(void *context)
+/* The targets of the configuration file come first, so they win over discovered ones with the same identity. */
+static struct configured_targets list_configured(const struct collector *collector)
 {
-    struct collector *collector = context;
-    const struct target_list *lists[1 + CONFIG_MAX_DISCOVERIES] = {&collector->current->targets};
-    size_t excess_counts[COUNT_OF(lists)], count = 1;
+    struct configured_targets configured = {{&collector->current->targets}, 1};
 
     for (const struct discovery *discovery = collector->discoveries; discovery; discovery = discovery->next)
         if (discovery->found)
-            lists[count++] = discovery->found;
+            configured.lists[configured.count++] = discovery->found;
+    return configured;
+}
+
+static void update_targets(void *context)
+{
+    struct collector *collector = context;
+    struct configured_targets configured = list_configured(collector);
+    const struct target_list *lists[COUNT_OF(configured.lists) + 1];
+    size_t excess_counts[COUNT_OF(lists)], count = configured.count;
+
+    memcpy(lists, configured.lists, sizeof configured.lists);
+    if (collector->follower && follower_targets(collector->follower))
+        lists[count++] = follower_targets(collector->follower);
     target_set_update(&collector->targets, lists, count, excess_counts);
     count = 1;
     for (struct discovery *discovery = collector->discoveries; discovery; discovery = discovery->next)
         if (discovery->found)
             discovery->excess_count = excess_counts[count++];
+}
+
+/* The follower must know the other targets, so that it leaves their processes to them. */
+static void on_configured_changed(void *context)
+{
+    struct collector *collector = context;
+    struct configured_targets configured = list_configured(collector);
+
+    if (collector->follower)
+        follower_configure(collector->follower, &collector->current->discover, &configured);
+    update_targets(collector);
 }
 
 /* Starts all targets anew when the store has gone on in another file. What they remember of the old one, such as how
@@ -167,7 +202,7 @@ void collector_reconfigure(struct collector *collector, struct config *config)
         if (*end)
             discovery_reconfigure(*end, config->snapshot, wanted);
         else
-            *end = discovery_start(&collector->context, config->snapshot, wanted, update_targets, collector);
+            *end = discovery_start(&collector->context, config->snapshot, wanted, on_configured_changed, collector);
         if (*end)
             end = &(*end)->next;
     }
@@ -175,7 +210,13 @@ void collector_reconfigure(struct collector *collector, struct config *config)
     stop_discoveries(former);
     config_unref(collector->current);
     collector->current = config_ref(config);
-    update_targets(collector);
+    if (config->discover.is_enabled && !collector->follower)
+        collector->follower = follower_start(&collector->context, &collector->former_jvms, update_targets, collector);
+    if (!config->discover.is_enabled) {
+        follower_stop(collector->follower);
+        collector->follower = NULL;
+    }
+    on_configured_changed(collector);
 }
 
 bool collector_start(struct collector *collector, uv_loop_t *loop, struct error *err)
@@ -185,7 +226,7 @@ bool collector_start(struct collector *collector, uv_loop_t *loop, struct error 
     ASSERT_LOOP_THREAD();
     assert(!context->http);
     size_t slot_count = budget_request_slots(collector->first->policy.memory_limit_bytes);
-    context->http = http_client_open(loop, slot_count + CONFIG_MAX_DISCOVERIES, err);
+    context->http = http_client_open(loop, slot_count + CONFIG_MAX_DISCOVERIES + FOLLOWER_MAX_PROBES, err);
     if (!context->http)
         return false;
     context->loop = loop;
@@ -194,6 +235,7 @@ bool collector_start(struct collector *collector, uv_loop_t *loop, struct error 
     context->resolutions = (struct job_queue){loop, JOBS_MAX_RESOLUTIONS};
     context->background_jobs = (struct job_queue){loop, JOBS_MAX_BACKGROUND, MEMORY_FOR_MAINTENANCE};
     context->control_jobs = (struct job_queue){loop, JOBS_MAX_CONTROL, MEMORY_FOR_MAINTENANCE};
+    context->attaches = (struct job_queue){loop, JOBS_MAX_ATTACHES};
     request_slots_init(&context->request_slots, loop, slot_count);
     health_flusher_init(&context->health_flusher, &context->decodings);
     background_job_start(&collector->maintenance_job, &context->background_jobs, run_maintenance);
@@ -232,6 +274,8 @@ void collector_stop(struct collector *collector)
         forwarder_stop(&collector->forwarders[i]);
     stop_discoveries(collector->discoveries);
     collector->discoveries = NULL;
+    follower_stop(collector->follower);
+    collector->follower = NULL;
     request_slots_stop(&context->request_slots);
     health_flusher_stop(&context->health_flusher);
     target_set_stop(&collector->targets);
@@ -249,6 +293,7 @@ void collector_close(struct collector *collector)
     symbolizer_close(&collector->context.symbolizer);
     maintenance_release(&collector->maintenance);
     writer_close(&collector->context.pipeline.writer);
+    departures_free(collector->former_jvms.waiting);
     config_unref(collector->current);
     config_unref(collector->first);
 }

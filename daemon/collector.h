@@ -9,6 +9,7 @@
 #include "exchange/forwarder.h"
 #include "exchange/receiver.h"
 #include "sources/discovery/discovery.h"
+#include "sources/processes/follower.h"
 #include "storage/maintenance.h"
 #include "storage/trusted_clock.h"
 
@@ -18,6 +19,8 @@ struct collector {
     struct config *current; /* This is the latest configuration that was applied. */
     struct target_set targets;
     struct discovery *discoveries; /* This list is in the order of the configuration. */
+    struct follower *follower;     /* It is NULL unless this host's processes are discovered. */
+    struct departures former_jvms; /* The last run had discovered these. The follower takes them over. */
 
     struct receiver receiver; /* It is all zeros unless pushes are enabled. */
     struct forwarder forwarders[CONFIG_MAX_FORWARDS];

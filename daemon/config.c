@@ -24,6 +24,7 @@ static const struct key config_keys[] = {
     {"server", KEY_GROUP, AT(server), .keys = server_settings_keys},
     {"symbols", KEY_SECTION, AT(symbols), .keys = symbol_settings_keys, .needs_restart = true},
     {"targets", KEY_ITEMS, AT(targets), .keys = target_keys, .items = &target_items},
+    {"discover", KEY_SECTION, AT(discover), .keys = discover_keys},
     {"forward", KEY_ITEMS, AT(forwards), .most = CONFIG_MAX_FORWARDS, .keys = forward_keys, .items = &forward_items,
      .needs_restart = true},
     {"push", KEY_SECTION, AT(push), .keys = push_keys, .needs_restart = true},
@@ -46,6 +47,7 @@ struct config *config_new(const struct config *parent, struct error *err)
         .policy = STORAGE_POLICY_DEFAULT,
         .symbols = SYMBOL_SETTINGS_DEFAULT,
         .targets.snapshot = snapshot,
+        .discover = DISCOVER_SETTINGS_DEFAULT,
         .push = PUSH_CONFIG_DEFAULT,
     };
     return config;
@@ -86,6 +88,8 @@ bool config_complete(struct config *config, struct error *err)
         return error_set(err, ERROR_INPUT, "http: cert_file and key_file go together");
     if (config->push.is_enabled && !server_is_enabled(&config->server))
         return error_set(err, ERROR_INPUT, "push: it needs an address in listen, which is off");
+    if (!discover_settings_check(&config->discover, err))
+        return error_wrap(err, "discover");
     if (!config->symbols.cache_path)
         config->symbols.cache_path = arena_printf(arena, "%s.symbols", config->database);
     return symbol_settings_complete(&config->symbols, true, arena, err);

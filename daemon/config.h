@@ -7,7 +7,7 @@
 #include "exchange/settings.h"
 #include "remote/symbols/settings.h"
 #include "server/settings.h"
-#include "sources/target.h"
+#include "sources/processes/settings.h"
 #include "storage/policy.h"
 
 #define DEFAULT_DATABASE "profiles.db"
@@ -20,6 +20,7 @@ struct config {
     struct server_settings server;
     struct symbol_settings symbols;
     struct target_list targets;
+    struct discover_settings discover;
     forward_config_array forwards;
     struct push_config push;
 };

@@ -177,7 +177,8 @@ static bool start(struct daemon *daemon, struct error *err)
     if (daemon->collector)
         log_info("stackwell %s: collecting from %zu target%s%s into %s", STACKWELL_VERSION, config->targets.all.count,
                  config->targets.all.count == 1 ? "" : "s",
-                 config->targets.discoveries.count ? " and those discovered" : "", config->database);
+                 config->targets.discoveries.count || config->discover.is_enabled ? " and those discovered" : "",
+                 config->database);
     else
         log_info("stackwell %s: serving %s, read-only, as there are no targets", STACKWELL_VERSION, config->database);
     watchdog_start(&daemon->watchdog, &daemon->loop, daemon->collector);

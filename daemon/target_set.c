@@ -264,7 +264,8 @@ void target_set_update(struct target_set *set, const struct target_list *const *
             wanted.items[id].is_running = true;
             continue;
         }
-        running->is_replaced |= id != NO_ID;
+        running->is_replaced |=
+            id != NO_ID && process_id_equal(wanted.items[id].target->process, running->target->process);
         retire(set, running);
     }
     /* The first collections of the new staggered targets are spread evenly across their interval. */

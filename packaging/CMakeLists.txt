@@ -1,5 +1,5 @@
 # Defines the files that `cmake --install` installs, and a Debian package of the same files.
-install(TARGETS stackwell)
+install(TARGETS stackwell stackwell-helper)
 install(TARGETS extension DESTINATION lib)
 install(FILES stackwell.bash DESTINATION share/bash-completion/completions RENAME stackwell)
 install(FILES ../systemd/stackwell.sysusers DESTINATION lib/sysusers.d RENAME stackwell.conf)

@@ -4,9 +4,12 @@
 #include "remote/http_client.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "core/jobs.h"
 #include "core/threads.h"
 #include "core/times.h"
+#include "host/client.h"
 #include "remote/http_transfer.h"
 
 #define CANCEL_POLL_MS 100 /* How often a blocking request looks whether it was cancelled. */
@@ -27,6 +30,25 @@ struct watched_socket {
     curl_socket_t fd;
     struct http_client *client;
 };
+
+/* Asks the helper for a connection to a process's socket. It frees itself when it is done. */
+struct connect_job {
+    struct job job;
+    struct http_client *client;
+    struct http_request *request; /* It is NULL once the request has been cancelled. */
+    atomic_bool is_cancelled;
+    struct process_socket socket;
+    int connection;
+    struct error error;
+};
+
+/* This is not the client's, because the job of a cancelled request can outlast the client. */
+static struct job_queue connect_jobs;
+
+static bool goes_to_process(const struct http_request *request)
+{
+    return request->settings && request->settings->process_socket.inode;
+}
 
 /* Requests on the event loop. */
 
@@ -136,6 +158,7 @@ struct http_client *http_client_open(uv_loop_t *loop, size_t max_connections, st
         error_set(err, ERROR_SYSTEM, "libcurl cannot start");
         return NULL;
     }
+    connect_jobs = (struct job_queue){loop, JOBS_MAX_CONNECTS};
     uv_timer_init(loop, &client->timer);
     uv_idle_init(loop, &client->idle);
     client->timer.data = client->idle.data = client;
@@ -161,10 +184,51 @@ void http_client_close(struct http_client *client)
     uv_close((uv_handle_t *)&client->idle, on_idle_closed);
 }
 
+static void ask_for_connection(struct job *job)
+{
+    struct connect_job *connect = CONTAINER_OF(job, struct connect_job, job);
+
+    connect->connection = connect->is_cancelled ? -1 : host_connect(&connect->socket, &connect->error);
+}
+
+static void on_connection_given(struct job *job)
+{
+    struct connect_job *connect = CONTAINER_OF(job, struct connect_job, job);
+    struct http_request *request = connect->request;
+
+    if (!request && connect->connection >= 0)
+        close(connect->connection);
+    if (request) {
+        request->connect_job = NULL;
+        if (connect->connection < 0)
+            http_transfer_refuse(request, &connect->error);
+        if (connect->connection < 0 || !http_transfer_start(connect->client->multi, request, connect->connection))
+            request->on_done(request);
+    }
+    free(connect);
+}
+
+static bool start_connecting(struct http_client *client, struct http_request *request)
+{
+    request->connect_job = malloc(sizeof *request->connect_job);
+    if (!request->connect_job) {
+        http_transfer_refuse(request, &(struct error){ERROR_SYSTEM, .message = "out of memory"});
+        return false;
+    }
+    *request->connect_job = (struct connect_job){{ask_for_connection, on_connection_given, &connect_jobs},
+                                                 client,
+                                                 request,
+                                                 .socket = request->settings->process_socket};
+    jobs_start(&request->connect_job->job);
+    return true;
+}
+
 bool http_start(struct http_client *client, struct http_request *request)
 {
     ASSERT_LOOP_THREAD();
-    if (!http_transfer_start(client->multi, request))
+    if (goes_to_process(request))
+        return start_connecting(client, request);
+    if (!http_transfer_start(client->multi, request, -1))
         return false;
     if (++client->started_count % NAME_CACHE_TRANSFERS == 0)
         http_transfer_empty_name_cache(request);
@@ -174,10 +238,26 @@ bool http_start(struct http_client *client, struct http_request *request)
 void http_cancel(struct http_request *request)
 {
     ASSERT_LOOP_THREAD();
+    if (request->connect_job) {
+        request->connect_job->request = NULL;
+        request->connect_job->is_cancelled = true;
+        request->connect_job = NULL;
+    }
     http_transfer_free(request);
 }
 
 /* Blocking requests. */
+
+static void start_blocking(CURLM *multi, struct http_request *request)
+{
+    struct error err;
+    int connection = goes_to_process(request) ? host_connect(&request->settings->process_socket, &err) : -1;
+
+    if (goes_to_process(request) && connection < 0)
+        http_transfer_refuse(request, &err);
+    else
+        http_transfer_start(multi, request, connection);
+}
 
 void http_session_perform_all(struct http_session *session, struct http_request *requests, size_t count,
                               const atomic_bool *cancelled, int64_t grace_ms)
@@ -191,7 +271,7 @@ void http_session_perform_all(struct http_session *session, struct http_request 
     if (count > 1) /* By default, libcurl closes most connections as the requests end. */
         curl_multi_setopt(session->multi, CURLMOPT_MAXCONNECTS, (long)count);
     for (size_t i = 0; i < count; i++)
-        http_transfer_start(session->multi, &requests[i]);
+        start_blocking(session->multi, &requests[i]);
     while (curl_multi_perform(session->multi, &running_count) == CURLM_OK && running_count) {
         if (*cancelled)
             give_up_ms = MIN(give_up_ms, time_monotonic_ms() + grace_ms);

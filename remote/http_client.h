@@ -35,6 +35,7 @@ enum http_cause {
     HTTP_CAUSE_CERTIFICATE_NAME,      /* The server's certificate is valid, but for another name. */
     HTTP_CAUSE_CLOSED_AT_ONCE,        /* The server accepted the connection, and reset it before the request was sent.
                                        * A TLS 1.3 server that requires a client certificate often does that. */
+    HTTP_CAUSE_NO_CONNECTION_GIVEN,   /* The helper did not connect to the process's socket, so nothing was sent. */
 };
 
 /* The caller owns a request. The request, and all that it points to, must stay alive until it ends or is cancelled. It
@@ -65,6 +66,7 @@ struct http_request {
     bool has_wanted_header;
     struct error error;        /* Set unless the outcome is HTTP_OK or HTTP_NOT_MODIFIED. It holds no credentials. */
     struct transfer *transfer; /* The client's own state while the request is under way, and NULL otherwise. */
+    struct connect_job *connect_job; /* This comes before that, while a request waits for a process's socket. */
 };
 
 /* Requests on the event loop. These functions are for the loop thread only. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/schema.h"
+#include "host/process.h"
 
 #define HTTP_MAX_HEADERS 32
 
@@ -19,6 +20,9 @@ struct http_settings {
     const char *proxy_url, *unix_socket;
     struct string_list headers; /* Each is "Name: value". */
     bool skips_verification;
+    /* This is no key. If it is set, each request goes to that socket of a discovered process and nowhere else, whatever
+     * the URL's host and port are. */
+    struct process_socket process_socket;
 };
 
 static inline bool secret_is_set(struct secret secret)

@@ -22,6 +22,7 @@ struct transfer {
     CURLM *multi;
     struct http_request *request;
     CURL *easy;
+    int connection; /* This was given to the transfer, and libcurl has not taken it yet. Otherwise it is -1. */
     struct curl_slist *headers, *connect_to; /* The easy handle only borrows these lists. */
     bool is_incomplete;                      /* Memory ran out for one of them, so the request must not be sent. */
     int64_t received_bytes;
@@ -420,6 +421,34 @@ static void configure(struct transfer *transfer)
     curl_easy_setopt(easy, CURLOPT_PRIVATE, request);
 }
 
+static curl_socket_t give_connection(void *context, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    struct transfer *transfer = context;
+    int connection = transfer->connection;
+
+    transfer->connection = -1;
+    return connection;
+}
+
+static int skip_connecting(void *context, curl_socket_t fd, curlsocktype purpose)
+{
+    return CURL_SOCKOPT_ALREADY_CONNECTED;
+}
+
+/* The same address can stand for different processes in different namespaces, so the connection is never shared. A
+ * redirect is not followed, since it could lead away from the process. */
+static void use_given_connection(struct transfer *transfer)
+{
+    CURL *easy = transfer->easy;
+
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, give_connection);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, skip_connecting);
+    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, 1L);
+    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, 1L);
+    curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 0L);
+}
+
 void http_transfer_free(struct http_request *request)
 {
     struct transfer *transfer = request->transfer;
@@ -428,29 +457,47 @@ void http_transfer_free(struct http_request *request)
         return;
     curl_multi_remove_handle(transfer->multi, transfer->easy);
     curl_easy_cleanup(transfer->easy);
+    if (transfer->connection >= 0)
+        close(transfer->connection);
     curl_slist_free_all(transfer->headers);
     curl_slist_free_all(transfer->connect_to);
     free(transfer);
     request->transfer = NULL;
 }
 
-bool http_transfer_start(CURLM *multi, struct http_request *request)
+static void reset_results(struct http_request *request, enum http_outcome outcome)
 {
-    struct transfer *transfer = calloc(1, sizeof *transfer);
-
-    request->outcome = HTTP_OK;
+    request->outcome = outcome;
     request->cause = HTTP_CAUSE_OTHER;
     request->status = 0;
     request->is_posted = request->has_wanted_header = false;
+}
+
+void http_transfer_refuse(struct http_request *request, const struct error *cause)
+{
+    reset_results(request, HTTP_UNREACHABLE);
+    request->cause = HTTP_CAUSE_NO_CONNECTION_GIVEN;
+    request->error = *cause;
+}
+
+bool http_transfer_start(CURLM *multi, struct http_request *request, int connection)
+{
+    struct transfer *transfer = calloc(1, sizeof *transfer);
+
+    reset_results(request, HTTP_OK);
     request->transfer = transfer;
+    if (!transfer && connection >= 0)
+        close(connection);
     if (transfer) {
-        *transfer = (struct transfer){.multi = multi, .request = request, .easy = curl_easy_init()};
+        *transfer = (struct transfer){multi, request, curl_easy_init(), connection};
         if (!apply_settings(transfer, &request->error)) {
             request->outcome = HTTP_NO_SECRET;
             http_transfer_free(request);
             return false;
         }
         configure(transfer);
+        if (connection >= 0)
+            use_given_connection(transfer);
         if (!transfer->is_incomplete && curl_multi_add_handle(multi, transfer->easy) == CURLM_OK)
             return true;
     }

@@ -25,6 +25,8 @@ enum option_group {
     OPTIONS_PRUNING = 1 << 14,
     OPTIONS_TREE = 1 << 15, /* These choose which tree of a selection is shown. */
     OPTIONS_API = 1 << 16,  /* Every report takes these over HTTP. The command line has its own rows for them. */
+    OPTIONS_DISCOVER = 1 << 17,
+    OPTIONS_ATTACH = 1 << 18,
 };
 
 enum option_type {

@@ -15,7 +15,7 @@
 /* What all sources share. It outlives them. */
 struct source_context {
     uv_loop_t *loop;
-    struct job_queue decodings, listings, resolutions, background_jobs, control_jobs;
+    struct job_queue decodings, listings, resolutions, background_jobs, control_jobs, attaches;
     struct http_client *http;
     struct request_slots request_slots;
     struct health_flusher health_flusher;

@@ -137,6 +137,9 @@ static bool complete_target(struct target_config *target, struct arena *arena, s
     target->identity = target_identity(target->origin.service, target->origin.instance, target->source);
     /* Whether the instance was given changes what a source does, but no longer shows in the key's value. */
     target->fingerprint = settings_fingerprint(target_keys, target, target->has_own_instance);
+    if (target->process.pid)
+        target->fingerprint ^=
+            XXH3_64bits_withSeed(&target->process, sizeof target->process, target->http.process_socket.inode);
     return true;
 }
 
@@ -165,8 +168,7 @@ bool target_list_add(struct target_list *list, struct target_config target, stru
     return arena_check(arena, err);
 }
 
-/* The pattern is tried on one address, so that its mistakes show now and not when the first target is found. */
-static bool check_pattern(struct target_config pattern, struct error *err)
+bool target_check_pattern(struct target_config pattern, struct error *err)
 {
     struct arena scratch = {0};
 
@@ -191,7 +193,7 @@ static bool add_pattern(struct target_list *list, const struct target_config *it
         return error_set(err, ERROR_INPUT, "there are more than %d lists to discover", CONFIG_MAX_DISCOVERIES);
     *pattern = *item;
     pattern->discoveries = (discovery_config_array){0};
-    if (!check_pattern(*pattern, err))
+    if (!target_check_pattern(*pattern, err))
         return false;
     for (size_t i = 0; i < item->discoveries.count; i++) {
         struct discovery_config discovery = item->discoveries.items[i];

@@ -28,6 +28,9 @@ struct target_config {
     struct jfr_settings jfr;
     /* An item that has any of these is not a target itself, but the pattern for the targets that they list. */
     discovery_config_array discoveries;
+    /* This is no key. A target that was found among this host's processes has it, and its `jfr` is then a path from
+     * that process's root. */
+    struct process_id process;
 
     /* target_list_add() works these out. */
     const struct source_type *type;
@@ -52,6 +55,8 @@ extern const struct item_type target_items;
 
 /* Validates `target`, fills in its defaults and appends it. Its strings must last as long as the list's snapshot. */
 bool target_list_add(struct target_list *list, struct target_config target, struct error *err);
+/* Tries the pattern of a discovery on one address, so that its mistakes show before the first target is found. */
+bool target_check_pattern(struct target_config pattern, struct error *err);
 /* Returns NULL if the list has no target with that identity. */
 const struct target_config *target_list_find(const struct target_list *list, uint64_t identity);
 /* What makes a target the same one across reloads and restarts, whatever its other settings are. */

@@ -13,6 +13,7 @@ layers=(
     'query'
     'ingest'
     'decoders storage remote config'
+    'host'
     'core'
 )
 all_folders=${layers[*]}

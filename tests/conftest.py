@@ -9,6 +9,7 @@
 
 import http.server
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -18,8 +19,9 @@ import pytest
 import native
 from harness import ENVIRONMENT, ROOT, Daemon, Database
 from history import make_history, make_tiers
+from sandbox import Sandbox
 
-# Each of these builds a real workload, a large database or the Debian package, or starts a browser.
+# Each of these builds a real workload, a large database or the Debian package, or starts a browser or a sandbox.
 SLOW_FIXTURES = {
     "chromium",
     "go_service",
@@ -27,6 +29,7 @@ SLOW_FIXTURES = {
     "package",
     "pyroscope_tool",
     "python_with_sdk",
+    "sandbox",
     "shop",
     "tiers",
 }
@@ -85,6 +88,15 @@ def spawn():
     for process in processes:
         process.kill()
         process.wait()
+
+
+@pytest.fixture
+def sandbox(tmp_path, db, java_classes, go_service):
+    """Namespaces of the test's own. All tests that look for processes run in these, and so meet no others."""
+    if os.geteuid() != 0:
+        pytest.skip("making namespaces and changing users needs root")
+    with Sandbox(tmp_path, db, classes=java_classes, go=go_service.parent) as made:
+        yield made
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ static struct own_strings own_strings_of(struct target_config *target)
 {
     struct pprof_settings *pprof = &target->pprof;
     struct own_strings own = {{&target->origin.service, &target->origin.instance, &target->origin.labels,
-                               &target->source, &pprof->address, &pprof->symbol_endpoint.url,
+                               &target->source, &target->jfr.address, &pprof->address, &pprof->symbol_endpoint.url,
                                &pprof->symbol_endpoint.shown}};
 
     while (own.places[own.count])

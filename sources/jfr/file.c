@@ -50,19 +50,26 @@ static bool is_same_inode(const struct jfr_file *file, const struct stat *status
     return status->st_dev == file->device && status->st_ino == file->inode;
 }
 
-/* On failure errno says why. A path that leads to another file by now counts as ENOENT. */
-static bool open_file(struct jfr_file *file)
+/* A path that leads to another file by now, or whose JVM has ended, fails with the `system_code` ENOENT. */
+static bool open_file(struct jfr_file *file, struct error *err)
 {
     struct stat status;
 
-    file->fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file->repository)
+        file->fd = host_open_chunk(file->repository, text_base_name(file->path), err);
+    else
+        file->fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file->fd < 0 && file->repository) {
+        err->system_code = err->system_code == ESRCH ? ENOENT : err->system_code;
+        return error_wrap(err, "%s", file->path);
+    }
     if (file->fd >= 0 && (fstat(file->fd, &status) != 0 || !is_same_inode(file, &status))) {
         close(file->fd);
         file->fd = -1;
         errno = ENOENT;
     }
     open_count += file->fd >= 0;
-    return file->fd >= 0;
+    return file->fd >= 0 || error_errno(err, file->path);
 }
 
 static void close_file(struct jfr_file *file)
@@ -167,11 +174,12 @@ struct jfr_file *jfr_file_new(const struct listed_file *listed, enum hold_priori
     memcpy(file->path, listed->path, path_size);
     file->is_listed = true;
     file->is_in_repository = listed->is_in_repository;
+    file->repository = listed->repository;
     file->device = listed->device;
     file->inode = listed->inode;
     file->fd = -1;
     if (priority != HOLD_NEVER && open_count < descriptor_budget() / (priority == HOLD_LIVE ? 1 : 2))
-        open_file(file);
+        open_file(file, &(struct error){0});
     return file;
 }
 
@@ -193,6 +201,8 @@ static bool is_abandoned(const struct jfr_file *file, const struct stat *status)
     const struct recording *recording = file->recording;
     int64_t quiet_ms = time_now_ms() - file_modified_ms(status);
 
+    if (file->has_no_writer)
+        return true;
     if (quiet_ms < QUIET_WITHOUT_WRITER_MS)
         return false;
     /* The kernel grants a read lease only if no process has the file open for writing, and otherwise says EAGAIN. It
@@ -279,6 +289,8 @@ static bool has_changed(const struct jfr_file *file)
 {
     struct stat status;
 
+    if (file->repository)
+        return file->is_listed && file->listed_stamp != file->read_stamp;
     return (file->is_recent || file->listed_stamp != file->read_stamp) && stat(file->path, &status) == 0 &&
            is_same_inode(file, &status) && jfr_stamp_of(&status) != file->read_stamp;
 }
@@ -288,13 +300,12 @@ static bool open_to_read(struct jfr_file *file, struct feed *feed, struct stat *
 {
     struct error err;
 
-    if ((file->fd >= 0 || open_file(file)) && fstat(file->fd, status) == 0)
+    if ((file->fd >= 0 || open_file(file, &err)) && (fstat(file->fd, status) == 0 || error_errno(&err, file->path)))
         return true;
-    if (errno == ENOENT) {
+    if (err.system_code == ENOENT) {
         abandon_file(file, feed);
         return false;
     }
-    error_errno(&err, file->path);
     set_failure(file, &err);
     add_gap(file, feed, GAP_UNREADABLE, time_now_ms(), &err);
     file->is_caught_up = !file->is_listed; /* It is tried again for as long as it is listed. */

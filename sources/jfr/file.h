@@ -8,6 +8,7 @@
 /* Once a file is in its target's list, the updating thread changes only `next` and the atomic members. */
 struct jfr_file {
     struct jfr_file *next;
+    const struct repository *repository; /* This is as in struct listed_file. */
     dev_t device;
     ino_t inode;
     _Atomic uint64_t listed_stamp; /* The latest listing found this stamp. See jfr_stamp_of(). */
@@ -17,8 +18,9 @@ struct jfr_file {
     char *failure; /* Unless this is NULL, the last read failed or met malformed input, and this says how. */
     int fd;        /* It stays open while there may be more to read, if the budget allows. Otherwise it is -1. */
 
-    atomic_bool is_listed; /* The latest listing has it. */
-    atomic_bool is_recent; /* Each poll checks it for changes. Other files are checked by the listing. */
+    atomic_bool is_listed;     /* The latest listing has it. */
+    atomic_bool is_recent;     /* Each poll checks it for changes. Other files are checked by the listing. */
+    atomic_bool has_no_writer; /* Its JVM is known to have ended. */
     bool is_in_repository;
     bool is_caught_up; /* There is nothing to do until the file changes. */
     bool was_caught_up;

@@ -6,23 +6,17 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <glob.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "core/recording_names.h"
 #include "core/text.h"
 #include "core/threads.h"
 #include "core/times.h"
 
 #define GLOB_CHARACTERS "*?[{"
-
-/* A JVM names its folder after its start and its process id: 2026_12_25_03_10_00_4242. */
-static bool is_jvm_folder_name(const char *name)
-{
-    return fnmatch("[0-9][0-9][0-9][0-9]_[0-9][0-9]_[0-9][0-9]_*", name, 0) == 0;
-}
 
 /* JDK 8 and 11 write a chunk to a ".part" file. Hidden files are left out, as tools such as rsync write to those
  * first. */
@@ -174,6 +168,13 @@ static int compare_age(const void *left, const void *right)
     return COMPARE(a->modified_ns, b->modified_ns);
 }
 
+static void finish_listing(struct jfr_listing *listing)
+{
+    if (listing->files.count)
+        qsort(listing->files.items, listing->files.count, sizeof *listing->files.items, compare_age);
+    listing->has_failed |= !arena_check(&listing->arena, &listing->failure);
+}
+
 void jfr_listing_make(struct jfr_listing *listing, const char *pattern)
 {
     struct stat status;
@@ -185,9 +186,29 @@ void jfr_listing_make(struct jfr_listing *listing, const char *pattern)
             list_glob(listing, pattern);
         list_nearest_parents(listing, pattern);
     }
-    if (listing->files.count)
-        qsort(listing->files.items, listing->files.count, sizeof *listing->files.items, compare_age);
-    listing->has_failed |= !arena_check(&listing->arena, &listing->failure);
+    finish_listing(listing);
+}
+
+void jfr_listing_ask_helper(struct jfr_listing *listing, const struct repository *repository, const char *label,
+                            int inotify_fd)
+{
+    struct repository_listing found = {.watch = -1};
+
+    *listing = (struct jfr_listing){0};
+    if (!host_list_chunks(repository, inotify_fd, &listing->arena, &found, &listing->failure)) {
+        listing->jvm_has_ended = listing->failure.system_code == ESRCH;
+        listing->has_failed = !listing->jvm_has_ended && listing->failure.system_code != ENOENT;
+    }
+    listing->watch = found.watch;
+    for (size_t i = 0; i < found.files.count; i++) {
+        const struct chunk_file *file = &found.files.items[i];
+        struct stat status = {
+            .st_dev = file->id.device, .st_ino = file->id.inode, .st_size = file->size, .st_mtim = file->modified};
+        add_file(listing, arena_printf(&listing->arena, "%s/%s", label, file->name), &status, true);
+    }
+    for (size_t i = 0; i < listing->files.count; i++)
+        listing->files.items[i].repository = repository;
+    finish_listing(listing);
 }
 
 void jfr_listing_release(struct jfr_listing *listing)

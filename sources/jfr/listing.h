@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "core/arena.h"
+#include "host/client.h"
 
 /* A listing with more files than this has failed, and holds only this many. */
 #define JFR_MAX_FILES 100000
@@ -14,8 +14,9 @@ struct listed_file {
     dev_t device;
     ino_t inode;
     int64_t modified_ns;
-    uint64_t stamp;        /* See jfr_stamp_of(). */
-    bool is_in_repository; /* It is in a JVM's own folder, where each file is one chunk. */
+    uint64_t stamp;                      /* See jfr_stamp_of(). */
+    bool is_in_repository;               /* It is in a JVM's own folder, where each file is one chunk. */
+    const struct repository *repository; /* Unless this is NULL, only the helper can open it, and `path` is a label. */
 };
 
 /* The arena owns all that it points to, apart from the pattern. All zeros is an empty listing. */
@@ -24,6 +25,8 @@ struct jfr_listing {
     ARRAY(struct listed_file) files; /* The oldest comes first, and those in repositories come last. */
     ARRAY(const char *) folders;     /* A new file could appear in any of these. */
     bool is_one_folder;              /* The pattern is a folder, so only names that are relevant can matter. */
+    bool jvm_has_ended;              /* The folder was that of a discovered JVM, which has ended. */
+    int watch;                       /* This is the helper's watch on such a folder, or -1. */
     bool has_failed;                 /* Part of it could not be listed, and `failure` says why. */
     struct error failure;
 };
@@ -31,6 +34,10 @@ struct jfr_listing {
 /* `pattern` is a file, a folder, a JVM's repository, or a glob that matches any of those. It is borrowed. A path that
  * does not exist gives no files, and is no failure. Call jfr_listing_release() afterwards. */
 void jfr_listing_make(struct jfr_listing *listing, const char *pattern);
+/* Does the same for the folder of a discovered JVM, through the helper. It borrows `repository`, and the files' paths
+ * start with `label`. host_list_chunks() says what `inotify_fd` is for. */
+void jfr_listing_ask_helper(struct jfr_listing *listing, const struct repository *repository, const char *label,
+                            int inotify_fd);
 void jfr_listing_release(struct jfr_listing *listing);
 /* A hash of a file's size and modification time, which changes when the file does. */
 uint64_t jfr_stamp_of(const struct stat *status);

@@ -4,6 +4,10 @@
 #include "core/schema.h"
 #include "decoders/options.h"
 
+/* The source of a discovered JVM is this, its pid, and the path of its folder from its own root. That is no path here,
+ * so nothing but the helper ever opens it. */
+#define JFR_PROCESS_SCHEME "process://"
+
 struct jfr_settings {
     const char *address; /* This is a path, a glob or a URL. A URL may hold credentials. */
     bool threads;

@@ -111,6 +111,8 @@ bool jfr_tail_update(struct jfr_tail *tail, const struct jfr_listing *listing)
     /* If memory ran out, the table is incomplete, and cannot show that a file has gone. */
     for (size_t i = 0; i < known.count && !arena.failure; i++)
         has_changed |= atomic_exchange(&known.items[i].file->is_listed, is_listed[i]) != is_listed[i];
+    for (struct jfr_file *file = tail->first; file && listing->jvm_has_ended; file = file->next)
+        has_changed |= !atomic_exchange(&file->has_no_writer, true);
     has_changed |= keep_listing_failure(tail, listing);
     pthread_mutex_unlock(&tail->mutex);
     arena_release(&arena);

@@ -4,10 +4,15 @@
  * There are two jobs, which can run at the same time. The list job finds the files and opens the new ones. It runs as
  * soon as inotify reports a change in a folder, because a JVM that exits deletes its last chunk within a fraction of a
  * second. The read job stores what is new. It runs at the target's interval, and when files come or go. A request for a
- * job that is busy is remembered, and starts the job again when it ends. */
+ * job that is busy is remembered, and starts the job again when it ends.
+ *
+ * The folder of a discovered JVM is followed in the same way, but the helper lists it, watches it and opens its files.
+ */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/threads.h"
+#include "sources/jfr/repository_watch.h"
 #include "sources/jfr/tail.h"
 #include "sources/source.h"
 
@@ -23,6 +28,8 @@
 #define RELIST_IDLE_FACTOR 200
 #define RELIST_MS_PER_TARGET 10
 #define RELIST_LONGEST_MS MINUTE_MS
+/* A recording that was just started has its first samples after about so long. */
+#define FIRST_SAMPLES_MS (3 * SECOND_MS)
 
 static size_t watch_count, target_count; /* These count for the whole daemon, and belong to the loop thread. */
 
@@ -40,6 +47,11 @@ struct watcher {
     struct source source;
     struct jfr_tail tail;
     bool is_stopping;
+
+    /* These are for a discovered JVM. For any other target, the repository's path is NULL. */
+    struct repository repository;
+    struct repository_watch repository_watch;
+    int inotify_fd;
 
     uv_timer_t list_timer;
     struct job list_job;
@@ -130,6 +142,11 @@ static void on_folder_changed(uv_fs_event_t *handle, const char *name, int event
         request_read(watcher, READ_URGENT);
 }
 
+static void on_repository_changed(struct repository_watch *watch)
+{
+    request_listing(CONTAINER_OF(watch, struct watcher, repository_watch));
+}
+
 static void free_watch(uv_handle_t *handle)
 {
     free(CONTAINER_OF(handle, struct watch, handle));
@@ -184,11 +201,14 @@ static bool set_watches(struct watcher *watcher, struct string_list folders)
 static void list_files(struct job *job)
 {
     struct watcher *watcher = CONTAINER_OF(job, struct watcher, list_job);
+    const struct target_config *target = watcher->source.target;
     int64_t began_ms = time_monotonic_ms();
 
     watcher->listing = malloc(sizeof *watcher->listing);
-    if (watcher->listing)
-        jfr_listing_make(watcher->listing, watcher->source.target->jfr.address);
+    if (watcher->listing && watcher->repository.path)
+        jfr_listing_ask_helper(watcher->listing, &watcher->repository, target->source, watcher->inotify_fd);
+    else if (watcher->listing)
+        jfr_listing_make(watcher->listing, target->jfr.address);
     watcher->files_have_changed = watcher->listing && jfr_tail_update(&watcher->tail, watcher->listing);
     watcher->listing_took_ms = time_monotonic_ms() - began_ms;
 }
@@ -207,6 +227,8 @@ static void start_list_timer(struct watcher *watcher, bool is_watched)
     int64_t longest_ms = watcher->source.target->interval_ms;
     int64_t wait_ms = MAX(RELIST_IDLE_FACTOR * watcher->listing_took_ms, RELIST_MS_PER_TARGET * (int64_t)target_count);
 
+    if (watcher->repository.path && watcher->repository_watch.number >= 0) /* Each listing costs the helper a child. */
+        wait_ms = longest_ms;
     if (watcher->has_old_files && is_watched && !watcher->has_seen_change)
         longest_ms = MAX(longest_ms, RELIST_LONGEST_MS);
     uv_timer_start(&watcher->list_timer, on_list_timer, (uint64_t)MAX(MIN(wait_ms, longest_ms), RELIST_MS), 0);
@@ -223,7 +245,9 @@ static void on_files_listed(struct job *job)
         watcher->has_old_files = listing->files.count > JFR_MAX_RECENT_FILES;
     }
     /* A file may have appeared in a new folder before its watch did. */
-    if (listing && !watcher->is_stopping)
+    if (listing && !watcher->is_stopping && watcher->repository.path)
+        watcher->must_list_again |= repository_watch_set(&watcher->repository_watch, listing->watch);
+    else if (listing && !watcher->is_stopping)
         watcher->must_list_again |=
             set_watches(watcher, (struct string_list){listing->folders.items, listing->folders.count});
     if (!watcher->is_stopping)
@@ -250,6 +274,8 @@ static void stop(struct source *source)
     uv_close((uv_handle_t *)&watcher->list_timer, NULL);
     uv_close((uv_handle_t *)&watcher->read_timer, NULL);
     set_watches(watcher, (struct string_list){0});
+    if (watcher->repository.path)
+        repository_watch_stop(&watcher->repository_watch);
     request_listing(watcher); /* A last read follows: the descriptors may be all that is left of some files. */
 }
 
@@ -288,7 +314,13 @@ static struct source *start(struct source_context *context, const struct target_
     uv_timer_init(context->loop, &watcher->list_timer);
     uv_timer_init(context->loop, &watcher->read_timer);
     watcher->list_timer.data = watcher->read_timer.data = watcher;
-    uv_timer_start(&watcher->read_timer, on_read_timer, (uint64_t)target->interval_ms, (uint64_t)target->interval_ms);
+    int64_t first_wait_ms = target->process.pid ? MIN(target->interval_ms, FIRST_SAMPLES_MS) : target->interval_ms;
+    uv_timer_start(&watcher->read_timer, on_read_timer, (uint64_t)first_wait_ms, (uint64_t)target->interval_ms);
+    if (target->process.pid) {
+        watcher->repository = (struct repository){target->process, target->jfr.address};
+        watcher->repository_watch.on_change = on_repository_changed;
+        watcher->inotify_fd = repository_watch_start(&watcher->repository_watch, context->loop);
+    }
     target_count++;
     request_listing(watcher);
     return &watcher->source;
@@ -301,7 +333,11 @@ static bool is_path(const char *address)
 
 static bool validate(struct target_config *target, struct arena *arena, struct error *err)
 {
-    target_set_path(target, target->jfr.address, arena);
+    const char *path = target->jfr.address;
+
+    if (target->process.pid)
+        path = arena_printf(arena, JFR_PROCESS_SCHEME "%" PRId64 "%s", target->process.pid, path);
+    target_set_path(target, path, arena);
     jfr_set_defaults(target);
     return true;
 }

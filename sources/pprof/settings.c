@@ -39,7 +39,7 @@ bool pprof_check_profiles(struct string_list names, struct error *err)
     return true;
 }
 
-static bool check_profiles_key(const void *field, struct error *err)
+bool pprof_check_profiles_key(const void *field, struct error *err)
 {
     return pprof_check_profiles(*(const struct string_list *)field, err);
 }
@@ -71,7 +71,7 @@ static const struct key path_keys[] = {
 #define AT(member) offsetof(struct target_config, pprof.member)
 const struct key pprof_keys[] = {
     {"pprof", KEY_TEXT, AT(address)},
-    {"profiles", KEY_LIST, AT(profiles), 1, PROFILE_COUNT, .check = check_profiles_key},
+    {"profiles", KEY_LIST, AT(profiles), 1, PROFILE_COUNT, .check = pprof_check_profiles_key},
     {"paths", KEY_SECTION, AT(paths), .keys = path_keys},
     {"deltas", KEY_LIST, AT(deltas), 0, PROFILE_COUNT, .check = check_deltas_key},
     {"symbols", KEY_TEXT, AT(symbols)},

@@ -39,6 +39,8 @@ struct target_config;
 extern const struct key pprof_keys[];
 /* Fails on a name that is neither among `pprof_profile_names` nor one of godeltaprof's. */
 bool pprof_check_profiles(struct string_list names, struct error *err);
+/* The same, as the `check` of a key. */
+bool pprof_check_profiles_key(const void *field, struct error *err);
 /* These are the `validate` and the `check` of the pprof source type. The second is in check.c. */
 bool pprof_validate(struct target_config *target, struct arena *arena, struct error *err);
 bool pprof_check(const struct target_config *target);

@@ -32,7 +32,7 @@ static const char *const fault_names[FAULT_COUNT] = {"a failed write or sync", "
                                                      "a failed allocation",    "one in SQLite"};
 
 /* What a process has in memory. It outlasts a failure, but not a kill. */
-struct process {
+struct daemon_process {
     struct pipeline pipeline;
     struct maintenance maintenance;
     struct symbolizer symbolizer;
@@ -44,7 +44,7 @@ struct process {
 
 struct operation {
     const char *name;
-    bool (*run)(struct process *process, struct error *err);
+    bool (*run)(struct daemon_process *process, struct error *err);
     const struct bytes *database; /* It starts with this file, which is empty if there is none. */
     struct storage_policy policy;
     bool is_scrape; /* A failure is a gap, and to run it again is to get new replies. */
@@ -73,15 +73,15 @@ static void *sqlite_realloc(void *block, int size)
     return sqlite_countdown && --sqlite_countdown == 0 ? NULL : sqlite_heap.xRealloc(block, size);
 }
 
-static bool start_process(struct process *process, const struct storage_policy *policy, struct error *err)
+static bool start_process(struct daemon_process *process, const struct storage_policy *policy, struct error *err)
 {
     static const struct target_config target = {.interval_ms = SECOND_MS, .source = "http://host"};
     static const struct symbol_settings no_symbols;
     static const struct push_config pushes = {.max_series = 10};
 
-    *process =
-        (struct process){.pipeline = {.job_bytes = 64 * MIB, .baseline_limit_bytes = MIB},
-                         .maintenance = {&process->pipeline.writer, fixture.database, watermark_source_exists, true}};
+    *process = (struct daemon_process){
+        .pipeline = {.job_bytes = 64 * MIB, .baseline_limit_bytes = MIB},
+        .maintenance = {&process->pipeline.writer, fixture.database, watermark_source_exists, true}};
     receiver_init(&process->receiver, &pushes, &process->pipeline);
     symbolizer_init(&process->symbolizer, &no_symbols, false);
     feed_init(&process->feed, &process->pipeline, &origin, &(struct decode_options){0}, target.source);
@@ -89,7 +89,7 @@ static bool start_process(struct process *process, const struct storage_policy *
     return writer_init(&process->pipeline.writer, store_open_exclusive(fixture.database, MIB, policy, NULL, err));
 }
 
-static void end_process(struct process *process)
+static void end_process(struct daemon_process *process)
 {
     receiver_release(&process->receiver);
     scrapes_release(&process->scrapes);
@@ -99,7 +99,7 @@ static void end_process(struct process *process)
     writer_close(&process->pipeline.writer);
 }
 
-static bool import_files(struct process *process, const char *const *paths, size_t count, struct error *err)
+static bool import_files(struct daemon_process *process, const char *const *paths, size_t count, struct error *err)
 {
     struct import import = {0};
     bool ok = true;
@@ -111,13 +111,13 @@ static bool import_files(struct process *process, const char *const *paths, size
     return ok;
 }
 
-static bool import_new_files(struct process *process, struct error *err)
+static bool import_new_files(struct daemon_process *process, struct error *err)
 {
     return import_files(process, fixture.new_files, COUNT_OF(fixture.new_files), err);
 }
 
 /* The second reply has work that the first has not. */
-static bool scrape_twice(struct process *process, struct error *err)
+static bool scrape_twice(struct daemon_process *process, struct error *err)
 {
     struct endpoint *heap = &process->scrapes.endpoints[PROFILE_HEAP];
 
@@ -139,7 +139,7 @@ static bool scrape_twice(struct process *process, struct error *err)
     return true;
 }
 
-static bool ingest_profile(struct process *process, struct error *err)
+static bool ingest_profile(struct daemon_process *process, struct error *err)
 {
     struct arena arena = {0};
     struct memory_source body = memory_source_of(fixture.pushed_profile);
@@ -151,7 +151,7 @@ static bool ingest_profile(struct process *process, struct error *err)
     return ok;
 }
 
-static bool push_recording(struct process *process, struct error *err)
+static bool push_recording(struct daemon_process *process, struct error *err)
 {
     struct arena arena = {0};
     Pyro__PushedProfile profile = {
@@ -164,7 +164,7 @@ static bool push_recording(struct process *process, struct error *err)
     return ok;
 }
 
-static bool run_maintenance(struct process *process, struct error *err)
+static bool run_maintenance(struct daemon_process *process, struct error *err)
 {
     for (bool has_more = true; has_more;)
         if (!maintenance_run_once(&process->maintenance, NOON_MS + 2 * HOUR_MS, &has_more, err))
@@ -172,7 +172,7 @@ static bool run_maintenance(struct process *process, struct error *err)
     return true;
 }
 
-static bool do_nothing(struct process *process, struct error *err)
+static bool do_nothing(struct daemon_process *process, struct error *err)
 {
     return true;
 }
@@ -197,7 +197,7 @@ static bool finish_thinning(struct store *store, void *seal, struct error *err)
 }
 
 /* Thins one hour after another, as maintenance does when the file is full. Each joins the hours before it. */
-static bool thin_all(struct process *process, struct error *err)
+static bool thin_all(struct daemon_process *process, struct error *err)
 {
     struct writer *writer = &process->pipeline.writer;
     bool ok = true;
@@ -214,7 +214,7 @@ static bool thin_all(struct process *process, struct error *err)
 }
 
 /* The range cuts through a sealed segment and a plain one. */
-static bool delete_range(struct process *process, struct error *err)
+static bool delete_range(struct daemon_process *process, struct error *err)
 {
     struct deletion deletion = {"api", {NOON_MS - 30 * SECOND_MS, NOON_MS + 30 * SECOND_MS}};
 
@@ -267,7 +267,7 @@ static void check_whole_or_absent(const struct audit *audit, const struct audit 
 static bool suffer(const struct operation *operation, enum fault fault, size_t nth, const struct audit *before,
                    const struct audit *after)
 {
-    static struct process process;
+    static struct daemon_process process;
     static struct audit audit;
     struct arena arena = {0};
     struct error err = {0};
@@ -309,9 +309,9 @@ static bool suffer(const struct operation *operation, enum fault fault, size_t n
     return has_struck;
 }
 
-static struct audit outcome_of(const struct operation *operation, bool (*run)(struct process *, struct error *))
+static struct audit outcome_of(const struct operation *operation, bool (*run)(struct daemon_process *, struct error *))
 {
-    static struct process process;
+    static struct daemon_process process;
     struct audit audit;
     struct error err;
 
@@ -349,7 +349,7 @@ static void a_failed_switch_to_the_log_is_tried_again(void **state)
 {
     enum { WRITE_VERSION_OFFSET = 18, WAL_VERSION = 2 };
     static const struct operation operation = {.database = &fixture.old_database};
-    static struct process process;
+    static struct daemon_process process;
     struct error err;
 
     restore_database(&operation);
@@ -401,7 +401,7 @@ static const char *make_profile(const char *name, int work, int64_t end_ms)
 /* The old database has a sealed hour with late data, and a plain hour. The sealed one has three hours. */
 static int make_fixture(void **state)
 {
-    static struct process process;
+    static struct daemon_process process;
     struct storage_policy policy = {.seal_after_ms = 2 * HOUR_MS};
     struct error err;
 

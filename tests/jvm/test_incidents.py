@@ -15,7 +15,7 @@ import urllib.request
 import pytest
 
 import jvms
-from harness import IS_SANITIZED, ROOT, Daemon, Database, report, stackwell, wait_for
+from harness import ROOT, Daemon, Database, report, stackwell, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -41,9 +41,7 @@ OTHER_TYPES = [
 ]
 SUPPLIER = "localhost"
 UNLIMITED_CORES = 1000
-JDKS = (
-    jvms.installed_jdks()[-1:] if IS_SANITIZED else jvms.installed_jdks()
-)  # The latest writes the most kinds of event.
+JDKS = jvms.jdks_to_test()
 
 
 class SlowSupplier(http.server.BaseHTTPRequestHandler):

@@ -15,6 +15,7 @@ from harness import BINARY, ENVIRONMENT, IS_SANITIZED, PATIENCE_SECONDS, Databas
 pytestmark = pytest.mark.skipif(IS_SANITIZED, reason="the package is made from the build without sanitizers")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="dpkg needs root")
 UNIT = "usr/lib/systemd/system/stackwell.service"
+HELPER_UNIT = "usr/lib/systemd/system/stackwell-helper.service"
 
 
 def run(*command, **options):
@@ -57,10 +58,12 @@ def test_cmake_installs_the_same_and_keeps_a_configuration(package, root, tmp_pa
     assert (tmp_path / "etc/stackwell/stackwell.yaml").read_text() == "mine"
 
 
-def test_the_unit_is_valid_and_confined(root):
+def test_the_units_are_valid_and_confined(root):
     run("cmake", "--install", BINARY.parent, "--prefix", root / "usr")
     run("systemd-analyze", "verify", "--recursive-errors=no", "--man=no", root / UNIT)
     run("systemd-analyze", "security", "--offline=yes", "--threshold=17", root / UNIT)
+    run("systemd-analyze", "verify", "--recursive-errors=no", "--man=no", root / HELPER_UNIT)
+    run("systemd-analyze", "security", "--offline=yes", "--threshold=40", root / HELPER_UNIT)
 
 
 def test_man_pages_and_completion(package, root):
@@ -81,7 +84,8 @@ def test_man_pages_and_completion(package, root):
 @needs_root
 def test_the_service_user_collects_from_a_jvm_and_its_data_outlasts_the_package(package, root, spawn, java_classes):
     dpkg(root, "-i", package)
-    assert (root / "etc/systemd/system/multi-user.target.wants/stackwell.service").is_symlink()
+    enabled = (root / "etc/systemd/system/multi-user.target.wants").iterdir()
+    assert [link.name for link in enabled] == ["stackwell.service"]
     uid, gid = map(int, re.search(r"^stackwell:x:(\d+):(\d+)", (root / "etc/passwd").read_text(), re.M).groups())
     state, repository, config = root / "var/lib/stackwell", root / "jfr", root / "etc/stackwell/stackwell.yaml"
     state.mkdir(0o750)

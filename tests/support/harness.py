@@ -164,6 +164,7 @@ class Daemon:
     def __init__(self, db, targets, settings, folder=None):
         self.db = db
         self.env = {**ENVIRONMENT, **settings.pop("env", {})}
+        self.popen = settings.pop("popen", subprocess.Popen)
         self.log = (folder or db.path.parent) / f"{db.path.stem}.log"
         self.config = self.log.with_suffix(".yaml")
         self.command = [BINARY, "run", *settings.pop("flags", ["--config", self.config])]
@@ -187,7 +188,7 @@ class Daemon:
     def start(self):
         starts = self.log.read_text().count("stackwell 0.") if self.log.exists() else 0
         with self.log.open("a") as log:
-            self.process = subprocess.Popen(self.command, stderr=log, env=self.env)
+            self.process = self.popen(self.command, stderr=log, env=self.env)
         wait_for(lambda: self.log.read_text().count("stackwell 0.") > starts or self.process.poll() is not None)
         assert self.process.poll() is None, self.log.read_text()
         self.url = [None, *re.findall(r" is at (https?://\S+)", self.log.read_text())][-1]

@@ -12,6 +12,8 @@ import subprocess
 import threading
 import time
 
+from harness import IS_SANITIZED
+
 TOMCAT_JARS = ["/usr/share/java/tomcat10-embed-core.jar", "/usr/share/java/jakarta-annotation-api.jar"]
 PRIMITIVES = {
     "B": "byte",
@@ -32,6 +34,11 @@ def installed_jdks():
         homes
         | {home.resolve() for home in pathlib.Path("/usr/lib/jvm").glob("*-2[1-9]-*") if (home / "bin/jfr").exists()}
     )
+
+
+def jdks_to_test():
+    """The sanitizers check our own code, for which one JDK is enough. The latest writes the most kinds of event."""
+    return installed_jdks()[-1:] if IS_SANITIZED else installed_jdks()
 
 
 def version_of(home):

@@ -8,7 +8,8 @@ import jdk.jfr.FlightRecorder;
 
 /**
  * A JVM to profile: it computes, allocates, waits for a monitor and parks. For each line on its standard input it
- * starts a new JFR chunk and prints "rotated". It exits cleanly when the input closes.
+ * starts a new JFR chunk and prints "rotated". It exits cleanly when the input closes. Its argument, if it has one,
+ * is the number of threads that work.
  */
 public class Orders {
     private static final Object STOCK = new Object();
@@ -48,7 +49,8 @@ public class Orders {
     }
 
     public static void main(String[] args) throws IOException {
-        for (int i = 0; i < 3; i++) {
+        int workerCount = args.length > 0 ? Integer.parseInt(args[0]) : 3;
+        for (int i = 0; i < workerCount; i++) {
             Thread worker = new Thread(Orders::serve, "worker-" + i);
             worker.setDaemon(true);
             worker.start();
