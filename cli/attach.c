@@ -30,6 +30,8 @@ static bool start(struct process *jvm, struct error *err)
 {
     enum recording_change change = RECORDING_WAS_RUNNING;
 
+    if (!*jvm->repository && *jvm->profiler_file)
+        return error_set(err, ERROR_INPUT, "a profiler in it is already writing to %s", jvm->profiler_file);
     if (!*jvm->repository &&
         (!host_start_recording(jvm->id, NULL, &change, err) || !host_examine(jvm->id.pid, jvm, err)))
         return false;

@@ -123,7 +123,7 @@ static bool wait_for_message(const struct call *call, int reply_fd, int64_t dead
         if ((call->cancelled && *call->cancelled) || time_monotonic_ms() >= deadline_ms)
             return error_set(err, ERROR_SYSTEM, "the helper did not answer in time");
     return message_receive(reply_fd, message) ||
-           error_set(err, ERROR_SYSTEM, "the helper gave no answer; if Stackwell was upgraded, restart the helper");
+           error_set(err, ERROR_SYSTEM, "the helper has hung up; its log may say why. After an upgrade, restart it");
 }
 
 static bool receive_reply(struct call *call, int reply_fd, struct error *err)

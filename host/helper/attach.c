@@ -100,7 +100,7 @@ static const char *obstacle_to_commands(const struct proc *proc, const struct jv
 
 static const char *obstacle_to_signal(const struct proc *proc, const struct jvm *jvm)
 {
-    if (!proc->stat.catches_quit || !jvm->has_signal_thread)
+    if (!proc->stat.catches_sigquit || !jvm->has_signal_thread)
         return "its attach socket in /tmp is gone, and it does not catch SIGQUIT, as with -Xrs; restart it";
     return was_signalled(proc, jvm) ? IGNORED_OBSTACLE : NULL;
 }

@@ -26,8 +26,9 @@ static const struct runtime_file {
     {"/run/containers/storage/overlay-containers", "userdata/config.json"}, /* CRI-O */
 };
 
-/* Podman has one list of all its containers. */
-#define PODMAN_FOLDER "/var/lib/containers/storage/overlay-containers"
+/* Podman keeps lists of all its containers, in a folder that is named after its storage driver. */
+static const char *const podman_drivers[] = {"overlay", "vfs", "btrfs", "zfs"};
+static const char *const podman_lists[] = {"containers.json", "volatile-containers.json"};
 
 /* These are the keys under which containerd, and then the kubelet, give the names. */
 static const struct pod_keys {
@@ -129,9 +130,8 @@ static bool take_names(const json_t *file, struct process_place *place)
     return copy_name(place->container, json_object_get(file, "Name"));
 }
 
-static bool find_podman_name(int root, const char *id, struct arena *arena, struct process_place *place)
+static bool take_podman_name(const json_t *containers, const char *id, struct process_place *place)
 {
-    json_t *containers = read_json(root, PODMAN_FOLDER, "containers.json", arena);
     bool found = false;
 
     for (size_t i = 0; !found && i < json_array_size(containers); i++) {
@@ -140,7 +140,21 @@ static bool find_podman_name(int root, const char *id, struct arena *arena, stru
         found = own_id && strcmp(own_id, id) == 0 &&
                 copy_name(place->container, json_array_get(json_object_get(container, "names"), 0));
     }
-    json_decref(containers);
+    return found;
+}
+
+static bool find_podman_name(int root, const char *id, struct arena *arena, struct process_place *place)
+{
+    bool found = false;
+
+    for (size_t i = 0; i < COUNT_OF(podman_drivers); i++) {
+        const char *folder = arena_printf(arena, "/var/lib/containers/storage/%s-containers", podman_drivers[i]);
+        for (size_t j = 0; !found && j < COUNT_OF(podman_lists); j++) {
+            json_t *containers = read_json(root, folder, podman_lists[j], arena);
+            found = take_podman_name(containers, id, place);
+            json_decref(containers);
+        }
+    }
     return found;
 }
 

@@ -117,7 +117,8 @@ static bool read_stat(int folder, struct proc_stat *stat)
         .thread_count = fields[THREAD_COUNT],
         .start_ticks = fields[START_TIME],
         .is_kernel_thread = fields[FLAGS] & KERNEL_THREAD_FLAG,
-        .catches_quit = fields[CAUGHT_SIGNALS] >> (SIGQUIT - 1) & 1,
+        .catches_sigquit = fields[CAUGHT_SIGNALS] >> (SIGQUIT - 1) & 1,
+        .catches_sigprof = fields[CAUGHT_SIGNALS] >> (SIGPROF - 1) & 1,
     };
     text_printable(stat->name, sizeof stat->name, name);
     return true;
@@ -174,6 +175,7 @@ bool proc_read_status(struct proc *proc, struct error *err)
     int64_t number, leader = 0;
 
     proc->inner_pid = proc->id.pid;
+    proc->anonymous_kib = 0;
     proc->group_count = 0;
     scan_until(&text, '\n'); /* The first line has the name, which the process chooses. */
     while (scan_line(&text, &line)) {
@@ -186,6 +188,8 @@ bool proc_read_status(struct proc *proc, struct error *err)
         } else if (scan_literal(&line, "Groups:")) {
             while (proc->group_count < PROC_MAX_GROUPS && scan_decimal(&line, &number))
                 proc->groups[proc->group_count++] = (gid_t)number;
+        } else if (scan_literal(&line, "RssAnon:")) {
+            scan_decimal(&line, &proc->anonymous_kib);
         } else if (scan_literal(&line, "NSpid:")) {
             while (scan_decimal(&line, &number)) /* The innermost namespace comes last. */
                 proc->inner_pid = number;

@@ -13,7 +13,7 @@ struct proc_stat {
     char name[16];
     char state;
     int64_t parent, thread_count, start_ticks;
-    bool is_kernel_thread, catches_quit;
+    bool is_kernel_thread, catches_sigquit, catches_sigprof;
 };
 
 #define PROC_MAX_GROUPS 1024
@@ -24,6 +24,7 @@ struct proc {
     struct proc_stat stat;
     /* proc_read_status() fills in the rest. */
     int64_t inner_pid;
+    int64_t anonymous_kib; /* This is the part of its resident memory that no file backs. */
     uid_t uid;
     gid_t gid, groups[PROC_MAX_GROUPS];
     size_t group_count;

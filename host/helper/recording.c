@@ -16,21 +16,19 @@
  * 12 MiB can come on top of that. */
 #define LEAST_FREE_MIB 48
 #define FREE_SPACE_DIVISOR 4
+/* The recorder, and the compiler's work on it, add to the JVM's memory. docs/discovery.md has the measurements. */
+#define LEAST_SPARE_MEMORY_MIB 96
 
-/* Each of these settings is added from the given version of the JDK on. */
-static const struct setting {
-    int64_t from_version;
-    const char *text;
-} settings[] = {
-    {8, "settings=profile"},
-    /* These events would copy secrets into files that every user can read. */
-    {17, "jdk.InitialEnvironmentVariable#enabled=false jdk.InitialSystemProperty#enabled=false "
-         "jdk.SystemProcess#enabled=false"},
-    {25, "jdk.CPUTimeSample#enabled=true"}, /* Unlike the usual sampler, this one measures CPU time. */
-};
+/* From these versions on, a JDK lets an open chunk be read, takes settings of events in JFR.start, and has a sampler
+ * that measures CPU time. */
+#define FLUSHING_VERSION 14
+#define EVENT_SETTINGS_VERSION 17
+#define CPU_TIME_VERSION 25
 
-/* From this version on, a recording can be read while its chunk is open. */
-#define FIRST_FLUSHING_VERSION 14
+/* These events would copy secrets into files that every user can read. */
+#define WITHOUT_SECRETS                                                                     \
+    " jdk.InitialEnvironmentVariable#enabled=false jdk.InitialSystemProperty#enabled=false" \
+    " jdk.SystemProcess#enabled=false"
 
 struct session {
     struct arena arena;
@@ -88,18 +86,18 @@ static bool list_recordings(struct session *session, struct recordings *found, s
     return true;
 }
 
-/* `properties` is in the format of a Java properties file. */
-static struct bytes find_property(struct bytes properties, const char *name_and_sign)
+/* Returns the rest of the first line that starts with `start`, or no bytes. */
+static struct bytes find_value(struct bytes text, const char *start)
 {
-    for (struct bytes line; scan_line(&properties, &line);)
-        if (scan_literal(&line, name_and_sign))
+    for (struct bytes line; scan_line(&text, &line);)
+        if (scan_literal(&line, start))
             return line;
     return bytes_of("");
 }
 
 static int64_t find_version(struct bytes properties)
 {
-    struct bytes text = find_property(properties, "java.specification.version=");
+    struct bytes text = find_value(properties, "java.specification.version=");
     int64_t version = 0;
 
     scan_literal(&text, "1."); /* JDK 8 calls itself 1.8. */
@@ -112,7 +110,7 @@ static int64_t find_version(struct bytes properties)
 static bool choose_size(struct session *session, struct bytes properties, int64_t *size_mib, struct error *err)
 {
     const struct jvm *jvm = &session->jvm;
-    struct bytes folder = jvm->repository.size ? jvm->repository : find_property(properties, "java.io.tmpdir=");
+    struct bytes folder = jvm->repository.size ? jvm->repository : find_value(properties, "java.io.tmpdir=");
     const char *path = arena_printf(&session->arena, "%.*s", (int)folder.size, folder.data);
     int fd = *path == '/' ? hostile_open_folder(jvm->root, path, true) : -1;
     struct statvfs disk;
@@ -130,6 +128,36 @@ static bool choose_size(struct session *session, struct bytes properties, int64_
                      free_mib, LEAST_FREE_MIB);
 }
 
+/* The kernel kills a JVM that outgrows the limit of its container or its unit. The JVM knows that limit, except on JDK
+ * 8, which lacks the command. */
+static bool check_memory(struct session *session, struct error *err)
+{
+    struct error ignored;
+    int64_t limit;
+
+    if (!run(session, "VM.info", &ignored))
+        return true;
+    struct bytes text = find_value(session->output, "memory_limit_in_bytes:");
+    if (!scan_decimal(&text, &limit))
+        return true;
+    int64_t limit_kib = scan_literal(&text, "k") ? limit : limit / (int64_t)KIB;
+    int64_t spare_mib = MAX(limit_kib - session->attachment.proc->anonymous_kib, 0) / (int64_t)KIB;
+    return spare_mib >= LEAST_SPARE_MEMORY_MIB ||
+           error_set(err, ERROR_INPUT,
+                     "it is %" PRId64 " MiB below its memory limit, and a recording needs %d MiB; raise the limit",
+                     spare_mib, LEAST_SPARE_MEMORY_MIB);
+}
+
+/* The CPU-time sampler needs SIGPROF, which another profiler in the JVM may be using. */
+static const char *start_command(struct session *session, int64_t version, int64_t size_mib)
+{
+    bool sigprof_is_free = !session->attachment.proc->stat.catches_sigprof || session->jvm.has_recorder_thread;
+
+    return arena_printf(&session->arena, "JFR.start name=" RECORDING_NAME " settings=profile maxsize=%" PRId64 "m%s%s",
+                        size_mib, version >= EVENT_SETTINGS_VERSION ? WITHOUT_SECRETS : "",
+                        version >= CPU_TIME_VERSION && sigprof_is_free ? " jdk.CPUTimeSample#enabled=true" : "");
+}
+
 /* These options take effect only before the recorder first runs. Those that the JVM's flags set are left alone. The
  * default depth of 64 would cut the stacks of most frameworks short. */
 static bool configure_recorder(struct session *session, int64_t version, struct error *err)
@@ -139,7 +167,7 @@ static bool configure_recorder(struct session *session, int64_t version, struct 
     if (jvm->has_recorder_thread)
         return true;
     return (jvm->has_stack_depth || run(session, "JFR.configure stackdepth=256", err)) &&
-           (jvm->has_chunk_size || version >= FIRST_FLUSHING_VERSION ||
+           (jvm->has_chunk_size || version >= FLUSHING_VERSION ||
             run(session, "JFR.configure maxchunksize=1048576", err));
 }
 
@@ -158,14 +186,8 @@ static bool start(struct session *session, enum recording_change *change, struct
     *change = recordings.has_any ? RECORDING_WAS_RUNNING : RECORDING_STARTED;
     if (recordings.has_any)
         return true;
-    if (!choose_size(session, properties, &size_mib, err))
-        return false;
-
-    const char *line =
-        arena_printf(&session->arena, "JFR.start name=" RECORDING_NAME " maxsize=%" PRId64 "m", size_mib);
-    for (size_t i = 0; i < COUNT_OF(settings) && settings[i].from_version <= version; i++)
-        line = arena_printf(&session->arena, "%s %s", line, settings[i].text);
-    if (!run(session, line, err))
+    if (!check_memory(session, err) || !choose_size(session, properties, &size_mib, err) ||
+        !run(session, start_command(session, version, size_mib), err))
         return false;
     struct bytes answer = session->output;
     return list_recordings(session, &recordings, err) && (recordings.has_own || refuse(answer, err));

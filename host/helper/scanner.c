@@ -1,16 +1,17 @@
 /* host/helper/scanner.c: a scan has three levels of cost.
  *
  *   Listing /proc shows which processes have come and gone. That is all that most of them cost at most scans.
- *   A look reads a process's stat and the link to its executable, and the descriptors of a JVM or a Go program. A young
- *   process gets one at each scan, and an old one seldom, in case it has run another program or begun to record.
- *   Identifying it is needed only if it has another executable, or more threads than ever, as when it loads a JVM.
- *
- * Both runtimes have several threads from their start, so a process with one thread is never identified. */
+ *   A look counts a process's threads. Both runtimes have several from their start, so with one thread the look ends
+ *   there. Otherwise it reads the link to the executable, and the descriptors of a JVM or a Go program. A process may
+ *   yet run another program or begin to record, but the longer it has been known, the rarer the looks become.
+ *   Identifying it is needed only if it has another executable, or more threads than ever, as when it loads a JVM. */
 #include "host/helper/scanner.h"
 
 #include <dirent.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <xxhash.h>
 
 #include "core/times.h"
@@ -18,9 +19,11 @@
 #include "host/helper/listeners.h"
 #include "host/helper/repository.h"
 
+#define LONGEST_WAIT_MS (20 * SECOND_MS)
+#define UNREADABLE_WAIT_MS MINUTE_MS
+/* A JVM or a Go program gets a look at each scan for so long, since it opens its ports and its recording as it starts.
+ */
 #define YOUNG_MS MINUTE_MS
-#define OLD_LOOK_EVERY_MS (20 * SECOND_MS)
-#define UNREADABLE_LOOK_EVERY_MS MINUTE_MS
 
 static void read_descriptors(const struct proc *proc, struct process *process, int *chunk_fd)
 {
@@ -48,7 +51,7 @@ bool scanner_examine(int64_t pid, struct process *process, struct error *err)
 static void forget(struct known_process *known)
 {
     free(known->process);
-    *known = (struct known_process){known->pid, known->folder_inode, .chunk_fd = -1};
+    *known = (struct known_process){known->pid, known->folder_inode, known->first_seen_ms, .chunk_fd = -1};
 }
 
 static bool must_identify(const struct known_process *known, const struct proc *proc, uint64_t executable_hash)
@@ -92,28 +95,37 @@ static uint64_t hash_executable(const struct proc *proc)
     return XXH3_64bits(path, deleted ? (size_t)(deleted - path) : strlen(path));
 }
 
-static void look_at(struct known_process *known, struct proc *proc, int64_t now_ms)
+static void look_at(struct known_process *known, struct proc *proc)
 {
-    if (proc->stat.thread_count > 1 && !proc->stat.is_kernel_thread) {
-        uint64_t executable_hash = hash_executable(proc);
-        if (must_identify(known, proc, executable_hash))
-            identify(known, proc, executable_hash);
-    } else {
-        forget(known);
-    }
+    uint64_t executable_hash = hash_executable(proc);
+
+    if (must_identify(known, proc, executable_hash))
+        identify(known, proc, executable_hash);
     if (known->process)
         read_descriptors(proc, known->process, &known->chunk_fd);
-    known->start_ticks = proc->id.start_ticks;
-    if (proc->stat.is_kernel_thread)
-        known->due_ms = INT64_MAX;
-    else if (known->is_unreadable)
-        known->due_ms = now_ms + UNREADABLE_LOOK_EVERY_MS;
-    else
-        known->due_ms = proc_age_ms(proc) < YOUNG_MS ? now_ms : now_ms + OLD_LOOK_EVERY_MS;
 }
 
-/* The end of a JVM or a Go program must show at once, even while it is a zombie. */
-static void update(struct known_process *known, uint64_t folder_inode, int64_t now_ms)
+/* The folder of threads has a link for each of them, besides the usual two. */
+static bool has_threads(int proc_folder, int64_t pid)
+{
+    char path[32];
+    struct stat status;
+
+    snprintf(path, sizeof path, "%" PRId64 "/task", pid);
+    return fstatat(proc_folder, path, &status, 0) == 0 && status.st_nlink > 3;
+}
+
+static int64_t wait_ms(const struct known_process *known, const struct proc *proc, int64_t now_ms)
+{
+    if (known->is_unreadable)
+        return UNREADABLE_WAIT_MS;
+    if (known->process)
+        return proc_age_ms(proc) < YOUNG_MS ? 0 : LONGEST_WAIT_MS;
+    return MIN(now_ms - known->first_seen_ms, LONGEST_WAIT_MS);
+}
+
+/* The end of a JVM or a Go program must show at once, so its stat is read at each scan. */
+static void update(struct known_process *known, int proc_folder, uint64_t folder_inode, int64_t now_ms)
 {
     bool is_due = now_ms >= known->due_ms || folder_inode != known->folder_inode;
     struct error ignored;
@@ -122,15 +134,17 @@ static void update(struct known_process *known, uint64_t folder_inode, int64_t n
     known->folder_inode = folder_inode;
     if (!is_due && !known->process)
         return;
-    if (!proc_open(&proc, known->pid, &ignored)) {
+    if (!has_threads(proc_folder, known->pid) || !proc_open(&proc, known->pid, &ignored)) {
         forget(known);
-        known->due_ms = now_ms + OLD_LOOK_EVERY_MS;
+        known->due_ms = now_ms + MIN(now_ms - known->first_seen_ms, LONGEST_WAIT_MS);
         return;
     }
     if (proc.id.start_ticks != known->start_ticks)
         forget(known);
-    if (is_due || !known->process)
-        look_at(known, &proc, now_ms);
+    if (is_due || !known->process) {
+        look_at(known, &proc);
+        known->due_ms = now_ms + wait_ms(known, &proc, now_ms);
+    }
     proc_close(&proc);
 }
 
@@ -148,14 +162,14 @@ bool scanner_scan(struct scanner *scanner, struct error *err)
     if (!folder)
         return error_errno(err, "/proc");
     for (const struct dirent *entry; (entry = readdir(folder)) && array_reserve(&next.arena, &next.all, 1);) {
-        struct known_process known = {strtol(entry->d_name, NULL, 10), .chunk_fd = -1};
+        struct known_process known = {strtol(entry->d_name, NULL, 10), .first_seen_ms = now_ms, .chunk_fd = -1};
         if (known.pid <= 0)
             continue;
         for (; at < count && before[at].pid < known.pid; at++)
             forget(&before[at]);
         if (at < count && before[at].pid == known.pid)
             known = before[at++];
-        update(&known, entry->d_ino, now_ms);
+        update(&known, dirfd(folder), entry->d_ino, now_ms);
         array_add(&next.arena, &next.all, known);
     }
     closedir(folder);

@@ -6,8 +6,9 @@
 struct known_process {
     int64_t pid;
     uint64_t folder_inode; /* This is the inode of /proc/PID. A later process with the same pid has another. */
+    int64_t first_seen_ms; /* This and the next are by the monotonic clock. */
+    int64_t due_ms;        /* It gets its next look at this time. */
     int64_t start_ticks;
-    int64_t due_ms; /* It is looked at again at this time, by the monotonic clock. */
     /* It was last identified with this executable, and had at most this many threads until then. */
     uint64_t executable_hash;
     int64_t most_threads;

@@ -177,8 +177,10 @@ static const char *place_of(const struct process *process, bool is_apart, struct
 {
     const struct process_place *place = &process->place;
 
-    if (*place->pod || *place->container)
-        return arena_printf(arena, "%s", *place->pod ? place->pod : place->container);
+    if (*place->pod)
+        return arena_printf(arena, "%s/%s", place->pod_namespace, place->pod);
+    if (*place->container)
+        return arena_printf(arena, "%s", place->container);
     if (is_apart && *place->unit)
         return arena_printf(arena, "%s/%s", target_host_name(arena), place->unit);
     return is_apart ? arena_printf(arena, "%s/%" PRId64, target_host_name(arena), process->id.pid)

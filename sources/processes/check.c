@@ -53,6 +53,10 @@ static bool try_repository(const struct process *process)
         check_say("FAILED: %s", listing.failure.message);
     for (size_t i = 0; i < MIN(listing.files.count, FILES_TO_TRY) && !finding.has_time; i++)
         try_chunk(&repository, text_base_name(listing.files.items[listing.files.count - 1 - i].path), &finding);
+    if (finding.is_readable && !finding.has_time)
+        check_advise("It has no CPU samples. Unless the JVM is idle, start one more recording in it, with jcmd %" PRId64
+                     " JFR.start settings=profile maxsize=64m",
+                     process->id.pid);
     if (finding.is_pending && !finding.is_readable)
         check_advise("Its first data is still to come. That takes a second, or on JDK 8 and 11 until a chunk ends");
     jfr_listing_release(&listing);

@@ -159,3 +159,20 @@ while True: print(server.accept()[0].recv(100).decode(), end="", flush=True)"""
     assert (other.output(), (jvm.root / "tmp/file").read_text()) == ("\n", "precious\n")
     assert not (jvm.root / "tmp/absent").exists()
     assert jvm.is_undisturbed()
+
+
+def test_a_jvm_that_is_close_to_its_memory_limit_gets_no_recording(sandbox):
+    controller = "/sys/fs/cgroup/memory"
+    if not os.path.ismount(controller):
+        pytest.skip("with version 2 of control groups, a group that has processes cannot have limits below it")
+    group = f"{controller}/stackwell-test-{os.getpid()}"
+    sandbox.run("sh", "-ec", f"umount {controller}; mount -t cgroup -o memory none {controller}; mkdir {group}")
+    sandbox.write(f"{group}/memory.limit_in_bytes", "110M")
+    jvm = sandbox.start_orders(JDK, prefix=["sh", "-c", f'echo $$ >{group}/cgroup.procs && exec "$@"', "sh"])
+    try:
+        assert "MiB below its memory limit" in sandbox.run(STACKWELL, "attach", jvm.pid, status=1)
+        sandbox.write(f"{group}/memory.limit_in_bytes", "512M")
+        assert "started a recording" in sandbox.run(STACKWELL, "attach", jvm.pid)
+    finally:
+        jvm.exit()
+        sandbox.run("rmdir", group)

@@ -63,7 +63,7 @@ def test_the_units_are_valid_and_confined(root):
     run("systemd-analyze", "verify", "--recursive-errors=no", "--man=no", root / UNIT)
     run("systemd-analyze", "security", "--offline=yes", "--threshold=17", root / UNIT)
     run("systemd-analyze", "verify", "--recursive-errors=no", "--man=no", root / HELPER_UNIT)
-    run("systemd-analyze", "security", "--offline=yes", "--threshold=40", root / HELPER_UNIT)
+    run("systemd-analyze", "security", "--offline=yes", "--threshold=29", root / HELPER_UNIT)
 
 
 def test_man_pages_and_completion(package, root):

@@ -150,7 +150,7 @@ def test_a_service_takes_the_first_name_that_exists(sandbox, db, storefronts, ja
 
     sandbox.start_daemon(labels={"env": "prod"})
     instance, labels = wait_for(lambda: db.rows("SELECT instance, labels FROM samples LIMIT 1"))[0]
-    assert instance == "api-7d9f-x2:8004"
+    assert instance == "shop/api-7d9f-x2:8004"
     assert json.loads(labels) == {"container": "api", "env": "prod", "namespace": "shop", "pod": "api-7d9f-x2"}
 
 

@@ -58,6 +58,16 @@ public final class Shop extends HttpServlet {
         }
     }
 
+    /** This route is no incident, but ordinary work of about a millisecond. */
+    static void browse() {
+        List<String> rows = new ArrayList<>();
+        for (int i = 0; i < 1000; i++) {
+            rows.add(String.format("<li>%d</li>", i * 7919 % 1000));
+        }
+        rows.sort(null);
+        sink = String.join("\n", rows);
+    }
+
     static void remember() {
         synchronized (sessions) {
             for (int i = 0; i < 200_000; i++) {
@@ -141,6 +151,7 @@ public final class Shop extends HttpServlet {
         event.begin();
         try {
             switch (event.route) {
+                case "/browse" -> browse();
                 case "/login" -> remember();
                 case "/reserve" -> reserve();
                 case "/reload" -> reloadCatalog();
