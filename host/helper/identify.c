@@ -78,7 +78,8 @@ static void describe(const struct proc *proc, struct process *process)
         describe_jvm(proc, &jvm, &arena, process);
     else if (executable >= 0 && go_executable_examine(executable, &process->links_pprof))
         process->runtime = RUNTIME_GO;
-    text_printable(process->first_argument, sizeof process->first_argument, scan_until(&arguments, '\0'));
+    if (process->links_pprof)
+        text_printable(process->first_argument, sizeof process->first_argument, scan_until(&arguments, '\0'));
     name_service(process, proc_variable(environment, "OTEL_SERVICE_NAME"), has_own_unit, jvm_program_name(&jvm));
 }
 

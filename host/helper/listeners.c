@@ -1,6 +1,10 @@
 /* host/helper/listeners.c: /proc lists the sockets of a whole network namespace. Those of the process are the ones
  * whose inodes are among its descriptors.
  *
+ * Reading those tables takes milliseconds however few sockets there are, because the kernel goes through all its hash
+ * buckets. So they are read only if the process's sockets have changed. A busy server's always have, so the older it
+ * is, the less often it is searched, as long as it keeps the listeners that it had.
+ *
  * Unix sockets are left out on purpose. A server such as dockerd trusts whoever can connect to its socket. */
 #include "host/helper/listeners.h"
 
@@ -17,8 +21,11 @@
 #include <unistd.h>
 
 #include "core/scanner.h"
+#include "core/times.h"
 
 #define WORD_DIGITS 8
+#define AGE_DIVISOR 8 /* The wait between two searches is this part of the process's age. */
+#define LONGEST_WAIT_MS (5 * MINUTE_MS)
 
 typedef ARRAY(struct listener) listener_array;
 
@@ -73,38 +80,68 @@ static uint64_t socket_inode(int folder, const char *name)
     return scan_literal(&text, "socket:[") && scan_decimal(&text, &inode) ? (uint64_t)inode : 0;
 }
 
+static bool is_open(const struct proc *proc, const struct listener *listener)
+{
+    char name[32];
+
+    snprintf(name, sizeof name, "fd/%" PRId32, listener->fd);
+    return socket_inode(proc->folder, name) == listener->inode;
+}
+
+/* Lists all sockets of the process, with only their inodes and descriptors. Returns a sum of their inodes. */
+static uint64_t list_sockets(const struct proc *proc, struct arena *arena, listener_array *sockets)
+{
+    DIR *fds = fdopendir(openat(proc->folder, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    uint64_t sum = 0;
+
+    if (!fds)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(fds));) {
+        uint64_t inode = socket_inode(dirfd(fds), entry->d_name);
+        if (inode)
+            array_add(arena, sockets, (struct listener){inode, .fd = (int32_t)strtol(entry->d_name, NULL, 10)});
+        sum += inode * inode;
+    }
+    closedir(fds);
+    return sum;
+}
+
 static int compare_inodes(const void *left, const void *right)
 {
     return COMPARE(((const struct listener *)left)->inode, ((const struct listener *)right)->inode);
 }
 
-/* The process's own sockets come first. */
 static int compare_ports(const void *left, const void *right)
 {
     const struct listener *a = left, *b = right;
 
-    if ((a->fd < 0) != (b->fd < 0))
-        return a->fd < 0 ? 1 : -1;
     return a->port != b->port ? COMPARE(a->port, b->port) : memcmp(&a->address, &b->address, sizeof a->address);
 }
 
-static void keep_own(const struct proc *proc, listener_array all, struct process *process)
+static void find_own(const struct proc *proc, listener_array sockets, struct arena *arena, struct process *process)
 {
-    DIR *fds = all.count ? fdopendir(openat(proc->folder, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) : NULL;
+    listener_array all = {0};
+    size_t count = 0;
 
-    if (!fds)
+    memset(process->listeners, 0, sizeof process->listeners);
+    process->listener_count = 0;
+    if (!sockets.count)
         return;
-    qsort(all.items, all.count, sizeof *all.items, compare_inodes);
-    for (const struct dirent *entry; (entry = readdir(fds));) {
-        struct listener key = {socket_inode(dirfd(fds), entry->d_name)};
-        struct listener *own = key.inode ? bsearch(&key, all.items, all.count, sizeof key, compare_inodes) : NULL;
-        if (own && own->fd < 0)
-            own->fd = (int32_t)strtol(entry->d_name, NULL, 10);
+    read_table(proc, "net/tcp", arena, &all);
+    read_table(proc, "net/tcp6", arena, &all);
+    qsort(sockets.items, sockets.count, sizeof *sockets.items, compare_inodes);
+    for (size_t i = 0; i < all.count; i++) {
+        const struct listener *own = bsearch(&all.items[i], sockets.items, sockets.count, sizeof *own, compare_inodes);
+        if (!own)
+            continue;
+        all.items[count] = all.items[i];
+        all.items[count++].fd = own->fd;
     }
-    closedir(fds);
-    qsort(all.items, all.count, sizeof *all.items, compare_ports);
-    for (size_t i = 0; i < MIN(all.count, PROCESS_MAX_LISTENERS) && all.items[i].fd >= 0; i++)
-        process->listeners[process->listener_count++] = all.items[i];
+    if (!count)
+        return;
+    qsort(all.items, count, sizeof *all.items, compare_ports);
+    process->listener_count = (uint32_t)MIN(count, PROCESS_MAX_LISTENERS);
+    memcpy(process->listeners, all.items, process->listener_count * sizeof *all.items);
 }
 
 /* The addresses of the namespace */
@@ -141,24 +178,34 @@ static void read_addresses(const struct proc *proc, struct arena *arena, struct 
     }
 }
 
-void listeners_find(const struct proc *proc, struct process *process)
+static bool is_due(const struct proc *proc, const struct listener_search *search, const struct process *process,
+                   int64_t now_ms)
 {
-    struct listener before[PROCESS_MAX_LISTENERS];
+    for (size_t i = 0; i < process->listener_count; i++)
+        if (!is_open(proc, &process->listeners[i]))
+            return true;
+    return !search->searched_ms ||
+           now_ms - search->searched_ms >= MIN(proc_age_ms(proc) / AGE_DIVISOR, LONGEST_WAIT_MS);
+}
+
+void listeners_find(const struct proc *proc, struct listener_search *search, struct process *process)
+{
+    int64_t now_ms = time_monotonic_ms();
     struct arena arena = {0};
-    listener_array all = {0};
+    listener_array sockets = {0};
     struct stat network;
 
-    if (fstatat(proc->folder, "ns/net", &network, 0) != 0)
+    if (!is_due(proc, search, process, now_ms) || fstatat(proc->folder, "ns/net", &network, 0) != 0)
         return;
     process->network = network.st_ino;
-    memcpy(before, process->listeners, sizeof before);
-    memset(process->listeners, 0, sizeof process->listeners);
-    process->listener_count = 0;
-    read_table(proc, "net/tcp", &arena, &all);
-    read_table(proc, "net/tcp6", &arena, &all);
-    keep_own(proc, all, process);
-    if (memcmp(before, process->listeners, sizeof before) != 0)
+    search->searched_ms = now_ms;
+    uint64_t sum = list_sockets(proc, &arena, &sockets);
+    /* The same sockets are looked up again now and then, since one may have been caught just before it listened. */
+    if (sum != search->socket_sum || now_ms - search->read_ms >= LONGEST_WAIT_MS) {
+        *search = (struct listener_search){now_ms, now_ms, sum};
+        find_own(proc, sockets, &arena, process);
         read_addresses(proc, &arena, process);
+    }
     arena_release(&arena);
 }
 
@@ -216,10 +263,7 @@ static int connect_to(struct in6_addr address, int32_t port)
 
 int listener_connect(const struct proc *proc, const struct listener *listener, struct error *err)
 {
-    char name[32];
-
-    snprintf(name, sizeof name, "fd/%" PRId32, listener->fd);
-    if (socket_inode(proc->folder, name) != listener->inode) {
+    if (!is_open(proc, listener)) {
         error_set(err, ERROR_SYSTEM, "the process no longer listens on port %" PRId32, listener->port);
         return -1;
     }

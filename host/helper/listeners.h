@@ -3,8 +3,14 @@
 
 #include "host/helper/procfs.h"
 
-/* Sets the `network`, the `listeners` and the `addresses` of the process. */
-void listeners_find(const struct proc *proc, struct process *process);
+/* What one search leaves for the next search of the same process. Start with all zeros. */
+struct listener_search {
+    int64_t searched_ms, read_ms; /* Its descriptors, and the tables of sockets, were last read at these times. */
+    uint64_t socket_sum;          /* This changes when its sockets do. */
+};
+
+/* Sets the `network`, the `listeners` and the `addresses` of the process, unless they are recent enough. */
+void listeners_find(const struct proc *proc, struct listener_search *search, struct process *process);
 /* Returns a connection, or -1, and only if the process still has that socket. Only a child of the helper may call this,
  * because it enters the process's network namespace and becomes its owner. */
 int listener_connect(const struct proc *proc, const struct listener *listener, struct error *err);

@@ -233,6 +233,17 @@ int hostile_open_folder(int root, const char *path, bool follows_links)
     return open_confined(root, path, O_DIRECTORY, RESOLVE_IN_ROOT | (follows_links ? 0 : RESOLVE_NO_SYMLINKS));
 }
 
+bool hostile_check_support(struct error *err)
+{
+    int fd = open_confined(AT_FDCWD, "/", O_DIRECTORY, 0);
+
+    if (fd < 0)
+        return error_set(err, ERROR_SYSTEM, "openat2: %s; discovery needs that call, which came in Linux 5.6",
+                         strerror(errno));
+    close(fd);
+    return true;
+}
+
 int hostile_find(int folder, const char *path, mode_t type)
 {
     int fd = open_confined(folder, path, O_NOFOLLOW, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);

@@ -57,8 +57,10 @@ struct bytes proc_variable(struct bytes environment, const char *name);
  * and signal no more than the process itself can. Only a child of the helper may call this. */
 bool proc_become_owner(const struct proc *proc, struct error *err);
 
-/* The files under a process's root are hostile. Each of these functions returns a descriptor, or -1 with errno set. */
+/* The files under a process's root are hostile. Each int below is a descriptor, or -1 with errno set. */
 
+/* Fails if the kernel cannot confine these lookups. */
+bool hostile_check_support(struct error *err);
 /* Opens a folder for use with other calls, as if `root` were the root. Links cannot lead out of that. */
 int hostile_open_folder(int root, const char *path, bool follows_links);
 /* Returns an O_PATH descriptor of the entry at `path` below `folder`, if it has the type `type`, such as S_IFSOCK. It

@@ -16,7 +16,7 @@
  * 12 MiB can come on top of that. */
 #define LEAST_FREE_MIB 48
 #define FREE_SPACE_DIVISOR 4
-/* The recorder, and the compiler's work on it, add to the JVM's memory. docs/discovery.md has the measurements. */
+/* The recorder, and the compiler's work on it, add to the JVM's memory. docs/performance.md has the measurements. */
 #define LEAST_SPARE_MEMORY_MIB 96
 
 /* From these versions on, a JDK lets an open chunk be read, takes settings of events in JFR.start, and has a sampler
@@ -177,17 +177,17 @@ static bool start(struct session *session, enum recording_change *change, struct
     struct bytes properties;
     int64_t size_mib;
 
-    if (!attach_ask(&session->attachment, "properties", "", &session->arena, &properties, err))
+    if (!attach_ask(&session->attachment, "properties", "", &session->arena, &properties, err) ||
+        !check_memory(session, err) || !choose_size(session, properties, &size_mib, err))
         return false;
     int64_t version = find_version(properties);
-    /* In later JDKs, even listing the recordings starts the recorder, so it is configured first. */
+    /* In later JDKs, even listing the recordings starts the recorder, so that comes after all the above. */
     if (!configure_recorder(session, version, err) || !list_recordings(session, &recordings, err))
         return false;
     *change = recordings.has_any ? RECORDING_WAS_RUNNING : RECORDING_STARTED;
     if (recordings.has_any)
         return true;
-    if (!check_memory(session, err) || !choose_size(session, properties, &size_mib, err) ||
-        !run(session, start_command(session, version, size_mib), err))
+    if (!run(session, start_command(session, version, size_mib), err))
         return false;
     struct bytes answer = session->output;
     return list_recordings(session, &recordings, err) && (recordings.has_own || refuse(answer, err));

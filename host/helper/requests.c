@@ -170,9 +170,13 @@ static void answer(struct exchange *exchange, struct scanner *scanner, int conne
     const struct request *request = exchange->request;
     struct error *err = &exchange->outcome.error;
 
-    if (strcmp(request->version, STACKWELL_VERSION) != 0) {
+    if (strcmp(request->version, STACKWELL_VERSION) != 0)
         error_set(err, ERROR_SYSTEM, "the helper is of release " STACKWELL_VERSION "; restart it");
-    } else if (request->type == REQUEST_SCAN) {
+    if (err->kind || !hostile_check_support(err)) {
+        send_outcome(exchange);
+        return;
+    }
+    if (request->type == REQUEST_SCAN) {
         scan(exchange, scanner, err);
     } else if (request->type == REQUEST_EXAMINE) {
         scanner_invalidate(scanner, request->process.pid);

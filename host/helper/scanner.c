@@ -16,21 +16,24 @@
 
 #include "core/times.h"
 #include "host/helper/identify.h"
-#include "host/helper/listeners.h"
 #include "host/helper/repository.h"
 
-#define LONGEST_WAIT_MS (20 * SECOND_MS)
-#define UNREADABLE_WAIT_MS MINUTE_MS
+#define LONGEST_WAIT_MS MINUTE_MS
+#define RUNTIME_WAIT_MS (20 * SECOND_MS) /* This is the wait for a JVM or a Go program that is no longer young. */
+/* Most of what the first scan finds has been there for long, and counts as known for this time. */
+#define HEAD_START_MS (20 * SECOND_MS)
 /* A JVM or a Go program gets a look at each scan for so long, since it opens its ports and its recording as it starts.
  */
 #define YOUNG_MS MINUTE_MS
 
-static void read_descriptors(const struct proc *proc, struct process *process, int *chunk_fd)
+static void read_descriptors(const struct proc *proc, struct known_process *known)
 {
+    struct process *process = known->process;
+
     if (process->runtime == RUNTIME_JVM && !process->is_unreadable)
-        repository_find(proc, process, chunk_fd);
+        repository_find(proc, process, &known->chunk_fd);
     if (process->links_pprof)
-        listeners_find(proc, process);
+        listeners_find(proc, &known->listener_search, process);
 }
 
 bool scanner_examine(int64_t pid, struct process *process, struct error *err)
@@ -41,7 +44,7 @@ bool scanner_examine(int64_t pid, struct process *process, struct error *err)
         return false;
     bool ok = identify_process(&proc, process, err);
     if (ok)
-        read_descriptors(&proc, process, &(int){-1});
+        read_descriptors(&proc, &(struct known_process){.chunk_fd = -1, .process = process});
     proc_close(&proc);
     return ok;
 }
@@ -102,7 +105,7 @@ static void look_at(struct known_process *known, struct proc *proc)
     if (must_identify(known, proc, executable_hash))
         identify(known, proc, executable_hash);
     if (known->process)
-        read_descriptors(proc, known->process, &known->chunk_fd);
+        read_descriptors(proc, known);
 }
 
 /* The folder of threads has a link for each of them, besides the usual two. */
@@ -118,9 +121,9 @@ static bool has_threads(int proc_folder, int64_t pid)
 static int64_t wait_ms(const struct known_process *known, const struct proc *proc, int64_t now_ms)
 {
     if (known->is_unreadable)
-        return UNREADABLE_WAIT_MS;
+        return LONGEST_WAIT_MS;
     if (known->process)
-        return proc_age_ms(proc) < YOUNG_MS ? 0 : LONGEST_WAIT_MS;
+        return proc_age_ms(proc) < YOUNG_MS ? 0 : RUNTIME_WAIT_MS;
     return MIN(now_ms - known->first_seen_ms, LONGEST_WAIT_MS);
 }
 
@@ -162,7 +165,8 @@ bool scanner_scan(struct scanner *scanner, struct error *err)
     if (!folder)
         return error_errno(err, "/proc");
     for (const struct dirent *entry; (entry = readdir(folder)) && array_reserve(&next.arena, &next.all, 1);) {
-        struct known_process known = {strtol(entry->d_name, NULL, 10), .first_seen_ms = now_ms, .chunk_fd = -1};
+        struct known_process known = {strtol(entry->d_name, NULL, 10),
+                                      .first_seen_ms = now_ms - (count ? 0 : HEAD_START_MS), .chunk_fd = -1};
         if (known.pid <= 0)
             continue;
         for (; at < count && before[at].pid < known.pid; at++)

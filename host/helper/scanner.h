@@ -1,7 +1,7 @@
 /* host/helper/scanner.h: keeps track of the processes of this host, at little cost for each. */
 #pragma once
 
-#include "host/process.h"
+#include "host/helper/listeners.h"
 
 struct known_process {
     int64_t pid;
@@ -13,7 +13,8 @@ struct known_process {
     uint64_t executable_hash;
     int64_t most_threads;
     bool is_unreadable;
-    int chunk_fd;            /* See repository_find(). */
+    int chunk_fd; /* See repository_find(). */
+    struct listener_search listener_search;
     struct process *process; /* It is NULL unless this is a JVM or a Go program. */
 };
 

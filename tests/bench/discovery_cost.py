@@ -87,8 +87,10 @@ def cpu_seconds(program: Program) -> float:
     return time.clock_gettime(~program.outer_pid << 3 | 2)  # This is how clock_getcpuclockid() names the clock.
 
 
-def resident_mib(program: Program) -> float:
-    return int(re.search(r"VmRSS:\s*(\d+)", pathlib.Path(f"/proc/{program.outer_pid}/status").read_text())[1]) / 1024
+def resident_mib(program: Program, figure: str = "VmRSS") -> float:
+    return (
+        int(re.search(figure + r":\s*(\d+)", pathlib.Path(f"/proc/{program.outer_pid}/status").read_text())[1]) / 1024
+    )
 
 
 def measure_recording(sandbox: Sandbox, jdk: pathlib.Path) -> None:
@@ -117,7 +119,8 @@ def measure_recording(sandbox: Sandbox, jdk: pathlib.Path) -> None:
     print(
         f"JDK {version_of(jdk)}: {start[1] - start[0]:.1f} s more CPU in the first minute, with a longest pause of"
         f" {pause_ms:.0f} ms; then {busy[1] / 60:.3f} cores against {busy[0] / 60:.3f}, and idle {idle[1] / 30:.3f}"
-        f" against {idle[0] / 30:.3f}; {resident_mib(recorded) - resident_mib(plain) - resident:.0f} MiB more memory;"
+        f" against {idle[0] / 30:.3f}; {resident_mib(recorded) - resident_mib(plain) - resident:.0f} MiB more memory,"
+        f" and {resident_mib(recorded, 'VmHWM') - resident_mib(plain) - resident:.0f} at most;"
         f" {disk_mib / 2.5:.1f} MiB written a minute",
         flush=True,
     )

@@ -103,7 +103,7 @@ class Sandbox(contextlib.AbstractContextManager):
                     daemon.stop()
         finally:
             # The control groups can be removed only once they are empty.
-            self.popen(["sh", "-c", "kill -KILL -1"]).wait()
+            self.popen(["sh", "-c", "kill -KILL -1 2>/dev/null"]).wait()
             for process in self.processes:
                 process.wait()
             if self.cgroup:
