@@ -152,7 +152,6 @@ bool attach_ask(const struct attachment *attachment, const char *command, const 
     const char *const parts[] = {"1", command, argument, "", ""};
     byte_array request = {0};
     struct bytes status;
-    char words[200];
     int fd = connect_to_jvm(attachment, err);
 
     if (fd < 0)
@@ -167,8 +166,15 @@ bool attach_ask(const struct attachment *attachment, const char *command, const 
     *output = proc_read_fd(fd, OUTPUT_MAX_BYTES, arena);
     if (!scan_line(output, &status))
         return error_set(err, ERROR_SYSTEM, "the JVM hung up without an answer");
-    text_printable(words, sizeof words, scan_trimmed(*output));
-    return bytes_equal(status, bytes_of("0")) || error_set(err, ERROR_INPUT, "the JVM says: %s", words);
+    return bytes_equal(status, bytes_of("0")) || attach_quote_failure(*output, err);
+}
+
+bool attach_quote_failure(struct bytes output, struct error *err)
+{
+    char words[200];
+
+    text_printable(words, sizeof words, scan_trimmed(output));
+    return error_set(err, ERROR_INPUT, "the JVM says: %s", words);
 }
 
 /* The trigger file */

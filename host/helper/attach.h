@@ -21,4 +21,6 @@ bool attach_begin(struct attachment *attachment, const struct proc *proc, const 
 /* Sends one command, and yields what it has printed. */
 bool attach_ask(const struct attachment *attachment, const char *command, const char *argument, struct arena *arena,
                 struct bytes *output, struct error *err);
+/* Sets an error that quotes the output of a command that has failed. Returns false. */
+bool attach_quote_failure(struct bytes output, struct error *err);
 void attach_end(struct attachment *attachment);

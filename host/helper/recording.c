@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "core/scanner.h"
-#include "core/text.h"
 #include "host/helper/attach.h"
 
 #define RECORDING_NAME "stackwell"
@@ -57,15 +56,6 @@ static void session_close(struct session *session)
 static bool run(struct session *session, const char *line, struct error *err)
 {
     return attach_ask(&session->attachment, "jcmd", line, &session->arena, &session->output, err);
-}
-
-/* Quotes the output of a command that had no effect. */
-static bool refuse(struct bytes output, struct error *err)
-{
-    char words[200];
-
-    text_printable(words, sizeof words, scan_trimmed(output));
-    return error_set(err, ERROR_INPUT, "the JVM says: %s", words);
 }
 
 struct recordings {
@@ -190,7 +180,7 @@ static bool start(struct session *session, enum recording_change *change, struct
     if (!run(session, start_command(session, version, size_mib), err))
         return false;
     struct bytes answer = session->output;
-    return list_recordings(session, &recordings, err) && (recordings.has_own || refuse(answer, err));
+    return list_recordings(session, &recordings, err) && (recordings.has_own || attach_quote_failure(answer, err));
 }
 
 static bool stop(struct session *session, enum recording_change *change, struct error *err)
@@ -205,7 +195,7 @@ static bool stop(struct session *session, enum recording_change *change, struct 
     if (!run(session, "JFR.stop name=" RECORDING_NAME, err))
         return false;
     struct bytes answer = session->output;
-    return list_recordings(session, &recordings, err) && (!recordings.has_own || refuse(answer, err));
+    return list_recordings(session, &recordings, err) && (!recordings.has_own || attach_quote_failure(answer, err));
 }
 
 bool recording_start(const struct proc *proc, enum recording_change *change, struct error *err)

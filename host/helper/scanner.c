@@ -22,8 +22,7 @@
 #define RUNTIME_WAIT_MS (20 * SECOND_MS) /* This is the wait for a JVM or a Go program that is no longer young. */
 /* Most of what the first scan finds has been there for long, and counts as known for this time. */
 #define HEAD_START_MS (20 * SECOND_MS)
-/* A JVM or a Go program gets a look at each scan for so long, since it opens its ports and its recording as it starts.
- */
+/* A JVM or a Go program opens its ports and its recording as it starts, so for this long each scan looks at it. */
 #define YOUNG_MS MINUTE_MS
 
 static void read_descriptors(const struct proc *proc, struct known_process *known)

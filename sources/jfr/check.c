@@ -18,8 +18,6 @@
 #include "sources/target.h"
 
 #define SERVICE_USER "stackwell"
-/* The newest file is often still empty or pending, so a few are tried. */
-#define FILES_TO_TRY 3
 
 static const char *user_name(void)
 {
@@ -138,7 +136,7 @@ bool jfr_check_files(const struct target_config *target)
 
     if (has_access)
         check_say("It has %zu recording%s.", count, count == 1 ? "" : "s");
-    for (size_t i = 0; i < MIN(count, FILES_TO_TRY) && !finding.has_time; i++)
+    for (size_t i = 0; i < MIN(count, JFR_FILES_TO_TRY) && !finding.has_time; i++)
         try_file(listing.files.items[count - 1 - i].path, &finding);
     const struct listed_file *newest = count ? &listing.files.items[count - 1] : NULL;
 

@@ -3,6 +3,9 @@
 
 #include "core/byte_source.h"
 
+/* The newest file is often still empty or pending, so a few are tried. */
+#define JFR_FILES_TO_TRY 3
+
 /* What the recordings that were tried have shown. Start with all zeros. */
 struct jfr_finding {
     bool is_readable; /* The last chunk that reached the decoder was valid. */

@@ -11,9 +11,6 @@
 #include "sources/processes/rules.h"
 #include "sources/processes/survey.h"
 
-/* The newest file is often still empty or pending, so a few are tried. */
-#define FILES_TO_TRY 3
-
 static void say_what_it_is(const struct process *process, struct arena *arena)
 {
     const struct process_place *place = &process->place;
@@ -51,7 +48,7 @@ static bool try_repository(const struct process *process)
     jfr_listing_ask_helper(&listing, &repository, "", -1);
     if (listing.has_failed)
         check_say("FAILED: %s", listing.failure.message);
-    for (size_t i = 0; i < MIN(listing.files.count, FILES_TO_TRY) && !finding.has_time; i++)
+    for (size_t i = 0; i < MIN(listing.files.count, JFR_FILES_TO_TRY) && !finding.has_time; i++)
         try_chunk(&repository, text_base_name(listing.files.items[listing.files.count - 1 - i].path), &finding);
     if (finding.is_readable && !finding.has_time)
         check_advise("It has no CPU samples. Unless the JVM is idle, start one more recording in it, with jcmd %" PRId64

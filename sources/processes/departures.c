@@ -10,7 +10,7 @@
 
 struct departure {
     struct departure *next;
-    uint64_t identity;
+    uint64_t identity;         /* This is the target's. For a JVM it is the hash of its source instead. */
     struct process_id process; /* It is all zeros for a JVM of the daemon's last run. */
     struct gap gap;
     char names[]; /* The gap's service and instance point into this. */
@@ -30,22 +30,36 @@ static void add_waiting(struct departures *departures, uint64_t identity, struct
     departures->waiting = departure;
 }
 
+/* A JVM's instance has the daemon's host name in it, which in a container can differ from run to run. */
+static uint64_t hash_source(const char *source)
+{
+    return target_identity("", "", source);
+}
+
+static bool has_jvm(const struct target_list *list, uint64_t source_hash)
+{
+    for (size_t i = 0; i < list->all.count; i++)
+        if (hash_source(list->all.items[i].source) == source_hash)
+            return true;
+    return false;
+}
+
 void departures_add_former(struct departures *departures, const struct gap *gap, const char *source)
 {
     struct gap own = *gap;
 
     own.detail = "the JVM ended, or stopped recording, while Stackwell was not running";
-    add_waiting(departures, target_identity(gap->service, gap->instance, source), (struct process_id){0}, own);
+    add_waiting(departures, hash_source(source), (struct process_id){0}, own);
 }
 
 enum fate { FATE_OPEN, FATE_GAP, FATE_NO_GAP };
 
 static enum fate decide(struct departure *departure, const struct target_list *now)
 {
-    const struct target_config *target = target_list_find(now, departure->identity);
-
     if (!departure->process.pid)
-        return target ? FATE_NO_GAP : FATE_GAP;
+        return has_jvm(now, departure->identity) ? FATE_NO_GAP : FATE_GAP;
+
+    const struct target_config *target = target_list_find(now, departure->identity);
     departure->gap.end_ms = MAX(time_now_ms(), departure->gap.start_ms);
     if (target)
         return process_id_equal(target->process, departure->process) ? FATE_NO_GAP : FATE_GAP;

@@ -26,6 +26,15 @@ print("ready", flush=True)
 sys.stdin.read()
 """
 
+# It listens on a Unix socket, and prints what it is sent.
+OTHER_SERVER = """
+import socket
+server = socket.create_server("/tmp/other", family=socket.AF_UNIX)
+print(flush=True)
+while True:
+    print(server.accept()[0].recv(100).decode(), end="", flush=True)
+"""
+
 
 def profiled_services(db):
     return {row[0] for row in db.rows("SELECT DISTINCT service FROM samples WHERE stack LIKE '%Orders.serve%'")}
@@ -138,10 +147,7 @@ def test_what_cannot_be_attached_to_is_refused_with_its_cause(sandbox):
 def test_files_that_a_jvms_owner_plants_lead_nowhere(sandbox):
     jvm = sandbox.start_orders(JDK, prefix=as_user(OTHER_UID))
     socket, trigger = f"/tmp/.java_pid{jvm.pid}", f"/tmp/.attach_pid{jvm.pid}"
-    server = f"""import socket; server = socket.socket(socket.AF_UNIX); server.bind("/tmp/other"); server.listen()
-print(flush=True)
-while True: print(server.accept()[0].recv(100).decode(), end="", flush=True)"""
-    other = sandbox.start(*as_user(OTHER_UID), sys.executable, "-c", server)
+    other = sandbox.start(*as_user(OTHER_UID), sys.executable, "-c", OTHER_SERVER)
     sandbox.run(*as_user(OTHER_UID), "sh", "-c", "echo precious >/tmp/file")
 
     for plant, path, cause in [
@@ -158,7 +164,20 @@ while True: print(server.accept()[0].recv(100).decode(), end="", flush=True)"""
         sandbox.run("rm", path)
     assert (other.output(), (jvm.root / "tmp/file").read_text()) == ("\n", "precious\n")
     assert not (jvm.root / "tmp/absent").exists()
+    assert "started a recording" in sandbox.run(*as_user(OTHER_UID), STACKWELL, "attach", jvm.pid)
     assert jvm.is_undisturbed()
+
+
+def test_perf_data_that_is_covered_or_garbled_does_not_hide_a_jvm(sandbox):
+    covered, garbled = (sandbox.start_orders(JDK, workers=0) for _ in range(2))
+    sandbox.run("sh", "-c", f"mkfifo /tmp/fifo && mount --bind /tmp/fifo /tmp/hsperfdata_root/{covered.pid}")
+    with (sandbox.root / f"tmp/hsperfdata_root/{garbled.pid}").open("r+b") as perf_data:
+        perf_data.seek(32)  # The first entry is here.
+        perf_data.write(b"\xff" * 20)
+    found = sandbox.discover()
+    assert [(each["service"], each["state"], each["java_version"]) for each in found.values()] == 2 * [
+        ("Orders", "needs_attach", None)
+    ]
 
 
 def test_a_jvm_that_is_close_to_its_memory_limit_gets_no_recording(sandbox):

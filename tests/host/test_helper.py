@@ -9,7 +9,7 @@ import struct
 import pytest
 
 from harness import BINARY, stackwell, wait_for
-from jvms import installed_jdks, read_events, jdks_to_test, version_of
+from jvms import installed_jdks, jdks_to_test, read_events, version_of
 from sandbox import DAEMON_UID, GO_SERVICE, HELPER_SOCKET, OTHER_UID, STACKWELL, as_user, in_container
 
 JDK = installed_jdks()[-1]

@@ -89,7 +89,8 @@ class Sandbox(contextlib.AbstractContextManager):
             path.chmod(path.stat().st_mode | 0o055)
             script += [shlex.join(["mount", "--bind", "--mkdir", str(path), f"/mnt/{name}"])]
         script += ["mount --move /mnt /tmp", "mount -t tmpfs run /run", "mount -t tmpfs lib /var/lib", "echo", "read"]
-        unshare = "unshare --pid --net --mount --cgroup --mount-proc --fork --kill-child bash -ec".split()
+        namespaces = ["--pid", "--net", "--mount", "--cgroup", "--mount-proc"]
+        unshare = ["unshare", *namespaces, "--fork", "--kill-child", "bash", "-ec"]
         self.init = subprocess.Popen([*unshare, ";".join(script)], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self.init.stdout.readline(), "the namespaces could not be made"
         self.pid = int(pathlib.Path(f"/proc/{self.init.pid}/task/{self.init.pid}/children").read_text())
