@@ -105,17 +105,18 @@ static bool needs_discovery(const struct candidate *candidate)
 
 static bool write_yaml(const struct survey *survey, struct arena *arena, struct error *err)
 {
-    ARRAY(const char *) services = {0};
+    struct string_list services = {arena_array(arena, survey->count, sizeof *services.items)};
     bool ok = true, attaches = false;
 
+    if (!services.items)
+        return arena_error(arena, err);
     puts("targets:");
     for (const struct candidate *each = survey->candidates; each < survey->candidates + survey->count; each++) {
         if (has_fixed_address(each))
             ok = ok && write_quoted("  - {service: ", each->process.service, ", ", err) &&
                  write_quoted("pprof: ", url_of(each, arena), "}\n", err);
-        if (needs_discovery(each) &&
-            !string_list_has((struct string_list){services.items, services.count}, each->process.service))
-            array_add(arena, &services, each->process.service);
+        if (needs_discovery(each) && !string_list_has(services, each->process.service))
+            services.items[services.count++] = each->process.service;
         attaches |= candidate_state(each) == STATE_NEEDS_ATTACH;
     }
     if (services.count)

@@ -8,6 +8,7 @@
 #include "daemon/budget.h"
 #include "ingest/expired_watermarks.h"
 #include "remote/url.h"
+#include "sources/processes/prober.h"
 
 #define MAINTENANCE_EVERY_MS SECOND_MS
 #define TRIM_EVERY_MS (10 * SECOND_MS)
@@ -226,7 +227,7 @@ bool collector_start(struct collector *collector, uv_loop_t *loop, struct error 
     ASSERT_LOOP_THREAD();
     assert(!context->http);
     size_t slot_count = budget_request_slots(collector->first->policy.memory_limit_bytes);
-    context->http = http_client_open(loop, slot_count + CONFIG_MAX_DISCOVERIES + FOLLOWER_MAX_PROBES, err);
+    context->http = http_client_open(loop, slot_count + CONFIG_MAX_DISCOVERIES + PROBER_MAX_PROBES, err);
     if (!context->http)
         return false;
     context->loop = loop;

@@ -13,23 +13,14 @@
 #include "core/threads.h"
 #include "sources/discovery/outages.h"
 #include "sources/discovery/target_list.h"
+#include "sources/processes/prober.h"
 #include "sources/processes/scan_job.h"
-
-/* A socket is tried only once, and a server may listen long before it serves, as etcd does until it has a leader. */
-#define PROBE_TIMEOUT_MS (5 * MINUTE_MS)
 
 struct followed {
     struct candidate candidate;
     enum { ATTACH_NOT_TRIED, ATTACH_UNDER_WAY, ATTACH_OVER } attach;
     uint64_t logged_hash; /* This is a hash of what the log last said of it. */
     struct followed *next;
-};
-
-struct running_probe {
-    struct follower *follower;
-    struct probe probe;
-    struct http_request request;
-    struct running_probe *next;
 };
 
 struct attach_job {
@@ -53,8 +44,7 @@ struct follower {
     bool is_reconfigured; /* Those two have changed since the latest scan began, so its verdicts are out of date. */
 
     struct followed *first; /* They are in the order of their pids. */
-    struct running_probe *probes;
-    size_t probe_count;
+    struct prober prober;
     struct target_list *found;
     int64_t found_ms; /* The targets of `found` were last known to be there at this time. */
     struct departures departures;
@@ -179,76 +169,30 @@ static void update_targets(struct follower *follower)
 
 /* Probes */
 
-static void end_probe(struct running_probe *running)
-{
-    struct running_probe **link = &running->follower->probes;
-
-    while (*link != running)
-        link = &(*link)->next;
-    *link = running->next;
-    running->follower->probe_count--;
-    http_cancel(&running->request);
-    probe_release(&running->probe);
-    free(running);
-}
-
 /* A process with a socket that stays silent gets its choice at the next scan instead. Waiting for the others until then
  * makes the choice the same in every run. */
-static void on_probe_done(struct http_request *request)
+static void on_probe_ended(struct prober *prober, const struct probe *probe, const struct http_request *request)
 {
-    struct running_probe *running = CONTAINER_OF(request, struct running_probe, request);
-    struct follower *follower = running->follower;
-    struct followed *followed = find_followed(follower, running->probe.settings.process_socket.process);
+    struct follower *follower = CONTAINER_OF(prober, struct follower, prober);
+    struct followed *followed = find_followed(follower, probe->settings.process_socket.process);
 
-    if (followed)
-        candidate_take_probe(&followed->candidate, &running->probe, request);
-    end_probe(running);
-    if (!followed || follower->is_reconfigured ||
+    if (!followed)
+        return;
+    candidate_take_probe(&followed->candidate, probe, request);
+    if (follower->is_reconfigured ||
         memchr(followed->candidate.probes, PROBE_UNDER_WAY, sizeof followed->candidate.probes))
         return;
     candidate_choose_listener(&followed->candidate);
     update_targets(follower);
 }
 
-/* The oldest probe has been silent for longest, so it makes room, and no process can keep the others from being tried.
- */
-static void give_up_oldest_probe(struct follower *follower)
+static void start_probes(struct follower *follower, struct candidate *candidate)
 {
-    struct running_probe *oldest = follower->probes;
+    const struct process *process = &candidate->process;
 
-    while (oldest->next)
-        oldest = oldest->next;
-    struct followed *followed = find_followed(follower, oldest->probe.settings.process_socket.process);
-    oldest->request.outcome = HTTP_TIMEOUT;
-    if (followed)
-        candidate_take_probe(&followed->candidate, &oldest->probe, &oldest->request);
-    end_probe(oldest);
-}
-
-/* `*stale_count` is how many of the probes under way are from earlier scans. */
-static void start_probes(struct follower *follower, struct candidate *candidate, size_t *stale_count)
-{
-    for (size_t i = 0; i < candidate->process.listener_count; i++) {
-        if (!candidate_wants_probe(candidate, i))
-            continue;
-        if (follower->probe_count == FOLLOWER_MAX_PROBES && *stale_count) {
-            give_up_oldest_probe(follower);
-            --*stale_count;
-        }
-        struct running_probe *running = follower->probe_count < FOLLOWER_MAX_PROBES ? malloc(sizeof *running) : NULL;
-        if (!running)
-            return;
-        *running = (struct running_probe){follower, .next = follower->probes};
-        running->request =
-            probe_init(&running->probe, &candidate->process, &candidate->process.listeners[i], PROBE_TIMEOUT_MS);
-        running->request.on_done = on_probe_done;
-        follower->probes = running;
-        follower->probe_count++;
-        if (http_start(follower->context->http, &running->request))
+    for (size_t i = 0; i < process->listener_count; i++)
+        if (candidate_wants_probe(candidate, i) && prober_start(&follower->prober, process, &process->listeners[i]))
             candidate->probes[i] = PROBE_UNDER_WAY;
-        else
-            end_probe(running);
-    }
 }
 
 /* Attaching */
@@ -364,12 +308,11 @@ static void record_outcome(struct follower *follower)
 
 static void apply_scan(struct follower *follower)
 {
-    size_t stale_count = follower->probe_count;
-
+    prober_make_room(&follower->prober);
     merge_scan(follower);
     for (struct followed *followed = follower->first; followed; followed = followed->next) {
         candidate_choose_listener(&followed->candidate);
-        start_probes(follower, &followed->candidate, &stale_count);
+        start_probes(follower, &followed->candidate);
         attach_if_wanted(follower, followed);
     }
     update_targets(follower);
@@ -425,6 +368,7 @@ struct follower *follower_start(struct source_context *context, struct departure
         .on_change = on_change,
         .on_change_context = on_change_context,
         .refs = 1,
+        .prober = {context->http, on_probe_ended},
         .departures = *former,
         .outages = outages,
         .job = {run_scan, on_scan_done, &context->control_jobs},
@@ -461,8 +405,7 @@ void follower_stop(struct follower *follower)
     if (!follower)
         return;
     follower->is_stopping = true;
-    while (follower->probes)
-        end_probe(follower->probes);
+    prober_stop(&follower->prober);
     outages_close(follower->outages);
     uv_close((uv_handle_t *)&follower->timer, on_closed);
 }

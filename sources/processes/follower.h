@@ -7,9 +7,6 @@
 #include "sources/processes/settings.h"
 #include "sources/source.h"
 
-/* The follower has at most so many requests under way, besides those of its targets. */
-#define FOLLOWER_MAX_PROBES 128
-
 struct follower;
 
 /* Takes over `former`, which is left empty. `on_change` is called whenever the list of targets has changed. Nothing is

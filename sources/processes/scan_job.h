@@ -19,6 +19,7 @@ struct scan_job {
     struct scan scan;
     struct verdict *verdicts; /* There is one for each process. */
     struct arena arena;
+    int64_t reviewed_ms; /* This is by the monotonic clock. */
 };
 
 void scan_job_run(struct scan_job *job);

@@ -81,6 +81,14 @@ def test_only_the_sockets_of_a_program_with_pprof_are_tried_and_only_once(sandbo
     assert (serving.output().count("/cmdline"), serving.output().count(":8001")) == (3, 1)
 
 
+def test_many_silent_sockets_do_not_keep_another_service_from_being_tried(sandbox, db, storefronts):
+    for network in range(3):
+        sandbox.start("/tmp/go/profiled", *(f"127.0.{network}.{host}:8003" for host in range(1, 61)))
+    sandbox.start("/tmp/go/profiled", ":8004", service="last")
+    sandbox.start_daemon()
+    assert wait_for(lambda: targets_in(db)) == [("last", "http://localhost:8004")]
+
+
 def test_etcd_is_found_in_its_own_network(sandbox, db):
     shutil.copy(shutil.which("etcd"), sandbox.root / "tmp/etcd")
     box = in_container("--ro-bind", "/tmp/etcd", "/etcd")
