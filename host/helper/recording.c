@@ -16,7 +16,7 @@
 #define LEAST_FREE_MIB 48
 #define FREE_SPACE_DIVISOR 4
 /* The recorder, and the compiler's work on it, add to the JVM's memory. docs/performance.md has the measurements. */
-#define LEAST_SPARE_MEMORY_MIB 96
+#define LEAST_SPARE_MEMORY_MIB 64
 
 /* From these versions on, a JDK lets an open chunk be read, takes settings of events in JFR.start, and has a sampler
  * that measures CPU time. */

@@ -20,7 +20,7 @@ struct jfr_file {
 
     atomic_bool is_listed;     /* The latest listing has it. */
     atomic_bool is_recent;     /* Each poll checks it for changes. Other files are checked by the listing. */
-    atomic_bool has_no_writer; /* Its JVM is known to have ended. */
+    atomic_bool has_no_writer; /* Its JVM is known to have ended, or to record no more. */
     bool is_in_repository;
     bool is_caught_up; /* There is nothing to do until the file changes. */
     bool was_caught_up;

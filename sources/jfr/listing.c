@@ -196,8 +196,8 @@ void jfr_listing_ask_helper(struct jfr_listing *listing, const struct repository
 
     *listing = (struct jfr_listing){0};
     if (!host_list_chunks(repository, inotify_fd, &listing->arena, &found, &listing->failure)) {
-        listing->jvm_has_ended = listing->failure.system_code == ESRCH;
-        listing->has_failed = !listing->jvm_has_ended && listing->failure.system_code != ENOENT;
+        listing->jvm_has_left = listing->failure.system_code == ESRCH || listing->failure.system_code == ENOENT;
+        listing->has_failed = !listing->jvm_has_left;
     }
     listing->watch = found.watch;
     for (size_t i = 0; i < found.files.count; i++) {

@@ -25,9 +25,9 @@ struct jfr_listing {
     ARRAY(struct listed_file) files; /* The oldest comes first, and those in repositories come last. */
     ARRAY(const char *) folders;     /* A new file could appear in any of these. */
     bool is_one_folder;              /* The pattern is a folder, so only names that are relevant can matter. */
-    bool jvm_has_ended;              /* The folder was that of a discovered JVM, which has ended. */
-    int watch;                       /* This is the helper's watch on such a folder, or -1. */
-    bool has_failed;                 /* Part of it could not be listed, and `failure` says why. */
+    bool jvm_has_left; /* The folder was that of a discovered JVM, which has ended or stopped recording. */
+    int watch;         /* This is the helper's watch on such a folder, or -1. */
+    bool has_failed;   /* Part of it could not be listed, and `failure` says why. */
     struct error failure;
 };
 

@@ -111,9 +111,9 @@ bool jfr_tail_update(struct jfr_tail *tail, const struct jfr_listing *listing)
     /* If memory ran out, the table is incomplete, and cannot show that a file has gone. */
     for (size_t i = 0; i < known.count && !arena.failure; i++)
         has_changed |= atomic_exchange(&known.items[i].file->is_listed, is_listed[i]) != is_listed[i];
-    tail->jvm_has_ended = listing->jvm_has_ended;
-    for (struct jfr_file *file = tail->first; file && listing->jvm_has_ended; file = file->next)
-        has_changed |= !atomic_exchange(&file->has_no_writer, true);
+    tail->jvm_has_left = listing->jvm_has_left;
+    for (struct jfr_file *file = tail->first; file && file->repository; file = file->next)
+        has_changed |= atomic_exchange(&file->has_no_writer, listing->jvm_has_left) != listing->jvm_has_left;
     has_changed |= keep_listing_failure(tail, listing);
     pthread_mutex_unlock(&tail->mutex);
     arena_release(&arena);
@@ -217,7 +217,7 @@ static void update_state(struct jfr_tail *tail, size_t readable_count, const cha
         health_buffer_set_state(health, readable_count ? TARGET_DEGRADED : TARGET_DOWN, failure);
     else if (readable_count)
         health_buffer_set_state(health, TARGET_UP, NULL);
-    else if (!tail->jvm_has_ended)
+    else if (!tail->jvm_has_left)
         health_buffer_set_state(health, TARGET_WAITING, "there is no readable recording at that path yet");
     if (readable_count)
         health_buffer_set_success(health, now_ms);

@@ -17,8 +17,8 @@ struct jfr_tail {
     pthread_mutex_t mutex; /* It guards the links of the list of files, and the listing's failure. */
     struct jfr_file *first;
     bool listing_has_failed;
-    char *listing_failure;     /* It says why, unless memory has run out. */
-    atomic_bool jvm_has_ended; /* The target is that of a discovered JVM, and is about to be removed. */
+    char *listing_failure;    /* It says why, unless memory has run out. */
+    atomic_bool jvm_has_left; /* The target is that of a discovered JVM, and is about to be removed. */
 
     /* Only the polling thread uses these. */
     struct feed *feed;

@@ -64,8 +64,9 @@ def measure_scans(sandbox: Sandbox) -> None:
     for span, seconds in [("the first scan", 3), ("the next minute", 60), ("the two minutes after", 120)]:
         time.sleep(seconds)
         used = used_seconds("with") - used_seconds("without")
+        share = f", {100 * (used - before) / seconds:.3f}% of a core"
         print(
-            f"scans, {span}: {1000 * (used - before):.0f} ms, {100 * (used - before) / seconds:.3f}% of a core",
+            f"scans, {span}: {1000 * (used - before):.0f} ms" + (share if before else ""),
             flush=True,
         )
         before = used

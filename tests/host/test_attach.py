@@ -69,6 +69,7 @@ def test_one_command_profiles_every_jvm_that_allows_it_and_disturbs_nothing_else
         settings={"flags": ["--db", db, "--listen", "off", "--discover", "--attach", "--interval", "1s"]}
     )
     wait_for(lambda: profiled_services(db) == {*attachable, "recording"})
+    wait_for(lambda: daemon.log.read_text().count("started a recording") == len(attachable))
     wait_for(lambda: daemon.log.read_text().count("attach is turned off") == len(refusing))
     daemon.stop()
 
@@ -186,8 +187,8 @@ def test_a_jvm_that_is_close_to_its_memory_limit_gets_no_recording(sandbox):
         pytest.skip("with version 2 of control groups, a group that has processes cannot have limits below it")
     group = f"{controller}/stackwell-test-{os.getpid()}"
     sandbox.run("sh", "-ec", f"umount {controller}; mount -t cgroup -o memory none {controller}; mkdir {group}")
-    sandbox.write(f"{group}/memory.limit_in_bytes", "110M")
-    jvm = sandbox.start_orders(JDK, prefix=["sh", "-c", f'echo $$ >{group}/cgroup.procs && exec "$@"', "sh"])
+    sandbox.write(f"{group}/memory.limit_in_bytes", "72M")
+    jvm = sandbox.start_orders(JDK, prefix=["sh", "-c", f'echo $$ >{group}/cgroup.procs && exec "$@"', "sh"], workers=0)
     try:
         assert "MiB below its memory limit" in sandbox.run(STACKWELL, "attach", jvm.pid, status=1)
         sandbox.write(f"{group}/memory.limit_in_bytes", "512M")

@@ -10,7 +10,7 @@ import pytest
 
 from harness import BINARY, stackwell, wait_for
 from jvms import installed_jdks, jdks_to_test, read_events, version_of
-from sandbox import DAEMON_UID, GO_SERVICE, HELPER_SOCKET, OTHER_UID, STACKWELL, as_user, in_container
+from sandbox import DAEMON_UID, GO_SERVICE, HELPER_SOCKET, OTHER_UID, STACKWELL, as_user, children_of, in_container
 
 JDK = installed_jdks()[-1]
 RECORDING = "-XX:StartFlightRecording=settings=profile"
@@ -28,7 +28,7 @@ def test_counts_equal_the_jdks_across_restarts_and_to_the_jvms_last_second(sandb
     jvm = sandbox.start_orders(jdk, prefix=BOXED, workers=3)
     helper = sandbox.start_helper()
     daemon = sandbox.start_daemon(uses_helper=True, attach=True)
-    wait_for(lambda: db.total("cpu"))
+    wait_for(lambda: db.total("cpu") and "started a recording" in daemon.log.read_text())
     jvm.rotate()
     daemon.kill()
     jvm.rotate()
@@ -37,8 +37,8 @@ def test_counts_equal_the_jdks_across_restarts_and_to_the_jvms_last_second(sandb
     daemon.start()
     wait_for(lambda: db.state("Orders") == "up")
 
-    sandbox.run("sh", "-c", "kill $(grep -l '^stackwell-helpe' /proc/*/comm | cut -d/ -f3)")
-    helper.process.wait()
+    for pid in [*children_of(helper.outer_pid), helper.outer_pid]:
+        os.kill(pid, signal.SIGTERM)
     wait_for(lambda: "discovery_failed" in db.reasons())
     sandbox.start_helper()
     wait_for(lambda: "processes can be discovered again" in daemon.log.read_text())

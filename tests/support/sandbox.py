@@ -36,6 +36,10 @@ def in_container(*options):
     return ["bwrap", "--unshare-pid", "--unshare-net", "--as-pid-1", *system.split(), *own.split(), *options]
 
 
+def children_of(pid):
+    return [int(child) for child in pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
 def enter_pid_namespace(namespace):
     assert LIBC.setns(namespace.fileno(), 0) == 0, os.strerror(ctypes.get_errno())
 
@@ -50,8 +54,8 @@ class Program:
         wait_for(lambda: word in self.output() or self.process.poll() is not None)
         assert self.process.poll() is None, self.output()
         self.outer_pid = self.process.pid
-        while children := pathlib.Path(f"/proc/{self.outer_pid}/task/{self.outer_pid}/children").read_text().split():
-            self.outer_pid = int(children[0])
+        while children := children_of(self.outer_pid):
+            self.outer_pid = children[0]
         status = pathlib.Path(f"/proc/{self.outer_pid}/status").read_text()
         pids = [int(pid) for pid in re.search(r"NSpid:(.*)", status)[1].split()]
         self.pid, self.inner_pid = pids[1], pids[-1]
@@ -93,7 +97,7 @@ class Sandbox(contextlib.AbstractContextManager):
         unshare = ["unshare", *namespaces, "--fork", "--kill-child", "bash", "-ec"]
         self.init = subprocess.Popen([*unshare, ";".join(script)], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self.init.stdout.readline(), "the namespaces could not be made"
-        self.pid = int(pathlib.Path(f"/proc/{self.init.pid}/task/{self.init.pid}/children").read_text())
+        self.pid = children_of(self.init.pid)[0]
         self.root = pathlib.Path(f"/proc/{self.pid}/root")
 
     def __exit__(self, *_):
