@@ -8,8 +8,8 @@ storage:
 memory_limit: 256MiB
 listen: 127.0.0.1:4044 # The address of the web UI and the API.
 
-# To collect from every JVM and Go service of this host, set both to true, and start the helper that can see them:
-#   systemctl enable --now stackwell-helper
+# To collect from every JVM and Go service of this host, set both keys to true. Then start the helper that can see them,
+# with `systemctl enable --now stackwell-helper`.
 discover:
   enabled: false
   attach: false # Start a recording in each JVM that has none.

@@ -1,5 +1,5 @@
 /* host/process.h: what is known of one process of this host. These structs hold no pointers, because they travel from
- * the helper to the daemon as they are. Text in them is printable, and a longer one is cut. */
+ * the helper to the daemon as they are. Names in them are printable, and a longer one is cut. */
 #pragma once
 
 #include <netinet/in.h>

@@ -35,7 +35,7 @@ def test_an_include_that_keeps_the_order_is_accepted(tmp_path, header):
 def test_an_include_that_breaks_the_order_is_refused_with_its_place(tmp_path, header):
     done = check_layers(tmp_path, "storage/segment/a.h", f"#include {header}")
     assert (done.returncode, done.stdout) == (1, f"storage/segment/a.h:1:#include {header}\n")
-    assert done.stderr == "storage/ may include only: storage, core\n"
+    assert done.stderr == "storage/ may include only: storage, host, core\n"
 
 
 @pytest.mark.parametrize("header", ["<daemon/daemon.h>", "<core/arena.h>", "<./daemon/daemon.h>"])
