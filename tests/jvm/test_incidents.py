@@ -278,8 +278,11 @@ def test_a_gc_pause_is_named_and_marked(run, db):
     assert chart["total"] == sum(point["value"] or 0 for point in chart["points"]) == duration_of(pauses)
     assert chart["pauses"][0]["length_ns"] == duration_of([longest])
     assert chart["pauses"][0]["from"] == pytest.approx(jvms.unix_time(longest["startTime"]), abs=0.002)
-    assert "GC pauses took" in stackwell("top", "--db", db, *during(run, "pause")).stdout
-    assert "GC pause: " in stackwell("timeline", "--db", db, "--step", "1s", *during(run, "pause")).stdout
+    # A JVM that is mostly paused may get no sample at all. There is then no table, and the remark is a warning.
+    top = stackwell("top", "--db", db, *during(run, "pause"))
+    assert "GC pauses took" in top.stdout + top.stderr
+    since_spike = ["--from", whole_seconds(run, "spike")[0], "--to", whole_seconds(run, "pause")[1]]
+    assert "GC pause: " in stackwell("timeline", "--db", db, "--step", "1s", *since_spike).stdout
 
 
 def test_a_two_second_spike_is_found_and_named(run, db):
