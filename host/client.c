@@ -12,13 +12,13 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/threads.h"
 #include "core/times.h"
 #include "host/messages.h"
+#include "host/unix_sockets.h"
 
 #define CANCEL_POLL_MS 100
 /* The helper may be busy with a scan, and a first scan examines every process. */
@@ -36,20 +36,11 @@ static struct {
 
 static bool connect_to_service(const char *path, struct error *err)
 {
-    struct sockaddr_un address = {AF_UNIX};
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
-    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0) {
-        helper.fd = fd;
-        return true;
-    }
-    error_set(err, ERROR_SYSTEM,
-              "the helper is not at %s (%s); start it with `systemctl enable --now stackwell-helper`", path,
-              strerror(errno));
-    if (fd >= 0)
-        close(fd);
-    return false;
+    helper.fd = unix_socket_connect(path, SOCK_SEQPACKET);
+    return helper.fd >= 0 ||
+           error_set(err, ERROR_SYSTEM,
+                     "the helper is not at %s (%s); start it with `systemctl enable --now stackwell-helper`", path,
+                     strerror(errno));
 }
 
 /* The child gets its end of the connection as its standard input. */

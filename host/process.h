@@ -79,6 +79,16 @@ struct process {
 
 typedef ARRAY(struct process) process_array;
 
+/* Finds a listener by its inode. Returns `listener_count` if there is no such one. */
+static inline size_t process_listener_index(const struct process *process, uint64_t inode)
+{
+    size_t index = 0;
+
+    while (index < process->listener_count && process->listeners[index].inode != inode)
+        index++;
+    return index;
+}
+
 /* A file in a JVM's folder. */
 struct chunk_file {
     char name[PROCESS_NAME_BYTES];

@@ -16,12 +16,13 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "core/scanner.h"
 #include "core/text.h"
 #include "core/times.h"
+#include "host/helper/hostile_files.h"
+#include "host/unix_sockets.h"
 
 /* Without perf data, only a JVM's age can show that it has started. One that has flags for a recording gets longer, so
  * that its own recording comes first. */
@@ -120,22 +121,17 @@ const char *attach_find_obstacle(const struct proc *proc, const struct jvm *jvm,
 
 /* The socket */
 
-/* Returns a connection on which nothing has been sent, or -1. The error's `system_code` is ENOENT if nothing listens.
- */
+/* Returns a connection to the JVM itself, or -1. If nothing listens, the error's `system_code` is ENOENT. */
 static int connect_to_jvm(const struct attachment *attachment, struct error *err)
 {
-    struct sockaddr_un address = {AF_UNIX};
     struct ucred peer = {0};
     int found = hostile_find(attachment->jvm->tmp, SOCKET_NAME(attachment->proc), S_IFSOCK);
-    int fd = found < 0 ? -1 : socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int fd = found < 0 ? -1 : unix_socket_connect(fd_path_of(found).text, SOCK_STREAM);
+    bool is_absent = fd < 0 && (errno == ENOENT || errno == ECONNREFUSED);
 
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", fd_path_of(found).text);
-    bool is_connected = fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0;
-    bool is_absent = !is_connected && (errno == ENOENT || errno == ECONNREFUSED);
     if (found >= 0)
         close(found);
-    if (is_connected && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-        peer.pid == attachment->proc->id.pid && fcntl(fd, F_SETFL, 0) == 0)
+    if (fd >= 0 && unix_socket_peer(fd, &peer) && peer.pid == attachment->proc->id.pid && fcntl(fd, F_SETFL, 0) == 0)
         return fd;
     if (fd >= 0)
         close(fd);

@@ -10,6 +10,7 @@
 
 #include "core/scanner.h"
 #include "core/text.h"
+#include "host/helper/hostile_files.h"
 
 #define ARGUMENTS_MAX_BYTES (8 * MIB)
 #define PERF_DATA_MAX_BYTES (2 * MIB)
@@ -40,7 +41,7 @@ static bool read_mappings(const struct proc *proc, struct arena *arena, struct j
 /* The kernel cuts a thread's name to 15 bytes. */
 static void read_threads(const struct proc *proc, struct jvm *jvm)
 {
-    DIR *threads = fdopendir(openat(proc->folder, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    DIR *threads = proc_open_entries(proc, "task");
 
     if (!threads)
         return;

@@ -91,7 +91,7 @@ static bool is_open(const struct proc *proc, const struct listener *listener)
 /* Lists all sockets of the process, with only their inodes and descriptors. Returns a sum of their inodes. */
 static uint64_t list_sockets(const struct proc *proc, struct arena *arena, listener_array *sockets)
 {
-    DIR *fds = fdopendir(openat(proc->folder, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    DIR *fds = proc_open_entries(proc, "fd");
     uint64_t sum = 0;
 
     if (!fds)

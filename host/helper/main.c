@@ -13,6 +13,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "host/helper/requests.h"
+#include "host/unix_sockets.h"
 
 #define BACKLOG 4
 
@@ -57,7 +58,7 @@ static void accept_daemon(int listener, uid_t uid)
 
     if (connection < 0)
         return;
-    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0 || peer.uid != uid) {
+    if (!unix_socket_peer(connection, &peer) || peer.uid != uid) {
         log_warning("refused the process %d: its user is %u, and not %u", (int)peer.pid, peer.uid, uid);
     } else if (fork() == 0) {
         close(listener);

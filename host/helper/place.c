@@ -9,6 +9,7 @@
 
 #include "core/scanner.h"
 #include "core/text.h"
+#include "host/helper/hostile_files.h"
 
 #define CONTAINER_ID_DIGITS 64
 #define SHORT_ID_DIGITS 12

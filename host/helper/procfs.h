@@ -1,9 +1,10 @@
-/* host/helper/procfs.h: reads what /proc says of a process, and opens files under its root.
+/* host/helper/procfs.h: reads what /proc says of a process.
  *
  * A process is held by a descriptor of its folder in /proc. That stays with the one process, so whatever is read or
  * signalled through it cannot be a later process with the same pid. */
 #pragma once
 
+#include <dirent.h>
 #include <stdio.h>
 
 #include "host/process.h"
@@ -46,6 +47,8 @@ struct bytes proc_read(int folder, const char *name, size_t max_bytes, struct ar
 struct bytes proc_read_fd(int fd, size_t max_bytes, struct arena *arena);
 /* Opens a file of the process to read it by lines. Returns NULL on failure. */
 FILE *proc_open_lines(const struct proc *proc, const char *name);
+/* Opens a folder of the process, such as "fd", to list it. Returns NULL on failure. */
+DIR *proc_open_entries(const struct proc *proc, const char *name);
 /* Returns false, with an empty `target`, if the link cannot be read or is too long. */
 bool proc_read_link(int folder, const char *name, char *target, size_t target_size);
 /* The name of the process's executable, without its folder. On failure errno says why. */
@@ -56,22 +59,3 @@ struct bytes proc_variable(struct bytes environment, const char *name);
 /* Gives up every capability for good, and takes the user and the groups of the process. After that, the caller can open
  * and signal no more than the process itself can. Only a child of the helper may call this. */
 bool proc_become_owner(const struct proc *proc, struct error *err);
-
-/* The files under a process's root are hostile. Each int below is a descriptor, or -1 with errno set. */
-
-/* Fails if the kernel cannot confine these lookups. */
-bool hostile_check_support(struct error *err);
-/* Opens a folder for use with other calls, as if `root` were the root. Links cannot lead out of that. */
-int hostile_open_folder(int root, const char *path, bool follows_links);
-/* Returns an O_PATH descriptor of the entry at `path` below `folder`, if it has the type `type`, such as S_IFSOCK. It
- * follows no link and enters no other mount. Another type of file gives ENXIO. */
-int hostile_find(int folder, const char *path, mode_t type);
-/* Opens a regular file in that way, so that no FIFO or device is ever opened. */
-int hostile_open_file(int folder, const char *path, int flags);
-
-/* A path that leads to what the caller's descriptor `fd` stands for. */
-struct fd_path {
-    char text[32];
-};
-
-struct fd_path fd_path_of(int fd);

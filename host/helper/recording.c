@@ -8,6 +8,7 @@
 
 #include "core/scanner.h"
 #include "host/helper/attach.h"
+#include "host/helper/hostile_files.h"
 
 #define RECORDING_NAME "stackwell"
 #define MAX_SIZE_MIB 64

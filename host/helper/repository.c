@@ -12,6 +12,7 @@
 
 #include "core/recording_names.h"
 #include "core/text.h"
+#include "host/helper/hostile_files.h"
 
 #define MAX_LISTED_ENTRIES 100000
 
@@ -71,7 +72,7 @@ static void search_descriptors(const struct proc *proc, DIR *fds, struct process
 
 void repository_find(const struct proc *proc, struct process *process, int *chunk_fd)
 {
-    DIR *fds = fdopendir(openat(proc->folder, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    DIR *fds = proc_open_entries(proc, "fd");
     bool was_recording = *chunk_fd >= 0;
     char name[16];
 

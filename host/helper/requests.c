@@ -14,11 +14,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "host/helper/hostile_files.h"
 #include "host/helper/listeners.h"
 #include "host/helper/recording.h"
 #include "host/helper/repository.h"
 #include "host/helper/scanner.h"
 #include "host/messages.h"
+#include "host/unix_sockets.h"
 
 /* One request, and what is sent back. */
 struct exchange {
@@ -80,14 +82,12 @@ static bool open_chunk(struct exchange *exchange, struct error *err)
 static bool connect_to_listener(struct exchange *exchange, struct error *err)
 {
     const struct process *process = &exchange->process;
+    size_t index = process_listener_index(process, exchange->request->socket_inode);
 
-    for (size_t i = 0; i < process->listener_count; i++) {
-        if (process->listeners[i].inode == exchange->request->socket_inode) {
-            exchange->result_fd = listener_connect(&exchange->proc, &process->listeners[i], err);
-            return exchange->result_fd >= 0;
-        }
-    }
-    return error_set(err, ERROR_SYSTEM, "the process no longer listens there");
+    if (index == process->listener_count)
+        return error_set(err, ERROR_SYSTEM, "the process no longer listens there");
+    exchange->result_fd = listener_connect(&exchange->proc, &process->listeners[index], err);
+    return exchange->result_fd >= 0;
 }
 
 static bool change_recording(struct exchange *exchange, struct error *err)
@@ -199,8 +199,7 @@ static bool is_valid(struct message *message, int connection)
         return false;
     request->version[sizeof request->version - 1] = '\0';
     request->repository[sizeof request->repository - 1] = request->name[sizeof request->name - 1] = '\0';
-    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &asker, &(socklen_t){sizeof asker}) == 0 &&
-           getsockopt(message->fds[0], SOL_SOCKET, SO_PEERCRED, &maker, &(socklen_t){sizeof maker}) == 0 &&
+    return unix_socket_peer(connection, &asker) && unix_socket_peer(message->fds[0], &maker) &&
            asker.pid == maker.pid && asker.uid == maker.uid;
 }
 

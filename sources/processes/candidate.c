@@ -29,22 +29,12 @@ struct verdict candidate_judge(const struct process *process, const struct disco
 
 /* Its sockets */
 
-/* Returns the count of listeners if there is no such one. */
-static size_t index_of(const struct process *process, uint64_t inode)
-{
-    size_t index = 0;
-
-    while (index < process->listener_count && process->listeners[index].inode != inode)
-        index++;
-    return index;
-}
-
 void candidate_update(struct candidate *candidate, const struct process *process)
 {
     uint8_t probes[PROCESS_MAX_LISTENERS] = {0};
 
     for (size_t i = 0; i < process->listener_count; i++) {
-        size_t before = index_of(&candidate->process, process->listeners[i].inode);
+        size_t before = process_listener_index(&candidate->process, process->listeners[i].inode);
         probes[i] = before < candidate->process.listener_count ? candidate->probes[before] : PROBE_UNTRIED;
     }
     memcpy(candidate->probes, probes, sizeof probes);
@@ -53,7 +43,7 @@ void candidate_update(struct candidate *candidate, const struct process *process
 
 const struct listener *candidate_listener(const struct candidate *candidate)
 {
-    size_t index = index_of(&candidate->process, candidate->chosen_inode);
+    size_t index = process_listener_index(&candidate->process, candidate->chosen_inode);
 
     return index < candidate->process.listener_count ? &candidate->process.listeners[index] : NULL;
 }
@@ -66,7 +56,7 @@ bool candidate_wants_probe(const struct candidate *candidate, size_t index)
 
 void candidate_take_probe(struct candidate *candidate, const struct probe *probe, const struct http_request *request)
 {
-    size_t index = index_of(&candidate->process, probe->settings.process_socket.inode);
+    size_t index = process_listener_index(&candidate->process, probe->settings.process_socket.inode);
 
     if (index == candidate->process.listener_count)
         return;

@@ -5,10 +5,10 @@
 
 #include <netdb.h>
 #include <stdlib.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "core/scanner.h"
+#include "host/unix_sockets.h"
 #include "sources/jfr/listing.h"
 
 /* Go services */
@@ -51,17 +51,14 @@ static bool host_leads_to(const char *host, const struct process *process, const
 /* The kernel says who listens on a Unix socket. The target connects to that socket anyway. */
 static bool socket_leads_to(const char *path, const struct process *process)
 {
-    struct sockaddr_un address = {AF_UNIX};
     struct ucred peer = {0};
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int fd = unix_socket_connect(path, SOCK_STREAM);
 
     if (fd < 0)
         return false;
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
-    if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    bool is_own = unix_socket_peer(fd, &peer) && peer.pid == process->id.pid;
     close(fd);
-    return peer.pid == process->id.pid;
+    return is_own;
 }
 
 /* `source` is a URL with no credentials. This runs for every pair of a target and a process, so it must be quick. */
