@@ -1,5 +1,6 @@
 /* host/helper/identify.c: a child does the work, and sends back the result. It reads the process's memory and files,
- * which can hang on a dead file server, and it parses them only after it has given up its privilege. */
+ * which can hang on a dead file server. It needs privilege for /proc and for the container runtime's files, and gives
+ * that up before it parses the process's executable or perf data. */
 #include "host/helper/identify.h"
 
 #include <errno.h>
@@ -126,7 +127,8 @@ bool identify_process(struct proc *proc, struct process *process, struct error *
 {
     if (!proc_read_status(proc, err))
         return false;
-    memset(process, 0, sizeof *process); /* The padding is cleared too, since the struct is sent and hashed. */
+    memset(process, 0,
+           sizeof *process); /* The padding is cleared too, since the struct is sent and compared as bytes. */
     process->id = proc->id;
     process->inner_pid = proc->inner_pid;
     process->uid = proc->uid;

@@ -196,6 +196,18 @@ def test_a_process_that_is_a_configured_target_is_collected_once(sandbox, db):
     wait_for_services("files")
 
 
+def test_a_target_is_also_recognized_by_a_unix_socket_or_by_an_address_of_the_host(sandbox, storefronts):
+    sandbox.run("ip", "address", "add", "10.1.2.3/32", "dev", "lo")
+    by_socket = sandbox.start("/tmp/go/profiled", "/tmp/shop:8004", "127.0.0.1:8004")
+    by_address = sandbox.start(GO_SERVICE, "-listen", ":6060")
+    elsewhere = sandbox.start(GO_SERVICE, "-listen", ":6061")
+    addresses = ["unix:/tmp/shop:8004", "10.1.2.3:6060", "10.9.9.9:6061"]
+    config = json.dumps({"targets": [{"service": "shop", "pprof": address} for address in addresses]})
+    found = sandbox.discover("--config", sandbox.write("/tmp/stackwell.yaml", config))
+    states = [found[each.pid]["state"] for each in (by_socket, by_address, elsewhere)]
+    assert states == ["configured", "configured", "serves_pprof"]
+
+
 def test_the_printed_configuration_collects_what_was_listed(sandbox, db):
     names = ['a="b"', "boxed: yes", "fixed"]
     sandbox.start_orders(JDK, service=names[0])

@@ -20,8 +20,13 @@ var handlers = map[string]http.Handler{
 	":8004": http.DefaultServeMux,
 }
 
+// serve takes an address such as ":8001", or the path of a Unix socket that ends like one.
 func serve(address string) {
-	listener, err := net.Listen("tcp", address)
+	network := "tcp"
+	if strings.HasPrefix(address, "/") {
+		network = "unix"
+	}
+	listener, err := net.Listen(network, address)
 	if err != nil {
 		log.Fatal(err)
 	}
