@@ -74,11 +74,25 @@ function(embed_files target name prefix pattern)
     target_sources(${target} PRIVATE "${output}.c" "${output}.h")
 endfunction()
 
+find_program(PROTOC_C protoc-c REQUIRED)
+
+# Compiles `name`.proto into `target`, declared in the header `name`.pb-c.h.
+function(compile_messages target name)
+    set(output "${PROJECT_BINARY_DIR}/generated/${name}.pb-c")
+    add_custom_command(
+        OUTPUT "${output}.c" "${output}.h"
+        COMMAND "${PROTOC_C}" "--c_out=${PROJECT_BINARY_DIR}/generated" "-I${PROJECT_SOURCE_DIR}" ${name}.proto
+        DEPENDS ${name}.proto
+        VERBATIM)
+    target_sources(${target} PRIVATE "${output}.c" "${output}.h")
+    set_source_files_properties("${output}.c" PROPERTIES COMPILE_OPTIONS -w)
+endfunction()
+
 find_library(DEMANGLER iberty REQUIRED)
 # The folders are in the order of the layers, from the bottom up. tests/check_includes.sh has the same order.
 add_folder(core USES m ${CMAKE_DL_LIBS} Threads::Threads "${DEMANGLER}" PACKAGES jansson libpcre2-8 libxxhash libuv sqlite3>=3.37)
 add_folder(host USES core PACKAGES libelf)
-add_folder(decoders USES core PACKAGES libdeflate libzstd zlib)
+add_folder(decoders USES core PACKAGES libdeflate libzstd zlib libprotobuf-c nettle)
 add_folder(storage USES core PACKAGES libzstd)
 embed_files(storage storage/sql sql_ "storage/sql/*.sql")
 add_folder(remote USES host PACKAGES libdw libelf libdeflate LAZY_PACKAGES libcurl>=7.87)
@@ -90,18 +104,9 @@ add_folder(report USES query PACKAGES nettle)
 embed_files(report report/web_files web_ "web/*")
 add_folder(server USES report PACKAGES zlib LAZY_PACKAGES libmicrohttpd)
 add_folder(sources USES ingest config)
-add_folder(exchange USES server PACKAGES libprotobuf-c nettle)
+add_folder(exchange USES server)
+compile_messages(exchange exchange/pyroscope/messages)
 add_folder(daemon USES sources exchange PACKAGES libsystemd)
-
-find_program(PROTOC_C protoc-c REQUIRED)
-set(messages "${PROJECT_BINARY_DIR}/generated/exchange/pyroscope/messages.pb-c")
-add_custom_command(
-    OUTPUT "${messages}.c" "${messages}.h"
-    COMMAND "${PROTOC_C}" "--c_out=${PROJECT_BINARY_DIR}/generated" "-I${PROJECT_SOURCE_DIR}" exchange/pyroscope/messages.proto
-    DEPENDS exchange/pyroscope/messages.proto
-    VERBATIM)
-target_sources(exchange PRIVATE "${messages}.c" "${messages}.h")
-set_source_files_properties("${messages}.c" PROPERTIES COMPILE_OPTIONS -w)
 
 # Without this, the speed of the loop over JFR events changes by a few percent when unrelated code moves it.
 set_source_files_properties(decoders/jfr/scan.c PROPERTIES COMPILE_OPTIONS -falign-loops=64)

@@ -5,25 +5,19 @@
  *     timeDeltas          the microseconds from the previous sample, or from the start, to each sample
  *     startTime, endTime  microseconds on a clock that says nothing about the date
  *
- * As a tree of Jansson's values, a long profile would take many times its size, outside any arena. So this file steps
- * through the object and its three arrays, and Jansson parses one item at a time.
- *
  * V8 samples its thread by the wall clock. All samples make up `wall`, and those that are not idle make up `cpu`. */
 #include "decoders/text/cpuprofile.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 
+#include "core/json_reader.h"
 #include "core/scanner.h"
 #include "core/text.h"
 #include "decoders/text/builder.h"
 
 /* V8 itself records at most 255 frames. */
 #define MAX_DEPTH 1024
-/* Jansson needs up to about 100 bytes for each byte of a value, so a value may be this part of the arena's limit. */
-#define VALUE_SHARE_OF_LIMIT 256
-#define VALUE_MAX_BYTES (4 * MIB)
 /* A double holds every whole number up to this, and this many microseconds fit in 63 bits as nanoseconds. */
 #define NUMBER_LIMIT 9e15
 #define NS_PER_US 1000
@@ -38,8 +32,8 @@ struct profile_node {
 };
 
 struct reader {
-    struct bytes input, rest;
-    size_t value_max_bytes;
+    struct json_reader json;
+    const struct member *member; /* This one is being read. */
     struct call_tree *tree;
     struct arena scratch;
     TABLE(struct profile_node) nodes;
@@ -194,86 +188,34 @@ bool cpuprofile_sniff(const struct format_probe *probe)
     return scan_literal(&text, "{") && scan_literal(&text, "\"") && find_member(scan_until(&text, '"'));
 }
 
-/* Parses the next value, which the caller then owns. Returns NULL on failure. */
-static json_t *next_value(struct reader *reader, struct error *err)
+static bool read_value(void *context, struct bytes key, struct error *err)
 {
-    const size_t flags = JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL;
-    json_error_t outcome;
-    char shown[JSON_ERROR_TEXT_LENGTH];
-
-    scan_end(&reader->rest);
-    size_t size = MIN(reader->rest.size, reader->value_max_bytes);
-    json_t *value = json_loadb((const char *)reader->rest.data, size, flags, &outcome);
-    size_t used = MIN((size_t)outcome.position, size);
-    if (value) {
-        reader->rest = (struct bytes){reader->rest.data + used, reader->rest.size - used};
-    } else if (used == reader->rest.size) {
-        error_format(err, ERROR_INPUT, "it is cut short");
-    } else if (used == size) {
-        error_format(err, ERROR_LIMIT, "a node or another value is longer than the limit of %zu KiB", size / KIB);
-    } else {
-        text_printable(shown, sizeof shown, bytes_of(outcome.text));
-        error_format(err, ERROR_INPUT, "not valid JSON: %s", shown);
-    }
-    return value;
-}
-
-static bool expect(struct reader *reader, const char *token, struct error *err)
-{
-    if (scan_literal(&reader->rest, token))
-        return true;
-    return reader->rest.size ? error_set(err, ERROR_INPUT, "not valid JSON: expected '%s'", token)
-                             : error_set(err, ERROR_INPUT, "it is cut short");
-}
-
-/* Gives the next value to `read`, or skips it if that is NULL. */
-static bool read_value(struct reader *reader, value_reader *read, struct error *err)
-{
-    json_t *value = next_value(reader, err);
-    bool ok = value && (!read || read(reader, value, err)) && arena_check(&reader->scratch, err) &&
+    struct reader *reader = context;
+    json_t *value = json_read_value(&reader->json, err);
+    bool ok = value && reader->member->read(reader, value, err) && arena_check(&reader->scratch, err) &&
               arena_check(reader->tree->arena, err);
 
     json_decref(value);
     return ok;
 }
 
-static bool read_array(struct reader *reader, value_reader *read, struct error *err)
+static bool read_member(void *context, struct bytes key, struct error *err)
 {
-    if (!expect(reader, "[", err))
-        return false;
-    if (scan_literal(&reader->rest, "]"))
-        return true;
-    do {
-        if (!read_value(reader, read, err))
-            return false;
-    } while (scan_literal(&reader->rest, ","));
-    return expect(reader, "]", err);
-}
+    struct reader *reader = context;
+    const struct member *member = reader->member = find_member(key);
 
-static bool read_member(struct reader *reader, struct error *err)
-{
-    if (!expect(reader, "\"", err))
-        return false;
-    const struct member *member = find_member(scan_until(&reader->rest, '"'));
-    if (!expect(reader, ":", err))
-        return false;
     if (!member)
-        return read_value(reader, NULL, err);
+        return json_skip_value(&reader->json, err);
     reader->has_samples |= member->read == read_sample;
-    return member->is_array ? read_array(reader, member->read, err) : read_value(reader, member->read, err);
+    return member->is_array ? json_read_array(&reader->json, read_value, reader, err) : read_value(reader, key, err);
 }
 
 static bool read_document(struct reader *reader, struct error *err)
 {
-    scan_byte_order_mark(&reader->rest);
-    bool ok = expect(reader, "{", err);
+    bool ok = json_read_object(&reader->json, read_member, reader, err) &&
+              (scan_end(&reader->json.rest) || error_set(err, ERROR_INPUT, "more text follows the profile"));
 
-    do
-        ok = ok && read_member(reader, err);
-    while (ok && scan_literal(&reader->rest, ","));
-    ok = ok && expect(reader, "}", err) &&
-         (scan_end(&reader->rest) || error_set(err, ERROR_INPUT, "more text follows the profile"));
-    return ok || error_wrap(err, "offset %zu", reader->input.size - reader->rest.size);
+    return ok || error_wrap(err, "offset %zu", json_reader_offset(&reader->json));
 }
 
 /* Samples */
@@ -345,10 +287,7 @@ bool cpuprofile_read(struct bytes input, const struct decode_options *options, c
                      struct arena *arena, struct snapshot *snapshot, struct error *err)
 {
     struct reader reader = {
-        .input = input,
-        .rest = input,
-        .value_max_bytes =
-            arena->limit_bytes ? MIN(arena->limit_bytes / VALUE_SHARE_OF_LIMIT, VALUE_MAX_BYTES) : VALUE_MAX_BYTES,
+        .json = json_reader_of(input, arena),
         .tree = &snapshot->profile.tree,
         .scratch = {.limit_bytes = arena->limit_bytes},
     };
