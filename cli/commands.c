@@ -30,6 +30,8 @@ bool read_decode_options(const struct arguments *arguments, struct string_list e
     *options = (struct decode_options){
         .raw = arguments->raw,
         .max_stack_depth = (size_t)depth,
+        .keeps_service = arguments->service,
+        .keeps_instance = arguments->instance,
         .strict = arguments->strict,
         .split_threads = arguments->threads,
         .extra_events = events,

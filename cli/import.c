@@ -61,7 +61,8 @@ static void log_outcome(const struct import *import, size_t good_files, const ch
     bool has_stored = feed->first_ms <= feed->last_ms;
 
     if (has_stored)
-        log_info("imported %zu file%s into %s as service %s, %s", good_files, plural, database, feed->origin.service,
+        log_info("imported %zu file%s into %s as service %s%s, %s", good_files, plural, database, feed->stored_service,
+                 feed->has_several_services ? " and others" : "",
                  time_range_label((struct time_range){feed->first_ms, feed->last_ms}).text);
     else if (good_files)
         log_info("read %zu file%s and found nothing new for service %s; `stackwell inspect` says what a file holds",

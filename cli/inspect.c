@@ -3,7 +3,7 @@
  *
  * It decodes the file with the default options, and prints the total and the attributes of each event. For a recording
  * it also lists the chunks, the metrics and every JFR type that has events. For a snapshot it lists the time and the
- * sample types. */
+ * sample types, and for OTLP the time and the services. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -17,6 +17,7 @@
 #include "ingest/pipeline.h"
 
 #define MAX_LISTED_CHUNKS 20
+#define NO_TIME "not stated, or not plausible; the file's mtime stands in"
 
 struct event_key {
     uint32_t event, unit;
@@ -307,7 +308,7 @@ static bool inspect_snapshot(struct inspection *inspection, const struct content
     if (!content_read_snapshot(content, &default_options, NULL, NULL, &inspection->arena, &snapshot, NULL, err))
         return false;
     if (!time_is_plausible(snapshot.end_ms, time_now_ms()))
-        puts("  time: not stated, or not plausible; the file's mtime stands in");
+        puts("  time: " NO_TIME);
     else
         printf("  time: %s %s\n", time_label(snapshot.end_ms).text, time_zone_label(snapshot.end_ms).text);
     printf("  duration: %s\n", snapshot.duration_ms ? duration_label(snapshot.duration_ms).text : "none");
@@ -326,6 +327,53 @@ static bool inspect_snapshot(struct inspection *inspection, const struct content
     return true;
 }
 
+/* What the parts of an OTLP file have besides their events. */
+struct part_totals {
+    struct part_sink sink;
+    struct inspection *inspection;
+    size_t profile_count;
+    struct time_range range;
+    struct string_table services;
+};
+
+static bool add_part(struct part_sink *sink, struct snapshot_part *part, struct error *err)
+{
+    struct part_totals *totals = CONTAINER_OF(sink, struct part_totals, sink);
+    struct arena arena = {.limit_bytes = INTERACTIVE_JOB_BYTES};
+    struct snapshot snapshot;
+    bool ok = content_read_part(part, &default_options, &arena, &snapshot, err);
+
+    if (ok) {
+        add_events(totals->inspection, &snapshot.profile);
+        string_table_add(&totals->services, snapshot.profile.origin.service);
+        totals->profile_count += part->profile_count;
+        if (time_is_plausible(snapshot.end_ms, time_now_ms()))
+            totals->range = time_range_join(
+                totals->range, (struct time_range){snapshot.end_ms - snapshot.duration_ms, snapshot.end_ms});
+    }
+    arena_release(&arena);
+    return ok;
+}
+
+static bool inspect_parts(struct inspection *inspection, const struct content *content, struct error *err)
+{
+    struct part_totals totals = {{add_part}, inspection, .range = TIME_RANGE_NONE};
+
+    if (!string_table_init(&totals.services, &inspection->arena))
+        return arena_error(&inspection->arena, err);
+    if (!content_split(content, &default_options, &(struct origin){"", "", LABELS_NONE}, &totals.sink, err))
+        return false;
+    printf("  profiles: %zu\n  time: %s\n", totals.profile_count,
+           time_range_is_inverted(totals.range) ? NO_TIME : time_range_label(totals.range).text);
+    for (uint32_t id = 1; id < totals.services.strings.count; id++) {
+        fputs("  service: ", stdout);
+        text_print(stdout, string_table_get(&totals.services, id), 0);
+        putchar('\n');
+    }
+    write_events(inspection);
+    return true;
+}
+
 static bool inspect_file(const char *path, struct error *err)
 {
     struct inspection inspection = {.arena.limit_bytes = INTERACTIVE_JOB_BYTES};
@@ -339,8 +387,10 @@ static bool inspect_file(const char *path, struct error *err)
         printf(": %s, %s%s%s%s\n", format_describe(content.format, content.source),
                unit_label((double)content.source->size, UNIT_BYTES, "auto").text, content.compression ? " after " : "",
                content.compression ? content.compression : "", content.cut_short ? ", which is cut short" : "");
-        ok = content.format == FORMAT_JFR ? inspect_recording(&inspection, content.source, err)
-                                          : inspect_snapshot(&inspection, &content, err);
+        if (content.format == FORMAT_JFR)
+            ok = inspect_recording(&inspection, content.source, err);
+        else
+            ok = (input_formats[content.format].split ? inspect_parts : inspect_snapshot)(&inspection, &content, err);
     }
     ok = ok && arena_check(&inspection.arena, err);
     for (size_t i = 0; i < inspection.events.count; i++)

@@ -2,7 +2,26 @@
  * callers do it once for each distinct set. */
 #include "core/attributes.h"
 
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "core/scanner.h"
 #include "core/text.h"
+
+#define SPAN_ID_DIGITS 16
+#define TRACE_ID_DIGITS 32
+
+/* The labels in which tracers put ids. Under another name than ours, a value must look like an id to count as one. */
+static const struct id_label {
+    const char *name, *key;
+    size_t hex_digits; /* It is 0 if the id is a decimal number. */
+} id_labels[] = {
+    {ATTRIBUTE_SPAN_ID, ATTRIBUTE_SPAN_ID, SPAN_ID_DIGITS},
+    {ATTRIBUTE_TRACE_ID, ATTRIBUTE_TRACE_ID, TRACE_ID_DIGITS},
+    {"profile_id", ATTRIBUTE_SPAN_ID, SPAN_ID_DIGITS}, /* The first of Pyroscope's integrations use this. */
+    {"span id", ATTRIBUTE_SPAN_ID},                    /* Datadog's tracer for Go uses this. */
+};
 
 bool attributes_check_keys(struct string_list keys, struct error *err)
 {
@@ -21,6 +40,55 @@ bool attributes_check_keys(struct string_list keys, struct error *err)
 bool attribute_is_id(const char *key)
 {
     return strcmp(key, ATTRIBUTE_SPAN_ID) == 0 || strcmp(key, ATTRIBUTE_TRACE_ID) == 0;
+}
+
+static const struct id_label *find_id_label(struct bytes name)
+{
+    for (size_t i = 0; i < COUNT_OF(id_labels); i++)
+        if (bytes_equal(name, bytes_of(id_labels[i].name)))
+            return &id_labels[i];
+    return NULL;
+}
+
+bool request_id_may_have_key(struct bytes key)
+{
+    return find_id_label(key);
+}
+
+bool request_id_read(struct bytes key, struct bytes value, struct request_id *id)
+{
+    const struct id_label *label = find_id_label(key);
+
+    if (!label)
+        return false;
+    bool is_well_formed = label->hex_digits ? value.size == label->hex_digits && scan_is_made_of(value, HEX_DIGITS)
+                                            : scan_is_made_of(value, DECIMAL_DIGITS);
+    id->key = label->key;
+    text_printable(id->value, sizeof id->value, value);
+    if (!is_well_formed)
+        return strcmp(label->name, label->key) == 0;
+    if (!label->hex_digits)
+        snprintf(id->value, sizeof id->value, "%016" PRIx64, (uint64_t)strtoull(id->value, NULL, 10));
+    for (char *digit = id->value; *digit; digit++)
+        *digit = (char)tolower((unsigned char)*digit);
+    if (!id->value[strspn(id->value, "0")])
+        *id->value = '\0';
+    return true;
+}
+
+/* Within a key or a value, a quote always follows a backslash. So a quote after a brace or a comma opens a key, or ends
+ * a text, and the key's name cannot come next in the second case. */
+struct bytes attributes_find_id(const char *set, const char *key)
+{
+    size_t length = strlen(key);
+
+    for (const char *at = set; *set == '{' && (at = strstr(at + 1, key));) {
+        if (at - set < 2 || at[-1] != '"' || !strchr("{,", at[-2]) || strncmp(at + length, "\":\"", 3) != 0)
+            continue;
+        const char *value = at + length + 3;
+        return (struct bytes){(const uint8_t *)value, strcspn(value, "\"")};
+    }
+    return bytes_of("");
 }
 
 uint32_t attributes_intern(struct string_table *strings, const json_t *set)

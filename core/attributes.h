@@ -30,6 +30,20 @@ bool attributes_check_keys(struct string_list keys, struct error *err);
 /* Whether the key's values identify requests. Those are not limited in number, and no summary keeps them. */
 bool attribute_is_id(const char *key);
 
+/* The id of a span or a trace, as it is stored. */
+struct request_id {
+    const char *key;                 /* It is ATTRIBUTE_SPAN_ID or ATTRIBUTE_TRACE_ID. */
+    char value[LABEL_MAX_BYTES + 1]; /* It is empty if the id was all zeros, which stands for none. */
+};
+
+/* Whether some tracer puts ids into labels of this name. */
+bool request_id_may_have_key(struct bytes key);
+/* Returns whether a label holds an id, and if so, sets `id`. */
+bool request_id_read(struct bytes key, struct bytes value, struct request_id *id);
+/* Returns the value of an id in the text of a set, as it is written there, without parsing the set. It is empty if the
+ * set has none. */
+struct bytes attributes_find_id(const char *set, const char *key);
+
 /* Returns the id of a set, which is a JSON object of strings. A NULL `set` counts as a failure to allocate it. */
 uint32_t attributes_intern(struct string_table *strings, const json_t *set);
 /* Adds an attribute to a set that is being built, as printable text. It does nothing if `value` is empty, or if the set

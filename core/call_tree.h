@@ -146,6 +146,20 @@ static inline const struct frame *call_tree_leaf(const struct call_tree *tree, u
     return &tree->frames.items[tree->nodes.items[node].frame];
 }
 
+/* pprof and OTLP have one location for a function and those that it is inlined into. This returns the node that calls
+ * the location whose innermost frame is the leaf of `node`. */
+static inline uint32_t call_tree_location_caller(const struct call_tree *tree, uint32_t node)
+{
+    uint64_t address = call_tree_leaf(tree, node)->address;
+    bool is_inlined;
+
+    do {
+        is_inlined = call_tree_leaf(tree, node)->flags & FRAME_INLINED;
+        node = tree->nodes.items[node].parent;
+    } while (node && is_inlined && call_tree_leaf(tree, node)->address == address);
+    return node;
+}
+
 /* Whether any frame from `first_frame` on has FRAME_NEEDS_SYMBOLS. */
 bool call_tree_needs_symbols(const struct call_tree *tree, size_t first_frame);
 

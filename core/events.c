@@ -3,6 +3,9 @@
  * The pprof decoder tries the rows in order, which decides the order of a profile's series. */
 #include "core/events.h"
 
+#include <ctype.h>
+#include <strings.h>
+
 #include "core/attributes.h"
 
 const char *const kind_names[KIND_COUNT] = {"delta", "gauge", "cumulative", "metric"};
@@ -37,6 +40,7 @@ const struct event_type event_types[] = {
         .pprof = {{"alloc_space", {"alloc_objects"}}, {"alloc_size", {"alloc_samples"}}},
         .is_counter_in_pprof = true,
         .pyroscope = {"memory", "alloc_objects", "alloc_space", "space", "bytes"},
+        .otlp = {"allocations", "allocated_space", "allocated_objects"},
     },
     {
         .name = EVENT_LOCK,
@@ -48,6 +52,7 @@ const struct event_type event_types[] = {
         .pprof = {{"delay", {"contentions"}}},
         .is_counter_in_pprof = true,
         .pyroscope = {"mutex", "contentions", "delay", "contentions", "count"},
+        .otlp = {"lock", "locks"},
     },
     {
         .name = EVENT_BLOCK,
@@ -76,6 +81,7 @@ const struct event_type event_types[] = {
         .attributes = {ATTRIBUTE_CLASS},
         .pprof = {{"inuse_space", {"inuse_objects"}}, {"space", {"objects"}}},
         .pyroscope = {"memory", "inuse_objects", "inuse_space", "space", "bytes"},
+        .otlp = {"live", "live_space", "live_objects"},
     },
     {
         .name = EVENT_GROWTH,
@@ -126,6 +132,33 @@ bool event_is_sampled_time(const char *name)
     const struct event_type *type = event_type_find(name);
 
     return type && type->is_sampled_time;
+}
+
+static bool has_word(const char *name, const char *const *words, size_t word_count)
+{
+    for (const char *at = name; *at; at++) {
+        bool starts_word = at == name || !isalpha((unsigned char)at[-1]);
+        for (size_t i = 0; starts_word && i < word_count; i++)
+            if (strncasecmp(at, words[i], strlen(words[i])) == 0)
+                return true;
+    }
+    return false;
+}
+
+bool event_name_suggests_level(const char *name)
+{
+    static const char *const words[] = {"inuse", "live", "heap", "retained"};
+
+    return has_word(name, words, COUNT_OF(words));
+}
+
+bool event_name_suggests_work(const char *name)
+{
+    static const char *const words[] = {"sample", "cpu",   "wall", "clock",     "cycle",   "instruction",
+                                        "branch", "cache", "miss", "fault",     "switch",  "migration",
+                                        "event",  "alloc", "call", "exception", "syscall", "contention"};
+
+    return has_word(name, words, COUNT_OF(words));
 }
 
 /* Removes the first name from `*rest` and returns it. After the last name, `*rest` is NULL. */

@@ -40,6 +40,7 @@ enum kind {
 extern const char *const kind_names[KIND_COUNT];
 
 #define EVENT_MAX_PPROF_NAMES 2
+#define EVENT_MAX_OTLP_NAMES 3
 #define EVENT_MAX_ATTRIBUTES 3
 
 /* The sample types under which one pprof producer writes an event's values, and its counts if it has any. */
@@ -68,6 +69,8 @@ struct event_type {
     bool is_counter_in_pprof;     /* A pprof profile with no duration counts it from the start of the process. */
     const char *pprof_written_as; /* If pprof has no names for the event, it borrows those of the event named here. */
     struct pyroscope_names pyroscope;
+    /* OTLP profiles may have these sample types besides pprof's. The unit tells whether they are values or counts. */
+    const char *otlp[EVENT_MAX_OTLP_NAMES];
 };
 
 extern const struct event_type event_types[];
@@ -76,6 +79,10 @@ extern const size_t event_type_count;
 /* Returns NULL if the table has no event of that name. */
 const struct event_type *event_type_find(const char *name);
 bool event_is_sampled_time(const char *name);
+/* An event that is not in the table is judged by how the words of its name begin: whether they name something that is
+ * held, such as "live_objects", or something that is done, such as "cache-misses". */
+bool event_name_suggests_level(const char *name);
+bool event_name_suggests_work(const char *name);
 
 /* A report can add up several events, whose names then have commas between them, as in "lock,park". */
 #define EVENT_LIST_MAX_COUNT 16

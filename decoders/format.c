@@ -11,6 +11,7 @@
 #include "decoders/foreign.h"
 #include "decoders/jfr/header.h"
 #include "decoders/legacy/legacy.h"
+#include "decoders/otlp/otlp.h"
 #include "decoders/pprof/pprof.h"
 #include "decoders/text/cpuprofile.h"
 #include "decoders/text/folded.h"
@@ -23,6 +24,8 @@
 const struct input_format input_formats[FORMAT_COUNT] = {
     [FORMAT_JFR] = {"JFR recording", jfr_sniff, NULL},
     [FORMAT_LEGACY] = {"legacy profile", legacy_sniff, legacy_read, legacy_describe},
+    [FORMAT_OTLP] = {"file of OTLP profiles", otlp_sniff, .split = otlp_split},
+    [FORMAT_OTLP_JSON] = {"file of OTLP profiles in JSON", otlp_json_sniff, .split = otlp_json_split},
     [FORMAT_CPUPROFILE] = {"V8 CPU profile", cpuprofile_sniff, cpuprofile_read},
     [FORMAT_PERF_SCRIPT] = {"perf script text", perf_script_sniff, perf_script_read},
     [FORMAT_GOROUTINES] = {"goroutine dump", goroutines_sniff, goroutines_read},

@@ -15,6 +15,8 @@ enum format {
     FORMAT_UNKNOWN,
     FORMAT_JFR,
     FORMAT_LEGACY,
+    FORMAT_OTLP,
+    FORMAT_OTLP_JSON,
     FORMAT_CPUPROFILE,
     FORMAT_PERF_SCRIPT,
     FORMAT_GOROUTINES,
@@ -43,6 +45,12 @@ typedef bool format_decode_function(struct bytes input, const struct decode_opti
                                     const struct origin *origin, struct arena *arena, struct snapshot *snapshot,
                                     struct error *err);
 
+/* Gives each part of a whole, uncompressed input to `sink`. `origin` says what the input does not. The work takes up to
+ * `limit_bytes` of memory besides that of the snapshots. */
+typedef bool format_split_function(struct bytes input, const struct decode_options *options,
+                                   const struct origin *origin, size_t limit_bytes, struct part_sink *sink,
+                                   struct error *err);
+
 struct input_format {
     const char *name; /* Messages and `inspect` show it to people. */
     bool (*sniff)(const struct format_probe *probe);
@@ -50,6 +58,7 @@ struct input_format {
     format_decode_function *decode;
     /* A row that stands for a family of formats names the member here. Other rows leave it NULL. */
     const char *(*describe)(struct bytes start);
+    format_split_function *split; /* A format whose inputs have several snapshots has this in place of `decode`. */
 };
 
 extern const struct input_format input_formats[FORMAT_COUNT];

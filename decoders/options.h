@@ -9,6 +9,9 @@ struct decode_options {
 
     struct string_list attributes; /* Samples keep the attributes with these keys, besides the default ones. */
 
+    /* OTLP. A user has named the origin's service or instance, which then counts, whatever a resource says. */
+    bool keeps_service, keeps_instance;
+
     /* JFR */
     bool strict; /* Refuse a chunk that refers to something it does not define. */
     bool split_threads;
@@ -20,7 +23,7 @@ struct decode_options {
     const char *shown_event;
     bool shows_default_event; /* The same holds for cpu, in a chunk that has it. No other event is shown before it. */
 
-    /* pprof and the legacy formats */
+    /* pprof, OTLP and the legacy formats */
     struct string_list sample_labels; /* The values of these keys become labels of the series. */
     bool contention_is_block;         /* It is a block profile. Nothing in a file tells that from a mutex profile. */
     int64_t contention_duration_ms;   /* Contention text covers this long a time. 0 means the process's life. */

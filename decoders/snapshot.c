@@ -15,9 +15,17 @@ void snapshot_place(struct snapshot *snapshot, int64_t end_ms, int64_t previous_
 
     if (snapshot->is_placed && snapshot->end_ms == end_ms)
         return;
+    int64_t shift_ms = end_ms - snapshot->end_ms;
     snapshot->end_ms = end_ms;
     for (size_t i = 0; i < profile->windows.count; i++) {
         struct window *window = &profile->windows.items[i];
+        if (snapshot->has_times && (snapshot->is_placed || profile_window_series(profile, i)->kind == KIND_DELTA)) {
+            window->start_ms += shift_ms;
+            window->end_ms += shift_ms;
+            window->observed_start_ms += shift_ms;
+            window->observed_end_ms += shift_ms;
+            continue;
+        }
         window->start_ms = window->observed_start_ms = starts_ms[profile_window_series(profile, i)->kind];
         window->end_ms = window->observed_end_ms = end_ms;
     }

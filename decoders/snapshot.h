@@ -6,7 +6,7 @@
 #include "core/profile.h"
 
 struct snapshot {
-    struct profile profile; /* Its windows have no times until snapshot_place(). */
+    struct profile profile; /* Unless `has_times` is set, its windows have none until snapshot_place(). */
     /* It is the time that the producer states plus the duration, or 0. ingest/kinds.h corrects that for producers that
      * state their end. */
     int64_t end_ms;
@@ -20,6 +20,11 @@ struct snapshot {
     /* The counts were estimated from the mean size of the objects. Such a count can fall while its bytes grow. */
     bool counts_are_estimates;
     bool is_placed; /* Another Stackwell has forwarded the profile, and its windows have their times already. */
+    /* The windows of its deltas have times of their own, as its samples may have timestamps. They end by `end_ms`. */
+    bool has_times;
+    /* These identify a snapshot that is one part of an input, and so has no bytes of its own. */
+    uint64_t digest;
+    bool has_id; /* The digest covers an id that the producer has given to this one profile. */
     /* These are evidence for ingest/kinds.h. */
     bool may_have_levels;    /* In this format, a column that Stackwell does not know can be a level. */
     bool holds_older_memory; /* Some stack holds more memory than the profile says that it has allocated. */
@@ -30,5 +35,21 @@ struct snapshot {
 };
 
 /* Gives every window its times, so that it ends at `end_ms`. A gauge stands for the time since `previous_ms`. A
- * forwarded snapshot that already ends then is left as it is. */
+ * forwarded snapshot that already ends then is left as it is, and windows with times of their own are moved together.
+ */
 void snapshot_place(struct snapshot *snapshot, int64_t end_ms, int64_t previous_ms);
+
+/* An OTLP request has profiles of many services and times. Such an input is split into parts, each of which is one
+ * snapshot, and succeeds or fails by itself. A part is valid only while a sink has it. */
+struct snapshot_part {
+    /* Works as a format's `decode` does. Even if it fails, the origin of the snapshot's profile is set. */
+    bool (*decode)(struct snapshot_part *part, struct arena *arena, struct snapshot *snapshot, struct error *err);
+    size_t profile_count; /* The producer counts the part as so many profiles. */
+};
+
+/* Either function ends the input by failing. */
+struct part_sink {
+    bool (*take)(struct part_sink *sink, struct snapshot_part *part, struct error *err);
+    /* Unless it is NULL, this is told how many profiles come next, before it gets any of them. */
+    bool (*expect)(struct part_sink *sink, size_t profile_count, struct error *err);
+};

@@ -5,9 +5,16 @@
 #include "exchange/export_batch.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "query/tree_order.h"
+
+const char *window_slice_id(const struct window_slice *slice, struct arena *arena)
+{
+    return arena_printf(arena, "%" PRId64 ".%" PRId64 ".%" PRId64, slice->start.id, slice->start.window,
+                        slice->start.sample);
+}
 
 struct ordering {
     const struct call_tree *tree;

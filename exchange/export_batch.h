@@ -33,6 +33,9 @@ struct window_slice {
     size_t first_sample, sample_count;
 };
 
+/* Returns a text, in `arena`, that no other slice of this database has. */
+const char *window_slice_id(const struct window_slice *slice, struct arena *arena);
+
 /* Sorts the samples of the batch's profile, and makes its bundles. */
 bool batcher_start(struct batcher *batcher, struct error *err);
 bool batcher_is_done(const struct batcher *batcher);

@@ -9,7 +9,7 @@
  *   refused            It is settled, and becomes a gap.
  *   retry, throttled   It was not kept, or the connection broke. It is part of the next round.
  *   unknown            It may have been kept, so it is settled, and becomes a gap that says so. If the destination
- *                      ignores repeats, it is part of the next round instead.
+ *                      ignores repeats, or the protocol expects them, it is part of the next round instead.
  *
  * At the start, and after a request that got no answer, only empty requests are sent until one is answered. So a
  * destination that hangs costs at most the round that was under way. */
@@ -26,6 +26,7 @@
 #define CANCEL_POLL_MS 100
 #define RETRY_FIRST_WAIT_MS 500
 #define RETRY_LONGEST_WAIT_MS (30 * SECOND_MS)
+#define ASKED_LONGEST_WAIT_MS (5 * MINUTE_MS) /* A destination cannot ask for a longer pause than this. */
 #define REPLY_MAX_BYTES (64 * KIB) /* A refusal quotes all labels of the profile before it gives the reason. */
 /* A Stackwell answers at once, and its few places for waiting pushes are shared by all hosts. */
 #define STACKWELL_ROUND_SIZE 4
@@ -153,7 +154,9 @@ static bool post(struct forwarder *forwarder, struct http_session *session, stru
     forwarder->is_answering = true;
     for (size_t i = 0; i < round->count; i++) {
         read_reply(forwarder, &requests[i], byte_array_view(&spools[i].memory), &round->replies[i]);
-        forwarder->is_answering &= requests[i].status && round->replies[i].result != EXPORT_UNKNOWN;
+        forwarder->is_answering &=
+            requests[i].status && round->replies[i].result != EXPORT_UNKNOWN && !round->replies[i].needs_probe;
+        forwarder->asked_wait_ms = MAX(forwarder->asked_wait_ms, MIN(round->replies[i].wait_ms, ASKED_LONGEST_WAIT_MS));
         spool_release(&spools[i]);
     }
     return true;
@@ -162,12 +165,12 @@ static bool post(struct forwarder *forwarder, struct http_session *session, stru
 /* Sends a request with no profile, and returns whether it is answered. Pyroscope's answer is a refusal. */
 static bool probe(struct forwarder *forwarder, struct http_session *session, struct arena *arena, struct error *err)
 {
-    struct round round = {.count = 1, .bodies = {{.bytes = bytes_of("")}}};
+    struct round round = {.count = 1, .bodies = {{.bytes = forwarder->config->exporter->empty_request}}};
 
     if (!post(forwarder, session, &round, arena, err))
         return false;
     *err = round.replies[0].cause;
-    return forwarder->is_answering;
+    return forwarder->is_answering && !forwarder->asked_wait_ms;
 }
 
 /* Rounds. */
@@ -188,7 +191,7 @@ static bool plan_round(struct forwarder *forwarder, struct batcher *batcher, str
         bool is_due = batcher_peek(batcher, bundle, slice);
         if (!selector_check(batcher->selector, err))
             return false;
-        if (!is_due) {
+        if (!is_due || (exporter->has_content && !exporter->has_content(profile, slice))) {
             batcher_settle(batcher, slice);
         } else if (profile->windows.items[slice->window + slice->window_count - 1].end_ms < forwarder->too_old_ms) {
             give_up(forwarder, batcher, slice, forwarder->too_old_cause.message);
@@ -238,7 +241,7 @@ static enum export_result settle(struct forwarder *forwarder, struct batcher *ba
         give_up(forwarder, batcher, slice, reply->cause.message);
         break;
     case EXPORT_UNKNOWN:
-        if (forwarder->ignores_repeats)
+        if (forwarder->ignores_repeats || forwarder->config->exporter->is_at_least_once)
             return EXPORT_RETRY;
         struct error cause = reply->cause;
         error_wrap(&cause, "it may or may not have been kept, so it is not sent again");
@@ -272,7 +275,7 @@ static bool send_round(struct forwarder *forwarder, struct http_session *session
         is_throttled |= result == EXPORT_THROTTLED;
     }
     pace_spend(&forwarder->pace, taken_bytes, sent_ms, is_throttled);
-    if (has_failed || !taken_bytes) {
+    if (has_failed || !taken_bytes || forwarder->asked_wait_ms) {
         forwarder->round_size = 1;
         return false;
     }
@@ -389,6 +392,7 @@ static int64_t step(struct background_job *background_job)
     struct error err;
 
     ASSERT_MAY_BLOCK();
+    forwarder->asked_wait_ms = 0;
     bool ok = forward_next(forwarder, &arena, &batch, &err);
     arena_release(&arena);
     if (ok || forwarder->cancelled)
@@ -396,7 +400,9 @@ static int64_t step(struct background_job *background_job)
     if (!atomic_exchange(&forwarder->is_failing, true))
         log_warning("forwarding to %s fails: %s; the data waits in the database", forwarder->config->name, err.message);
     backoff_fail(&forwarder->backoff, RETRY_FIRST_WAIT_MS, RETRY_LONGEST_WAIT_MS);
-    return backoff_jittered_wait_ms(&forwarder->backoff);
+
+    int64_t wait_ms = backoff_jittered_wait_ms(&forwarder->backoff);
+    return MAX(wait_ms, forwarder->asked_wait_ms);
 }
 
 void forwarder_start(struct forwarder *forwarder, const struct forward_config *config, const char *database,

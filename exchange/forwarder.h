@@ -36,6 +36,7 @@ struct forwarder {
     bool is_answering;    /* It has answered all of the latest requests. */
     int64_t too_old_ms;   /* It refuses windows that end before this time. */
     struct error too_old_cause;
+    int64_t asked_wait_ms; /* It has asked for this pause, during the current step. */
 };
 
 /* These two are for the loop thread. The forwarder borrows the arguments, and must outlive the loop. */

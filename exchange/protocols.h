@@ -5,6 +5,7 @@
 #include "exchange/export_batch.h"
 #include "exchange/receiver.h"
 #include "remote/http_client.h"
+#include "server/replies.h"
 #include "server/request_body.h"
 
 #define PUSH_MAX_PARAMETERS 8
@@ -32,6 +33,7 @@ struct push_protocol {
     bool (*check_content_type)(const char *content_type, struct error *err);
     /* Names the service of a request that was refused before `decode` had found one, or returns NULL. */
     const char *(*guess_service)(struct push_request *request);
+    error_sender *send_error; /* It takes the place of reply_error(). */
 };
 
 /* A row of the table of push protocols. */
@@ -50,7 +52,7 @@ extern const size_t push_endpoint_count;
  * more than 2 MiB through at once. */
 #define EXPORT_MAX_BYTES MIB
 
-/* The body of a request that holds one profile. An empty body must be a valid request that holds none. */
+/* The body of a request that holds one profile. */
 struct export_body {
     struct bytes bytes;
     size_t plain_bytes; /* This is the size of the profile before compression. */
@@ -69,15 +71,21 @@ struct export_reply {
     enum export_result result;
     struct error cause; /* This is set unless the profile was accepted. */
     int64_t oldest_ms;  /* This is the earliest time that is accepted, if a refusal names it, and otherwise 0. */
+    int64_t wait_ms;    /* The destination wants no request for this long. */
+    bool needs_probe;   /* Only empty requests are to be sent, for as long as they get such a reply too. */
 };
 
 /* A row of the table of exporters. Its functions run on the forwarder's worker. */
 struct exporter {
     const char *name;
-    const char *path;          /* This is added to the destination's URL, unless the URL ends with it. */
-    const char *headers[2];    /* Each is "Name: value" or NULL. */
-    const char *tenant_header; /* This is the name of the header that carries the setting `tenant`. */
+    const char *path;           /* This is added to the destination's URL, unless the URL ends with it. */
+    const char *headers[2];     /* Each is "Name: value" or NULL. */
+    const char *tenant_header;  /* This is the name of the header that carries the setting `tenant`. */
+    struct bytes empty_request; /* This is a valid body that holds no profile. */
+    bool is_at_least_once;      /* The protocol has a request sent again if it may or may not have been kept. */
 
+    /* Unless it is NULL, this says whether a slice is worth a request. Any other is settled at once. */
+    bool (*has_content)(const struct profile *profile, const struct window_slice *slice);
     /* Writes a request for the slice, in `arena`, and reduces its `sample_count` if not all samples fit. The same
      * samples must always give the same bytes, so that a receiver can recognize a repeat. */
     bool (*encode)(const struct profile *profile, struct window_slice *slice, struct arena *arena,

@@ -29,6 +29,41 @@
 /* This stands in for an input's path. No such file exists, so a recording's watermark expires with its samples. */
 #define PUSHED_PATH "the pushed data"
 
+/* Returns the entry that `added` is merged into. When all entries are in use, the last one loses its name, and stands
+ * for all other services. */
+static struct refusal *entry_for(struct held_refusals *held, const struct refusal *added)
+{
+    for (size_t i = 0; i < held->count; i++)
+        if (strcmp(held->items[i].service, added->service) == 0)
+            return &held->items[i];
+    if (held->count < RECEIVER_MAX_HELD_REFUSALS) {
+        held->items[held->count] = *added;
+        held->items[held->count++].count = 0;
+    } else {
+        held->items[held->count - 1].service[0] = '\0';
+    }
+    return &held->items[held->count - 1];
+}
+
+static void merge_refusal(struct held_refusals *held, const struct refusal *added)
+{
+    struct refusal *entry = entry_for(held, added);
+    entry->cause = added->cause;
+    entry->range.from_ms = MIN(entry->range.from_ms, added->range.from_ms);
+    entry->range.to_ms = MAX(entry->range.to_ms, added->range.to_ms);
+    entry->count += added->count;
+}
+
+/* `service` may be NULL. It comes from the sender, and may not have been checked. */
+static struct refusal refusal_of(const char *service, size_t count, const struct error *cause)
+{
+    int64_t now_ms = time_now_ms();
+    struct refusal refusal = {.cause = *cause, .range = {now_ms, now_ms}, .count = (int64_t)count};
+
+    text_printable(refusal.service, sizeof refusal.service, bytes_of(service ? service : ""));
+    return refusal;
+}
+
 /* Storing. This part runs on workers. */
 
 static uint64_t hash_series(const struct origin *origin, const char *event)
@@ -68,18 +103,30 @@ struct pushed_input {
     struct push *push;
 };
 
-static bool admit_event(struct input *input, const char *event, struct error *err)
+static bool admit_event(struct input *input, const struct origin *origin, const char *event, struct error *err)
 {
     struct push *push = CONTAINER_OF(input, struct pushed_input, input)->push;
     bool is_admitted;
 
     /* The values of sample labels have a limit of their own, so only the sender's labels count here. */
-    if (!count_series(push->receiver, hash_series(&push->profile.origin, event), &is_admitted, err))
+    if (!count_series(push->receiver, hash_series(origin, event), &is_admitted, err))
         return false;
-    push->profile.is_over_series_limit = !is_admitted;
+    push->profile.is_over_series_limit |= !is_admitted;
     return is_admitted ||
            error_set(err, ERROR_INPUT, "it is a new series, and this hour has had push.max_series, %" PRId64,
                      push->receiver->config->max_series);
+}
+
+static void refuse_part(struct input *input, const char *service, size_t profile_count, const struct error *cause)
+{
+    struct push *push = CONTAINER_OF(input, struct pushed_input, input)->push;
+    struct refusal refusal = refusal_of(service, profile_count, cause);
+
+    if (!push->refusals)
+        push->refusals = arena_array(push->arena, 1, sizeof *push->refusals);
+    if (push->refusals)
+        merge_refusal(push->refusals, &refusal);
+    push->refused_count += profile_count;
 }
 
 void push_describe(struct pushed_profile *profile, const char *name, const char *value)
@@ -97,7 +144,7 @@ bool push_store(struct push *push, struct error *err)
                   .name = PUSHED_PATH,
                   .received_ms = time_now_ms(),
                   .err = err,
-                  .assumed_format = profile->is_folded ? FORMAT_FOLDED : FORMAT_UNKNOWN,
+                  .assumed_format = profile->format,
                   .claims = profile->claims,
                   .is_anonymous = profile->origin.instance == push->peer,
                   .session = profile->session,
@@ -106,7 +153,10 @@ bool push_store(struct push *push, struct error *err)
                   .description_hash = profile->description_hash,
                   .stated_start_ms = profile->from_ms,
                   .stated_end_ms = profile->until_ms,
-                  .admit = admit_event},
+                  .admit = admit_event,
+                  /* Another protocol may carry OTLP too, but has no way to tell of a partial success. */
+                  .refuse_part = profile->max_profiles ? refuse_part : NULL,
+                  .max_profiles = profile->max_profiles},
         .push = push,
     };
     struct feed feed;
@@ -120,7 +170,12 @@ bool push_store(struct push *push, struct error *err)
     feed.kind = FEED_PUSH;
     ingest(&feed, &pushed.input, 1);
     feed_release(&feed);
-    return pushed.input.ok;
+    push->warning = pushed.input.warning;
+    if (!pushed.input.ok || !arena_check(push->arena, err))
+        return false;
+    if (push->refusals && !pushed.input.accepted_parts) /* Nothing has succeeded, not even in part. */
+        *err = push->refusals->items[0].cause;
+    return !push->refusals || pushed.input.accepted_parts;
 }
 
 bool push_sync(struct push *push, struct error *err)
@@ -132,43 +187,20 @@ bool push_sync(struct push *push, struct error *err)
 
 /* Refusals. The loop thread adds them, and a background job writes them. */
 
-/* Returns the entry that `added` is merged into. When all entries are in use, the last one loses its name, and stands
- * for all other services. */
-static struct refusal *entry_for(struct held_refusals *held, const struct refusal *added)
-{
-    for (size_t i = 0; i < held->count; i++)
-        if (strcmp(held->items[i].service, added->service) == 0)
-            return &held->items[i];
-    if (held->count < RECEIVER_MAX_HELD_REFUSALS) {
-        held->items[held->count] = *added;
-        held->items[held->count++].count = 0;
-    } else {
-        held->items[held->count - 1].service[0] = '\0';
-    }
-    return &held->items[held->count - 1];
-}
-
 static void hold_refusal(struct receiver *receiver, const struct refusal *added)
 {
     pthread_mutex_lock(&receiver->mutex);
-    struct refusal *entry = entry_for(&receiver->refusals, added);
-    entry->cause = added->cause;
-    entry->range.from_ms = MIN(entry->range.from_ms, added->range.from_ms);
-    entry->range.to_ms = MAX(entry->range.to_ms, added->range.to_ms);
-    entry->count += added->count;
+    merge_refusal(&receiver->refusals, added);
     pthread_mutex_unlock(&receiver->mutex);
 }
 
-/* `service` may be NULL. It comes from the sender, and may not have been checked. */
-static void record_refusal(struct receiver *receiver, const char *service, const struct error *cause)
+/* A request counts once, however many of its profiles were refused. */
+static void record_refusals(struct receiver *receiver, const struct refusal *refusals, size_t count)
 {
-    int64_t now_ms = time_now_ms();
-    struct refusal refusal = {.cause = *cause, .range = {now_ms, now_ms}, .count = 1};
-
     ASSERT_LOOP_THREAD();
-    text_printable(refusal.service, sizeof refusal.service, bytes_of(service ? service : ""));
     receiver->refused_count++;
-    hold_refusal(receiver, &refusal);
+    for (size_t i = 0; i < count; i++)
+        hold_refusal(receiver, &refusals[i]);
 }
 
 static bool write_gaps(struct store *store, void *context, struct error *err)
@@ -270,13 +302,25 @@ static bool sender_will_retry(const struct push_call *call)
 
 static void record_refused_call(struct push_call *call)
 {
-    const char *service = call->request.push.profile.origin.service;
+    const struct push *push = &call->request.push;
+    const char *service = push->profile.origin.service;
 
     if (sender_will_retry(call))
         return;
+    if (push->refusals && error_is_about_input(&call->error)) {
+        record_refusals(push->receiver, push->refusals->items, push->refusals->count);
+        return;
+    }
     if (!service && call->protocol->guess_service)
         service = call->protocol->guess_service(&call->request);
-    record_refusal(call->request.push.receiver, service, &call->error);
+
+    struct refusal refusal = refusal_of(service, 1, &call->error);
+    record_refusals(push->receiver, &refusal, 1);
+}
+
+static error_sender *error_sender_of(const struct push_protocol *protocol)
+{
+    return protocol->send_error ? protocol->send_error : reply_error;
 }
 
 static enum MHD_Result send_outcome(struct push_call *call)
@@ -287,8 +331,10 @@ static enum MHD_Result send_outcome(struct push_call *call)
     assert(call->status);
     if (call->status != MHD_HTTP_OK) {
         record_refused_call(call);
-        return reply_error(call->http.connection, call->status, call->error.message);
+        return error_sender_of(call->protocol)(call->http.connection, call->status, call->error.message);
     }
+    if (request->push.refusals)
+        record_refusals(receiver, request->push.refusals->items, request->push.refusals->count);
     receiver->accepted_count++;
     receiver->accepted_bytes += request->body.size;
     struct MHD_Response *response =
@@ -386,17 +432,18 @@ static enum MHD_Result handle_push(struct request *request)
     struct MHD_Connection *connection = request->connection;
     struct receiver *receiver = request->route->context;
     const struct push_protocol *protocol = protocol_at(request->route->path);
+    error_sender *send_error = request->route->send_error;
     struct error err;
 
     assert(protocol);
     if (!receiver)
-        return reply_error(connection, MHD_HTTP_NOT_FOUND,
-                           "pushes are not taken; set push.enabled in the configuration");
+        return send_error(connection, MHD_HTTP_NOT_FOUND,
+                          "pushes are not taken; set push.enabled in the configuration");
     /* A page on any site can make a browser on this machine post a form. Browsers add this header, and SDKs do not. */
     if (request_header(connection, "Origin"))
-        return reply_error(connection, MHD_HTTP_FORBIDDEN, "a web page may not push");
+        return send_error(connection, MHD_HTTP_FORBIDDEN, "a web page may not push");
     if (protocol->check_content_type && !protocol->check_content_type(request_header(connection, "Content-Type"), &err))
-        return reply_error(connection, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, err.message);
+        return send_error(connection, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, err.message);
 
     struct push_call *call = new_call(receiver, protocol, connection);
     if (!call)
@@ -412,7 +459,8 @@ static enum MHD_Result handle_push(struct request *request)
 void receiver_add_routes(struct server *server, struct receiver *receiver)
 {
     for (size_t i = 0; i < push_endpoint_count; i++)
-        server_add_route(server, &(struct route){push_endpoints[i].path, ROUTE_POST, handle_push, .context = receiver});
+        server_add_route(server, &(struct route){push_endpoints[i].path, ROUTE_POST, handle_push, .context = receiver,
+                                                 .send_error = error_sender_of(push_endpoints[i].protocol)});
 }
 
 /* Starting and stopping. */

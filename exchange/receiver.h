@@ -8,11 +8,14 @@
 
 #include "core/background_job.h"
 #include "core/labels.h"
+#include "decoders/format.h"
 #include "exchange/settings.h"
 #include "ingest/kinds.h"
 #include "ingest/pipeline.h"
 
 #define RECEIVER_MAX_HELD_REFUSALS 16
+/* Pyroscope and OpenTelemetry both give this name to a service that has none. */
+#define UNKNOWN_SERVICE "unknown_service"
 
 struct server;
 
@@ -70,7 +73,8 @@ struct pushed_profile {
     bool has_relative_time;    /* One of those two was counted back from now. */
     const char *id;            /* It is the id that the sender has given this one profile, or NULL. */
     uint64_t description_hash; /* push_describe() adds to this. */
-    bool is_folded;            /* The bytes are read as folded text, whatever they look like. */
+    enum format format;        /* If this is set, the bytes are read as that, whatever they look like. */
+    size_t max_profiles;       /* OTLP has many profiles in one. Unless this is 0, it limits their number. */
     bool is_over_series_limit; /* push_store() sets this if push.max_series is why it failed. */
 };
 
@@ -83,6 +87,12 @@ struct push {
      * service is NULL if the request did not get as far as naming one. */
     struct pushed_profile profile;
     bool is_synced; /* push_sync() has succeeded since the last push_store(). */
+
+    /* Of many profiles in one, some may be refused while others are stored. push_store() then succeeds, and sets these.
+     */
+    size_t refused_count;
+    struct held_refusals *refusals; /* It lives in `arena`, and is NULL if none was refused. */
+    const char *warning;            /* Unless it is NULL, this constant says what was left out of a stored profile. */
 };
 
 /* Notes a label or a parameter that is not stored. Two profiles that differ in one are not repeats of each other. The

@@ -21,9 +21,28 @@ const struct key push_keys[] = {
     {0},
 };
 
+/* A NULL name gives the default. */
+static const struct exporter *find_exporter(const char *name)
+{
+    for (size_t i = 0; i < exporter_count; i++)
+        if (!name || strcmp(exporters[i]->name, name) == 0)
+            return exporters[i];
+    return NULL;
+}
+
+static bool check_protocol(const void *field, struct error *err)
+{
+    char names[64] = "";
+
+    for (size_t i = 0; i < exporter_count; i++)
+        text_join(names, sizeof names, " or ", exporters[i]->name);
+    return find_exporter(*(const char *const *)field) || error_set(err, ERROR_INPUT, "it must be %s", names);
+}
+
 #define IN_FORWARD(member) offsetof(struct forward_config, member)
 const struct key forward_keys[] = {
     {"url", KEY_TEXT, IN_FORWARD(url)},
+    {"protocol", KEY_TEXT, IN_FORWARD(protocol), .check = check_protocol},
     {"name", KEY_NAME, IN_FORWARD(name)},
     {"tenant", KEY_LINE, IN_FORWARD(tenant)},
     {"select", KEY_SELECTOR, IN_FORWARD(select)},
@@ -62,7 +81,7 @@ static bool add_forward(void *field, void *item, struct arena *arena, struct err
         return error_set(err, ERROR_INPUT, "a destination needs url: URL");
     if (!url_parse(forward.url, arena, &url, err) || !http_settings_check(&forward.http, err))
         return false;
-    forward.exporter = exporters[0];
+    forward.exporter = find_exporter(forward.protocol);
     forward.url = url_with_path(&url, forward.exporter->path, arena);
     if (!forward.name)
         forward.name = default_name(&url, forward.tenant, arena);

@@ -13,7 +13,7 @@ struct exporter;
 struct forward_config {
     const char *url;  /* Requests go to this URL, which ends in the exporter's path. It may hold credentials. */
     const char *name; /* The database keeps the destination's queue under this name. It is fit for logs. */
-    const char *tenant, *select; /* Either may be NULL. */
+    const char *protocol, *tenant, *select; /* Each may be NULL. */
     int64_t timeout_ms;
     struct http_settings http;
     const struct exporter *exporter; /* This is its wire protocol, a row of exchange/protocols.h. */

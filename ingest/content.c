@@ -117,6 +117,28 @@ void content_close(struct content *content)
         spool_release(&content->layers[i]);
 }
 
+bool content_split(const struct content *content, const struct decode_options *options, const struct origin *origin,
+                   struct part_sink *sink, struct error *err)
+{
+    struct arena scratch = {.limit_bytes = content->limit_bytes};
+    struct bytes bytes;
+
+    ASSERT_MAY_BLOCK();
+    bool ok = source_read_all(content->source, content->limit_bytes, &scratch, &bytes, err) &&
+              input_formats[content->format].split(bytes, options, origin, content->limit_bytes, sink, err);
+    arena_release(&scratch);
+    return ok;
+}
+
+bool content_read_part(struct snapshot_part *part, const struct decode_options *options, struct arena *arena,
+                       struct snapshot *snapshot, struct error *err)
+{
+    if (!part->decode(part, arena, snapshot, err))
+        return false;
+    kinds_decide(snapshot, &(struct claims){0}, options->raw);
+    return arena_check(arena, err);
+}
+
 bool content_read_snapshot(const struct content *content, const struct decode_options *options,
                            const struct claims *claims, const struct origin *origin, struct arena *arena,
                            struct snapshot *snapshot, char hash[CONTENT_HASH_BYTES], struct error *err)

@@ -28,8 +28,15 @@ bool content_open(struct content *content, const struct byte_source *raw, size_t
 /* Does the same for bytes that are not a profile, and leaves their format unknown. */
 bool content_unpack(struct content *content, const struct byte_source *raw, size_t limit_bytes, struct error *err);
 void content_close(struct content *content);
-/* Decodes the content into `arena`, and decides its kinds. It refuses a JFR recording. `claims` may be NULL. Unless
- * `hash` is NULL, it receives a hash of the decompressed bytes, by which the same input can be recognized later. */
+/* Gives the parts of a content whose format has several to `sink`. */
+bool content_split(const struct content *content, const struct decode_options *options, const struct origin *origin,
+                   struct part_sink *sink, struct error *err);
+/* Decodes one of those parts into `arena`, and leaves out gauges that cannot be right. */
+bool content_read_part(struct snapshot_part *part, const struct decode_options *options, struct arena *arena,
+                       struct snapshot *snapshot, struct error *err);
+/* Decodes the content into `arena`, and decides its kinds. It refuses a JFR recording and OTLP. `claims` may be NULL.
+ * Unless `hash` is NULL, it receives a hash of the decompressed bytes, by which the same input can be recognized later.
+ */
 bool content_read_snapshot(const struct content *content, const struct decode_options *options,
                            const struct claims *claims, const struct origin *origin, struct arena *arena,
                            struct snapshot *snapshot, char hash[CONTENT_HASH_BYTES], struct error *err);

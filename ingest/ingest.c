@@ -2,11 +2,13 @@
  *
  * A JFR recording can be larger than memory and can still be growing, so it is stored at once, chunk by chunk, by the
  * loop in this file. Anything else is a snapshot, which is decoded whole. All snapshots of one call are decoded before
- * any is stored, because a restart that shows in one of them has reset the counters of the others too. */
+ * any is stored, because a restart that shows in one of them has reset the counters of the others too. An input of many
+ * snapshots goes to ingest/parts.c, which stores them as it reads them. */
 #include "ingest/ingest.h"
 
 #include "core/log.h"
 #include "core/threads.h"
+#include "ingest/parts.h"
 #include "ingest/snapshots.h"
 
 /* An import shows its progress through a recording of at least this size. */
@@ -111,7 +113,7 @@ static bool ingest_recording(struct feed *feed, struct input *input, const struc
     struct error *err = input->err;
 
     input->states_time = true;
-    if (input->admit && !input->admit(input, "", err))
+    if (input->admit && !input->admit(input, &feed->origin, "", err))
         return false;
     if (feed->kind == FEED_TAIL) /* To pause in a compressed file would mean to decompress it again. */
         return read_chunks(feed, input->recording, &view, input->is_compressed ? 0 : input->pause_at_ms, err);
@@ -139,7 +141,7 @@ void ingest_refuse(struct feed *feed, struct input *input)
     input->ok = false;
 }
 
-/* Stores a recording, or leaves a snapshot in `decoded`. */
+/* Stores a recording or the parts of an input, or leaves a snapshot in `decoded`. */
 static void read_input(struct feed *feed, struct input *input)
 {
     size_t limit_bytes = feed->pipeline->job_bytes;
@@ -154,7 +156,8 @@ static void read_input(struct feed *feed, struct input *input)
     /* A tail has only recordings, and a scrape only snapshots. Each reader refuses what is of the other sort. */
     if (ok && (feed->kind == FEED_TAIL || (feed->kind != FEED_SCRAPE && content.format == FORMAT_JFR)))
         input->ok = ingest_recording(feed, input, &content);
-    else if (ok && snapshots_decode(feed, input, &content))
+    else if (ok && (feed->kind != FEED_SCRAPE && input_formats[content.format].split ? parts_store : snapshots_decode)(
+                       feed, input, &content))
         input->ok = true;
     else
         ingest_refuse(feed, input);

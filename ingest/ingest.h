@@ -10,6 +10,8 @@
  *
  * A push that has neither a time nor an id is never a repeat. ingest/kinds.c says which columns are such counters.
  *
+ * An OTLP input is many snapshots, each with an origin of its own, and each of them follows those rules by itself.
+ *
  * A JFR recording follows the same rules in every feed: its events have their own times, and each chunk has a watermark
  * that says how much of it is stored. The call blocks, and a feed serves one thread at a time. */
 #pragma once
@@ -56,12 +58,17 @@ struct input {
 
     /* Unless it is NULL, this is asked about each event before anything is stored, and can refuse the input. For a
      * recording, whose events are not known by then, it is asked once about "". */
-    bool (*admit)(struct input *input, const char *event, struct error *err);
+    bool (*admit)(struct input *input, const struct origin *origin, const char *event, struct error *err);
+    /* Unless it is NULL, this is told of each part of an input that is refused, and the input itself still succeeds. */
+    void (*refuse_part)(struct input *input, const char *service, size_t profile_count, const struct error *cause);
+    size_t max_profiles; /* Unless it is 0, an input with more profiles than this is refused whole. */
 
     /* ingest() sets these. */
     bool ok;
     bool is_compressed, is_cut_short; /* The second means that the compressed data ends early. */
     bool states_time;                 /* It is a recording, or a snapshot that has a plausible time of its own. */
+    size_t accepted_parts;            /* So many of its parts were stored, or had been before. */
+    const char *warning; /* This constant says what was left out of a part that was accepted, or is NULL. */
     struct decoded_snapshot *decoded; /* It is private, and NULL again once the input is done. */
 };
 
@@ -74,7 +81,8 @@ enum ingest_status {
 };
 
 /* Decodes and stores `inputs`, which were taken from one process at one moment. Each succeeds or fails by itself, and
- * says so in `ok`. A snapshot is committed whole or not at all. A recording is committed chunk by chunk. */
+ * says so in `ok`. A snapshot is committed whole or not at all. A recording is committed chunk by chunk, and OTLP
+ * a group of parts at a time. */
 enum ingest_status ingest(struct feed *feed, struct input *inputs, size_t count);
 /* For an input whose bytes could not be had, with the reason in its `err`: fails it as ingest() fails any other. */
 void ingest_refuse(struct feed *feed, struct input *input);

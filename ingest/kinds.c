@@ -7,41 +7,20 @@
  *   Alloy or Datadog, from Go     yes       its end      deltas                    levels
  *   Pyroscope's other SDKs        yes       its start    deltas                    levels
  *
- * A decoder gives a series the kind that its event usually has in that format, and this file corrects it. */
+ * A decoder gives a series the kind that its event usually has in that format, and this file corrects it. OTLP is the
+ * exception: its windows depend on their kinds, so its decoder has settled those, and its time is always its start. */
 #include "ingest/kinds.h"
 
-#include <ctype.h>
-#include <strings.h>
-
 #include "core/units.h"
-
-/* An unknown column is judged by how the words of its name begin. The words for a level count first. */
-static const char *level_words[] = {"inuse", "live", "heap", "retained"};
-static const char *work_words[] = {"sample", "cpu",   "wall", "clock",     "cycle",   "instruction",
-                                   "branch", "cache", "miss", "fault",     "switch",  "migration",
-                                   "event",  "alloc", "call", "exception", "syscall", "contention"};
-
-static bool has_word(const char *name, const char *const *words, size_t word_count)
-{
-    for (const char *at = name; *at; at++) {
-        bool starts_word = at == name || !isalpha((unsigned char)at[-1]);
-        for (size_t i = 0; starts_word && i < word_count; i++)
-            if (strncasecmp(at, words[i], strlen(words[i])) == 0)
-                return true;
-    }
-    return false;
-}
 
 static enum kind kind_of_unknown_event(const struct snapshot *snapshot, const struct series *series,
                                        const struct claims *claims)
 {
     const char *name = profile_string(&snapshot->profile, series->event);
     const char *unit = profile_string(&snapshot->profile, series->unit);
-    bool is_work = strcmp(unit, UNIT_NS) == 0 ||
-                   (strcmp(unit, UNIT_BYTES) != 0 && has_word(name, work_words, COUNT_OF(work_words)));
+    bool is_work = strcmp(unit, UNIT_NS) == 0 || (strcmp(unit, UNIT_BYTES) != 0 && event_name_suggests_work(name));
 
-    if (claims->is_averaged || string_list_has(claims->averaged_types, name) ||
-        has_word(name, level_words, COUNT_OF(level_words)))
+    if (claims->is_averaged || string_list_has(claims->averaged_types, name) || event_name_suggests_level(name))
         return KIND_GAUGE;
     /* Other profiles without a duration are mostly Go's threadcreate, or lists of what a program has open. */
     return snapshot->duration_ms || is_work || !snapshot->may_have_levels ? KIND_DELTA : KIND_GAUGE;
@@ -123,15 +102,18 @@ static void skip_gauges(struct snapshot *snapshot)
 
 void kinds_decide(struct snapshot *snapshot, const struct claims *claims, bool keeps_all)
 {
+    static const struct claims deltas = {COUNTERS_DELTAS};
     struct profile *profile = &snapshot->profile;
 
     if (snapshot->is_placed) /* Another Stackwell has decided already. */
         return;
-    for (size_t i = 0; i < profile->windows.count; i++)
+    if (snapshot->has_times)
+        claims = &deltas;
+    for (size_t i = 0; !snapshot->has_times && i < profile->windows.count; i++)
         profile_set_kind(profile, i, kind_of_series(snapshot, profile_window_series(profile, i), claims));
 
     bool is_differenced = gauges_are_differenced(snapshot, claims);
-    if (snapshot->end_ms && states_its_end(snapshot, claims, is_differenced))
+    if (snapshot->end_ms && !snapshot->has_times && states_its_end(snapshot, claims, is_differenced))
         snapshot->end_ms -= snapshot->duration_ms;
     if (is_differenced && !keeps_all)
         skip_gauges(snapshot);

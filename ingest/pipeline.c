@@ -7,6 +7,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "core/text.h"
 #include "core/times.h"
 
 struct named_baseline {
@@ -45,33 +46,46 @@ static bool deliver(struct store *store, struct batch *batch, struct error *err)
                     : store_add_profile(store, batch->profile, &options, err);
 }
 
-static bool write_batch(struct store *store, void *context, struct error *err)
+static bool write_batches(struct store *store, void *context, struct error *err)
 {
-    struct batch *batch = context;
+    struct batch *first = context;
 
-    if ((batch->prepare && !batch->prepare(store, batch, err)) || (batch->profile && !deliver(store, batch, err)))
-        return false;
-    health_buffer_write(&batch->feed->health, store);
+    for (struct batch *batch = first; batch; batch = batch->next) {
+        batch->feed = first->feed;
+        if ((batch->prepare && !batch->prepare(store, batch, err)) || (batch->profile && !deliver(store, batch, err)))
+            return false;
+    }
+    health_buffer_write(&first->feed->health, store);
     return true;
 }
 
-bool feed_commit(struct feed *feed, struct batch *batch, struct error *err)
+static void note_stored(struct feed *feed, const struct profile *profile)
 {
-    const struct profile *profile = batch->profile;
+    char service[sizeof feed->stored_service];
 
-    batch->feed = feed;
-    bool ok = writer_run(&feed->pipeline->writer, write_batch, batch, err);
-    health_buffer_end_commit(&feed->health, ok ? NULL : err);
-    if (!ok || !profile)
-        return ok;
+    text_printable(service, sizeof service, bytes_of(profile->origin.service));
     for (size_t i = 0; i < profile->windows.count; i++) {
         const struct window *window = &profile->windows.items[i];
         if (window->idle || profile_window_series(profile, i)->kind == KIND_METRIC)
             continue;
+        if (feed->first_ms > feed->last_ms)
+            memcpy(feed->stored_service, service, sizeof service);
+        feed->has_several_services |= strcmp(feed->stored_service, service) != 0;
         feed->first_ms = MIN(feed->first_ms, window->start_ms);
         feed->last_ms = MAX(feed->last_ms, window->end_ms);
     }
-    return true;
+}
+
+bool feed_commit(struct feed *feed, struct batch *batch, struct error *err)
+{
+    batch->feed = feed;
+    bool ok = writer_run(&feed->pipeline->writer, write_batches, batch, err);
+
+    health_buffer_end_commit(&feed->health, ok ? NULL : err);
+    for (; ok && batch; batch = batch->next)
+        if (batch->profile)
+            note_stored(feed, batch->profile);
+    return ok;
 }
 
 void feed_flush(struct feed *feed)

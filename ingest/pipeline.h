@@ -63,6 +63,8 @@ struct feed {
     /* These describe what the feed has stored. The first time is after the last while it has stored nothing. */
     int64_t first_ms, last_ms;
     bool has_stored_cumulative;
+    char stored_service[128];  /* This is the name of the first service, cut to fit. */
+    bool has_several_services; /* OTLP names its own services. */
 };
 
 /* Makes a feed of the kind FEED_IMPORT. It borrows what its arguments point to, and must not move until feed_release().
@@ -78,10 +80,11 @@ struct batch {
     /* This runs first, in the same transaction. It checks and moves watermarks, and may drop some of the profile's
      * windows, or the whole profile. */
     bool (*prepare)(struct store *store, struct batch *batch, struct error *err);
-    struct feed *feed; /* feed_commit() sets this. */
+    struct batch *next; /* The batches of a list are committed together. */
+    struct feed *feed;  /* feed_commit() sets this. */
 };
 
-/* Commits all of `batch` together with the feed's health buffer, or nothing. */
+/* Commits all of a list of batches together with the feed's health buffer, or nothing. */
 bool feed_commit(struct feed *feed, struct batch *batch, struct error *err);
 /* Commits only the health buffer. If that fails, the buffer keeps what it has for the next commit. */
 void feed_flush(struct feed *feed);

@@ -20,6 +20,8 @@
 #include "ingest/pushed_series.h"
 #include "ingest/target_symbolizer.h"
 
+#define IMPLAUSIBLE_TIME "its time is before the year 2000, or more than a day ahead"
+
 struct decoded_snapshot {
     struct batch batch;
     struct input *input;
@@ -32,9 +34,11 @@ struct decoded_snapshot {
     struct scrape_symbols symbols;
     bool overlaps; /* An import's differences were dropped, as the database has others for that time. */
     bool is_known; /* All of an import was stored already. */
+    bool is_part;  /* It is one of several in its input. */
+    struct profile symbolized;
 };
 
-static void free_decoded(struct input *input)
+void snapshots_release(struct input *input)
 {
     struct decoded_snapshot *decoded = input->decoded;
 
@@ -104,13 +108,32 @@ static bool place_push(struct decoded_snapshot *decoded, struct error *err)
     bool has_start = start_ms && start_ms < end_ms && end_ms - start_ms <= DAY_MS;
 
     if (!time_is_plausible(end_ms, time_now_ms()))
-        return error_set(err, ERROR_INPUT, "its time is before the year 2000, or more than a day ahead");
+        return error_set(err, ERROR_INPUT, IMPLAUSIBLE_TIME);
     if (has_start)
         snapshot->duration_ms = end_ms - start_ms;
     bool states_span = snapshot->duration_ms > 0 && snapshot->duration_ms <= DAY_MS;
     decoded->batch.may_overlap = !states_span && !snapshot->is_placed;
     if (decoded->batch.may_overlap && decoded->input->is_anonymous)
         identify_process(decoded);
+    snapshot_place(snapshot, end_ms, end_ms - (states_span ? snapshot->duration_ms : DEFAULT_INTERVAL_MS));
+    return true;
+}
+
+/* A part's gauges stand for its duration, unless that is so long that it may be the life of its process, which OTLP
+ * allows. Either way they are fitted after the previous ones. */
+static bool place_part(const struct feed *feed, struct decoded_snapshot *decoded, int64_t shift_ms, struct error *err)
+{
+    struct snapshot *snapshot = &decoded->snapshot;
+    int64_t end_ms = snapshot->end_ms ? snapshot->end_ms + shift_ms : 0;
+
+    if (!time_is_plausible(end_ms, time_now_ms())) {
+        if (end_ms && feed->kind == FEED_PUSH)
+            return error_set(err, ERROR_INPUT, IMPLAUSIBLE_TIME);
+        end_ms = decoded->input->stated_end_ms ? decoded->input->stated_end_ms : decoded->input->received_ms;
+    }
+    decoded->input->states_time = snapshot_own_end_ms(snapshot, 0) != 0;
+    decoded->batch.may_overlap = !snapshot->is_placed || feed->kind == FEED_IMPORT;
+    bool states_span = snapshot->duration_ms > 0 && snapshot->duration_ms <= HOUR_MS;
     snapshot_place(snapshot, end_ms, end_ms - (states_span ? snapshot->duration_ms : DEFAULT_INTERVAL_MS));
     return true;
 }
@@ -233,16 +256,15 @@ bool snapshots_look_up_symbols(struct feed *feed, struct input *inputs, size_t c
     return needs_resolver;
 }
 
-/* Points the batch at the profile to store, which is `symbolized` if a scrape has gained symbols. A push is stored with
- * the addresses that it has, and the deferred symbolizer sees to those. */
-static bool symbolize(struct feed *feed, struct decoded_snapshot *decoded, struct profile *symbolized,
-                      struct error *err)
+/* Points the batch at the profile to store. A push is stored with the addresses that it has, and the deferred
+ * symbolizer sees to those. */
+static bool symbolize(struct feed *feed, struct decoded_snapshot *decoded, struct error *err)
 {
     const struct profile *profile = &decoded->snapshot.profile;
 
     if (feed->target_symbolizer)
-        profile =
-            target_symbolizer_apply(feed->target_symbolizer, &decoded->symbols, &decoded->snapshot.profile, symbolized);
+        profile = target_symbolizer_apply(feed->target_symbolizer, &decoded->symbols, &decoded->snapshot.profile,
+                                          &decoded->symbolized);
     else if (!command_symbolizer_apply(feed->command_symbolizer, &profile, feed->options.max_stack_depth,
                                        &decoded->arena, &feed->health, err))
         return false;
@@ -259,7 +281,7 @@ static bool drop_imported_repeats(struct store *store, struct batch *batch, stru
     struct profile *profile = batch->profile;
     bool *drop = arena_array(profile->arena, profile->windows.count, sizeof *drop);
     bool is_claimed[KIND_COUNT] = {0}, is_new[KIND_COUNT] = {0};
-    bool has_differences = batch->feed->subtracts_counters && !decoded->snapshot.duration_ms;
+    bool has_differences = batch->feed->subtracts_counters && !decoded->is_part && !decoded->snapshot.duration_ms;
     struct content_watermark watermark = {decoded->hash, .end_ms = decoded->snapshot.end_ms,
                                           .path = path_to_remember(decoded->input->name, profile->arena),
                                           .modified_ms = decoded->input->received_ms};
@@ -338,6 +360,19 @@ static bool prepare_push(struct store *store, struct batch *batch, struct error 
     else if (decoded->input->is_anonymous && !batch->may_overlap) /* It states the time that its gauges stand for. */
         pushed_series_label_by_time(store, batch->profile);
     return arena_check(batch->profile->arena, err);
+}
+
+/* The profiler of a whole host sends a part for each process every few seconds. Their watermarks would outgrow their
+ * samples, so only the recent ones are kept. */
+static bool drop_repeated_part(struct store *store, struct batch *batch, struct error *err)
+{
+    const struct decoded_snapshot *decoded = CONTAINER_OF(batch, struct decoded_snapshot, batch);
+    const struct snapshot *snapshot = &decoded->snapshot;
+    uint64_t hash = hash_text(snapshot->profile.origin.instance, snapshot->digest);
+
+    if ((decoded->input->states_time || snapshot->has_id) && !store_claim_recent_push(store, hash))
+        batch->profile = NULL;
+    return true;
 }
 
 /* Commit */
@@ -435,46 +470,73 @@ static bool admit_events(struct decoded_snapshot *decoded, struct error *err)
     for (size_t i = 0; input->admit && i < profile->series.count; i++) {
         const struct series *series = &profile->series.items[i];
         const char *process = series->kind == KIND_GAUGE ? decoded->process : "";
-        if (!input->admit(input, arena_printf(&decoded->arena, "%s%s", profile_string(profile, series->event), process),
-                          err))
+        if (!input->admit(input, &profile->origin,
+                          arena_printf(&decoded->arena, "%s%s", profile_string(profile, series->event), process), err))
             return false;
     }
     return true;
 }
 
+static struct decoded_snapshot *new_decoded(const struct feed *feed, struct input *input)
+{
+    assert(feed->kind != FEED_TAIL);
+    input->decoded = malloc(sizeof *input->decoded);
+    if (input->decoded)
+        *input->decoded = (struct decoded_snapshot){.input = input, .arena.limit_bytes = feed->pipeline->job_bytes};
+    else
+        error_format_errno(input->err, "decode");
+    return input->decoded;
+}
+
 bool snapshots_decode(struct feed *feed, struct input *input, const struct content *content)
 {
-    struct decoded_snapshot *decoded = calloc(1, sizeof *decoded);
+    struct decoded_snapshot *decoded = new_decoded(feed, input);
     struct error *err = input->err;
 
-    assert(feed->kind != FEED_TAIL);
     if (!decoded)
-        return error_errno(err, "decode");
-    input->decoded = decoded;
-    decoded->input = input;
-    decoded->arena.limit_bytes = feed->pipeline->job_bytes;
+        return false;
     if (content_read_snapshot(content, input->options ? input->options : &feed->options, &input->claims, &feed->origin,
                               &decoded->arena, &decoded->snapshot, feed->kind == FEED_SCRAPE ? NULL : decoded->hash,
                               err) &&
         place(feed, decoded, err) && admit_events(decoded, err) && take_baseline(feed, decoded, err))
         return true;
-    free_decoded(input);
+    snapshots_release(input);
     return false;
 }
 
 bool snapshots_store(struct feed *feed, struct input *input)
 {
     struct decoded_snapshot *decoded = input->decoded;
-    struct profile symbolized;
 
     assert(decoded->input == input); /* An input must not move while it waits for symbols. */
     bool is_subtracted = subtract_counters(feed, decoded, input->err);
-    bool ok = is_subtracted && symbolize(feed, decoded, &symbolized, input->err) && commit(feed, decoded, input->err);
+    bool ok = is_subtracted && symbolize(feed, decoded, input->err) && commit(feed, decoded, input->err);
 
     /* A scrape that fails leaves the old baseline, so the next difference makes up for it. A file that fails can be
      * imported again, so the next file's difference must not cover it. Nor does that of an endpoint that subtracts. */
     if (ok || (is_subtracted && (feed->kind == FEED_IMPORT || is_since_last_request(input))))
         keep_baseline(feed, decoded);
-    free_decoded(input);
+    snapshots_release(input);
+    return ok;
+}
+
+bool snapshots_decode_part(struct feed *feed, struct input *input, struct snapshot_part *part, int64_t shift_ms,
+                           struct decoded_part *result)
+{
+    struct decoded_snapshot *decoded = new_decoded(feed, input);
+    struct error *err = input->err;
+
+    *result = (struct decoded_part){0};
+    if (!decoded)
+        return false;
+    const struct snapshot *snapshot = &decoded->snapshot;
+    decoded->is_part = true;
+    bool ok = content_read_part(part, &feed->options, &decoded->arena, &decoded->snapshot, err) &&
+              place_part(feed, decoded, shift_ms, err) && admit_events(decoded, err) && symbolize(feed, decoded, err);
+    snprintf(decoded->hash, sizeof decoded->hash, "%016" PRIx64, snapshot->digest);
+    if (ok && snapshot->skipped_gauges)
+        record_skipped_gauges(feed, decoded);
+    decoded->batch.prepare = feed->kind == FEED_PUSH ? drop_repeated_part : drop_imported_repeats;
+    *result = (struct decoded_part){snapshot, &decoded->batch, decoded->arena.used_bytes};
     return ok;
 }

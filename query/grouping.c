@@ -64,7 +64,9 @@ uint32_t grouping_find(struct grouping *grouping, const struct sample_keys *samp
 
     if (!grouping_has_groups(grouping))
         return 0;
-    if (options->method == BY_ATTRIBUTES)
+    if (options->method == BY_THREAD_AND_ATTRIBUTES)
+        key.values[1] = string_table_add(grouping->strings, sample->thread);
+    if (options->method == BY_ATTRIBUTES || options->method == BY_THREAD_AND_ATTRIBUTES)
         key.values[0] = string_table_add(grouping->strings, attributes);
     else if (options->method == BY_ATTRIBUTES_BUT_IDS && *attributes)
         key.values[0] = attributes_rewrite(grouping->strings, attributes, unless_id, NULL);

@@ -13,8 +13,8 @@
 struct grouping_options {
     const char *keys[GROUP_MAX_KEYS];
     size_t key_count;
-    /* In place of keys, a group's first value is a whole set of attributes. */
-    enum { BY_KEYS, BY_ATTRIBUTES, BY_ATTRIBUTES_BUT_IDS } method;
+    /* In place of keys, a group's first value is a whole set of attributes. Its second may be the thread. */
+    enum { BY_KEYS, BY_ATTRIBUTES, BY_ATTRIBUTES_BUT_IDS, BY_THREAD_AND_ATTRIBUTES } method;
     size_t crowded_above; /* Unless this is 0, a grouping with more groups than this can become crowded. */
     /* Unless there are none, only the groups with these values are kept apart. Each has `key_count` of them. */
     const char **kept_values;

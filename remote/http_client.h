@@ -64,6 +64,7 @@ struct http_request {
     long status;    /* The HTTP status, or 0 if no reply came. */
     bool is_posted; /* All of `post` was sent, so the server may have acted on it even if no reply came. */
     bool has_wanted_header;
+    int64_t retry_after_ms;    /* The reply's Retry-After asks for this wait. It is 0 if there is none. */
     struct error error;        /* Set unless the outcome is HTTP_OK or HTTP_NOT_MODIFIED. It holds no credentials. */
     struct transfer *transfer; /* The client's own state while the request is under way, and NULL otherwise. */
     struct connect_job *connect_job; /* This comes before that, while a request waits for a process's socket. */

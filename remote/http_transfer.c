@@ -470,6 +470,7 @@ static void reset_results(struct http_request *request, enum http_outcome outcom
     request->outcome = outcome;
     request->cause = HTTP_CAUSE_OTHER;
     request->status = 0;
+    request->retry_after_ms = 0;
     request->is_posted = request->has_wanted_header = false;
 }
 
@@ -509,13 +510,15 @@ bool http_transfer_start(CURLM *multi, struct http_request *request, int connect
 void http_transfer_finish(struct http_request *request, CURLcode code)
 {
     CURL *easy = request->transfer->easy;
-    curl_off_t posted_bytes = 0;
+    curl_off_t posted_bytes = 0, retry_after_s = 0;
     struct curl_header *header;
 
     curl_easy_getinfo(easy, CURLINFO_SIZE_UPLOAD_T, &posted_bytes);
     request->is_posted = request->post.size && (size_t)posted_bytes >= request->post.size;
     request->has_wanted_header = request->wanted_header && curl_easy_header(easy, request->wanted_header, 0,
                                                                             CURLH_HEADER, -1, &header) == CURLHE_OK;
+    curl_easy_getinfo(easy, CURLINFO_RETRY_AFTER, &retry_after_s);
+    request->retry_after_ms = MIN(MAX(retry_after_s, 0), INT32_MAX) * SECOND_MS;
     request->status = status_of(request->transfer);
     if (request->outcome == HTTP_OK) /* Otherwise one of our callbacks has ended the transfer, and said why. */
         request->outcome = classify(request->transfer, code);

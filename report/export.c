@@ -1,8 +1,8 @@
-/* report/export.c: the `export` report, which writes a selection as a pprof file or as a database of its own.
+/* report/export.c: the `export` report, which writes a selection as pprof, as OTLP or as a database of its own.
  *
- * A pprof file holds the summary of one event. A database gets a copy of every selected window and gap, plain unless
- * it is thinned, and of all events and metrics unless an event is named. It is built under a temporary name, and
- * replaces the old file only once it is complete. */
+ * A pprof file holds the summary of one event. An OTLP file keeps that event's series, times and threads too. A
+ * database gets a copy of every selected window and gap, plain unless it is thinned, and of all events and metrics
+ * unless an event is named. It is built under a temporary name, and replaces the old file only once it is complete. */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +10,9 @@
 #include <unistd.h>
 
 #include "core/sqlite.h"
+#include "decoders/otlp/writer.h"
 #include "decoders/pprof/writer.h"
+#include "query/windows.h"
 #include "report/heading.h"
 #include "report/reports.h"
 #include "storage/lock.h"
@@ -169,22 +171,54 @@ static bool export_pprof(struct report_run *run, struct error *err)
     return true;
 }
 
+static bool export_otlp(struct report_run *run, struct error *err)
+{
+    struct arena *arena = &run->dataset->answer_arena;
+    struct window_list list;
+    struct bytes file;
+
+    if (!run->request->options->by)
+        run->request->view.detail = DETAIL_EVERYTHING;
+    run->request->view.groups.method = BY_THREAD_AND_ATTRIBUTES;
+    if (!report_resolve(run, (struct resolve_rules){.reads_values = true, .has_no_heading = true}, err) ||
+        !window_list_init(&list, &run->scope, &run->view, err) || !report_read(run, run->dataset, &list.walk, err) ||
+        !window_list_finish(&list, heading_range(&run->scope, &list.walk.observation), err))
+        return false;
+
+    struct otlp_export export = {
+        .tree = &run->view.tree,
+        .series = list.profile.series.items,
+        .windows = list.profile.windows.items,
+        .window_count = list.profile.windows.count,
+        .samples = list.profile.samples.items,
+        .sample_count = list.profile.samples.count,
+        .id = "export",
+    };
+    if (!otlp_write(&export, arena, &file, err))
+        return false;
+    fwrite(file.data, 1, file.size, run->request->output.out);
+    return true;
+}
+
 static bool prepare_export(struct report_request *request, struct error *err)
 {
-    request->ignores_mean = request->output.format == AS_PPROF;
-    return true;
+    request->ignores_mean = request->output.format != AS_DB;
+    return request->output.format != AS_OTLP || !request->shape.max_nodes ||
+           error_set(err, ERROR_USAGE, "an OTLP file keeps every sample, and cannot be pruned; select a shorter range");
 }
 
 static bool run_export(struct report_run *run, struct error *err)
 {
-    return run->request->output.format == AS_DB ? export_database(run, err) : export_pprof(run, err);
+    enum output_format format = run->request->output.format;
+
+    return (format == AS_DB ? export_database : format == AS_OTLP ? export_otlp : export_pprof)(run, err);
 }
 
 const struct report export_report = {
     .name = "export",
-    .help = "Write a pprof file, for go tool pprof or go build -pgo, or a database",
+    .help = "Write a pprof file, for go tool pprof or go build -pgo, an OTLP file or a database",
     .option_groups = OPTIONS_PRUNING,
-    .formats = {AS_PPROF, AS_DB, END_OF_FORMATS},
+    .formats = {AS_PPROF, AS_OTLP, AS_DB, END_OF_FORMATS},
     .prepare = prepare_export,
     .run = run_export,
 };

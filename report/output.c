@@ -15,6 +15,7 @@ const struct output_format_type output_formats[OUTPUT_FORMAT_COUNT] = {
     [AS_SVG] = {"svg", .api_refusal = "the server does not run Graphviz; ask for dot"},
     [AS_HTML] = {"html", "text/html; charset=utf-8", .avoids_terminal = true},
     [AS_PPROF] = {"pprof", "application/octet-stream", .avoids_terminal = true},
+    [AS_OTLP] = {"otlp", "application/x-protobuf", .avoids_terminal = true},
     [AS_DB] = {"db", .api_refusal = "only the command line writes a database", .is_written_by_path = true},
 };
 

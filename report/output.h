@@ -6,7 +6,7 @@
 #include "core/json.h"
 #include "query/ranking.h"
 
-enum output_format { AS_TEXT, AS_JSON, AS_CSV, AS_DOT, AS_SVG, AS_HTML, AS_PPROF, AS_DB, OUTPUT_FORMAT_COUNT };
+enum output_format { AS_TEXT, AS_JSON, AS_CSV, AS_DOT, AS_SVG, AS_HTML, AS_PPROF, AS_OTLP, AS_DB, OUTPUT_FORMAT_COUNT };
 
 /* This ends a list of formats. */
 #define END_OF_FORMATS OUTPUT_FORMAT_COUNT

@@ -31,5 +31,7 @@ enum MHD_Result reply_buffer_send(struct reply_buffer *reply_buffer, struct MHD_
 
 /* Sends {"error": message}. A request with a Content-Type gets the Connect protocol's {"code", "message"} instead. */
 enum MHD_Result reply_error(struct MHD_Connection *connection, unsigned status, const char *message);
+/* A function like that one. */
+typedef enum MHD_Result error_sender(struct MHD_Connection *connection, unsigned status, const char *message);
 /* Sends status 405. `allowed` lists the path's methods, as in "GET, HEAD". */
 enum MHD_Result reply_wrong_method(struct MHD_Connection *connection, const char *allowed);

@@ -231,13 +231,14 @@ static enum MHD_Result dispatch(struct http_handler *handler, struct MHD_Connect
     const struct access *access = server->options.access;
     const struct route *route = find_route(server, path);
     bool is_public = route && route->is_public;
+    error_sender *send_error = route && route->send_error ? route->send_error : reply_error;
 
     ASSERT_LOOP_THREAD();
     if (!is_public && !access_allows_host(access, request_header(connection, "Host")))
-        return reply_error(connection, MHD_HTTP_FORBIDDEN,
-                           "this server does not answer to that Host; http.allowed_hosts can add it");
+        return send_error(connection, MHD_HTTP_FORBIDDEN,
+                          "this server does not answer to that Host; http.allowed_hosts can add it");
     if (!is_public && !has_token(access, connection))
-        return reply_error(connection, MHD_HTTP_UNAUTHORIZED, "send the token as a Bearer token, or as the password");
+        return send_error(connection, MHD_HTTP_UNAUTHORIZED, "send the token as a Bearer token, or as the password");
     if (!route)
         return send_not_found(connection);
     if (!method_matches(route->methods, method))

@@ -10,6 +10,7 @@
 #include "server/access.h"
 #include "server/api.h"
 #include "server/http_server.h"
+#include "server/replies.h"
 
 struct server;
 struct route;
@@ -35,9 +36,10 @@ struct route {
     enum route_methods methods;
     /* Queues a reply, or sets `request->call`, or both. The result MHD_NO closes the connection. */
     enum MHD_Result (*handle)(struct request *request);
-    bool is_prefix; /* The route also matches every path that starts with `path`. */
-    bool is_public; /* The route needs neither an allowed Host nor the token. */
-    void *context;  /* The server does not use this. It is for `handle`. */
+    bool is_prefix;           /* The route also matches every path that starts with `path`. */
+    bool is_public;           /* The route needs neither an allowed Host nor the token. */
+    void *context;            /* The server does not use this. It is for `handle`. */
+    error_sender *send_error; /* If the route's protocol has a form of its own for errors, this refuses a request. */
 };
 
 /* How the server learns the state of the process that it runs in. */

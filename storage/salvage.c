@@ -38,6 +38,7 @@ static const struct table {
      "service, start_ns, start_ticks, end_ns, bytes, hash, finished, from_jdk, carry, source, path, offset, end_time",
      sql_chunks_from_index},
     {"_content", "service, hash, kind, end_time, path, modified_ms", sql_contents_from_index},
+    {"_recent_push", "", .added_columns = "id, hash, received_ms"},
     {"_destination", "id, name, is_configured", sql_destinations_from_index},
     {"_unsent", "id, destination_id, segment_id, hour_end, first_window, first_sample",
      .added_columns = ", end_window"},

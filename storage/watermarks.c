@@ -1,5 +1,5 @@
-/* storage/watermarks.c: converts watermarks to and from rows of _chunk and _content. The logic, such as how chunks of
- * one JVM are recognized, is in the queries of storage/sql/watermarks.sql. */
+/* storage/watermarks.c: converts watermarks to and from rows of _chunk, _content and _recent_push. The logic, such as
+ * how chunks of one JVM are recognized, is in the queries of storage/sql/watermarks.sql. */
 #include "storage/watermarks.h"
 
 #include "core/text.h"
@@ -155,6 +155,23 @@ bool store_claim_content(struct store *store, const char *service, const struct 
                   TEXT(":service", service), TEXT(":hash", watermark->hash), TEXT(":kind", kind_names[watermark->kind]),
                   TIME(":end_time", watermark->end_ms), TEXT(":path", watermark->path),
                   INTEGER(":modified_ms", watermark->modified_ms));
+}
+
+bool store_claim_recent_push(struct store *store, uint64_t hash)
+{
+    struct database *db = task_db(store);
+    int64_t now_ms = time_now_ms();
+
+    if (!DB_RUN(db, "INSERT OR IGNORE INTO _recent_push (hash, received_ms) VALUES (:hash, :now_ms)",
+                INTEGER(":hash", (int64_t)hash), INTEGER(":now_ms", now_ms)))
+        return false;
+    /* Each new row removes up to two old ones, so the table shrinks again after a burst. */
+    DB_RUN(db,
+           "DELETE FROM _recent_push WHERE id IN (SELECT id FROM _recent_push ORDER BY id LIMIT 2) "
+           "AND id <= :last_id AND abs(received_ms - :now_ms) > :kept_ms",
+           INTEGER(":last_id", sqlite3_last_insert_rowid(db->connection) - RECENT_PUSHES_LEAST_COUNT),
+           INTEGER(":now_ms", now_ms), INTEGER(":kept_ms", RECENT_PUSHES_LEAST_MS));
+    return true;
 }
 
 expired_watermark_array store_find_expired_watermarks(struct store *store, int64_t until_ms, int64_t after,

@@ -64,6 +64,13 @@ struct content_watermark {
 /* Adds the watermark. Returns false if it was there already, in which case the series must not be stored again. */
 bool store_claim_content(struct store *store, const char *service, const struct content_watermark *watermark);
 
+/* The hash of a push is remembered for as long as it is among so many latest ones, and for at least this time. */
+#define RECENT_PUSHES_LEAST_COUNT 100000
+#define RECENT_PUSHES_LEAST_MS HOUR_MS
+
+/* Remembers a hash, and returns whether it is new. */
+bool store_claim_recent_push(struct store *store, uint64_t hash);
+
 /* A watermark whose samples have been deleted. It is needed only while its input could be read again. */
 struct expired_watermark {
     int64_t id; /* This is positive for a chunk, and negative for other content. */

@@ -171,9 +171,10 @@ static void add_context(struct speller *speller, uint64_t context)
     const char *key, *value;
 
     for (size_t i = 0; jfr_contexts_label(options->contexts, context, i, &key, &value); i++) {
-        if (strcmp(key, "profile_id") == 0)
-            add(speller, ATTRIBUTE_SPAN_ID, bytes_of(value));
-        if (attribute_is_id(key) || is_asked_for(options, key))
+        struct request_id id;
+        if (request_id_read(bytes_of(key), bytes_of(value), &id))
+            add(speller, id.key, bytes_of(id.value));
+        if (!attribute_is_id(key) && is_asked_for(options, key))
             add(speller, key, bytes_of(value));
     }
 }

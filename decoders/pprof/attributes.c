@@ -2,6 +2,7 @@
  * each key is compared only once, and a set is built only for a combination of values that is new. */
 #include "decoders/pprof/attributes.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "core/text.h"
@@ -26,17 +27,47 @@ uint32_t pprof_label_value(const struct pprof_index *index, const struct pprof_l
 }
 
 /* Returns the place of a key in `keys`, or their count if it is not kept. */
-static size_t find_place(struct pprof_attributes *attributes, int64_t key)
+static uint8_t find_place(const struct pprof_attributes *attributes, struct bytes key)
 {
-    uint8_t *place = &attributes->places[key];
+    uint8_t place = 0;
 
-    if (!*place) {
-        while (*place < attributes->key_count &&
-               !bytes_equal(attributes->index->strings.items[key], bytes_of(attributes->keys[*place])))
-            ++*place;
-        ++*place;
+    while (place < attributes->key_count && !bytes_equal(key, bytes_of(attributes->keys[place])))
+        place++;
+    return place;
+}
+
+static struct key_use find_use(struct pprof_attributes *attributes, int64_t key)
+{
+    struct key_use *use = &attributes->uses[key];
+    struct bytes text = attributes->index->strings.items[key];
+
+    if (!use->is_known)
+        *use = (struct key_use){true, request_id_may_have_key(text), find_place(attributes, text)};
+    return *use;
+}
+
+/* The first value of a key counts. */
+static void add_label(struct pprof_attributes *attributes, const struct pprof_label *label,
+                      struct attribute_values *values)
+{
+    struct key_use use = find_use(attributes, label->key);
+    struct request_id id;
+
+    if (!use.may_be_id && use.place == attributes->key_count)
+        return;
+
+    uint32_t value = pprof_label_value(attributes->index, label, &attributes->values);
+    if (use.may_be_id &&
+        request_id_read(attributes->index->strings.items[label->key], attributes->values.strings.items[value], &id)) {
+        uint8_t place = find_place(attributes, bytes_of(id.key));
+        assert(place < attributes->key_count && "ids are always kept");
+        if (!values->ids[place])
+            values->ids[place] = string_table_add(&attributes->values, id.value);
+        if (place == use.place)
+            return;
     }
-    return *place - 1U;
+    if (use.place < attributes->key_count && !values->ids[use.place])
+        values->ids[use.place] = value;
 }
 
 static uint32_t make_set(struct pprof_attributes *attributes, const struct attribute_values *values)
@@ -56,17 +87,13 @@ static uint32_t make_set(struct pprof_attributes *attributes, const struct attri
 uint32_t pprof_attributes_of_sample(struct pprof_attributes *attributes, const struct pprof_sample *sample)
 {
     struct attribute_values values = {0};
-    bool has_any = false;
 
-    if (!attributes->places && string_table_init(&attributes->values, attributes->scratch))
-        attributes->places = arena_array(attributes->scratch, attributes->index->strings.count, 1);
-    for (size_t i = 0; attributes->places && i < sample->label_count; i++) {
-        size_t place = find_place(attributes, sample->labels[i].key);
-        if (place == attributes->key_count || values.ids[place]) /* The first value of a key counts. */
-            continue;
-        values.ids[place] = pprof_label_value(attributes->index, &sample->labels[i], &attributes->values);
-        has_any = true;
-    }
+    if (!attributes->uses && string_table_init(&attributes->values, attributes->scratch))
+        attributes->uses = arena_array(attributes->scratch, attributes->index->strings.count, sizeof *attributes->uses);
+    for (size_t i = 0; attributes->uses && i < sample->label_count; i++)
+        add_label(attributes, &sample->labels[i], &values);
+
+    bool has_any = memcmp(&values, &(struct attribute_values){0}, sizeof values) != 0;
     size_t known = attributes->known.count;
     uint32_t id = has_any ? table_intern(attributes->scratch, &attributes->known, &values) : NO_ID;
     if (id == NO_ID)

@@ -15,6 +15,12 @@ struct known_attributes {
     uint32_t set;
 };
 
+/* What becomes of the labels that have a string of the file as their key. */
+struct key_use {
+    bool is_known, may_be_id;
+    uint8_t place; /* It is the key's place in `keys`, or their count. */
+};
+
 /* Start with the first three members set. They are borrowed. */
 struct pprof_attributes {
     const struct pprof_index *index;
@@ -26,7 +32,7 @@ struct pprof_attributes {
     struct string_table values;
     TABLE(struct known_attributes) known;
     /* Each of these has an entry for each string of the file, which is 0 until it is needed. */
-    uint8_t *places;     /* As a key, the string has this place in `keys`, plus 1. */
+    struct key_use *uses;
     uint32_t *forwarded; /* As the text of a set, the string has this id, plus 1. */
 };
 

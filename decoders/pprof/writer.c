@@ -6,14 +6,12 @@
 #include "decoders/pprof/writer.h"
 
 #include <endian.h>
-#include <libdeflate.h>
 
 #include "core/attributes.h"
+#include "decoders/gzip.h"
 #include "decoders/pprof/encoder.h"
 #include "decoders/pprof/events.h"
 #include "decoders/pprof/metadata.h"
-
-#define GZIP_LEVEL 6
 
 struct function_key {
     uint32_t name, file;
@@ -106,22 +104,21 @@ static uint64_t put_mapping(struct profile_writer *writer, uint32_t id)
 static uint64_t put_location(struct profile_writer *writer, uint32_t *node)
 {
     const struct call_tree *tree = writer->export->tree;
-    const struct frame *innermost = call_tree_leaf(tree, *node), *frame;
+    const struct frame *innermost = call_tree_leaf(tree, *node);
     uint32_t first = *node, id = 0;
 
-    do {
-        struct link_key key = {id, tree->nodes.items[*node].frame};
-        frame = call_tree_leaf(tree, *node);
+    *node = call_tree_location_caller(tree, first);
+    for (uint32_t at = first; at != *node; at = tree->nodes.items[at].parent) {
+        struct link_key key = {id, tree->nodes.items[at].frame};
         id = table_intern(writer->arena, &writer->links, &key) + 1;
-        *node = tree->nodes.items[*node].parent;
-    } while (*node && frame->flags & FRAME_INLINED && call_tree_leaf(tree, *node)->address == innermost->address);
+    }
     if (!id || writer->links.items[id - 1].is_written)
         return id;
 
     writer->links.items[id - 1].is_written = true;
     writer->lines.count = 0;
     for (uint32_t at = first; at != *node; at = tree->nodes.items[at].parent) {
-        frame = call_tree_leaf(tree, at);
+        const struct frame *frame = call_tree_leaf(tree, at);
         array_add(writer->arena, &writer->lines,
                   (struct pprof_line){.function_id = put_function(writer, frame), .line = frame->line});
     }
@@ -241,20 +238,6 @@ static void put_header(struct profile_writer *writer)
     pprof_encode_number(&writer->encoder, PPROF_COMMENT, text(writer, export->comment));
 }
 
-static bool compress(struct bytes plain, struct arena *arena, struct bytes *out, struct error *err)
-{
-    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
-
-    if (!compressor)
-        return error_set(err, ERROR_SYSTEM, "out of memory");
-    size_t capacity = libdeflate_gzip_compress_bound(compressor, plain.size);
-    uint8_t *data = arena_resize(arena, NULL, capacity);
-    if (data)
-        *out = (struct bytes){data, libdeflate_gzip_compress(compressor, plain.data, plain.size, data, capacity)};
-    libdeflate_free_compressor(compressor);
-    return data || arena_error(arena, err);
-}
-
 bool pprof_write(const struct pprof_export *export, struct arena *arena, struct bytes *out, struct error *err)
 {
     struct profile_writer writer = {
@@ -270,7 +253,7 @@ bool pprof_write(const struct pprof_export *export, struct arena *arena, struct 
     for (size_t i = 0; i < export->sample_count && !arena->failure; i++)
         put_sample(&writer, &export->samples[i]);
     pprof_encode_strings(&writer.encoder, &writer.strings);
-    return arena_check(arena, err) && compress(byte_array_view(&writer.encoder.out), arena, out, err);
+    return arena_check(arena, err) && gzip_compress(byte_array_view(&writer.encoder.out), arena, out, err);
 }
 
 size_t pprof_plain_size(struct bytes written)

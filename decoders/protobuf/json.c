@@ -3,7 +3,7 @@
  *
  * As proto3 requires, a 64-bit number is written as a string, an enum by its name, bytes in base64, and a field's name
  * in camel case. Numbers, enums and names are read in either form. OTLP departs from proto3 in one point: it writes the
- * bytes of trace and span ids in hexadecimal. No other message here has fields of bytes with those names. */
+ * bytes of its ids in hexadecimal. */
 #include "decoders/protobuf/json.h"
 
 #include <assert.h>
@@ -17,6 +17,7 @@
 
 #include "core/json.h"
 #include "core/scanner.h"
+#include "core/text.h"
 
 struct json_name {
     char text[48];
@@ -65,9 +66,10 @@ static bool is_signed(const ProtobufCFieldDescriptor *field)
            field->type == PROTOBUF_C_TYPE_ENUM;
 }
 
-static bool is_hexadecimal(const ProtobufCFieldDescriptor *field)
+/* An id has 8 or 16 bytes, which base64 would pad with "=", so neither form can be taken for the other. */
+static bool is_hexadecimal(const ProtobufCFieldDescriptor *field, const char *text)
 {
-    return strcmp(field->name, "trace_id") == 0 || strcmp(field->name, "span_id") == 0;
+    return text_ends_with(field->name, "_id") && scan_is_made_of(bytes_of(text), HEX_DIGITS);
 }
 
 /* Reading */
@@ -162,7 +164,7 @@ static bool set_item(const ProtobufCFieldDescriptor *field, const json_t *value,
         *(char **)item = text ? arena_copy(arena, bytes_of(text)) : NULL;
         return *(char **)item != NULL;
     case PROTOBUF_C_TYPE_BYTES:
-        return text && (is_hexadecimal(field) ? read_base16 : read_base64)(text, arena, item);
+        return text && (is_hexadecimal(field, text) ? read_base16 : read_base64)(text, arena, item);
     case PROTOBUF_C_TYPE_DOUBLE:
         return set_double(value, item);
     case PROTOBUF_C_TYPE_BOOL:

@@ -3,7 +3,6 @@
  * Stackwell that receives it stores the same windows, and stores them once. */
 #include "exchange/pyroscope/exporter.h"
 
-#include <inttypes.h>
 #include <time.h>
 
 #include "core/text.h"
@@ -31,8 +30,7 @@ static bool write_slice(const struct profile *profile, const struct window_slice
     struct arena scratch = {.limit_bytes = arena->limit_bytes};
     struct sample *samples = arena_array(&scratch, slice->sample_count, sizeof *samples);
     struct pprof_metadata metadata = {
-        .id = arena_printf(&scratch, "%" PRId64 ".%" PRId64 ".%" PRId64, slice->start.id, slice->start.window,
-                           slice->start.sample),
+        .id = window_slice_id(slice, &scratch),
         .event = profile_string(profile, series->event),
         .unit = profile_string(profile, series->unit),
         .kind = series->kind,
@@ -179,6 +177,7 @@ const struct exporter pyroscope_exporter = {
     .path = PYROSCOPE_PUSH_PATH,
     .headers = {"Content-Type: " PROTO_TYPE, "Connect-Protocol-Version: 1"},
     .tenant_header = "X-Scope-OrgID",
+    .empty_request = {(const uint8_t *)""},
     .encode = encode,
     .classify = classify,
 };

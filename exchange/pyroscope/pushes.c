@@ -138,7 +138,7 @@ static bool parse_name(struct push *push, const struct ingest_parameters *parame
         return false;
     origin->service = service;
     push_describe(&push->profile, "name", service); /* A suffix or a label may yet change the service. */
-    if (push->profile.is_folded)
+    if (push->profile.format == FORMAT_FOLDED)
         choose_folded_event(&push->profile, parameters->units, push->arena);
     json_t *labels = json_object();
     bool ok = true;
@@ -226,9 +226,9 @@ bool pyroscope_ingest(struct push *push, const struct ingest_parameters *paramet
         .from_ms = parse_time(parameters->from),
         .until_ms = parse_time(parameters->until),
         .has_relative_time = is_relative_time(parameters->from) || is_relative_time(parameters->until),
-        .is_folded = is_folded_text(format, body),
+        .format = is_folded_text(format, body) ? FORMAT_FOLDED : FORMAT_UNKNOWN,
     };
-    if (push->profile.is_folded) { /* These decide what the text means. */
+    if (push->profile.format == FORMAT_FOLDED) { /* These decide what the text means. */
         push_describe(&push->profile, "format", strcmp(format, "lines") == 0 ? format : NULL);
         push_describe(&push->profile, "sampleRate", arena_printf(push->arena, "%" PRId64, rate));
         push_describe(&push->profile, "units", parameters->units);
@@ -320,7 +320,7 @@ static bool read_labels(struct push *push, const Pyro__PushedSeries *series, str
     json_t *labels = json_object();
     bool ok = true;
 
-    *profile = (struct pushed_profile){.origin = {"unknown_service", push->peer}, .claims = {COUNTERS_DELTAS}};
+    *profile = (struct pushed_profile){.origin = {UNKNOWN_SERVICE, push->peer}, .claims = {COUNTERS_DELTAS}};
     for (size_t i = 0; ok && i < series->n_labels; i++) {
         const Pyro__Label *label = series->labels[i];
         if (strcmp(label->name, "__name__") == 0 && strstr(label->value, "block"))

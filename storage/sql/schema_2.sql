@@ -93,6 +93,13 @@ CREATE TABLE _window_samples (
     samples TEXT NOT NULL
 );
 
+-- The hashes of the latest profiles that were pushed over OTLP, by which a request that is sent again is recognized.
+CREATE TABLE _recent_push (
+    id INTEGER PRIMARY KEY,
+    hash INTEGER NOT NULL UNIQUE,
+    received_ms INTEGER NOT NULL
+);
+
 DROP VIEW profiles;
 CREATE VIEW profiles AS
 SELECT w.start_time, w.end_time, datetime(w.end_time, 'unixepoch') AS at,
