@@ -91,6 +91,16 @@ struct bytes attributes_find_id(const char *set, const char *key)
     return bytes_of("");
 }
 
+bool wanted_ids_include(const struct wanted_ids *ids, const char *set)
+{
+    struct bytes id = attributes_find_id(set, ids->key);
+
+    for (size_t i = 0; id.size && i < ids->values.count; i++)
+        if (strncmp(ids->values.items[i], (const char *)id.data, id.size) == 0 && !ids->values.items[i][id.size])
+            return true;
+    return false;
+}
+
 uint32_t attributes_intern(struct string_table *strings, const json_t *set)
 {
     struct arena scratch = {0};

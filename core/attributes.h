@@ -36,6 +36,15 @@ struct request_id {
     char value[LABEL_MAX_BYTES + 1]; /* It is empty if the id was all zeros, which stands for none. */
 };
 
+/* The requests that a report is about. With no values, it is about any samples. */
+struct wanted_ids {
+    const char *key;
+    struct string_list values; /* They have only letters and digits, so JSON writes them as they are. */
+};
+
+/* Whether a set of attributes has one of the ids. */
+bool wanted_ids_include(const struct wanted_ids *ids, const char *set);
+
 /* Whether some tracer puts ids into labels of this name. */
 bool request_id_may_have_key(struct bytes key);
 /* Returns whether a label holds an id, and if so, sets `id`. */

@@ -2,6 +2,7 @@
  * if all of them hold. The parsing functions advance `*at` past what they accept. */
 #include "core/selector.h"
 
+#include <ctype.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -198,6 +199,23 @@ const char *selector_service(const struct selector *selector)
             return matcher->value;
     }
     return NULL;
+}
+
+struct string_list selector_named_values(const struct selector *selector, size_t index, struct arena *arena)
+{
+    const struct matcher *matcher = &selector->matchers[index];
+    ARRAY(const char *) values = {0};
+
+    for (const char *start = matcher->value, *end; !matcher->negated; start = end + 1) {
+        for (end = start; isalnum((unsigned char)*end);)
+            end++;
+        if (end == start || (*end && (*end != '|' || !matcher->regex)))
+            break;
+        array_add(arena, &values, arena_printf(arena, "%.*s", (int)(end - start), start));
+        if (!*end)
+            return (struct string_list){values.items, values.count};
+    }
+    return (struct string_list){0};
 }
 
 void selector_defer(struct selector *selector, size_t index, bool is_deferred)

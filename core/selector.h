@@ -32,6 +32,10 @@ const char *selector_key(const struct selector *selector, size_t index);
 /* Returns the only service that can match, or NULL if no condition names one. */
 const char *selector_service(const struct selector *selector);
 
+/* Returns the only values for which the condition at `index` holds, in `arena`, if it names them as words of letters
+ * and digits: with =, or with =~ and "|" between them. Otherwise the list is empty. */
+struct string_list selector_named_values(const struct selector *selector, size_t index, struct arena *arena);
+
 /* A deferred condition is about samples, and not about series. selector_matches() leaves it out, and the last function
  * tests it, with the values that `value_of` gives. `index` is that of a condition. */
 void selector_defer(struct selector *selector, size_t index, bool is_deferred);

@@ -148,8 +148,12 @@ bool dataset_read(struct dataset *dataset, const struct scope *scope, struct con
 {
     struct symbolizing_consumer symbolizing = {{symbolize_part}, dataset->symbolizer, consumer};
     bool needs_symbols = dataset->symbolizer && consumer->least_depth != READ_TOTALS;
-    struct segment_request request = {needs_symbols ? READ_SAMPLES : consumer->least_depth, scope->reach,
-                                      &scope->filter, USUAL_PART_SAMPLES, .consumer = consumer};
+    struct segment_request request = {needs_symbols ? READ_SAMPLES : consumer->least_depth,
+                                      scope->reach,
+                                      &scope->filter,
+                                      USUAL_PART_SAMPLES,
+                                      .consumer = consumer,
+                                      .ids = scope->ids.values.count ? &scope->ids : NULL};
     bool ok = dataset->reader
                   ? reader_read(dataset->reader, &request, needs_symbols ? &symbolizing.consumer : consumer, err)
                   : consumer->consume(consumer, &dataset->files, err);

@@ -172,10 +172,19 @@ struct key_search {
     bool has_found_all;
 };
 
+static bool has_found_all(const struct key_search *search)
+{
+    const struct selector *selector = search->scope->selection->selector;
+
+    for (size_t i = 0; selector_key(selector, i); i++)
+        if (selector_is_deferred(selector, i) && !key_was_found(&search->found, selector_key(selector, i)))
+            return false;
+    return true;
+}
+
 static bool search_part(struct consumer *consumer, const struct profile *part, struct error *err)
 {
     struct key_search *search = (struct key_search *)consumer;
-    const struct selector *selector = search->scope->selection->selector;
     struct arena scratch = {0};
     const bool *is_included = profile_filter_windows(part, &search->scope->filter, &scratch);
     TABLE(uint64_t) seen = {0};
@@ -192,14 +201,29 @@ static bool search_part(struct consumer *consumer, const struct profile *part, s
         sample_keys_list(&keys, &search->found);
         sample_keys_close(&keys);
     }
-    search->has_found_all = true;
-    for (size_t i = 0; selector_key(selector, i); i++)
-        if (selector_is_deferred(selector, i) && !key_was_found(&search->found, selector_key(selector, i)))
-            search->has_found_all = false;
+    search->has_found_all = has_found_all(search);
 
     bool ok = arena_check(&scratch, err) && arena_check(search->found.arena, err);
     arena_release(&scratch);
     return ok && !search->has_found_all;
+}
+
+/* The index of ids tells whether there are any, which saves reading a segment to find out. */
+static bool search_index(struct dataset *dataset, struct key_search *search, struct error *err)
+{
+    const struct scope *scope = search->scope;
+
+    for (size_t i = 0; dataset->reader && selector_key(scope->selection->selector, i); i++) {
+        const char *key = selector_key(scope->selection->selector, i);
+        bool has_ids = false;
+        if (attribute_is_id(key) &&
+            !reader_has_ids(dataset->reader, scope->reach, scope->filter.service, key, &has_ids, err))
+            return false;
+        if (has_ids)
+            string_table_add(&search->found, key);
+    }
+    search->has_found_all = has_found_all(search);
+    return true;
 }
 
 /* A key that no sample has is a label that every series lacks. Then a selection is empty, or whole, as it would be for
@@ -213,7 +237,8 @@ static bool settle_deferred_keys(struct dataset *dataset, const struct selection
 
     if (!string_table_init(&search.found, &dataset->arena))
         return arena_error(&dataset->arena, err);
-    if (!dataset_read(dataset, scope, &search.consumer, err) && !search.has_found_all)
+    if (!search_index(dataset, &search, err) ||
+        (!search.has_found_all && !dataset_read(dataset, scope, &search.consumer, err) && !search.has_found_all))
         return false;
     for (size_t i = 0; selector_key(selector, i); i++) {
         if (selector_is_deferred(selector, i) && !key_was_found(&search.found, selector_key(selector, i))) {
@@ -233,14 +258,24 @@ static bool settle_deferred_keys(struct dataset *dataset, const struct selection
 bool resolve_selection(struct dataset *dataset, const struct selection *selection, struct scope *scope, bool *is_empty,
                        struct error *err)
 {
+    struct wanted_ids ids = {0};
+
     for (size_t i = 0; selection->selects_samples && selector_key(selection->selector, i); i++) {
+        const char *key = selector_key(selection->selector, i);
         bool is_label;
-        if (!find_label(dataset, selection, selector_key(selection->selector, i), &is_label, err))
+        if (!find_label(dataset, selection, key, &is_label, err))
             return false;
-        selector_defer(selection->selector, i, !is_label);
+        /* An id is looked for in the samples even if it is a label too, as a label has only so many values. */
+        selector_defer(selection->selector, i, !is_label || attribute_is_id(key));
+        if (attribute_is_id(key) && !is_label && !ids.values.count)
+            ids = (struct wanted_ids){key, selector_named_values(selection->selector, i, &dataset->arena)};
     }
     if (!resolve_series(dataset, selection, scope, is_empty, err))
         return false;
-    return *is_empty || !selector_has_deferred_keys(selection->selector) ||
-           settle_deferred_keys(dataset, selection, scope, is_empty, err);
+    if (*is_empty || !selector_has_deferred_keys(selection->selector))
+        return true;
+    if (!settle_deferred_keys(dataset, selection, scope, is_empty, err))
+        return false;
+    scope->ids = ids;
+    return arena_check(&dataset->arena, err);
 }

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "core/attributes.h"
 #include "core/text.h"
 
 static const char *pool_of(const char *thread, struct arena *arena)
@@ -34,7 +35,7 @@ const char *sample_keys_get(const void *context, const char *key)
     const struct sample_keys *keys = context;
     const char *label = series_labels_get(&keys->labels, key);
 
-    if (*label)
+    if (*label && !(attribute_is_id(key) && json_object_get(keys->attributes, key)))
         return label;
     if (strcmp(key, KEY_EVENT) == 0)
         return keys->event;
@@ -45,7 +46,7 @@ const char *sample_keys_get(const void *context, const char *key)
 
 bool sample_keys_series_has(const struct sample_keys *keys, const char *key)
 {
-    return key_is_built_in(key) || *series_labels_get(&keys->labels, key);
+    return key_is_built_in(key) || (*series_labels_get(&keys->labels, key) && !attribute_is_id(key));
 }
 
 void sample_keys_list(const struct sample_keys *keys, struct string_table *found)

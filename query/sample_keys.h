@@ -1,5 +1,6 @@
 /* query/sample_keys.h: the keys by which samples are selected and grouped. A key names a label of the sample's series
- * if it has that label. Otherwise it is one of the keys below, or names an attribute. */
+ * if it has that label. Otherwise it is one of the keys below, or names an attribute. A span's or a trace's id is
+ * the exception: there the attribute comes first. */
 #pragma once
 
 #include "core/profile.h"

@@ -2,6 +2,7 @@
  * exist, so that it has one kind and one unit, and its values can be added up. */
 #pragma once
 
+#include "core/attributes.h"
 #include "core/profile.h"
 #include "core/selector.h"
 #include "query/presence.h"
@@ -45,6 +46,7 @@ struct scope {
     const struct profile *catalog;   /* It has all the series of the scope, or is NULL. */
     const struct presence *presence; /* A gauge always has one, and a delta while it is cut into steps. */
     struct time_range reach;         /* Only windows that end in this range can count. */
+    struct wanted_ids ids;           /* If these have values, no sample without one of them can count. */
     char note[1024];                 /* It has the warnings for the user, or is empty. */
     /* A report may set these, to what the runtimes have measured meanwhile and to the sentences that say so. */
     const struct process_facts *facts;

@@ -182,8 +182,14 @@ static void learn_facts(struct lister *lister, const struct selected_window *sel
                         struct sample_facts *facts)
 {
     struct view *view = lister->walk->view;
+    const struct wanted_ids *ids = &lister->walk->scope->ids;
     struct sample_keys keys;
 
+    /* An hour can have a million sets with other ids, and this saves parsing them. */
+    facts->is_left_out =
+        ids->values.count && !wanted_ids_include(ids, profile_string(lister->part, sample->attributes));
+    if (facts->is_left_out)
+        return;
     sample_keys_open(&keys, lister->part, selected->series, sample, &view->scratch);
     facts->is_left_out = !selector_matches_deferred(lister->walk->scope->selection->selector, sample_keys_get, &keys);
     facts->group = selected->group;

@@ -162,7 +162,12 @@ void report_finish_walk(struct report_run *run, const struct dataset *dataset, s
                        "these are lifetime counters, added up; for snapshots of one process use `import --snapshots`");
     if (walk->scope != &run->scope || run->is_empty || walk->has_samples)
         return;
-    if (selector_has_deferred_keys(walk->scope->selection->selector))
+    if (walk->scope->ids.values.count)
+        scope_add_note(&run->scope,
+                       "no sample in this range has that %s; a request that runs for less than the "
+                       "sampling period often has none",
+                       walk->scope->ids.key);
+    else if (selector_has_deferred_keys(walk->scope->selection->selector))
         scope_add_note(&run->scope, "no sample has the values that --select asks for; `top --group-by KEY` lists them");
     else if (run->view.options->function)
         scope_add_note(&run->scope, "no stack has a function of exactly that name; --focus takes a part of one");

@@ -10,6 +10,7 @@
 #include "core/log.h"
 #include "core/parallel_task.h"
 #include "core/threads.h"
+#include "storage/id_index.h"
 #include "storage/internal.h"
 #include "storage/migrations.h"
 #include "storage/outbox.h"
@@ -107,6 +108,7 @@ size_t reader_damaged_count(const struct reader *reader)
 struct segment_part {
     struct parallel_task work;
     struct segment_scan scan;
+    struct segment_request totals; /* The scan has this request if the segment lacks the ids that are wanted. */
     struct arena arena;
     struct block block;
     struct profile profile;
@@ -125,17 +127,39 @@ static void decode_part(struct parallel_task *work)
  * connection, as everything must be read in its one transaction. */
 static void begin_part(struct reader *reader, struct segment_part *part, bool in_background)
 {
+    const struct segment_request *request = part->scan.request;
+
     part->arena.limit_bytes = reader->limits.memory_bytes;
+    if (request->ids && request->depth != READ_TOTALS &&
+        !id_index_may_have(&reader->db, part->scan.segment->id, request->ids)) {
+        part->totals = *request;
+        part->totals.depth = READ_TOTALS;
+        part->scan.request = &part->totals;
+        in_background = false;
+    }
     if (!in_background)
         part->ok = segment_scan_start(&part->scan, &part->arena, &part->error);
     else if (segment_fetch(&reader->db, part->scan.segment, &part->arena, &part->block, &part->error))
         parallel_task_start(&part->work, decode_part);
 }
 
+/* A consumer that has asked for samples gets samples, so it need not know that a segment was passed over. */
+static bool pass_totals_as_samples(struct profile *profile, struct error *err)
+{
+    uint32_t node = call_tree_stack(&profile->tree, NULL, 0, 0, false);
+
+    profile->depth = READ_SAMPLES;
+    for (size_t i = 0; i < profile->samples.count; i++)
+        profile->samples.items[i].node = node;
+    return arena_check(profile->arena, err);
+}
+
 static bool deliver_part(struct reader *reader, struct segment_part *part, struct consumer *consumer, struct error *err)
 {
     parallel_task_finish(&part->work);
     while (part->ok) {
+        if (part->scan.request == &part->totals && !pass_totals_as_samples(&part->profile, err))
+            return false;
         if (part->profile.windows.count && !consumer->consume(consumer, &part->profile, err))
             return false;
         if (!part->scan.has_more)
@@ -287,6 +311,21 @@ bool reader_catalog(struct reader *reader, struct time_range range, const char *
     if (catalog->windows.count)
         qsort_r(catalog->windows.items, catalog->windows.count, sizeof(struct window), compare_series, catalog);
     return true;
+}
+
+bool reader_has_ids(struct reader *reader, struct time_range range, const char *service, const char *key, bool *has_ids,
+                    struct error *err)
+{
+    struct arena arena = {0};
+    segment_entry_array segments = segments_list(&reader->db, range, service, &arena);
+
+    *has_ids = false;
+    for (size_t i = 0; i < segments.count && !*has_ids; i++)
+        *has_ids = id_index_has_key(&reader->db, segments.items[i].id, key);
+
+    bool ok = check(reader, err) && arena_check(&arena, err);
+    arena_release(&arena);
+    return ok;
 }
 
 bool reader_has_metrics(struct reader *reader, const char *service, bool *has_metrics, struct error *err)

@@ -38,6 +38,10 @@ bool reader_catalog(struct reader *reader, struct time_range range, const char *
 bool reader_read(struct reader *reader, const struct segment_request *request, struct consumer *consumer,
                  struct error *err);
 
+/* Sets `has_ids` if a segment of `service`, or of any if that is NULL, has span or trace ids in the hours of `range`.
+ * `key` says which. It reads no segment. */
+bool reader_has_ids(struct reader *reader, struct time_range range, const char *service, const char *key, bool *has_ids,
+                    struct error *err);
 /* Sets `has_metrics` if `service`, or any if that is NULL, has stored a metric at any time. It reads no segment. */
 bool reader_has_metrics(struct reader *reader, const char *service, bool *has_metrics, struct error *err);
 

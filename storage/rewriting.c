@@ -14,7 +14,8 @@ bool new_block_make(struct new_block *made, const struct block_builder *builder,
                                .first_hour_end = INT64_MAX};
     for (size_t i = 0; i < made->window_count; i++)
         made->first_hour_end = MIN(made->first_hour_end, hour_end_of(builder->profile.windows.items[i].end_ms));
-    return block_encode(builder, arena, &made->block, err);
+    made->ids = id_index_make(&builder->profile.tree.strings, 0, arena);
+    return arena_check(arena, err) && block_encode(builder, arena, &made->block, err);
 }
 
 bool store_put_block(struct store *store, struct segment_entry *segment, const struct new_block *made,
@@ -29,9 +30,10 @@ bool store_put_block(struct store *store, struct segment_entry *segment, const s
         db, sql_put_block_segment, INTEGER(":id", segment->id), TEXT(":service", segment->service),
         INTEGER(":hour_end", segment->hour_end), TEXT(":state", segment->is_thinned ? "thinned" : "sealed"),
         INTEGER(":weight", made->weight), INTEGER(":window_count", segment->is_thinned ? 0 : made->window_count),
-        INTEGER(":bytes", made->block.head.size + made->block.body.size));
+        INTEGER(":bytes", made->block.head.size + made->block.body.size + made->ids.hashes.size));
     DB_RUN(db, "INSERT INTO _block (segment_id, head, body) VALUES (:id, :head, :body)", INTEGER(":id", segment->id),
            BLOB(":head", made->block.head), BLOB(":body", made->block.body));
+    id_index_save(db, segment->id, 0, made->ids);
     return hour_summary_store(summary, db, segment, err);
 }
 

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "storage/id_index.h"
 #include "storage/segment_reader.h"
 #include "storage/store.h"
 
@@ -22,6 +23,7 @@ struct hour_summary;
 /* A block that is ready to be stored. */
 struct new_block {
     struct block block;
+    struct id_index_row ids;
     int64_t weight;
     size_t window_count;
     int64_t first_hour_end; /* This is in Unix seconds. */

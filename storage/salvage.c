@@ -173,6 +173,11 @@ static bool read_block(struct database *db, struct copied_segment *copied, struc
     segment->is_thinned = profile_is_thinned(&copied->profile);
     copied->made =
         (struct new_block){.window_count = copied->profile.windows.count, .first_hour_end = segment->hour_end};
+    /* The frames come with all the strings of the block, and so with its ids. */
+    if (!segment_read(db, segment, &(struct segment_request){READ_FRAMES, TIME_RANGE_ALL}, &copied->arena,
+                      &copied->profile, err))
+        return false;
+    copied->made.ids = id_index_make(&copied->profile.tree.strings, 0, &copied->arena);
     return segment_fetch(db, segment, &copied->arena, &copied->made.block, err) &&
            hour_summary_add_block(&copied->summary, segment, &copied->made.block, 1, err);
 }

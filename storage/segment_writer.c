@@ -12,6 +12,7 @@
 #include "core/memory.h"
 #include "core/times.h"
 #include "storage/format_1.h"
+#include "storage/id_index.h"
 #include "storage/sql.h"
 #include "storage/tree_rows.h"
 
@@ -97,9 +98,21 @@ int64_t window_rows_save(struct database *db, int64_t segment_id, int64_t series
     return WINDOW_ROW_BYTES + bytes;
 }
 
+/* Writes what a segment's tree has gained since it had the size `stored`. Returns about how many bytes that takes. */
+static int64_t save_tree(struct database *db, int64_t segment_id, const struct call_tree *tree, struct tree_size stored)
+{
+    struct arena arena = {0};
+    int64_t bytes = tree_rows_save(db, segment_id, tree, stored);
+
+    bytes += id_index_save(db, segment_id, stored.strings, id_index_make(&tree->strings, stored.strings, &arena));
+    db_check_arena(db, &arena);
+    arena_release(&arena);
+    return bytes;
+}
+
 void segment_rows_save(struct database *db, int64_t segment_id, const struct profile *profile)
 {
-    int64_t bytes = tree_rows_save(db, segment_id, &profile->tree, TREE_SIZE_EMPTY);
+    int64_t bytes = save_tree(db, segment_id, &profile->tree, TREE_SIZE_EMPTY);
 
     for (size_t i = 0, first = 0, end; i < profile->windows.count; i++, first = end) {
         end = profile_window_end(profile, i, first);
@@ -125,6 +138,7 @@ void segment_rows_delete(struct database *db, int64_t segment_id)
     if (format_1_has_segment(db, segment_id))
         format_1_delete_segment(db, segment_id);
     tree_rows_delete(db, segment_id);
+    id_index_delete(db, segment_id);
     for (size_t i = 0; i < COUNT_OF(statements); i++)
         DB_RUN(db, statements[i], INTEGER(":segment_id", segment_id));
 }
@@ -239,7 +253,7 @@ bool segment_end_append(struct segment_cache *cache, struct database *db, struct
         segment_weight(size, appended.sample_count, appended.window_count) - segment_weight(stored, 0, 0);
 
     assert(size.nodes >= stored.nodes && size.frames >= stored.frames && size.strings >= stored.strings);
-    appended.bytes += tree_rows_save(db, segment->id, &segment->tree, stored);
+    appended.bytes += save_tree(db, segment->id, &segment->tree, stored);
     if (!arena_check(&segment->arena, err))
         return false;
     if (call_tree_needs_symbols(&segment->tree, segment->stored.frames))

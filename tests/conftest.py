@@ -17,7 +17,7 @@ import threading
 import pytest
 
 import native
-from harness import ENVIRONMENT, ROOT, Daemon, Database
+from harness import ENVIRONMENT, ROOT, Daemon, Database, build_go, free_port
 from history import make_history, make_tiers
 from sandbox import Sandbox
 
@@ -26,12 +26,14 @@ SLOW_FIXTURES = {
     "chromium",
     "go_service",
     "java_classes",
+    "otelcol",
     "package",
     "pyroscope_tool",
     "python_with_sdk",
     "sandbox",
     "shop",
     "tiers",
+    "traced_service",
 }
 
 
@@ -76,6 +78,14 @@ def start_daemon(db):
 
 
 @pytest.fixture
+def hub(db, start_daemon):
+    """A second Stackwell, which takes pushes at an address that outlasts a restart."""
+    return start_daemon(
+        db=Database(db.path.with_name("hub.db")), listen=f"127.0.0.1:{free_port()}", push={"enabled": True}
+    )
+
+
+@pytest.fixture
 def spawn():
     """Starts a workload that talks over its standard input and output."""
     processes = []
@@ -101,20 +111,32 @@ def sandbox(tmp_path, db, java_classes, go_service):
 
 @pytest.fixture(scope="session")
 def go_service(tmp_path_factory):
-    binary = tmp_path_factory.mktemp("go") / "goservice"
-    subprocess.run(["go", "build", "-buildvcs=false", "-o", binary], cwd=ROOT / "tests/workloads/goservice", check=True)
-    return binary
+    return build_go("goservice", tmp_path_factory.mktemp("go"))
+
+
+def build_go_126(name, tmp_path_factory):
+    version = subprocess.check_output(["go", "env", "GOVERSION"], text=True)
+    if int(version.split(".")[1]) < 26:
+        pytest.skip(f"the modules of {name} need Go 1.26")
+    return build_go(name, tmp_path_factory.mktemp("go"))
 
 
 @pytest.fixture(scope="session")
 def pyroscope_tool(tmp_path_factory):
     """A program built from Pyroscope's Go SDK and its Connect client and server."""
-    version = subprocess.check_output(["go", "env", "GOVERSION"], text=True)
-    if int(version.split(".")[1]) < 26:
-        pytest.skip("Pyroscope's modules need Go 1.26")
-    binary = tmp_path_factory.mktemp("go") / "pyroscope"
-    subprocess.run(["go", "build", "-buildvcs=false", "-o", binary], cwd=ROOT / "tests/workloads/pyroscope", check=True)
-    return binary
+    return build_go_126("pyroscope", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def otelcol(tmp_path_factory):
+    """An OpenTelemetry Collector. The first build takes two minutes."""
+    return build_go_126("otelcol", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def traced_service(tmp_path_factory):
+    """A Go service with OpenTelemetry's tracer, whose spans Pyroscope's integration links to its profiles."""
+    return build_go_126("traced", tmp_path_factory)
 
 
 @pytest.fixture(scope="session")

@@ -59,12 +59,13 @@ static uint32_t add_mapping(struct otlp_stacks *stacks, int32_t position)
 }
 
 /* Whether a name looks like "java/lang/Thread.run": packages, a class and a method. Go's "net/http.Get" does not, as
- * the last part before its dot is in lower case. */
+ * the last part before its dot is in lower case. With dots between its packages, only a class with a "$" needs work. */
 static bool is_java_method(const char *name)
 {
-    const char *class = name;
+    const char *class = name, *separators = strchr(name, '$') ? "/." : "/";
 
-    for (size_t length; (length = strspn(class, PACKAGE_CHARACTERS)) && class[length] == '/';)
+    for (size_t length;
+         (length = strspn(class, PACKAGE_CHARACTERS)) && class[length] && strchr(separators, class[length]);)
         class += length + 1;
     return (isupper((unsigned char)*class) || *class == '$') && strchr(class, '.') && !strpbrk(class, " (:");
 }
@@ -97,13 +98,14 @@ static void correct_frame(struct otlp_stacks *stacks, struct frame *frame)
 {
     const char *name = call_tree_string(stacks->tree, frame->name);
     struct demangled buffer;
+    bool may_be_java = !frame->address && !frame->file;
 
-    if (!frame->address && !frame->file && is_java_method(name)) {
+    if (may_be_java && frame->line == JAVA_NO_LINE)
+        frame->line = 0;
+    if (may_be_java && is_java_method(name))
         frame->name = spell_java_method(stacks, name);
-        frame->line = frame->line == JAVA_NO_LINE ? 0 : frame->line;
-    } else if (demangle(name, &buffer) == buffer.text) {
+    else if (demangle(name, &buffer) == buffer.text)
         frame->name = string_table_add(&stacks->tree->strings, buffer.text);
-    }
 }
 
 /* `frame` has the location's address, mapping and flags filled in. `line` is NULL if the location has none. */

@@ -21,6 +21,9 @@ struct segment_request {
     size_t part_samples;
     size_t first_window;       /* So many windows at the start of the segment are left out. */
     struct consumer *consumer; /* Unless this is NULL, it is asked whether it accepts sums. */
+    /* Unless this is NULL, only samples with these ids matter. reader_read() then gives each window of a segment that
+     * has none of them just one sample, with its totals and no stack. */
+    const struct wanted_ids *ids;
 };
 
 #define USUAL_PART_SAMPLES 200000

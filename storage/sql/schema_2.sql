@@ -93,6 +93,13 @@ CREATE TABLE _window_samples (
     samples TEXT NOT NULL
 );
 
+-- The span and trace ids that a segment has, in any tier. storage/id_index.c gives the form.
+CREATE TABLE _id_index (
+    id INTEGER PRIMARY KEY, -- As in _tree_string, that of the first string that the row covers.
+    keys INTEGER NOT NULL,
+    hashes BLOB NOT NULL
+);
+
 -- The hashes of the latest profiles that were pushed over OTLP, by which a request that is sent again is recognized.
 CREATE TABLE _recent_push (
     id INTEGER PRIMARY KEY,

@@ -15,20 +15,13 @@ import urllib.request
 import pytest
 
 from builders import Chunk, cpu_profile
-from harness import ANY_PORT, DATA, TOKEN, Database, folded, free_port, get, heap_target, report, wait_for
+from harness import ANY_PORT, DATA, TOKEN, folded, free_port, get, heap_target, report, wait_for
+from pushing import wait_until_sent
 
 CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 EVERYTHING = """SELECT start_time, end_time, service, instance, labels, event, kind, unit, period_ns, thread, stack,
     attributes, sum(samples) AS samples, sum(value) AS value FROM samples WHERE kind != 'cumulative'
     GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12"""
-
-
-@pytest.fixture
-def hub(db, start_daemon):
-    """A second Stackwell, which takes pushes at an address that outlasts a restart."""
-    return start_daemon(
-        db=Database(db.path.with_name("hub.db")), listen=f"127.0.0.1:{free_port()}", push={"enabled": True}
-    )
 
 
 @pytest.fixture
@@ -48,10 +41,6 @@ def link(hub, serve):
     server = serve(relay)
     server.fault = lambda: None
     return server
-
-
-def wait_until_sent(db):
-    wait_for(lambda: db.one("SELECT count(*) FROM _destination") and not db.one("SELECT count(*) FROM _unsent"))
 
 
 def profiles_sent_to(server):

@@ -74,6 +74,7 @@ static void write_report(const struct profile *profile, size_t choice)
         {"graph", {.format = "dot"}},
         {"timeline", {.format = "json"}},
         {"export", {0}},
+        {"export", {.format = "otlp"}},
     };
     choice = profile->function_totals.count || profile->depth != READ_SAMPLES ? 0 : choice % COUNT_OF(reports);
     const struct report *report = report_find(reports[choice].name);

@@ -7,6 +7,7 @@ import struct
 import subprocess
 import tempfile
 
+import otlp
 from builders import MORE_TYPES, TYPES, Chunk, cpu_profile, field, heap_profile, pprof
 from harness import DATA, ROOT, unpacked
 
@@ -121,9 +122,26 @@ def pushes() -> list[bytes]:
     ]
 
 
+def otlp_requests() -> list[bytes]:
+    request = otlp.Request()
+    traced = {"attributes": {"thread.name": "[a tid=1]", "request": 7, "span id": "9"}, "link": ("ab" * 16, "cd" * 8)}
+    native = request.mapping("/bin/app", 0x1000, 0x2000, build_id="ab12")
+    samples = [
+        request.sample(["java/lang/Thread.run", "a+_ZN1a1bEv", (native, 0x1010)], times=[1, 1.5, 7], **traced),
+        request.sample("main;work", values=[3, 4], times=[2, 3]),
+    ]
+    request.add({"service.name": "api", "host.name": "a", "process.pid": 1}, request.cpu(samples))
+    heap = [request.sample("main;keep", values=[8])]
+    request.add({"process.pid": 2}, *(request.profile(name, heap) for name in ("inuse_objects/count", "live/By")))
+    binary = request.binary()
+    files = [(DATA / name).read_bytes() for name in ("collector-cpu.otlp", "jfrconv-cpu.otlp")]
+    return [binary, binary * 2, struct.pack(">I", len(binary)) + binary, request.json(), *files]
+
+
 SEEDS = {
     "jfr": jfr,
     "pprof": profiles,
+    "otlp": otlp_requests,
     "text": texts,
     "symbols": lambda: [b"num_symbols: 1\n0x10 main.run\n0x20\t_ZN4shop5priceIiEEvT_--operator--\n0x30 ??\n"],
     "selector": lambda: [b'{env="prod",instance=~"h.*",a!~"x|y",b!=\'\\\'\'}\nprod', b"service_name=api"],

@@ -10,8 +10,9 @@ import urllib.error
 import pytest
 
 import native
+import otlp
 from builders import pprof
-from harness import ROOT, endless, folded, free_port, stackwell, wait_for
+from harness import ANY_PORT, ROOT, endless, folded, free_port, stackwell, wait_for
 from native import SAMPLING, addr2line, address_profile, by_address, function_addresses
 
 FILL = "shop::Cart::fill()"
@@ -72,6 +73,22 @@ def test_a_real_debuginfod_gives_what_addr2line_gives(shop, stripped, start_debu
         assert by_address(profile, env={"DEBUGINFOD_URLS": f"127.0.0.1:{free_port()} {url}"}) == wanted
         # The download is kept.
         assert by_address(profile, "--debuginfod", f"127.0.0.1:{free_port()}") == wanted
+
+
+def test_native_frames_pushed_over_otlp_are_symbolized_by_build_id(db, shop, start_daemon, start_debuginfod):
+    """As from OpenTelemetry's eBPF profiler, addresses and mappings are those of the ELF file, not of the process."""
+    request, wanted = otlp.Request(), set()
+    for name in ("shop-pie", "shop-fixed", "libpricing.so"):
+        offset, start, size = native.code_segment(shop / name)
+        mapping = request.mapping(name, start, start + size, offset, native.build_id(shop / name))
+        addresses = function_addresses(shop / name, r"^(shop::Cart|pricing::)(?!.*clone)", step=16)
+        samples = [request.sample([(mapping, address)], times=[1]) for address in addresses]
+        request.add({"process.executable.name": name}, request.cpu(samples))
+        wanted.update(addr2line(shop / name, addresses))
+    daemon = start_daemon(listen=ANY_PORT, push={"enabled": True}, symbols={"debuginfod": [start_debuginfod()]})
+    assert otlp.post(daemon, request.binary()).status == 200
+    wait_for(lambda: not unsymbolized(db, ""))
+    assert set(folded("--db", db, "--by", "line")) == wanted
 
 
 @pytest.mark.parametrize("name", ["shop-fixed", "shop-jemalloc"])

@@ -45,6 +45,13 @@ def stackwell(*arguments, status=0, env=None, **options):
     return done
 
 
+def build_go(name, folder):
+    """Builds a program of tests/workloads into `folder`, and returns its path."""
+    command = ["go", "build", "-buildvcs=false", "-o", folder / name]
+    subprocess.run(command, cwd=ROOT / "tests/workloads" / name, check=True)
+    return folder / name
+
+
 def folded(*arguments):
     lines = stackwell("folded", *arguments).stdout.splitlines()
     return {stack: int(value) for stack, value in (line.rsplit(" ", 1) for line in lines)}

@@ -3,7 +3,7 @@
 import urllib.parse
 
 from builders import NOON, field
-from harness import TOKEN, get
+from harness import TOKEN, get, wait_for
 
 PUSH = "/push.v1.PusherService/Push"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -27,3 +27,7 @@ def series(profile, profile_id=None, **labels):
 
 def push(daemon, body, **headers):
     return get(daemon, PUSH, "POST", body, **{"Content-Type": "application/proto", **BEARER, **headers})
+
+
+def wait_until_sent(db):
+    wait_for(lambda: db.one("SELECT count(*) FROM _destination") and not db.one("SELECT count(*) FROM _unsent"))
