@@ -30,7 +30,7 @@ def without_truncation(stacks):
 
 
 def by_second(*arguments):
-    return [point["value"] for point in report("timeline", "--step", "1s", *arguments)["series"][0]["points"]]
+    return [point["value"] for point in report("timeline", "--step", "1s", *arguments)["points"]]
 
 
 @pytest.mark.parametrize("name", ["jfrconv-cpu.otlp", "collector-cpu.otlp", "collector-cpu.otlp.json"])
