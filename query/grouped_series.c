@@ -6,13 +6,35 @@
 
 #define MAX_POINTS 200000
 
-/* Only totals are read, so a window has one sample. */
+/* Adds the samples of a window to the lines of their groups. */
+static void add_parts(struct steps *steps, struct group_lists *lists, const struct selected_window *selected)
+{
+    group_lists_add(lists, selected);
+    for (const struct counted_sample *first; (first = group_lists_take(lists));) {
+        struct amount total = {0};
+        for (const struct counted_sample *sample = first; sample; sample = group_lists_next(lists, sample))
+            amount_add(&total, sample->amount);
+        steps_add(steps, selected, first->group, total);
+    }
+}
+
+/* A window none of whose samples count is added as 0, or a gauge's mean would pass over it. */
 static void add_part(struct walk *walk, const struct profile *part)
 {
+    struct steps *steps = &((struct grouped_series *)walk)->steps;
+    struct group_lists lists;
+
+    if (steps->lines_are_parts && !group_lists_init(&lists, walk))
+        return;
     for (size_t i = 0; i < walk->windows.count; i++) {
         const struct selected_window *selected = &walk->windows.items[i];
-        if (selected->sample_count)
-            steps_add(&((struct grouped_series *)walk)->steps, selected, selected->samples->group, selected->total);
+        uint32_t group = selected->sample_count ? selected->samples->group : selected->group;
+        if (steps->lines_are_parts) {
+            steps_add(steps, selected, 0, selected->total);
+            add_parts(steps, &lists, selected);
+        } else if (group != NO_ID) {
+            steps_add(steps, selected, group, selected->total);
+        }
     }
 }
 
@@ -49,7 +71,7 @@ static bool make_points(struct grouped_series *grouped, struct error *err)
     }
     for (size_t i = 0; i < grouped->groups.count; i++) {
         struct series_group group = grouped->groups.items[i];
-        if (!group.points.count)
+        if (!group.points.count || (i == 0 && grouped->steps.lines_are_parts))
             continue;
         qsort(group.points.items, group.points.count, sizeof *group.points.items, compare_times);
         for (size_t j = 0; j < GROUP_MAX_KEYS; j++)
@@ -76,6 +98,9 @@ bool grouped_series_read(struct grouped_series *grouped, struct dataset *dataset
                   step_ms,
                   {range.from_ms, range.from_ms + divide_up(time_range_length_ms(range), step_ms) * step_ms}},
     };
-    grouped->walk.consumer.least_depth = READ_TOTALS;
+    bool looks_into_windows = walk_looks_into_windows(&grouped->walk);
+    grouped->walk.needs_stacks = false;
+    grouped->walk.consumer.least_depth = looks_into_windows || view_filters(view) ? READ_SAMPLES : READ_TOTALS;
+    grouped->steps.lines_are_parts = looks_into_windows && grouping_has_groups(&view->grouping);
     return steps_collect(&grouped->steps, dataset, err) && make_points(grouped, err);
 }

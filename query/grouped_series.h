@@ -1,5 +1,5 @@
 /* query/grouped_series.h: a selection over time, with one line of points for each combination of the values of the
- * labels that its view groups by. It reads only the totals of windows, and no stacks. */
+ * keys that its view groups by. It reads only the totals of windows, unless it must select or group samples. */
 #pragma once
 
 #include "query/steps.h"

@@ -19,6 +19,7 @@ struct selection {
     bool wants_steps;  /* It will be cut into steps, for which the windows around the range count too. */
     /* The selector's keys may also be those of samples (query/sample_keys.h). Resolving the selection defers those. */
     bool selects_samples;
+    uint64_t series_key; /* Unless this is 0, only series with this observation_labelled_key() are selected. */
 };
 
 /* Returns the only service that the selection can have, or NULL if it can have several. */

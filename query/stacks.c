@@ -15,12 +15,35 @@ struct threaded_chain {
     uint32_t copy;
 };
 
+/* Marks each chain in which the call site ends. A function can have several frames, so there can be several. */
+static void mark_call_site(struct stacks *stacks, struct string_list names)
+{
+    const struct call_tree *source = stacks->tree.source;
+    /* If a node's stack is a start of the call site, this has its depth plus 1. Otherwise it has 0. */
+    uint32_t *places = arena_array(&stacks->view->scratch, source->nodes.count, sizeof *places);
+
+    if (!places)
+        return;
+    places[0] = 1;
+    for (uint32_t node = 1; node < source->nodes.count; node++) {
+        uint32_t depth = places[source->nodes.items[node].parent];
+        if (!depth || strcmp(call_tree_string(source, call_tree_leaf(source, node)->name), names.items[depth - 1]) != 0)
+            continue;
+        if (depth == names.count)
+            stacks->marks[chain_of_node(&stacks->tree, node)] |= MARK_CALL_SITE;
+        else
+            places[node] = depth + 1;
+    }
+}
+
 static void mark_chains(struct stacks *stacks, const uint8_t *frame_marks)
 {
     const struct node *nodes = stacks->tree.source->nodes.items;
     uint32_t count = (uint32_t)stacks->tree.source->nodes.count;
     uint8_t *marks = stacks->marks;
 
+    if (stacks->view->options->call_site.count)
+        mark_call_site(stacks, stacks->view->options->call_site);
     /* Few frames have a mark, so one loop over all nodes is faster than one for each chain. */
     for (uint32_t node = 1; node < count; node++) {
         unsigned own = frame_marks[nodes[node].frame];

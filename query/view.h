@@ -26,6 +26,8 @@ struct view_options {
     struct regex *focus;  /* Only stacks that have a matching frame are kept. */
     struct regex *ignore; /* Stacks that have a matching frame are dropped. */
     struct regex *hide;   /* Matching frames are removed from their stacks. */
+    /* Unless this is empty, only stacks that start with functions of exactly these names are kept. */
+    struct string_list call_site;
     struct grouping_options groups;
 };
 
@@ -38,6 +40,7 @@ enum mark {
     /* With `skips_idle`, a stack is ignored if a frame with the first of these calls one with the second. */
     MARK_IDLE_LOOP = 16,
     MARK_WAITING = 32,
+    MARK_CALL_SITE = 64, /* No frame has this mark, but a stack that starts with the call site does. */
 };
 
 struct view {
@@ -82,13 +85,15 @@ int rows_compare(const struct view *view, struct row_key a, struct row_key b);
 /* Whether the view leaves out some stacks. */
 static inline bool view_filters(const struct view *view)
 {
-    return view->options->focus || view->options->ignore || view->options->function || view->options->skips_idle;
+    return view->options->focus || view->options->ignore || view->options->function || view->options->skips_idle ||
+           view->options->call_site.count;
 }
 
 /* Whether the view keeps a stack with these marks. */
 static inline bool view_keeps(const struct view *view, unsigned marks)
 {
-    unsigned wanted = (view->options->focus ? MARK_FOCUSED : 0) | (view->options->function ? MARK_FUNCTION : 0);
+    unsigned wanted = (view->options->focus ? MARK_FOCUSED : 0) | (view->options->function ? MARK_FUNCTION : 0) |
+                      (view->options->call_site.count ? MARK_CALL_SITE : 0);
 
     return (marks & (wanted | MARK_IGNORED)) == wanted;
 }
@@ -101,7 +106,7 @@ static inline bool view_shows_whole_functions(const struct view *view)
 
     return options->detail == DETAIL_FUNCTION && !options->by_source && !options->short_names &&
            !options->thread_roots && !options->skips_runtime && !options->skips_idle && !options->focus &&
-           !options->ignore && !options->hide;
+           !options->ignore && !options->hide && !options->call_site.count;
 }
 
 /* Returns such a view's frame for a function, whose name is a string of the current part. */
