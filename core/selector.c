@@ -12,7 +12,7 @@
 struct matcher {
     const char *key, *value;
     struct regex *regex; /* If this is NULL, the label is compared with `value`. */
-    bool negated, is_ignored, is_deferred;
+    bool negated, is_deferred;
 };
 
 struct selector {
@@ -141,7 +141,7 @@ bool selector_matches(struct selector *selector, const struct origin *origin)
     for (size_t i = 0; matches && i < selector->count; i++) {
         const struct matcher *matcher = &selector->matchers[i];
         const char *value = series_labels_get(&labels, matcher->key);
-        matches = !value || matcher->is_ignored || matcher->is_deferred || holds(matcher, value);
+        matches = !value || matcher->is_deferred || holds(matcher, value);
     }
     pthread_mutex_unlock(&selector->mutex);
     series_labels_close(&labels);
@@ -180,10 +180,20 @@ void selector_rename_key(struct selector *selector, const char *from, const char
             selector->matchers[i].key = to;
 }
 
-void selector_ignore_keys(struct selector *selector, const char *prefix)
+bool selector_settle_key(struct selector *selector, const char *key, const char *value, bool *all_hold,
+                         struct error *err)
 {
-    for (size_t i = 0; selector && i < selector->count; i++)
-        selector->matchers[i].is_ignored |= bytes_start_with(bytes_of(selector->matchers[i].key), prefix);
+    for (size_t i = selector ? selector->count : 0; i-- > 0;) {
+        struct matcher *matcher = &selector->matchers[i];
+        if (strcmp(matcher->key, key) != 0)
+            continue;
+        *all_hold &= holds(matcher, value);
+        if (!regex_check(matcher->regex, err))
+            return false;
+        regex_free(matcher->regex);
+        memmove(matcher, matcher + 1, (--selector->count - i) * sizeof *matcher);
+    }
+    return true;
 }
 
 const char *selector_key(const struct selector *selector, size_t index)

@@ -23,8 +23,9 @@ bool selector_matches(struct selector *selector, const struct origin *origin);
 bool selector_check(struct selector *selector, struct error *err);
 /* Applies the conditions on the key `from` to the key `to`, which is borrowed. */
 void selector_rename_key(struct selector *selector, const char *from, const char *to);
-/* Makes every condition hold whose key starts with `prefix`. */
-void selector_ignore_keys(struct selector *selector, const char *prefix);
+/* Removes the conditions on `key`, which is known to have `value`. Clears `all_hold` if one of them is false. */
+bool selector_settle_key(struct selector *selector, const char *key, const char *value, bool *all_hold,
+                         struct error *err);
 void selector_free(struct selector *selector);
 
 /* Returns the key of the condition at `index`, or NULL past the last. */

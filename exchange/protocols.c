@@ -24,5 +24,5 @@ const size_t exporter_count = COUNT_OF(exporters);
 void protocols_add_routes(struct server *server, struct receiver *receiver)
 {
     receiver_add_routes(server, receiver);
-    server_add_route(server, &pyroscope_querier_route);
+    pyroscope_add_querier_routes(server);
 }

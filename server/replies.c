@@ -20,11 +20,20 @@ static const struct {
     {MHD_HTTP_CONTENT_TOO_LARGE, "invalid_argument"},   {MHD_HTTP_UNPROCESSABLE_CONTENT, "invalid_argument"},
     {MHD_HTTP_TOO_MANY_REQUESTS, "resource_exhausted"}, {MHD_HTTP_INTERNAL_SERVER_ERROR, "internal"},
     {MHD_HTTP_SERVICE_UNAVAILABLE, "unavailable"},      {MHD_HTTP_GATEWAY_TIMEOUT, "deadline_exceeded"},
+    {MHD_HTTP_NOT_IMPLEMENTED, "unimplemented"},
 };
 
 const char *request_header(struct MHD_Connection *connection, const char *name)
 {
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+bool request_is_cross_site(struct MHD_Connection *connection)
+{
+    const char *site = request_header(connection, "Sec-Fetch-Site");
+    const char *mode = request_header(connection, "Sec-Fetch-Mode");
+
+    return site && strcmp(site, "cross-site") == 0 && mode && strcmp(mode, "navigate") != 0;
 }
 
 enum MHD_Result reply_send(struct MHD_Connection *connection, unsigned status, struct MHD_Response *response,

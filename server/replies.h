@@ -11,6 +11,9 @@
 
 /* Returns NULL if the request has no such header. */
 const char *request_header(struct MHD_Connection *connection, const char *name);
+/* A script on another site could not read the reply, but it could keep the server busy. A link that a person follows
+ * from another site is fine. */
+bool request_is_cross_site(struct MHD_Connection *connection);
 
 /* Queues `response` and destroys it. If it is NULL, the result is MHD_NO, which closes the connection. A browser runs
  * no script from the reply unless `is_web_ui` is true. */

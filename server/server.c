@@ -142,16 +142,6 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
     return MHD_NO;
 }
 
-/* A script on another site could not read the reply, but it could keep the server busy. A link that a person follows
- * from another site is fine. */
-static bool is_cross_site_fetch(struct MHD_Connection *connection)
-{
-    const char *site = request_header(connection, "Sec-Fetch-Site");
-    const char *mode = request_header(connection, "Sec-Fetch-Mode");
-
-    return site && strcmp(site, "cross-site") == 0 && mode && strcmp(mode, "navigate") != 0;
-}
-
 static enum MHD_Result handle_api(struct request *request)
 {
     struct MHD_Connection *connection = request->connection;
@@ -167,7 +157,7 @@ static enum MHD_Result handle_api(struct request *request)
     request->call = &api->http; /* From here on, release_api_request() frees it, whatever the reply is. */
     if (!api_begin(&api->call, request->path + strlen(API_PREFIX), connection))
         return reply_error(connection, MHD_HTTP_NOT_FOUND, "the API has no such route");
-    if (is_cross_site_fetch(connection))
+    if (request_is_cross_site(connection))
         return reply_error(connection, MHD_HTTP_FORBIDDEN, "the request comes from another site");
     MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, api);
     if (api->has_bad_parameter)

@@ -238,7 +238,7 @@ static void put_header(struct profile_writer *writer)
     pprof_encode_number(&writer->encoder, PPROF_COMMENT, text(writer, export->comment));
 }
 
-bool pprof_write(const struct pprof_export *export, struct arena *arena, struct bytes *out, struct error *err)
+bool pprof_write_plain(const struct pprof_export *export, struct arena *arena, struct bytes *out, struct error *err)
 {
     struct profile_writer writer = {
         .export = export,
@@ -253,7 +253,15 @@ bool pprof_write(const struct pprof_export *export, struct arena *arena, struct 
     for (size_t i = 0; i < export->sample_count && !arena->failure; i++)
         put_sample(&writer, &export->samples[i]);
     pprof_encode_strings(&writer.encoder, &writer.strings);
-    return arena_check(arena, err) && gzip_compress(byte_array_view(&writer.encoder.out), arena, out, err);
+    *out = byte_array_view(&writer.encoder.out);
+    return arena_check(arena, err);
+}
+
+bool pprof_write(const struct pprof_export *export, struct arena *arena, struct bytes *out, struct error *err)
+{
+    struct bytes plain;
+
+    return pprof_write_plain(export, arena, &plain, err) && gzip_compress(plain, arena, out, err);
 }
 
 size_t pprof_plain_size(struct bytes written)

@@ -32,5 +32,7 @@ struct pprof_export {
 
 /* The result lives in `arena`. */
 bool pprof_write(const struct pprof_export *export, struct arena *arena, struct bytes *out, struct error *err);
+/* Does the same without gzip. */
+bool pprof_write_plain(const struct pprof_export *export, struct arena *arena, struct bytes *out, struct error *err);
 /* Returns the size that a result of pprof_write() has when it is decompressed. */
 size_t pprof_plain_size(struct bytes written);

@@ -5,105 +5,196 @@
  * "other", and then its callees. */
 #include "exchange/pyroscope/flame_levels.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "query/tree_order.h"
 
-struct box {
-    int64_t self, total;
-    int64_t other;  /* It is the total of the callees that are left out. */
-    int64_t next_x; /* Its next callee starts here. */
-    size_t depth;
+#define NAME_OF_OTHER "other"
+
+struct flame_box {
+    struct box_side {
+        int64_t self, total;
+        int64_t other;  /* It is the total of the callees that are left out. */
+        int64_t next_x; /* Its next callee starts here. */
+    } sides[FLAME_MAX_SIDES];
+    uint32_t depth, kept_callees;
 };
+
+bool flame_tree_init(struct flame_tree *flame, size_t side_count, struct arena *arena, struct error *err)
+{
+    assert(side_count > 0 && side_count <= FLAME_MAX_SIDES);
+    *flame = (struct flame_tree){.side_count = side_count};
+    return (call_tree_init(&flame->tree, arena) && array_extend(arena, &flame->boxes, 1)) || arena_error(arena, err);
+}
+
+bool flame_tree_add(struct flame_tree *flame, size_t side, const struct summary *summary, struct error *err)
+{
+    const struct call_tree *from = summary_tree(summary);
+    struct arena *arena = flame->tree.arena;
+    struct tree_copy copy;
+
+    if (!tree_copy_init(&copy, from, &flame->tree, summary_arena(summary)))
+        return arena_error(summary_arena(summary), err);
+    for (size_t i = 0; i < summary->rows.count; i++) {
+        const struct summary_row *row = &summary->rows.items[i];
+        /* The upper bound keeps the total of all sides, and so every sum below, from overflowing. */
+        int64_t value = MIN(MAX(row->amount.value, 0), INT64_MAX - flame->totals[0] - flame->totals[1]);
+        /* What the summary has pruned joins what is left out here. */
+        bool is_other = strcmp(call_tree_string(from, call_tree_leaf(from, row->key.node)->name), FRAME_OTHER) == 0;
+        uint32_t node = tree_copy_node(&copy, is_other ? from->nodes.items[row->key.node].parent : row->key.node);
+        if (flame->boxes.count < flame->tree.nodes.count &&
+            !array_extend(arena, &flame->boxes, flame->tree.nodes.count))
+            break;
+        struct box_side *box = &flame->boxes.items[node].sides[side];
+        *(is_other ? &box->other : &box->self) += value;
+        box->total += value;
+        flame->totals[side] += value;
+    }
+    return arena_check(summary_arena(summary), err) && arena_check(arena, err);
+}
+
+static int64_t width_of(const struct flame_box *box)
+{
+    return MAX(box->sides[0].total, box->sides[1].total);
+}
+
+static bool has_other(const struct flame_box *box)
+{
+    return box->sides[0].other || box->sides[1].other;
+}
 
 static int compare_descending(const void *left, const void *right)
 {
     return COMPARE(*(const int64_t *)right, *(const int64_t *)left);
 }
 
-/* The total that a box must exceed to be kept. */
-static int64_t find_threshold(const struct box *boxes, size_t count, size_t max_nodes, struct arena *arena)
+/* The width that a box must exceed to be kept. */
+static int64_t find_threshold(const struct flame_box *boxes, size_t count, size_t max_nodes, struct arena *arena)
 {
-    int64_t *totals = count - 1 > max_nodes ? arena_array(arena, count - 1, sizeof *totals) : NULL;
+    int64_t *widths = count - 1 > max_nodes ? arena_array(arena, count - 1, sizeof *widths) : NULL;
 
-    if (!totals)
+    if (!widths)
         return 0;
     for (size_t node = 1; node < count; node++)
-        totals[node - 1] = boxes[node].total;
-    qsort(totals, count - 1, sizeof *totals, compare_descending);
-    return totals[max_nodes];
+        widths[node - 1] = width_of(&boxes[node]);
+    qsort(widths, count - 1, sizeof *widths, compare_descending);
+    return widths[max_nodes];
 }
 
-static void add_box(struct flame_levels *levels, struct arena *arena, int64_t x, const struct box *box, size_t name)
+/* Completes the sums of the boxes, and returns the nodes that are kept, in preorder. The root is first. If the arena
+ * fails, there are none. */
+static id_array prune(struct flame_tree *flame, size_t max_nodes)
 {
-    if (box->depth == levels->rows.count)
-        array_add(arena, &levels->rows, (struct flame_row){0});
-    if (arena->failure)
-        return;
-    struct flame_row *row = &levels->rows.items[box->depth];
-    const int64_t numbers[] = {x - row->right_edge, box->total, box->self, (int64_t)name};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        array_add(arena, &row->numbers, numbers[i]);
-    row->right_edge = x + box->total;
-    levels->max_self = MAX(levels->max_self, box->self);
-}
+    const struct node *nodes = flame->tree.nodes.items;
+    struct flame_box *boxes = flame->boxes.items;
+    struct arena *arena = flame->tree.arena;
+    size_t count = flame->tree.nodes.count;
+    uint32_t *ranks = tree_order(&flame->tree, arena);
+    id_array kept = {arena_array(arena, count, sizeof *kept.items)};
 
-bool flame_levels_make(struct flame_levels *levels, const struct summary *summary, size_t max_nodes, struct error *err)
-{
-    enum { NAME_TOTAL, NAME_OTHER };
-    const struct call_tree *tree = summary_tree(summary);
-    const struct node *nodes = tree->nodes.items;
-    struct arena *arena = summary_arena(summary);
-    size_t count = tree->nodes.count;
-    struct box *boxes = arena_array(arena, count, sizeof *boxes);
-    uint32_t *ranks = tree_order(tree, arena), *ordered = arena_array(arena, count, sizeof *ordered);
-    uint32_t *name_places = arena_array(arena, tree->strings.strings.count, sizeof *name_places);
-
-    *levels = (struct flame_levels){0};
-    if (!boxes || !ranks || !ordered || !name_places)
-        return arena_error(arena, err);
-    for (const struct summary_row *row = summary->rows.items; row < summary->rows.items + summary->rows.count; row++) {
-        /* The upper bound keeps the total, and so every sum below, from overflowing. */
-        int64_t value = MIN(MAX(row->amount.value, 0), INT64_MAX - levels->total);
-        struct box *box = &boxes[row->key.node];
-        /* What the summary has pruned joins what is left out here. */
-        if (strcmp(call_tree_string(tree, call_tree_leaf(tree, row->key.node)->name), FRAME_OTHER) == 0) {
-            box = &boxes[nodes[row->key.node].parent];
-            box->other += value;
-        } else {
-            box->self = value;
-        }
-        box->total += value;
-        levels->total += value;
-    }
+    if (!ranks || !kept.items)
+        return kept;
     for (size_t node = count - 1; node > 0; node--)
-        boxes[nodes[node].parent].total += boxes[node].total;
+        for (size_t side = 0; side < flame->side_count; side++)
+            boxes[nodes[node].parent].sides[side].total += boxes[node].sides[side].total;
     int64_t threshold = find_threshold(boxes, count, max_nodes, arena);
     for (uint32_t node = 1; node < count; node++) {
-        ordered[ranks[node]] = node;
-        boxes[nodes[node].parent].other += boxes[node].total > threshold ? 0 : boxes[node].total;
+        struct flame_box *parent = &boxes[nodes[node].parent];
+        bool is_kept = width_of(&boxes[node]) > threshold;
+        kept.items[ranks[node]] = is_kept ? node : 0;
+        boxes[node].depth = parent->depth + 1;
+        parent->kept_callees += is_kept;
+        for (size_t side = 0; !is_kept && side < flame->side_count; side++)
+            parent->sides[side].other += boxes[node].sides[side].total;
     }
+    for (size_t rank = 0; rank < count; rank++)
+        if (!rank || kept.items[rank])
+            kept.items[kept.count++] = kept.items[rank];
+    return kept;
+}
 
+/* Puts a box at the next free place under `parent`. */
+static void place_box(struct flame_levels *levels, const struct flame_tree *flame, struct flame_box *box,
+                      struct flame_box *parent, size_t name)
+{
+    struct arena *arena = flame->tree.arena;
+
+    if (box->depth == levels->rows.count)
+        array_add(arena, &levels->rows, (struct flame_row){0});
+    if (box->depth >= levels->rows.count || !levels->rows.items)
+        return;
+    struct flame_row *row = &levels->rows.items[box->depth];
+    for (size_t i = 0; i < flame->side_count; i++) {
+        struct box_side *side = &box->sides[i];
+        int64_t x = parent->sides[i].next_x;
+        const int64_t numbers[] = {x - row->right_edges[i], side->total, side->self};
+        for (size_t j = 0; j < COUNT_OF(numbers); j++)
+            array_add(arena, &row->numbers, numbers[j]);
+        row->right_edges[i] = parent->sides[i].next_x = x + side->total;
+        side->next_x = x + side->self;
+        levels->max_self = MAX(levels->max_self, side->self);
+    }
+    array_add(arena, &row->numbers, (int64_t)name);
+}
+
+bool flame_levels_make(struct flame_levels *levels, struct flame_tree *flame, size_t max_nodes, struct error *err)
+{
+    enum { NAME_TOTAL, NAME_OTHER };
+    const struct call_tree *tree = &flame->tree;
+    struct arena *arena = tree->arena;
+    id_array kept = prune(flame, max_nodes);
+    uint32_t *name_places = arena_array(arena, tree->strings.strings.count, sizeof *name_places);
+    struct flame_box above_root = {0};
+
+    *levels = (struct flame_levels){0};
     array_add(arena, &levels->names, "total");
-    array_add(arena, &levels->names, "other");
-    /* The first node is the root, whose box is named "total". */
-    for (size_t i = 0; i < count && !arena->failure; i++) {
-        struct box *box = &boxes[ordered[i]], *parent = &boxes[nodes[ordered[i]].parent];
-        uint32_t name = call_tree_leaf(tree, ordered[i])->name;
-        if (i && box->total <= threshold)
-            continue;
-        if (i && !name_places[name]) {
+    array_add(arena, &levels->names, NAME_OF_OTHER);
+    for (size_t i = 0; name_places && i < kept.count && !arena->failure; i++) {
+        uint32_t node = kept.items[i], name = call_tree_leaf(tree, node)->name;
+        struct flame_box *box = &flame->boxes.items[node], other = {.depth = box->depth + 1};
+        if (node && !name_places[name]) {
             name_places[name] = (uint32_t)levels->names.count;
             array_add(arena, &levels->names, call_tree_string(tree, name));
         }
-        int64_t x = parent->next_x;
-        parent->next_x += box->total;
-        box->depth = i ? parent->depth + 1 : 0;
-        add_box(levels, arena, x, box, i ? name_places[name] : NAME_TOTAL);
-        if (box->other)
-            add_box(levels, arena, x + box->self, &(struct box){box->other, box->other, .depth = box->depth + 1},
-                    NAME_OTHER);
-        box->next_x = x + box->self + box->other;
+        place_box(levels, flame, box, node ? &flame->boxes.items[tree->nodes.items[node].parent] : &above_root,
+                  node ? name_places[name] : NAME_TOTAL);
+        for (size_t side = 0; side < flame->side_count; side++)
+            other.sides[side].self = other.sides[side].total = box->sides[side].other;
+        if (has_other(box))
+            place_box(levels, flame, &other, box, NAME_OTHER);
     }
     return arena_check(arena, err);
+}
+
+static void append_varint(struct arena *arena, byte_array *out, uint64_t number)
+{
+    for (; number > 0x7f; number >>= 7)
+        array_add(arena, out, (uint8_t)(number | 0x80));
+    array_add(arena, out, (uint8_t)number);
+}
+
+static void append_box(struct arena *arena, byte_array *out, const char *name, int64_t self, size_t callee_count)
+{
+    append_varint(arena, out, strlen(name));
+    byte_array_append(arena, out, name, strlen(name));
+    append_varint(arena, out, (uint64_t)self);
+    append_varint(arena, out, callee_count);
+}
+
+bool flame_tree_encode(struct flame_tree *flame, size_t max_nodes, struct bytes *out, struct error *err)
+{
+    const struct call_tree *tree = &flame->tree;
+    id_array kept = prune(flame, max_nodes);
+    byte_array encoded = {0};
+
+    for (size_t i = 0; i < kept.count; i++) {
+        const struct flame_box *box = &flame->boxes.items[kept.items[i]];
+        append_box(tree->arena, &encoded, call_tree_string(tree, call_tree_leaf(tree, kept.items[i])->name),
+                   box->sides[0].self, box->kept_callees + has_other(box));
+        if (has_other(box))
+            append_box(tree->arena, &encoded, NAME_OF_OTHER, box->sides[0].other, 0);
+    }
+    *out = byte_array_view(&encoded);
+    return arena_check(tree->arena, err);
 }

@@ -12,8 +12,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct selector *selector = selector_parse(arena_copy(&arena, scan_until(&rest, '\n')), &err);
 
     if (fuzz_accepts(selector, &err)) {
+        bool all_hold = true;
         if (size % 2)
-            selector_ignore_keys(selector, "__");
+            fuzz_accepts(selector_settle_key(selector, "env", "prod", &all_hold, &err), &err);
         json_t *labels = json_object();
         labels_add(labels, "env", arena_copy(&arena, rest), &err);
         selector_matches(selector, &(struct origin){"api", "host:6060", labels_format(&arena, labels)});

@@ -138,6 +138,24 @@ def otlp_requests() -> list[bytes]:
     return [binary, binary * 2, struct.pack(">I", len(binary)) + binary, request.json(), *files]
 
 
+def querier_requests() -> list[bytes]:
+    kind = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
+    base = {"profileTypeID": kind, "labelSelector": '{service_name="api",__name__=~"p.*"}', "start": 1, "end": 99000}
+    site = {"stackTraceSelector": {"callSite": [{"name": "main"}]}}
+    requests = [
+        {"matchers": ['{zone!="a"}'], "labelNames": ["zone"]},
+        base | site | {"step": 5, "groupBy": ["zone", "span_id"], "exemplarType": 2},
+        base | {"step": 5, "queryType": 2, "exemplarType": 3, "limit": 1},
+        base | {"spanSelector": ["00000000000000a1"], "maxNodes": 2},
+        base | {"stackTraceSelector": {"goPgo": {"keepLocations": 1, "aggregateCallees": True}}},
+        base | {"profileIdSelector": ["00000000-0000-2710-0000-000000000001"]},
+        *(base | site | {"format": number} for number in range(5)),
+        {"left": base | {"maxNodes": 1}, "right": base | site},
+    ]
+    binary = [field(1, name) + field(2, "{}") for name in (kind, "memory:inuse_space:bytes:space:bytes")]
+    return [*(json.dumps(request).encode() for request in requests), *binary]
+
+
 SEEDS = {
     "jfr": jfr,
     "pprof": profiles,
@@ -150,4 +168,5 @@ SEEDS = {
     "config": configs,
     "discovery": target_lists,
     "push": pushes,
+    "querier": querier_requests,
 }

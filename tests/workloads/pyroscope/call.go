@@ -41,6 +41,18 @@ func call(url, codec, name, text string) {
 		ask(client.SelectSeries, text)
 	case "SelectMergeStacktraces":
 		ask(client.SelectMergeStacktraces, text)
+	case "Series":
+		ask(client.Series, text)
+	case "GetProfileStats":
+		ask(client.GetProfileStats, text)
+	case "SelectHeatmap":
+		ask(client.SelectHeatmap, text)
+	case "SelectMergeSpanProfile":
+		ask(client.SelectMergeSpanProfile, text)
+	case "SelectMergeProfile":
+		ask(client.SelectMergeProfile, text)
+	case "AnalyzeQuery":
+		ask(client.AnalyzeQuery, text)
 	case "Diff":
 		ask(client.Diff, text)
 	}
