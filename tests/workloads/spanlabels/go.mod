@@ -1,0 +1,3 @@
+module stackwell.example/spanlabels
+
+go 1.19
