@@ -4,7 +4,7 @@
  * 1. Convert some segments of format 1. That frees space, so nothing is given up for space before it is done.
  * 2. Delete, seal or thin one hour of a service, because of its age or because the file is full.
  * 3. Prune the series, label values and gaps that no segment needs.
- * 4. Give some free pages back to the file system.
+ * 4. Give some free pages back to the file system. If many are free, this comes before step 1.
  * 5. Verify the checksums of one block. Every block is checked at the start, and then daily.
  * 6. Sweep a batch of expired watermarks. Every one is looked at each hour.
  *
@@ -29,6 +29,10 @@
 #define LONGEST_SALVAGE_WAIT_MS HOUR_MS
 #define VACUUM_FROM_BYTES (64 * KIB)
 #define VACUUM_MAX_BYTES (4 * MIB)
+
+/* SQLite searches its list of free pages for each page that it gives back, which takes minutes once a gigabyte is
+ * free. So this much is given back before anything else frees more. */
+#define VACUUM_FIRST_BYTES (16 * MIB)
 
 /* A backlog of old data arrives bit by bit, and is better sealed as one segment. So a segment that has just been
  * written to is left alone for a grace period, which is a small fraction of the policy's times. */
@@ -292,7 +296,7 @@ static bool begin_pass(struct store *store, void *context, struct error *err)
 
     segment_cache_evict(&store->segments);
     bool may_clean_up = time_monotonic_ms() >= maintenance->clean_up_due_ms;
-    pass->has_worked = may_clean_up && store_upgrade_step(store);
+    pass->has_worked = may_clean_up && (store_vacuum(store, VACUUM_FIRST_BYTES) || store_upgrade_step(store));
     if (pass->has_worked)
         return true;
     choose_action(store, pass);

@@ -61,5 +61,6 @@ def main() -> None:
             spans.append(write_hour(path, first + 3600 * hour, stacks, dice))
             db.load(path)
         measure(db, "plain", spans[9])
-        db.compact("--seal-after", "0s")
+        sealing = run_once(BINARY, "compact", "--db", db, "--seal-after", "0s")
+        print(f"sealed in {duration(sealing.seconds)} of CPU", flush=True)
         measure(db, "sealed", spans[9])
