@@ -239,11 +239,12 @@ static bool read_list_item(void *context, struct bytes key, struct error *err)
 
 static const ProtobufCFieldDescriptor *find_field(const ProtobufCMessageDescriptor *type, struct bytes key)
 {
-    for (const ProtobufCFieldDescriptor *field = type->fields; key.size && field < type->fields + type->n_fields;
-         field++)
+    for (size_t i = 0; key.size && i < type->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &type->fields[i];
         if (*key.data == (uint8_t)*field->name &&
             (bytes_equal(key, bytes_of(field->name)) || bytes_equal(key, bytes_of(camel_case(field->name).text))))
             return field;
+    }
     return NULL;
 }
 

@@ -56,8 +56,6 @@ static void make_call(const struct querier_call *call, struct bytes input, enum 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     for (size_t i = 0; i < querier_call_count; i++) {
-        if (!querier_calls[i].request_type->n_fields) /* No input reaches its answer. */
-            continue;
         make_call(&querier_calls[i], (struct bytes){data, size}, ENCODING_PROTO);
         make_call(&querier_calls[i], (struct bytes){data, size}, ENCODING_JSON);
     }
