@@ -165,11 +165,13 @@ static void add_profile(struct writer *writer, const struct run *run, struct sam
     profile->time_unix_nano = to_ns(run->span.from_ms);
     profile->duration_nano = to_ns(run->span.to_ms) - profile->time_unix_nano;
     profile->profile_id = new_id(writer, run);
-    /* A receiver may multiply counts by their period, and must not get the same time from two profiles. */
-    profile->period = of_counts ? 0 : run->period_ns;
-    profile->period_type =
-        new_type(writer, profile->period ? (struct sample_type){text_of(writer, run->series->event), "nanoseconds"}
-                                         : (struct sample_type){"", ""});
+    /* A receiver may multiply counts by their period, and must not get the same time from two profiles. Pyroscope
+     * names a profile after its period type, and refuses one with no period. So the others have a period of one event.
+     */
+    bool has_period = run->period_ns && !of_counts;
+    profile->period = has_period ? run->period_ns : 1;
+    profile->period_type = new_type(
+        writer, (struct sample_type){text_of(writer, run->series->event), has_period ? "nanoseconds" : "count"});
     if (run->series->kind != KIND_CUMULATIVE) {
         *kind = otlp_dictionary_attribute(&writer->dictionary, OTLP_KIND, kind_names[run->series->kind]);
         profile->attribute_indices = kind;

@@ -295,6 +295,10 @@ def test_a_real_collector_sends_and_receives_equal_totals_attributes_and_links(
     wait_for(lambda: received().total() >= wanted.total())
     wait_until_sent(db)
     assert (received(), db.reasons()) == (wanted, [])
+    # Pyroscope refuses a profile that has no period, whatever its type.
+    resources = [item for message in sink.requests for item in json.loads(message.body)["resourceProfiles"]]
+    periods = {int(profile["period"]) for item in resources for profile in item["scopeProfiles"][0]["profiles"]}
+    assert periods == {1, 50_000_000}
 
 
 def test_real_profiles_pass_through_a_real_collector_unchanged(db, hub, start_daemon, start_collector):

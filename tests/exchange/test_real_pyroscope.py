@@ -24,6 +24,7 @@ from querier_replies import exemplars_of, labels_of, points_of, sides_of, stacks
 
 URL = os.environ.get("STACKWELL_TEST_PYROSCOPE_URL")
 CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
+CPU_OVER_OTLP = "cpu:cpu:nanoseconds:cpu:nanoseconds"  # This is its name for OTLP profiles in nanoseconds.
 
 pytestmark = pytest.mark.skipif(not URL, reason="needs STACKWELL_TEST_PYROSCOPE_URL")
 
@@ -41,8 +42,11 @@ def compare_totals(db, ask_querier):
     def total_there(service):
         span = {"start": int(time.time() - 6 * 3600) * 1000, "end": int(time.time()) * 1000}
         selector = f'{{service_name="{service}"}}'
-        reply = ask_querier(URL, "SelectMergeStacktraces", profile_typeID=CPU, label_selector=selector, **span)
-        return int(reply.get("flamegraph", {}).get("total", 0))
+        replies = [
+            ask_querier(URL, "SelectMergeStacktraces", profile_typeID=kind, label_selector=selector, **span)
+            for kind in (CPU, CPU_OVER_OTLP)
+        ]
+        return sum(int(reply.get("flamegraph", {}).get("total", 0)) for reply in replies)
 
     def compare(since=0):
         query = f"SELECT service, sum(value_ns) FROM profiles WHERE event = 'cpu' AND end_time > {since} GROUP BY 1"
@@ -66,10 +70,11 @@ def discarded_count(reason):
     return int(sum(map(float, counts)))
 
 
-def test_it_gives_the_same_totals_back(db, run, start_daemon, compare_totals):
+@pytest.mark.parametrize("protocol", ["pyroscope", "otlp"])
+def test_it_gives_the_same_totals_back(db, run, start_daemon, compare_totals, protocol):
     for name, path in {"go": "go126-cpu.pb.gz", "jvm": "jdk17.jfr.gz"}.items():
         db.load("--service", f"{name}-{run}", "--time", "-1m", DATA / path)
-    forward_all(db, start_daemon)
+    forward_all(db, start_daemon, [{"protocol": protocol}])
     assert "not_forwarded" not in db.reasons()
     compare_totals()
 
