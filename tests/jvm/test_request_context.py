@@ -50,10 +50,10 @@ def test_a_context_gives_the_labels_that_are_asked_for_and_its_ids(db, start_dae
     chunk = Chunk()
     for context, trace in ((1, (0, 0)), (2, (1, 2**63)), (99, (0, 0))):
         chunk.add("profiler.Malloc", 1, f"App.f{context}", 8, context, *trace)
-    labels = labels_snapshot({1: {"route": "/a", "user": "u", "profile_id": "1f"}, 2: {"route": "/b"}})
+    labels = labels_snapshot({1: {"route": "/a", "user": "u", "profile_id": f"{31:016x}"}, 2: {"route": "/b"}})
     assert ingest(daemon, *form(jfr=chunk.build(PROFILER_TYPES), labels=pack(labels)), format="jfr").status == 200
     assert db.rows("SELECT stack, attributes FROM samples ORDER BY 1") == [
-        ("App.f1", '{"route":"/a","span_id":"1f"}'),
+        ("App.f1", '{"route":"/a","span_id":"000000000000001f"}'),
         ("App.f2", '{"route":"/b","trace_id":"00000000000000018000000000000000"}'),
         ("App.f99", "{}"),
     ]
