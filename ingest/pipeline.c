@@ -49,13 +49,14 @@ static bool deliver(struct store *store, struct batch *batch, struct error *err)
 static bool write_batches(struct store *store, void *context, struct error *err)
 {
     struct batch *first = context;
+    struct feed *feed = first->feed;
 
     for (struct batch *batch = first; batch; batch = batch->next) {
-        batch->feed = first->feed;
+        batch->feed = feed;
         if ((batch->prepare && !batch->prepare(store, batch, err)) || (batch->profile && !deliver(store, batch, err)))
             return false;
     }
-    health_buffer_write(&first->feed->health, store);
+    health_buffer_write(&feed->health, store);
     return true;
 }
 

@@ -239,9 +239,11 @@ void otlp_dictionary_describe(struct otlp_dictionary *dictionary, const struct s
 
     if (context)
         fill_context(dictionary, sample, context);
-    if (dictionary->arena->failure)
+    else if (!dictionary->arena->failure)
+        context = dictionary->contexts.items[position].message;
+    if (!context || dictionary->arena->failure)
         return;
-    *out = *(Otlp__Sample *)dictionary->contexts.items[position].message;
+    *out = *context;
     out->stack_index = add_stack(dictionary, sample->node);
 }
 

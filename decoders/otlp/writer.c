@@ -166,8 +166,7 @@ static void add_profile(struct writer *writer, const struct run *run, struct sam
     profile->duration_nano = to_ns(run->span.to_ms) - profile->time_unix_nano;
     profile->profile_id = new_id(writer, run);
     /* A receiver may multiply counts by their period, and must not get the same time from two profiles. Pyroscope
-     * names a profile after its period type, and refuses one with no period. So the others have a period of one event.
-     */
+     * names a profile after its period type, and refuses one with no period. So the others get a period of 1. */
     bool has_period = run->period_ns && !of_counts;
     profile->period = has_period ? run->period_ns : 1;
     profile->period_type = new_type(

@@ -116,8 +116,7 @@ static Pyro__Exemplar *make_exemplar(const struct chart *chart, const struct win
 
     if (!exemplar)
         return NULL;
-    /* Drilldown opens a span by asking for the millisecond that starts at this time, and the window must end in that.
-     */
+    /* Drilldown opens a span by asking for the millisecond after this time, so the window must end in that. */
     exemplar->timestamp = item->end_ms - 1;
     exemplar->profile_id = (char *)profile_id_of(item->series_key, item->end_ms, &chart->dataset->arena);
     exemplar->span_id = (char *)item->span_id;

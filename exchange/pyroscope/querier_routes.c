@@ -214,8 +214,7 @@ static enum MHD_Result handle_render(struct request *request)
 
 void pyroscope_add_querier_routes(struct server *server)
 {
-    /* Drilldown calls services of these packages. The last two have routes only to say that they are not implemented.
-     */
+    /* Drilldown calls services of these packages. The last two only answer that they are not implemented. */
     static const char *const packages[] = {"/querier.v1.", "/settings.v1.", "/capabilities.v1.", "/adhocprofiles.v1.",
                                            "/vcs.v1."};
 
