@@ -139,12 +139,24 @@ const char *pprof_event_of_sample_type(const char *name, bool *is_count)
     return NULL;
 }
 
-const char *pprof_sample_types_of_event(const char *event, const char **count_type)
+static const struct event_type *written_type(const char *event)
 {
     const struct event_type *type = event_type_find(event);
 
-    if (type && type->pprof_written_as)
-        type = event_type_find(type->pprof_written_as);
+    return type && type->pprof_written_as ? event_type_find(type->pprof_written_as) : type;
+}
+
+bool pprof_writes_as_counter(const char *event)
+{
+    const struct event_type *type = written_type(event);
+
+    return type && type->is_counter_in_pprof;
+}
+
+const char *pprof_sample_types_of_event(const char *event, const char **count_type)
+{
+    const struct event_type *type = written_type(event);
+
     *count_type = type && type->pprof[0].count_types[0] ? type->pprof[0].count_types[0] : "samples";
-    return type ? type->pprof[0].value_type : event;
+    return type && type->pprof[0].value_type ? type->pprof[0].value_type : event;
 }

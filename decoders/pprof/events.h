@@ -40,3 +40,5 @@ size_t pprof_events_plan(const struct pprof_header *header, const struct decode_
 const char *pprof_event_of_sample_type(const char *name, bool *is_count);
 /* Returns the sample type under which an event's values are written, and sets `count_type` to that of its counts. */
 const char *pprof_sample_types_of_event(const char *event, const char **count_type);
+/* Returns whether the event is written under a sample type that Go keeps as a lifetime counter. */
+bool pprof_writes_as_counter(const char *event);

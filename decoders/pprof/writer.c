@@ -219,20 +219,25 @@ static void put_types_of_go(struct profile_writer *writer, bool is_sampled_time)
     writer->has_values = true;
 }
 
+/* Go states the end of a profile that it makes from snapshots, and a timed profiler states its start. Readers tell the
+ * two apart by the sample types, as ingest/kinds.c does. */
+static bool states_its_start(const struct pprof_export *export)
+{
+    return event_is_sampled_time(export->event) ||
+           (!export->type && export->kind == KIND_DELTA && !pprof_writes_as_counter(export->event));
+}
+
 static void put_header(struct profile_writer *writer)
 {
     const struct pprof_export *export = writer->export;
-    bool is_sampled_time = event_is_sampled_time(export->event);
+    int64_t time_ms = states_its_start(export) ? export->range.from_ms : export->range.to_ms;
 
     if (export->type)
         put_given_types(writer, export->type);
     else
-        put_types_of_go(writer, is_sampled_time);
+        put_types_of_go(writer, event_is_sampled_time(export->event));
     pprof_encode_number(&writer->encoder, PPROF_PERIOD, export->period_ns);
-    /* Go's convention is that a CPU profile states its start, and any other its end. Only a delta has a duration. */
-    pprof_encode_number(
-        &writer->encoder, PPROF_TIME_NANOS,
-        clamp_to_int64((int128_t)(is_sampled_time ? export->range.from_ms : export->range.to_ms) * NS_PER_MS));
+    pprof_encode_number(&writer->encoder, PPROF_TIME_NANOS, clamp_to_int64((int128_t)time_ms * NS_PER_MS));
     pprof_encode_number(&writer->encoder, PPROF_DURATION_NANOS,
                         export->kind == KIND_DELTA ? clamp_to_int64((int128_t) export->observed_ms * NS_PER_MS) : 0);
     pprof_encode_number(&writer->encoder, PPROF_COMMENT, text(writer, export->comment));
