@@ -193,6 +193,7 @@ static bool export_otlp(struct report_run *run, struct error *err)
         .samples = list.profile.samples.items,
         .sample_count = list.profile.samples.count,
         .id = "export",
+        .has_empty_profiles = true,
     };
     if (!otlp_write(&export, arena, &file, err))
         return false;

@@ -256,10 +256,10 @@ bool otlp_write(const struct otlp_export *export, struct arena *arena, struct by
         window = find_run(export, window, &run);
         for (; sample < export->sample_count && export->samples[sample].window < window; sample++)
             run.sample_count++;
-        if (run.sample_count) {
+        if (run.sample_count)
             run.samples = &export->samples[sample - run.sample_count];
+        if (run.sample_count || export->has_empty_profiles)
             add_run(&writer, &run);
-        }
     }
     end_resource(&writer);
     request.resource_profiles = writer.resources.items;

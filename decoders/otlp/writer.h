@@ -13,7 +13,10 @@ struct otlp_export {
     const struct sample *samples; /* They are in the order of their windows. */
     size_t sample_count;
     const char *id; /* The ids of the profiles are made from this, their series and their times. */
+    /* A window with no samples counts towards a rate, so a file has it as an empty profile. Without this flag it is
+     * left out, unless it adds to the time of its neighbours. */
+    bool has_empty_profiles;
 };
 
-/* The result lives in `arena`. A window with no samples is left out, unless it adds to the time of its neighbours. */
+/* The result lives in `arena`. */
 bool otlp_write(const struct otlp_export *export, struct arena *arena, struct bytes *out, struct error *err);

@@ -212,6 +212,8 @@ def test_a_timeline_shows_rates_holes_and_gaps(db, file):
         ("jdk17.jfr.gz", "cpu", "ns"),
         ("jdk17.jfr.gz", "lock", "ns"),
         ("ap-cpu-alloc-lock.jfr.gz", "alloc", "b"),
+        ("tomcat-incidents.jfr.gz", "io", "ns"),
+        ("tomcat-incidents.jfr.gz", "wait", "ns"),
     ],
 )
 def test_go_tool_pprof_reads_an_export_with_the_same_values(db, tmp_path, name, event, unit):
@@ -223,6 +225,18 @@ def test_go_tool_pprof_reads_an_export_with_the_same_values(db, tmp_path, name, 
         != {}
     )
     assert own_top(tmp_path / "out.pb.gz") == own_top("--db", db, "--event", event, "--unit", unit)
+
+
+@pytest.mark.parametrize("file_format", ["pprof", "otlp"])
+@pytest.mark.parametrize("name", ["tomcat-incidents.jfr.gz", "ap-live-nativemem.jfr.gz"])
+def test_an_export_of_any_event_is_read_back_with_its_total_and_its_time(db, tmp_path, name, file_format):
+    db.load(DATA / name)
+    for event, kind in db.rows("SELECT DISTINCT event, kind FROM samples"):
+        stackwell("export", "--db", db, "--event", event, "--format", file_format, "-o", tmp_path / "out")
+        unit = ["--unit", "ns"] if event in ("cpu", "wall") else []
+        wanted, exported = report("top", "--db", db, "--event", event, *unit), report("top", tmp_path / "out", *unit)
+        keys = ["total", "from", "to", "observed_seconds"] if kind == "delta" else ["total"]
+        assert {key: exported[key] for key in keys} == {key: wanted[key] for key in keys}, event
 
 
 def test_an_export_keeps_lines_addresses_and_inlining(db, tmp_path):
