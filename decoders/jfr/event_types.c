@@ -7,9 +7,10 @@
 #include "core/attributes.h"
 #include "decoders/jfr/state.h"
 
-#define OBJECT_COUNT_FIELDS                                                                         \
-    {                                                                                               \
-        [SLOT_WEIGHT] = "totalSize", [SLOT_FALLBACK_WEIGHT] = "count", [SLOT_CLASS] = "objectClass" \
+#define OBJECT_COUNT_FIELDS                                                                     \
+    {                                                                                           \
+        [SLOT_WEIGHT] = "totalSize", [SLOT_FALLBACK_WEIGHT] = "count", [SLOT_VARIANT] = "gcId", \
+        [SLOT_CLASS] = "objectClass"                                                            \
     }
 
 static const struct rule {

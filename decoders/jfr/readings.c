@@ -24,6 +24,20 @@ void jfr_note_reading(struct jfr_pass *pass, enum reading_sort sort, int64_t tim
         array_add(&chunk->arena, &chunk->readings[sort], reading);
 }
 
+int64_t jfr_census_time_ns(struct jfr_pass *pass, uint64_t gc_id, int64_t time_ns)
+{
+    struct jfr_chunk *chunk = pass->chunk;
+    size_t known = chunk->censuses.count;
+    uint32_t id = table_intern(&chunk->arena, &chunk->censuses, &gc_id);
+
+    if (id == NO_ID)
+        return time_ns;
+    if (id != known)
+        return jfr_pass_time_ns(pass, &(struct jfr_reading){chunk->censuses.items[id].time_ns});
+    chunk->censuses.items[id].time_ns = own_time_ns(pass, time_ns);
+    return time_ns;
+}
+
 static int compare_times(const void *left, const void *right)
 {
     return COMPARE(((const struct jfr_reading *)left)->time_ns, ((const struct jfr_reading *)right)->time_ns);

@@ -243,6 +243,8 @@ static void add_to_snapshot(struct jfr_pass *pass, struct jfr_event_type *type, 
     int64_t count =
         type->plan.fields[SLOT_FALLBACK_WEIGHT] ? (int64_t)MIN(values[SLOT_FALLBACK_WEIGHT], UINT32_MAX) : 1;
 
+    if (type->plan.fields[SLOT_VARIANT])
+        time_ns = jfr_census_time_ns(pass, values[SLOT_VARIANT], time_ns);
     values[SLOT_VARIANT] = (uint64_t)divide_up(time_ns, NS_PER_MS);
     time_ns = (int64_t)values[SLOT_VARIANT] * NS_PER_MS;
     jfr_note_reading(pass, reading_sort_of_gauge(type->role), time_ns, 0);

@@ -145,6 +145,12 @@ struct inflated_sample {
     bool is_pending; /* No part has counted it yet. */
 };
 
+/* The count of the heap's objects that one garbage collection made. */
+struct heap_census {
+    uint64_t gc_id;
+    int64_t time_ns; /* It is that of the first event, by the chunk's own clock. */
+};
+
 /* Which calls a reader has had. It serves only to assert the order that chunk.h prescribes. */
 enum jfr_phase { PHASE_NEW, PHASE_PREPARED, PHASE_INHERITED, PHASE_READ, PHASE_FAILED };
 
@@ -171,6 +177,7 @@ struct jfr_chunk {
     bool leaves_cpu_to_jdk;        /* jfr_read's `jdk_sampled_until_ns` covers the chunk. */
     /* These have each reading that the reader has seen, whether it counts or not. */
     ARRAY(struct jfr_reading) readings[READING_SORT_COUNT];
+    TABLE(struct heap_census) censuses;
     TABLE(struct allocated_total) allocated_totals;
     TABLE(struct inflated_sample) inflated_samples;
     struct jfr_pass *prepared; /* It is the pass that jfr_chunk_prepare() has begun, or NULL. */
@@ -320,6 +327,9 @@ void jfr_note_allocated_total(struct jfr_chunk *chunk, const struct jfr_event_ty
 void jfr_note_metric(struct jfr_pass *pass, const struct jfr_event_type *type, struct bytes body, int64_t duration_ns);
 /* Keeps a reading for jfr_reading_before(). */
 void jfr_note_reading(struct jfr_pass *pass, enum reading_sort sort, int64_t time_ns, int64_t value);
+/* Returns the time of the census that an event with this time belongs to. JDK 17 reads the clock anew for each class,
+ * so only the id of the collection shows which events belong together. */
+int64_t jfr_census_time_ns(struct jfr_pass *pass, uint64_t gc_id, int64_t time_ns);
 
 static inline int64_t jfr_pass_time_ns(const struct jfr_pass *pass, const struct jfr_reading *reading)
 {

@@ -29,7 +29,7 @@ def jfr() -> list[bytes]:
     measured.raw("jdk.CPUInformation", 0, b"\2").raw("jdk.GCPhasePause", 1, b"\7").raw("jdk.ResidentSetSize", 1, b"\7")
     for time in (1, 2):
         measured.raw("jdk.CPULoad", time, b"\x3e" * 8).raw("jdk.ContainerCPUThrottling", time, bytes([time]))
-        measured.raw("jdk.ObjectCount", time, b"\1\2\3").add("profiler.Malloc", time, "A.b", 8, 1, 2, 3)
+        measured.raw("jdk.ObjectCount", time, b"\7\1\2\3").add("profiler.Malloc", time, "A.b", 8, 1, 2, 3)
     built.append(measured.add("datadog.ExecutionSample", 1, "A.b", 5).build(TYPES | MORE_TYPES))
     return [*built, busy.build(), busy.build() + Chunk(10).cpu(11).build(), *real("ap-killed*", "jdk17-live2*")]
 

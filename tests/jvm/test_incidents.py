@@ -212,7 +212,9 @@ def test_old_objects_whose_threads_have_ended_leave_no_gap(run):
 def test_a_leak_is_named_by_its_class(run, db):
     counts = [e for e in run.events["jdk.ObjectCountAfterGC"] if e["objectClass"]["name"] == "Shop$Session"]
     leaked = next(e for e in counts if e["count"] == 800_000)
-    taken = jvms.unix_time(leaked["startTime"])
+    taken = min(
+        jvms.unix_time(e["startTime"]) for e in run.events["jdk.ObjectCountAfterGC"] if e["gcId"] == leaked["gcId"]
+    )
     healthy = min(
         jvms.unix_time(e["startTime"]) for e in ended_during(run, "healthy", run.events["jdk.ObjectCountAfterGC"])
     )

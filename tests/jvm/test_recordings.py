@@ -112,10 +112,10 @@ def test_async_profiler_gives_what_the_jdk_reads(file):
     assert report("top", path, "--event", "native_alloc")["total"] == sum(e["size"] for e in events["profiler.Malloc"])
 
 
-def count_objects(chunk, name, time, **sizes):
+def count_objects(chunk, name, time, gc_id=None, **sizes):
     for owner, size in sizes.items():
         java_class = chunk.constant("java.lang.Class", chunk.constant("Symbol", string(owner)))
-        chunk.raw(name, time, java_class + number(size // 10) + number(size))
+        chunk.raw(name, time, number(gc_id or time) + java_class + number(size // 10) + number(size))
     return chunk
 
 
@@ -143,12 +143,26 @@ def test_a_heap_snapshot_stands_for_the_time_since_the_last_in_any_chunk(db, fil
         ]
 
 
-def test_a_snapshot_that_two_polls_share_is_one(db, file):
+def test_the_classes_of_one_collection_are_one_snapshot_though_their_times_differ(db, file):
+    chunk = count_objects(Chunk(0, 100), "jdk.ObjectCount", 40, gc_id=1, Cart=10)
+    count_objects(chunk, "jdk.ObjectCount", 50, gc_id=2, Order=50)
+    count_objects(chunk, "jdk.ObjectCount", 51, gc_id=2, Cart=900)
+    count_objects(chunk, "jdk.ObjectCount", 52, gc_id=3, Cart=20)
+    db.load(file(chunk.build(ALL_TYPES)))
+    assert db.rows(f"SELECT end_time - {NOON}, value FROM profiles WHERE event = 'heap' ORDER BY 1") == [
+        (40, 10),
+        (50, 950),
+        (52, 20),
+    ]
+
+
+@pytest.mark.parametrize("later_time", [50, 51])
+def test_a_snapshot_that_two_polls_share_is_one(db, file, later_time):
     chunk = count_objects(Chunk(0, 100), "jdk.ObjectCount", 40, Cart=10)
     count_objects(chunk, "jdk.ObjectCount", 50, Cart=100)
     early = chunk.build(ALL_TYPES)
     # The second copy has all the bytes of the first, and then one more event.
-    more = count_objects(Chunk(0, 100), "jdk.ObjectCount", 50, Cart=50).body
+    more = count_objects(Chunk(0, 100), "jdk.ObjectCount", later_time, gc_id=50, Cart=50).body
     late = early[:8] + (len(early) + len(more)).to_bytes(8, "big") + early[16:] + more
     db.load(file(early[:64] + b"\1" + early[65:]))
     db.load(file(late))
