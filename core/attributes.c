@@ -9,9 +9,6 @@
 #include "core/scanner.h"
 #include "core/text.h"
 
-#define SPAN_ID_DIGITS 16
-#define TRACE_ID_DIGITS 32
-
 /* The labels in which tracers put ids. Under another name than ours, a value must look like an id to count as one. */
 static const struct id_label {
     const char *name, *key;

@@ -18,6 +18,10 @@
 #define ATTRIBUTE_SPAN_ID "span_id"
 #define ATTRIBUTE_TRACE_ID "trace_id"
 
+/* The ids of OpenTelemetry have so many hexadecimal digits. */
+#define SPAN_ID_DIGITS 16
+#define TRACE_ID_DIGITS 32
+
 /* One target or import can ask for so many keys, besides those that are kept by default. */
 #define ATTRIBUTES_MAX_REQUESTED 8
 /* A sample keeps at most this many attributes. */

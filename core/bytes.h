@@ -52,6 +52,15 @@ static inline bool bytes_start_with(struct bytes whole, const char *prefix)
     return whole.size >= start.size && memcmp(whole.data, start.data, start.size) == 0;
 }
 
+/* Removes the first `size` bytes from `rest`, or all of them if it has fewer, and returns them. */
+static inline struct bytes bytes_take(struct bytes *rest, size_t size)
+{
+    struct bytes taken = {rest->data, MIN(size, rest->size)};
+
+    *rest = (struct bytes){rest->data + taken.size, rest->size - taken.size};
+    return taken;
+}
+
 static inline bool string_list_has(struct string_list list, const char *text)
 {
     for (size_t i = 0; i < list.count; i++)

@@ -31,7 +31,7 @@ json_t *json_read_value(struct json_reader *reader, struct error *err)
     json_t *value = json_loadb((const char *)reader->rest.data, size, flags, &outcome);
     size_t used = MIN((size_t)outcome.position, size);
     if (value) {
-        reader->rest = (struct bytes){reader->rest.data + used, reader->rest.size - used};
+        bytes_take(&reader->rest, used);
     } else if (used == reader->rest.size) {
         error_format(err, ERROR_INPUT, "it is cut short");
     } else if (used == size) {

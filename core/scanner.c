@@ -6,29 +6,20 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* Removes the first `size` bytes from `text`, and returns them. */
-static struct bytes take(struct bytes *text, size_t size)
-{
-    struct bytes taken = {text->data, size};
-
-    *text = (struct bytes){text->data + size, text->size - size};
-    return taken;
-}
-
 bool scan_end(struct bytes *text)
 {
     while (text->size && isspace(*text->data))
-        take(text, 1);
+        bytes_take(text, 1);
     return !text->size;
 }
 
 struct bytes scan_until(struct bytes *text, char separator)
 {
     const uint8_t *found = memchr(text->data, separator, text->size);
-    struct bytes taken = take(text, found ? (size_t)(found - text->data) : text->size);
+    struct bytes taken = bytes_take(text, found ? (size_t)(found - text->data) : text->size);
 
     if (found)
-        take(text, 1);
+        bytes_take(text, 1);
     return taken;
 }
 
@@ -63,7 +54,7 @@ struct bytes scan_innermost_name(struct bytes *names)
             return (struct bytes){before.data + before.size, (size_t)(end - before.data) - before.size};
         }
     }
-    return take(names, names->size);
+    return bytes_take(names, names->size);
 }
 
 struct bytes scan_trimmed(struct bytes text)
@@ -81,7 +72,7 @@ struct bytes scan_last_word(struct bytes *text)
 
     while (start && !isspace(word.data[start - 1]))
         start--;
-    *text = scan_trimmed(take(&word, start));
+    *text = scan_trimmed(bytes_take(&word, start));
     return word;
 }
 
@@ -101,7 +92,7 @@ bool scan_is_made_of(struct bytes text, const char *characters)
 void scan_byte_order_mark(struct bytes *text)
 {
     if (bytes_start_with(*text, BYTE_ORDER_MARK))
-        take(text, strlen(BYTE_ORDER_MARK));
+        bytes_take(text, strlen(BYTE_ORDER_MARK));
 }
 
 bool scan_line(struct bytes *text, struct bytes *line)
@@ -112,8 +103,8 @@ bool scan_line(struct bytes *text, struct bytes *line)
         return false;
     while (size < text->size && text->data[size] != '\n' && text->data[size] != '\r')
         size++;
-    *line = scan_trimmed(take(text, size));
-    take(text, bytes_start_with(*text, "\r\n") ? 2 : MIN(text->size, 1));
+    *line = scan_trimmed(bytes_take(text, size));
+    bytes_take(text, bytes_start_with(*text, "\r\n") ? 2 : MIN(text->size, 1));
     return true;
 }
 
@@ -135,7 +126,7 @@ struct bytes scan_word(struct bytes *text)
     scan_end(text);
     while (size < text->size && !isspace(text->data[size]))
         size++;
-    return take(text, size);
+    return bytes_take(text, size);
 }
 
 bool scan_literal(struct bytes *text, const char *literal)
@@ -143,7 +134,7 @@ bool scan_literal(struct bytes *text, const char *literal)
     scan_end(text);
     if (!bytes_start_with(*text, literal))
         return false;
-    take(text, strlen(literal));
+    bytes_take(text, strlen(literal));
     return true;
 }
 
@@ -155,7 +146,7 @@ bool scan_decimal(struct bytes *text, int64_t *value)
     for (*value = 0; size < text->size && isdigit(text->data[size]); size++)
         if (__builtin_mul_overflow(*value, 10, value) || __builtin_add_overflow(*value, text->data[size] - '0', value))
             return false;
-    return take(text, size).size;
+    return bytes_take(text, size).size;
 }
 
 bool scan_signed(struct bytes *text, int64_t *value)
@@ -181,5 +172,5 @@ bool scan_hex(struct bytes *text, uint64_t *value)
             return false;
         *value = *value << 4 | (uint64_t)(digit <= '9' ? digit - '0' : tolower(digit) - 'a' + 10);
     }
-    return size > first && take(text, size).size;
+    return size > first && bytes_take(text, size).size;
 }

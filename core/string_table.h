@@ -31,3 +31,9 @@ static inline const char *string_table_get(const struct string_table *table, uin
 {
     return (const char *)table->strings.items[id].data;
 }
+
+/* Adds the text, and returns the table's own copy of it. That is empty if the arena fails. */
+static inline const char *string_table_keep(struct string_table *table, const char *text)
+{
+    return string_table_get(table, string_table_add(table, text));
+}

@@ -163,6 +163,14 @@ int text_compare_pointers(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
+bool text_starts_with_any(const char *text, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (bytes_start_with(bytes_of(text), prefixes[i]))
+            return true;
+    return false;
+}
+
 bool text_ends_with(const char *text, const char *suffix)
 {
     size_t length = strlen(text), suffix_length = strlen(suffix);

@@ -34,6 +34,7 @@ size_t text_width(const char *text);
 size_t text_distance(const char *a, const char *b);
 /* Compares two pointers to strings, for qsort(). */
 int text_compare_pointers(const void *left, const void *right);
+bool text_starts_with_any(const char *text, const char *const *prefixes, size_t count);
 bool text_ends_with(const char *text, const char *suffix);
 /* Returns the part of `path` after its last slash, or all of it if it has none. */
 const char *text_base_name(const char *path);

@@ -10,12 +10,8 @@
 static void add_parts(struct steps *steps, struct group_lists *lists, const struct selected_window *selected)
 {
     group_lists_add(lists, selected);
-    for (const struct counted_sample *first; (first = group_lists_take(lists));) {
-        struct amount total = {0};
-        for (const struct counted_sample *sample = first; sample; sample = group_lists_next(lists, sample))
-            amount_add(&total, sample->amount);
-        steps_add(steps, selected, first->group, total);
-    }
+    for (const struct counted_sample *first; (first = group_lists_take(lists));)
+        steps_add(steps, selected, first->group, group_lists_total(lists, first));
 }
 
 /* A window none of whose samples count is added as 0, or a gauge's mean would pass over it. */

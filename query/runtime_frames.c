@@ -1,7 +1,7 @@
 /* query/runtime_frames.c: a table of the starts of names, for Go, the JVM, and the native code below both. */
 #include "query/runtime_frames.h"
 
-#include "core/bytes.h"
+#include "core/text.h"
 
 static const char *const waiting_prefixes[] = {
     /* Go */
@@ -85,14 +85,6 @@ enum idleness function_idleness(const char *name)
     return string_list_has((struct string_list){idle_loops, COUNT_OF(idle_loops)}, name) ? IDLE_IF_WAITING : IDLE_NEVER;
 }
 
-static bool has_prefix(const char *name, const char *const *prefixes, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (bytes_start_with(bytes_of(name), prefixes[i]))
-            return true;
-    return false;
-}
-
 /* Go's packages io and net share their names with the top of Java's, as in io.netty.Channel.read. A function of Go has
  * a capital, a receiver or no further dot after its package. */
 static bool is_java_domain(const char *name)
@@ -106,8 +98,9 @@ static bool is_java_domain(const char *name)
 
 enum runtime_level function_runtime_level(const char *name)
 {
-    if (has_prefix(name, waiting_prefixes, COUNT_OF(waiting_prefixes)))
+    if (text_starts_with_any(name, waiting_prefixes, COUNT_OF(waiting_prefixes)))
         return RUNTIME_WAITING;
-    return has_prefix(name, library_prefixes, COUNT_OF(library_prefixes)) && !is_java_domain(name) ? RUNTIME_LIBRARY
-                                                                                                   : RUNTIME_NONE;
+    return text_starts_with_any(name, library_prefixes, COUNT_OF(library_prefixes)) && !is_java_domain(name)
+               ? RUNTIME_LIBRARY
+               : RUNTIME_NONE;
 }

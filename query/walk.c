@@ -438,3 +438,12 @@ const struct counted_sample *group_lists_take(struct group_lists *lists)
     *first = 0;
     return sample;
 }
+
+struct amount group_lists_total(const struct group_lists *lists, const struct counted_sample *first)
+{
+    struct amount total = {0};
+
+    for (const struct counted_sample *sample = first; sample; sample = group_lists_next(lists, sample))
+        amount_add(&total, sample->amount);
+    return total;
+}

@@ -120,6 +120,8 @@ bool group_lists_init(struct group_lists *lists, const struct walk *walk);
 void group_lists_add(struct group_lists *lists, const struct selected_window *selected);
 /* Removes the samples of one group and returns the first, or returns NULL if there are no more. */
 const struct counted_sample *group_lists_take(struct group_lists *lists);
+/* Returns the sum of `first` and the later samples of its group. */
+struct amount group_lists_total(const struct group_lists *lists, const struct counted_sample *first);
 
 /* Returns the next sample of the same group, or NULL. */
 static inline const struct counted_sample *group_lists_next(const struct group_lists *lists,

@@ -48,9 +48,7 @@ static void add_part(struct walk *walk, const struct profile *part)
                                    .end_ms = selected->window->end_ms};
         group_lists_add(&lists, selected);
         for (const struct counted_sample *first; (first = group_lists_take(&lists));) {
-            item.value = 0;
-            for (const struct counted_sample *sample = first; sample; sample = group_lists_next(&lists, sample))
-                item.value = add_saturating(item.value, sample->amount.value);
+            item.value = group_lists_total(&lists, first).value;
             visit_group((struct item_reader *)walk, item, first->group);
         }
     }

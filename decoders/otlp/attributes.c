@@ -60,9 +60,8 @@ static enum priority priority_of(const struct decode_options *options, const str
 {
     if (string_list_has(options->attributes, attribute->key))
         return PRIORITY_REQUESTED;
-    for (size_t i = 0; i < COUNT_OF(bookkeeping_prefixes); i++)
-        if (bytes_start_with(bytes_of(attribute->key), bookkeeping_prefixes[i]))
-            return PRIORITY_NEVER;
+    if (text_starts_with_any(attribute->key, bookkeeping_prefixes, COUNT_OF(bookkeeping_prefixes)))
+        return PRIORITY_NEVER;
     /* An attribute with a unit is a measurement, such as the size of an allocation. */
     bool splits_samples =
         attribute->has_unit ||

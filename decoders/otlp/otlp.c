@@ -99,22 +99,14 @@ static bool split_message(struct splitter *splitter, const Otlp__Request *reques
 
 /* Binary */
 
-static struct bytes take(struct bytes *rest, size_t size)
-{
-    struct bytes taken = {rest->data, MIN(size, rest->size)};
-
-    *rest = (struct bytes){rest->data + taken.size, rest->size - taken.size};
-    return taken;
-}
-
 /* Removes the key and the length of a resource or a dictionary, and returns that key. Returns 0 for anything else. */
 static uint8_t take_field_start(struct bytes *rest, uint64_t *length)
 {
-    uint8_t key = rest->size ? *take(rest, 1).data : 0;
+    uint8_t key = rest->size ? *bytes_take(rest, 1).data : 0;
 
     *length = 0;
     for (int shift = 0; (key == KEY_RESOURCE || key == KEY_DICTIONARY) && rest->size && shift < 64; shift += 7) {
-        uint8_t byte = *take(rest, 1).data;
+        uint8_t byte = *bytes_take(rest, 1).data;
         *length |= (uint64_t)(byte & 0x7f) << shift;
         if (byte < 0x80)
             return key;
@@ -146,7 +138,7 @@ static bool take_length_prefix(struct bytes *rest, size_t *length)
 
     if (rest->size < LENGTH_PREFIX_BYTES || *rest->data >= KEY_RESOURCE)
         return false;
-    memcpy(&prefix, take(rest, LENGTH_PREFIX_BYTES).data, sizeof prefix);
+    memcpy(&prefix, bytes_take(rest, LENGTH_PREFIX_BYTES).data, sizeof prefix);
     *length = be32toh(prefix);
     return true;
 }
@@ -174,7 +166,7 @@ static size_t find_message_end(struct bytes input)
             break;
         if (key == KEY_DICTIONARY && dictionary_end)
             return *input.data == KEY_DICTIONARY ? start : dictionary_end;
-        take(&rest, length);
+        bytes_take(&rest, length);
         if (key == KEY_DICTIONARY)
             dictionary_end = input.size - rest.size;
     }
@@ -191,7 +183,7 @@ static bool split_next_binary(struct splitter *splitter, struct bytes *rest, str
         return error_set(err, ERROR_INPUT, "an OTLP message is cut short");
 
     const Otlp__Request *request =
-        message_decode(&otlp__request__descriptor, take(rest, length), ENCODING_PROTO, &splitter->arena, err);
+        message_decode(&otlp__request__descriptor, bytes_take(rest, length), ENCODING_PROTO, &splitter->arena, err);
     if (!request && err->kind == ERROR_INPUT)
         error_format(err, ERROR_INPUT, "it is cut short, or a field has the wrong type");
     return split_message(splitter, request, err);

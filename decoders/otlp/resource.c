@@ -58,14 +58,6 @@ static const char *choose_name(const json_t *attributes, const char *const *keys
     return otherwise;
 }
 
-static bool is_lesser(const char *key)
-{
-    for (size_t i = 0; i < COUNT_OF(lesser_prefixes); i++)
-        if (bytes_start_with(bytes_of(key), lesser_prefixes[i]))
-            return true;
-    return false;
-}
-
 /* Adds the attributes that are lesser, or those that are not. Returns whether all of them fit. */
 static bool add_labels(json_t *labels, json_t *attributes, bool lesser, struct arena *arena)
 {
@@ -73,7 +65,7 @@ static bool add_labels(json_t *labels, json_t *attributes, bool lesser, struct a
 
     for (void *at = json_object_iter(attributes); at; at = json_object_iter_next(attributes, at)) {
         const char *key = json_object_iter_key(at), *value = labels_get(attributes, key);
-        if (is_lesser(key) != lesser ||
+        if (text_starts_with_any(key, lesser_prefixes, COUNT_OF(lesser_prefixes)) != lesser ||
             string_list_has((struct string_list){unlabelled_keys, COUNT_OF(unlabelled_keys)}, key))
             continue;
         if (strcmp(key, "service") == 0 || strcmp(key, "instance") == 0) /* Prometheus renames such labels too. */

@@ -3,22 +3,11 @@
  * Numbers that are 0 are left out of nested messages, as proto3 allows. The bare numbers are field numbers. */
 #include "decoders/pprof/encoder.h"
 
-#define VARINT_MAX_BYTES 10
-
-static size_t format_varint(uint8_t *out, uint64_t value)
-{
-    size_t size = 0;
-
-    for (; value >= 0x80; value >>= 7)
-        out[size++] = (uint8_t)(value | 0x80);
-    out[size++] = (uint8_t)value;
-    return size;
-}
+#include "core/leb128.h"
 
 static void put_varint(struct pprof_encoder *encoder, uint64_t value)
 {
-    if (array_reserve(encoder->arena, &encoder->out, VARINT_MAX_BYTES))
-        encoder->out.count += format_varint(encoder->out.items + encoder->out.count, value);
+    leb128_append(encoder->arena, &encoder->out, value);
 }
 
 static void put_number(struct pprof_encoder *encoder, size_t field_number, uint64_t value)
@@ -43,8 +32,8 @@ static size_t begin_bytes(struct pprof_encoder *encoder, size_t field_number)
 
 static void end_bytes(struct pprof_encoder *encoder, size_t start)
 {
-    uint8_t length[VARINT_MAX_BYTES];
-    size_t body_size = encoder->out.count - start, length_size = format_varint(length, body_size);
+    uint8_t length[LEB128_MAX_BYTES];
+    size_t body_size = encoder->out.count - start, length_size = leb128_write(length, body_size);
 
     if (encoder->arena->failure || !array_reserve(encoder->arena, &encoder->out, length_size))
         return;

@@ -125,7 +125,7 @@ static bool take_integer(struct bytes *text, int128_t *number)
 
     for (*number = 0; length < rest.size && isdigit(rest.data[length]) && *number <= UINT64_MAX; length++)
         *number = *number * 10 + (rest.data[length] - '0');
-    rest = (struct bytes){rest.data + length, rest.size - length};
+    bytes_take(&rest, length);
     if (!length || (is_quoted ? !scan_literal(&rest, "\"") : rest.size && strchr(".eE", *rest.data)))
         return false;
     *number = is_negative ? -*number : *number;

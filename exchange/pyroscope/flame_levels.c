@@ -8,6 +8,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "core/leb128.h"
 #include "query/tree_order.h"
 
 #define NAME_OF_OTHER "other"
@@ -167,19 +168,12 @@ bool flame_levels_make(struct flame_levels *levels, struct flame_tree *flame, si
     return arena_check(arena, err);
 }
 
-static void append_varint(struct arena *arena, byte_array *out, uint64_t number)
-{
-    for (; number > 0x7f; number >>= 7)
-        array_add(arena, out, (uint8_t)(number | 0x80));
-    array_add(arena, out, (uint8_t)number);
-}
-
 static void append_box(struct arena *arena, byte_array *out, const char *name, int64_t self, size_t callee_count)
 {
-    append_varint(arena, out, strlen(name));
+    leb128_append(arena, out, strlen(name));
     byte_array_append(arena, out, name, strlen(name));
-    append_varint(arena, out, (uint64_t)self);
-    append_varint(arena, out, callee_count);
+    leb128_append(arena, out, (uint64_t)self);
+    leb128_append(arena, out, callee_count);
 }
 
 bool flame_tree_encode(struct flame_tree *flame, size_t max_nodes, struct bytes *out, struct error *err)

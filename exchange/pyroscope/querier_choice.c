@@ -12,19 +12,19 @@
 #include <stdlib.h>
 
 #include "core/attributes.h"
+#include "core/scanner.h"
 #include "query/resolve.h"
 
 /* The ids become one regular expression, whose size PCRE2 limits. */
 #define MAX_IDS 500
-#define HEX_DIGITS "0123456789abcdefABCDEF"
 
 struct id_kind {
     const char *field, *key;
     size_t digits;
 };
 
-static const struct id_kind span_ids = {"span_selector", ATTRIBUTE_SPAN_ID, 16},
-                            trace_ids = {"trace_id_selector", ATTRIBUTE_TRACE_ID, 32};
+static const struct id_kind span_ids = {"span_selector", ATTRIBUTE_SPAN_ID, SPAN_ID_DIGITS},
+                            trace_ids = {"trace_id_selector", ATTRIBUTE_TRACE_ID, TRACE_ID_DIGITS};
 
 static void append(struct arena *arena, byte_array *text, const char *more)
 {

@@ -14,11 +14,6 @@ static bool measure(struct item_visitor *visitor, const struct window_item *item
     return true;
 }
 
-static const char *keep_text(struct grid *grid, const char *text)
-{
-    return string_table_get(&grid->strings, string_table_add(&grid->strings, text));
-}
-
 /* Items come in any order, so ties are broken in a way that does not depend on it. */
 static bool is_larger(const struct window_item *a, const struct window_item *b)
 {
@@ -37,7 +32,7 @@ static void keep_item(struct grid *grid, struct window_item *kept, const struct 
     *kept = *item;
     memset(kept->values, 0, sizeof kept->values);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = keep_text(grid, *texts[i]);
+        *texts[i] = string_table_keep(&grid->strings, *texts[i]);
 }
 
 static bool add_item(struct item_visitor *visitor, const struct window_item *item, struct error *err)

@@ -206,11 +206,6 @@ static int compare_sets(const void *left, const void *right)
     return order ? order : COMPARE(a->n_labels, b->n_labels);
 }
 
-static const char *keep_text(struct label_search *search, const char *text)
-{
-    return string_table_get(&search->found, string_table_add(&search->found, text));
-}
-
 static void collect_set(struct label_search *search, json_t *labels)
 {
     struct arena *arena = search->found.arena;
@@ -221,7 +216,8 @@ static void collect_set(struct label_search *search, json_t *labels)
         const char *name = json_object_iter_key(at);
         if (!search->names.count || string_list_has(search->names, name))
             array_add(arena, &kept,
-                      label_new(keep_text(search, name), keep_text(search, labels_get(labels, name)), arena));
+                      label_new(string_table_keep(&search->found, name),
+                                string_table_keep(&search->found, labels_get(labels, name)), arena));
     }
     if (!set || !kept.count || arena->failure)
         return;

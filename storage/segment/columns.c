@@ -8,12 +8,13 @@
 #include <xxhash.h>
 #include <zstd.h>
 
+#include "core/leb128.h"
+
 #define FORMAT_VERSION 2
 #define UNTAGGED_VERSION 1
 #define PREFIX_BYTES 9 /* The checksum and the version take this much. */
 /* A column that claims to be larger than this counts as damaged. */
 #define COLUMN_MAX_BYTES (1024 * MIB)
-#define VARINT_MAX_BYTES 10
 
 /* These settings compress well, but hold the compressor's memory to about 3 MiB. */
 static const struct {
@@ -23,11 +24,7 @@ static const struct {
 
 void column_put(struct arena *arena, byte_array *column, uint64_t number)
 {
-    if (!array_reserve(arena, column, VARINT_MAX_BYTES))
-        return;
-    for (; number >= 0x80; number >>= 7)
-        column->items[column->count++] = (uint8_t)(number | 0x80);
-    column->items[column->count++] = (uint8_t)number;
+    leb128_append(arena, column, number);
 }
 
 /* Returns the checksum that a part starts with, or 0 for an empty part. */
