@@ -65,6 +65,8 @@ def start_tomcat(home, folder, supplier_port, quota):
         *(quota.command() if quota else []),
         home / "bin/java",
         *("-XX:+UseG1GC", "-XX:ActiveProcessorCount=2", "-Xms512m", "-Xmx512m", "-Xlog:jfr+startup=off"),
+        # Incidents are timed by the system's clock, from which the processor's counter can drift by 2 ms a second.
+        *("-XX:+UnlockExperimentalVMOptions", "-XX:-UseFastUnorderedTimeStamps"),
         f"-XX:StartFlightRecording={settings},filename={folder}/whole.jfr",
         f"-XX:FlightRecorderOptions=repository={folder}/repository",
         *("-cp", classes, "Shop", folder / "tomcat", str(supplier_port)),
