@@ -25,7 +25,8 @@ def counts_by_the_jdk(home, recording):
     counts = collections.Counter()
     for name, events in jvms.read_events(recording, EVENTS, home).items():
         for event in events:
-            thread = event.get("sampledThread") or event["eventThread"]
+            # JDK 17 can sample the thread that runs the shutdown hooks without recording which thread that is.
+            thread = event.get("sampledThread") or event.get("eventThread") or {"javaName": "[unknown]"}
             counts[EVENTS[name], thread["javaName"] or thread["osName"]] += 1
     return dict(counts)
 
