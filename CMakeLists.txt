@@ -60,9 +60,10 @@ function(add_folder name)
     endif()
 endfunction()
 
-# Compiles the files that match `pattern` into `target`, declared in the header `name`.h.
+# Compiles the files that match `pattern`, and any that are listed after it, into `target`, declared in the header `name`.h.
 function(embed_files target name prefix pattern)
     file(GLOB inputs CONFIGURE_DEPENDS ${pattern})
+    list(APPEND inputs ${ARGN})
     set(output "${PROJECT_BINARY_DIR}/generated/${name}")
     add_custom_command(
         OUTPUT "${output}.c" "${output}.h"
@@ -102,7 +103,8 @@ add_folder(config USES core PACKAGES yaml-0.1)
 add_folder(ingest USES decoders storage remote)
 add_folder(query USES ingest)
 add_folder(report USES query PACKAGES nettle)
-embed_files(report report/web_files web_ "web/*")
+include(web/bundle.cmake)
+embed_files(report report/web_files web_ "web/pages/*" ${web_bundles})
 add_folder(server USES report PACKAGES zlib LAZY_PACKAGES libmicrohttpd)
 add_folder(sources USES ingest config)
 add_folder(exchange USES server)

@@ -40,12 +40,25 @@ bool time_is_plausible(int64_t time_ms, int64_t now_ms)
     return time_ms >= YEAR_2000_MS && time_ms <= now_ms + DAY_MS;
 }
 
+static _Thread_local struct time_zone thread_zone;
+
+void time_use_zone(struct time_zone zone)
+{
+    thread_zone = zone;
+}
+
 static struct tm local_fields(int64_t time_ms)
 {
     time_t seconds = -divide_up(-time_ms, SECOND_MS); /* This rounds down, also before 1970. */
     struct tm fields = {0};
 
-    localtime_r(&seconds, &fields);
+    if (!thread_zone.is_fixed) {
+        localtime_r(&seconds, &fields);
+        return fields;
+    }
+    seconds += thread_zone.offset_seconds;
+    gmtime_r(&seconds, &fields);
+    fields.tm_gmtoff = thread_zone.offset_seconds;
     return fields;
 }
 
@@ -135,30 +148,36 @@ static bool parse_zone(const char *at, int *offset_seconds)
     return !*at;
 }
 
+bool time_zone_parse(const char *text, struct time_zone *zone, struct error *err)
+{
+    zone->is_fixed = parse_zone(text, &zone->offset_seconds);
+    return zone->is_fixed || error_set(err, ERROR_INPUT, "\"%s\" is not an offset from UTC, such as +09:00", text);
+}
+
 struct calendar_time {
     struct tm fields;
     int fraction_ms;
-    bool has_zone;
-    int offset_seconds;
+    struct time_zone zone;
 };
 
 static int64_t calendar_ms(struct calendar_time time, int days_later)
 {
     time.fields.tm_mday += days_later;
     time.fields.tm_isdst = -1; /* mktime() is to find out whether daylight saving time applies. */
-    int64_t seconds = time.has_zone ? timegm(&time.fields) - time.offset_seconds : mktime(&time.fields);
+    int64_t seconds = time.zone.is_fixed ? timegm(&time.fields) - time.zone.offset_seconds : mktime(&time.fields);
     return seconds * SECOND_MS + time.fraction_ms;
 }
 
 static bool parse_calendar(const char *at, int64_t now_ms, int64_t *time_ms, enum time_form *form)
 {
-    struct calendar_time time = {.fields = local_fields(now_ms)};
+    struct calendar_time time = {.fields = local_fields(now_ms), .zone = thread_zone};
     bool has_date = take_date(&at, &time.fields);
 
     if ((!has_date || take(&at, " Tt")) && !take_clock(&at, &time.fields, &time.fraction_ms))
         return false;
-    time.has_zone = *at;
-    if (time.has_zone && !parse_zone(at, &time.offset_seconds))
+    bool states_zone = *at;
+    time.zone.is_fixed |= states_zone;
+    if (states_zone && !parse_zone(at, &time.zone.offset_seconds))
         return false;
 
     /* A time of day means its latest occurrence that is not after now. The search starts two days ahead, because the
@@ -167,7 +186,7 @@ static bool parse_calendar(const char *at, int64_t now_ms, int64_t *time_ms, enu
     while (!has_date && calendar_ms(time, days_later) > now_ms)
         days_later--;
     *time_ms = calendar_ms(time, days_later);
-    *form = !has_date ? TIME_LOCAL_CLOCK : time.has_zone ? TIME_EXACT : TIME_LOCAL;
+    *form = !has_date ? TIME_LOCAL_CLOCK : states_zone ? TIME_EXACT : TIME_LOCAL;
     return true;
 }
 
@@ -286,8 +305,9 @@ struct label time_zone_label(int64_t time_ms)
     struct label label = {"UTC"};
 
     if (fields.tm_gmtoff)
-        snprintf(label.text, sizeof label.text, "%.16s (%c%02ld:%02ld)", fields.tm_zone,
-                 fields.tm_gmtoff < 0 ? '-' : '+', minutes / 60, minutes % 60);
+        snprintf(label.text, sizeof label.text, thread_zone.is_fixed ? "%s%c%02ld:%02ld" : "%.16s (%c%02ld:%02ld)",
+                 thread_zone.is_fixed ? "UTC" : fields.tm_zone, fields.tm_gmtoff < 0 ? '-' : '+', minutes / 60,
+                 minutes % 60);
     return label;
 }
 

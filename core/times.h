@@ -67,6 +67,17 @@ int64_t time_since_boot_ms(void);
 /* Whether a time from a file can be believed: from the year 2000 up to a day after now. */
 bool time_is_plausible(int64_t time_ms, int64_t now_ms);
 
+/* A zone that is all zeros is the one that TZ names. */
+struct time_zone {
+    bool is_fixed;
+    int offset_seconds; /* A fixed zone is always so far ahead of UTC. */
+};
+
+/* Accepts "Z", "UTC", "+09", "+0900" and "+09:00". */
+bool time_zone_parse(const char *text, struct time_zone *zone, struct error *err);
+/* Sets the zone that the functions below take as the local one, for the calling thread only. */
+void time_use_zone(struct time_zone zone);
+
 /* Accepts "03:10", "2026-12-25 03:10", RFC 3339, Unix seconds, "-15m" and "now". `form` may be NULL. */
 bool time_parse(const char *text, int64_t now_ms, int64_t *time_ms, enum time_form *form, struct error *err);
 /* An end that is NULL is open. A time of day at one end takes its date from the other, so "23:50" to "00:10"
@@ -78,7 +89,7 @@ bool duration_parse(const char *text, int64_t *duration_ms, struct error *err);
 
 /* Formats a time in the local zone, such as "2026-12-25 03:10:00". */
 struct label time_label(int64_t time_ms);
-/* Names the local zone at that time, such as "UTC" or "CET (+01:00)". */
+/* Names the local zone at that time, such as "UTC", "CET (+01:00)" or "UTC+01:00". */
 struct label time_zone_label(int64_t time_ms);
 
 struct range_label {

@@ -77,6 +77,7 @@ bool config_read_file(struct config *config, const char *path, struct error *err
     bool ok = file_read_all(path, CONFIG_MAX_BYTES, &scratch, &text, err) && config_parse(config, path, text, err);
 
     arena_release(&scratch);
+    config->file = arena_printf(&config->snapshot->arena, "%s", path);
     return ok;
 }
 

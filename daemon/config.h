@@ -15,6 +15,7 @@
 
 struct config {
     struct config_snapshot *snapshot; /* It owns this struct, and all that this struct points to. */
+    const char *file;                 /* It is the name of the configuration file, or NULL if there is none. */
     const char *database;
     struct storage_policy policy;
     struct server_settings server;

@@ -16,6 +16,7 @@
 #include "daemon/budget.h"
 #include "daemon/metrics.h"
 #include "daemon/reload.h"
+#include "daemon/status.h"
 #include "daemon/systemd.h"
 #include "daemon/watchdog.h"
 #include "exchange/protocols.h"
@@ -139,6 +140,7 @@ static struct server *open_server(struct daemon *daemon, struct error *err)
     if (!server)
         return NULL;
     protocols_add_routes(server, daemon->collector && config->push.is_enabled ? &daemon->collector->receiver : NULL);
+    status_add_route(server, &daemon->watchdog);
     if (server_start(server, err))
         return server;
     server_free(server);

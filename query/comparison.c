@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 void comparison_init(struct comparison *comparison, const struct scope *base, const struct scope *now,
-                     struct view *view)
+                     struct view *view, bool by_share)
 {
-    *comparison = (struct comparison){.base = side_make(base, view), .now = side_make(now, view)};
+    *comparison = (struct comparison){.base = side_make(base, view, by_share), .now = side_make(now, view, by_share)};
 }
 
 bool comparison_plan(struct comparison *comparison, struct dataset *base, struct dataset *now, struct error *err)
@@ -122,6 +122,8 @@ bool comparison_finish(struct comparison *comparison, enum measure_kind ranked_b
 
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         side_end_hour(sides[i]);
+        if (!sides[i]->window_count && sides[i]->measures_shares)
+            return error_set(err, ERROR_INPUT, "the %s has no samples, so it has no shares", i ? "selection" : "base");
         if (!sides[i]->window_count) /* Its profiles state no duration. */
             return error_set(err, ERROR_INPUT, "the %s states no time that was observed, so it has no rate",
                              i ? "selection" : "base");

@@ -31,9 +31,10 @@ struct comparison {
     size_t test_count;             /* It is 0 if a side has too few windows. */
 };
 
-/* Borrows its arguments. The scopes must have the same event, kind and unit. */
+/* Borrows its arguments. The scopes must have the same event, kind and unit. With `by_share`, each value is a fraction
+ * of its side's total. */
 void comparison_init(struct comparison *comparison, const struct scope *base, const struct scope *now,
-                     struct view *view);
+                     struct view *view, bool by_share);
 /* Decides how long a measurement is. Call it before the sides are read from these datasets. */
 bool comparison_plan(struct comparison *comparison, struct dataset *base, struct dataset *now, struct error *err);
 /* Call it once, after both sides have been read. Fails if a side has no observed time. */

@@ -17,6 +17,7 @@ bool dataset_open_database(struct dataset *dataset, const char *path, const stru
 {
     ASSERT_MAY_BLOCK();
     *dataset = (struct dataset){.reader = reader_open(path, limits, err),
+                                .path = path,
                                 .arena.limit_bytes = limits->memory_bytes,
                                 .answer_arena.limit_bytes = limits->memory_bytes};
     return dataset->reader;

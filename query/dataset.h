@@ -18,6 +18,7 @@ struct known_catalog {
 struct dataset {
     struct consumer collector; /* It merges what the files hold into `files`. */
     struct reader *reader;     /* It is NULL for files. */
+    const char *path;          /* It is that of the database, and is borrowed. */
     /* If the caller sets this, what a database holds is symbolized as it is read. */
     struct command_symbolizer *symbolizer;
     struct arena arena;        /* Scopes live here too. */

@@ -185,27 +185,11 @@ static bool has_found_all(const struct key_search *search)
 static bool search_part(struct consumer *consumer, const struct profile *part, struct error *err)
 {
     struct key_search *search = (struct key_search *)consumer;
-    struct arena scratch = {0};
-    const bool *is_included = profile_filter_windows(part, &search->scope->filter, &scratch);
-    TABLE(uint64_t) seen = {0};
 
-    for (size_t i = 0; is_included && i < part->samples.count; i++) {
-        const struct sample *sample = &part->samples.items[i];
-        uint64_t kind = (uint64_t)part->windows.items[sample->window].series << 33 | (uint64_t)sample->attributes << 1 |
-                        (sample->thread != 0);
-        size_t known = seen.count;
-        struct sample_keys keys;
-        if (!is_included[sample->window] || table_intern(&scratch, &seen, &kind) != known)
-            continue;
-        sample_keys_open(&keys, part, profile_window_series(part, sample->window), sample, &scratch);
-        sample_keys_list(&keys, &search->found);
-        sample_keys_close(&keys);
-    }
+    if (!sample_keys_list_part(part, &search->scope->filter, &search->found, err))
+        return false;
     search->has_found_all = has_found_all(search);
-
-    bool ok = arena_check(&scratch, err) && arena_check(search->found.arena, err);
-    arena_release(&scratch);
-    return ok && !search->has_found_all;
+    return !search->has_found_all;
 }
 
 /* The index of ids tells whether there are any, which saves reading a segment to find out. */

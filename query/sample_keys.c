@@ -70,6 +70,31 @@ void sample_keys_close(struct sample_keys *keys)
     json_decref(keys->attributes);
 }
 
+bool sample_keys_list_part(const struct profile *part, const struct series_filter *filter, struct string_table *found,
+                           struct error *err)
+{
+    struct arena scratch = {0};
+    const bool *is_included = profile_filter_windows(part, filter, &scratch);
+    TABLE(uint64_t) seen = {0};
+
+    for (size_t i = 0; is_included && i < part->samples.count; i++) {
+        const struct sample *sample = &part->samples.items[i];
+        uint64_t kind = (uint64_t)part->windows.items[sample->window].series << 33 | (uint64_t)sample->attributes << 1 |
+                        (sample->thread != 0);
+        size_t known = seen.count;
+        struct sample_keys keys;
+        if (!is_included[sample->window] || table_intern(&scratch, &seen, &kind) != known)
+            continue;
+        sample_keys_open(&keys, part, profile_window_series(part, sample->window), sample, &scratch);
+        sample_keys_list(&keys, found);
+        sample_keys_close(&keys);
+    }
+
+    bool ok = arena_check(&scratch, err) && arena_check(found->arena, err);
+    arena_release(&scratch);
+    return ok;
+}
+
 bool key_is_about_threads(const char *key)
 {
     return strcmp(key, KEY_THREAD) == 0 || strcmp(key, KEY_THREAD_POOL) == 0;

@@ -27,6 +27,9 @@ bool sample_keys_series_has(const struct sample_keys *keys, const char *key);
 /* Adds each key that has a value to `found`. */
 void sample_keys_list(const struct sample_keys *keys, struct string_table *found);
 void sample_keys_close(struct sample_keys *keys);
+/* Adds the keys of all samples of the series that `filter` includes to `found`. */
+bool sample_keys_list_part(const struct profile *part, const struct series_filter *filter, struct string_table *found,
+                           struct error *err);
 
 bool key_is_about_threads(const char *key);
 /* Whether every series has the key. */

@@ -279,13 +279,17 @@ static void add_function_totals(struct side *side, const struct profile *part)
     }
 }
 
+static double window_total(const struct side *side, const struct selected_window *selected)
+{
+    return (double)selected->total.value *
+           (side->walk.scope->kind == KIND_GAUGE ? seconds_of(side, selected->observed) : 1);
+}
+
 /* Adds a window whose samples were not read to the totals. */
 static void add_window_total(struct side *side, const struct selected_window *selected)
 {
-    double value = (double)selected->total.value;
+    double value = window_total(side, selected);
 
-    if (side->walk.scope->kind == KIND_GAUGE)
-        value *= seconds_of(side, selected->observed);
     add_values(side, (struct row_key){0, COMPARISON_TOTAL}, 0, value, 0);
     if (selected->group && selected->group != NO_ID)
         add_values(side, (struct row_key){selected->group, COMPARISON_TOTAL}, 0, value, 0);
@@ -309,7 +313,7 @@ static void add_part(struct walk *walk, const struct profile *part)
             side->hour_end_ms = window->hour_end_ms;
         }
         series_t += seconds_of(side, selected->observed);
-        t = MAX(t, series_t);
+        t = side->measures_shares ? t + window_total(side, selected) : MAX(t, series_t);
         note_sample_size(side, selected);
         if (part->depth == READ_SAMPLES)
             group_lists_add(&measurer.samples, selected);
@@ -336,9 +340,9 @@ static bool can_add(const struct walk *walk, const struct selected_window *a, co
     return walk->scope->kind != KIND_GAUGE || b->weight == time_range_length_ms(b->observed);
 }
 
-struct side side_make(const struct scope *scope, struct view *view)
+struct side side_make(const struct scope *scope, struct view *view, bool measures_shares)
 {
-    return (struct side){.walk = walk_make(scope, view, add_part)};
+    return (struct side){.walk = walk_make(scope, view, add_part), .measures_shares = measures_shares};
 }
 
 /* Counts the hours in which a scope has data, until there are enough. */

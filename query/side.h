@@ -31,6 +31,8 @@ struct side {
     struct walk walk; /* Give all the parts to its consumer, and then call walk_finish(). */
     /* Each hour is one measurement, which members named `in_hour` add up. Otherwise each window is one. */
     bool measures_hours;
+    /* A measurement's total takes the place of its time, so that each rate is a share of the total. */
+    bool measures_shares;
     int64_t hour_end_ms;
     int64_t window_count;                     /* The windows that share a measurement in a short range count as one. */
     TABLE(struct process_time) process_times; /* The first is that of all series, whose `process` is 0. */
@@ -39,7 +41,7 @@ struct side {
 };
 
 /* Borrows its arguments. */
-struct side side_make(const struct scope *scope, struct view *view);
+struct side side_make(const struct scope *scope, struct view *view, bool measures_shares);
 /* Finds out whether the side has data in enough hours for each hour to be one measurement. */
 bool side_count_hours(const struct side *side, struct dataset *dataset, bool *are_enough, struct error *err);
 /* Makes each hour one measurement. Call it before the side is read. */

@@ -10,9 +10,16 @@
 #include "report/heading.h"
 #include "report/reports.h"
 
+enum { BY_SHARE };
+
+static const struct option diff_options[] = {
+    {OPTIONS_REPORT, "--by-share", REPORT_FLAG(own_flags[BY_SHARE]), "compare shares of the total, and not rates"},
+    {0},
+};
+
 static const char *const measure_names[MEASURE_KIND_COUNT] = {"self", "cum"};
 
-/* A level is a rate if the event is a delta, and otherwise a mean. */
+/* A level is a share if that was asked for. Otherwise it is a rate if the event is a delta, and else a mean. */
 static const char *level_text(const struct comparison *comparison, const struct output *output, double level)
 {
     const struct scope *scope = comparison->now.walk.scope;
@@ -20,6 +27,8 @@ static const char *level_text(const struct comparison *comparison, const struct 
 
     if (level == 0)
         return "0";
+    if (comparison->now.measures_shares)
+        return arena_printf(arena, "%.2f%%", 100 * level);
     if (scope->kind == KIND_DELTA)
         return arena_printf(arena, "%s", output_rate_label(scope, level).text);
     return arena_printf(arena, "%s", unit_label(level, scope->unit, output->unit).text);
@@ -48,12 +57,12 @@ static void write_footnote(const struct comparison *comparison, FILE *out)
     if (!comparison->test_count)
         fputs("No change is marked: each side needs at least 3 windows to show how much it varies.\n", out);
     else
-        fprintf(out, "* exceeds %s, allowing for %zu tests. Values are for one instance.\n",
+        fprintf(out, "* exceeds %s, allowing for %zu tests. Values are %s.\n",
                 MIN(comparison->base.window_count, comparison->now.window_count) < 3
                     ? "the noise of sampling (there are too few windows to show more)"
                 : comparison->now.measures_hours ? "the variation between hours"
                                                  : "the variation between windows",
-                comparison->test_count);
+                comparison->test_count, comparison->now.measures_shares ? "shares of the total" : "for one instance");
 }
 
 /* Only a table of groups has a column for them. */
@@ -125,7 +134,7 @@ static double level_number(const struct comparison *comparison, double level)
 {
     const struct scope *scope = comparison->now.walk.scope;
 
-    return scope->kind == KIND_DELTA ? level * output_rate(scope->unit, 1) : level;
+    return scope->kind == KIND_DELTA && !comparison->now.measures_shares ? level * output_rate(scope->unit, 1) : level;
 }
 
 static void write_json_change(struct json_writer *json, const char *key, const struct comparison *comparison,
@@ -158,7 +167,10 @@ static bool write_json(const struct comparison *comparison, const struct output 
     struct json_writer json = {output->out};
 
     json_open_object(&json, NULL);
-    json_write_string(&json, "unit", scope->kind == KIND_DELTA ? output_rate_unit(scope) : scope->unit);
+    json_write_string(&json, "unit",
+                      comparison->now.measures_shares ? "share"
+                      : scope->kind == KIND_DELTA     ? output_rate_unit(scope)
+                                                      : scope->unit);
     write_json_side(&json, "base", &comparison->base, output);
     write_json_side(&json, "now", &comparison->now, output);
     write_json_change(&json, "total", comparison, &comparison->total);
@@ -258,7 +270,7 @@ static bool run_diff(struct report_run *run, struct error *err)
             err))
         return false;
     run->scope.rate_is_cores &= run->other_scope.rate_is_cores;
-    comparison_init(comparison, &run->other_scope, &run->scope, &run->view);
+    comparison_init(comparison, &run->other_scope, &run->scope, &run->view, run->request->options->own_flags[BY_SHARE]);
     if (!comparison_plan(comparison, run->base_dataset, run->dataset, err) ||
         !report_read(run, run->base_dataset, &comparison->base.walk, err) ||
         !report_read(run, run->dataset, &comparison->now.walk, err))
@@ -281,6 +293,7 @@ const struct report diff_report = {
     .name = "diff",
     .help = "Compare two ranges, selections or files",
     .option_groups = OPTIONS_BASE | OPTIONS_FAIL_ABOVE | OPTIONS_GROUPS | OPTIONS_SORT | OPTIONS_LIMIT,
+    .options = diff_options,
     .formats = {AS_TEXT, AS_JSON, AS_CSV, END_OF_FORMATS},
     .prepare = prepare_diff,
     .run = run_diff,

@@ -26,6 +26,8 @@ const struct option report_option_table[] = {
      "charge each stack to its last frame outside the runtime"},
     {OPTIONS_REPORT, "--skip-idle", REPORT_FLAG(skip_idle), "leave out the threads of pools that wait for work"},
     {OPTIONS_API, "--threads", REPORT_FLAG(threads), "start each stack with its thread"},
+    {OPTIONS_API, "--zone", REPORT_TEXT("OFFSET", zone), "read and write times at this offset from UTC"},
+    {OPTIONS_API, "--prefer-time", REPORT_FLAG(prefer_time), "give samples as time, if their periods are known"},
     {OPTIONS_GROUPS, "--group-by", REPORT_TEXT("KEY,...", group_by),
      "split by service, instance, thread, thread_pool, a label or an attribute"},
     {OPTIONS_PRUNING, "--max-nodes", REPORT_TEXT("N", max_nodes),

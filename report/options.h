@@ -24,7 +24,7 @@ enum option_group {
     OPTIONS_GROUPS = 1 << 13,
     OPTIONS_PRUNING = 1 << 14,
     OPTIONS_TREE = 1 << 15, /* These choose which tree of a selection is shown. */
-    OPTIONS_API = 1 << 16,  /* Every report takes these over HTTP. The command line has its own rows for them. */
+    OPTIONS_API = 1 << 16,  /* Every report takes these over HTTP. The command line has its own ways for them. */
     OPTIONS_DISCOVER = 1 << 17,
     OPTIONS_ATTACH = 1 << 18,
 };
@@ -52,8 +52,8 @@ struct report_options {
     const char *event, *service, *select, *from, *to, *last, *sample_index;
     const char *base_from, *base_to, *base_select, *base_service;
     const char *by, *unit, *focus, *ignore, *hide, *format, *limit, *sort, *group_by;
-    const char *function, *max_nodes, *path;
-    bool mean, short_names, skip_runtime, skip_idle, threads, inverted;
+    const char *function, *max_nodes, *path, *zone;
+    bool mean, short_names, skip_runtime, skip_idle, threads, inverted, prefer_time;
     /* These hold the options that only one report has. That report numbers them with an enum of its own. */
     const char *own_text[REPORT_MAX_OWN_OPTIONS];
     bool own_flags[REPORT_MAX_OWN_OPTIONS];

@@ -24,6 +24,7 @@
     ROW(export_report)       \
     ROW(tree_report)         \
     ROW(series_report)       \
+    ROW(keys_report)         \
     ROW(targets_report)
 
 #define DECLARATION(name) extern const struct report name;
@@ -128,7 +129,7 @@ bool report_resolve(struct report_run *run, struct resolve_rules rules, struct e
 
     if (sample_index && !dataset_choose_column(run->dataset, sample_index, selection, err))
         return false;
-    selection->prefers_time = rules.prefers_time;
+    selection->prefers_time = rules.prefers_time || run->request->options->prefer_time;
     selection->wants_steps = rules.wants_steps;
     run->wants_counts = selection->use_counts;
     if (rules.reads_values)

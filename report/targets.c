@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "report/reports.h"
+#include "storage/lock.h"
 
 /* Formats a time as SQLite's datetime() does for the `at` column of the views. */
 static struct label utc_label(int64_t time_ms)
@@ -60,6 +61,7 @@ static bool run_targets(struct report_run *run, struct error *err)
     struct json_writer json = {run->request->output.out};
     target_status_array targets;
     gap_array gaps;
+    struct error failure;
 
     assert(dataset->reader);
     if (!reader_targets(dataset->reader, &dataset->arena, &targets, err) ||
@@ -67,6 +69,8 @@ static bool run_targets(struct report_run *run, struct error *err)
                      &dataset->arena, &gaps, err))
         return false;
     json_open_object(&json, NULL);
+    json_write_bool(&json, "collecting", lock_is_held(dataset->path));
+    json_write_string(&json, "storage_failure", lock_read_failure(dataset->path, &failure) ? failure.message : NULL);
     json_open_array(&json, "targets");
     for (size_t i = 0; i < targets.count; i++)
         write_target(&json, &targets.items[i]);

@@ -8,6 +8,7 @@
 
 #include "query/function_names.h"
 #include "report/heading.h"
+#include "report/targets.h"
 
 #define TABLE_MAX_ROWS 10000
 
@@ -78,6 +79,27 @@ static void write_table(struct json_writer *json, const struct drawn_tree *tree)
     json_close_array(json);
 }
 
+/* Names the options that have left out or changed stacks, so that a saved tree says what it shows. */
+static void write_filters(struct json_writer *json, const struct report_options *options)
+{
+    const char *const filters[][2] = {
+        {"select", options->select},
+        {"focus", options->focus},
+        {"ignore", options->ignore},
+        {"hide", options->hide},
+        {"function", options->function},
+        {"path", options->path},
+        {"skip_runtime", options->skip_runtime ? "true" : NULL},
+        {"skip_idle", options->skip_idle ? "true" : NULL},
+    };
+
+    json_open_object(json, "filters");
+    for (size_t i = 0; i < COUNT_OF(filters); i++)
+        if (filters[i][1])
+            json_write_string(json, filters[i][0], filters[i][1]);
+    json_close_object(json);
+}
+
 bool tree_write_json(const struct drawn_tree *tree, const struct output *output, struct error *err)
 {
     const struct summary *summary = &tree->summary;
@@ -92,6 +114,8 @@ bool tree_write_json(const struct drawn_tree *tree, const struct output *output,
     json_write_bool(&json, "inverted", summary->shape.is_inverted);
     json_write_bool(&json, "pruned", summary->is_pruned);
     json_write_integer(&json, "max_error", summary->max_error);
+    write_filters(&json, tree->run->request->options);
+    gaps_write_json(&json, tree->run->gaps);
     json_open_array(&json, "nodes");
     id_array frames = write_nodes(&json, summary);
     json_close_array(&json);
@@ -116,7 +140,7 @@ bool tree_read(struct report_run *run, bool wants_table, struct drawn_tree *tree
     const struct summary *summary = &tree->summary;
     struct tree_shape *shape = &run->request->shape;
 
-    *tree = (struct drawn_tree){0};
+    *tree = (struct drawn_tree){.run = run};
     shape->has_table = wants_table && (shape->max_nodes || shape->is_inverted) && !shape->path;
     if (!report_summarize(run, &tree->summary, err))
         return false;

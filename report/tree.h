@@ -7,6 +7,7 @@
 /* It must not move. */
 struct drawn_tree {
     struct summary summary;
+    const struct report_run *run;
     bool has_table;
     ranked_array table; /* These are the functions with the largest cumulative values. */
 };

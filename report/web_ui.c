@@ -1,32 +1,20 @@
 /* report/web_ui.c: maps paths to the embedded files. The standalone file inlines the style sheet, the call tree as
- * JSON, and the script modules that draw it, each after the modules that it imports. */
+ * JSON, and the script that draws it. */
 #include "report/web_ui.h"
 
 #include "report/web_files.h"
 
-#define SCRIPT(name)                                                  \
-    {                                                                 \
-        "/" #name ".js", "text/javascript; charset=utf-8", web_##name \
-    }
+#define HTML_TYPE "text/html; charset=utf-8"
 
 static const struct web_ui_file files[] = {
-    {"/", "text/html; charset=utf-8", web_index},
+    {"/", HTML_TYPE, web_index},
+    {"/app.js", "text/javascript; charset=utf-8", web_app},
     {"/style.css", "text/css; charset=utf-8", web_style},
     {"/icon.svg", "image/svg+xml", web_icon},
-    SCRIPT(api),
-    SCRIPT(app),
-    SCRIPT(controls),
-    SCRIPT(diff),
-    SCRIPT(dom),
-    SCRIPT(explorer),
-    SCRIPT(flame),
-    SCRIPT(format),
-    SCRIPT(state),
-    SCRIPT(table),
-    SCRIPT(targets),
-    SCRIPT(timeline),
-    SCRIPT(tree),
 };
+
+const struct web_ui_file web_ui_sign_in_page = {.content_type = HTML_TYPE, .text = web_sign_in};
+const struct web_ui_file web_ui_wrong_host_page = {.content_type = HTML_TYPE, .text = web_wrong_host};
 
 const struct web_ui_file *web_ui_find(const char *path)
 {
@@ -36,21 +24,9 @@ const struct web_ui_file *web_ui_find(const char *path)
     return NULL;
 }
 
-/* The modules are joined into one script by leaving out their imports. For that to work, each import must be on one
- * line, and no two modules may define the same name. */
-static void write_without_imports(const char *module, FILE *out)
-{
-    for (const char *line = module, *end; *line; line = end + (*end == '\n')) {
-        end = strchrnul(line, '\n');
-        if (strncmp(line, "import ", strlen("import ")) != 0)
-            fprintf(out, "%.*s\n", (int)(end - line), line);
-    }
-}
-
+/* esbuild escapes any text in a script or a style sheet that would end its element. */
 bool web_ui_write_standalone(const struct drawn_tree *tree, const struct output *output, struct error *err)
 {
-    const char *const modules[] = {web_dom,   web_format, web_state,    web_tree,
-                                   web_table, web_flame,  web_explorer, web_standalone};
     FILE *out = output->out;
 
     fprintf(out,
@@ -58,14 +34,11 @@ bool web_ui_write_standalone(const struct drawn_tree *tree, const struct output 
             "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
             "<meta http-equiv=\"Content-Security-Policy\" "
             "content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
-            "<title>Stackwell</title>\n<style>\n%s</style>\n<main></main>\n<script type=\"application/json\" "
-            "id=\"profile\">",
+            "<title>Stackwell</title>\n<style>\n%s</style>\n<div id=\"page\"></div>\n"
+            "<script type=\"application/json\" id=\"profile\">",
             web_style);
     if (!tree_write_json(tree, output, err))
         return false;
-    fputs("</script>\n<script type=\"module\">\n", out);
-    for (size_t i = 0; i < COUNT_OF(modules); i++)
-        write_without_imports(modules[i], out);
-    fputs("</script>\n</html>\n", out);
+    fprintf(out, "</script>\n<script type=\"module\">\n%s</script>\n</html>\n", web_standalone);
     return true;
 }

@@ -90,6 +90,11 @@ static bool write_reply(struct api_call *call, struct report_request *request, s
 
 static bool prepare_request(struct api_call *call, struct report_request *request, struct error *err)
 {
+    struct time_zone zone = {0};
+
+    if (call->options.zone && !time_zone_parse(call->options.zone, &zone, err))
+        return option_error("--zone", err);
+    time_use_zone(zone);
     /* Over HTTP, the default format is JSON wherever a report has it. */
     for (const enum output_format *format = call->report->formats; *format != END_OF_FORMATS; format++)
         if (*format == AS_JSON && !call->options.format)
@@ -119,7 +124,7 @@ unsigned api_status_of_failure(const struct deadline *deadline, struct error *er
 void api_run(struct api_call *call, const struct api_limits *limits, const struct deadline *deadline)
 {
     struct dataset dataset = {0};
-    struct report_request request;
+    struct report_request request = {0};
     struct error *err = &call->error;
 
     ASSERT_MAY_BLOCK();
@@ -131,6 +136,7 @@ void api_run(struct api_call *call, const struct api_limits *limits, const struc
     call->status = ok ? MHD_HTTP_OK : api_status_of_failure(deadline, err);
     dataset_close(&dataset);
     report_request_release(&request);
+    time_use_zone((struct time_zone){0}); /* The worker goes on to other jobs. */
 }
 
 void api_release(struct api_call *call)

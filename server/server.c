@@ -74,15 +74,30 @@ static enum MHD_Result send_not_found(struct MHD_Connection *connection)
     return reply_error(connection, MHD_HTTP_NOT_FOUND, "there is no such page");
 }
 
+static enum MHD_Result send_file(struct MHD_Connection *connection, unsigned status, const struct web_ui_file *file)
+{
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(strlen(file->text), (void *)file->text, MHD_RESPMEM_PERSISTENT);
+
+    return reply_send(connection, status, response, file->content_type, true);
+}
+
 static enum MHD_Result handle_web_ui(struct request *request)
 {
     const struct web_ui_file *file = web_ui_find(request->path);
 
-    if (!file)
-        return send_not_found(request->connection);
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(strlen(file->text), (void *)file->text, MHD_RESPMEM_PERSISTENT);
-    return reply_send(request->connection, MHD_HTTP_OK, response, file->content_type, true);
+    return file ? send_file(request->connection, MHD_HTTP_OK, file) : send_not_found(request->connection);
+}
+
+/* A person whose browser is refused gets a page that says what to do. A program gets the usual JSON. */
+static enum MHD_Result refuse_visitor(struct MHD_Connection *connection, unsigned status, const char *message)
+{
+    const char *accepted = request_header(connection, "Accept");
+
+    if (!accepted || !strstr(accepted, "text/html"))
+        return reply_error(connection, status, message);
+    return send_file(connection, status,
+                     status == MHD_HTTP_UNAUTHORIZED ? &web_ui_sign_in_page : &web_ui_wrong_host_page);
 }
 
 /* The JSON API. The loop thread reads the parameters, a worker runs the report, and the loop thread sends it. */
@@ -172,7 +187,7 @@ static const struct route own_routes[] = {
     {"/readyz", ROUTE_ANY_METHOD, handle_readiness, .is_public = true},
     {"/metrics", ROUTE_GET, handle_metrics},
     {API_PREFIX, ROUTE_GET, handle_api, .is_prefix = true},
-    {"/", ROUTE_GET, handle_web_ui, .is_prefix = true},
+    {"/", ROUTE_GET, handle_web_ui, .is_prefix = true, .send_error = refuse_visitor},
 };
 
 static bool method_matches(enum route_methods methods, const char *method)

@@ -112,16 +112,24 @@ static void scan_soon(struct follower *follower)
 
 /* The list of targets */
 
-/* Most Go programs are tools with no port, and the log would only be filled with them. */
+/* A state that is about to change is not worth telling. Nor are the many Go programs that are tools with no port. */
+static bool is_worth_telling(const struct followed *followed, bool attaches)
+{
+    const struct process *process = &followed->candidate.process;
+    enum candidate_state state = candidate_state(&followed->candidate);
+
+    return !(state == STATE_STARTING || state == STATE_EXCLUDED || followed->attach == ATTACH_UNDER_WAY ||
+             (state == STATE_NEEDS_ATTACH && attaches && followed->attach == ATTACH_NOT_TRIED) ||
+             (process->runtime == RUNTIME_GO && !process->listener_count));
+}
+
 static void log_state(struct followed *followed, bool attaches)
 {
     const struct process *process = &followed->candidate.process;
     enum candidate_state state = candidate_state(&followed->candidate);
     struct arena arena = {0};
 
-    if (state == STATE_STARTING || state == STATE_EXCLUDED || followed->attach == ATTACH_UNDER_WAY ||
-        (state == STATE_NEEDS_ATTACH && attaches && followed->attach == ATTACH_NOT_TRIED) ||
-        (process->runtime == RUNTIME_GO && !process->listener_count))
+    if (!is_worth_telling(followed, attaches))
         return;
     const char *text = candidate_describe(&followed->candidate, &arena);
     uint64_t hash = XXH3_64bits(text, strlen(text));
@@ -393,6 +401,17 @@ void follower_configure(struct follower *follower, const struct discover_setting
 const struct target_list *follower_targets(const struct follower *follower)
 {
     return follower->found;
+}
+
+void follower_list_uncollected(const struct follower *follower,
+                               void (*visit)(const struct candidate *candidate, void *context), void *context)
+{
+    for (const struct followed *followed = follower->first; followed; followed = followed->next) {
+        enum candidate_state state = candidate_state(&followed->candidate);
+        if ((state == STATE_NEEDS_ATTACH || state == STATE_UNAVAILABLE) &&
+            is_worth_telling(followed, follower->settings->attaches))
+            visit(&followed->candidate, context);
+    }
 }
 
 static void on_closed(uv_handle_t *handle)

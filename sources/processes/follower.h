@@ -2,7 +2,7 @@
  * of their targets. Loop thread only. */
 #pragma once
 
-#include "sources/processes/configured.h"
+#include "sources/processes/candidate.h"
 #include "sources/processes/departures.h"
 #include "sources/processes/settings.h"
 #include "sources/source.h"
@@ -19,5 +19,8 @@ void follower_configure(struct follower *follower, const struct discover_setting
                         const struct configured_targets *configured);
 /* It is NULL until a first scan has ended. */
 const struct target_list *follower_targets(const struct follower *follower);
+/* Calls `visit` for each process that is wanted and cannot be collected as it is, in the order of their pids. */
+void follower_list_uncollected(const struct follower *follower,
+                               void (*visit)(const struct candidate *candidate, void *context), void *context);
 /* The follower frees itself on a later turn of the loop. It accepts NULL. */
 void follower_stop(struct follower *follower);

@@ -1,0 +1,97 @@
+// web/logic/flame_layout.ts: decides which boxes a flame graph has at one zoom, and where they are. It stops at frames
+// that are too narrow to see, so its cost follows the size of the screen and not that of the tree.
+import { type CallNode, lineOf, OTHER, sumOf } from "./call_tree";
+
+export interface Box {
+  /**
+   * A "fold" stands for a chain of frames, each of which calls the next. A "rest" stands for all the callees of its
+   * parent that are too narrow to draw. Without it, the space under the parent would look like self time.
+   */
+  kind: "frame" | "fold" | "rest";
+  nodes: CallNode[];
+  parent: Box | null;
+  row: number;
+  x: number;
+  width: number;
+}
+
+export interface LayoutRules {
+  width: number;
+  canFold: (node: CallNode) => boolean;
+  /** The nodes with these addresses get a box of their own, however narrow they are. */
+  pinned: Set<number>;
+}
+
+const LEAST_PIXELS = 1;
+const LEAST_FOLDED_FRAMES = 3;
+// A chain goes on for as long as its next frame has this share of the width of its first.
+const CHAIN_SHARE = 0.8;
+
+/**
+ * Returns the frames to fold from `first` on, where `nextOf` gives the callee that continues a chain. The two ends of a
+ * chain stay in view, because they show what the user's code has called, and what calls the user's code.
+ */
+function chainFrom(first: CallNode, rules: LayoutRules, nextOf: (node: CallNode) => CallNode | undefined): CallNode[] {
+  const chain = [];
+  if (first.parent && rules.canFold(first.parent)) {
+    for (let node: CallNode | undefined = first; node && rules.canFold(node); node = nextOf(node)) chain.push(node);
+  }
+  return chain.length > LEAST_FOLDED_FRAMES ? chain.slice(0, -1) : [first];
+}
+
+/** Returns the boxes of each row, from left to right. The zoomed node and its callers fill the whole width. */
+export function layOut(zoomed: CallNode, rules: LayoutRules): Box[][] {
+  const rows: Box[][] = [];
+  const scale = rules.width / zoomed.width;
+  const add = (nodes: CallNode[], parent: Box | null, x: number, width: number, isRest = false) => {
+    const kind = isRest ? "rest" : nodes.length > 1 ? "fold" : "frame";
+    const box: Box = { kind, nodes, parent, row: parent ? parent.row + 1 : 0, x, width };
+    (rows[box.row] ??= []).push(box);
+    return box;
+  };
+
+  const callers = lineOf(zoomed).slice(0, -1);
+  let above: Box | null = null;
+  for (let depth = 0; depth < callers.length; depth += above.nodes.length) {
+    above = add(
+      chainFrom(callers[depth], rules, (node) => callers[node.depth + 1]),
+      above,
+      0,
+      rules.width,
+    );
+  }
+
+  const boxes = [add([zoomed], above, 0, rules.width)];
+  for (const box of boxes) {
+    const callees = box.nodes.flatMap(({ children }, index) =>
+      children.filter((child) => child !== box.nodes[index + 1]),
+    );
+    const rest = [];
+    let { x } = box;
+    for (const callee of callees) {
+      const width = callee.width * scale;
+      const isCut = callee.func.name === OTHER && !callee.children.length;
+      if ((isCut || width < LEAST_PIXELS) && !rules.pinned.has(callee.address)) {
+        rest.push(callee);
+        continue;
+      }
+      const nextOf = ({ children }: CallNode) => children.find((child) => child.width >= CHAIN_SHARE * callee.width);
+      boxes.push(add(chainFrom(callee, rules, nextOf), box, x, width));
+      x += width;
+    }
+    if (rest.length) add(rest, box, x, sumOf(rest, "width") * scale, true);
+  }
+  return rows;
+}
+
+/** Returns the box that an arrow key leads to from `box`, if there is one. */
+export function neighbourOf(
+  rows: Box[][],
+  box: Box,
+  direction: "left" | "right" | "caller" | "callee",
+): Box | undefined {
+  if (direction === "caller") return box.parent ?? undefined;
+  if (direction === "callee")
+    return rows[box.row + 1]?.filter(({ parent }) => parent === box).sort((a, b) => b.width - a.width)[0];
+  return rows[box.row][rows[box.row].indexOf(box) + (direction === "left" ? -1 : 1)];
+}
