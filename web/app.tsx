@@ -75,7 +75,7 @@ function Screen({ state, view, status }: { state: State; view: View; status: Kno
     pick(state, TIME_KEYS),
     state.last === "all" && [view.hasSelection, state.service, state.event],
   ]);
-  const fixed = useFixedRange(`${subject} ${ticks} ${catalog.length > 0}`, state, series, now());
+  const fixed = useFixedRange(`${subject} ${ticks} ${catalog.length > 0}`, state, series, Math.floor(now()));
   const { range, moment } = fixed;
   const follows = !view.hasRange || isRelative(state) || range.to > moment - LATE_DATA_SECONDS;
   const isLive = follows && !isPaused && !status.failure;

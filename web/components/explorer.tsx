@@ -49,9 +49,9 @@ function NeighbourGraphs({ state, neighbours, style }: { state: State; neighbour
   return (
     <>
       <h3>Callers of {callers.func.short}</h3>
-      <FlameGraph id="caller-graph" zoomed={neighbours.callers} isUpward {...shared} />
+      <FlameGraph id="caller-graph" zoomed={{ ...callers, parent: null }} isUpward {...shared} />
       <h3>Callees of {callers.func.short}</h3>
-      <FlameGraph id="callee-graph" zoomed={neighbours.callees} {...shared} />
+      <FlameGraph id="callee-graph" zoomed={{ ...callees, parent: null }} {...shared} />
     </>
   );
 }

@@ -99,7 +99,8 @@ export function FlameGraph({
 
   function draw() {
     const outlined = [pointedBox, hasKeyboard ? cursorBox : undefined];
-    if (canvas.current) paint(canvas.current, { rows, yOf, zoomed, tintOf: style.tintOf, highlight, outlined });
+    if (canvas.current && width && height)
+      paint(canvas.current, { rows, yOf, zoomed, tintOf: style.tintOf, highlight, outlined });
   }
 
   function scrollTo(top: number) {
@@ -190,7 +191,7 @@ export function FlameGraph({
   return (
     <>
       <div id={id} ref={scroller} class="flame" tabIndex={-1} onScroll={draw}>
-        <div style={{ height: `${trackHeight}px` }}>
+        <div style={{ height: `${rows.length * ROW_PIXELS}px` }}>
           <canvas
             ref={canvas}
             style={{ height: `${height}px` }}

@@ -54,8 +54,8 @@ function labelOf({ kind, nodes }: Box): string {
 }
 
 function hatching(context: CanvasRenderingContext2D, color: string): CanvasPattern {
-  const tile = new OffscreenCanvas(4, 4);
-  const painter = tile.getContext("2d") as OffscreenCanvasRenderingContext2D;
+  const tile = Object.assign(document.createElement("canvas"), { width: 4, height: 4 });
+  const painter = tile.getContext("2d") as CanvasRenderingContext2D;
   painter.fillStyle = color;
   painter.globalAlpha = 0.5;
   painter.fillRect(0, 0, 4, 4);

@@ -74,14 +74,13 @@ export function Chip({ text, onRemove }: { text: string; onRemove: () => void })
   );
 }
 
-/** Shows a function's whole name. Its package is fainter, so that the eye finds the rest. */
+/** Shows a function's name. Its package is fainter, and is the part that gives way if there is no room. */
 export function FunctionName({ name }: { name: string }) {
   const [, prefix = "", rest = name] = /^([\w./-]*\/|(?:[a-z]\w*\.){2,}(?=[A-Z]))(.+)$/s.exec(name) ?? [];
   return (
-    <>
-      <span class="muted">{prefix}</span>
-      <wbr />
-      {rest}
-    </>
+    <span class="function" title={name}>
+      <span class="package">{prefix}</span>
+      <span>{rest.split(/(?=[.$])/).flatMap((part, i) => (i ? [<wbr />, part] : [part]))}</span>
+    </span>
   );
 }

@@ -50,7 +50,7 @@ export function Liveness(props: LivenessProps) {
       </span>
       {newest > 0 && (
         <span id="age" class="muted" title={`The newest data is of ${formatTime(newest)}.`}>
-          newest data {formatSpan(status.now() - newest)} old
+          · newest data {formatSpan(status.now() - newest)} old
         </span>
       )}
       {onPause && follows && status.targets?.collecting ? (

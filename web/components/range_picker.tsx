@@ -85,7 +85,7 @@ export function RangePicker(props: RangeProps) {
       <Picker
         id="range"
         title="Time"
-        choices={isCustom ? [[preset, "Custom"], ...PRESETS] : PRESETS}
+        choices={isCustom ? [[preset, preset ? `Last ${preset}` : "Custom"], ...PRESETS] : PRESETS}
         chosen={preset}
         onChoose={(last) => onChoose({ last, from: "", to: "" })}
       />

@@ -34,6 +34,8 @@ export type Verdict = "real" | "within noise" | "too little data";
 
 // With fewer windows than this, a side does not show how much it varies.
 const LEAST_WINDOWS = 3;
+// If the test cannot confirm a change by this factor, it has too little data to tell anything.
+const LARGE_FACTOR = 1.5;
 // A side that was observed for less than this share of its range gets a warning.
 const LEAST_OBSERVED_SHARE = 0.5;
 
@@ -105,13 +107,11 @@ export function coverageWarning({ from, to, observed_seconds: observed }: DiffSi
   return `Only ${formatSpan(observed)} of these ${formatSpan(to - from)} were observed. The figures are for that time.`;
 }
 
-/**
- * "Within noise" claims that the test had the data to see a change, and saw none. So a change that would be marked if
- * it were the only one tested is "too little data", as is one that was not tested, or tested on very few windows.
- */
-export function verdictOf({ significant, p_value }: Change, { base, now }: DiffReply): Verdict {
+/** "Within noise" claims that the test had the data to see a change that matters, and saw none. */
+export function verdictOf({ base, now, significant, p_value }: Change, diff: DiffReply): Verdict {
   if (significant) return "real";
-  const canTell = p_value !== null && p_value > 0.05 && Math.min(base.windows, now.windows) >= LEAST_WINDOWS;
+  const isLarge = Math.max(Math.abs(base), Math.abs(now)) > LARGE_FACTOR * Math.min(Math.abs(base), Math.abs(now));
+  const canTell = p_value !== null && !isLarge && Math.min(diff.base.windows, diff.now.windows) >= LEAST_WINDOWS;
   return canTell ? "within noise" : "too little data";
 }
 

@@ -23,7 +23,7 @@ export interface LayoutRules {
 }
 
 const LEAST_PIXELS = 1;
-const LEAST_FOLDED_FRAMES = 3;
+const LEAST_FOLDED_FRAMES = 5;
 // A chain goes on for as long as its next frame has this share of the width of its first.
 const CHAIN_SHARE = 0.8;
 

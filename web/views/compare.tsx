@@ -14,7 +14,7 @@ import { compareTrees } from "../logic/reshape";
 import { extentOf, fixedChoice, overlap, timeText } from "../logic/times";
 import { type Page, selectionOf } from "../page";
 import { type Changes, changeState, pick } from "../state";
-import { CompareResult, describeChange, VerdictLabel } from "./compare_result";
+import { CompareResult, Headline } from "./compare_result";
 import { fixedBase, SidePanels } from "./compare_sides";
 import { NoSamples } from "./profile";
 import { loadTree } from "./trees";
@@ -114,41 +114,16 @@ export function Compare({ page }: { page: Page }) {
   const comparison = useLoad(key, sides instanceof Error ? null : (signal) => loadComparison(page, sides, key, signal));
   if (sides instanceof Error) return <Failure error={sides} />;
 
-  const content = (loaded: Comparison) => {
-    if (loaded.emptySide)
-      return loaded.emptySide === "now" ? <NoSamples page={page} /> : <NoBaseline page={page} sides={sides} />;
-    const { diff, graph, parameters } = loaded;
-    const csv = {
-      title: "Changes (CSV)",
-      url: apiUrl("diff", { ...parameters, format: "csv" }),
-      file: `${state.service || "all"}-${state.event}-changes.csv`,
-    };
-    return (
-      <>
-        <div class="heading">
-          {diff.unit === "share" ? (
-            <h2 id="headline">Each value is a share of its own side's total, whatever the load was</h2>
-          ) : (
-            <h2 id="headline">
-              Total for one instance: {describeChange(diff.total.base, diff.total.now, diff.unit)}{" "}
-              <VerdictLabel change={diff.total} diff={diff} />
-            </h2>
-          )}
-          <Downloads downloads={[csv]} />
-        </div>
-        <CompareResult state={state} diff={diff} graph={graph} loadKey={loaded.key} />
-      </>
-    );
-  };
-
   const { data } = comparison;
+  const result = data && !data.emptySide ? data : undefined;
+  const csv = (parameters: Parameters) => ({
+    title: "Changes (CSV)",
+    url: apiUrl("diff", { ...parameters, format: "csv" }),
+    file: `${state.service || "all"}-${state.event}-changes.csv`,
+  });
   return (
     <>
-      <SidePanels
-        page={page}
-        sides={sides}
-        diff={data && !data.emptySide && !comparison.isLoading ? data.diff : undefined}
-      />
+      <SidePanels page={page} sides={sides} diff={result?.diff} />
       <Warnings warnings={[overlapWarning(sides)]} />
       <div class="row">
         <Switch
@@ -158,9 +133,15 @@ export function Compare({ page }: { page: Page }) {
           chosen={state.by}
           onChoose={(by) => changeState({ by })}
         />
+        {result && <Headline diff={result.diff} />}
+        <span class="push">{result && <Downloads downloads={[csv(result.parameters)]} />}</span>
       </div>
       <Awaited loaded={comparison} onRetry={page.refresh} class="fill">
-        {content}
+        {(loaded) => {
+          if (!loaded.emptySide)
+            return <CompareResult state={state} diff={loaded.diff} graph={loaded.graph} loadKey={loaded.key} />;
+          return loaded.emptySide === "now" ? <NoSamples page={page} /> : <NoBaseline page={page} sides={sides} />;
+        }}
       </Awaited>
     </>
   );

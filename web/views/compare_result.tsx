@@ -32,7 +32,7 @@ function colorOf({ base, now, significant }: Change): string {
   return !significant ? "" : now > base ? "grew" : "shrank";
 }
 
-export function VerdictLabel({ change, diff }: { change: Change; diff: DiffReply }) {
+function VerdictLabel({ change, diff }: { change: Change; diff: DiffReply }) {
   const verdict = verdictOf(change, diff);
   return (
     <span class={`verdict ${colorOf(change)}`} title={EXPLANATIONS[verdict]}>
@@ -42,9 +42,19 @@ export function VerdictLabel({ change, diff }: { change: Change; diff: DiffReply
 }
 
 /** Puts a change in one line, such as "0.2 cores → 0.3 cores: +0.1 cores (+50%)". */
-export function describeChange(base: number, now: number, unit: string): string {
+function describeChange(base: number, now: number, unit: string): string {
   const growth = formatGrowth(base, now);
   return `${formatLevel(base, unit)} → ${formatLevel(now, unit)}: ${formatChange(base, now, unit)}${growth && ` (${growth})`}`;
+}
+
+export function Headline({ diff }: { diff: DiffReply }) {
+  const { total, unit } = diff;
+  if (unit === "share") return <h2 id="headline">Each value is a share of its own side's total</h2>;
+  return (
+    <h2 id="headline">
+      Total for one instance: {describeChange(total.base, total.now, unit)} <VerdictLabel change={total} diff={diff} />
+    </h2>
+  );
 }
 
 function ChangeTable({ state, diff }: { state: State; diff: DiffReply }) {

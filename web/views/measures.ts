@@ -8,6 +8,8 @@ interface Source {
   title: string;
   metric?: string;
   event?: string;
+  /** The rate is shown in this unit, and not in its own. */
+  unit?: string;
 }
 
 /** A measure is a list of sources, of which the first that has data is used. */
@@ -23,7 +25,7 @@ export const HEAP: Measure = [
   { title: "Heap in use", event: "heap" },
 ];
 export const RESIDENT: Measure = [{ title: "Resident", metric: "resident_memory" }];
-export const GC_PAUSES: Measure = [{ title: "GC pauses", metric: "gc_pause" }];
+export const GC_PAUSES: Measure = [{ title: "GC pauses", metric: "gc_pause", unit: "share" }];
 export const THROTTLING: Measure = [{ title: "Throttled", metric: "cpu_throttled" }];
 
 /** `parameters` choose the processes, the range and the step, and `series` are theirs. Returns null if no source has data. */
@@ -38,7 +40,7 @@ export async function loadMeasure(
     if (event && !series.some((each) => each.event === event)) continue;
     const reply = await query<TimelineReply>("timeline", { ...parameters, metric, event }, signal);
     const levels = levelsOf(reply, reply.points);
-    if (hasData(levels)) return { ...source, ...levels };
+    if (hasData(levels)) return { ...levels, ...source };
   }
   return null;
 }

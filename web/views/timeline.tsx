@@ -177,6 +177,9 @@ export function Timeline({ page, known, isIdle }: { page: Page; known: string[];
       </Awaited>
       <section class="breakdown" aria-label="Breakdown">
         <KeyPicker page={page} isWanted={isIdle} />
+        {!state.group_by && (
+          <p class="hint">Choose a key to split the chart by it, and to filter or compare its values.</p>
+        )}
         {reply && state.group_by && (
           <div class="pane" aria-busy={timeline.isLoading}>
             <Warnings warnings={warningsOf(reply.note).filter((text) => !known.includes(text))} />
