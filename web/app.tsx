@@ -13,6 +13,7 @@ import { SelectionBar } from "./components/selection_bar";
 import { CopyLink } from "./components/sharing";
 import { type Status, useStatus, useTicks } from "./live";
 import { seriesOf, usualEvent } from "./logic/catalog";
+import { zoneName } from "./logic/format";
 import type { Range, Series } from "./logic/replies";
 import { DEFAULT_LAST, extentOf, fixedChoice, isRelative, parseDuration, resolveRange } from "./logic/times";
 import type { Page } from "./page";
@@ -150,7 +151,7 @@ function App() {
             </a>
           ))}
         </nav>
-        <span class="push muted zone">Times in {Intl.DateTimeFormat().resolvedOptions().timeZone}</span>
+        <span class="push muted zone">Times in {zoneName()}</span>
         <button id="theme" aria-label="Switch between light and dark" title="Light or dark" onClick={switchTheme}>
           ◐
         </button>

@@ -5,10 +5,10 @@
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { type CallNode, lineOf } from "../logic/call_tree";
-import { type Box, layOut, neighbourOf } from "../logic/flame_layout";
-import { isFramework } from "../logic/frameworks";
+import { type Box, describeFold, layOut, neighbourOf } from "../logic/flame_layout";
+import type { Search } from "../logic/search";
 import { useTheme } from "../theme";
-import { type Highlight, paint, ROW_PIXELS, type Tint } from "./flame_painting";
+import { paint, ROW_PIXELS, type Tint } from "./flame_painting";
 import { type Action, Menu, type Place } from "./popups";
 import { useSize } from "./size";
 import { hideTooltip, showTooltip } from "./tooltip";
@@ -34,7 +34,7 @@ interface FlameGraphProps {
   folds: boolean;
   /** The root is at the bottom. */
   isUpward?: boolean;
-  highlight?: Highlight | null;
+  search?: Search | null;
   /** This node is outlined and scrolled to. */
   pointed?: CallNode;
   onPick: (node: CallNode) => void;
@@ -45,11 +45,7 @@ function describeBox({ kind, nodes }: Box, { describe }: FrameStyle): string[] {
   if (kind === "frame") return [nodes[0].func.name, describe(nodes)];
   if (kind === "rest") return ["Callees that are too narrow to draw. Click to zoom to their caller.", describe(nodes)];
   const names = nodes.slice(0, MAX_LISTED_FRAMES).map(({ func }) => `· ${func.short}`);
-  return [
-    `${nodes.length} framework frames. Click to unfold them.`,
-    ...names,
-    ...(nodes[MAX_LISTED_FRAMES] ? ["· …"] : []),
-  ];
+  return [`${describeFold(nodes)}. Click to unfold them.`, ...names, ...(nodes[MAX_LISTED_FRAMES] ? ["· …"] : [])];
 }
 
 function boxOf(rows: Box[][], address: number | undefined): Box | undefined {
@@ -67,7 +63,7 @@ export function FlameGraph({
   style,
   folds,
   isUpward,
-  highlight = null,
+  search = null,
   pointed,
   onPick,
   onEscape,
@@ -82,14 +78,13 @@ export function FlameGraph({
   useTheme();
 
   const rows = useMemo(() => {
-    const canFold = (node: CallNode) =>
-      folds && isFramework(node.func) && !opened.has(node.address) && !highlight?.isMatch(node);
+    const canFold = (node: CallNode) => folds && !opened.has(node.address) && !search?.isMatch(node);
     return layOut(zoomed, {
       width,
       canFold,
       pinned: new Set(pointed && lineOf(pointed).map(({ address }) => address)),
     });
-  }, [zoomed, width, folds, opened, highlight, pointed]);
+  }, [zoomed, width, folds, opened, search, pointed]);
   const zoomedBox = boxOf(rows, zoomed.address) as Box;
   const pointedBox = boxOf(rows, pointed?.address);
   const cursorBox = boxOf(rows, cursor) ?? zoomedBox;
@@ -100,7 +95,7 @@ export function FlameGraph({
   function draw() {
     const outlined = [pointedBox, hasKeyboard ? cursorBox : undefined];
     if (canvas.current && width && height)
-      paint(canvas.current, { rows, yOf, zoomed, tintOf: style.tintOf, highlight, outlined });
+      paint(canvas.current, { rows, yOf, zoomed, tintOf: style.tintOf, search, outlined });
   }
 
   function scrollTo(top: number) {

@@ -1,7 +1,8 @@
 // web/components/flame_painting.ts: paints the visible rows of a flame graph on a canvas.
 import { type CallNode, nameHash, OTHER } from "../logic/call_tree";
-import type { Box } from "../logic/flame_layout";
+import { type Box, describeFold } from "../logic/flame_layout";
 import { isFramework } from "../logic/frameworks";
+import type { Search } from "../logic/search";
 import { themeValue } from "../theme";
 
 export const ROW_PIXELS = 19;
@@ -16,19 +17,14 @@ export interface Tint {
   strength: number;
 }
 
-export interface Highlight {
-  isMatch: (node: CallNode) => boolean;
-  /** These are the nodes that match, and all their callers. During a search the others are grey. */
-  leading: Set<CallNode>;
-}
-
 export interface Scene {
   rows: Box[][];
   /** This gives the top of a row on the canvas. */
   yOf: (row: number) => number;
   zoomed: CallNode;
   tintOf?: (node: CallNode) => Tint;
-  highlight: Highlight | null;
+  /** During a search, the frames that do not lead to a match are grey. */
+  search: Search | null;
   outlined: (Box | undefined)[];
 }
 
@@ -49,7 +45,7 @@ function fitLabel(context: CanvasRenderingContext2D, name: string, pixels: numbe
 
 function labelOf({ kind, nodes }: Box): string {
   if (kind === "frame") return nodes[0].func.short;
-  if (kind === "fold") return `▸ ${nodes.length} framework frames`;
+  if (kind === "fold") return `▸ ${describeFold(nodes)}`;
   return nodes.some(({ func }) => func.name === OTHER) ? "narrow frames" : `${nodes.length} narrow frames`;
 }
 
@@ -64,7 +60,7 @@ function hatching(context: CanvasRenderingContext2D, color: string): CanvasPatte
   return context.createPattern(tile, "repeat") as CanvasPattern;
 }
 
-export function paint(canvas: HTMLCanvasElement, { rows, yOf, zoomed, tintOf, highlight, outlined }: Scene): void {
+export function paint(canvas: HTMLCanvasElement, { rows, yOf, zoomed, tintOf, search, outlined }: Scene): void {
   const { clientWidth, clientHeight } = canvas;
   canvas.width = Math.round(clientWidth * devicePixelRatio);
   canvas.height = Math.round(clientHeight * devicePixelRatio);
@@ -81,11 +77,11 @@ export function paint(canvas: HTMLCanvasElement, { rows, yOf, zoomed, tintOf, hi
 
   function fillOf({ kind, nodes }: Box): string | CanvasPattern {
     const [node] = nodes;
-    if (kind === "rest") return nodes.some((each) => highlight?.leading.has(each)) ? matchingRest : plainRest;
+    if (kind === "rest") return nodes.some((each) => search?.leading.has(each)) ? matchingRest : plainRest;
     if (kind === "fold") return fold;
-    if (highlight?.isMatch(node)) return match;
+    if (search?.isMatch(node)) return match;
     const tint = (tintOf ?? packageTint)(node);
-    const strength = highlight && node.depth >= zoomed.depth && !highlight.leading.has(node) ? 0 : tint.strength;
+    const strength = search && node.depth >= zoomed.depth && !search.leading.has(node) ? 0 : tint.strength;
     // The top bits of the name's hash vary the lightness, so that neighbours from one package can be told apart.
     const shade = tintOf ? deepening * (strength - 0.5) : nameHash(node.func) >>> 29;
     return `hsl(${tint.hue} ${saturation * strength}% ${lightness + shade}%)`;

@@ -83,9 +83,7 @@ export function FunctionHeading({ name, actions }: { name: string; actions: Acti
   return (
     <>
       <div class="heading">
-        <h2>
-          <FunctionName name={name} />
-        </h2>
+        <h2>{name}</h2>
         <button aria-label="Close the details" onClick={() => changeState({ function: "" })}>
           ×
         </button>

@@ -4,22 +4,12 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { keyWith, type LoadKey, useLoad } from "../loading";
-import {
-  type CallNode,
-  findAddress,
-  followPath,
-  graft,
-  idsOf,
-  OTHER,
-  outermost,
-  pathOf,
-  walk,
-} from "../logic/call_tree";
-import { escapePattern, searchTest } from "../logic/filters";
+import { type CallNode, findAddress, followPath, graft, idsOf, OTHER, pathOf, walk } from "../logic/call_tree";
+import { escapePattern } from "../logic/filters";
 import { formatCount } from "../logic/format";
+import { searchTree } from "../logic/search";
 import { changeState, NO_ZOOM, type State } from "../state";
 import { FlameGraph, type FrameStyle } from "./flame_graph";
-import type { Highlight } from "./flame_painting";
 import { Checkbox } from "./inputs";
 import { Failure } from "./notices";
 
@@ -72,27 +62,6 @@ function useZoom(state: State, { root, loadSubtree }: Graph, key: LoadKey) {
   return { zoomed, finer, isFound: Boolean(subtree) || (isInTree && !(state.zoom && coarse === root)) };
 }
 
-/** Returns the outermost matches in the whole tree with the widest first, and what to highlight in the zoomed part. */
-function search(root: CallNode, zoomed: CallNode, text: string): { matches: CallNode[]; highlight: Highlight | null } {
-  if (!text.trim()) return { matches: [], highlight: null };
-  const test = searchTest(text);
-  const verdicts = new Map<string, boolean>();
-  const isMatch = ({ parent, func: { name } }: CallNode) => {
-    if (!verdicts.has(name)) verdicts.set(name, test(name));
-    return parent !== null && verdicts.get(name) === true;
-  };
-  const leading = new Set<CallNode>();
-  walk(zoomed, (node) => {
-    for (let at = isMatch(node) ? node : null; at && !leading.has(at); at = at.parent) leading.add(at);
-  });
-  // The zoomed subtree may be finer than the tree's own, so it takes that one's place.
-  const isZoomed = (node: CallNode) => node.depth === zoomed.depth && node.address === zoomed.address;
-  const matches = outermost(root, (node) => isMatch(node) || isZoomed(node)).flatMap((node) =>
-    isMatch(node) ? [node] : outermost(zoomed, isMatch),
-  );
-  return { matches: matches.sort((a, b) => b.width - a.width), highlight: { isMatch, leading } };
-}
-
 function zoomTo(node: CallNode): void {
   changeState({ zoom: "", path: pathOf(node), function: node.parent ? node.func.name : "" });
 }
@@ -115,7 +84,8 @@ export function GraphPanel({
 }: GraphPanelProps) {
   const { root } = graph;
   const { zoomed, finer, isFound } = useZoom(state, graph, loadKey);
-  const { matches, highlight } = useMemo(() => search(root, zoomed, state.search), [root, zoomed, state.search]);
+  const search = useMemo(() => searchTree(root, zoomed, state.search), [root, zoomed, state.search]);
+  const matches = search?.matches ?? [];
   const [pointedAddress, setPointedAddress] = useState<number>();
   const index = matches.findIndex(({ address }) => address === pointedAddress);
 
@@ -157,7 +127,7 @@ export function GraphPanel({
           isOn={!state.unfolded}
           onSwitch={(isOn) => changeState({ unfolded: isOn ? "" : "true" }, false)}
         >
-          Fold frameworks
+          Fold chains
         </Checkbox>
         {!children && (
           <button id="reset" class="push" disabled={!state.path && !state.zoom} onClick={resetZoom}>
@@ -165,7 +135,7 @@ export function GraphPanel({
           </button>
         )}
       </div>
-      {highlight && !children && (
+      {search && !children && (
         <div class="row">
           <span class="switch">
             <button id="previous" aria-label="Previous match" disabled={!matches.length} onClick={() => step(-1)}>
@@ -187,7 +157,7 @@ export function GraphPanel({
             </button>
           )}
           <span id="found" class="muted" role="status">
-            {matches.length ? `${count}, ${describeMatches(matches)}` : "No frame in this graph matches"}
+            {matches.length ? `${count}, ${describeMatches(search.outermost)}` : "No frame in this graph matches"}
           </span>
         </div>
       )}
@@ -203,7 +173,7 @@ export function GraphPanel({
             zoomed={zoomed}
             style={style}
             folds={!state.unfolded}
-            highlight={highlight}
+            search={search}
             pointed={matches[index]}
             onPick={(node) => {
               setPointedAddress(undefined);

@@ -74,12 +74,14 @@ export function Chip({ text, onRemove }: { text: string; onRemove: () => void })
   );
 }
 
-/** Shows a function's name. Its package is fainter, and is the part that gives way if there is no room. */
+/** Shows a function's name. Its package comes after it, fainter, and is cut off if there is no room. */
 export function FunctionName({ name }: { name: string }) {
   const [, prefix = "", rest = name] = /^([\w./-]*\/|(?:[a-z]\w*\.){2,}(?=[A-Z]))(.+)$/s.exec(name) ?? [];
   return (
     <span class="function" title={name}>
-      <span class="package">{prefix}</span>
+      <span class="package">
+        <span>{prefix}</span>
+      </span>
       <span>{rest.split(/(?=[.$])/).flatMap((part, i) => (i ? [<wbr />, part] : [part]))}</span>
     </span>
   );

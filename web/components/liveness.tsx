@@ -4,6 +4,9 @@ import type { Status } from "../live";
 import { formatSpan, formatTime } from "../logic/format";
 import { Failure } from "./notices";
 
+// A live page whose newest data is older than this draws attention to that.
+const LATE_SECONDS = 120;
+
 /** The messages at the top of the page, about the daemon as a whole. */
 export function Banners({ status }: { status: Status }) {
   const { failure, listFailure, daemon, targets, refresh } = status;
@@ -43,13 +46,14 @@ function conditionOf({ status, follows, isPaused, onPause }: LivenessProps): [te
 export function Liveness(props: LivenessProps) {
   const { status, newest, follows, isPaused, onPause } = props;
   const [text, color] = conditionOf(props);
+  const isLate = color === "up" && status.now() - newest > LATE_SECONDS;
   return (
     <span class="liveness push">
       <span id="live" class={`state ${color}`}>
         {text}
       </span>
       {newest > 0 && (
-        <span id="age" class="muted" title={`The newest data is of ${formatTime(newest)}.`}>
+        <span id="age" class={isLate ? "degraded" : "muted"} title={`The newest data is of ${formatTime(newest)}.`}>
           · newest data {formatSpan(status.now() - newest)} old
         </span>
       )}

@@ -2,6 +2,7 @@
 import type { ComponentChildren } from "preact";
 import { OfflineError } from "../api";
 import type { Loaded } from "../loading";
+import { zoneName } from "../logic/format";
 import { describeGap, losesData, summarizeGaps } from "../logic/messages";
 import type { Gap } from "../logic/replies";
 
@@ -70,7 +71,9 @@ export function Warnings({ warnings, gaps = [], remarks = [] }: WarningsProps) {
           {losses.slice(0, MAX_LISTED_GAPS).map((gap) => (
             <p>{describeGap(gap)}</p>
           ))}
-          {losses.length > MAX_LISTED_GAPS && <p>These are the latest {MAX_LISTED_GAPS}.</p>}
+          <p class="muted">
+            {losses.length > MAX_LISTED_GAPS && `These are the latest ${MAX_LISTED_GAPS}. `}Times are in {zoneName()}.
+          </p>
         </details>
       )}
     </div>

@@ -10,7 +10,7 @@ export interface Column<Row> {
   /** The order of the table names the column by this. The default is the title. */
   id?: string;
   show: (row: Row) => ComponentChildren;
-  /** This gives the value to sort by. Numbers descend, and text ascends. */
+  /** This gives the value to sort by. A name ascends, and any other value is a number, and descends. */
   sortBy?: (row: Row) => number | string;
   /** A "number" or "short" column is as narrow as its content. The "name" column has a line of its own on a phone. */
   kind?: "number" | "short" | "name";
@@ -51,7 +51,7 @@ export function Table<Row>({ id, columns, rows, keyOf, isChosen, order = "", onO
 
   function heading(column: Column<Row>) {
     const own = idOf(column);
-    const isDescending = (typeof (rows[0] && column.sortBy?.(rows[0])) === "number") === (order === own);
+    const isDescending = (column.kind !== "name") === (order === own);
     const sorting = order.replace(/^-/, "") === own ? (isDescending ? "descending" : "ascending") : undefined;
     return (
       <th scope="col" class={column.kind} aria-sort={sorting}>
@@ -84,6 +84,7 @@ export function Table<Row>({ id, columns, rows, keyOf, isChosen, order = "", onO
             ))}
         </tbody>
       </table>
+      {!rows.length && <p class="more muted">Nothing matches.</p>}
       {limit < rows.length && (
         <button class="more" onClick={() => setLimit(limit + PAGE_ROWS)}>
           Show more ({limit} of {rows.length})

@@ -1,6 +1,7 @@
 // web/logic/flame_layout.ts: decides which boxes a flame graph has at one zoom, and where they are. It stops at frames
 // that are too narrow to see, so its cost follows the size of the screen and not that of the tree.
 import { type CallNode, lineOf, OTHER, sumOf } from "./call_tree";
+import { isFramework } from "./frameworks";
 
 export interface Box {
   /**
@@ -23,20 +24,38 @@ export interface LayoutRules {
 }
 
 const LEAST_PIXELS = 1;
-const LEAST_FOLDED_FRAMES = 5;
-// A chain goes on for as long as its next frame has this share of the width of its first.
-const CHAIN_SHARE = 0.8;
+const LEAST_FRAMEWORK_FRAMES = 5;
+// A chain of framework frames goes on for as long as its next frame has this share of the width of its first.
+const FRAMEWORK_SHARE = 0.8;
+// The trunk is the chain from the root that most stacks share. If it has so many frames of no known framework, they are
+// taken for an in-house one, and all of it folds but its last few frames.
+const TRUNK_SHARE = 0.98;
+const LEAST_TRUNK_FRAMES = 8;
+const LEAST_TRUNK_LENGTH = 24;
+const TRUNK_END_FRAMES = 4;
 
 /**
- * Returns the frames to fold from `first` on, where `nextOf` gives the callee that continues a chain. The two ends of a
- * chain stay in view, because they show what the user's code has called, and what calls the user's code.
+ * Returns the frames to fold from `first` on, or just that one. `calleesOf` gives the frames that may continue a chain.
+ * The two ends of a chain stay in view, because they show what the user's code has called, and what calls that code.
  */
-function chainFrom(first: CallNode, rules: LayoutRules, nextOf: (node: CallNode) => CallNode | undefined): CallNode[] {
-  const chain = [];
-  if (first.parent && rules.canFold(first.parent)) {
-    for (let node: CallNode | undefined = first; node && rules.canFold(node); node = nextOf(node)) chain.push(node);
+function foldFrom(first: CallNode, { canFold }: LayoutRules, calleesOf: (node: CallNode) => CallNode[]): CallNode[] {
+  function chainOf(share: number, isLink: (node: CallNode) => boolean): CallNode[] {
+    const chain = [];
+    for (let node: CallNode | undefined = first; node && canFold(node) && isLink(node);) {
+      chain.push(node);
+      node = calleesOf(node).find(({ width }) => width >= share * first.width);
+    }
+    return chain;
   }
-  return chain.length > LEAST_FOLDED_FRAMES ? chain.slice(0, -1) : [first];
+
+  const root = first.parent?.parent;
+  if (!first.parent || !root) return [first];
+  const trunk = !root.parent && first.width >= root.width / 2 ? chainOf(TRUNK_SHARE, () => true) : [];
+  const unknown = trunk.filter(({ func }) => !isFramework(func));
+  if (trunk.length >= LEAST_TRUNK_LENGTH && unknown.length >= LEAST_TRUNK_FRAMES)
+    return trunk.slice(0, -TRUNK_END_FRAMES);
+  const chain = isFramework(first.parent.func) ? chainOf(FRAMEWORK_SHARE, ({ func }) => isFramework(func)) : [];
+  return chain.length > LEAST_FRAMEWORK_FRAMES ? chain.slice(0, -1) : [first];
 }
 
 /** Returns the boxes of each row, from left to right. The zoomed node and its callers fill the whole width. */
@@ -54,7 +73,7 @@ export function layOut(zoomed: CallNode, rules: LayoutRules): Box[][] {
   let above: Box | null = null;
   for (let depth = 0; depth < callers.length; depth += above.nodes.length) {
     above = add(
-      chainFrom(callers[depth], rules, (node) => callers[node.depth + 1]),
+      foldFrom(callers[depth], rules, (node) => callers.slice(node.depth + 1, node.depth + 2)),
       above,
       0,
       rules.width,
@@ -75,8 +94,14 @@ export function layOut(zoomed: CallNode, rules: LayoutRules): Box[][] {
         rest.push(callee);
         continue;
       }
-      const nextOf = ({ children }: CallNode) => children.find((child) => child.width >= CHAIN_SHARE * callee.width);
-      boxes.push(add(chainFrom(callee, rules, nextOf), box, x, width));
+      boxes.push(
+        add(
+          foldFrom(callee, rules, ({ children }) => children),
+          box,
+          x,
+          width,
+        ),
+      );
       x += width;
     }
     if (rest.length) add(rest, box, x, sumOf(rest, "width") * scale, true);
@@ -94,4 +119,8 @@ export function neighbourOf(
   if (direction === "callee")
     return rows[box.row + 1]?.filter(({ parent }) => parent === box).sort((a, b) => b.width - a.width)[0];
   return rows[box.row][rows[box.row].indexOf(box) + (direction === "left" ? -1 : 1)];
+}
+
+export function describeFold(nodes: CallNode[]): string {
+  return `${nodes.length} ${nodes.every(({ func }) => isFramework(func)) ? "framework frames" : "frames of equal width"}`;
 }

@@ -71,6 +71,10 @@ export function formatZoneOffset(time: number): string {
   return (offset < 0 ? "-" : "+") + new Date(Math.abs(offset) * 1000).toISOString().slice(11, 16);
 }
 
+export function zoneName(): string {
+  return Intl.DateTimeFormat().resolvedOptions().timeZone;
+}
+
 /** Formats a Unix time like "2026-12-25 03:10:00". */
 export function formatTime(time: number): string {
   // toISOString() writes UTC, so the time is first shifted by the offset of the local zone.

@@ -74,10 +74,10 @@ function GroupActions({ state, group }: { state: State; group: Group }) {
 function Groups({ state, reply, onMore }: { state: State; reply: TimelineReply; onMore?: () => void }) {
   const groups = reply.by_group;
   const name = (group: Group) => (
-    <>
+    <span>
       <span class={`swatch part-${groups.indexOf(group)}`} />
       {group.name}
-    </>
+    </span>
   );
   const total = ({ total }: Group) => (
     <>
