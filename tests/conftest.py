@@ -23,7 +23,7 @@ from sandbox import Sandbox
 
 # Each of these builds a real workload, a large database or the Debian package, or starts a browser or a sandbox.
 SLOW_FIXTURES = {
-    "chromium",
+    "browser",
     "go_service",
     "java_classes",
     "otelcol",

@@ -71,24 +71,26 @@ function Screen({ state, view, status }: { state: State; view: View; status: Kno
   const [isPaused, setIsPaused] = useState(false);
   const tick = useCallback(() => setTicks((count) => count + 1), []);
 
-  const series = view.hasSelection ? seriesOf(catalog, state.service, state.event) : catalog;
-  const subject = JSON.stringify([
-    pick(state, TIME_KEYS),
-    state.last === "all" && [view.hasSelection, state.service, state.event],
-  ]);
-  const fixed = useFixedRange(`${subject} ${ticks} ${catalog.length > 0}`, state, series, Math.floor(now()));
+  const series = seriesOf(catalog, view.hasSelection ? state.service : "");
+  const subject = JSON.stringify([pick(state, TIME_KEYS), state.last === "all" && view.hasSelection && state.service]);
+  // A range also moves on when the user refreshes, and when the daemon is back, unless it is paused.
+  const followedEpoch = useRef(status.epoch);
+  if (!isPaused) followedEpoch.current = status.epoch;
+  const identity = `${subject} ${ticks} ${followedEpoch.current} ${catalog.length > 0}`;
+  const fixed = useFixedRange(identity, state, series, Math.ceil(now()));
   const { range, moment } = fixed;
   const follows = !view.hasRange || isRelative(state) || range.to > moment - LATE_DATA_SECONDS;
   const isLive = follows && !isPaused && !status.failure;
   useTicks(view.hasRange && isLive && targets.collecting, range.to - range.from, tick);
-  // A range moves on at once when the user resumes or refreshes, and when the daemon is back.
-  useLayoutEffect(() => {
-    if (!isPaused) tick();
-  }, [isPaused, status.epoch, tick]);
 
   const key = { subject, version: `${range.from} ${range.to} ${ticks} ${status.epoch}` };
   const page: Page = { state, range, moment, key, catalog, daemon, targets, isOnline: !status.failure, now, refresh };
   const hasData = catalog.length > 0 || !view.hasSelection;
+
+  function pause(isNowPaused: boolean) {
+    setIsPaused(isNowPaused);
+    if (!isNowPaused) tick();
+  }
 
   return (
     <>
@@ -101,7 +103,7 @@ function Screen({ state, view, status }: { state: State; view: View; status: Kno
           newest={isPaused ? fixed.newest : extentOf(series).to}
           follows={follows}
           isPaused={isPaused}
-          onPause={view.hasRange ? setIsPaused : undefined}
+          onPause={view.hasRange ? pause : undefined}
         />
         <CopyLink
           makeLink={() =>

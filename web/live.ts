@@ -19,10 +19,12 @@ interface Polled<Reply> {
   data?: Reply;
   error?: Error;
   receivedMs: number;
+  /** `data` was asked for while `restart` had this value. */
+  restart?: string;
 }
 
 /** Calls a route again and again, and at once when `restart` changes. */
-function usePoll<Reply>(route: string, everyMs: number, restart: unknown, timeoutMs = 150_000): Polled<Reply> {
+function usePoll<Reply>(route: string, everyMs: number, restart: string, timeoutMs = 150_000): Polled<Reply> {
   const [polled, setPolled] = useState<Polled<Reply>>({ receivedMs: 0 });
   useEffect(() => {
     let isStopped = false;
@@ -31,7 +33,7 @@ function usePoll<Reply>(route: string, everyMs: number, restart: unknown, timeou
       const began = performance.now();
       if (isFirst || !document.hidden) {
         await fetchJson<Reply>(route, {}, AbortSignal.timeout(timeoutMs)).then(
-          (data) => isStopped || setPolled({ data, receivedMs: Date.now() }),
+          (data) => isStopped || setPolled({ data, receivedMs: Date.now(), restart }),
           (error) => isStopped || setPolled((old) => ({ ...old, error })),
         );
       }
@@ -64,7 +66,7 @@ export interface Status {
 
 export function useStatus(): Status {
   const [refreshes, setRefreshes] = useState(0);
-  const daemon = usePoll<DaemonReply>("daemon", HEARTBEAT_MS, refreshes, HEARTBEAT_TIMEOUT_MS);
+  const daemon = usePoll<DaemonReply>("daemon", HEARTBEAT_MS, String(refreshes), HEARTBEAT_TIMEOUT_MS);
   const contact = useRef({ isLost: false, pid: 0, returns: 0 }).current;
   const pid = daemon.data?.pid ?? 0;
   if (!daemon.error && (contact.isLost || (contact.pid && contact.pid !== pid))) contact.returns++;
@@ -79,7 +81,7 @@ export function useStatus(): Status {
     targets: targets.data,
     failure: daemon.error,
     listFailure: series.error ?? targets.error,
-    epoch,
+    epoch: series.restart ?? "", // The reports wait for the new catalog, on which the range of all data depends.
     refresh: () => setRefreshes((count) => count + 1),
     now: () => (daemon.data?.now ?? 0) + (Date.now() - daemon.receivedMs) / 1000,
   };

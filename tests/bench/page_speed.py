@@ -1,65 +1,88 @@
-"""Times the web UI on a random profile of 100,000 stacks, in headless Chromium with no GPU."""
+"""Times the web UI on a sealed week of a large JVM, in a headless browser with no GPU."""
 
 import pathlib
-import random
 import statistics
 import tempfile
-import time
 
-from browser import start_chromium
-from builders import cpu_profile
-from harness import Daemon, Database, wait_for
+from selenium.webdriver import Keys
 
-STACKS = 100_000
-# Each action is timed from its event to the end of the layout that follows.
+import harness
+from browser import Page, link, start_browser
+from harness import ANY_PORT, BINARY, Daemon
+from inputs import NOON
+from query_speed import DAY, sealed_days
+
+ROUNDS = 5
+WEEK = {"service": "jvm", "event": "cpu", "from": NOON, "to": NOON + 7 * DAY}
+# This gives the seconds from the start of the navigation until the frame in which `selector` first matches.
+WAIT_FOR = """const [selector] = arguments;
+return new Promise((resolve) => {
+  const check = () => document.querySelector(selector) ? resolve(performance.now() / 1000) : requestAnimationFrame(check);
+  check();
+})"""
+# Each action is timed from its event until the page has been rendered, painted on its canvas and laid out.
 ACTIONS = """
-const search = document.getElementById("search"), canvas = document.querySelector(".flame canvas");
-const at = (row) => ({ offsetX: 600, offsetY: 19 * row + 9, clientX: 600, clientY: 400 });
+const search = document.getElementById("search"), canvas = document.querySelector("#flame canvas");
+const { left, top } = canvas.getBoundingClientRect();
+const point = (type, row) =>
+  canvas.dispatchEvent(new PointerEvent(type, { clientX: left + 300, clientY: top + 19 * row + 9 }));
 const actions = {
-  hover: (n) => canvas.onpointermove(at(n)),
-  scroll: () => canvas.closest(".flame").onscroll(),
-  zoom: (n) => canvas.onclick(at(n % 5)),
-  sort: () => document.querySelectorAll("#functions th button")[1].click(),
-  search: (n) => { search.value = "func" + n; search.oninput(); },
+  hover: (n) => point("pointermove", n),
+  scroll: () => canvas.closest(".flame").dispatchEvent(new Event("scroll")),
+  sort: () => document.querySelectorAll("#functions th button")[2].click(),
+  zoom: (n) => point("click", n % 2 ? 0 : 10),
+  search: (n) => { search.value = "Cart" + n; search.dispatchEvent(new Event("input")); },
 };
-return Object.entries(actions).map(([name, act]) => [name, Array.from({ length: 11 }, (_, n) => {
-  const began = performance.now();
-  act(n);
-  document.body.offsetHeight;
-  return performance.now() - began;
-})]);
+return (async () => {
+  const results = [];
+  for (const [name, act] of Object.entries(actions)) {
+    const times = [];
+    for (let n = 0; n < 12; n++) {
+      await new Promise(requestAnimationFrame);
+      const began = performance.now();
+      act(n);
+      await new Promise((resolve) => { const { port1, port2 } = new MessageChannel(); port1.onmessage = resolve; port2.postMessage(0); });
+      document.body.offsetHeight;
+      times.push(performance.now() - began);
+    }
+    results.push([name, times]);
+  }
+  return results;
+})();
 """
 
 
-def random_profile() -> bytes:
-    dice, known, stacks = random.Random(1), [["main"]], {}
-    while len(stacks) < STACKS:
-        callers = dice.choice(known)
-        calls = [f"example.org/pkg{dice.randrange(40)}.Func{dice.randrange(250)}" for _ in range(dice.randint(1, 5))]
-        known.append(callers[: max(1, len(callers) - dice.randrange(4))] + calls)
-        stacks[";".join(known[-1])] = int(dice.paretovariate(1.2))
-    return cpu_profile(stacks)
+def time_opening(page: Page, url: str, selector: str) -> float:
+    page.driver.get("about:blank")
+    page.driver.get(url)
+    seconds = page.run(WAIT_FOR, selector)
+    page.settle()
+    return seconds
 
 
-def measure(url: str) -> None:
-    with start_chromium() as driver:
-        began = time.monotonic()
-        driver.get(url)
-        wait_for(lambda: driver.find_elements("css selector", "#functions table"))
-        print(f"load: {time.monotonic() - began:.1f} s")
-        for name, times in driver.execute_script(ACTIONS):
-            print(f"{name}: {statistics.median(times):.0f} ms at the median of {len(times)}, {max(times):.0f} at worst")
+def measure(page: Page, url: str) -> None:
+    halves = {**WEEK, "view": "diff", "from": NOON + 7 * DAY // 2}
+    page.open(url, **WEEK).press(Keys.DOWN * 40, Keys.ENTER, on="#flame canvas")
+    for name, address, selector in (
+        ("Profile", link(url, **WEEK), "#flame canvas"),
+        ("Overview", link(url, view="overview", last="all"), "#services .figure"),
+        ("Compare, of its halves", link(url, **halves), "#flame canvas"),
+        ("Inverted", link(url, **WEEK, graph="inverted"), ".workspace[aria-busy=false] canvas"),
+        ("A zoomed link, with all detail", page.driver.current_url, "main:has(#callers):not(:has([aria-busy=true]))"),
+    ):
+        times = [time_opening(page, address, selector) for _ in range(ROUNDS)]
+        print(f"{name}: opens in {statistics.median(times):.2f} s at the median of {ROUNDS}, {max(times):.2f} at worst")
+    for name, times in page.open(url, **WEEK).run(ACTIONS):
+        print(f"{name}: {statistics.median(times):.0f} ms at the median of {len(times)}, {max(times):.0f} at worst")
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        db = Database(pathlib.Path(folder, "profiles.db"))
-        db.load("-", input=random_profile(), text=False)
-        daemon = Daemon(db, [], {"listen": "127.0.0.1:0"})
+    harness.PATIENCE_SECONDS = 900
+    db = sealed_days("current", BINARY, 10)
+    with tempfile.TemporaryDirectory() as folder, start_browser() as driver:
+        daemon = Daemon(db, [], {"flags": ["--db", db.path, "--listen", ANY_PORT]}, pathlib.Path(folder))
         try:
-            measure(daemon.url)
+            driver.set_script_timeout(harness.PATIENCE_SECONDS)
+            measure(Page(driver), daemon.url)
         finally:
             daemon.stop()
-
-
-main()

@@ -7,6 +7,7 @@ import pytest
 
 from builders import NOON, Chunk, cpu_profile, heap_profile
 from harness import report, stackwell
+from history import BUSY_HOURS
 
 GATE = ["--fail-above", "10%"]
 
@@ -111,3 +112,23 @@ def test_with_no_base_named_it_is_the_time_just_before(db, profiles):
     assert wanted["base"]["windows"] == 4
     assert report("diff", "--db", db, *selection) == wanted
     assert report("diff", *selection, *paths)["rows"] == wanted["rows"]
+
+
+def test_by_share_a_change_of_load_marks_only_what_moved_against_the_rest(profiles):
+    base, now = against(profiles(12)), profiles(12, suspect=0.15, load=0.5)
+    assert len(marked(report("diff", *base, *now))) > 3
+    diff = report("diff", "--by-share", *base, *now)
+    suspect = diff["rows"][0]
+    assert (diff["unit"], diff["total"]["base"], diff["total"]["now"], suspect["name"]) == ("share", 1, 1, "suspect")
+    assert (suspect["self"]["base"], suspect["self"]["now"]) == pytest.approx((0.05, 0.15 / 1.1), abs=0.02)
+    assert marked(diff) == ["suspect"]
+    assert "Values are shares of the total" in stackwell("diff", "--by-share", *base, *now).stdout
+
+
+def test_by_share_hours_and_gauges_have_the_shares_that_top_gives(tiers):
+    base, now = (["--from", hours[0], "--to", hours[-1] + 3600] for hours in (BUSY_HOURS[:-1], BUSY_HOURS[1:]))
+    for event in ("cpu", "heap"):
+        chosen = ["--db", tiers[0], "--event", event, "--select", '{instance="go"}', *now]
+        diff = report("diff", "--by-share", *chosen, "--base-from", base[1], "--base-to", base[3])
+        shares = {row["name"]: row["cum_percent"] / 100 for row in report("top", *chosen)["rows"]}
+        assert {row["name"]: row["cum"]["now"] for row in diff["rows"]} == pytest.approx(shares, abs=0.001)

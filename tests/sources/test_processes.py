@@ -81,6 +81,21 @@ def test_only_the_sockets_of_a_program_with_pprof_are_tried_and_only_once(sandbo
     assert (serving.output().count("/cmdline"), serving.output().count(":8001")) == (3, 1)
 
 
+def test_the_daemon_lists_the_processes_that_it_cannot_collect(sandbox, db, storefronts):
+    stuck = [sandbox.start_orders(JDK), sandbox.start("/tmp/go/plain", ":8001")]
+    sandbox.start("/tmp/go/profiled", ":8004")
+    sandbox.start_daemon(settings={"listen": "127.0.0.1:4044"})
+    wait_for(lambda: targets_in(db))
+
+    def list_uncollected():
+        reply = json.loads(sandbox.run("curl", "-s", "--noproxy", "*", "http://127.0.0.1:4044/api/v1/daemon"))
+        return len(reply["uncollected"]) == 2 and reply["uncollected"]
+
+    jvm, go = wait_for(list_uncollected)
+    assert [jvm["pid"], go["pid"]] == [program.pid for program in stuck]
+    assert "stackwell attach" in jvm["detail"] and "net/http/pprof" in go["detail"]
+
+
 def test_many_silent_sockets_do_not_keep_another_service_from_being_tried(sandbox, db, storefronts):
     for network in range(3):
         sandbox.start("/tmp/go/profiled", *(f"127.0.{network}.{host}:8003" for host in range(1, 61)))

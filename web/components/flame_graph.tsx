@@ -107,18 +107,25 @@ export function FlameGraph({
     else if (yOf(row) + ROW_PIXELS + margin > height) scrollTo(topOf(row) + ROW_PIXELS + margin - height);
   }
 
-  // A refresh of the data must leave the scroll position alone, so only a new frame to show moves it.
-  const shown = useRef("");
+  // The graph keeps the zoomed or the pointed frame in view while the page settles. Once the user has taken over, a
+  // refresh of the data must leave the scroll position alone, and only a new frame to show moves it.
+  const view = useRef({ frames: "", size: "", isSteered: false }).current;
   useLayoutEffect(() => {
-    const wanted = `${zoomed.address} ${zoomedBox.row} ${pointed?.address} ${isUpward && trackHeight}`;
-    if (height && shown.current !== wanted) {
-      shown.current = wanted;
+    const frames = `${zoomed.address} ${pointed?.address}`;
+    const size = `${height} ${trackHeight}`;
+    if (view.frames !== frames) Object.assign(view, { frames, size: "", isSteered: false });
+    if (view.size !== size && !view.isSteered) {
+      view.size = size;
       if (pointedBox) reveal(pointedBox, CALLER_ROWS * ROW_PIXELS);
       else scrollTo(isUpward ? trackHeight : topOf(zoomedBox.row - CALLER_ROWS));
     }
     draw();
   });
   useEffect(() => hideTooltip, []);
+
+  function steer() {
+    view.isSteered = true;
+  }
 
   function boxAt({ offsetX, offsetY }: MouseEvent): Box | undefined {
     const row = rows.find((_, index) => offsetY >= yOf(index) && offsetY < yOf(index) + ROW_PIXELS);
@@ -185,7 +192,16 @@ export function FlameGraph({
 
   return (
     <>
-      <div id={id} ref={scroller} class="flame" tabIndex={-1} onScroll={draw}>
+      <div
+        id={id}
+        ref={scroller}
+        class="flame"
+        tabIndex={-1}
+        onScroll={draw}
+        onWheel={steer}
+        onPointerDown={steer}
+        onKeyDownCapture={steer}
+      >
         <div style={{ height: `${rows.length * ROW_PIXELS}px` }}>
           <canvas
             ref={canvas}

@@ -105,6 +105,9 @@ export function GraphPanel({
     changeState(NO_ZOOM);
   }
 
+  const noMatch = graph.loadSubtree
+    ? "No wide frame matches. Keep only matching stacks to see narrow ones"
+    : "No frame matches";
   const count = `${index < 0 ? "" : `${index + 1} of `}${formatCount(matches.length, "match", "matches")}`;
   return (
     <div class="graph-panel">
@@ -157,7 +160,7 @@ export function GraphPanel({
             </button>
           )}
           <span id="found" class="muted" role="status">
-            {matches.length ? `${count}, ${describeMatches(search.outermost)}` : "No frame in this graph matches"}
+            {matches.length ? `${count}, ${describeMatches(search.outermost)}` : noMatch}
           </span>
         </div>
       )}
