@@ -7,7 +7,7 @@ import { buildTree } from "./logic/call_tree";
 import { namesOf } from "./logic/filters";
 import { plainWords } from "./logic/messages";
 import type { TreeReply } from "./logic/replies";
-import { calleesOf, callersOf, invert } from "./logic/reshape";
+import { invert } from "./logic/reshape";
 import { useUrlState } from "./state";
 import { startTheme } from "./theme";
 
@@ -27,10 +27,6 @@ const graph = { root: buildTree(profile) };
 const source: ProfileSource = {
   key: { subject: "", version: "" },
   loadInverted: profile.inverted ? undefined : async () => ({ root: invert(graph.root) }),
-  async loadNeighbours(name) {
-    const [above, below] = [callersOf(graph.root, name), calleesOf(graph.root, name)];
-    return profile.inverted ? { callers: below, callees: above } : { callers: above, callees: below };
-  },
 };
 
 function describeFilter([name, value]: [string, string]): string {

@@ -17,7 +17,8 @@ WEEK = {"service": "jvm", "event": "cpu", "from": NOON, "to": NOON + 7 * DAY}
 # This gives the seconds from the start of the navigation until the frame in which `selector` first matches.
 WAIT_FOR = """const [selector] = arguments;
 return new Promise((resolve) => {
-  const check = () => document.querySelector(selector) ? resolve(performance.now() / 1000) : requestAnimationFrame(check);
+  const check = () =>
+    document.querySelector(selector) ? resolve(performance.now() / 1000) : requestAnimationFrame(check);
   check();
 })"""
 # Each action is timed from its event until the page has been rendered, painted on its canvas and laid out.
@@ -41,7 +42,7 @@ return (async () => {
       await new Promise(requestAnimationFrame);
       const began = performance.now();
       act(n);
-      await new Promise((resolve) => { const { port1, port2 } = new MessageChannel(); port1.onmessage = resolve; port2.postMessage(0); });
+      await new Promise((resolve) => setTimeout(resolve));
       document.body.offsetHeight;
       times.push(performance.now() - began);
     }
@@ -68,7 +69,8 @@ def measure(page: Page, url: str) -> None:
         ("Overview", link(url, view="overview", last="all"), "#services .figure"),
         ("Compare, of its halves", link(url, **halves), "#flame canvas"),
         ("Inverted", link(url, **WEEK, graph="inverted"), ".workspace[aria-busy=false] canvas"),
-        ("A zoomed link, with all detail", page.driver.current_url, "main:has(#callers):not(:has([aria-busy=true]))"),
+        ("A zoomed link", page.driver.current_url, "#flame canvas"),
+        ("The same, with all detail", page.driver.current_url, "main:has(#callers):not(:has([aria-busy=true]))"),
     ):
         times = [time_opening(page, address, selector) for _ in range(ROUNDS)]
         print(f"{name}: opens in {statistics.median(times):.2f} s at the median of {ROUNDS}, {max(times):.2f} at worst")

@@ -82,7 +82,7 @@ def test_only_the_sockets_of_a_program_with_pprof_are_tried_and_only_once(sandbo
 
 
 def test_the_daemon_lists_the_processes_that_it_cannot_collect(sandbox, db, storefronts):
-    stuck = [sandbox.start_orders(JDK), sandbox.start("/tmp/go/plain", ":8001")]
+    stuck = [sandbox.start_orders(JDK), sandbox.start("/tmp/go/profiled", ":8001", service="none")]
     sandbox.start("/tmp/go/profiled", ":8004")
     sandbox.start_daemon(settings={"listen": "127.0.0.1:4044"})
     wait_for(lambda: targets_in(db))
@@ -93,7 +93,7 @@ def test_the_daemon_lists_the_processes_that_it_cannot_collect(sandbox, db, stor
 
     jvm, go = wait_for(list_uncollected)
     assert [jvm["pid"], go["pid"]] == [program.pid for program in stuck]
-    assert "stackwell attach" in jvm["detail"] and "net/http/pprof" in go["detail"]
+    assert "stackwell attach" in jvm["detail"] and "none of its ports" in go["detail"]
 
 
 def test_many_silent_sockets_do_not_keep_another_service_from_being_tried(sandbox, db, storefronts):

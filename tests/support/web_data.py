@@ -37,7 +37,7 @@ def load_api(db):
 
 
 def load_fleet(db):
-    """Two pods and a canary, which has half their load, and whose `check` costs three times as much for each request."""
+    """Two pods and a canary, which has half their load, and whose `check` costs three times as much."""
     dice = random.Random(1)
     for pod in PODS:
         load, check = (0.5, 3) if pod == PODS[-1] else (1, 1)

@@ -135,6 +135,7 @@ def test_a_pruned_tree_has_an_exact_table_and_is_asked_for_again_on_zoom(show):
     assert (len(page.names()), page.texts("#functions .more")) == (100, ["Show more (100 of 143)"])
     assert page.rows("functions")[0][1] == "250s 2.50%"
     assert page.press("needle", on="#search").rows("functions") == [["needle", "0 0.00%", "10ms 0.00%"]]
+    assert page.click("#functions td button").names("callees") == ["point"]
     assert page.text("#found").startswith("No wide frame matches")
     assert page.click_frame(0.995, 2).text("#found").startswith("1 match")
     link = page.click("#zoom-match").driver.current_url

@@ -2,10 +2,11 @@
 // The Profile view gives it the daemon as the source of further trees, and the self-contained HTML file computes them.
 import { useMemo } from "preact/hooks";
 import { keyWith, type LoadKey, useLoad } from "../loading";
-import { type CallNode, functionRows, sumOf } from "../logic/call_tree";
+import { type CallNode, functionRows, prunedWidth, sumOf } from "../logic/call_tree";
 import { patternOf, searchTest, withName } from "../logic/filters";
 import { formatShare } from "../logic/format";
 import type { LineRow, TreeReply } from "../logic/replies";
+import { calleesOf, callersOf } from "../logic/reshape";
 import { changeState, NO_ZOOM, type State } from "../state";
 import { FlameGraph, type FrameStyle } from "./flame_graph";
 import { FunctionDetails, FunctionTable, type Neighbours } from "./function_tables";
@@ -14,12 +15,15 @@ import { type Choice, Switch } from "./inputs";
 import { Awaited, Empty, Failure, Loading } from "./notices";
 import type { Action } from "./popups";
 
+// The graph's own tree serves for a function's callers and callees if it has this share of the function in full.
+const WHOLE_SHARE = 0.999;
+
 export interface ProfileSource {
   key: LoadKey;
   /** This is missing if the profile itself is inverted. */
   loadInverted?: (signal: AbortSignal) => Promise<Graph>;
-  loadNeighbours: (name: string, signal: AbortSignal) => Promise<Neighbours>;
-  /** Only the daemon has this, and only the daemon can filter stacks. */
+  /** Only the daemon has these two, and only the daemon can filter stacks. */
+  loadNeighbours?: (name: string, signal: AbortSignal) => Promise<Neighbours>;
   loadLines?: (name: string, signal: AbortSignal) => Promise<LineRow[]>;
 }
 
@@ -73,8 +77,18 @@ export function Explorer({ state, profile, graph, source }: ExplorerProps) {
     return rows.filter(({ name }) => test(name));
   }, [rows, state.search]);
 
+  const row = rows.find((each) => each.name === name);
+
+  /** The daemon would read every stack of the range, so it is asked only if pruning has taken much of the function. */
+  async function findNeighbours(signal: AbortSignal): Promise<Neighbours> {
+    const [above, below] = [callersOf(graph.root, name), calleesOf(graph.root, name)];
+    const isWhole = !profile.pruned || (row && below.total - prunedWidth(below) >= WHOLE_SHARE * row.cum);
+    if (!isWhole && loadNeighbours) return loadNeighbours(name, signal);
+    return profile.inverted ? { callers: below, callees: above } : { callers: above, callees: below };
+  }
+
   const inverted = useLoad(key, (state.graph === "inverted" && loadInverted) || null);
-  const neighbours = useLoad(keyWith(key, name), name ? (signal) => loadNeighbours(name, signal) : null);
+  const neighbours = useLoad(keyWith(key, name), name ? findNeighbours : null);
   const lines = useLoad(keyWith(key, name), name && loadLines ? (signal) => loadLines(name, signal) : null);
 
   const format = (value: number) => formatShare(value, whole.unit, whole.total);
@@ -132,7 +146,7 @@ export function Explorer({ state, profile, graph, source }: ExplorerProps) {
           <FunctionDetails
             name={name}
             whole={whole}
-            row={rows.find((row) => row.name === name)}
+            row={row}
             neighbours={neighbours}
             lines={lines}
             actions={style.actionsOf(name)}

@@ -4,7 +4,7 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { keyWith, type LoadKey, useLoad } from "../loading";
-import { type CallNode, findAddress, followPath, graft, idsOf, OTHER, pathOf, walk } from "../logic/call_tree";
+import { type CallNode, findAddress, followPath, graft, idsOf, pathOf, prunedWidth } from "../logic/call_tree";
 import { escapePattern } from "../logic/filters";
 import { formatCount } from "../logic/format";
 import { searchTree } from "../logic/search";
@@ -13,7 +13,8 @@ import { FlameGraph, type FrameStyle } from "./flame_graph";
 import { Checkbox } from "./inputs";
 import { Failure } from "./notices";
 
-// A zoomed subtree is asked for again if pruning has taken more than this share of it, which is about a pixel.
+// A subtree that is magnified at least twice is asked for again if pruning has taken more than this share of it, which is
+// about a pixel.
 const VISIBLE_SHARE = 0.001;
 
 export interface Graph {
@@ -36,14 +37,6 @@ interface GraphPanelProps {
   children?: ComponentChildren;
 }
 
-function prunedWidth(top: CallNode): number {
-  let width = 0;
-  walk(top, (node) => {
-    if (node.func.name === OTHER) width += node.width;
-  });
-  return width;
-}
-
 /** Finds the zoomed node. `isFound` is false if the data has no such stack, and the node is then its nearest caller. */
 function useZoom(state: State, { root, loadSubtree }: Graph, key: LoadKey) {
   const coarse = useMemo(
@@ -52,7 +45,10 @@ function useZoom(state: State, { root, loadSubtree }: Graph, key: LoadKey) {
   );
   const path = state.path || pathOf(coarse);
   const isInTree = coarse.depth === idsOf(path).length;
-  const isCoarse = useMemo(() => coarse !== root && prunedWidth(coarse) > VISIBLE_SHARE * coarse.width, [root, coarse]);
+  const isCoarse = useMemo(
+    () => coarse.width <= root.width / 2 && prunedWidth(coarse) > VISIBLE_SHARE * coarse.width,
+    [root, coarse],
+  );
   const finer = useLoad(
     keyWith(key, path),
     loadSubtree && (isCoarse || !isInTree) ? (signal) => loadSubtree(idsOf(path), signal) : null,

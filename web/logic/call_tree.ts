@@ -153,6 +153,14 @@ export function sumOf(nodes: CallNode[], member: "self" | "total" | "base" | "wi
   return nodes.reduce((sum, node) => sum + node[member], 0);
 }
 
+/** Returns how much of a subtree's width has been cut short. */
+export function prunedWidth(top: CallNode): number {
+  return sumOf(
+    outermost(top, ({ func }) => func.name === OTHER),
+    "width",
+  );
+}
+
 /** Returns the self and cumulative value of each function. A recursive function counts once for each stack. */
 export function functionRows(root: CallNode): FunctionRow[] {
   const rows = new Map<string, FunctionRow & { counted?: CallNode }>();

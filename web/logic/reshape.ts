@@ -1,5 +1,5 @@
-// web/logic/reshape.ts: makes new call trees out of others. The self-contained HTML file has no daemon to ask for
-// callers and callees, and a comparison draws two trees as one.
+// web/logic/reshape.ts: makes new call trees out of others. They give a function's callers and callees with no further
+// query, invert the self-contained HTML file, and draw the two sides of a comparison as one.
 import { addChild, type CallNode, madeUpFunction, newNode, OTHER, outermost, sumOf, walk } from "./call_tree";
 
 // An inverted tree can have a node for each frame of each stack. So those under this share of its total are cut short.
