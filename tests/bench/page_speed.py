@@ -63,7 +63,7 @@ def time_opening(page: Page, url: str, selector: str) -> float:
 
 def measure(page: Page, url: str) -> None:
     halves = {**WEEK, "view": "diff", "from": NOON + 7 * DAY // 2}
-    page.open(url, **WEEK).press(Keys.DOWN * 40, Keys.ENTER, on="#flame canvas")
+    page.open(url, **WEEK).press(*[Keys.DOWN] * 40, Keys.ENTER, on="#flame canvas")
     for name, address, selector in (
         ("Profile", link(url, **WEEK), "#flame canvas"),
         ("Overview", link(url, view="overview", last="all"), "#services .figure"),

@@ -119,12 +119,18 @@ class Page:
         return self.settle()
 
     def press(self, *keys, on=None):
-        """Presses keys in the element `on`, or in the one that has the focus."""
-        (self.find(on) if on else self.focused()).send_keys(*keys)
+        """Presses keys, starting in the element `on` or in the one that has the focus.
+
+        Each is sent by itself, because Firefox's driver lets no script finish between the keys of one call.
+        """
+        if on:
+            self.run("arguments[0].focus()", self.find(on))
+        for key in keys:
+            self.focused().send_keys(key)
         return self.settle()
 
     def retype(self, selector, *keys):
-        return self.press(Keys.CONTROL + "a" + Keys.NULL, Keys.BACKSPACE, *keys, on=selector)
+        return self.press(Keys.CONTROL + "a", Keys.BACKSPACE, *keys, on=selector)
 
     def _move(self, selector, fraction, y, left=0, actions=None):
         script = """const [e, fraction, y, left] = arguments;
@@ -132,8 +138,10 @@ class Page:
             const box = e.getBoundingClientRect();
             return [box.left + left + fraction * (box.width - left), box.top + y].map(Math.round)"""
         actions = actions or ActionChains(self.driver, duration=0)
-        actions.w3c_actions.pointer_action.move_to_location(*self.run(script, self.find(selector), fraction, y, left))
-        actions.w3c_actions.key_action.pause()
+        x, y = self.run(script, self.find(selector), fraction, y, left)
+        for step in (1, 0):  # Firefox sends no event for a move to where its driver last left the pointer.
+            actions.w3c_actions.pointer_action.move_to_location(x, y + step)
+            actions.w3c_actions.key_action.pause()
         return actions
 
     def frame(self, fraction, row, graph="#flame"):

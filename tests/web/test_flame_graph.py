@@ -55,7 +55,7 @@ def test_the_keyboard_moves_zooms_and_opens_the_menu(page, served):
     assert "path" not in page.press(Keys.ESCAPE).state()
     page.press(Keys.DOWN, Keys.DOWN, "m")
     assert (page.text("[role=menu] p"), page.focused().text) == ("parse", "Callers and callees")
-    page.press(Keys.DOWN).press(Keys.DOWN).press(Keys.ENTER)
+    page.press(Keys.DOWN, Keys.DOWN, Keys.ENTER)
     assert (page.state()["ignore"], page.total(), page.focused().tag_name) == ("^parse$", "60s", "canvas")
     assert page.press("/").focused().get_attribute("id") == "search"
 

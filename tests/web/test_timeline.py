@@ -26,7 +26,7 @@ def test_a_range_is_chosen_by_dragging_or_by_keys_and_not_by_a_click(page, serve
     assert (shown_range(page), page.total()) == (between(300, 420), "32s")
     page.driver.back()
     assert page.settle().total() == "121s"
-    page.press(Keys.LEFT, Keys.SHIFT + Keys.LEFT * 14, on="#timeline")
+    page.press(Keys.LEFT, *[Keys.SHIFT + Keys.LEFT] * 14, on="#timeline")
     assert page.tooltip().startswith("2025-06-16 00:16:30 to 00:17:00\ncpu: 0.8 cores")
     assert (shown_range(page.press(Keys.ENTER)), page.total()) == (between(570, 600), "8s")
     assert shown_range(page.click("#widen")) == between(555, 615)
@@ -57,7 +57,7 @@ def test_both_ends_are_typed_and_then_applied_together(page, served):
     page.open(served, service="api", event="cpu", **between(0, 60))
     page.retype("#from", "2025-06-16 00:12", Keys.TAB)
     assert shown_range(page) == between(0, 60)
-    page.press(Keys.CONTROL + "a" + Keys.NULL, "0:14", Keys.ENTER)
+    page.press(Keys.CONTROL + "a", "0:14", Keys.ENTER)
     assert (shown_range(page), page.value("#to"), page.total()) == (between(300, 420), "2025-06-16 00:14:00", "32s")
     assert shown_range(page.retype("#from", "00:15", Keys.ENTER)) == between(480, 600)
     page.retype("#from", "-2h").retype("#to", "now", Keys.ENTER)
@@ -100,9 +100,9 @@ def test_a_filter_is_added_by_keyboard_on_a_route_or_a_span(page, served):
     page.open(served, service="traced", last="all").press(Keys.ENTER, on="#filters-add")
     assert page.texts("#filter-key option") == ["instance", "route", "span_id"]
     assert page.press("r").texts(".values button") == ["/100", "/50"]
-    page.press(Keys.TAB).press(Keys.TAB).press(Keys.DOWN).press(Keys.DOWN).press(Keys.ENTER)
+    page.press(Keys.TAB, Keys.TAB, Keys.DOWN, Keys.DOWN, Keys.ENTER)
     assert (page.total(), page.focused().get_attribute("id")) == ("4s", "filters-add")
-    page.press(Keys.ENTER).press("s").press(Keys.TAB).press(Keys.TAB).press(f"{300:016x}", Keys.ENTER)
+    page.press(Keys.ENTER).press("s", Keys.TAB, Keys.TAB, f"{300:016x}", Keys.ENTER)
     assert (page.total(), page.state()["select"]) == ("3s", '{route="/100",span_id="000000000000012c"}')
 
 

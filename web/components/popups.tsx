@@ -1,5 +1,5 @@
 // web/components/popups.tsx: panels and menus that open over the page. Each takes the keyboard focus, closes on Escape or
-// when the focus leaves it, and gives the focus back.
+// when the user turns to something else, and gives the focus back.
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
@@ -42,6 +42,15 @@ export function Popup({ at, role, title, onClose, children }: PopupProps) {
     popup.style.top = fit(at.y, innerHeight - popup.offsetHeight);
   });
 
+  useLayoutEffect(() => {
+    // A click on the button that opened the popup closes it by itself.
+    const button = opener.current.ariaHasPopup ? opener.current : null;
+    const leave = ({ target }: Event) => element.current?.contains(target as Node) || target === button || onClose();
+    const listening = new AbortController();
+    for (const type of ["pointerdown", "focusin"]) addEventListener(type, leave, { signal: listening.signal });
+    return () => listening.abort();
+  }, [onClose]);
+
   function onKeyDown(event: JSX.TargetedKeyboardEvent<HTMLDivElement>) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (event.key === "Escape") onClose();
@@ -51,22 +60,8 @@ export function Popup({ at, role, title, onClose, children }: PopupProps) {
     event.preventDefault();
   }
 
-  function onFocusOut({ currentTarget, relatedTarget }: JSX.TargetedFocusEvent<HTMLDivElement>) {
-    // A click on the button that opened it closes it by itself. Changing to another window leaves it open.
-    const isOnButton = relatedTarget === opener.current && opener.current.ariaExpanded === "true";
-    if (!isOnButton && !currentTarget.contains(relatedTarget as Node) && document.hasFocus()) onClose();
-  }
-
   return (
-    <div
-      ref={element}
-      class="popup"
-      role={role}
-      aria-label={title}
-      tabIndex={-1}
-      onKeyDown={onKeyDown}
-      onFocusOut={onFocusOut}
-    >
+    <div ref={element} class="popup" role={role} aria-label={title} tabIndex={-1} onKeyDown={onKeyDown}>
       {children}
     </div>
   );
