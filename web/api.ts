@@ -10,12 +10,11 @@ export type Parameters = Record<string, string>;
 /** The daemon did not answer at all. The page says so once, at its top. */
 export class OfflineError extends Error {}
 
+/** The daemon wants another token. The browser asks the user for it at each request, so the polls stop. */
+export class SignInError extends Error {}
+
 // A browser opens six connections to a host. The rest stay free for the polls that tell whether the daemon is there.
 const MAX_QUERIES = 3;
-const STATUS_MESSAGES = new Map([
-  [401, "The daemon does not accept your sign-in. Reload the page, and give its token as the password."],
-  [504, "The daemon did not finish this query in time. It may be busy with others."],
-]);
 
 /** The address of the page, without the token that the address bar may have in it. */
 export function pageUrl(): string {
@@ -38,8 +37,11 @@ export async function fetchJson<Reply>(route: string, parameters: Parameters, si
   const response = await fetch(apiUrl(route, parameters), { signal }).catch(() => null);
   const body = await response?.json().catch(() => null);
   if (response?.ok && body) return body;
-  const message = STATUS_MESSAGES.get(response?.status ?? 0) ?? (body?.error && plainWords(body.error));
-  if (message) throw new Error(message);
+  if (response?.status === 401)
+    throw new SignInError("The daemon does not accept your sign-in. Try again, and give its token as the password.");
+  if (response?.status === 504)
+    throw new Error("The daemon did not finish this query in time. It may be busy with others.");
+  if (body?.error) throw new Error(plainWords(String(body.error)));
   // A reverse proxy answers for a daemon that has gone with a status from 500 up, and a page of its own.
   if (!response || response.ok || response.status >= 500) throw new OfflineError("The daemon does not answer.");
   throw new Error(`The request was refused with status ${response.status}.`);

@@ -30,7 +30,8 @@ function defaultsFor(state: State, view: View, catalog: Series[], now: number): 
   const changes: Changes = state.view === view.name ? {} : { view: view.name };
   if (!catalog.length) return changes;
   const newest = catalog.reduce((best, each) => (each.to > best.to ? each : best));
-  if (!state.from && !state.to && !state.last && newest.to < now - parseDuration(DEFAULT_LAST)) changes.last = "all";
+  if (!state.from && !state.to && !state.last)
+    changes.last = newest.to < now - parseDuration(DEFAULT_LAST) ? "all" : DEFAULT_LAST;
   if (view.hasSelection && !state.event) {
     changes.service = state.service || newest.service;
     changes.event = usualEvent(seriesOf(catalog, changes.service));
@@ -100,7 +101,8 @@ function Screen({ state, view, status }: { state: State; view: View; status: Kno
         )}
         <Liveness
           status={status}
-          newest={isPaused ? fixed.newest : extentOf(series).to}
+          newest={extentOf(series).to}
+          newestShown={follows && view.hasRange ? fixed.newest : undefined}
           follows={follows}
           isPaused={isPaused}
           onPause={view.hasRange ? pause : undefined}

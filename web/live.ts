@@ -1,7 +1,7 @@
 // web/live.ts: keeps the page up to date. It polls the daemon's state and the lists of series and targets, and decides
 // when a relative range moves on. A hidden tab asks for nothing.
 import { useEffect, useRef, useState } from "preact/hooks";
-import { fetchJson, queryActivity } from "./api";
+import { fetchJson, queryActivity, SignInError } from "./api";
 import type { DaemonReply, Series, TargetsReply } from "./logic/replies";
 
 const HEARTBEAT_MS = 2000;
@@ -34,7 +34,10 @@ function usePoll<Reply>(route: string, everyMs: number, restart: string, timeout
       if (isFirst || !document.hidden) {
         await fetchJson<Reply>(route, {}, AbortSignal.timeout(timeoutMs)).then(
           (data) => isStopped || setPolled({ data, receivedMs: Date.now(), restart }),
-          (error) => isStopped || setPolled((old) => ({ ...old, error })),
+          (error) => {
+            if (!isStopped) setPolled((old) => ({ ...old, error }));
+            isStopped ||= error instanceof SignInError;
+          },
         );
       }
       const restMs = Math.min(REST_FACTOR * (performance.now() - began), 6 * everyMs);

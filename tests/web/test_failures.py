@@ -61,6 +61,16 @@ def test_a_timeout_is_called_that_and_can_be_tried_again(page, proxy):
     assert wait_for(lambda: page.names("changes"))[0] == "slow"
 
 
+def test_a_sign_in_that_has_lapsed_is_told_in_words(page, proxy):
+    lapsed = threading.Event()
+    page.open(proxy(lambda request: lapsed.is_set() and not request.reply(b'{"error": "send the token"}', 401)), **PROD)
+    lapsed.set()
+    assert "does not accept your sign-in" in wait_for(lambda: page.text("[role=alert]"))
+    lapsed.clear()
+    page.click("[role=alert] button")
+    wait_for(lambda: not page.text("[role=alert]"))
+
+
 def test_a_process_that_cannot_be_collected_is_on_the_first_screen(page, proxy, served):
     # The browser cannot reach into the namespaces in which tests/sources has a daemon find such processes.
     status = json.loads(urllib.request.build_opener(NO_PROXY).open(f"{served}api/v1/daemon").read())
@@ -76,7 +86,7 @@ def test_a_process_that_cannot_be_collected_is_on_the_first_screen(page, proxy, 
         ({"focus": "("}, "The focus: "),
         ({"from": "noon"}, '"noon" is not a time'),
         ({"view": "diff", "base_select": "{a~}"}, "The filter: expected ="),
-        ({"group_by": "thread"}, "This data has no threads"),
+        ({"service": "shop-v1", "select": "", "group_by": "thread"}, "only a jfr target with `threads: true` keeps"),
         ({"select": '{env="prod",route="/"}'}, 'no label or attribute "route"'),
         (between(600, 0), "end before it starts: 2025-06-16 00:17:00 to 00:07:00"),
     ],

@@ -82,6 +82,8 @@ def test_the_graph_inverts_and_shows_the_callers_and_callees_of_a_function(page,
     assert page.describe_frame(0.3, 1, "#callee-graph") == "rec\ntotal 60s (50.00%)"
     assert page.press(Keys.UP, on="#caller-graph canvas").tooltip() == "parse\ntotal 60s (50.00%)"
     assert page.press(Keys.ENTER).texts(".graph h3") == ["Callers of parse", "Callees of parse"]
+    page.press(Keys.ENTER, on="#callers td button")
+    assert (page.focused().text, page.names("callees")) == ("main", ["parse", "slow", "render"])
 
 
 def test_the_table_sorts_and_has_what_pprof_reads_in_a_go_profile(page, served):

@@ -74,7 +74,7 @@ def test_a_live_range_follows_a_go_service_and_keeps_what_the_user_is_doing(page
 
     page.press(Keys.ESCAPE).click("#pause")
     link = page.click("#share").value("#link")
-    # A page that was not paused would have moved on by the time that its data is so old.
+    # A page that was not paused would move on long before its data is so old.
     wait_for(lambda: int(page.text("#age").split()[3]) >= 13)
     assert (page.text("#live"), page.press(Keys.ESCAPE).click("#share").value("#link")) == ("Paused", link)
     shown = page.text("#shown-range")

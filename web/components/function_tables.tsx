@@ -1,4 +1,5 @@
 // web/components/function_tables.tsx: the table of all functions, and the details of the one that was chosen.
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Loaded } from "../loading";
 import type { CallNode } from "../logic/call_tree";
 import { formatPercent, formatShare, formatValue } from "../logic/format";
@@ -80,10 +81,17 @@ function HotLines({ rows, whole }: { rows: LineRow[]; whole: Whole }) {
 
 /** The name of the chosen function, with what can be done to it. */
 export function FunctionHeading({ name, actions }: { name: string; actions: Action[] }) {
+  const heading = useRef<HTMLHeadingElement>(null);
+  // The row of a caller that was chosen here is about to go, and the keyboard focus would go with it.
+  useLayoutEffect(() => {
+    if (heading.current?.closest("section")?.contains(document.activeElement)) heading.current.focus();
+  }, [name]);
   return (
     <>
       <div class="heading">
-        <h2>{name}</h2>
+        <h2 ref={heading} tabIndex={-1}>
+          {name}
+        </h2>
         <button aria-label="Close the details" onClick={() => changeState({ function: "" })}>
           ×
         </button>

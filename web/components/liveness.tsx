@@ -28,8 +28,10 @@ export function Banners({ status }: { status: Status }) {
 
 interface LivenessProps {
   status: Status;
-  /** This is the end of the newest data that the page could show, or -Infinity. */
+  /** This is the end of the newest data of the service, or -Infinity. */
   newest: number;
+  /** If the page follows new data, this is what `newest` was when the page last did. */
+  newestShown?: number;
   follows: boolean;
   isPaused: boolean;
   /** This is missing in a view that has no range to hold. */
@@ -44,7 +46,7 @@ function conditionOf({ status, follows, isPaused, onPause }: LivenessProps): [te
 }
 
 export function Liveness(props: LivenessProps) {
-  const { status, newest, follows, isPaused, onPause } = props;
+  const { status, newest, newestShown = newest, follows, isPaused, onPause } = props;
   const [text, color] = conditionOf(props);
   const isLate = color === "up" && status.now() - newest > LATE_SECONDS;
   return (
@@ -52,9 +54,13 @@ export function Liveness(props: LivenessProps) {
       <span id="live" class={`state ${color}`}>
         {text}
       </span>
-      {newest > 0 && (
-        <span id="age" class={isLate ? "degraded" : "muted"} title={`The newest data is of ${formatTime(newest)}.`}>
-          · newest data {formatSpan(status.now() - newest)} old
+      {newestShown > 0 && (
+        <span
+          id="age"
+          class={isLate ? "degraded" : "muted"}
+          title={`The newest data is of ${formatTime(newestShown)}.`}
+        >
+          · newest data {formatSpan(status.now() - newestShown)} old
         </span>
       )}
       {onPause && follows && status.targets?.collecting ? (

@@ -62,6 +62,7 @@ export interface Scope extends Range {
   observed_seconds: number;
   note: string | null;
   remarks: string[];
+  process_cpu_ns: number | null;
 }
 
 export interface Point extends Range {

@@ -71,7 +71,7 @@ function FigureCell({ figure, range, link }: { figure: Figure; range: Range; lin
 function ServiceState({ page, service }: { page: Page; service: string }) {
   const targets = page.targets.targets.filter((target) => target.service === service);
   const failing = targets.filter(isFailing).length;
-  if (!targets.length) return <span class="muted">no target</span>;
+  if (!targets.length) return <span class="muted">none</span>;
   if (failing)
     return (
       <TargetState
@@ -87,7 +87,7 @@ function Services({ page }: { page: Page }) {
   const { state, catalog, range } = page;
   const [search, setSearch] = useState("");
   const [order, setOrder] = useState("CPU");
-  const all = distinct(catalog.map(({ service }) => service));
+  const all = distinct([...catalog, ...page.targets.targets].map(({ service }) => service));
   const services = all.filter(searchTest(search));
   const current = touching(catalog, range);
   const withData = distinct(current.map(({ service }) => service));
@@ -132,7 +132,10 @@ function Services({ page }: { page: Page }) {
     {
       title: "Newest data",
       kind: "short",
-      show: (service) => `${formatSpan(page.now() - extentOf(seriesOf(catalog, service)).to)} old`,
+      show(service) {
+        const { to } = extentOf(seriesOf(catalog, service));
+        return to > 0 ? `${formatSpan(page.now() - to)} old` : "none";
+      },
     },
     { title: "Targets", kind: "short", show: (service) => <ServiceState page={page} service={service} /> },
   ];
@@ -180,13 +183,14 @@ export function Overview({ page }: { page: Page }) {
   const failing = knowsStates(page) ? page.targets.targets.filter(isFailing) : [];
   return (
     <>
-      {page.catalog.length ? <Services page={page} /> : <NoProfiles page={page} />}
+      {!page.catalog.length && <NoProfiles page={page} />}
       {failing.length > 0 && (
-        <section>
+        <section class="failing">
           <h2>Targets that are failing</h2>
           <TargetTable page={page} targets={failing} />
         </section>
       )}
+      {page.catalog.length > 0 && <Services page={page} />}
       <UncollectedProcesses page={page} />
     </>
   );

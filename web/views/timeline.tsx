@@ -101,7 +101,8 @@ function Groups({ state, reply, onMore }: { state: State; reply: TimelineReply; 
   );
 }
 
-function KeyPicker({ page, isWanted }: { page: Page; isWanted: boolean }) {
+/** A JVM is offered its threads even if they were not kept, because the answer then says how to keep them. */
+function KeyPicker({ page, isWanted, isJvm }: { page: Page; isWanted: boolean; isJvm: boolean }) {
   const { state, range } = page;
   const { keys, isLoading } = useKeys(page, { ...state, range }, isWanted);
   const [typed, setTyped] = useState("");
@@ -115,7 +116,7 @@ function KeyPicker({ page, isWanted }: { page: Page; isWanted: boolean }) {
   return (
     <form id="keys" class="row" aria-busy={isLoading} onSubmit={submit}>
       <span class="muted">Break down by</span>
-      {[...new Set([...keys, state.group_by])].filter(Boolean).map((key) => (
+      {[...new Set([...keys, isJvm ? "thread" : "", state.group_by])].filter(Boolean).map((key) => (
         <button
           key={key}
           type="button"
@@ -176,7 +177,7 @@ export function Timeline({ page, known, isIdle }: { page: Page; known: string[];
         {chart}
       </Awaited>
       <section class="breakdown" aria-label="Breakdown">
-        <KeyPicker page={page} isWanted={isIdle} />
+        <KeyPicker page={page} isWanted={isIdle} isJvm={typeof reply?.process_cpu_ns === "number"} />
         {!state.group_by && (
           <p class="hint">Choose a key to split the chart by it, and to filter or compare its values.</p>
         )}
