@@ -99,6 +99,11 @@ function Screen({ state, view, status }: { state: State; view: View; status: Kno
         {view.hasRange && catalog.length > 0 && (
           <RangePicker choice={pick(state, ["from", "to", "last"])} range={range} now={now} onChoose={changeState} />
         )}
+        <CopyLink
+          makeLink={() =>
+            pageUrl() + linkTo({ ...state, ...(view.hasRange && fixedChoice(range)), ...view.fixedTimes?.(page) })
+          }
+        />
         <Liveness
           status={status}
           newest={extentOf(series).to}
@@ -106,11 +111,6 @@ function Screen({ state, view, status }: { state: State; view: View; status: Kno
           follows={follows}
           isPaused={isPaused}
           onPause={view.hasRange ? pause : undefined}
-        />
-        <CopyLink
-          makeLink={() =>
-            pageUrl() + linkTo({ ...state, ...(view.hasRange && fixedChoice(range)), ...view.fixedTimes?.(page) })
-          }
         />
       </div>
       {view.hasSelection && hasData && <SelectionBar page={page} />}

@@ -80,7 +80,8 @@ export function FunctionName({ name }: { name: string }) {
   return (
     <span class="function" title={name}>
       <span class="package">
-        <span>{prefix}</span>
+        <span>{prefix.slice(0, -1)}</span>
+        <span hidden>{prefix.slice(-1)}</span>
       </span>
       <span>{rest.split(/(?=[.$])/).flatMap((part, i) => (i ? [<wbr />, part] : [part]))}</span>
     </span>

@@ -41,6 +41,7 @@ interface LivenessProps {
 function conditionOf({ status, follows, isPaused, onPause }: LivenessProps): [text: string, color: string] {
   if (status.failure) return ["No connection", "down"];
   if (!status.targets?.collecting) return ["Nobody collects into this database", "muted"];
+  if (!status.targets.targets.length && !status.daemon?.takes_pushes) return ["No targets", "muted"];
   if (!follows) return ["Fixed range", "muted"];
   return isPaused && onPause ? ["Paused", "degraded"] : ["Live", "up"];
 }
