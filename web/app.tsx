@@ -1,8 +1,9 @@
-// web/app.tsx: the entry point of the web UI. It shows the header and the controls, turns the range in the URL into fixed
-// times, and hands the rest to the view that the URL asks for.
+// web/app.tsx: the entry point of the web UI. It shows the header and the controls, turns the range in the URL into
+// fixed times, and hands the rest to the view that the URL asks for.
 //
-// Preact updates the document in place, so focus, typed text and scroll positions outlast each refresh of the data. Text
-// from outside, such as a function's name, only ever becomes a text node or a property, so it cannot inject markup.
+// Preact updates the document in place, so focus, typed text and scroll positions outlast each refresh of the data.
+// Text from outside, such as a function's name, only ever becomes a text node or a property, so it cannot inject
+// markup.
 import { render } from "preact";
 import { useCallback, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { pageUrl } from "./api";
@@ -25,7 +26,9 @@ import { type View, viewOf, VIEWS } from "./views/registry";
 // Data can arrive so long after its time, so a fixed range that ended more recently is still refreshed.
 const LATE_DATA_SECONDS = 60;
 
-/** Returns what the URL leaves out: the view, the service with the newest data, its usual event, and a range with data. */
+/**
+ * Returns what the URL leaves out: the view, the service with the newest data, its usual event, and a range with data.
+ */
 function defaultsFor(state: State, view: View, catalog: Series[], now: number): Changes {
   const changes: Changes = state.view === view.name ? {} : { view: view.name };
   if (!catalog.length) return changes;

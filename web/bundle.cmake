@@ -12,7 +12,8 @@ file(GLOB_RECURSE web_sources CONFIGURE_DEPENDS web/*.ts web/*.tsx web/*.css)
 add_custom_command(
     OUTPUT "${web_library}"
     COMMAND "${CMAKE_COMMAND}" -E copy package.json package-lock.json "${web_folder}"
-    COMMAND "${NPM}" ci --prefix "${web_folder}" --omit=dev --ignore-scripts --prefer-offline --no-audit --loglevel=error
+    COMMAND "${NPM}" ci --prefix "${web_folder}" --omit=dev --ignore-scripts
+            --prefer-offline --no-audit --loglevel=error
     DEPENDS package.json package-lock.json
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     COMMENT "Installing Preact"

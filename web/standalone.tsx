@@ -1,5 +1,5 @@
-// web/standalone.tsx: the entry point of the self-contained HTML file that `stackwell flame` writes. It reads the profile
-// from JSON that is embedded in the file, and shows it with all that qualifies it.
+// web/standalone.tsx: the entry point of the self-contained HTML file that `stackwell flame` writes. It reads the
+// profile from JSON that is embedded in the file, and shows it with all that qualifies it.
 import { render } from "preact";
 import { Explorer, type ProfileSource } from "./components/explorer";
 import { Empty, Warnings } from "./components/notices";

@@ -1,5 +1,6 @@
-// web/state.ts: keeps the state of the web UI in the fragment of its URL, so that a link shows a colleague the same view
-// and the Back button works. The fragment is a query string. Released links must keep working, so a key is never renamed.
+// web/state.ts: keeps the state of the web UI in the fragment of its URL, so that a link shows a colleague the same
+// view and the Back button works. The fragment is a query string. Released links must keep working, so a key is never
+// renamed.
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 
 export const TIME_KEYS = ["from", "to", "last", "base_from", "base_to", "base_shift"] as const;

@@ -1,5 +1,5 @@
-// web/components/chart.tsx: draws one or more lanes of data over one axis of time, with gaps, restarts and GC pauses. The
-// user chooses a range by dragging or with the keyboard. Both work in whole steps, by moving one end of a span.
+// web/components/chart.tsx: draws one or more lanes of data over one axis of time, with gaps, restarts and GC pauses.
+// The user chooses a range by dragging or with the keyboard. Both work in whole steps, by moving one end of a span.
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { axisTop, columnsPath, type Levels, timeTicks } from "../logic/chart_scales";
@@ -130,7 +130,9 @@ export function Chart(props: ChartProps) {
   const { points } = lanes[0];
   const element = useRef<HTMLDivElement>(null);
   const { width } = useSize(element);
-  /** These are moments in the first and the latest step that the user is choosing. They outlast a refresh of the data. */
+  /**
+   * These are moments in the first and the latest step that the user is choosing. They outlast a refresh of the data.
+   */
   const [span, setSpan] = useState<{ anchor: number; head: number } | null>(null);
   const pressedAt = useRef<number | null>(null);
   useEffect(() => hideTooltip, []);

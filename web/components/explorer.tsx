@@ -1,5 +1,6 @@
-// web/components/explorer.tsx: shows one profile as a flame graph, a table of functions, and the details of one function.
-// The Profile view gives it the daemon as the source of further trees, and the self-contained HTML file computes them.
+// web/components/explorer.tsx: shows one profile as a flame graph, a table of functions, and the details of one
+// function. The Profile view gives it the daemon as the source of further trees, and the self-contained HTML file
+// computes them.
 import { useMemo } from "preact/hooks";
 import { keyWith, type LoadKey, useLoad } from "../loading";
 import { type CallNode, functionRows, prunedWidth, sumOf } from "../logic/call_tree";

@@ -1,4 +1,5 @@
-// web/components/filter_bar.tsx: shows the conditions of a selector, and lets the user add one by choosing a key and a value.
+// web/components/filter_bar.tsx: shows the conditions of a selector, and lets the user add one by choosing a key and a
+// value.
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Parameters } from "../api";
@@ -20,7 +21,9 @@ export interface Scope {
   range: Range;
 }
 
-/** Returns the keys of the scope. The labels are known at once, and threads and attributes come with the daemon's reply. */
+/**
+ * Returns the keys of the scope. The labels are known at once, and threads and attributes come with the daemon's reply.
+ */
 export function useKeys(page: Page, { service, event, range }: Scope, isWanted = true) {
   const labels = seriesKeys(touching(seriesOf(page.catalog, service, event), range));
   const { data, isLoading } = useReport<{ keys: string[] }>(page, "keys", isWanted ? { service, event } : null, range);

@@ -1,6 +1,7 @@
 // web/components/graph_panel.tsx: a flame graph with the zoom and the search that the URL holds, and their controls.
 //
-// The tree is pruned, so a zoom shows at once what the tree has, and asks the daemon for a finer version of that subtree.
+// The tree is pruned, so a zoom shows at once what the tree has, and asks the daemon for a finer version of that
+// subtree.
 import type { ComponentChildren } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { keyWith, type LoadKey, useLoad } from "../loading";
@@ -13,8 +14,8 @@ import { FlameGraph, type FrameStyle } from "./flame_graph";
 import { Checkbox } from "./inputs";
 import { Failure } from "./notices";
 
-// A subtree that is magnified at least twice is asked for again if pruning has taken more than this share of it, which is
-// about a pixel.
+// A subtree that is magnified at least twice is asked for again if pruning has taken more than this share of it, which
+// is about a pixel.
 const VISIBLE_SHARE = 0.001;
 
 export interface Graph {

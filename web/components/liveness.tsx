@@ -14,7 +14,8 @@ export function Banners({ status }: { status: Status }) {
     return (
       <p id="offline" class="notice error" role="alert">
         {daemon
-          ? `The daemon has not answered since ${formatTime(daemon.now)}. The page shows what it had then, and goes on when the daemon is back.`
+          ? `The daemon has not answered since ${formatTime(daemon.now)}. ` +
+            "The page shows what it had then, and goes on when the daemon is back."
           : "The daemon does not answer. The page goes on when it does."}
       </p>
     );

@@ -1,5 +1,5 @@
-// web/components/popups.tsx: panels and menus that open over the page. Each takes the keyboard focus, closes on Escape or
-// when the user turns to something else, and gives the focus back.
+// web/components/popups.tsx: panels and menus that open over the page. Each takes the keyboard focus, closes on Escape
+// or when the user turns to something else, and gives the focus back.
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 

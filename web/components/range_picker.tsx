@@ -1,4 +1,5 @@
-// web/components/range_picker.tsx: the controls for a range of time. The two ends are one form, and are applied together.
+// web/components/range_picker.tsx: the controls for a range of time. The two ends are one form, and are applied
+// together.
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Range } from "../logic/replies";

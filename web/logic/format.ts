@@ -81,7 +81,9 @@ export function formatTime(time: number): string {
   return new Date((time + zoneOffset(time)) * 1000).toISOString().slice(0, 19).replace("T", " ");
 }
 
-/** Formats both ends, in whole seconds. A start that is a millisecond early, as that of all data is, counts as whole. */
+/**
+ * Formats both ends, in whole seconds. A start that is a millisecond early, as that of all data is, counts as whole.
+ */
 export function formatEnds({ from, to }: Range): { from: string; to: string } {
   return { from: formatTime(Math.floor(from + 0.002)), to: formatTime(Math.ceil(to)) };
 }

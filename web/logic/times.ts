@@ -109,7 +109,9 @@ export function fixedChoice({ from, to }: Range): RangeChoice {
   return { from: timeText(from), to: timeText(to), last: "" };
 }
 
-/** Returns what the two fields of a range show. A relative end stays relative, so the text does not change by itself. */
+/**
+ * Returns what the two fields of a range show. A relative end stays relative, so the text does not change by itself.
+ */
 export function endsToShow({ from, to, last }: RangeChoice, range: Range): Ends {
   const fixed = formatEnds(range);
   if (!from && !to) return last === "all" ? fixed : { from: `-${last || DEFAULT_LAST}`, to: "now" };

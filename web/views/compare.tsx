@@ -1,5 +1,5 @@
-// web/views/compare.tsx: the Compare view, which compares a selection with a baseline. The daemon's `diff` gives the rates
-// and judges their changes. The flame graph is made of the two sides' trees, scaled to those rates.
+// web/views/compare.tsx: the Compare view, which compares a selection with a baseline. The daemon's `diff` gives the
+// rates and judges their changes. The flame graph is made of the two sides' trees, scaled to those rates.
 import { apiUrl, type Parameters, query, rangeParameters } from "../api";
 import type { Graph } from "../components/graph_panel";
 import { type Choice, Switch } from "../components/inputs";

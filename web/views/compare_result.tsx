@@ -1,4 +1,5 @@
-// web/views/compare_result.tsx: the lower part of the Compare view: the differential flame graph, and the table of changes.
+// web/views/compare_result.tsx: the lower part of the Compare view: the differential flame graph, and the table of
+// changes.
 import { useMemo } from "preact/hooks";
 import { filterActions } from "../components/explorer";
 import type { FrameStyle } from "../components/flame_graph";
@@ -16,7 +17,8 @@ import { changeState, NO_ZOOM, type State } from "../state";
 
 const GREW_HUE = 6;
 const SHRANK_HUE = 212;
-// A frame whose function has not really changed gets at most this strength of colour, and one that has gets at least it.
+// A frame whose function has not really changed gets at most this strength of colour, and one that has gets at least
+// it.
 const NOISE_STRENGTH = 0.25;
 const MEASURES: Choice[] = [
   ["Self", "Self"],

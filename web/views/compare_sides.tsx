@@ -1,5 +1,5 @@
-// web/views/compare_sides.tsx: the upper part of the Compare view, where the baseline and the selection are chosen. Each has
-// a chart of the time around it.
+// web/views/compare_sides.tsx: the upper part of the Compare view, where the baseline and the selection are chosen.
+// Each has a chart of the time around it.
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { Chart } from "../components/chart";

@@ -1,5 +1,5 @@
-// web/views/measures.ts: the measures of a whole process, such as its CPU and its heap. A JVM reports these about itself as
-// metrics. For other runtimes, the totals of a profile's event stand in.
+// web/views/measures.ts: the measures of a whole process, such as its CPU and its heap. A JVM reports these about
+// itself as metrics. For other runtimes, the totals of a profile's event stand in.
 import { type Parameters, query } from "../api";
 import { hasData, type Levels, levelsOf } from "../logic/chart_scales";
 import type { Series, TimelineReply } from "../logic/replies";
@@ -28,7 +28,10 @@ export const RESIDENT: Measure = [{ title: "Resident", metric: "resident_memory"
 export const GC_PAUSES: Measure = [{ title: "GC pauses", metric: "gc_pause", unit: "share" }];
 export const THROTTLING: Measure = [{ title: "Throttled", metric: "cpu_throttled" }];
 
-/** `parameters` choose the processes, the range and the step, and `series` are theirs. Returns null if no source has data. */
+/**
+ * `parameters` choose the processes, the range and the step, and `series` are theirs. Returns null if no source has
+ * data.
+ */
 export async function loadMeasure(
   measure: Measure,
   parameters: Parameters,

@@ -1,7 +1,8 @@
-// web/views/overview.tsx: the Overview, which is the first screen. It lists what is not being collected, and each service
-// with its CPU and its memory over the range.
+// web/views/overview.tsx: the Overview, which is the first screen. It lists what is not being collected, and each
+// service with its CPU and its memory over the range.
 //
-// Each service is asked about by itself, because services differ in what they measure, and one must not fail the others.
+// Each service is asked about by itself, because services differ in what they measure, and one must not fail the
+// others.
 import { useState } from "preact/hooks";
 import { OfflineError, rangeParameters } from "../api";
 import { Sparkline } from "../components/chart";

@@ -103,7 +103,9 @@ export function NoSamples({ page: { state, catalog, range } }: { page: Page }) {
 }
 
 function warningsOfTree({ note, max_error, total, unit }: TreeReply): string[] {
-  const pruning = `This selection has very many small frames, so one can be drawn up to ${formatValue(max_error, unit)} too narrow. The table is exact.`;
+  const pruning =
+    `This selection has very many small frames, so one can be drawn up to ${formatValue(max_error, unit)} ` +
+    "too narrow. The table is exact.";
   return [...warningsOf(note), ...(max_error > NOTABLE_ERROR_SHARE * Math.abs(total) ? [pruning] : [])];
 }
 

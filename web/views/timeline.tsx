@@ -1,5 +1,5 @@
-// web/views/timeline.tsx: the upper part of the Profile view. It charts the selection above the CPU, the heap and the GC
-// pauses of its processes, and breaks it down by any key.
+// web/views/timeline.tsx: the upper part of the Profile view. It charts the selection above the CPU, the heap and the
+// GC pauses of its processes, and breaks it down by any key.
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { rangeParameters } from "../api";
