@@ -206,9 +206,12 @@ def test_sealing_has_sealed_it_all(run):
     assert run.sealed.rows("SELECT DISTINCT sealed FROM profiles") == [(1,)]
 
 
-def test_old_objects_whose_threads_have_ended_leave_no_gap(run):
-    events = {row[0] for row in run.plain.rows("SELECT event FROM gaps WHERE reason = 'undefined_reference'")}
-    assert "old_objects" not in events and (run.version < 21 or None not in events)
+def test_an_old_object_leaves_a_gap_only_if_the_jvm_left_out_its_stack(run):
+    """A JVM sometimes omits the stack of an object that it sampled just before a dump. An ended thread is no gap."""
+    stacks = [event["stackTrace"] for event in run.events["jdk.OldObjectSample"]]
+    counts = dict(run.plain.rows("SELECT event, sum(count) FROM gaps WHERE reason = 'undefined_reference' GROUP BY 1"))
+    assert stacks and counts.get("old_objects", 0) <= stacks.count(None)
+    assert run.version < 21 or None not in counts
 
 
 def test_a_leak_is_named_by_its_class(run, db):
