@@ -105,7 +105,8 @@ def test_zooming_by_ids_shows_more_of_a_subtree(api):
     ids = {function["name"]: function["id"] for function in tree["functions"]}
     path, value = max(((stack[:-1], n) for stack, n in stacks_in(tree).items() if len(stack) > 60), key=lambda p: p[1])
     zoomed = ask(api, "tree", event="cpu", max_nodes=500, path=";".join(ids[name] for name in path))
-    assert zoomed == ask(api, "tree", event="cpu", max_nodes=500, path=";".join(path))
+    by_names = ask(api, "tree", event="cpu", max_nodes=500, path=";".join(path))
+    assert by_names == {**zoomed, "filters": {"path": ";".join(path)}}
     assert {stack[0] for stack in stacks_in(zoomed)} == {path[-1]} and len(zoomed["nodes"]) > 3 * 490
     assert value <= zoomed["total"] == sum(stacks_in(zoomed).values()) < tree["total"]
     assert zoomed["max_error"] <= zoomed["total"] / PARTS + 1
