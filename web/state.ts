@@ -19,6 +19,9 @@ export type Changes = Partial<State>;
 
 /** The zoom is in `path`. Released links have it in `zoom`, as an address, which cannot be sent to the daemon. */
 export const NO_ZOOM = { zoom: "", path: "" };
+export const NO_BASE_RANGE = { base_from: "", base_to: "", base_shift: "" };
+export const NO_BASE = { ...NO_BASE_RANGE, base_service: "", base_select: "" };
+export const ALL_TIME = { last: "all", from: "", to: "" };
 
 export function pick<Key extends keyof State>(state: State, keys: readonly Key[]): Pick<State, Key> {
   return Object.fromEntries(keys.map((key) => [key, state[key]])) as Pick<State, Key>;

@@ -20,7 +20,7 @@ interface PopupProps {
   children: ComponentChildren;
 }
 
-export function Popup({ at, role, title, onClose, children }: PopupProps) {
+function Popup({ at, role, title, onClose, children }: PopupProps) {
   const element = useRef<HTMLDivElement>(null);
   const opener = useRef(document.activeElement as HTMLElement);
 

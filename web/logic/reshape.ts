@@ -16,7 +16,7 @@ function byFunction<Item>(items: Item[], nodeOf: (item: Item) => CallNode): Item
 }
 
 /** Returns the tree that has all of these subtrees under its root, with those of one function added together. */
-export function mergeDown(tops: CallNode[]): CallNode {
+function mergeDown(tops: CallNode[]): CallNode {
   const root = { ...newNode(), total: sumOf(tops, "total"), base: sumOf(tops, "base"), width: sumOf(tops, "width") };
   for (let pending = [{ parent: root, nodes: tops }], next; (next = pending.pop());) {
     for (const group of byFunction(next.nodes, (node) => node)) {

@@ -15,7 +15,7 @@ import { gapsIn, warningsOf } from "../logic/messages";
 import type { DiffReply, DiffSide, Range, TimelineReply } from "../logic/replies";
 import { fixedChoice, type RangeChoice, timeText } from "../logic/times";
 import { type Page, selectionOf, useReport } from "../page";
-import { type Changes, changeState } from "../state";
+import { type Changes, changeState, NO_BASE, NO_BASE_RANGE } from "../state";
 
 const CHART_STEPS = 200;
 const TIMINGS: Choice[] = [
@@ -24,8 +24,6 @@ const TIMINGS: Choice[] = [
   ["1d", "A day earlier"],
   ["7d", "A week earlier"],
 ];
-const NO_BASE_RANGE = { base_from: "", base_to: "", base_shift: "" };
-export const NO_BASE = { ...NO_BASE_RANGE, base_service: "", base_select: "" };
 
 export function fixedBase({ from, to }: Range): Changes {
   return { base_from: timeText(from), base_to: timeText(to), base_shift: "" };

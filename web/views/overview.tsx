@@ -17,7 +17,7 @@ import { formatGrowth, formatLevel, formatSpan } from "../logic/format";
 import type { Range } from "../logic/replies";
 import { extentOf } from "../logic/times";
 import type { Page } from "../page";
-import { changeState, linkTo } from "../state";
+import { ALL_TIME, changeState, linkTo } from "../state";
 import { NoProfiles } from "./first_steps";
 import { CPU, HEAP, loadMeasure, type Measure, type Reading, RESIDENT } from "./measures";
 import { isFailing, knowsStates, TargetState, TargetTable, UncollectedProcesses } from "./targets";
@@ -159,8 +159,7 @@ function Services({ page }: { page: Page }) {
       {error && !data && <Failure error={error} onRetry={page.refresh} />}
       {!withData.length && (
         <p class="notice">
-          No service has data in this range.{" "}
-          <button onClick={() => changeState({ last: "all", from: "", to: "" })}>Show all time</button>
+          No service has data in this range. <button onClick={() => changeState(ALL_TIME)}>Show all time</button>
         </p>
       )}
       {measured !== withData && (

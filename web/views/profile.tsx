@@ -11,7 +11,7 @@ import { warningsOf } from "../logic/messages";
 import type { LineRow, TreeReply } from "../logic/replies";
 import { extentOf, overlap } from "../logic/times";
 import { type Page, selectionOf } from "../page";
-import { changeState, type State } from "../state";
+import { ALL_TIME, changeState, type State } from "../state";
 import { Timeline } from "./timeline";
 import { loadTree, MAX_NODES } from "./trees";
 
@@ -97,7 +97,7 @@ export function NoSamples({ page: { state, catalog, range } }: { page: Page }) {
   return (
     <Empty>
       This range has no samples. There is {state.event} data from {formatRange(extent)}.{" "}
-      <button onClick={() => changeState({ last: "all", from: "", to: "" })}>Show all of it</button>
+      <button onClick={() => changeState(ALL_TIME)}>Show all of it</button>
     </Empty>
   );
 }

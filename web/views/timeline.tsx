@@ -16,10 +16,10 @@ import { warningsOf } from "../logic/messages";
 import type { Group, TimelineReply } from "../logic/replies";
 import { fixedChoice } from "../logic/times";
 import { type Page, selectionOf, useReport } from "../page";
-import { changeState, NO_ZOOM, STACK_FILTER_KEYS, type State } from "../state";
+import { changeState, NO_BASE, NO_ZOOM, STACK_FILTER_KEYS, type State } from "../state";
 import { CPU, GC_PAUSES, HEAP, loadMeasure, RESIDENT, THROTTLING } from "./measures";
 
-export const CHART_STEPS = 300;
+const CHART_STEPS = 300;
 const LISTED_GROUPS = 50;
 
 /** Loads the measures of the selected processes. A measure that would only repeat the chart is left out. */
@@ -49,8 +49,7 @@ function GroupActions({ state, group }: { state: State; group: Group }) {
       state.select,
       pairs.map(([key, value]) => ({ key, operator, value })),
     );
-  const compare = { view: "diff", select: selectorWith("="), base_select: selectorWith("!="), ...NO_ZOOM };
-  const sameTime = { base_service: "", base_from: "", base_to: "", base_shift: "" };
+  const compare = { ...NO_BASE, ...NO_ZOOM, view: "diff", select: selectorWith("="), base_select: selectorWith("!=") };
   return (
     <span class="links">
       <button title="Keep only this group" onClick={() => changeState({ select: selectorWith("=") })}>
@@ -62,7 +61,7 @@ function GroupActions({ state, group }: { state: State; group: Group }) {
           <button title="Leave this group out" onClick={() => changeState({ select: selectorWith("!=") })}>
             exclude
           </button>
-          <button title="Compare this group with the rest" onClick={() => changeState({ ...compare, ...sameTime })}>
+          <button title="Compare this group with the rest" onClick={() => changeState(compare)}>
             compare
           </button>
         </>
