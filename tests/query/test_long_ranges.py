@@ -2,12 +2,11 @@
 
 import collections
 import json
-import urllib.parse
 
 import pytest
 
 from builders import cpu_profile, pprof
-from harness import ANY_PORT, Database, folded, get, report, stackwell
+from harness import ANY_PORT, Database, ask, folded, report, stackwell
 from model import START, load_large, sealed_copy
 
 pytestmark = pytest.mark.slow
@@ -27,12 +26,6 @@ def large(tmp_path_factory):
 @pytest.fixture
 def api(large, start_daemon):
     return start_daemon(db=large[1], listen=ANY_PORT)
-
-
-def ask(daemon, route, status=200, **parameters):
-    reply = get(daemon, f"/api/v1/{route}?{urllib.parse.urlencode(parameters)}")
-    assert reply.status == status, reply.body
-    return json.loads(reply.body) if reply.headers["Content-Type"] == "application/json" else reply.body
 
 
 def stacks_in(tree):

@@ -12,7 +12,21 @@ import socket
 import pytest
 
 from builders import NOON, cpu_profile, heap_profile, pprof, random_stacks
-from harness import ANY_PORT, DATA, ROOT, TOKEN, Daemon, get, own_top, port_of, pprof_top, report, stackwell, wait_for
+from harness import (
+    ANY_PORT,
+    DATA,
+    ROOT,
+    TOKEN,
+    Daemon,
+    ask,
+    get,
+    own_top,
+    port_of,
+    pprof_top,
+    report,
+    stackwell,
+    wait_for,
+)
 
 
 @pytest.fixture
@@ -104,42 +118,38 @@ def test_an_address_beyond_loopback_needs_a_token_or_an_opt_out(db):
     assert "8 to 512 bytes" in stackwell(*beyond, "--token-file", "-", status=1, input="\n").stderr
 
 
-def answer(daemon, route):
-    return json.loads(get(daemon, f"/api/v1/{route}").body)
-
-
 def test_a_zone_applies_to_the_times_of_its_own_request_only(db, file, start_daemon):
     db.load(file(cpu_profile({"main": 1})))  # It ends at 2025-06-15 15:06:50 UTC.
     daemon = start_daemon(listen=ANY_PORT)
     for zone, hour, label in [
-        ("%2B05:30", "20:3", "UTC+05:30"),
+        ("+05:30", "20:3", "UTC+05:30"),
         ("-0800", "07:0", "UTC-08:00"),
         ("", "15:0", "UTC"),
     ] * 3:
-        tree = answer(daemon, f"tree?zone={zone}&from=2025-06-15T{hour}6&to=2025-06-15T{hour}7")
+        tree = ask(daemon, "tree", zone=zone, **{"from": f"2025-06-15T{hour}6", "to": f"2025-06-15T{hour}7"})
         assert (tree["total"], tree["title"].split(", ")[1]) == (10**7, f"2025-06-15 {hour}6:00 to {hour}7:00 {label}")
-    assert "is not an offset from UTC" in answer(daemon, "top?zone=Tokyo")["error"]
+    assert "is not an offset from UTC" in ask(daemon, "top", status=400, zone="Tokyo")["error"]
 
 
 def test_a_jvms_keys_are_listed_and_its_samples_become_time_on_request(db, start_daemon):
     db.load("--threads", "--label", "env=prod", DATA / "tomcat-incidents.jfr.gz")
     daemon = start_daemon(listen=ANY_PORT)
     usual = {"service", "instance", "env", "thread", "thread_pool"}
-    assert set(answer(daemon, "keys?event=cpu")["keys"]) == usual
-    assert set(answer(daemon, "keys?event=lock")["keys"]) == usual | {"class", "owner"}
-    assert answer(daemon, "keys?last=1m")["keys"] == []
-    assert [answer(daemon, route)["total"] for route in ("top", "top?prefer_time")] == [1614, 1614 * 10**7]
-    assert answer(daemon, "top?event=alloc&prefer_time")["unit"] == "bytes"
+    assert set(ask(daemon, "keys", event="cpu")["keys"]) == usual
+    assert set(ask(daemon, "keys", event="lock")["keys"]) == usual | {"class", "owner"}
+    assert ask(daemon, "keys", last="1m")["keys"] == []
+    assert [ask(daemon, "top", **more)["total"] for more in ({}, {"prefer_time": "true"})] == [1614, 1614 * 10**7]
+    assert ask(daemon, "top", event="alloc", prefer_time="true")["unit"] == "bytes"
 
 
 def test_a_daemon_that_only_serves_knows_whether_another_collects(db, tmp_path, browsing):
     (tmp_path / "other").mkdir()
     serving = Daemon(db, [], {"flags": ["--db", db.path, "--listen", ANY_PORT]}, tmp_path / "other")
     try:
-        assert [answer(each, "daemon")["read_only"] for each in (browsing, serving)] == [False, True]
-        assert answer(serving, "targets")["collecting"]
+        assert [ask(each, "daemon")["read_only"] for each in (browsing, serving)] == [False, True]
+        assert ask(serving, "targets")["collecting"]
         browsing.stop()
-        assert not answer(serving, "targets")["collecting"]
+        assert not ask(serving, "targets")["collecting"]
     finally:
         serving.stop()
 

@@ -241,6 +241,13 @@ def get(daemon, path, method="GET", body=None, **headers):
     return response
 
 
+def ask(daemon, route, status=200, **parameters):
+    """Calls a route of the API, checks the status, and returns the body, decoded if it is JSON."""
+    reply = get(daemon, f"/api/v1/{route}?{urllib.parse.urlencode(parameters)}")
+    assert reply.status == status, reply.body
+    return json.loads(reply.body) if reply.headers["Content-Type"] == "application/json" else reply.body
+
+
 def report(command, *arguments, **options):
     return json.loads(stackwell(command, "--format", "json", *arguments, **options).stdout)
 
