@@ -14,6 +14,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/text.h"
+#include "query/gate.h"
 #include "report/catalog.h"
 #include "report/reports.h"
 
@@ -173,7 +174,7 @@ static bool open_base_files(struct command_run *command, struct error *err)
 
     /* The service, range and labels that select today's data say nothing about a file from before. */
     base->service = NULL;
-    if (!arguments->report.base_from && !arguments->report.base_to)
+    if (!arguments->report.base_from && !arguments->report.base_to && !arguments->report.base_shift)
         base->range = TIME_RANGE_ALL;
     if (!arguments->report.base_select && !arguments->files.count) {
         selector_free(base->selector);
@@ -337,19 +338,10 @@ static void warn(const struct command_run *command)
 /* Applies --fail-above to the comparison that the report has made. */
 static enum exit_status check_growth(const struct command_run *command, struct error *err)
 {
-    const struct comparison *comparison = &command->run.comparison;
+    static const enum exit_status statuses[] = {
+        [GATE_PASSED] = EXIT_DONE, [GATE_GREW] = EXIT_GREW, [GATE_CANNOT_TELL] = EXIT_FAILED};
 
-    if (!comparison->test_count)
-        return exit_status_of(
-            error_set(err, ERROR_INPUT, "--fail-above cannot judge: each side needs at least 3 windows"), err);
-    struct row_key grown = comparison_find_growth(comparison, command->growth_allowed);
-    if (grown.frame == NO_ID)
-        return EXIT_DONE;
-    error_set(err, ERROR_INPUT, "%s%s%s grew by more than %s",
-              grown.frame == COMPARISON_TOTAL ? "the total" : view_label(&command->run.view, grown.frame),
-              grown.group ? " in " : "", group_name(&command->run.view.grouping, grown.group),
-              command->arguments->fail_above);
-    return EXIT_GREW;
+    return statuses[gate_judge(&command->run.comparison, command->growth_allowed, err)];
 }
 
 enum exit_status report_main(struct arguments *arguments, struct error *err)

@@ -49,6 +49,20 @@ static const char *const library_prefixes[] = {
     "os.",    "runtime.", "runtime/",    "sun.",      "sync.", "sync/", "syscall.", "time.",
 };
 
+/* These are the other parts of the standard libraries, and the servers that call a Java program's handlers. */
+static const char *const other_library_prefixes[] = {
+    "archive/", "bytes.", "compress/", "container/", "context.", "crypto/", "database/", "encoding/", "errors.", "fmt.",
+    "hash/", "html/", "io/", "log.", "log/", "maps.", "math.", "math/", "net/", "os/", "path/", "reflect.", "regexp.",
+    "regexp/", "slices.", "sort.", "strconv.", "strings.", "text/", "unicode.", "unicode/", "vendor/",
+    "std::", "core::", "alloc::",
+    "jakarta.", "javax.", "kotlin.", "scala.", "org.apache.catalina.", "org.apache.coyote.", "org.apache.tomcat.",
+    "org.eclipse.jetty.", "io.netty.", "io.undertow.", "org.springframework.",
+    "[",
+};
+
+/* Go wraps the calls of `go` and `defer`, and the JVM makes a class for each lambda. */
+static const char *const wrapper_marks[] = {".gowrap", ".deferwrap", "$$Lambda"};
+
 /* A thread that is in one of these has nothing to do. None of them calls another. A queue's own take() is not among
  * them, because a thread that waits for a pooled connection is in that too. */
 static const char *idle_functions[] = {
@@ -103,4 +117,13 @@ enum runtime_level function_runtime_level(const char *name)
     return text_starts_with_any(name, library_prefixes, COUNT_OF(library_prefixes)) && !is_java_domain(name)
                ? RUNTIME_LIBRARY
                : RUNTIME_NONE;
+}
+
+bool function_is_of_program(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(wrapper_marks); i++)
+        if (strstr(name, wrapper_marks[i]))
+            return false;
+    return function_runtime_level(name) == RUNTIME_NONE &&
+           !text_starts_with_any(name, other_library_prefixes, COUNT_OF(other_library_prefixes));
 }

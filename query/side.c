@@ -54,26 +54,32 @@ static double seconds_of(const struct side *side, struct time_range observed)
     return side->walk.scope->kind == KIND_CUMULATIVE ? 1 : (double)time_range_length_ms(observed) / 1000;
 }
 
-static void add_time(struct time_sums *sums, double t)
+static void add_time(struct time_sums *sums, struct extent extent)
 {
-    sums->windows += t > 0;
-    sums->t += t;
-    sums->tt += t * t;
+    sums->windows += extent.t > 0;
+    sums->t += extent.t;
+    sums->tt += extent.t * extent.t;
+    sums->busy_windows += extent.total > 0;
+    sums->total += extent.total;
 }
 
-/* Notes what a function took in a measurement of `t` seconds. */
-static inline void add_measured(struct compared_sums *function, const double *values, double t)
+/* Notes what a function took in one measurement. */
+static inline void add_measured(struct compared_sums *function, const double *values, struct extent extent)
 {
+    double per_t = extent.t > 0 ? 1 / extent.t : 0, per_total = extent.total > 0 ? 1 / extent.total : 0;
+
     for (size_t kind = 0; kind < MEASURE_KIND_COUNT; kind++) {
         struct value_sums *sums = &function->sums[kind];
         sums->x += values[kind];
         sums->xx += values[kind] * values[kind];
-        sums->xt += values[kind] * t;
+        sums->xt += values[kind] * extent.t;
+        sums->xx_per_t += values[kind] * values[kind] * per_t;
+        sums->xx_per_total += values[kind] * values[kind] * per_total;
     }
 }
 
 /* Does the same, or if hours are measured, adds the values to the current one. */
-static inline void add_values(struct side *side, struct row_key key, double self, double cumulative, double t)
+static inline void add_values(struct side *side, struct row_key key, double self, double cumulative, struct extent extent)
 {
     struct compared_sums *function = find_function(side, key.group, key.frame);
 
@@ -81,7 +87,7 @@ static inline void add_values(struct side *side, struct row_key key, double self
         function->in_hour[MEASURE_SELF] += self;
         function->in_hour[MEASURE_CUMULATIVE] += cumulative;
     } else if (function) {
-        add_measured(function, (const double[]){self, cumulative}, t);
+        add_measured(function, (const double[]){self, cumulative}, extent);
     }
 }
 
@@ -102,12 +108,12 @@ void side_end_hour(struct side *side)
         if (function->in_hour[MEASURE_SELF] == 0 && function->in_hour[MEASURE_CUMULATIVE] == 0)
             continue;
         const struct process_time *time = time_of_group(side, grouping_row_key(&side->walk.view->grouping, row).group);
-        add_measured(function, function->in_hour, time ? time->in_hour : 0);
+        add_measured(function, function->in_hour, time ? time->in_hour : (struct extent){0});
         function->in_hour[MEASURE_SELF] = function->in_hour[MEASURE_CUMULATIVE] = 0;
     }
     for (size_t i = 0; side->process_times.items && i < side->process_times.count; i++) {
         add_time(&side->process_times.items[i].sums, side->process_times.items[i].in_hour);
-        side->process_times.items[i].in_hour = 0;
+        side->process_times.items[i].in_hour = (struct extent){0};
     }
 }
 
@@ -133,7 +139,7 @@ static void sum_up_stacks(struct measurer *measurer)
 }
 
 /* Measures the samples of one group, which start at `first`. Returns their total. */
-static double measure_group(struct measurer *measurer, const struct counted_sample *first, double t)
+static double measure_group(struct measurer *measurer, const struct counted_sample *first, struct extent extent)
 {
     struct side *side = measurer->side;
     double *self = measurer->values[MEASURE_SELF], *cumulative = measurer->values[MEASURE_CUMULATIVE], total = 0;
@@ -150,40 +156,43 @@ static double measure_group(struct measurer *measurer, const struct counted_samp
     sum_up_stacks(measurer);
     while (measurer->frames.count) {
         uint32_t frame = id_set_take(&measurer->frames);
-        add_values(side, (struct row_key){first->group, frame}, self[frame], cumulative[frame], t);
+        add_values(side, (struct row_key){first->group, frame}, self[frame], cumulative[frame], extent);
         self[frame] = cumulative[frame] = 0;
     }
     if (first->group)
-        add_values(side, (struct row_key){first->group, COMPARISON_TOTAL}, 0, total, t);
+        add_values(side, (struct row_key){first->group, COMPARISON_TOTAL}, 0, total, extent);
     return total;
 }
 
-/* Measures the samples that have been listed, which took `t` seconds. */
-static void measure_samples(struct measurer *measurer, double t)
+/* Measures the samples that have been listed. `extent` is not used if hours are measured. */
+static void measure_samples(struct measurer *measurer, struct extent extent)
 {
     double total = 0;
 
     for (const struct counted_sample *first; (first = group_lists_take(&measurer->samples));)
-        total += measure_group(measurer, first, t);
-    add_values(measurer->side, (struct row_key){0, COMPARISON_TOTAL}, 0, total, t);
+        total += measure_group(measurer, first, extent);
+    add_values(measurer->side, (struct row_key){0, COMPARISON_TOTAL}, 0, total, extent);
 }
 
-/* Ends the windows of one instance and span, which took `t` seconds. `process` is theirs. */
-static void end_windows(struct measurer *measurer, uint64_t process, double t)
+/* Ends the windows of one instance and span. `process` is theirs. */
+static void end_windows(struct measurer *measurer, uint64_t process, struct extent extent)
 {
     struct side *side = measurer->side;
     const uint64_t processes[] = {0, process};
 
-    side->window_count += t > 0;
+    side->window_count += extent.t > 0;
     for (size_t i = 0; i < (process ? 2 : 1); i++) {
         uint32_t id = table_intern(walk_arena(&side->walk), &side->process_times, &processes[i]);
-        if (id != NO_ID && side->measures_hours)
-            side->process_times.items[id].in_hour += t;
-        else if (id != NO_ID)
-            add_time(&side->process_times.items[id].sums, t);
+        if (id == NO_ID)
+            return;
+        struct process_time *time = &side->process_times.items[id];
+        if (side->measures_hours)
+            time->in_hour = (struct extent){time->in_hour.t + extent.t, time->in_hour.total + extent.total};
+        else
+            add_time(&time->sums, extent);
     }
     if (!side->measures_hours)
-        measure_samples(measurer, t);
+        measure_samples(measurer, extent);
 }
 
 static void note_sample_size(struct side *side, const struct selected_window *selected)
@@ -290,9 +299,9 @@ static void add_window_total(struct side *side, const struct selected_window *se
 {
     double value = window_total(side, selected);
 
-    add_values(side, (struct row_key){0, COMPARISON_TOTAL}, 0, value, 0);
+    add_values(side, (struct row_key){0, COMPARISON_TOTAL}, 0, value, (struct extent){0});
     if (selected->group && selected->group != NO_ID)
-        add_values(side, (struct row_key){selected->group, COMPARISON_TOTAL}, 0, value, 0);
+        add_values(side, (struct row_key){selected->group, COMPARISON_TOTAL}, 0, value, (struct extent){0});
 }
 
 /* The windows of one instance and span last as long as those of the series that has most of it. */
@@ -301,19 +310,21 @@ static void add_part(struct walk *walk, const struct profile *part)
     struct side *side = (struct side *)walk;
     const struct measured_window *windows = sort_windows(side), *end = windows ? windows + walk->windows.count : NULL;
     struct measurer measurer = {side};
-    double t = 0, series_t = 0;
+    struct extent extent = {0};
+    double series_t = 0;
 
     if (!windows || (part->depth == READ_SAMPLES && !measurer_init(&measurer, side)))
         return;
     for (const struct measured_window *window = windows; window < end; window++) {
         const struct selected_window *selected = window->selected;
         if (window->hour_end_ms != side->hour_end_ms) {
-            measure_samples(&measurer, 0);
+            measure_samples(&measurer, (struct extent){0});
             side_end_hour(side);
             side->hour_end_ms = window->hour_end_ms;
         }
         series_t += seconds_of(side, selected->observed);
-        t = side->measures_shares ? t + window_total(side, selected) : MAX(t, series_t);
+        extent.total += window_total(side, selected);
+        extent.t = side->measures_shares ? extent.total : MAX(extent.t, series_t);
         note_sample_size(side, selected);
         if (part->depth == READ_SAMPLES)
             group_lists_add(&measurer.samples, selected);
@@ -325,12 +336,13 @@ static void add_part(struct walk *walk, const struct profile *part)
         /* Two long windows of one series and time are two files that were given the same time. */
         if (window + 1 == end || compare_measurements(window, window + 1) ||
             (has_same_series && !window[1].is_grouped)) {
-            end_windows(&measurer, selected->process, t);
-            t = series_t = 0;
+            end_windows(&measurer, selected->process, extent);
+            extent = (struct extent){0};
+            series_t = 0;
         }
     }
     if (side->measures_hours)
-        measure_samples(&measurer, 0);
+        measure_samples(&measurer, (struct extent){0});
     add_function_totals(side, part);
 }
 
@@ -389,7 +401,7 @@ void side_measure_hours(struct side *side)
         side->walk.consumer.least_depth = READ_FUNCTIONS;
 }
 
-/* What thinning has cut off is spread evenly over time, which changes the rate and not the variance. */
+/* What thinning has cut off is spread evenly, which changes the rate and the share but not their variance. */
 static struct value_sums with_cut(struct value_sums sums, double cut, struct time_sums time)
 {
     double rate = time.t > 0 ? cut / time.t : 0, x = sums.x + cut;
@@ -397,7 +409,11 @@ static struct value_sums with_cut(struct value_sums sums, double cut, struct tim
     /* FRAME_OTHER gives back all that it has, but for rounding. */
     if (cut != 0 && fabs(x) <= 1e-6 * fabs(cut))
         return (struct value_sums){0};
-    return (struct value_sums){x, sums.xx + 2 * rate * sums.xt + rate * rate * time.tt, sums.xt + rate * time.tt};
+
+    double gained = x * x - sums.x * sums.x;
+    return (struct value_sums){x, sums.xx + 2 * rate * sums.xt + rate * rate * time.tt, sums.xt + rate * time.tt,
+                               sums.xx_per_t + (time.t > 0 ? gained / time.t : 0),
+                               sums.xx_per_total + (time.total > 0 ? gained / time.total : 0)};
 }
 
 struct side_sums side_sums_of(const struct side *side, uint32_t row, enum measure_kind kind)

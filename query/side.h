@@ -1,4 +1,4 @@
-/* query/side.h: measures every function on one side of a comparison, and keeps the sums that a test of its rate needs.
+/* query/side.h: measures every function on one side of a comparison, and keeps the sums that the tests of its rate and its share need.
  * All of its memory is in the arena of the view. */
 #pragma once
 
@@ -19,11 +19,16 @@ struct compared_sums {
     double in_hour[MEASURE_KIND_COUNT];
 };
 
+/* The length of one measurement, and the value of all its samples. */
+struct extent {
+    double t, total;
+};
+
 /* The measurements of the series that have one grouping_process(). */
 struct process_time {
     uint64_t process;
     struct time_sums sums;
-    double in_hour;
+    struct extent in_hour;
 };
 
 /* The base or the selection. */

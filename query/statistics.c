@@ -1,19 +1,22 @@
 /* query/statistics.c: Welch's t-test on two rates. Windows differ in length, so a rate is the ratio of two sums, and
  * its variance comes from the residuals x - rate * t. Where values are sampled, the noise of sampling is a floor under
- * that variance, which also allows a test with very few windows. */
+ * that variance, which also allows a test with very few windows.
+ *
+ * Shares are tested by their deviance, divided by the dispersion that the windows show. That is the F-test of a
+ * quasi-binomial model. Unlike a t-test, it suits a function that one side does not have at all. */
 #include "query/statistics.h"
 
 #include <math.h>
-#include <stdlib.h>
 
-/* How far the noise of sampling, which is known from theory, is trusted as a guide to the whole variation. */
-#define SAMPLING_DEGREES_OF_FREEDOM 4.0
-#define LEAST_WINDOWS 3
 #define INTEGRATION_STEPS 512
+/* Beyond so many degrees of freedom, the t distribution hardly changes. */
+#define MOST_DEGREES_OF_FREEDOM 1000
+/* A difference of less than this fraction is a rounding error. */
+#define ROUNDING 1e-9
 
 bool statistics_can_test(struct side_sums side)
 {
-    return side.time.t > 0 && (side.time.windows >= LEAST_WINDOWS || side.sample_size > 0);
+    return side.time.t > 0 && (side.time.windows >= STATISTICS_LEAST_WINDOWS || side.sample_size > 0);
 }
 
 /* With t = sqrt(n) / tan(a), the density is proportional to sin(a)^(n - 1), on a finite range that Simpson's rule
@@ -49,34 +52,88 @@ static struct estimate estimate_variance(struct side_sums side, double pooled_ra
         variance, fmax(windows - 1 + (sampling > 0 ? SAMPLING_DEGREES_OF_FREEDOM * sampling / variance : 0), 1)};
 }
 
-double statistics_p_value(struct side_sums base, struct side_sums now)
+double statistics_rate_p_value(struct side_sums base, struct side_sums now, double factor)
 {
-    double pooled_rate = (base.value.x + now.value.x) / (base.time.t + now.time.t);
-    double difference = statistics_rate(now) - statistics_rate(base);
-    struct estimate a = estimate_variance(base, pooled_rate), b = estimate_variance(now, pooled_rate);
-    double variance = a.variance + b.variance;
+    double pooled_rate = (base.value.x + now.value.x) / (base.time.t + factor * now.time.t);
+    double difference = statistics_rate(now) - factor * statistics_rate(base);
+    struct estimate a = estimate_variance(base, pooled_rate), b = estimate_variance(now, factor * pooled_rate);
 
-    if (fabs(difference) <= 1e-9 * fabs(pooled_rate)) /* So small a difference is a rounding error. */
+    a.variance *= factor * factor;
+
+    double variance = a.variance + b.variance;
+    if (fabs(difference) <= ROUNDING * fabs(factor * pooled_rate))
         return 1;
     if (variance <= 0)
         return 0;
-    /* The Welch-Satterthwaite equation gives the degrees of freedom. Beyond 1000, the distribution hardly changes. */
+    /* The Welch-Satterthwaite equation gives the degrees of freedom. */
     double welch = variance * variance /
                    (a.variance * a.variance / a.degrees_of_freedom + b.variance * b.variance / b.degrees_of_freedom);
-    return statistics_t_tail(difference / sqrt(variance), fmin(fmax(welch, 1), 1000));
+    return statistics_t_tail(difference / sqrt(variance), fmin(fmax(welch, 1), MOST_DEGREES_OF_FREEDOM));
 }
 
-static int compare_doubles(const void *left, const void *right)
+double statistics_deviance(struct exposed a, struct exposed b)
 {
-    return COMPARE(*(const double *)left, *(const double *)right);
+    const struct exposed sides[] = {a, b};
+    double amount = fmax(a.amount, 0) + fmax(b.amount, 0), deviance = 0;
+
+    if (a.exposure <= 0 || b.exposure <= 0)
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(sides); i++)
+        if (sides[i].amount > 0)
+            deviance +=
+                2 * sides[i].amount * log(sides[i].amount / amount * (a.exposure + b.exposure) / sides[i].exposure);
+    return deviance > ROUNDING * amount ? deviance : 0;
 }
 
-double statistics_cutoff(double *p_values, size_t count, double risk)
+double statistics_share_deviance(struct exposed a, struct exposed b)
 {
-    double cutoff = -1;
+    struct exposed rest_of_a = {a.exposure - a.amount, a.exposure}, rest_of_b = {b.exposure - b.amount, b.exposure};
+    double deviance = statistics_deviance(a, b) + statistics_deviance(rest_of_a, rest_of_b);
 
-    qsort(p_values, count, sizeof *p_values, compare_doubles);
-    for (size_t i = 0; i < count && p_values[i] <= risk / (double)(count - i); i++)
-        cutoff = p_values[i];
-    return cutoff;
+    return deviance > ROUNDING * (a.exposure + b.exposure) ? deviance : 0;
+}
+
+double statistics_deviance_p_value(double deviance, struct dispersion dispersion)
+{
+    if (deviance <= 0 || dispersion.degrees_of_freedom <= 0)
+        return 1;
+    if (dispersion.size <= 0)
+        return 0;
+    return statistics_t_tail(sqrt(deviance / dispersion.size),
+                             fmin(fmax(dispersion.degrees_of_freedom, 1), MOST_DEGREES_OF_FREEDOM));
+}
+
+/* These two give Pearson's statistic, in the unit of the values, for a constant share and for a constant rate. */
+static double scatter_of_share(struct side_sums side)
+{
+    return side.value.x > 0 ? fmax(side.value.xx_per_total / statistics_share(side) - side.value.x, 0) : 0;
+}
+
+static double scatter_of_rate(struct side_sums side)
+{
+    return side.value.x > 0 ? fmax(side.value.xx_per_t / statistics_rate(side) - side.value.x, 0) : 0;
+}
+
+struct dispersion statistics_share_dispersion(struct side_sums base, struct side_sums now)
+{
+    const struct side_sums sides[] = {base, now};
+    double scatter = 0, windows = 0, sample_size = fmax(base.sample_size, now.sample_size);
+
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        double rest = 1 - statistics_share(sides[i]);
+        if (sides[i].time.total <= 0 || (sides[i].time.busy_windows < STATISTICS_LEAST_WINDOWS && sample_size <= 0))
+            return (struct dispersion){0};
+        scatter += rest > ROUNDING ? scatter_of_share(sides[i]) / rest : 0;
+        windows += sides[i].time.busy_windows - 1;
+    }
+
+    double size = fmax(windows > 0 ? scatter / windows : 0, sample_size);
+    return (struct dispersion){size, windows + (size > 0 ? SAMPLING_DEGREES_OF_FREEDOM * sample_size / size : 0)};
+}
+
+bool statistics_ignores_load(struct side_sums base, struct side_sums now)
+{
+    double noise = (base.time.windows + now.time.windows - 2) * fmax(base.sample_size, now.sample_size);
+
+    return 2 * fmax(scatter_of_rate(base) + scatter_of_rate(now), noise) < scatter_of_share(base) + scatter_of_share(now);
 }

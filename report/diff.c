@@ -9,6 +9,7 @@
 #include "report/columns.h"
 #include "report/heading.h"
 #include "report/reports.h"
+#include "report/sentences.h"
 
 enum { BY_SHARE };
 
@@ -52,17 +53,54 @@ static void write_side(const char *name, const struct side *side, const struct o
     heading_write_remarks(side->walk.scope, "      ", output->out);
 }
 
+static const char *cause_text(const struct comparison *comparison, const struct output *output,
+                              const struct compared_cause *cause)
+{
+    const struct view *view = comparison->now.walk.view;
+    const struct change *change = &cause->row.changes[cause->kind];
+    struct arena *arena = view->tree.arena;
+    const char *base = level_text(comparison, output, change->base), *now = level_text(comparison, output, change->now);
+    const char *name = arena_printf(arena, "%s%s%s%s", view_label(view, cause->row.key.frame), cause->kind == MEASURE_SELF ? " itself" : "",
+                                    cause->row.key.group ? " in " : "", group_name(&view->grouping, cause->row.key.group));
+    const char *text;
+
+    if (change->base == 0)
+        text = arena_printf(arena, "%s is new, and takes %s", name, now);
+    else if (change->now == 0)
+        text = arena_printf(arena, "%s is gone, and took %s", name, base);
+    else
+        text = arena_printf(arena, "%s %s against the rest, and went from %s to %s", name,
+                            phrase_for_factor(change->now / comparison_expected(comparison, change), arena), base, now);
+    if (!comparison->now.measures_shares && !cause->row.key.group && change->now > 0)
+        text = arena_printf(arena, "%s, or %.0f%% of the total", text, 100 * change->now / comparison->total.now);
+    return arena_printf(arena, "%s.%s", text,
+                        sentence_on_calls(cause->caller ? view_label(view, cause->caller) : NULL,
+                                          cause->callee ? view_label(view, cause->callee) : NULL, arena));
+}
+
+static void write_findings(const struct comparison *comparison, const struct output *output)
+{
+    if (comparison->is_factor_marked && !comparison->now.measures_shares)
+        fprintf(output->out, "Everything%s %s, as it does when the load or the speed of the host changes.\n",
+                comparison->causes.count ? " but the following" : "",
+                phrase_for_factor(comparison->common_factor, comparison->now.walk.view->tree.arena));
+    for (size_t i = 0; i < comparison->causes.count; i++) {
+        text_print(output->out, cause_text(comparison, output, &comparison->causes.items[i]), 0);
+        fputc('\n', output->out);
+    }
+}
+
 static void write_footnote(const struct comparison *comparison, FILE *out)
 {
     if (!comparison->test_count)
         fputs("No change is marked: each side needs at least 3 windows to show how much it varies.\n", out);
     else
-        fprintf(out, "* exceeds %s, allowing for %zu tests. Values are %s.\n",
-                MIN(comparison->base.window_count, comparison->now.window_count) < 3
+        fprintf(out, "* exceeds %s, and for a function, is a move against the rest. Values are %s.\n",
+                MIN(comparison->base.window_count, comparison->now.window_count) < STATISTICS_LEAST_WINDOWS
                     ? "the noise of sampling (there are too few windows to show more)"
                 : comparison->now.measures_hours ? "the variation between hours"
                                                  : "the variation between windows",
-                comparison->test_count, comparison->now.measures_shares ? "shares of the total" : "for one instance");
+                comparison->now.measures_shares ? "shares of the total" : "for one instance");
 }
 
 /* Only a table of groups has a column for them. */
@@ -117,6 +155,7 @@ static void write_text(const struct comparison *comparison, const char *group_by
 
     write_side("Base", &comparison->base, output);
     write_side("Now ", &comparison->now, output);
+    write_findings(comparison, output);
     COLUMNS_ADD(&table, "self: base", "now", "change  ", "cum: base", "now", "change  ");
     add_text_names(&table, view, group_by, "function");
     add_text_row(&table, comparison, output, &(struct compared){.changes[MEASURE_CUMULATIVE] = comparison->total});
@@ -137,16 +176,23 @@ static double level_number(const struct comparison *comparison, double level)
     return scope->kind == KIND_DELTA && !comparison->now.measures_shares ? level * output_rate(scope->unit, 1) : level;
 }
 
+static void write_json_p_value(struct json_writer *json, const char *key, double p_value)
+{
+    if (p_value >= 0)
+        json_write_real(json, key, p_value, 3);
+    else
+        json_write_null(json, key);
+}
+
 static void write_json_change(struct json_writer *json, const char *key, const struct comparison *comparison,
                               const struct change *change)
 {
     json_open_object(json, key);
     json_write_real(json, "base", level_number(comparison, change->base), 9);
     json_write_real(json, "now", level_number(comparison, change->now), 9);
-    if (change->p_value >= 0)
-        json_write_real(json, "p_value", change->p_value, 3);
-    else
-        json_write_null(json, "p_value");
+    write_json_p_value(json, "p_value", change->p_value);
+    if (change != &comparison->total)
+        write_json_p_value(json, "share_p_value", change->share_p_value);
     json_write_bool(json, "significant", change->is_marked);
     json_close_object(json);
 }
@@ -158,6 +204,34 @@ static void write_json_side(struct json_writer *json, const char *key, const str
     heading_write_scope_json(json, side->walk.scope, &side->walk.observation, output);
     json_write_integer(json, "windows", side->window_count);
     json_close_object(json);
+}
+
+static void write_json_findings(struct json_writer *json, const struct comparison *comparison,
+                                const struct output *output)
+{
+    const struct view *view = comparison->now.walk.view;
+
+    json_open_object(json, "everything");
+    json_write_real(json, "factor", comparison->common_factor, 4);
+    json_write_bool(json, "significant", comparison->is_factor_marked);
+    json_close_object(json);
+    json_open_array(json, "findings");
+    for (size_t i = 0; i < comparison->causes.count; i++) {
+        const struct compared_cause *cause = &comparison->causes.items[i];
+        json_open_row(json);
+        json_write_string(json, "function", view_label(view, cause->row.key.frame));
+        if (cause->row.key.group)
+            json_write_string(json, "group", group_name(&view->grouping, cause->row.key.group));
+        json_write_string(json, "summary", cause_text(comparison, output, cause));
+        json_write_string(json, "measure", measure_names[cause->kind]);
+        json_write_string(json, "caller", cause->caller ? view_label(view, cause->caller) : NULL);
+        json_write_string(json, "callee", cause->callee ? view_label(view, cause->callee) : NULL);
+        json_write_real(json, "base", level_number(comparison, cause->row.changes[cause->kind].base), 9);
+        json_write_real(json, "now", level_number(comparison, cause->row.changes[cause->kind].now), 9);
+        json_write_integer(json, "folded", (int64_t)cause->folded_count);
+        json_close_object(json);
+    }
+    json_close_array(json);
 }
 
 static bool write_json(const struct comparison *comparison, const struct output *output, struct error *err)
@@ -175,6 +249,7 @@ static bool write_json(const struct comparison *comparison, const struct output 
     write_json_side(&json, "now", &comparison->now, output);
     write_json_change(&json, "total", comparison, &comparison->total);
     json_write_integer(&json, "tests", (int64_t)comparison->test_count);
+    write_json_findings(&json, comparison, output);
     json_open_array(&json, "by_group");
     for (size_t i = 0; i < comparison->groups.count; i++) {
         const struct compared *group = &comparison->groups.items[i];
@@ -260,6 +335,22 @@ static bool prepare_diff(struct report_request *request, struct error *err)
     return true;
 }
 
+/* A side is read a second time only if something has moved towards it. */
+static bool find_causes(struct report_run *run, enum direction direction, struct error *err)
+{
+    struct summary tree;
+
+    if (!comparison_has_moved(&run->comparison, direction))
+        return true;
+    summary_init(&tree, direction == GREW ? &run->scope : &run->other_scope, &run->view,
+                 (struct tree_shape){OVERVIEW_MAX_NODES});
+    if (!report_read(run, direction == GREW ? run->dataset : run->base_dataset, &tree.walk, err) ||
+        !summary_finish(&tree, err))
+        return false;
+    comparison_add_causes(&run->comparison, direction, &tree);
+    return arena_check(summary_arena(&tree), err);
+}
+
 static bool run_diff(struct report_run *run, struct error *err)
 {
     const struct output *output = &run->request->output;
@@ -277,8 +368,11 @@ static bool run_diff(struct report_run *run, struct error *err)
         return false;
     if (run->view.grouping.is_crowded)
         return true;
-    if (!comparison_finish(comparison, output->by_cumulative ? MEASURE_CUMULATIVE : MEASURE_SELF, err))
+    if (!comparison_finish(comparison, err) || !find_causes(run, GREW, err) || !find_causes(run, FELL, err))
         return false;
+    if (run->view.grouping.is_crowded)
+        return true;
+    comparison_sort(comparison, output->by_cumulative ? MEASURE_CUMULATIVE : MEASURE_SELF);
     report_check_groups(run, &comparison->now.walk);
     if (output->format == AS_JSON)
         return write_json(comparison, output, err);

@@ -50,7 +50,7 @@ struct option {
 /* The options of a report, as they were given. One that was not given is zero. */
 struct report_options {
     const char *event, *service, *select, *from, *to, *last, *sample_index;
-    const char *base_from, *base_to, *base_select, *base_service;
+    const char *base_from, *base_to, *base_shift, *base_select, *base_service;
     const char *by, *unit, *focus, *ignore, *hide, *format, *limit, *sort, *group_by;
     const char *function, *max_nodes, *path, *zone;
     bool mean, short_names, skip_runtime, skip_idle, threads, inverted, prefer_time;
@@ -58,6 +58,12 @@ struct report_options {
     const char *own_text[REPORT_MAX_OWN_OPTIONS];
     bool own_flags[REPORT_MAX_OWN_OPTIONS];
 };
+
+static inline bool report_options_name_base(const struct report_options *options)
+{
+    return options->base_from || options->base_to || options->base_shift || options->base_select ||
+           options->base_service;
+}
 
 /* In a row of a report's options, these stand for the value's name, type and offset. */
 #define REPORT_TEXT(value_name, member) value_name, OPTION_TEXT, offsetof(struct report_options, member)

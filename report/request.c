@@ -86,6 +86,21 @@ static bool parse_selection(struct report_request *request, int64_t now_ms, stru
     return true;
 }
 
+static bool parse_base_shift(struct report_request *request, int64_t now_ms, struct error *err)
+{
+    struct time_range range = request->selection.range;
+    int64_t shift_ms;
+
+    if (request->options->base_from || request->options->base_to)
+        return error_set(err, ERROR_USAGE, "--base-shift cannot go with --base-from or --base-to");
+    if (!duration_parse(request->options->base_shift, &shift_ms, err))
+        return option_error("--base-shift", err);
+    if (range.from_ms == TIME_MIN_MS)
+        return error_set(err, ERROR_USAGE, "--base-shift needs a range to shift; give --from or --last");
+    request->base.range = (struct time_range){range.from_ms - shift_ms, MIN(range.to_ms, now_ms) - shift_ms};
+    return true;
+}
+
 /* The base equals the selection, except where its own options differ. It gets a selector of its own to free. */
 static bool parse_base(struct report_request *request, int64_t now_ms, struct error *err)
 {
@@ -97,6 +112,8 @@ static bool parse_base(struct report_request *request, int64_t now_ms, struct er
     if (!parse_selector("--base-select", options->base_select ? options->base_select : options->select, &base->selector,
                         err))
         return false;
+    if (options->base_shift)
+        return parse_base_shift(request, now_ms, err);
     if (!options->base_from && !options->base_to)
         return true;
     if (!parse_range(request, options->base_from, options->base_to, now_ms, &base->range, true, err))
@@ -108,10 +125,9 @@ static bool parse_base(struct report_request *request, int64_t now_ms, struct er
 
 bool report_request_settle_base(struct report_request *request)
 {
-    const struct report_options *options = request->options;
     struct time_range range = request->selection.range;
 
-    if (options->base_from || options->base_to || options->base_select || options->base_service)
+    if (report_options_name_base(request->options))
         return true;
     if (range.from_ms == TIME_MIN_MS)
         return false;

@@ -51,10 +51,12 @@ static void the_t_distribution_matches_its_tables(void **state)
         assert_true(fabs(statistics_t_tail(cases[i][0], cases[i][1]) / cases[i][2] - 1) < 0.001);
 }
 
-static void holm_steps_down_and_stops_at_the_first_miss(void **state)
+/* The values are those of a G-test on the tables (10, 90; 30, 70) and (0, 100; 20, 80), worked out from its formula. */
+static void the_deviance_of_two_shares_is_the_g_statistic(void **state)
 {
-    assert_true(statistics_cutoff((double[]){0.04, 0.012, 0.016, 0.03}, 4, 0.05) == 0.016);
-    assert_true(statistics_cutoff((double[]){0.02, 0.02, 0.02}, 3, 0.05) < 0);
+    assert_true(fabs(statistics_share_deviance((struct exposed){10, 100}, (struct exposed){30, 100}) - 12.9715) < 0.001);
+    assert_true(fabs(statistics_share_deviance((struct exposed){0, 100}, (struct exposed){20, 100}) - 29.9527) < 0.001);
+    assert_true(statistics_share_deviance((struct exposed){10, 100}, (struct exposed){30, 300}) == 0);
 }
 
 static void json_is_exact_and_safe_in_a_script_and_on_a_terminal(void **state)
@@ -88,7 +90,7 @@ int main(void)
         cmocka_unit_test(names_shorten_as_in_pprof),
         cmocka_unit_test(colours_are_those_of_pprof),
         cmocka_unit_test(the_t_distribution_matches_its_tables),
-        cmocka_unit_test(holm_steps_down_and_stops_at_the_first_miss),
+        cmocka_unit_test(the_deviance_of_two_shares_is_the_g_statistic),
         cmocka_unit_test(json_is_exact_and_safe_in_a_script_and_on_a_terminal),
     };
 

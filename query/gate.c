@@ -1,0 +1,122 @@
+/* query/gate.c: looks first for a growth that is certain. If there is none, it looks for a reason why one could have
+ * been missed, because "not significant" does not mean "unchanged". */
+#include "query/gate.h"
+
+#include <math.h>
+
+#include "query/common_factor.h"
+
+/* With fewer samples on a side, a function could go from 10% to 20% of the total unnoticed. */
+#define LEAST_SAMPLES 200
+/* A growth that is not marked is doubtful if it adds this share of the total, whatever its p-value. */
+#define GROSS_SHARE 0.1
+/* So is a smaller one that is large for its function, and would be significant if it were the only test. */
+#define LIKELY_SHARE 0.03
+#define LIKELY_FRACTION 0.5
+#define LIKELY_P_VALUE 0.005
+
+static const char *row_name(const struct comparison *comparison, struct row_key key)
+{
+    const struct view *view = comparison->now.walk.view;
+
+    return arena_printf(view->tree.arena, "%s%s%s", key.frame == COMPARISON_TOTAL ? "the total" : view_label(view, key.frame),
+                        key.group ? " in " : "", group_name(&view->grouping, key.group));
+}
+
+static bool exceeds(double now, double expected, double fraction)
+{
+    return now - expected > fraction * fabs(expected);
+}
+
+static bool has_grown(const struct comparison *comparison, const struct compared *row, double fraction)
+{
+    for (const struct change *change = row->changes; change < row->changes + MEASURE_KIND_COUNT; change++)
+        if (change->is_marked && exceeds(change->now, comparison_expected(comparison, change), fraction))
+            return !row->has_old_work;
+    return false;
+}
+
+/* Returns a key whose frame is NO_ID if nothing has. */
+static struct row_key find_growth(const struct comparison *comparison, double fraction)
+{
+    const struct change *total = &comparison->total;
+
+    for (size_t i = 0; i < comparison->causes.count; i++) {
+        const struct compared_cause *cause = &comparison->causes.items[i];
+        const struct change *change = &cause->row.changes[cause->kind];
+        if (exceeds(change->now, comparison_expected(comparison, change), fraction))
+            return cause->row.key;
+    }
+    for (size_t i = 0; i < comparison->rows.count; i++)
+        if (has_grown(comparison, &comparison->rows.items[i], fraction))
+            return comparison->rows.items[i].key;
+    for (size_t i = 0; i < comparison->groups.count; i++)
+        if (has_grown(comparison, &comparison->groups.items[i], fraction))
+            return comparison->groups.items[i].key;
+    return (struct row_key){0, total->is_marked && exceeds(total->now, total->base, fraction) ? COMPARISON_TOTAL : NO_ID};
+}
+
+static bool is_doubtful(const struct comparison *comparison, const struct change *change, double fraction)
+{
+    const struct scope *scope = comparison->now.walk.scope;
+    double expected = comparison_expected(comparison, change), total = fabs(comparison->total.now);
+    double added = change->now - expected;
+
+    if (change->p_value < 0 || !exceeds(change->now, expected, fraction))
+        return false;
+    /* The load moves the rates of work, so there only a larger share gives a reason to doubt. */
+    if (comparison->common_factor != 1 && event_is_work(scope->filter.event, scope->kind == KIND_DELTA))
+        added = fmin(added, change->now - change->base * total / fabs(comparison->total.base));
+    return added >= GROSS_SHARE * total ||
+           (added >= LIKELY_SHARE * total && exceeds(change->now, expected, LIKELY_FRACTION) &&
+            (change->share_p_value >= 0 ? change->share_p_value : change->p_value) <= LIKELY_P_VALUE);
+}
+
+/* Returns the doubtful row that has grown most for its size, or NULL. */
+static const struct compared *find_doubt(const struct comparison *comparison, double fraction)
+{
+    const struct compared *found = NULL;
+    double most = 0;
+
+    for (const struct compared *row = comparison->rows.items; row < comparison->rows.items + comparison->rows.count; row++) {
+        const struct change *change = &row->changes[MEASURE_CUMULATIVE];
+        double deviance = statistics_deviance((struct exposed){comparison_expected(comparison, change), 1},
+                                              (struct exposed){change->now, 1});
+        if (!row->has_old_work && is_doubtful(comparison, change, fraction) && (!found || deviance > most)) {
+            found = row;
+            most = deviance;
+        }
+    }
+    return found;
+}
+
+static bool check_evidence(const struct comparison *comparison, double fraction, struct error *err)
+{
+    const struct side *sides[] = {&comparison->base, &comparison->now};
+
+    if (!comparison->test_count)
+        return error_set(err, ERROR_INPUT, "each side needs at least %d windows", STATISTICS_LEAST_WINDOWS);
+    for (size_t i = 0; i < COUNT_OF(sides); i++)
+        if (event_is_sampled_time(sides[i]->walk.scope->filter.event) && sides[i]->sampled_count < LEAST_SAMPLES &&
+            (sides[i]->sampled_count > 0 || sides[i]->sampled_value == 0))
+            return error_set(err, ERROR_INPUT, "the %s has %.0f samples, and each side needs at least %d",
+                             i ? "selection" : "base", sides[i]->sampled_count, LEAST_SAMPLES);
+
+    const struct compared *doubt = comparison->rows.count ? find_doubt(comparison, fraction) : NULL;
+    return !doubt || error_set(err, ERROR_INPUT, "%s may have grown, but varies too much to be sure; compare more data",
+                               row_name(comparison, doubt->key));
+}
+
+enum gate_verdict gate_judge(const struct comparison *comparison, double fraction, struct error *err)
+{
+    struct row_key grown = find_growth(comparison, fraction);
+
+    if (grown.frame != NO_ID) {
+        error_set(err, ERROR_INPUT, "%s grew by more than %g%%", row_name(comparison, grown), 100 * fraction);
+        return GATE_GREW;
+    }
+    if (check_evidence(comparison, fraction, err))
+        return GATE_PASSED;
+    error_wrap(err, "--fail-above cannot judge");
+    return GATE_CANNOT_TELL;
+}

@@ -1,0 +1,3 @@
+module stackwell.example/market
+
+go 1.19

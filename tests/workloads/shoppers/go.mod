@@ -1,0 +1,3 @@
+module stackwell.example/shoppers
+
+go 1.19
