@@ -66,6 +66,9 @@ static bool parse_arguments(struct command_run *command, struct error *err)
     if (!report_prepare(command->report, &arguments->report, request, err))
         return false;
     request->output.path = output_path(arguments);
+    request->database = arguments->db;
+    request->files = arguments->files;
+    request->base_files = arguments->base;
     if (arguments->fail_above && !parse_fail_above(arguments->fail_above, &command->growth_allowed, err))
         return false;
     if (request->lacks_base && !arguments->base.count)
@@ -104,7 +107,7 @@ static void keep_keys_of_request(struct decode_options *options, const char **at
     for (size_t i = 0; i < options->attributes.count; i++)
         attributes[i] = options->attributes.items[i];
     options->attributes.items = attributes;
-    options->split_threads |= request->view.matches_threads;
+    options->split_threads |= request->view.matches_threads || request->reads_threads;
     for (size_t i = 0; i < request->view.groups.key_count; i++)
         keep_key(options, attributes, request->view.groups.keys[i]);
     for (size_t i = 0; i < COUNT_OF(selectors); i++)
@@ -155,7 +158,7 @@ static bool choose_event_of_files(struct command_run *command, struct error *err
     struct dataset whole = {0};
     bool is_final;
 
-    if (selection->event || command->arguments->report.sample_index)
+    if (selection->event || command->arguments->report.sample_index || command->request.has_no_default_event)
         return true;
     selection_best_event(selection, &command->dataset.files, &is_final);
     if (is_final)

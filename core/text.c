@@ -149,6 +149,18 @@ void text_print(FILE *out, const char *text, size_t width)
         fputc(' ', out);
 }
 
+const char *text_shell_word(struct arena *arena, const char *text)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/@%";
+    byte_array word = {0};
+
+    if (*text && !text[strspn(text, plain)])
+        return text;
+    for (const char *at = text; *at; at++)
+        byte_array_append(arena, &word, *at == '\'' ? "'\\''" : at, *at == '\'' ? strlen("'\\''") : 1);
+    return arena_printf(arena, "'%.*s'", (int)word.count, (const char *)byte_array_view(&word).data);
+}
+
 size_t text_width(const char *text)
 {
     size_t width = 0;

@@ -26,6 +26,8 @@ struct bytes text_take_printable(struct bytes *text);
 void text_printable(char *out, size_t out_size, struct bytes text);
 /* Writes `text` so that it cannot drive a terminal, then spaces up to `width` characters. */
 void text_print(FILE *out, const char *text, size_t width);
+/* Returns `text` as one word of a shell command, in single quotes unless it needs none. */
+const char *text_shell_word(struct arena *arena, const char *text);
 /* The number of characters in valid text. */
 size_t text_width(const char *text);
 

@@ -298,6 +298,20 @@ struct label time_label(int64_t time_ms)
     return label;
 }
 
+struct label time_exact_label(int64_t time_ms)
+{
+    time_t seconds = (time_t)(divide_up(time_ms + 1, SECOND_MS) - 1);
+    int milliseconds = (int)(time_ms - seconds * SECOND_MS);
+    struct tm fields = {0};
+    struct label label = {""};
+
+    gmtime_r(&seconds, &fields);
+
+    size_t length = strftime(label.text, sizeof label.text, "%Y-%m-%dT%H:%M:%S", &fields);
+    snprintf(label.text + length, sizeof label.text - length, milliseconds ? ".%03dZ" : "Z", milliseconds);
+    return label;
+}
+
 struct label time_zone_label(int64_t time_ms)
 {
     struct tm fields = local_fields(time_ms);

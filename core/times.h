@@ -89,6 +89,8 @@ bool duration_parse(const char *text, int64_t *duration_ms, struct error *err);
 
 /* Formats a time in the local zone, such as "2026-12-25 03:10:00". */
 struct label time_label(int64_t time_ms);
+/* Formats a time as RFC 3339 in UTC, such as "2026-12-25T03:10:00Z", which reads the same in any zone. */
+struct label time_exact_label(int64_t time_ms);
 /* Names the local zone at that time, such as "UTC", "CET (+01:00)" or "UTC+01:00". */
 struct label time_zone_label(int64_t time_ms);
 

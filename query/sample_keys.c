@@ -8,7 +8,7 @@
 #include "core/attributes.h"
 #include "core/text.h"
 
-static const char *pool_of(const char *thread, struct arena *arena)
+const char *thread_pool_of(const char *thread, struct arena *arena)
 {
     size_t length = strlen(thread);
 
@@ -24,7 +24,7 @@ void sample_keys_open(struct sample_keys *keys, const struct profile *part, cons
 
     *keys = (struct sample_keys){.event = profile_string(part, series->event),
                                  .thread = profile_string(part, sample ? sample->thread : 0)};
-    keys->thread_pool = pool_of(keys->thread, arena);
+    keys->thread_pool = thread_pool_of(keys->thread, arena);
     series_labels_open(&keys->labels, &origin); /* Labels that cannot be parsed count as missing. */
     if (sample && sample->attributes)
         keys->attributes = labels_parse(profile_string(part, sample->attributes));

@@ -31,6 +31,8 @@ void sample_keys_close(struct sample_keys *keys);
 bool sample_keys_list_part(const struct profile *part, const struct series_filter *filter, struct string_table *found,
                            struct error *err);
 
+/* Returns the value of KEY_THREAD_POOL for a thread. It is `thread` itself, or lives in `arena`. */
+const char *thread_pool_of(const char *thread, struct arena *arena);
 bool key_is_about_threads(const char *key);
 /* Whether every series has the key. */
 bool key_is_built_in(const char *key);

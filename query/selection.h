@@ -10,7 +10,7 @@
 /* A member that is NULL does not restrict the selection. */
 struct selection {
     struct time_range range;
-    const char *service;
+    const char *service, *instance;
     struct selector *selector;
     const char *event; /* It can be a list (core/events.h). */
     bool use_counts;   /* The event's counts are added up, and not its values. */

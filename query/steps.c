@@ -19,6 +19,16 @@ static struct arena *arena_of(const struct steps *steps)
     return steps->walk->view->tree.arena;
 }
 
+int64_t step_round_up_ms(int64_t least_ms)
+{
+    static const int64_t round_seconds[] = {10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200};
+
+    for (size_t i = 0; i < COUNT_OF(round_seconds); i++)
+        if (round_seconds[i] * SECOND_MS >= least_ms)
+            return round_seconds[i] * SECOND_MS;
+    return divide_up(least_ms, DAY_MS) * DAY_MS;
+}
+
 int64_t step_end_ms(const struct steps *steps, int64_t time_ms)
 {
     return steps->ends.from_ms + divide_up(time_ms - steps->ends.from_ms, steps->step_ms) * steps->step_ms;

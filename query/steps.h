@@ -55,6 +55,9 @@ struct step_reading {
     int64_t observed_ms;  /* For this long, any process of the selection was observed. */
 };
 
+/* Returns the shortest round length of a step that is no shorter than `least_ms`, and at least 10 s. */
+int64_t step_round_up_ms(int64_t least_ms);
+
 /* Adds a window to the chart's line of that number. `total` is the sum of those of its samples that count. */
 void steps_add(struct steps *steps, const struct selected_window *selected, uint32_t line, struct amount total);
 /* Whether it is the same to give one window the total of both. That needs a walk that has these steps. */

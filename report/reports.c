@@ -15,6 +15,7 @@
 
 /* The table of reports. Each is defined in a file of this folder. */
 #define FOR_EACH_REPORT(ROW) \
+    ROW(explain_report)      \
     ROW(top_report)          \
     ROW(flame_report)        \
     ROW(graph_report)        \

@@ -107,16 +107,9 @@ static enum read_depth choose_depth(const struct walk *walk)
  * that few windows have to be shared between steps. Only a range of at most three such steps gets finer ones. */
 static int64_t choose_step_ms(int64_t span_ms, size_t wanted_points)
 {
-    static const int64_t round_seconds[] = {30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400};
-    int64_t least_ms = divide_up(span_ms, (int64_t)wanted_points);
-
     if (span_ms <= 90 * SECOND_MS)
         return 10 * SECOND_MS;
-
-    for (size_t i = 0; i < COUNT_OF(round_seconds); i++)
-        if (round_seconds[i] * SECOND_MS >= least_ms)
-            return round_seconds[i] * SECOND_MS;
-    return divide_up(least_ms, DAY_MS) * DAY_MS;
+    return step_round_up_ms(MAX(divide_up(span_ms, (int64_t)wanted_points), 30 * SECOND_MS));
 }
 
 /* Borrows its arguments. A `step_ms` of 0 chooses a round step that gives about `wanted_points`, or fewer. */

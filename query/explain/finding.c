@@ -1,0 +1,73 @@
+/* query/explain/finding.c: the small steps that the searches of events, metrics and outages have in common. */
+#include "query/explain/finding.h"
+
+#include <math.h>
+
+/* CPU time stands for the load up to this factor. Beyond it, it is more likely an incident of its own. */
+#define MOST_LOAD_FACTOR 3
+
+void inquiry_add_blind_spot(struct inquiry *inquiry, const char *service, const char *text)
+{
+    size_t index = 0;
+
+    while (index < inquiry->blind_spots.count && strcmp(inquiry->blind_spots.items[index].text, text) != 0)
+        index++;
+    if (index == inquiry->blind_spots.count)
+        array_add(inquiry->arena, &inquiry->blind_spots, (struct blind_spot){text});
+    if (index == inquiry->blind_spots.count || !service || !*service)
+        return;
+
+    struct blind_spot *spot = &inquiry->blind_spots.items[index];
+    if (!string_list_has((struct string_list){spot->services.items, spot->services.count}, service))
+        array_add(inquiry->arena, &spot->services, service);
+}
+
+struct step_source inquiry_source(const struct inquiry *inquiry, const char *service, const char *event)
+{
+    const struct event_type *type = event ? event_type_find(event) : NULL;
+    struct step_source source = inquiry->source;
+
+    source.view.skips_idle |= type && type->shows_waiting && type->kind == KIND_DELTA;
+    for (size_t side = 0; side < SIDE_COUNT; side++) {
+        if (side == SIDE_NOW || !inquiry->keeps_base_service)
+            source.selections[side].service = service;
+        source.selections[side].event = event;
+        source.selections[side].prefers_time = true;
+    }
+    return source;
+}
+
+struct stretch inquiry_base(const struct inquiry *inquiry, const struct exposed *points)
+{
+    return series_choose_base(points, &inquiry->plan, inquiry->source.selections[SIDE_BASE].range.from_ms);
+}
+
+struct finding inquiry_finding(const struct inquiry *inquiry, const struct series_view *series,
+                               const struct contrast *contrast)
+{
+    struct stretch stretch = contrast->stretch;
+    struct finding finding = {
+        .time = step_plan_range(&inquiry->plan, stretch),
+        .has_onset = series_sum(series->points, (struct stretch){series->range.first, stretch.first}).exposure > 0,
+        .has_ended = series_sum(series->points, (struct stretch){stretch.end, series->range.end}).exposure > 0,
+        .has_base = series->base.first < series->base.end,
+        .usual = exposed_rate(contrast->usual),
+        .found = exposed_rate(contrast->found),
+    };
+
+    for (size_t i = stretch.first; i < stretch.end; i++)
+        if (series->points[i].exposure > 0)
+            finding.last = exposed_rate(series->points[i]);
+    return finding;
+}
+
+double subject_load(const struct subject *subject, const struct inquiry *inquiry, struct stretch stretch)
+{
+    struct series_view cpu = {subject->cpu, inquiry_base(inquiry, subject->cpu),
+                              step_plan_side(&inquiry->plan, SIDE_NOW)};
+    struct contrast contrast;
+
+    if (!series_contrast(&cpu, stretch, &contrast) || contrast.usual.amount <= 0)
+        return 1;
+    return fmin(fmax(exposed_rate(contrast.found) / exposed_rate(contrast.usual), 1), MOST_LOAD_FACTOR);
+}

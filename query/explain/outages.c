@@ -1,0 +1,178 @@
+/* query/explain/outages.c: has two kinds of evidence. The daemon records a gap when a scrape fails or a counter starts
+ * again. Nobody records that a JVM has restarted or that a sender has stopped, so those are read from the holes in the
+ * times at which each instance was observed. */
+#include "query/explain/outages.h"
+
+#include <math.h>
+
+/* At most so many of the latest gaps are looked at. */
+#define MAX_GAPS 1000
+/* A hole counts if it is so many times as long as the usual pause between its instance's profiles, and this long. */
+#define HOLE_FACTOR 3
+#define LEAST_SILENCE_MS (45 * SECOND_MS)
+/* The chunks of one JVM follow each other within a millisecond, and no JVM starts in less than this. */
+#define LEAST_RESTART_MS 100
+/* Holes that are shorter than this on average are restarts, and not pauses between profiles. */
+#define LEAST_PAUSE_MS (10 * SECOND_MS)
+
+/* Each kind is ranked like so many cores. A gap counts for its own time, and the others for a fixed one. */
+#define RESTART_MS (10 * MINUTE_MS)
+#define GAP_CORES 0.5
+#define RESTART_CORES 0.1
+#define STARTED_CORES 0.01
+
+static const char *failures[] = {GAP_UNREACHABLE, GAP_TIMEOUT, GAP_HTTP_ERROR};
+/* These lose no samples. */
+static const char *harmless[] = {GAP_UNDEFINED_REFERENCE, GAP_NOT_FORWARDED, GAP_DISCOVERY};
+
+static struct time_range range_of(const struct inquiry *inquiry)
+{
+    return inquiry->plan.sides[SIDE_NOW].range;
+}
+
+/* What began before this time is the usual state of things, and no news. */
+static int64_t before_range_ms(const struct inquiry *inquiry)
+{
+    return range_of(inquiry).from_ms - MAX(time_range_length_ms(range_of(inquiry)), MINUTE_MS);
+}
+
+static bool times_touch(struct time_range a, struct time_range b)
+{
+    return !time_range_is_inverted(time_range_overlap(a, b));
+}
+
+/* One finding of each kind stands for all the instances of a service. It has the time of the earliest. */
+static void add_outage(struct inquiry *inquiry, const struct survey *survey, struct finding finding)
+{
+    static const double cores[] = {[FINDING_RESTART] = RESTART_CORES, [FINDING_GAP] = GAP_CORES, [FINDING_STARTED] = STARTED_CORES};
+    struct time_range range = range_of(inquiry);
+    int64_t counted_ms = finding.kind == FINDING_GAP ? time_range_length_ms(time_range_overlap(finding.time, range))
+                                                     : MIN(time_range_length_ms(range), RESTART_MS);
+    uint64_t key = string_table_find(&survey->names, bytes_of(finding.service));
+    uint32_t service = table_find(&survey->services, &key);
+
+    finding.has_onset = finding.time.from_ms > range.from_ms;
+    finding.has_ended = finding.time.to_ms < range.to_ms;
+    finding.instance_count = service == NO_ID ? 1 : survey->services.items[service].instances.count;
+    finding.affected_count = 1;
+    finding.weight = cores[finding.kind] * (double)counted_ms / SECOND_MS;
+    for (struct finding *known = inquiry->findings.items; known && known < inquiry->findings.items + inquiry->findings.count; known++) {
+        if (known->kind != finding.kind || strcmp(known->service, finding.service) != 0)
+            continue;
+        finding.affected_count = MIN(known->affected_count + (strcmp(known->instance, finding.instance) != 0), finding.instance_count);
+        finding.weight = fmax(finding.weight, known->weight);
+        if (finding.time.from_ms < known->time.from_ms)
+            *known = finding;
+        known->affected_count = finding.affected_count;
+        known->weight = finding.weight;
+        return;
+    }
+    array_add(inquiry->arena, &inquiry->findings, finding);
+}
+
+static struct time_range time_of_gap(const struct gap *gap)
+{
+    return (struct time_range){gap->start_ms, gap->end_ms};
+}
+
+static bool gap_concerns(const struct gap *gap, const char *service, const char *instance)
+{
+    return (!*gap->service || strcmp(gap->service, service) == 0) && (!*gap->instance || strcmp(gap->instance, instance) == 0);
+}
+
+static bool is_harmless(const struct gap *gap)
+{
+    return string_list_has((struct string_list){harmless, COUNT_OF(harmless)}, gap->reason);
+}
+
+/* A gap starts at the last scrape that succeeded, so its first seconds may have been healthy. */
+static void judge_gap(struct inquiry *inquiry, const struct survey *survey, const struct gap *gap)
+{
+    struct time_range range = range_of(inquiry), time = time_of_gap(gap);
+    struct finding finding = {FINDING_GAP, gap->service, gap->instance, .time = time, .reason = gap->reason};
+    int64_t inside_ms = time_range_length_ms(time_range_overlap(time, range));
+    bool is_failure = string_list_has((struct string_list){failures, COUNT_OF(failures)}, gap->reason);
+
+    if (strcmp(gap->reason, GAP_RESTART) == 0) {
+        finding.kind = FINDING_RESTART;
+        if (gap->end_ms <= range.to_ms || 2 * inside_ms >= time_range_length_ms(range))
+            add_outage(inquiry, survey, finding);
+    } else if (is_failure && gap->start_ms > before_range_ms(inquiry) &&
+               (gap->end_ms <= range.to_ms || 2 * inside_ms >= MIN(time_range_length_ms(range), time_range_length_ms(time)))) {
+        add_outage(inquiry, survey, finding);
+    } else if (!is_harmless(gap)) {
+        inquiry_add_blind_spot(inquiry, gap->service,
+                               arena_printf(inquiry->arena, "Some data is missing or incomplete, with the reason \"%s\". "
+                                            "`stackwell targets` says more.", gap->reason));
+    }
+}
+
+static bool is_explained_by_gap(gap_array gaps, const char *service, const char *instance, struct time_range time)
+{
+    for (size_t i = 0; i < gaps.count; i++)
+        if (gap_concerns(&gaps.items[i], service, instance) && !is_harmless(&gaps.items[i]) &&
+            times_touch(time_of_gap(&gaps.items[i]), time))
+            return true;
+    return false;
+}
+
+/* Returns how long a hole must be to be unusual. Many holes mean that the instance is profiled at intervals. */
+static int64_t least_hole_ms(const struct coverage *coverage, int64_t least_ms)
+{
+    const struct time_range *spans = coverage->spans.items;
+    int64_t sum_ms = 0, longest_ms = 0, count = (int64_t)coverage->spans.count - 1;
+
+    for (int64_t i = 0; i < count; i++) {
+        sum_ms += spans[i + 1].from_ms - spans[i].to_ms;
+        longest_ms = MAX(longest_ms, spans[i + 1].from_ms - spans[i].to_ms);
+    }
+    return count > 1 && sum_ms / count >= LEAST_PAUSE_MS ? MAX(least_ms, HOLE_FACTOR * (sum_ms - longest_ms) / (count - 1)) : least_ms;
+}
+
+static void search_instance(struct inquiry *inquiry, const struct survey *survey, const struct surveyed_instance *instance,
+                            gap_array gaps)
+{
+    bool is_recording = instance->recorded.spans.count;
+    const struct coverage *coverage = is_recording ? &instance->recorded : &instance->observed;
+    const struct time_range *spans = coverage->spans.items, range = range_of(inquiry);
+    struct finding finding = {.service = survey->services.items[instance->service].name, .instance = instance->name};
+    int64_t least_ms = least_hole_ms(coverage, is_recording ? LEAST_RESTART_MS : LEAST_SILENCE_MS);
+
+    if (!coverage->spans.count)
+        return;
+    if (spans->from_ms > MAX(range.from_ms, survey->extent.from_ms + LEAST_SILENCE_MS) && spans->from_ms <= range.to_ms) {
+        finding.kind = FINDING_STARTED;
+        finding.time = (struct time_range){spans->from_ms, spans->from_ms};
+        add_outage(inquiry, survey, finding);
+    }
+    for (size_t i = 0; i < coverage->spans.count; i++) {
+        bool is_last = i + 1 == coverage->spans.count;
+        /* After its last data, an instance is missing only for as long as others go on. */
+        struct time_range hole = {spans[i].to_ms, is_last ? survey->extent.to_ms : spans[i + 1].from_ms};
+        int64_t inside_ms = time_range_length_ms(time_range_overlap(hole, range));
+        finding.kind = is_recording && !is_last && time_range_length_ms(hole) < LEAST_SILENCE_MS ? FINDING_RESTART : FINDING_GAP;
+        finding.time = hole;
+        if (time_range_length_ms(hole) < MAX(least_ms, is_last ? LEAST_SILENCE_MS : 0) ||
+            hole.from_ms <= before_range_ms(inquiry) ||
+            (finding.kind == FINDING_RESTART ? hole.to_ms <= range.from_ms || hole.to_ms > range.to_ms
+                                             : inside_ms < MIN(LEAST_SILENCE_MS, time_range_length_ms(range)) / 2) ||
+            is_explained_by_gap(gaps, finding.service, instance->name, hole))
+            continue;
+        add_outage(inquiry, survey, finding);
+    }
+}
+
+bool search_outages(struct inquiry *inquiry, const struct survey *survey, struct error *err)
+{
+    struct selection selection = inquiry->source.selections[SIDE_NOW];
+    struct scope scope = scope_of_everything(&selection);
+    gap_array gaps;
+
+    if (!dataset_gaps(inquiry->source.datasets[SIDE_NOW], &scope, MAX_GAPS, &gaps, err))
+        return false;
+    for (size_t i = gaps.count; i-- > 0;)
+        judge_gap(inquiry, survey, &gaps.items[i]);
+    for (size_t i = 0; i < survey->instances.count; i++)
+        search_instance(inquiry, survey, &survey->instances.items[i], gaps);
+    return true;
+}

@@ -1,0 +1,134 @@
+/* query/explain/ranking.c: one incident shows in many events. A function that allocates also uses CPU time and makes
+ * the collector run, and a process that is throttled waits for everything. A few rules say which of two findings in one
+ * service, at one time, is the effect of the other. */
+#include "query/explain/ranking.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/metrics.h"
+
+/* A finding is shown with at most so many of its effects. */
+#define MAX_EFFECTS 3
+/* A function is the cause of throttling if it has at least this share of the CPU time. */
+#define THROTTLING_SHARE 0.3
+
+static bool is_of(const struct finding *finding, const char *events)
+{
+    return finding->event && event_list_has(events, finding->event);
+}
+
+static bool is_wait(const struct finding *finding)
+{
+    const struct event_type *type = finding->event ? event_type_find(finding->event) : NULL;
+
+    return type && type->shows_waiting;
+}
+
+static bool are_same_name(const char *a, const char *b)
+{
+    return a && b && strcmp(a, b) == 0;
+}
+
+static bool are_same_code(const struct finding *a, const struct finding *b)
+{
+    return are_same_name(a->function, b->function) || are_same_name(a->function, b->callee) ||
+           are_same_name(a->callee, b->function) || are_same_name(a->callee, b->callee) ||
+           (!are_same_name(a->event, b->event) && (are_same_name(a->function, b->caller) || are_same_name(a->caller, b->function)));
+}
+
+/* A process that has just started loads and compiles its code. What a deploy has changed lasts, and is the program's. */
+static bool is_start_up(const struct finding *finding)
+{
+    return finding->kind != FINDING_FUNCTION || finding->has_ended || finding->is_in_runtime || !finding->function;
+}
+
+static bool is_effect_of(const struct finding *effect, const struct finding *cause)
+{
+    bool is_lighter = effect->weight < cause->weight || (effect->weight == cause->weight && effect > cause);
+    bool is_start = cause->kind == FINDING_RESTART || cause->kind == FINDING_STARTED;
+    int64_t slack_ms = is_start || effect->kind == FINDING_RESTART || effect->kind == FINDING_STARTED ? MINUTE_MS : WINDOW_GROUP_MS;
+
+    if (strcmp(effect->service, cause->service) != 0 ||
+        time_range_is_inverted(time_range_overlap(time_range_widened(effect->time, slack_ms), cause->time)))
+        return false;
+    if (is_start)
+        return effect->event && is_start_up(effect) && effect->time.from_ms >= cause->time.from_ms - WINDOW_GROUP_MS;
+    if (effect->kind == FINDING_RESTART || effect->kind == FINDING_STARTED)
+        return cause->kind == FINDING_GAP || (!is_start_up(cause) && is_lighter) || (cause->is_level && cause->time.from_ms < effect->time.from_ms - WINDOW_GROUP_MS);
+    if (effect->kind == FINDING_GAP || cause->kind == FINDING_GAP)
+        return cause->kind == FINDING_GAP ? effect->kind == FINDING_EVERYTHING || (is_wait(effect) && is_lighter) : is_of(cause, METRIC_GC_PAUSE);
+    if (are_same_code(effect, cause))
+        return is_lighter;
+    if (is_of(effect, METRIC_CPU_THROTTLED))
+        return is_of(cause, EVENT_CPU) && cause->found > cause->usual && cause->share >= THROTTLING_SHARE && cause->kind == FINDING_FUNCTION;
+    if (is_of(cause, METRIC_CPU_THROTTLED "," METRIC_GC_PAUSE) && (is_wait(effect) || effect->kind == FINDING_EVERYTHING))
+        return is_of(cause, METRIC_CPU_THROTTLED) || is_lighter || effect->found < effect->usual;
+    if (is_of(effect, METRIC_HEAP_AFTER_GC "," METRIC_RESIDENT_MEMORY))
+        return is_of(cause, EVENT_HEAP "," EVENT_OLD_OBJECTS) || is_lighter;
+    if (is_of(effect, METRIC_PROCESS_CPU))
+        return is_of(cause, EVENT_CPU "," METRIC_GC_PAUSE "," METRIC_CPU_THROTTLED) || (is_of(cause, EVENT_ALLOC) && is_lighter);
+    if (effect->is_in_runtime && is_of(effect, EVENT_CPU)) /* That is usually the garbage collector. */
+        return is_of(cause, EVENT_ALLOC "," EVENT_HEAP) && !cause->is_in_runtime;
+    if (effect->kind == FINDING_EVERYTHING)
+        return effect->found < effect->usual || (cause->kind == FINDING_EVERYTHING && is_lighter);
+    return is_lighter && (effect->is_in_runtime || is_of(effect, METRIC_GC_PAUSE) ||
+                          (is_wait(effect) && cause->kind == FINDING_EVERYTHING));
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct finding *a = left, *b = right;
+    const char *const first[] = {a->service, a->event, a->function}, *const second[] = {b->service, b->event, b->function};
+    int order = a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->kind, b->kind);
+
+    for (size_t i = 0; !order && i < COUNT_OF(first); i++)
+        order = strcmp(first[i] ? first[i] : "", second[i] ? second[i] : "");
+    return order;
+}
+
+static const struct finding *root_of(const struct finding *finding)
+{
+    while (finding->cause)
+        finding = finding->cause;
+    return finding;
+}
+
+size_t findings_rank(struct inquiry *inquiry, size_t limit)
+{
+    struct finding *all = inquiry->findings.items;
+    size_t count = inquiry->findings.count, kept = 0, group_count = 0;
+    struct finding *ranked = arena_array(inquiry->arena, count, sizeof *ranked);
+    bool *is_listed = arena_array(inquiry->arena, count, sizeof *is_listed);
+
+    if (!count || !ranked || !is_listed)
+        return 0;
+    qsort(all, count, sizeof *all, compare_findings);
+    for (struct finding *effect = all; effect < all + count; effect++)
+        for (const struct finding *cause = all; cause < all + count && !effect->cause; cause++)
+            if (root_of(cause) != effect && is_effect_of(effect, cause))
+                effect->cause = cause;
+
+    /* A group takes the place of its heaviest member. */
+    for (size_t i = 0; i < count; i++) {
+        const struct finding *root = root_of(&all[i]), *head = &ranked[kept];
+        if (is_listed[root - all])
+            continue;
+        is_listed[root - all] = true;
+        if (++group_count > limit && limit)
+            continue;
+        ranked[kept++] = *root;
+        for (size_t other = 0, effects = 0; other < count && effects < MAX_EFFECTS; other++) {
+            if (&all[other] == root || root_of(&all[other]) != root)
+                continue;
+            ranked[kept] = all[other];
+            ranked[kept++].cause = head;
+            effects++;
+        }
+    }
+    memcpy(all, ranked, kept * sizeof *all);
+    for (size_t i = 0; i < kept; i++)
+        all[i].cause = all[i].cause ? all + (all[i].cause - ranked) : NULL;
+    inquiry->findings.count = kept;
+    return limit && group_count > limit ? group_count - limit : 0;
+}
