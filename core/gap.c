@@ -1,4 +1,4 @@
-/* core/gap.c: the list of all reasons for a gap, for code that has to enumerate them. */
+/* core/gap.c: the list of all reasons for a gap, for code that has to enumerate them or tell them apart. */
 #include "core/gap.h"
 
 const char *const gap_reasons[GAP_REASON_COUNT] = {
@@ -17,3 +17,9 @@ const char *const gap_reasons[GAP_REASON_COUNT] = {
     GAP_DATABASE_REPLACED, GAP_DATABASE_DAMAGED,
     GAP_DELETED,
 };
+
+bool gap_is_failed_scrape(const char *reason)
+{
+    return strcmp(reason, GAP_UNREACHABLE) == 0 || strcmp(reason, GAP_TIMEOUT) == 0 ||
+           strcmp(reason, GAP_HTTP_ERROR) == 0;
+}

@@ -55,6 +55,9 @@ struct gap {
 
 typedef ARRAY(struct gap) gap_array;
 
+/* Whether the reason means that a target was asked and did not give a profile. */
+bool gap_is_failed_scrape(const char *reason);
+
 /* Returns the gap's service in words for people. */
 static inline const char *gap_service_label(const struct gap *gap)
 {

@@ -34,10 +34,11 @@
 
 struct candidate {
     struct suspect *suspect;
-    double expected, observed; /* These lack what earlier causes have explained. */
-    double new_work;           /* This is its growth before the search. */
-    double weight;             /* This is the value of its stacks in the tree. */
-    bool is_of_program, is_folded, is_visited;
+    double expected, observed;         /* These lack what earlier causes have explained. */
+    double new_work;                   /* This is its growth before the search. */
+    double weight;                     /* This is the value of its stacks in the tree. */
+    bool is_of_program, is_of_runtime; /* A library such as an HTTP server is neither. */
+    bool is_folded, is_visited;
 };
 
 struct finder {
@@ -122,7 +123,8 @@ static bool relate_candidates(struct finder *finder)
 }
 
 /* Returns how much of the callee's work under the caller is more than the callee's own growth can account for. */
-static double old_work_under(const struct finder *finder, const struct candidate *caller, const struct candidate *callee)
+static double old_work_under(const struct finder *finder, const struct candidate *caller,
+                             const struct candidate *callee)
 {
     const struct suspect *suspect = callee->suspect;
     double under = callee->weight > 0 ? called_weight(finder, caller, callee) / callee->weight * suspect->observed : 0;
@@ -177,7 +179,9 @@ static struct candidate *larger(const struct finder *finder, struct candidate *b
     return is_below(finder, best, other) ? other : best;
 }
 
-enum move { TO_PART, TO_EQUAL_CALLER, TO_PROGRAM, TO_LEAF };
+/* The search narrows a suspect down to a part of it. It then goes up to a caller that has the same stacks, and down out
+ * of the runtime. If it prefers leaves, it goes to the last function of the program instead, or else of a library. */
+enum move { TO_PART, TO_EQUAL_CALLER, TO_PROGRAM, TO_LEAF, TO_LIBRARY_LEAF };
 
 static bool can_move(const struct finder *finder, enum move move, const struct candidate *from,
                      const struct candidate *to)
@@ -186,13 +190,16 @@ static bool can_move(const struct finder *finder, enum move move, const struct c
         growth_of(to) < PART_SHARE * growth_of(from))
         return false;
     if (move == TO_PART)
-        return parts_from(to, from);
+        return parts_from(to, from) && (to->is_of_program || !finder->search->prefers_leaves);
     if (move == TO_EQUAL_CALLER)
         return is_below(finder, from, to) && share_inside(finder, from, to) >= INSIDE_SHARE && !parts_from(from, to) &&
                (to->is_of_program || !from->is_of_program);
     if (move == TO_PROGRAM)
         return !from->is_of_program && to->is_of_program && growth_of(to) >= MOST_SHARE * growth_of(from);
-    return to->is_of_program && !to->suspect->is_self && (!from->is_of_program || is_below(finder, to, from));
+    if (move == TO_LEAF)
+        return to->is_of_program && !to->suspect->is_self && (!from->is_of_program || is_below(finder, to, from));
+    return !from->is_of_program && !to->is_of_runtime && !to->suspect->is_self &&
+           (from->is_of_runtime || is_below(finder, to, from));
 }
 
 /* Makes one kind of move for as long as it can. No candidate is visited twice, since recursion allows circles. */
@@ -228,7 +235,7 @@ static struct candidate *choose_cause(struct finder *finder)
     cause = keep_moving(finder, TO_PART, cause);
     /* If it has nearly all that there was, the growth has parted from nothing, and the root would get the blame. */
     if (finder->search->prefers_leaves || cause->expected >= INSIDE_SHARE * most_expected)
-        return keep_moving(finder, TO_LEAF, cause);
+        return keep_moving(finder, TO_LIBRARY_LEAF, keep_moving(finder, TO_LEAF, cause));
     return keep_moving(finder, TO_PROGRAM, keep_moving(finder, TO_EQUAL_CALLER, cause));
 }
 
@@ -237,15 +244,16 @@ static uint32_t find_callee(const struct finder *finder, const struct candidate 
     const struct candidate *deepest = cause;
 
     for (const struct candidate *other = finder->candidates; other < finder->candidates + finder->count; other++)
-        if (other->is_of_program && other->suspect->frame != cause->suspect->frame && is_below(finder, other, deepest) &&
-            share_inside(finder, cause, other) >= MOST_SHARE && growth_of(other) >= MOST_SHARE * growth_of(cause))
+        if (other->is_of_program && other->suspect->frame != cause->suspect->frame &&
+            is_below(finder, other, deepest) && share_inside(finder, cause, other) >= MOST_SHARE &&
+            growth_of(other) >= MOST_SHARE * growth_of(cause))
             deepest = other;
     return deepest == cause ? 0 : deepest->suspect->frame;
 }
 
-static bool frame_is_of_program(const struct call_tree *tree, uint32_t frame)
+static const char *name_of(const struct finder *finder, uint32_t frame)
 {
-    return function_is_of_program(call_tree_string(tree, tree->frames.items[frame].name));
+    return call_tree_string(finder->tree, finder->tree->frames.items[frame].name);
 }
 
 static uint32_t find_caller(const struct finder *finder, const struct candidate *cause)
@@ -259,7 +267,7 @@ static uint32_t find_caller(const struct finder *finder, const struct candidate 
             continue;
         uint32_t caller = 0, above = nodes[node].parent;
         for (; above && nodes[above].frame != frame; above = nodes[above].parent)
-            if (!caller && frame_is_of_program(finder->tree, nodes[above].frame))
+            if (!caller && function_is_of_program(name_of(finder, nodes[above].frame)))
                 caller = nodes[above].frame;
         if (!above && caller && (weights[caller] += finder->node_weights[node]) >= MOST_SHARE * cause->weight)
             return caller;
@@ -279,14 +287,15 @@ static size_t subtract_cause(struct finder *finder, struct candidate *cause)
             continue;
         /* A pruned tree may lack a function that is spread over many small stacks. Those are most likely the first
          * cause's, unless the function grew more than that. */
-        double both = other->weight > 0 ? share_inside(finder, other, cause) * other->suspect->observed
-                                        : growth_of(other) <= growth ? other->observed : 0;
+        double both = other->weight > 0            ? share_inside(finder, other, cause) * other->suspect->observed
+                      : growth_of(other) <= growth ? other->observed
+                                                   : 0;
         both = fmin(both, fmin(observed, other->observed));
         other->observed -= both;
         other->expected = fmax(other->expected - both * (1 - growth / observed), 0);
-        other->is_folded =
-            growth_of(other) <= (1 - FOLDED_SHARE) * other->new_work ||
-            share_inside(finder, other, cause) >= INSIDE_SHARE || share_inside(finder, cause, other) >= INSIDE_SHARE;
+        other->is_folded = growth_of(other) <= (1 - FOLDED_SHARE) * other->new_work ||
+                           share_inside(finder, other, cause) >= INSIDE_SHARE ||
+                           share_inside(finder, cause, other) >= INSIDE_SHARE;
         folded_count += other->is_folded && other->suspect->is_marked;
     }
     return folded_count;
@@ -320,9 +329,15 @@ cause_array causes_find(const struct cause_search *search, suspect_array suspect
         goto done;
     for (size_t i = 0; i < finder.count; i++) {
         struct suspect *suspect = &suspects.items[i];
-        finder.candidates[i] = (struct candidate){suspect, suspect->expected, suspect->observed,
-                                                  .is_folded = suspect->observed <= suspect->expected,
-                                                  .is_of_program = frame_is_of_program(finder.tree, suspect->frame)};
+        const char *name = name_of(&finder, suspect->frame);
+        finder.candidates[i] = (struct candidate){
+            suspect,
+            suspect->expected,
+            suspect->observed,
+            .is_of_program = function_is_of_program(name),
+            .is_of_runtime = function_runtime_level(name) != RUNTIME_NONE,
+            .is_folded = suspect->observed <= suspect->expected,
+        };
     }
     weigh_nodes(&finder);
     if (!relate_candidates(&finder))

@@ -16,7 +16,8 @@ struct suspect {
     double dispersion;         /* The variance of each of those values is this many times the value. */
     bool is_marked;            /* It has grown significantly. */
     size_t id;                 /* The caller may put anything here. */
-    /* The search sets this if the function has only taken over work that was done under another, as after a renaming. */
+    /* The search sets this if the function has only taken over work that was done under another, as after a renaming.
+     */
     bool has_old_work;
 };
 

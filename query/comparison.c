@@ -91,7 +91,8 @@ static struct compared compare_row(struct comparison *comparison, uint32_t id, d
     double least = LEAST_SHARE * (fabs(comparison->total.base) + fabs(comparison->total.now));
 
     for (size_t kind = 0; kind < MEASURE_KIND_COUNT; kind++) {
-        struct side_sums base = side_sums_of(&comparison->base, id, kind), now = side_sums_of(&comparison->now, id, kind);
+        struct side_sums base = side_sums_of(&comparison->base, id, kind),
+                         now = side_sums_of(&comparison->now, id, kind);
         struct change *change = &row.changes[kind];
         *change = measure_change(base, now, least);
         if (change->p_value < 0)
@@ -103,7 +104,8 @@ static struct compared compare_row(struct comparison *comparison, uint32_t id, d
     /* For a function that calls nothing, the two are one test. */
     const struct change *self = &row.changes[MEASURE_SELF], *cumulative = &row.changes[MEASURE_CUMULATIVE];
     if (row.key.frame != COMPARISON_TOTAL)
-        comparison->test_count += self->p_value >= 0 && (self->base != cumulative->base || self->now != cumulative->now);
+        comparison->test_count +=
+            self->p_value >= 0 && (self->base != cumulative->base || self->now != cumulative->now);
     comparison->test_count += cumulative->p_value >= 0;
     return row;
 }
@@ -264,7 +266,8 @@ void comparison_add_causes(struct comparison *comparison, enum direction directi
             struct compared *row = &comparison->rows.items[cause->suspect->id];
             row->is_cause = true;
             array_add(summary_arena(tree), &comparison->causes,
-                      (struct compared_cause){*row, cause->suspect->is_self ? MEASURE_SELF : MEASURE_CUMULATIVE, cause->caller, cause->callee, cause->folded_count});
+                      (struct compared_cause){*row, cause->suspect->is_self ? MEASURE_SELF : MEASURE_CUMULATIVE,
+                                              cause->caller, cause->callee, cause->folded_count});
         }
     }
     sort_causes(comparison, first);

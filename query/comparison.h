@@ -14,7 +14,7 @@ struct change {
     /* These test the rate, and the share of the total. Each is negative if that was not tested. */
     double p_value, share_p_value;
     double dispersion; /* The variance of each of the two values is this many times the value. */
-    bool is_marked; /* The change is significant. A function's is so only if it has moved against the rest. */
+    bool is_marked;    /* The change is significant. A function's is so only if it has moved against the rest. */
 };
 
 /* A function in one group, or with COMPARISON_TOTAL as its frame, the total of a group. */
@@ -27,7 +27,7 @@ struct compared {
 
 struct compared_cause {
     struct compared row;
-    enum measure_kind kind; /* It is MEASURE_SELF if only the function's own code has changed. */
+    enum measure_kind kind;  /* It is MEASURE_SELF if only the function's own code has changed. */
     uint32_t caller, callee; /* These and the next are as in a struct cause. */
     size_t folded_count;
 };

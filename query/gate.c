@@ -19,7 +19,8 @@ static const char *row_name(const struct comparison *comparison, struct row_key 
 {
     const struct view *view = comparison->now.walk.view;
 
-    return arena_printf(view->tree.arena, "%s%s%s", key.frame == COMPARISON_TOTAL ? "the total" : view_label(view, key.frame),
+    return arena_printf(view->tree.arena, "%s%s%s",
+                        key.frame == COMPARISON_TOTAL ? "the total" : view_label(view, key.frame),
                         key.group ? " in " : "", group_name(&view->grouping, key.group));
 }
 
@@ -53,7 +54,8 @@ static struct row_key find_growth(const struct comparison *comparison, double fr
     for (size_t i = 0; i < comparison->groups.count; i++)
         if (has_grown(comparison, &comparison->groups.items[i], fraction))
             return comparison->groups.items[i].key;
-    return (struct row_key){0, total->is_marked && exceeds(total->now, total->base, fraction) ? COMPARISON_TOTAL : NO_ID};
+    return (struct row_key){0,
+                            total->is_marked && exceeds(total->now, total->base, fraction) ? COMPARISON_TOTAL : NO_ID};
 }
 
 static bool is_doubtful(const struct comparison *comparison, const struct change *change, double fraction)
@@ -62,7 +64,7 @@ static bool is_doubtful(const struct comparison *comparison, const struct change
     double expected = comparison_expected(comparison, change), total = fabs(comparison->total.now);
     double added = change->now - expected;
 
-    if (change->p_value < 0 || !exceeds(change->now, expected, fraction))
+    if (change->p_value < 0 || !exceeds(change->now, fmax(expected, change->base), fraction))
         return false;
     /* The load moves the rates of work, so there only a larger share gives a reason to doubt. */
     if (comparison->common_factor != 1 && event_is_work(scope->filter.event, scope->kind == KIND_DELTA))
@@ -78,7 +80,8 @@ static const struct compared *find_doubt(const struct comparison *comparison, do
     const struct compared *found = NULL;
     double most = 0;
 
-    for (const struct compared *row = comparison->rows.items; row < comparison->rows.items + comparison->rows.count; row++) {
+    for (const struct compared *row = comparison->rows.items; row < comparison->rows.items + comparison->rows.count;
+         row++) {
         const struct change *change = &row->changes[MEASURE_CUMULATIVE];
         double deviance = statistics_deviance((struct exposed){comparison_expected(comparison, change), 1},
                                               (struct exposed){change->now, 1});

@@ -79,7 +79,8 @@ static inline void add_measured(struct compared_sums *function, const double *va
 }
 
 /* Does the same, or if hours are measured, adds the values to the current one. */
-static inline void add_values(struct side *side, struct row_key key, double self, double cumulative, struct extent extent)
+static inline void add_values(struct side *side, struct row_key key, double self, double cumulative,
+                              struct extent extent)
 {
     struct compared_sums *function = find_function(side, key.group, key.frame);
 

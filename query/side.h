@@ -1,5 +1,5 @@
-/* query/side.h: measures every function on one side of a comparison, and keeps the sums that the tests of its rate and its share need.
- * All of its memory is in the arena of the view. */
+/* query/side.h: measures every function on one side of a comparison, and keeps the sums that the tests of its rate and
+ * its share need. All of its memory is in the arena of the view. */
 #pragma once
 
 #include "core/function_totals.h"

@@ -135,5 +135,6 @@ bool statistics_ignores_load(struct side_sums base, struct side_sums now)
 {
     double noise = (base.time.windows + now.time.windows - 2) * fmax(base.sample_size, now.sample_size);
 
-    return 2 * fmax(scatter_of_rate(base) + scatter_of_rate(now), noise) < scatter_of_share(base) + scatter_of_share(now);
+    return 2 * fmax(scatter_of_rate(base) + scatter_of_rate(now), noise) <
+           scatter_of_share(base) + scatter_of_share(now);
 }

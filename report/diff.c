@@ -60,8 +60,9 @@ static const char *cause_text(const struct comparison *comparison, const struct 
     const struct change *change = &cause->row.changes[cause->kind];
     struct arena *arena = view->tree.arena;
     const char *base = level_text(comparison, output, change->base), *now = level_text(comparison, output, change->now);
-    const char *name = arena_printf(arena, "%s%s%s%s", view_label(view, cause->row.key.frame), cause->kind == MEASURE_SELF ? " itself" : "",
-                                    cause->row.key.group ? " in " : "", group_name(&view->grouping, cause->row.key.group));
+    const char *name = arena_printf(arena, "%s%s%s%s", view_label(view, cause->row.key.frame),
+                                    cause->kind == MEASURE_SELF ? " itself" : "", cause->row.key.group ? " in " : "",
+                                    group_name(&view->grouping, cause->row.key.group));
     const char *text;
 
     if (change->base == 0)
@@ -78,12 +79,24 @@ static const char *cause_text(const struct comparison *comparison, const struct 
                                           cause->callee ? view_label(view, cause->callee) : NULL, arena));
 }
 
+/* Returns NULL unless everything has changed. */
+static const char *everything_text(const struct comparison *comparison)
+{
+    struct arena *arena = comparison->now.walk.view->tree.arena;
+
+    if (!comparison->is_factor_marked || comparison->now.measures_shares)
+        return NULL;
+    return arena_printf(arena, "Everything %s, as it does when the load or the speed of the host changes.%s",
+                        phrase_for_factor(comparison->common_factor, arena),
+                        comparison->causes.count ? " Against that:" : "");
+}
+
 static void write_findings(const struct comparison *comparison, const struct output *output)
 {
-    if (comparison->is_factor_marked && !comparison->now.measures_shares)
-        fprintf(output->out, "Everything%s %s, as it does when the load or the speed of the host changes.\n",
-                comparison->causes.count ? " but the following" : "",
-                phrase_for_factor(comparison->common_factor, comparison->now.walk.view->tree.arena));
+    const char *everything = everything_text(comparison);
+
+    if (everything)
+        fprintf(output->out, "%s\n", everything);
     for (size_t i = 0; i < comparison->causes.count; i++) {
         text_print(output->out, cause_text(comparison, output, &comparison->causes.items[i]), 0);
         fputc('\n', output->out);
@@ -214,6 +227,7 @@ static void write_json_findings(struct json_writer *json, const struct compariso
     json_open_object(json, "everything");
     json_write_real(json, "factor", comparison->common_factor, 4);
     json_write_bool(json, "significant", comparison->is_factor_marked);
+    json_write_string(json, "summary", everything_text(comparison));
     json_close_object(json);
     json_open_array(json, "findings");
     for (size_t i = 0; i < comparison->causes.count; i++) {

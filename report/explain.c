@@ -13,7 +13,8 @@
 /* A note in text names at most so many of its services. */
 #define MAX_NAMED_SERVICES 6
 
-static const char *const kind_words[FINDING_KIND_COUNT] = {"function", "everything", "metric", "restart", "gap", "started"};
+static const char *const kind_words[FINDING_KIND_COUNT] = {"function", "everything", "metric",
+                                                           "restart",  "gap",        "started"};
 
 static const struct option explain_options[] = {
     {OPTIONS_REPORT, "--limit", REPORT_TEXT("N", limit), "at most this many findings; 0 for all (default: 5)"},
@@ -200,7 +201,8 @@ static bool run_explain(struct report_run *run, struct error *err)
         return false;
 
     struct step_source source = {{run->base_dataset, run->dataset}, {request->base, request->selection}, request->view};
-    if (!explanation_make(&explanation, &source, has_default_base, request->output.limit, &run->dataset->answer_arena, err))
+    if (!explanation_make(&explanation, &source, has_default_base, request->output.limit, &run->dataset->answer_arena,
+                          err))
         return false;
     run->is_empty = !explanation.service_count && !explanation.inquiry.findings.count;
     if (run->dataset->reader && reader_damaged_count(run->dataset->reader))

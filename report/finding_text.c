@@ -2,15 +2,19 @@
  * metric are a row of a table. */
 #include "report/finding_text.h"
 
+#include <ctype.h>
 #include <math.h>
 
 #include "core/attributes.h"
+#include "core/gap.h"
 #include "core/metrics.h"
 #include "core/text.h"
 #include "report/sentences.h"
 
 /* A level is still rising if it ends so many times as far above the usual as it was on average. */
 #define RISING_FACTOR 1.25
+/* A rate under this fraction of the other one is not worth its digits. */
+#define NEGLIGIBLE 0.001
 
 struct wording {
     const char *name;
@@ -74,6 +78,8 @@ static const char *value_text(const struct finding *finding, double value, struc
 
     if (value == 0)
         return "0";
+    if (fabs(value) < NEGLIGIBLE * fmax(finding->usual, finding->found) && !finding->is_level)
+        return "almost 0";
     if (is_of(finding, METRIC_GC_PAUSE))
         return arena_printf(arena, value < 1e8 ? "%.2g%%" : "%.0f%%", value / 1e7);
     if (!finding->is_level)
@@ -167,20 +173,33 @@ static const char *timing_text(const struct finding *finding, bool needs_date, s
         return arena_printf(arena, " It lasted from %s to %s.", from, to);
     if (finding->has_onset)
         return arena_printf(arena, " It began at %s.", from);
-    return finding->has_ended ? arena_printf(arena, " It ended at %s.", to) : "";
+    return arena_printf(arena, "%s%s", finding->began_earlier ? " It had begun shortly before the range." : "",
+                        finding->has_ended ? arena_printf(arena, " It ended at %s.", to) : "");
+}
+
+/* The two shares tell a change in the code from one in the load. */
+static const char *share_text(const struct finding *finding, struct arena *arena)
+{
+    double percent = 100 * fmin(finding->share, 1), usual_percent = 100 * finding->usual_share;
+
+    if (!finding->function || finding->share <= 0)
+        return "";
+    if (usual_percent >= 1 && usual_percent < percent - 1)
+        return arena_printf(arena, ", and from %.0f%% to %.0f%% of the total", usual_percent, percent);
+    return arena_printf(arena, ", or %.0f%% of the total", percent);
 }
 
 static const char *change_text(const struct finding *finding, bool needs_date, struct arena *arena)
 {
-    const char *share = finding->function && finding->share > 0
-                            ? arena_printf(arena, ", or %.0f%% of the total", 100 * fmin(finding->share, 1))
-                            : "";
+    const char *share = share_text(finding, arena);
+    const char *largest =
+        finding->largest_class ? arena_printf(arena, " Its largest class is %s.", finding->largest_class) : "";
 
-    return arena_printf(arena, "%s %s from %s to %s%s.%s%s%s%s", subject_text(finding, arena),
+    return arena_printf(arena, "%s %s from %s to %s%s.%s%s%s%s%s", subject_text(finding, arena),
                         finding->found > finding->usual ? "rose" : "fell", value_text(finding, finding->usual, arena),
                         value_text(finding, finding->found, arena), share, remark_text(finding, needs_date, arena),
-                        sentence_on_calls(finding->caller, finding->callee, arena), instances_text(finding, arena),
-                        timing_text(finding, needs_date, arena));
+                        largest, sentence_on_calls(finding->caller, finding->callee, arena),
+                        instances_text(finding, arena), timing_text(finding, needs_date, arena));
 }
 
 static const char *outage_text(const struct finding *finding, bool needs_date, struct arena *arena)
@@ -196,23 +215,33 @@ static const char *outage_text(const struct finding *finding, bool needs_date, s
     if (finding->kind == FINDING_RESTART)
         return arena_printf(arena, "the JVM or its recording restarted at %s, which left a gap of %s.%s", from,
                             length.text, others);
+    if (finding->reason && !gap_is_failed_scrape(finding->reason))
+        return arena_printf(arena, "there is a gap of %s from %s (%s), so what happened then is not known.%s",
+                            length.text, from, finding->reason, others);
     if (finding->reason)
-        return arena_printf(arena, "there is a gap of %s from %s, because scrapes failed (%s). The process was down or "
-                            "stuck.%s", length.text, from, finding->reason, others);
+        return arena_printf(arena,
+                            "there is a gap of %s from %s, because scrapes failed (%s). The process was down or "
+                            "stuck.%s",
+                            length.text, from, finding->reason, others);
     return finding->has_ended
-               ? arena_printf(arena, "there is a gap of %s from %s, in which no data came.%s", length.text, from, others)
-               : arena_printf(arena, "no data came after %s, so there is a gap. The process may have ended.%s", from, others);
+               ? arena_printf(arena, "there is a gap of %s from %s, in which no data came.%s", length.text, from,
+                              others)
+               : arena_printf(arena, "no data came after %s, so there is a gap. The process may have ended.%s", from,
+                              others);
 }
 
 const char *finding_summary(const struct finding *finding, bool needs_date, struct arena *arena)
 {
-    const char *text = finding->event ? change_text(finding, needs_date, arena) : outage_text(finding, needs_date, arena);
+    const char *text =
+        finding->event ? change_text(finding, needs_date, arena) : outage_text(finding, needs_date, arena);
     bool names_instance = finding->instance && *finding->instance && (finding->instance_count > 1 || !finding->event);
 
     if (names_instance)
         return arena_printf(arena, "In instance %s%s, %s", finding->instance,
                             phrase("of", *finding->service ? finding->service : NULL, arena), text);
-    return arena_printf(arena, "In %s, %s", *finding->service ? finding->service : "this profile", text);
+    if (*finding->service)
+        return arena_printf(arena, "In %s, %s", finding->service, text);
+    return arena_printf(arena, "%c%s", toupper((unsigned char)*text), *text ? text + 1 : "");
 }
 
 static const char *option_text(const char *name, const char *value, struct arena *arena)
@@ -274,10 +303,13 @@ const char *finding_command(const struct finding *finding, const struct report_r
                                     option_text("--select", options->select, arena));
 
     if (finding->event)
-        text = arena_printf(arena, "%s%s", text, finding->kind == FINDING_METRIC ? option_text("--metric", finding->event, arena) : filter_text(finding, options, arena));
+        text = arena_printf(arena, "%s%s", text,
+                            finding->kind == FINDING_METRIC ? option_text("--metric", finding->event, arena)
+                                                            : filter_text(finding, options, arena));
     if (!has_own_base && (finding->has_base || !finding->event))
         range.from_ms = request->base.range.from_ms;
-    text = arena_printf(arena, "%s%s%s%s%s", text, uses_diff ? " --sort cum" : option_text("--function", finding->function, arena),
+    text = arena_printf(arena, "%s%s%s%s%s", text,
+                        uses_diff ? " --sort cum" : option_text("--function", finding->function, arena),
                         option_text("--group-by", group_key_of(finding), arena), range_text("", range, arena),
                         uses_diff ? base_text(request, arena) : "");
     for (size_t i = 0; i < request->files.count; i++)

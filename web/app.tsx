@@ -102,6 +102,15 @@ function Screen({ state, view, status }: { state: State; view: View; status: Kno
         {view.hasRange && catalog.length > 0 && (
           <RangePicker choice={pick(state, ["from", "to", "last"])} range={range} now={now} onChoose={changeState} />
         )}
+        {view.hasRange && view.name !== "explain" && catalog.length > 0 && (
+          <button
+            id="explain"
+            title="Say what stands out in this range, across all services and events"
+            onClick={() => changeState({ ...NO_ZOOM, view: "explain" })}
+          >
+            Explain this range
+          </button>
+        )}
         <CopyLink
           makeLink={() =>
             pageUrl() + linkTo({ ...state, ...(view.hasRange && fixedChoice(range)), ...view.fixedTimes?.(page) })

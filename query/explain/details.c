@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "core/attributes.h"
+#include "core/metrics.h"
 #include "query/explain/metrics.h"
 
 /* The details come from at most so much of a finding's time and of its base, because they need every sample. */
@@ -39,7 +40,8 @@ static bool read_points(const struct inquiry *inquiry, const struct finding *fin
 
     bool ok = step_table_read(&table, &source, plan, err);
     if (ok && finding->is_self)
-        step_table_points(&table, call_tree_named_frame(&table.view.tree, finding->function), MEASURE_SELF, false, points);
+        step_table_points(&table, call_tree_named_frame(&table.view.tree, finding->function), MEASURE_SELF, false,
+                          points);
     else if (ok)
         memcpy(points, table.totals, step_plan_count(plan) * sizeof *points);
     step_table_release(&table);
@@ -113,18 +115,20 @@ static void find_instance(const struct inquiry *inquiry, const struct step_table
 {
     const struct step_instance *most = NULL;
     double sum = 0, most_rise = 0;
+    size_t observed = 0;
 
     for (size_t i = 0; i < table->instances.count; i++) {
         const struct step_instance *instance = &table->instances.items[i];
         struct exposed now = series_sum(instance->points, step_plan_side(&table->plan, SIDE_NOW));
         double rise = now.exposure > 0 ? fmax(exposed_rate(now) - finding->usual, 0) : 0;
         sum += rise;
+        observed += now.exposure > 0;
         if (rise > most_rise) {
             most = instance;
             most_rise = rise;
         }
     }
-    if (!most || most_rise < INSTANCE_SHARE * sum)
+    if (!most || observed < 2 || most_rise < INSTANCE_SHARE * sum)
         return;
 
     double rest = finding->share > 0 ? finding->found / finding->share - finding->found : 0;
@@ -195,10 +199,29 @@ static bool break_down(const struct inquiry *inquiry, struct finding *finding, s
     return ok;
 }
 
+/* A JVM counts its classes seldom, so the base may have no count to compare with. The largest class is then a hint. */
+static bool find_largest_class(const struct inquiry *inquiry, struct finding *finding, struct error *err)
+{
+    struct step_source source = inquiry_source(inquiry, finding->service, EVENT_HEAP);
+    struct step_plan plan = step_plan_make((struct time_range){0}, finding->time);
+    struct step_table table;
+
+    source.selections[SIDE_NOW].instance = finding->instance;
+    source.view.groups = (struct grouping_options){{ATTRIBUTE_CLASS}, 1};
+
+    bool ok = step_table_read(&table, &source, &plan, err);
+    finding->largest_class = ok ? find_value(inquiry, &table, 0, false) : NULL;
+    step_table_release(&table);
+    return ok || error_is_about_input(err);
+}
+
 bool finding_add_details(const struct inquiry *inquiry, struct finding *finding, struct error *err)
 {
     if (!finding->event)
         return true;
-    return sharpen_times(inquiry, finding, err) &&
-           (finding->kind == FINDING_METRIC || finding->found < finding->usual || break_down(inquiry, finding, err));
+    if (!sharpen_times(inquiry, finding, err))
+        return false;
+    if (finding->kind == FINDING_METRIC)
+        return strcmp(finding->event, METRIC_HEAP_AFTER_GC) != 0 || find_largest_class(inquiry, finding, err);
+    return finding->found < finding->usual || break_down(inquiry, finding, err);
 }

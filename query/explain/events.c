@@ -18,6 +18,10 @@
 /* Other work is a measure of the load if it has so many samples, and this share of the total. */
 #define LEAST_REST_SAMPLES 20
 #define LEAST_REST_SHARE 0.1
+/* A function follows the load if its rate varies so many times as much as its share. It is then expected to have
+ * fallen with the load, but no further than to the second factor, so that a finding is always a rise. */
+#define FOLLOWING_FACTOR 2
+#define LEAST_LOAD_FACTOR 0.7
 /* A function under this share of the total is no suspect. */
 #define LEAST_SUSPECT_SHARE 0.01
 /* A level varies by at least this fraction, however steady its few snapshots were. */
@@ -72,7 +76,8 @@ static struct series_view series_of(const struct search *search, const struct ex
         double level = exposed_rate(series_sum(points, search->range));
         size = fmax(fmax(yardstick->sample_size, 1), LEVEL_VARIATION * LEVEL_VARIATION * level);
     }
-    return (struct series_view){points, search->base, search->range, .sample_size = size};
+    return (struct series_view){points, search->base, search->range, search->inquiry->has_default_base,
+                                .sample_size = size};
 }
 
 static struct series_view total_series(const struct search *search)
@@ -109,6 +114,14 @@ static const struct series_view *tested_series(const struct measure *measure)
     return measure->uses_share ? &measure->by_share : &measure->by_rate;
 }
 
+static bool has_two_snapshots(const struct search *search, struct stretch stretch)
+{
+    for (size_t i = 0; i < search->table.instances.count; i++)
+        if (series_sum(search->table.instances.items[i].points, stretch).exposure >= 2)
+            return true;
+    return false;
+}
+
 /* `contrast` is one of the measure's tested series. */
 static bool stands_out(const struct search *search, const struct measure *measure, const struct contrast *contrast)
 {
@@ -120,10 +133,17 @@ static bool stands_out(const struct search *search, const struct measure *measur
         !series_contrast(&totals, contrast->stretch, &total))
         return false;
 
+    /* One snapshot may have caught a burst of requests. */
+    if (search->table.is_gauge && search->yardstick->piles_up && !has_two_snapshots(search, contrast->stretch) &&
+        has_two_snapshots(search, search->range))
+        return false;
+
     double usual = exposed_rate(rate.usual), found = exposed_rate(rate.found);
     double usual_rest = exposed_rate(total.usual) - usual, found_rest = exposed_rate(total.found) - found;
+    /* If the load has fallen, a function would have fallen with it only if the base shows that it follows the load. */
+    bool follows_load = rate.dispersion > FOLLOWING_FACTOR * contrast->dispersion;
     if (measure->uses_share)
-        load = usual_rest > 0 ? fmax(found_rest / usual_rest, 1) : 1;
+        load = usual_rest > 0 ? fmax(found_rest / usual_rest, follows_load ? LEAST_LOAD_FACTOR : 1) : 1;
     else if (search->is_work)
         load = EVERYTHING_FACTOR / search->yardstick->least_factor;
     else if (search->yardstick->piles_up)
@@ -175,15 +195,19 @@ static struct finding make_finding(const struct search *search, enum finding_kin
     finding.kind = kind;
     finding.service = search->subject->name;
     finding.instance = search->table.source.selections[SIDE_NOW].instance;
-    finding.instance_count = count_instances(&search->table, contrast->stretch);
+    finding.instance_count = count_instances(&search->table, search->range);
     finding.event = event_of(search);
     finding.unit = arena_printf(search->inquiry->arena, "%s", search->table.unit);
     finding.is_level = search->table.is_gauge;
     finding.base_has_samples = series_sum(search->table.totals, search->base).amount > 0;
+    double usual_total = exposed_rate(series_sum(search->table.totals, search->base));
+    finding.usual_share = usual_total > 0 ? finding.usual / usual_total : 0;
     finding.share = total > 0 ? finding.found / total : 0;
 
-    double count = (double)finding.instance_count, rise = fabs(finding.found - finding.usual);
-    finding.weight = yardstick_cores(search->yardstick, count * rise, count * fmax(total, rise)) * finding_seconds(&finding);
+    double count = (double)count_instances(&search->table, contrast->stretch),
+           rise = fabs(finding.found - finding.usual);
+    finding.weight = yardstick_cores(search->yardstick, count * rise, count * fmax(total, rise)) *
+                     finding_seconds(&finding, search->inquiry);
     return finding;
 }
 
@@ -195,7 +219,8 @@ static const char *keep_name(const struct search *search, uint32_t frame)
 static void add_cause(struct search *search, struct stretch stretch, const struct cause *cause)
 {
     const struct suspect *suspect = cause->suspect;
-    struct measure measure = measure_function(search, suspect->frame, suspect->is_self ? MEASURE_SELF : MEASURE_CUMULATIVE);
+    struct measure measure =
+        measure_function(search, suspect->frame, suspect->is_self ? MEASURE_SELF : MEASURE_CUMULATIVE);
     const char *name = keep_name(search, suspect->frame);
     bool is_in_runtime = !function_is_of_program(name) && !cause->caller && !cause->callee;
     bool has_no_stack = strcmp(name, FRAME_NO_STACK) == 0;
@@ -221,9 +246,8 @@ static void add_cause(struct search *search, struct stretch stretch, const struc
 
 static double find_common_factor(struct search *search, const struct contrast *total)
 {
-    struct factor_poll poll = {&search->table.arena,     total->usual.amount,
-                               total->found.amount,      total->usual.exposure,
-                               total->found.exposure,    total_series(search).sample_size,
+    struct factor_poll poll = {&search->table.arena,      total->usual.amount,   total->found.amount,
+                               total->usual.exposure,     total->found.exposure, total_series(search).sample_size,
                                .is_work = search->is_work};
 
     /* An idle service has no mix of work that more load could have multiplied. */
@@ -288,8 +312,8 @@ static bool add_causes(struct search *search, struct stretch stretch, double *fa
 
     bool is_idle = total.usual.amount < LEAST_REST_SAMPLES * totals.sample_size;
     bool waits = !search->is_work || search->yardstick->piles_up;
-    cause_array causes =
-        causes_find(&(struct cause_search){&tree, .prefers_leaves = waits || is_idle, .max_causes = MAX_CAUSES}, suspects);
+    cause_array causes = causes_find(
+        &(struct cause_search){&tree, .prefers_leaves = waits || is_idle, .max_causes = MAX_CAUSES}, suspects);
     for (size_t i = 0; i < causes.count; i++)
         add_cause(search, stretch, &causes.items[i]);
     return true;
@@ -308,7 +332,8 @@ static struct lead find_lead(struct search *search, const struct lead *earlier, 
     for (uint32_t frame = 1; frame < search->table.rows.count; frame++) {
         for (size_t kind = 0; kind < MEASURE_KIND_COUNT; kind++) {
             struct contrast contrast;
-            if (!is_ever_large(search, search->table.rows.items[frame].amounts[kind]) || !has_measure(search, frame, kind))
+            if (!is_ever_large(search, search->table.rows.items[frame].amounts[kind]) ||
+                !has_measure(search, frame, kind))
                 continue;
             struct measure measure = measure_function(search, frame, kind);
             if (!series_find_change(tested_series(&measure), 1, &contrast) || contrast.deviance <= best.deviance)
@@ -398,7 +423,7 @@ static bool run_search(struct search *search, const struct step_source *source, 
     search->yardstick = yardstick_find(event_of(search), table->unit, table->is_gauge);
     search->is_work = event_is_work(event_of(search), !table->is_gauge);
     assume_no_waits(search);
-    search->base = inquiry_base(search->inquiry, table->totals);
+    search->base = inquiry_series(search->inquiry, table->totals).base;
     search->range = step_plan_side(&table->plan, SIDE_NOW);
     search->rates = arena_array(&table->arena, step_plan_count(&table->plan), sizeof *search->rates);
     search->shares = arena_array(&table->arena, step_plan_count(&table->plan), sizeof *search->shares);
@@ -472,10 +497,11 @@ static bool search_odd_instance(struct search *all, struct error *err)
         struct contrast contrast;
         if (series_contrast(&series, odd.contrast.stretch, &contrast) &&
             yardstick_is_met(one.yardstick, exposed_rate(contrast.usual), exposed_rate(contrast.found), 0))
-            array_add(all->inquiry->arena, &all->inquiry->findings, make_finding(&one, FINDING_EVERYTHING, &series, &contrast));
+            array_add(all->inquiry->arena, &all->inquiry->findings,
+                      make_finding(&one, FINDING_EVERYTHING, &series, &contrast));
     }
     for (size_t i = all->first_finding; i < all->inquiry->findings.count; i++)
-        all->inquiry->findings.items[i].instance_count = count_instances(&all->table, odd.contrast.stretch);
+        all->inquiry->findings.items[i].instance_count = count_instances(&all->table, all->range);
     step_table_release(&one.table);
     return ok;
 }
@@ -487,9 +513,10 @@ static void note_blind_spots(const struct search *search)
     struct exposed now = series_sum(search->table.totals, search->range);
 
     if (search->table.is_thinned)
-        inquiry_add_blind_spot(inquiry, service, "Some of the data is thinned, so its times are known only to the hour.");
+        inquiry_add_blind_spot(inquiry, service,
+                               "Some of the data is thinned, so its times are known only to the hour.");
     if (now.exposure > 0 && search->base.first == search->base.end &&
-        (!inquiry->has_default_base || inquiry_base(inquiry, search->subject->observed).end))
+        (!inquiry->has_default_base || search->subject->has_base))
         inquiry_add_blind_spot(inquiry, service,
                                arena_printf(inquiry->arena, "The base has no %s data.", event_of(search)));
     if (strcmp(event_of(search), EVENT_CPU) == 0 && now.exposure > 0 &&

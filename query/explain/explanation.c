@@ -40,10 +40,12 @@ static bool is_about_cpu(const struct event_type *type)
     return type->is_sampled_time;
 }
 
-static void note_missing_data(struct inquiry *inquiry, const struct surveyed_service *service, const struct subject *subject)
+static void note_missing_data(struct inquiry *inquiry, const struct surveyed_service *service,
+                              const struct subject *subject)
 {
-    if (inquiry->has_default_base && !inquiry_base(inquiry, subject->observed).end)
-        inquiry_add_blind_spot(inquiry, service->name, "The base has no data, so the range was compared only with itself.");
+    if (inquiry->has_default_base && !subject->has_base)
+        inquiry_add_blind_spot(inquiry, service->name,
+                               "The base has no data, so the range was compared only with itself.");
     if (inquiry->source.selections[SIDE_NOW].event)
         return;
     if (!has_event(service, is_about_cpu))
@@ -51,7 +53,8 @@ static void note_missing_data(struct inquiry *inquiry, const struct surveyed_ser
     if (!has_event(service, is_about_memory))
         inquiry_add_blind_spot(inquiry, service->name, "There are no profiles of memory.");
     if (!has_event(service, is_about_waiting))
-        inquiry_add_blind_spot(inquiry, service->name, "There are no profiles of waits, so locks and slow peers may not show.");
+        inquiry_add_blind_spot(inquiry, service->name,
+                               "There are no profiles of waits, so locks and slow peers may not show.");
 }
 
 static bool search_service(struct explanation *explanation, const struct survey *survey,
@@ -69,11 +72,13 @@ static bool search_service(struct explanation *explanation, const struct survey 
         struct time_range range = step_plan_range(&inquiry->plan, (struct stretch){step, step + 1});
         for (size_t i = 0; i < service->instances.count; i++)
             subject.observed[step].exposure +=
-                (double)coverage_within_ms(&survey->instances.items[service->instances.items[i]].observed, range) / SECOND_MS;
+                (double)coverage_within_ms(&survey->instances.items[service->instances.items[i]].observed, range) /
+                SECOND_MS;
     }
     if (series_sum(subject.observed, step_plan_side(&inquiry->plan, SIDE_NOW)).exposure == 0)
         return true;
     explanation->service_count++;
+    subject.has_base = series_sum(subject.observed, step_plan_side(&inquiry->plan, SIDE_BASE)).exposure > 0;
     note_missing_data(inquiry, service, &subject);
     for (size_t i = 0; i < service->events.count; i++)
         if ((!wanted || event_list_has(wanted, service->events.items[i])) &&
@@ -120,13 +125,15 @@ bool explanation_make(struct explanation *explanation, const struct step_source 
         .source = *source,
         .plan = step_plan_make(history, now->range),
         .has_default_base = has_default_base,
-        .keeps_base_service = base->service != now->service || source->datasets[SIDE_BASE] != source->datasets[SIDE_NOW],
+        .keeps_base_service =
+            base->service != now->service || source->datasets[SIDE_BASE] != source->datasets[SIDE_NOW],
     }};
     if (!survey_read(&survey, source->datasets[SIDE_NOW], &surveyed, arena, err) ||
         !search_services(explanation, &survey, err) || !search_outages(inquiry, &survey, err))
         return false;
     if (explanation->service_count && survey.extent.to_ms < now->range.to_ms - LATE_DATA_MS)
-        inquiry_add_blind_spot(inquiry, NULL, arena_printf(arena, "There is no data after %s.", time_label(survey.extent.to_ms).text));
+        inquiry_add_blind_spot(inquiry, NULL,
+                               arena_printf(arena, "There is no data after %s.", time_label(survey.extent.to_ms).text));
     explanation->omitted_count = findings_rank(inquiry, limit);
     for (size_t i = 0; i < inquiry->findings.count; i++)
         if (!finding_add_details(inquiry, &inquiry->findings.items[i], err))

@@ -5,6 +5,8 @@
 
 /* CPU time stands for the load up to this factor. Beyond it, it is more likely an incident of its own. */
 #define MOST_LOAD_FACTOR 3
+/* A level that has risen stays there without doing further harm. It counts for this time, or a third of the range. */
+#define LEVEL_MS (5 * MINUTE_MS)
 
 void inquiry_add_blind_spot(struct inquiry *inquiry, const char *service, const char *text)
 {
@@ -37,9 +39,11 @@ struct step_source inquiry_source(const struct inquiry *inquiry, const char *ser
     return source;
 }
 
-struct stretch inquiry_base(const struct inquiry *inquiry, const struct exposed *points)
+struct series_view inquiry_series(const struct inquiry *inquiry, const struct exposed *points)
 {
-    return series_choose_base(points, &inquiry->plan, inquiry->source.selections[SIDE_BASE].range.from_ms);
+    return (struct series_view){
+        points, series_choose_base(points, &inquiry->plan, inquiry->source.selections[SIDE_BASE].range.from_ms),
+        step_plan_side(&inquiry->plan, SIDE_NOW), inquiry->has_default_base};
 }
 
 struct finding inquiry_finding(const struct inquiry *inquiry, const struct series_view *series,
@@ -50,7 +54,8 @@ struct finding inquiry_finding(const struct inquiry *inquiry, const struct serie
         .time = step_plan_range(&inquiry->plan, stretch),
         .has_onset = series_sum(series->points, (struct stretch){series->range.first, stretch.first}).exposure > 0,
         .has_ended = series_sum(series->points, (struct stretch){stretch.end, series->range.end}).exposure > 0,
-        .has_base = series->base.first < series->base.end,
+        .began_earlier = contrast->began_earlier,
+        .has_base = series_has_base(series),
         .usual = exposed_rate(contrast->usual),
         .found = exposed_rate(contrast->found),
     };
@@ -63,11 +68,19 @@ struct finding inquiry_finding(const struct inquiry *inquiry, const struct serie
 
 double subject_load(const struct subject *subject, const struct inquiry *inquiry, struct stretch stretch)
 {
-    struct series_view cpu = {subject->cpu, inquiry_base(inquiry, subject->cpu),
-                              step_plan_side(&inquiry->plan, SIDE_NOW)};
+    struct series_view cpu = inquiry_series(inquiry, subject->cpu);
     struct contrast contrast;
 
     if (!series_contrast(&cpu, stretch, &contrast) || contrast.usual.amount <= 0)
         return 1;
     return fmin(fmax(exposed_rate(contrast.found) / exposed_rate(contrast.usual), 1), MOST_LOAD_FACTOR);
+}
+
+double finding_seconds(const struct finding *finding, const struct inquiry *inquiry)
+{
+    int64_t length_ms = time_range_length_ms(finding->time);
+
+    if (finding->is_level)
+        length_ms = MIN(length_ms, MAX(LEVEL_MS, time_range_length_ms(inquiry->plan.sides[SIDE_NOW].range) / 3));
+    return (double)length_ms / SECOND_MS;
 }

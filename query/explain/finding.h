@@ -24,23 +24,25 @@ struct finding {
 
     struct time_range time;
     bool has_onset, has_ended; /* It began, or ended, within the range. */
+    bool began_earlier;        /* It is known to have begun shortly before the range. */
 
     /* These are levels, or rates per second, for one instance. */
     const char *unit;
     bool is_level;
-    bool is_thread_time; /* The event is `cpu`, and comes from the JDK's sampler. */
-    bool has_base;       /* Otherwise `usual` is that of the rest of the range. */
+    bool is_thread_time;   /* The event is `cpu`, and comes from the JDK's sampler. */
+    bool has_base;         /* Otherwise `usual` is that of the rest of the range. */
     bool base_has_samples; /* It has some of the event, so that `diff` could compare with it. */
     double usual, found;
-    double last;  /* This is the level at the end of its time. */
-    double share; /* The function has this share of the event, in its time. */
+    double last;               /* This is the level at the end of its time. */
+    double usual_share, share; /* The function has these shares of the event, in the base and in its time. */
 
     const char *function, *caller, *callee;
     bool is_self; /* Only the function's own code has grown. */
     /* Most of the growth has these values, for the keys of the event's type. */
     const char *attributes[EVENT_MAX_ATTRIBUTES];
     struct time_range longest_pause;
-    const char *reason; /* It is that of a recorded gap. */
+    const char *largest_class; /* This is for a metric of the heap. */
+    const char *reason;        /* It is that of a recorded gap. */
 
     /* Findings are ranked by this. It is about the number of cores that a rise in CPU time would need to matter as
      * much, multiplied by the seconds that it has lasted. */
@@ -72,22 +74,21 @@ struct inquiry {
 struct subject {
     const char *name;
     struct exposed *observed; /* For each step, the exposure is the time for which its instances were observed. */
-    struct exposed *cpu;      /* These are the totals of its CPU samples, which stand for its load. They may be all 0. */
+    struct exposed *cpu; /* These are the totals of its CPU samples, which stand for its load. They may be all 0. */
+    bool has_base;       /* It was observed in the default base. */
 };
 
 /* A NULL `service` means that it is not about any one. Copies nothing. */
 void inquiry_add_blind_spot(struct inquiry *inquiry, const char *service, const char *text);
 /* Returns the inquiry's source, narrowed to one event of a service. */
 struct step_source inquiry_source(const struct inquiry *inquiry, const char *service, const char *event);
-/* Returns the steps of the base that a series is to be compared with. */
-struct stretch inquiry_base(const struct inquiry *inquiry, const struct exposed *points);
+/* Returns a series with the steps of the base that it is to be compared with. It borrows `points`. */
+struct series_view inquiry_series(const struct inquiry *inquiry, const struct exposed *points);
 /* Returns a finding with the time and the two values of a contrast, whose exposures must be times. */
 struct finding inquiry_finding(const struct inquiry *inquiry, const struct series_view *series,
                                const struct contrast *contrast);
 /* Returns by what factor the load of a service may have risen in a stretch, going by its CPU time. It is at least 1. */
 double subject_load(const struct subject *subject, const struct inquiry *inquiry, struct stretch stretch);
 
-static inline double finding_seconds(const struct finding *finding)
-{
-    return (double)time_range_length_ms(finding->time) / SECOND_MS;
-}
+/* Returns the time for which a finding counts in its weight. */
+double finding_seconds(const struct finding *finding, const struct inquiry *inquiry);

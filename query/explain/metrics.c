@@ -1,5 +1,5 @@
-/* query/explain/metrics.c: reads each metric of each process into steps, and searches them one by one. A pause stops one
- * process, and would be diluted in the mean of many. */
+/* query/explain/metrics.c: reads each metric of each process into steps, and searches them one by one. A pause stops
+ * one process, and would be diluted in the mean of many. */
 #include "query/explain/metrics.h"
 
 #include <math.h>
@@ -9,6 +9,9 @@
 
 /* A reading varies by at least this fraction, however steady it has been. */
 #define READING_VARIATION 0.1
+/* A pause of the first length is a finding if it is twice as long as any in the base. One of the second always is. */
+#define NOTABLE_PAUSE_MS SECOND_MS
+#define GRAVE_PAUSE_MS (5 * SECOND_MS)
 
 struct process_steps {
     struct exposed *points;    /* It has all the steps of one metric after those of another. */
@@ -49,8 +52,8 @@ static void spread_row(struct metric_table *table, const struct metric_row *row)
     for (size_t step = step_plan_find(table->plan, table->side, span.from_ms + 1);
          step <= step_plan_find(table->plan, table->side, span.to_ms); step++) {
         struct time_range *longest = &table->processes.items[row->process].pauses[step];
-        int64_t overlap_ms =
-            time_range_length_ms(time_range_overlap(span, step_plan_range(table->plan, (struct stretch){step, step + 1})));
+        int64_t overlap_ms = time_range_length_ms(
+            time_range_overlap(span, step_plan_range(table->plan, (struct stretch){step, step + 1})));
         points_of(table, row->process, row->type)[step].amount +=
             (double)row->value * (double)overlap_ms / (double)time_range_length_ms(span);
         if (overlap_ms && metric_is_long_pause(row->type, row->window, row->value) &&
@@ -72,8 +75,8 @@ static void add_row(struct metric_reader *reader, const struct metric_row *row)
     } else if (!row->type->is_reading && !row->type->has_no_holes) {
         spread_row(table, row);
     } else if (window_ends_in(row->window, range)) {
-        struct exposed *point = points_of(table, row->process, row->type) +
-                                step_plan_find(table->plan, table->side, row->window->end_ms);
+        struct exposed *point =
+            points_of(table, row->process, row->type) + step_plan_find(table->plan, table->side, row->window->end_ms);
         double seconds = (double)time_range_length_ms(metric_row_span(row)) / SECOND_MS;
         point->amount += (double)row->value;
         point->exposure += row->type->is_reading ? 1 : seconds;
@@ -137,6 +140,48 @@ static void add_up_processes(const struct metric_table *table, const struct metr
     }
 }
 
+static struct time_range longest_pause(const struct process_steps *process, struct stretch steps)
+{
+    struct time_range longest = {0};
+
+    for (size_t step = steps.first; step < steps.end; step++)
+        if (time_range_length_ms(process->pauses[step]) > time_range_length_ms(longest))
+            longest = process->pauses[step];
+    return longest;
+}
+
+/* One long pause needs no statistics. If there is such a pause, this gives the contrast of its steps. */
+static bool find_long_pause(const struct metric_table *table, size_t process, const struct series_view *series,
+                            struct contrast *contrast)
+{
+    struct time_range pause = longest_pause(&table->processes.items[process], series->range);
+    int64_t usual_ms = time_range_length_ms(longest_pause(&table->processes.items[process], series->base));
+    struct stretch stretch = {step_plan_find(table->plan, SIDE_NOW, pause.from_ms + 1),
+                              step_plan_find(table->plan, SIDE_NOW, pause.to_ms) + 1};
+
+    if (time_range_length_ms(pause) < MIN(MAX(NOTABLE_PAUSE_MS, 2 * usual_ms), GRAVE_PAUSE_MS))
+        return false;
+    if (!series_contrast(series, stretch, contrast))
+        *contrast = (struct contrast){stretch, .found = series_sum(series->points, stretch)};
+    return contrast->found.exposure > 0;
+}
+
+/* Sets `expected` to the rate or the level that the load would explain. */
+static bool find_rise(const struct inquiry *inquiry, const struct subject *subject, const struct metric_type *type,
+                      const struct series_view *series, struct contrast *contrast, double *expected)
+{
+    if (!series_find_change(series, 1, contrast))
+        return false;
+    /* More load means more CPU time, and more garbage to collect. */
+    *expected =
+        (type->is_reading ? 1 : subject_load(subject, inquiry, contrast->stretch)) * exposed_rate(contrast->usual);
+    if (type->is_cpu_time) /* What the samples show is a finding of theirs. */
+        *expected = fmax(*expected, exposed_rate(series_sum(subject->cpu, contrast->stretch)));
+    return yardstick_is_met(yardstick_find(type->name, type->unit, type->is_reading), *expected,
+                            exposed_rate(contrast->found), 0) &&
+           contrast_is_significant(contrast);
+}
+
 /* A process that the base does not have is compared with those that it has. `points` has room for all steps. */
 static bool search_process(struct inquiry *inquiry, const struct subject *subject, const struct metric_table *table,
                            size_t process, const struct metric_type *type, struct exposed *points,
@@ -144,31 +189,31 @@ static bool search_process(struct inquiry *inquiry, const struct subject *subjec
 {
     const struct yardstick *yardstick = yardstick_find(type->name, type->unit, type->is_reading);
     struct stretch base = step_plan_side(table->plan, SIDE_BASE), range = step_plan_side(table->plan, SIDE_NOW);
+    bool is_pauses = strcmp(type->name, METRIC_GC_PAUSE) == 0;
     struct contrast contrast;
+    double expected;
 
     memcpy(points, points_of(table, process, type), step_plan_count(table->plan) * sizeof *points);
     if (series_sum(points, base).exposure == 0)
         add_up_processes(table, type, NULL, base, points);
 
-    struct series_view series = {points, inquiry_base(inquiry, points), range, .sample_size = yardstick->sample_size};
+    struct series_view series = inquiry_series(inquiry, points);
+    series.sample_size = yardstick->sample_size;
     if (type->is_reading)
         series.sample_size = READING_VARIATION * READING_VARIATION * exposed_rate(series_sum(points, range));
-    if (!yardstick->name || !series_find_change(&series, 1, &contrast))
+    if (!yardstick->name)
         return false;
-
-    /* More load means more CPU time, and more garbage to collect. */
-    double load = type->is_reading ? 1 : subject_load(subject, inquiry, contrast.stretch);
-    double expected = load * exposed_rate(contrast.usual);
-    if (type->is_cpu_time) /* What the samples show is a finding of theirs. */
-        expected = fmax(expected, exposed_rate(series_sum(subject->cpu, contrast.stretch)));
-    if (!yardstick_is_met(yardstick, expected, exposed_rate(contrast.found), 0) || !contrast_is_significant(&contrast))
-        return false;
+    if (!find_rise(inquiry, subject, type, &series, &contrast, &expected)) {
+        if (!is_pauses || !find_long_pause(table, process, &series, &contrast))
+            return false;
+        expected = 0;
+    }
     *finding = inquiry_finding(inquiry, &series, &contrast);
     finding->instance = arena_printf(inquiry->arena, "%s", table->reader.processes.items[process].instance);
-    finding->weight = yardstick_cores(yardstick, finding->found - expected, 0) * finding_seconds(finding);
-    for (size_t step = contrast.stretch.first; strcmp(type->name, METRIC_GC_PAUSE) == 0 && step < contrast.stretch.end; step++)
-        if (time_range_length_ms(table->processes.items[process].pauses[step]) > time_range_length_ms(finding->longest_pause))
-            finding->longest_pause = table->processes.items[process].pauses[step];
+    finding->is_level = type->is_reading;
+    finding->weight = yardstick_cores(yardstick, finding->found - expected, 0) * finding_seconds(finding, inquiry);
+    if (is_pauses)
+        finding->longest_pause = longest_pause(&table->processes.items[process], contrast.stretch);
     return true;
 }
 
@@ -199,7 +244,6 @@ static void search_metric(struct inquiry *inquiry, const struct subject *subject
     worst.affected_count = affected_count;
     worst.event = type->name;
     worst.unit = type->unit;
-    worst.is_level = type->is_reading;
     worst.weight = weight;
     array_add(inquiry->arena, &inquiry->findings, worst);
 }
@@ -210,7 +254,8 @@ static void note_settings(struct inquiry *inquiry, const struct subject *subject
     const char *left_out = recording_settings_describe(settings, NULL, inquiry->arena);
 
     if (settings->samples_thread_time)
-        inquiry_add_blind_spot(inquiry, subject->name, "The JDK's sampler misses native code and the JVM's own threads.");
+        inquiry_add_blind_spot(inquiry, subject->name,
+                               "The JDK's sampler misses native code and the JVM's own threads.");
     if (left_out)
         inquiry_add_blind_spot(inquiry, subject->name, left_out);
     for (size_t i = 0; i < inquiry->findings.count; i++) {
@@ -245,7 +290,8 @@ bool metric_points_read(const struct inquiry *inquiry, const struct finding *fin
 
     memset(points, 0, step_plan_count(plan) * sizeof *points);
     if (ok)
-        add_up_processes(&table, metric_type_find(finding->event), finding->instance, step_plan_side(plan, SIDE_NOW), points);
+        add_up_processes(&table, metric_type_find(finding->event), finding->instance, step_plan_side(plan, SIDE_NOW),
+                         points);
     arena_release(&table.arena);
     return ok;
 }

@@ -19,9 +19,12 @@
 #define RESTART_MS (10 * MINUTE_MS)
 #define GAP_CORES 0.5
 #define RESTART_CORES 0.1
+#define LOSS_CORES 0.02
 #define STARTED_CORES 0.01
 
-static const char *failures[] = {GAP_UNREACHABLE, GAP_TIMEOUT, GAP_HTTP_ERROR};
+/* These leave a hole in the data, but are no fault of the service. */
+static const char *losses[] = {GAP_NOT_RUNNING, GAP_MISSED_CHUNK, GAP_UNFINISHED_CHUNK,
+                               GAP_UNREADABLE,  GAP_BAD_INPUT,    GAP_TOO_LARGE};
 /* These lose no samples. */
 static const char *harmless[] = {GAP_UNDEFINED_REFERENCE, GAP_NOT_FORWARDED, GAP_DISCOVERY};
 
@@ -44,7 +47,8 @@ static bool times_touch(struct time_range a, struct time_range b)
 /* One finding of each kind stands for all the instances of a service. It has the time of the earliest. */
 static void add_outage(struct inquiry *inquiry, const struct survey *survey, struct finding finding)
 {
-    static const double cores[] = {[FINDING_RESTART] = RESTART_CORES, [FINDING_GAP] = GAP_CORES, [FINDING_STARTED] = STARTED_CORES};
+    static const double cores[] = {
+        [FINDING_RESTART] = RESTART_CORES, [FINDING_GAP] = GAP_CORES, [FINDING_STARTED] = STARTED_CORES};
     struct time_range range = range_of(inquiry);
     int64_t counted_ms = finding.kind == FINDING_GAP ? time_range_length_ms(time_range_overlap(finding.time, range))
                                                      : MIN(time_range_length_ms(range), RESTART_MS);
@@ -55,11 +59,14 @@ static void add_outage(struct inquiry *inquiry, const struct survey *survey, str
     finding.has_ended = finding.time.to_ms < range.to_ms;
     finding.instance_count = service == NO_ID ? 1 : survey->services.items[service].instances.count;
     finding.affected_count = 1;
-    finding.weight = cores[finding.kind] * (double)counted_ms / SECOND_MS;
-    for (struct finding *known = inquiry->findings.items; known && known < inquiry->findings.items + inquiry->findings.count; known++) {
+    bool is_loss = finding.kind == FINDING_GAP && finding.reason && !gap_is_failed_scrape(finding.reason);
+    finding.weight = (is_loss ? LOSS_CORES : cores[finding.kind]) * (double)counted_ms / SECOND_MS;
+    for (struct finding *known = inquiry->findings.items;
+         known && known < inquiry->findings.items + inquiry->findings.count; known++) {
         if (known->kind != finding.kind || strcmp(known->service, finding.service) != 0)
             continue;
-        finding.affected_count = MIN(known->affected_count + (strcmp(known->instance, finding.instance) != 0), finding.instance_count);
+        finding.affected_count =
+            MIN(known->affected_count + (strcmp(known->instance, finding.instance) != 0), finding.instance_count);
         finding.weight = fmax(finding.weight, known->weight);
         if (finding.time.from_ms < known->time.from_ms)
             *known = finding;
@@ -77,7 +84,8 @@ static struct time_range time_of_gap(const struct gap *gap)
 
 static bool gap_concerns(const struct gap *gap, const char *service, const char *instance)
 {
-    return (!*gap->service || strcmp(gap->service, service) == 0) && (!*gap->instance || strcmp(gap->instance, instance) == 0);
+    return (!*gap->service || strcmp(gap->service, service) == 0) &&
+           (!*gap->instance || strcmp(gap->instance, instance) == 0);
 }
 
 static bool is_harmless(const struct gap *gap)
@@ -91,19 +99,24 @@ static void judge_gap(struct inquiry *inquiry, const struct survey *survey, cons
     struct time_range range = range_of(inquiry), time = time_of_gap(gap);
     struct finding finding = {FINDING_GAP, gap->service, gap->instance, .time = time, .reason = gap->reason};
     int64_t inside_ms = time_range_length_ms(time_range_overlap(time, range));
-    bool is_failure = string_list_has((struct string_list){failures, COUNT_OF(failures)}, gap->reason);
+    bool is_failure = gap_is_failed_scrape(gap->reason) ||
+                      (string_list_has((struct string_list){losses, COUNT_OF(losses)}, gap->reason) &&
+                       inside_ms >= MIN(LEAST_SILENCE_MS, time_range_length_ms(range)) / 2);
 
     if (strcmp(gap->reason, GAP_RESTART) == 0) {
         finding.kind = FINDING_RESTART;
         if (gap->end_ms <= range.to_ms || 2 * inside_ms >= time_range_length_ms(range))
             add_outage(inquiry, survey, finding);
     } else if (is_failure && gap->start_ms > before_range_ms(inquiry) &&
-               (gap->end_ms <= range.to_ms || 2 * inside_ms >= MIN(time_range_length_ms(range), time_range_length_ms(time)))) {
+               (gap->end_ms <= range.to_ms ||
+                2 * inside_ms >= MIN(time_range_length_ms(range), time_range_length_ms(time)))) {
         add_outage(inquiry, survey, finding);
     } else if (!is_harmless(gap)) {
         inquiry_add_blind_spot(inquiry, gap->service,
-                               arena_printf(inquiry->arena, "Some data is missing or incomplete, with the reason \"%s\". "
-                                            "`stackwell targets` says more.", gap->reason));
+                               arena_printf(inquiry->arena,
+                                            "Some data is missing or incomplete, with the reason \"%s\". "
+                                            "`stackwell targets` says more.",
+                                            gap->reason));
     }
 }
 
@@ -126,11 +139,13 @@ static int64_t least_hole_ms(const struct coverage *coverage, int64_t least_ms)
         sum_ms += spans[i + 1].from_ms - spans[i].to_ms;
         longest_ms = MAX(longest_ms, spans[i + 1].from_ms - spans[i].to_ms);
     }
-    return count > 1 && sum_ms / count >= LEAST_PAUSE_MS ? MAX(least_ms, HOLE_FACTOR * (sum_ms - longest_ms) / (count - 1)) : least_ms;
+    return count > 1 && sum_ms / count >= LEAST_PAUSE_MS
+               ? MAX(least_ms, HOLE_FACTOR * (sum_ms - longest_ms) / (count - 1))
+               : least_ms;
 }
 
-static void search_instance(struct inquiry *inquiry, const struct survey *survey, const struct surveyed_instance *instance,
-                            gap_array gaps)
+static void search_instance(struct inquiry *inquiry, const struct survey *survey,
+                            const struct surveyed_instance *instance, gap_array gaps)
 {
     bool is_recording = instance->recorded.spans.count;
     const struct coverage *coverage = is_recording ? &instance->recorded : &instance->observed;
@@ -140,7 +155,8 @@ static void search_instance(struct inquiry *inquiry, const struct survey *survey
 
     if (!coverage->spans.count)
         return;
-    if (spans->from_ms > MAX(range.from_ms, survey->extent.from_ms + LEAST_SILENCE_MS) && spans->from_ms <= range.to_ms) {
+    if (spans->from_ms > MAX(range.from_ms, survey->extent.from_ms + LEAST_SILENCE_MS) &&
+        spans->from_ms <= range.to_ms) {
         finding.kind = FINDING_STARTED;
         finding.time = (struct time_range){spans->from_ms, spans->from_ms};
         add_outage(inquiry, survey, finding);
@@ -150,10 +166,12 @@ static void search_instance(struct inquiry *inquiry, const struct survey *survey
         /* After its last data, an instance is missing only for as long as others go on. */
         struct time_range hole = {spans[i].to_ms, is_last ? survey->extent.to_ms : spans[i + 1].from_ms};
         int64_t inside_ms = time_range_length_ms(time_range_overlap(hole, range));
-        finding.kind = is_recording && !is_last && time_range_length_ms(hole) < LEAST_SILENCE_MS ? FINDING_RESTART : FINDING_GAP;
+        finding.kind =
+            is_recording && !is_last && time_range_length_ms(hole) < LEAST_SILENCE_MS ? FINDING_RESTART : FINDING_GAP;
         finding.time = hole;
         if (time_range_length_ms(hole) < MAX(least_ms, is_last ? LEAST_SILENCE_MS : 0) ||
             hole.from_ms <= before_range_ms(inquiry) ||
+            (!is_recording && i < 2 && spans[i].to_ms - spans->from_ms < LEAST_SILENCE_MS) ||
             (finding.kind == FINDING_RESTART ? hole.to_ms <= range.from_ms || hole.to_ms > range.to_ms
                                              : inside_ms < MIN(LEAST_SILENCE_MS, time_range_length_ms(range)) / 2) ||
             is_explained_by_gap(gaps, finding.service, instance->name, hole))

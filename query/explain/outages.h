@@ -1,4 +1,5 @@
-/* query/explain/outages.h: finds restarts, targets that did not answer, and instances that came, went or fell silent. */
+/* query/explain/outages.h: finds restarts, targets that did not answer, and instances that came, went or fell silent.
+ */
 #pragma once
 
 #include "query/explain/finding.h"

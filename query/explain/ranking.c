@@ -10,8 +10,8 @@
 
 /* A finding is shown with at most so many of its effects. */
 #define MAX_EFFECTS 3
-/* A function is the cause of throttling if it has at least this share of the CPU time. */
-#define THROTTLING_SHARE 0.3
+/* A function with this share of the CPU time can cause throttling and waits. */
+#define HOG_SHARE 0.3
 
 static bool is_of(const struct finding *finding, const char *events)
 {
@@ -25,6 +25,12 @@ static bool is_wait(const struct finding *finding)
     return type && type->shows_waiting;
 }
 
+static bool is_cpu_hog(const struct finding *finding)
+{
+    return finding->kind == FINDING_FUNCTION && is_of(finding, EVENT_CPU) && !finding->is_in_runtime &&
+           finding->share * (1 - finding->usual / finding->found) >= HOG_SHARE;
+}
+
 static bool are_same_name(const char *a, const char *b)
 {
     return a && b && strcmp(a, b) == 0;
@@ -34,10 +40,12 @@ static bool are_same_code(const struct finding *a, const struct finding *b)
 {
     return are_same_name(a->function, b->function) || are_same_name(a->function, b->callee) ||
            are_same_name(a->callee, b->function) || are_same_name(a->callee, b->callee) ||
-           (!are_same_name(a->event, b->event) && (are_same_name(a->function, b->caller) || are_same_name(a->caller, b->function)));
+           (!are_same_name(a->event, b->event) &&
+            (are_same_name(a->function, b->caller) || are_same_name(a->caller, b->function)));
 }
 
-/* A process that has just started loads and compiles its code. What a deploy has changed lasts, and is the program's. */
+/* A process that has just started loads and compiles its code. What a deploy has changed lasts, and is the program's.
+ */
 static bool is_start_up(const struct finding *finding)
 {
     return finding->kind != FINDING_FUNCTION || finding->has_ended || finding->is_in_runtime || !finding->function;
@@ -47,7 +55,8 @@ static bool is_effect_of(const struct finding *effect, const struct finding *cau
 {
     bool is_lighter = effect->weight < cause->weight || (effect->weight == cause->weight && effect > cause);
     bool is_start = cause->kind == FINDING_RESTART || cause->kind == FINDING_STARTED;
-    int64_t slack_ms = is_start || effect->kind == FINDING_RESTART || effect->kind == FINDING_STARTED ? MINUTE_MS : WINDOW_GROUP_MS;
+    int64_t slack_ms =
+        is_start || effect->kind == FINDING_RESTART || effect->kind == FINDING_STARTED ? MINUTE_MS : WINDOW_GROUP_MS;
 
     if (strcmp(effect->service, cause->service) != 0 ||
         time_range_is_inverted(time_range_overlap(time_range_widened(effect->time, slack_ms), cause->time)))
@@ -55,19 +64,25 @@ static bool is_effect_of(const struct finding *effect, const struct finding *cau
     if (is_start)
         return effect->event && is_start_up(effect) && effect->time.from_ms >= cause->time.from_ms - WINDOW_GROUP_MS;
     if (effect->kind == FINDING_RESTART || effect->kind == FINDING_STARTED)
-        return cause->kind == FINDING_GAP || (!is_start_up(cause) && is_lighter) || (cause->is_level && cause->time.from_ms < effect->time.from_ms - WINDOW_GROUP_MS);
+        return cause->kind == FINDING_GAP || (!is_start_up(cause) && is_lighter) ||
+               (cause->is_level && cause->time.from_ms < effect->time.from_ms - WINDOW_GROUP_MS);
     if (effect->kind == FINDING_GAP || cause->kind == FINDING_GAP)
-        return cause->kind == FINDING_GAP ? effect->kind == FINDING_EVERYTHING || (is_wait(effect) && is_lighter) : is_of(cause, METRIC_GC_PAUSE);
+        return cause->kind == FINDING_GAP ? effect->kind == FINDING_EVERYTHING || (is_wait(effect) && is_lighter)
+                                          : is_of(cause, METRIC_GC_PAUSE);
     if (are_same_code(effect, cause))
         return is_lighter;
     if (is_of(effect, METRIC_CPU_THROTTLED))
-        return is_of(cause, EVENT_CPU) && cause->found > cause->usual && cause->share >= THROTTLING_SHARE && cause->kind == FINDING_FUNCTION;
-    if (is_of(cause, METRIC_CPU_THROTTLED "," METRIC_GC_PAUSE) && (is_wait(effect) || effect->kind == FINDING_EVERYTHING))
+        return is_cpu_hog(cause);
+    if (is_of(cause, METRIC_CPU_THROTTLED "," METRIC_GC_PAUSE) &&
+        (is_wait(effect) || effect->kind == FINDING_EVERYTHING))
         return is_of(cause, METRIC_CPU_THROTTLED) || is_lighter || effect->found < effect->usual;
     if (is_of(effect, METRIC_HEAP_AFTER_GC "," METRIC_RESIDENT_MEMORY))
         return is_of(cause, EVENT_HEAP "," EVENT_OLD_OBJECTS) || is_lighter;
     if (is_of(effect, METRIC_PROCESS_CPU))
-        return is_of(cause, EVENT_CPU "," METRIC_GC_PAUSE "," METRIC_CPU_THROTTLED) || (is_of(cause, EVENT_ALLOC) && is_lighter);
+        return is_of(cause, EVENT_CPU "," METRIC_GC_PAUSE "," METRIC_CPU_THROTTLED) ||
+               (is_of(cause, EVENT_ALLOC) && is_lighter);
+    if (is_wait(effect) && is_cpu_hog(cause)) /* Requests queue up behind it. */
+        return effect->time.from_ms >= cause->time.from_ms;
     if (effect->is_in_runtime && is_of(effect, EVENT_CPU)) /* That is usually the garbage collector. */
         return is_of(cause, EVENT_ALLOC "," EVENT_HEAP) && !cause->is_in_runtime;
     if (effect->kind == FINDING_EVERYTHING)
@@ -79,7 +94,8 @@ static bool is_effect_of(const struct finding *effect, const struct finding *cau
 static int compare_findings(const void *left, const void *right)
 {
     const struct finding *a = left, *b = right;
-    const char *const first[] = {a->service, a->event, a->function}, *const second[] = {b->service, b->event, b->function};
+    const char *const first[] = {a->service, a->event, a->function}, *const second[] = {b->service, b->event,
+                                                                                        b->function};
     int order = a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->kind, b->kind);
 
     for (size_t i = 0; !order && i < COUNT_OF(first); i++)

@@ -18,6 +18,9 @@ static const double first_factors[] = {1.5, 6};
 #define EDGE_DEVIANCE 4
 /* A step just before a stretch is its beginning if it is so many standard deviations above the usual. */
 #define ONSET_DEVIATIONS 3
+/* A step of the base belongs to a change if it has this part of the rise, and is so many times any earlier step. */
+#define EARLY_PART 0.1
+#define EARLY_FACTOR 1.5
 /* A contrast is significant up to this p-value. It is low because each report tests many functions and events. */
 #define RISK 0.002
 
@@ -97,27 +100,51 @@ struct stretch series_best_stretch(const struct exposed *points, struct stretch 
     return best;
 }
 
-static bool has_base(const struct series_view *series)
-{
-    return series->base.first < series->base.end;
-}
-
 static double deviance_of(const struct series_view *series, struct exposed usual, struct exposed found)
 {
     return series->is_share ? statistics_share_deviance(usual, found) : statistics_deviance(usual, found);
 }
 
+/* People ask about the time at which they noticed trouble, which is often a little after it began. So this leaves out
+ * the last steps of the base if each is above all the others, and is a part of the way to the rate of the stretch. */
+static struct stretch trim_base(const struct series_view *series, struct stretch stretch)
+{
+    struct stretch base = series->base;
+    double found = exposed_rate(series_sum(series->points, stretch)), least_later = INFINITY;
+
+    if (!series->base_is_adjacent || stretch.first != series->range.first)
+        return base;
+    for (size_t end = base.end; end-- > series->base.first + (series->base.end - series->base.first) / 2;) {
+        double usual = exposed_rate(series_sum(series->points, (struct stretch){base.first, end})), most = 0;
+        size_t observed = 0;
+        if (series->points[end].exposure <= 0)
+            continue;
+        least_later = fmin(least_later, exposed_rate(series->points[end]));
+        if (found <= usual || least_later < usual + EARLY_PART * (found - usual))
+            break;
+        for (size_t i = base.first; i < end; i++) {
+            most = fmax(most, exposed_rate(series->points[i]));
+            observed += series->points[i].exposure > 0;
+        }
+        if (observed >= STATISTICS_LEAST_WINDOWS && least_later > EARLY_FACTOR * most)
+            base.end = end;
+    }
+    return base;
+}
+
 bool series_contrast(const struct series_view *series, struct stretch stretch, struct contrast *contrast)
 {
-    struct stretch outside[] = {has_base(series) ? series->base : (struct stretch){series->range.first, stretch.first},
-                                {has_base(series) ? series->range.end : stretch.end, series->range.end}};
+    struct stretch outside[] = {series_has_base(series) ? trim_base(series, stretch)
+                                                        : (struct stretch){series->range.first, stretch.first},
+                                {series_has_base(series) ? series->range.end : stretch.end, series->range.end}};
     struct exposed before = series_sum(series->points, outside[0]), after = series_sum(series->points, outside[1]);
     double scatter = 0, steps = 0;
 
     *contrast = (struct contrast){stretch,
                                   {before.amount + after.amount, before.exposure + after.exposure},
                                   series_sum(series->points, stretch),
-                                  .least_rate = INFINITY};
+                                  .least_rate = INFINITY,
+                                  .began_earlier = series_has_base(series) && outside[0].end < series->base.end};
 
     double rate = exposed_rate(contrast->usual), variance = rate * (series->is_share ? 1 - rate : 1);
     for (size_t part = 0; part < COUNT_OF(outside); part++) {
@@ -132,11 +159,12 @@ bool series_contrast(const struct series_view *series, struct stretch stretch, s
             steps++;
         }
     }
-    if (contrast->found.exposure <= 0 || steps < (has_base(series) ? 1 : STATISTICS_LEAST_WINDOWS))
+    if (contrast->found.exposure <= 0 || steps < (series_has_base(series) ? 1 : STATISTICS_LEAST_WINDOWS))
         return false;
     contrast->dispersion = fmax(steps > 1 ? scatter / (steps - 1) : 0, series->sample_size);
     contrast->degrees_of_freedom =
-        steps - 1 + (series->sample_size > 0 ? SAMPLING_DEGREES_OF_FREEDOM * series->sample_size / contrast->dispersion : 0);
+        steps - 1 +
+        (series->sample_size > 0 ? SAMPLING_DEGREES_OF_FREEDOM * series->sample_size / contrast->dispersion : 0);
     contrast->deviance = deviance_of(series, contrast->usual, contrast->found);
     contrast->choices = (double)(series->range.end - series->range.first) / (double)(stretch.end - stretch.first);
     return true;
@@ -206,7 +234,7 @@ static void reach_onset(const struct series_view *series, struct contrast *contr
 
 bool series_find_change(const struct series_view *series, int sign, struct contrast *contrast)
 {
-    struct exposed usual = series_sum(series->points, has_base(series) ? series->base : series->range);
+    struct exposed usual = series_sum(series->points, series_has_base(series) ? series->base : series->range);
     bool is_found = false;
 
     if (usual.exposure <= 0)
@@ -215,7 +243,7 @@ bool series_find_change(const struct series_view *series, int sign, struct contr
         /* Without a base, the mean of the range has the change in it, and so is already between the two rates. */
         double rate = exposed_rate(usual), factor = pow(first_factors[i], sign);
         struct contrast next;
-        if (refine(series, has_base(series) || i ? rate_between(rate, factor * rate) : rate, sign, &next) &&
+        if (refine(series, series_has_base(series) || i ? rate_between(rate, factor * rate) : rate, sign, &next) &&
             (!is_found || next.deviance > contrast->deviance)) {
             *contrast = next;
             is_found = true;

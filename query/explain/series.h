@@ -48,9 +48,15 @@ struct series_view {
     /* The range is compared with these steps. If there are none, a stretch is compared with the rest of the range. */
     struct stretch base;
     struct stretch range;
-    bool is_share;      /* Each exposure is the total that its amount is a part of. Otherwise it is a time. */
-    double sample_size; /* The variance of an amount is at least so many times the amount. */
+    bool base_is_adjacent; /* The base ends where the range begins. */
+    bool is_share;         /* Each exposure is the total that its amount is a part of. Otherwise it is a time. */
+    double sample_size;    /* The variance of an amount is at least so many times the amount. */
 };
+
+static inline bool series_has_base(const struct series_view *series)
+{
+    return series->base.first < series->base.end;
+}
 
 /* How a stretch differs from what it is compared with. */
 struct contrast {
@@ -60,7 +66,8 @@ struct contrast {
     double deviance;
     double least_rate, most_rate; /* These are the extremes of the steps outside the stretch. */
     double degrees_of_freedom;
-    double choices; /* There were about so many such stretches to choose from. */
+    bool began_earlier; /* The last steps of the base were already a part of it, and were left out. */
+    double choices;     /* There were about so many such stretches to choose from. */
 };
 
 static inline double exposed_rate(struct exposed sum)

@@ -1,8 +1,8 @@
 /* query/explain/step_table.c: sorts the windows of each part by step, and adds up the stacks of one step at a time. A
  * window counts whole for the step in which it ends, as it does for a range.
  *
- * The squares of the samples tell how much a value varies by chance: a sum of a few long waits varies more than an equal
- * sum of many short ones. They travel through a function_counter in place of the counts. */
+ * The squares of the samples tell how much a value varies by chance: a sum of a few long waits varies more than an
+ * equal sum of many short ones. They travel through a function_counter in place of the counts. */
 #include "query/explain/step_table.h"
 
 #include <math.h>
@@ -117,7 +117,8 @@ static void observe_window(struct part_reader *reader, const struct selected_win
     }
 }
 
-/* The series of one instance differ in their labels, and are observed together. So it has the longest of their times. */
+/* The series of one instance differ in their labels, and are observed together. So it has the longest of their times.
+ */
 static void add_exposures(struct part_reader *reader)
 {
     struct step_table *table = reader->table;
@@ -281,8 +282,8 @@ bool step_table_read(struct step_table *table, const struct step_source *source,
            read_side(table, SIDE_BASE, err) && arena_check(&table->arena, err);
 }
 
-bool step_table_summarize(struct step_table *table, struct stretch stretch, struct scope *scope, struct summary *summary,
-                          struct error *err)
+bool step_table_summarize(struct step_table *table, struct stretch stretch, struct scope *scope,
+                          struct summary *summary, struct error *err)
 {
     struct dataset *dataset = table->source.datasets[SIDE_NOW];
     struct selection *selection = &table->source.selections[SIDE_NOW];
@@ -310,7 +311,8 @@ void step_table_points(const struct step_table *table, uint32_t row, enum measur
 
     for (size_t i = 0; i < step_plan_count(&table->plan); i++) {
         struct exposed total = table->totals[i];
-        points[i] = (struct exposed){amounts ? amounts[i] : 0, as_share && total.exposure > 0 ? total.amount : total.exposure};
+        points[i] =
+            (struct exposed){amounts ? amounts[i] : 0, as_share && total.exposure > 0 ? total.amount : total.exposure};
         /* A float can be rounded to a little more than the total that it is a part of. */
         if (as_share)
             points[i].amount = fmin(points[i].amount, points[i].exposure);

@@ -1,5 +1,5 @@
-/* query/explain/step_table.h: one event of one service, read into the steps of a base and a range. It has a row for each
- * function, or if its view has groups, for each of those. It also has the totals of each instance.
+/* query/explain/step_table.h: one event of one service, read into the steps of a base and a range. It has a row for
+ * each function, or if its view has groups, for each of those. It also has the totals of each instance.
  *
  * An exposure is the observed time in seconds, added up over the instances. For a gauge it is the number of snapshots,
  * each of which counts only at the moment when it was taken. So an amount divided by its exposure is the rate or the
@@ -51,10 +51,11 @@ struct step_table {
 bool step_table_read(struct step_table *table, const struct step_source *source, const struct step_plan *plan,
                      struct error *err);
 /* Adds up the stacks of a stretch of the range, with the table's frames. */
-bool step_table_summarize(struct step_table *table, struct stretch stretch, struct scope *scope, struct summary *summary,
-                          struct error *err);
+bool step_table_summarize(struct step_table *table, struct stretch stretch, struct scope *scope,
+                          struct summary *summary, struct error *err);
 void step_table_release(struct step_table *table);
 
-/* Fills in a point for each step, with the exposures of the totals. With `as_share`, their amounts are the exposures. */
+/* Fills in a point for each step, with the exposures of the totals. With `as_share`, their amounts are the exposures.
+ */
 void step_table_points(const struct step_table *table, uint32_t row, enum measure_kind kind, bool as_share,
                        struct exposed *points);

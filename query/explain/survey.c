@@ -79,7 +79,8 @@ static int compare_events(const void *left, const void *right)
 bool survey_read(struct survey *survey, struct dataset *dataset, const struct selection *selection, struct arena *arena,
                  struct error *err)
 {
-    *survey = (struct survey){{survey_part, READ_TOTALS}, arena, scope_of_everything(selection), .extent = TIME_RANGE_NONE};
+    *survey =
+        (struct survey){{survey_part, READ_TOTALS}, arena, scope_of_everything(selection), .extent = TIME_RANGE_NONE};
     survey->scope.filter.event = NULL;
     if (!string_table_init(&survey->names, arena))
         return arena_error(arena, err);
@@ -89,7 +90,8 @@ bool survey_read(struct survey *survey, struct dataset *dataset, const struct se
         coverage_merge(&survey->instances.items[i].observed, 0);
         coverage_merge(&survey->instances.items[i].recorded, 0);
     }
-    for (struct surveyed_service *service = survey->services.items; service && service < survey->services.items + survey->services.count; service++)
+    for (struct surveyed_service *service = survey->services.items;
+         service && service < survey->services.items + survey->services.count; service++)
         if (service->events.count)
             qsort(service->events.items, service->events.count, sizeof *service->events.items, compare_events);
     return true;

@@ -1,5 +1,5 @@
-/* query/explain/survey.h: which services have data in a range and before it, which events each has, and when each of its
- * instances was observed. It needs only the totals of windows. */
+/* query/explain/survey.h: which services have data in a range and before it, which events each has, and when each of
+ * its instances was observed. It needs only the totals of windows. */
 #pragma once
 
 #include "query/dataset.h"
@@ -16,7 +16,8 @@ struct surveyed_instance {
 struct surveyed_service {
     uint64_t key;
     const char *name;
-    ARRAY(const char *) events; /* These have samples. `cpu` is the first, and the others are in the order of their names. */
+    ARRAY(const char *)
+        events; /* These have samples. `cpu` is the first, and the others are in the order of their names. */
     id_array instances;
 };
 

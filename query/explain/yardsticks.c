@@ -69,5 +69,6 @@ double yardstick_cores(const struct yardstick *yardstick, double rise, double to
 
     if (yardstick->like_one_core == 0)
         return total > 0 ? scale * fmin(rise / total, 1) : 0;
-    return yardstick->piles_up ? scale * log1p(rise / yardstick->like_one_core / scale) : rise / yardstick->like_one_core;
+    return yardstick->piles_up ? scale * log1p(rise / yardstick->like_one_core / scale)
+                               : rise / yardstick->like_one_core;
 }

@@ -20,14 +20,17 @@ from harness import ROOT, Daemon, Database
 from market import GO_SERVICE, JVM_SERVICE
 
 FOLDER = ROOT / "build/bench/incidents"
-FLEET_COUNT = 3
+FLEET_COUNT = 2  # Each takes half a core, and an incident as much again.
 RANGE_SECONDS = 60
-RECOVERY_SECONDS = 25
+RECOVERY_SECONDS = 20
+# The quiet range ends so long before an incident, because the clock of a recording can be off by seconds.
+MARGIN_SECONDS = 5
 
 
 @dataclasses.dataclass(frozen=True)
 class Incident:
-    """A finding names the cause if it has the service, has `function` unless that is None, and says all of `words`."""
+    """A finding names the cause if it has the service, has a function that `function` matches unless that is None,
+    and says all of `words`."""
 
     service: str
     fault: str
@@ -47,7 +50,7 @@ SETS = {
         Incident(GO_SERVICE, "restart", None, ("restart", "api-3")),
         Incident(JVM_SERVICE, "new_function", "Market.validate"),
         Incident(JVM_SERVICE, "monitor", "Market.reserve", ("Market$Inventory",)),
-        Incident(JVM_SERVICE, "slow_peer", "Market.askSupplier", ("127.0.0.1",)),
+        Incident(JVM_SERVICE, "slow_peer", "Market.askSupplier", ("peer",)),
         Incident(JVM_SERVICE, "heap_leak", None, ("Market$Session",)),
         Incident(JVM_SERVICE, "gc_pauses", None, ("GC pause",)),
         Incident(JVM_SERVICE, "throttling", None, ("throttled",)),
@@ -59,7 +62,8 @@ SETS = {
         Incident(GO_SERVICE, "slow_peer", "main.askSupplier"),
         Incident(GO_SERVICE, "slow_signing", "main.sign", ("api-3",), in_one_instance=True),
         Incident(GO_SERVICE, "hang", None, ("api-3",)),
-        Incident(JVM_SERVICE, "slow_ranking", "Market.rankProducts"),
+        # Market.search does nothing but call it, so the growth parts from unchanged code at either.
+        Incident(JVM_SERVICE, "slow_ranking", "Market.rankProducts|Market.search", ("Market.rankProducts",)),
         Incident(JVM_SERVICE, "exceptions", "Market.parseQuantities"),
         Incident(JVM_SERVICE, "allocation", "Market.drawThumbnails", ("float[]",)),
         Incident(JVM_SERVICE, "pool", "Market.borrowConnection"),
@@ -73,7 +77,7 @@ def run_fleet(folder: pathlib.Path, number: int, seed: int, incidents: list[Inci
     """Returns a record of each cycle. The fleets start one after another, so that their incidents seldom coincide."""
     jdks = jvms.installed_jdks()
     db, cycles = folder / f"fleet-{number}.db", []
-    time.sleep(number * RANGE_SECONDS)
+    time.sleep(number * 1.7 * RANGE_SECONDS)
     with contextlib.ExitStack() as cleanup:
         go = market.Service(FOLDER / "programs", ["-seed", seed, "-rate", 60])
         jvm = market.Service(FOLDER / "programs", ["-seed", seed + 1, "-rate", 100])
@@ -86,7 +90,7 @@ def run_fleet(folder: pathlib.Path, number: int, seed: int, incidents: list[Inci
         cleanup.callback(Daemon(Database(db), go.targets + jvm.targets, {}).stop)
         time.sleep(RANGE_SECONDS)
         for incident in incidents:
-            time.sleep(2 * RANGE_SECONDS)
+            time.sleep(2 * RANGE_SECONDS + MARGIN_SECONDS)
             start = time.time()
             with services[incident.service].incident(incident.fault, incident.in_one_instance):
                 time.sleep(start + RANGE_SECONDS - time.time())

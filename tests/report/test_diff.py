@@ -1,4 +1,4 @@
-"""On sampled data with a known truth. `./dev bench diff` measures the same on a real service."""
+"""On sampled data with a known truth. `./dev bench explain` measures the same on a real service."""
 
 import collections
 import random
@@ -6,8 +6,9 @@ import random
 import pytest
 
 from builders import NOON, Chunk, cpu_profile, heap_profile
-from harness import report, stackwell
+from harness import DATA, report, stackwell
 from history import BUSY_HOURS
+from simulation import SERVE, USUAL_WORK, Simulation, during, uneven_load
 
 GATE = ["--fail-above", "10%"]
 
@@ -116,7 +117,6 @@ def test_with_no_base_named_it_is_the_time_just_before(db, profiles):
 
 def test_by_share_a_change_of_load_marks_only_what_moved_against_the_rest(profiles):
     base, now = against(profiles(12)), profiles(12, suspect=0.15, load=0.5)
-    assert len(marked(report("diff", *base, *now))) > 3
     diff = report("diff", "--by-share", *base, *now)
     suspect = diff["rows"][0]
     assert (diff["unit"], diff["total"]["base"], diff["total"]["now"], suspect["name"]) == ("share", 1, 1, "suspect")
@@ -132,3 +132,112 @@ def test_by_share_hours_and_gauges_have_the_shares_that_top_gives(tiers):
         diff = report("diff", "--by-share", *chosen, "--base-from", base[1], "--base-to", base[3])
         shares = {row["name"]: row["cum_percent"] / 100 for row in report("top", *chosen)["rows"]}
         assert {row["name"]: row["cum"]["now"] for row in diff["rows"]} == pytest.approx(shares, abs=0.001)
+
+
+TOMCAT = {version: DATA / f"tomcat-{version}.jfr.gz" for version in ("v1", "v2")}
+HALVES = ["--from", NOON + 60, "--to", NOON + 120]
+FRAUD = f"{SERVE};main.order;main.checkFraud"
+
+
+def test_a_new_function_of_a_real_jvm_is_the_one_cause_from_files_and_from_the_database(db):
+    """Both recordings have a start-up, a burst of load and idle time. The second also runs on virtual threads."""
+    from_files = [TOMCAT["v2"], "--base", TOMCAT["v1"]]
+    assert "App.validate grew" in stackwell("diff", *from_files, *GATE, status=3).stderr
+    stackwell("diff", TOMCAT["v1"], "--base", TOMCAT["v2"], *GATE)
+    stackwell("diff", TOMCAT["v1"], "--base", TOMCAT["v1"], *GATE)
+    wanted = report("diff", *from_files)
+    (finding,) = wanted["findings"]
+    assert (finding["function"], finding["caller"], wanted["rows"][0]["name"]) == (
+        "App.validate",
+        "App.doGet",
+        "App.validate",
+    )
+    assert "28% of the total" in finding["summary"]
+
+    for service, path in TOMCAT.items():
+        db.load("--service", service, path)
+    for _ in ("plain", "sealed"):
+        stored = report("diff", "--db", db, "--service", "v2", "--base-service", "v1")
+        assert [stored[side]["windows"] for side in ("base", "now")] == [
+            wanted[side]["windows"] for side in ("base", "now")
+        ]
+        assert (stored["findings"], stored["total"], marked(stored)) == (
+            wanted["findings"],
+            wanted["total"],
+            marked(wanted),
+        )
+        db.compact("--retention", "9000d", "--seal-after", "1h")
+
+
+def test_a_change_of_load_is_reported_once_and_then_what_moved_against_it(db):
+    Simulation(db).cpu(
+        range(0, 120, 10), during(60, 120, {FRAUD: 0.1}), lambda time: 0.54 if time >= 60 else 1, cores=4
+    )
+    diff = report("diff", "--db", db, *HALVES)
+    assert diff["everything"]["factor"] == pytest.approx(0.54, abs=0.02)
+    assert ([each["function"] for each in diff["findings"]], marked(diff)) == (["main.checkFraud"], ["main.checkFraud"])
+    done = stackwell("diff", "--db", db, *HALVES, *GATE, status=3)
+    assert done.stdout.count("Everything fell by 4") == 1 and "main.checkFraud grew" in done.stderr
+
+
+@pytest.mark.slow
+def test_under_bursts_of_load_the_gate_passes_an_unchanged_build_and_finds_a_doubling(db):
+    simulated, minutes = Simulation(db), range(1, 21)
+    simulated.cpu(range(0, 1260, 10), load=uneven_load(3, 1260), service="usual")
+    simulated.cpu(range(0, 1260, 10), during(0, 1260, {FRAUD: 0.055}), uneven_load(4, 1260), service="strict")
+
+    def gate(service, minute):
+        sides = ["--service", service, "--base-service", "usual", "--base-shift", "1m"]
+        return stackwell(
+            "diff",
+            "--db",
+            db,
+            *sides,
+            "--from",
+            NOON + 60 * minute,
+            "--to",
+            NOON + 60 * minute + 60,
+            *GATE,
+            status=(0, 1, 3),
+        )
+
+    assert sum(gate("usual", minute).returncode != 0 for minute in minutes) <= 1
+    assert sum("main.checkFraud grew" in gate("strict", minute).stderr for minute in minutes) >= 19
+
+
+def test_a_function_that_only_has_a_new_name_passes_the_gate(db):
+    old = {stack: -share for stack, share in USUAL_WORK.items() if "main.search" in stack}
+    renamed = {stack.replace("main.search", "main.find"): -share for stack, share in old.items()}
+    Simulation(db).cpu(range(0, 120, 10), during(60, 120, old | renamed))
+    assert report("diff", "--db", db, *HALVES)["findings"] == []
+    stackwell("diff", "--db", db, *HALVES, *GATE)
+
+
+def test_a_timers_work_is_no_regression_when_the_load_falls(db):
+    def load(time):
+        return (0.4 if time >= 60 else 1) * (1.6 if time % 20 else 0.6)
+
+    Simulation(db).cpu(range(0, 120, 10), lambda time: {"main.flushMetrics": 0.1 / load(time)}, load, cores=2)
+    stackwell("diff", "--db", db, *HALVES, *GATE)
+
+
+def test_a_gate_that_cannot_tell_never_passes(db, file, profiles):
+    few = stackwell("diff", *against(profiles(3, duration=1)), *profiles(3, duration=1), *GATE, status=1)
+    assert "each side needs at least 200" in few.stderr
+    Simulation(db).cpu(range(0, 120, 10), during(110, 120, {f"{SERVE};main.export": 3}))
+    assert "main.export may have grown" in stackwell("diff", "--db", db, *HALVES, *GATE, status=1).stderr
+
+
+def test_the_base_can_be_shifted(db, profiles):
+    week = 7 * 86400
+    db.load(*profiles(4), *profiles(4, start=NOON + week))
+    today = ["--db", db, "--from", NOON + week, "--to", NOON + week + 120]
+    assert report("diff", *today, "--base-shift", "7d") == report(
+        "diff", *today, "--base-from", NOON, "--base-to", NOON + 120
+    )
+    for flags, message in (
+        ([*today, "--base-shift", "7d", "--base-to", NOON], "cannot go with"),
+        ([*today, "--base-shift", "7"], "--base-shift"),
+        (["--db", db, "--base-shift", "7d"], "needs a range"),
+    ):
+        assert message in stackwell("diff", *flags, status=2).stderr

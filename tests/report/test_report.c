@@ -54,7 +54,8 @@ static void the_t_distribution_matches_its_tables(void **state)
 /* The values are those of a G-test on the tables (10, 90; 30, 70) and (0, 100; 20, 80), worked out from its formula. */
 static void the_deviance_of_two_shares_is_the_g_statistic(void **state)
 {
-    assert_true(fabs(statistics_share_deviance((struct exposed){10, 100}, (struct exposed){30, 100}) - 12.9715) < 0.001);
+    assert_true(fabs(statistics_share_deviance((struct exposed){10, 100}, (struct exposed){30, 100}) - 12.9715) <
+                0.001);
     assert_true(fabs(statistics_share_deviance((struct exposed){0, 100}, (struct exposed){20, 100}) - 29.9527) < 0.001);
     assert_true(statistics_share_deviance((struct exposed){10, 100}, (struct exposed){30, 300}) == 0);
 }

@@ -49,7 +49,7 @@ def test_routes_give_what_the_commands_give(db, browsing):
 
 def test_every_route_of_the_manual_answers(browsing):
     routes = re.findall(r"^\| `(/api/v1/\w+)` \|", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
-    assert len(routes) == 12
+    assert len(routes) == 13
     for route in routes:
         assert get(browsing, route + "?base_service=api" * route.endswith("diff")).status == 200
 

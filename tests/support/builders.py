@@ -173,11 +173,11 @@ def metadata(types, nesting=0):
 class Chunk:
     """Builds one JFR chunk: add events, and then call build().
 
-    Times are in seconds after NOON. The JVM started 100 s before NOON, and its clock counts two ticks a nanosecond.
+    Times are in seconds after NOON. The JVM started `uptime` seconds before NOON, and its clock counts two ticks a nanosecond.
     """
 
-    def __init__(self, start=0, duration=10, encoding=3):
-        self.start, self.duration, self.encoding = start, duration, encoding
+    def __init__(self, start=0, duration=10, encoding=3, uptime=100):
+        self.start, self.duration, self.encoding, self.uptime = start, duration, encoding, uptime
         self.body, self.pools = bytearray(), {}
 
     def constant(self, pool, value):
@@ -195,7 +195,7 @@ class Chunk:
         return self.constant("StackTrace", b"\0" + number(stack.count(";") + 1) + frames)
 
     def raw(self, name, time, rest, before=b""):
-        self.body += event(TYPE_IDS[name], before + number(round((100 + time) * 2 * SECOND)) + rest)
+        self.body += event(TYPE_IDS[name], before + number(round((self.uptime + time) * 2 * SECOND)) + rest)
         return self
 
     def add(self, name, time, stack, *numbers, thread="main"):
@@ -220,7 +220,12 @@ class Chunk:
         description = metadata(types, nesting)
         at_checkpoint = 68 + len(self.body)
         at_metadata = at_checkpoint + len(checkpoint)
-        clock = ((NOON + self.start) * SECOND, self.duration * SECOND, (100 + self.start) * 2 * SECOND, 2 * SECOND)
+        clock = (
+            (NOON + self.start) * SECOND,
+            self.duration * SECOND,
+            (self.uptime + self.start) * 2 * SECOND,
+            2 * SECOND,
+        )
         header = struct.pack(
             ">4sHH7qI", b"FLR", 2, 1, at_metadata + len(description), at_checkpoint, at_metadata, *clock, 1
         )

@@ -33,7 +33,7 @@ IS_SANITIZED = SANITIZER is not None
 
 
 def stackwell(*arguments, status=0, env=None, **options):
-    """Runs a command, and checks its exit status. A `status` of None accepts both 0 and 1."""
+    """Runs a command, and checks its exit status. A `status` of None accepts both 0 and 1, and a tuple any in it."""
     done = subprocess.run(
         [BINARY, *map(str, arguments)],
         capture_output=True,
@@ -41,7 +41,9 @@ def stackwell(*arguments, status=0, env=None, **options):
         timeout=PATIENCE_SECONDS,
         **{"text": True, **options},
     )
-    assert done.returncode == status or (status is None and done.returncode in (0, 1)), done.stderr
+    assert done.returncode in ((0, 1) if status is None else status if isinstance(status, tuple) else (status,)), (
+        done.stderr
+    )
     return done
 
 

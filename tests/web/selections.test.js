@@ -75,12 +75,13 @@ test("a side's chart has the other side only if that is near", () => {
 });
 
 test("noise is claimed only where the test could have seen a change", () => {
-  const verdict = (change, windows = 10) =>
+  const verdict = (change, windows = 10, everything = { factor: 1, significant: false }) =>
     verdictOf(
       { base: 1, now: 1.1, p_value: 0.4, significant: false, ...change },
-      { base: { windows }, now: { windows: 10 } },
+      { base: { windows }, now: { windows: 10 }, everything },
     );
   assert.deepEqual([verdict({}), verdict({ significant: true }, 1)], ["within noise", "real"]);
+  assert.equal(verdict({ now: 0.5 }, 10, { factor: 0.54, significant: true }), "like the rest");
   for (const unclear of [verdict({}, 2), verdict({ p_value: null }), verdict({ now: 2 }), verdict({ base: 0 })])
     assert.equal(unclear, "too little data");
   assert.deepEqual(

@@ -43,7 +43,9 @@ def test_a_canary_is_compared_with_its_fleet_by_rate_and_by_share(page, served):
     page.click("#groups tr:last-child button", "compare")
     assert page.texts("#base_filters .chip span") == [f"instance != {PODS[2]}"]
     assert (page.value("#base_shift"), page.text(".notice")) == ("same", "")
-    assert [changes(page)[name][3:] for name in ("render", "query")] == [["-50%", "real"]] * 2
+    assert [changes(page)[name][3:] for name in ("render", "query")] == [["-50%", "like the rest"]] * 2
+    everything, cause = page.texts("#causes p")
+    assert everything.startswith("Everything fell by 50%") and cause.startswith("check rose")
     base, now, change, _, verdict = changes(page.click("#by button", "By share"))["check"]
     assert (float(base[:-1]), float(now[:-1])) == pytest.approx((100 * 20 / 802, 100 * 60 / 842), rel=0.02)
     assert (change.endswith(" points"), verdict, page.names("changes")[0]) == (True, "real", "check")

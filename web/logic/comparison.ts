@@ -30,7 +30,7 @@ export interface Sides {
   timing: string;
 }
 
-export type Verdict = "real" | "within noise" | "too little data";
+export type Verdict = "real" | "like the rest" | "within noise" | "too little data";
 
 // With fewer windows than this, a side does not show how much it varies.
 const LEAST_WINDOWS = 3;
@@ -110,9 +110,11 @@ export function coverageWarning({ from, to, observed_seconds: observed }: DiffSi
 /** "Within noise" claims that the test had the data to see a change that matters, and saw none. */
 export function verdictOf({ base, now, significant, p_value }: Change, diff: DiffReply): Verdict {
   if (significant) return "real";
-  const isLarge = Math.max(Math.abs(base), Math.abs(now)) > LARGE_FACTOR * Math.min(Math.abs(base), Math.abs(now));
+  const { factor, significant: hasEverythingChanged } = diff.everything;
+  const sizes = [Math.abs(base) * (hasEverythingChanged ? factor : 1), Math.abs(now)];
+  const isLarge = Math.max(...sizes) > LARGE_FACTOR * Math.min(...sizes);
   const canTell = p_value !== null && !isLarge && Math.min(diff.base.windows, diff.now.windows) >= LEAST_WINDOWS;
-  return canTell ? "within noise" : "too little data";
+  return !canTell ? "too little data" : hasEverythingChanged ? "like the rest" : "within noise";
 }
 
 /** Formats the absolute change, such as "+0.4 cores", or for shares "+12.50 points". */

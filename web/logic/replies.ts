@@ -144,7 +144,31 @@ export interface DiffSide extends Scope {
 export interface DiffReply {
   unit: string;
   total: Change;
+  everything: { factor: number; significant: boolean; summary: string | null };
+  findings: { function: string; summary: string }[];
   rows: DiffRow[];
   base: DiffSide;
   now: DiffSide;
+}
+
+/** `event` is the name of an event or a metric, and is null for a restart or a gap. */
+export interface Finding extends Range {
+  kind: string;
+  service: string;
+  instance: string | null;
+  event: string | null;
+  function: string | null;
+  summary: string;
+  command: string;
+  attributes: Record<string, string>;
+  /** This is the index of the finding that it is probably an effect of. */
+  related_to: number | null;
+}
+
+export interface ExplainReply extends Range {
+  base: Range;
+  services: number;
+  findings: Finding[];
+  omitted: number;
+  not_seen: string[];
 }

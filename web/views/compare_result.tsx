@@ -26,6 +26,7 @@ const MEASURES: Choice[] = [
 ];
 const EXPLANATIONS: Record<Verdict, string> = {
   real: "The change is larger than the variation from one moment to the next can explain.",
+  "like the rest": "It has changed as everything has, which points to the load or the speed of the host.",
   "within noise": "The change is no larger than the variation from one moment to the next.",
   "too little data": "There are too few samples or windows to tell. Compare longer ranges.",
 };
@@ -56,6 +57,21 @@ export function Headline({ diff }: { diff: DiffReply }) {
     <h2 id="headline">
       Total for one instance: {describeChange(total.base, total.now, unit)} <VerdictLabel change={total} diff={diff} />
     </h2>
+  );
+}
+
+/** Says what has changed throughout, and which functions are the causes of the rest. */
+function Causes({ diff: { everything, findings } }: { diff: DiffReply }) {
+  if (!everything.summary && !findings.length) return null;
+  return (
+    <section id="causes" aria-label="Causes">
+      {everything.summary && <p>{everything.summary}</p>}
+      {findings.map(({ function: name, summary }) => (
+        <p>
+          {summary} <button onClick={() => changeState({ function: name, search: name })}>Show</button>
+        </p>
+      ))}
+    </section>
   );
 }
 
@@ -198,6 +214,7 @@ export function CompareResult({
         tools={legend}
       />
       <aside>
+        <Causes diff={diff} />
         {chosen && (
           <section id="details" class="pane" aria-label="Details of the function">
             <FunctionHeading name={chosen.name} actions={style.actionsOf(chosen.name)} />

@@ -3,6 +3,7 @@ import type { FunctionComponent } from "preact";
 import type { Page } from "../page";
 import type { Changes, State } from "../state";
 import { Compare, fixedSides } from "./compare";
+import { Explain } from "./explain";
 import { Overview } from "./overview";
 import { Profile } from "./profile";
 import { Targets } from "./targets";
@@ -23,6 +24,7 @@ export const VIEWS: View[] = [
   { name: "overview", title: "Overview", Content: Overview, hasRange: true, hasSelection: false },
   { name: "profile", title: "Profile", Content: Profile, hasRange: true, hasSelection: true },
   { name: "diff", title: "Compare", Content: Compare, hasRange: true, hasSelection: true, fixedTimes: fixedSides },
+  { name: "explain", title: "Explain", Content: Explain, hasRange: true, hasSelection: false },
   { name: "targets", title: "Targets", Content: Targets, hasRange: false, hasSelection: false },
 ];
 

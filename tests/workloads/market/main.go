@@ -86,9 +86,9 @@ func renderPage(out io.Writer) {
 //
 //go:noinline
 func checkFraud(score uint64) uint64 {
-	rounds := 200000
+	rounds := 95000
 	if isPlanted("strict_checks") {
-		rounds = 422000
+		rounds = 200000
 	}
 	for i := 0; i < rounds; i++ {
 		score = score*score + uint64(i)

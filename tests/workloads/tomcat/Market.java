@@ -84,7 +84,7 @@ public final class Market extends HttpServlet {
 
     /** It takes about 5% of the samples, and about 10% with the fault strict_checks. */
     static long checkFraud(long score) {
-        for (int i = isPlanted("strict_checks") ? 422_000 : 200_000; i > 0; i--) {
+        for (int i = isPlanted("strict_checks") ? 169_000 : 80_000; i > 0; i--) {
             score = score * score + i;
         }
         return score;
