@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(stackwell VERSION 0.1.0 LANGUAGES C)
+project(stackwell VERSION 0.2.0 LANGUAGES C)
 
 option(STACKWELL_WERROR "Treat warnings as errors" OFF)
 set(STACKWELL_SANITIZE "" CACHE STRING "The sanitizers to build with, such as address,undefined")

@@ -130,8 +130,10 @@ static const char *instances_text(const struct finding *finding, struct arena *a
 {
     if (finding->instance_count < 2)
         return "";
+    if (finding->affected_count == finding->instance_count)
+        return arena_printf(arena, " The same is true of all %zu instances.", finding->instance_count);
     if (finding->affected_count > 1)
-        return arena_printf(arena, " So it was for %zu of the %zu instances.", finding->affected_count,
+        return arena_printf(arena, " The same is true of %zu of the %zu instances.", finding->affected_count,
                             finding->instance_count);
     if (!finding->event)
         return "";
@@ -226,8 +228,9 @@ static const char *outage_text(const struct finding *finding, bool needs_date, s
     return finding->has_ended
                ? arena_printf(arena, "there is a gap of %s from %s, in which no data came.%s", length.text, from,
                               others)
-               : arena_printf(arena, "no data came after %s, so there is a gap. The process may have ended.%s", from,
-                              others);
+               : arena_printf(arena,
+                              "no data came after %s, so there is a gap. The process has ended, or its data is late.%s",
+                              from, others);
 }
 
 const char *finding_summary(const struct finding *finding, bool needs_date, struct arena *arena)

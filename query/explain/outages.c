@@ -10,6 +10,8 @@
 /* A hole counts if it is so many times as long as the usual pause between its instance's profiles, and this long. */
 #define HOLE_FACTOR 3
 #define LEAST_SILENCE_MS (45 * SECOND_MS)
+/* An instance that was observed for less than this is a profile or two that somebody has imported. */
+#define LEAST_OBSERVED_MS (30 * SECOND_MS)
 /* The chunks of one JVM follow each other within a millisecond, and no JVM starts in less than this. */
 #define LEAST_RESTART_MS 100
 /* Holes that are shorter than this on average are restarts, and not pauses between profiles. */
@@ -37,6 +39,12 @@ static struct time_range range_of(const struct inquiry *inquiry)
 static int64_t before_range_ms(const struct inquiry *inquiry)
 {
     return range_of(inquiry).from_ms - MAX(time_range_length_ms(range_of(inquiry)), MINUTE_MS);
+}
+
+static bool takes_part_of(struct time_range hole, struct time_range range)
+{
+    return 2 * time_range_length_ms(time_range_overlap(hole, range)) >=
+           MIN(LEAST_SILENCE_MS, time_range_length_ms(range));
 }
 
 static bool times_touch(struct time_range a, struct time_range b)
@@ -99,9 +107,9 @@ static void judge_gap(struct inquiry *inquiry, const struct survey *survey, cons
     struct time_range range = range_of(inquiry), time = time_of_gap(gap);
     struct finding finding = {FINDING_GAP, gap->service, gap->instance, .time = time, .reason = gap->reason};
     int64_t inside_ms = time_range_length_ms(time_range_overlap(time, range));
-    bool is_failure = gap_is_failed_scrape(gap->reason) ||
-                      (string_list_has((struct string_list){losses, COUNT_OF(losses)}, gap->reason) &&
-                       inside_ms >= MIN(LEAST_SILENCE_MS, time_range_length_ms(range)) / 2);
+    bool is_failure =
+        gap_is_failed_scrape(gap->reason) ||
+        (string_list_has((struct string_list){losses, COUNT_OF(losses)}, gap->reason) && takes_part_of(time, range));
 
     if (strcmp(gap->reason, GAP_RESTART) == 0) {
         finding.kind = FINDING_RESTART;
@@ -144,40 +152,55 @@ static int64_t least_hole_ms(const struct coverage *coverage, int64_t least_ms)
                : least_ms;
 }
 
+/* A restart belongs to the range in which it ended. A silence must take a good part of the range. */
+static bool is_news(const struct inquiry *inquiry, const struct finding *hole)
+{
+    struct time_range range = range_of(inquiry);
+
+    if (hole->time.from_ms <= before_range_ms(inquiry))
+        return false;
+    if (hole->kind == FINDING_RESTART)
+        return hole->time.to_ms > range.from_ms && hole->time.to_ms <= range.to_ms;
+    return takes_part_of(hole->time, range);
+}
+
+static void search_holes(struct inquiry *inquiry, const struct survey *survey, struct finding finding,
+                         const struct coverage *coverage, bool is_recording, gap_array gaps)
+{
+    const struct time_range *spans = coverage->spans.items;
+    int64_t least_ms = least_hole_ms(coverage, is_recording ? LEAST_RESTART_MS : LEAST_SILENCE_MS), observed_ms = 0;
+
+    for (size_t i = 0; i < coverage->spans.count; i++) {
+        bool is_last = i + 1 == coverage->spans.count;
+        /* After its last data, an instance is missing only for as long as others go on. */
+        finding.time = (struct time_range){spans[i].to_ms, is_last ? survey->extent.to_ms : spans[i + 1].from_ms};
+
+        bool is_short = time_range_length_ms(finding.time) < LEAST_SILENCE_MS;
+        finding.kind = is_short ? FINDING_RESTART : FINDING_GAP;
+        observed_ms += time_range_length_ms(spans[i]);
+        if (time_range_length_ms(finding.time) >= least_ms && !(is_last && is_short) &&
+            (is_recording || observed_ms >= LEAST_OBSERVED_MS) && is_news(inquiry, &finding) &&
+            !is_explained_by_gap(gaps, finding.service, finding.instance, finding.time))
+            add_outage(inquiry, survey, finding);
+    }
+}
+
 static void search_instance(struct inquiry *inquiry, const struct survey *survey,
                             const struct surveyed_instance *instance, gap_array gaps)
 {
     bool is_recording = instance->recorded.spans.count;
     const struct coverage *coverage = is_recording ? &instance->recorded : &instance->observed;
-    const struct time_range *spans = coverage->spans.items, range = range_of(inquiry);
-    struct finding finding = {.service = survey->services.items[instance->service].name, .instance = instance->name};
-    int64_t least_ms = least_hole_ms(coverage, is_recording ? LEAST_RESTART_MS : LEAST_SILENCE_MS);
+    struct finding finding = {FINDING_STARTED, survey->services.items[instance->service].name, instance->name};
+    struct time_range range = range_of(inquiry);
 
     if (!coverage->spans.count)
         return;
-    if (spans->from_ms > MAX(range.from_ms, survey->extent.from_ms + LEAST_SILENCE_MS) &&
-        spans->from_ms <= range.to_ms) {
-        finding.kind = FINDING_STARTED;
-        finding.time = (struct time_range){spans->from_ms, spans->from_ms};
+    /* Where all the data begins, every instance is new. */
+    finding.time.from_ms = finding.time.to_ms = coverage->spans.items->from_ms;
+    if (finding.time.from_ms > MAX(range.from_ms, survey->extent.from_ms + LEAST_SILENCE_MS) &&
+        finding.time.from_ms <= range.to_ms)
         add_outage(inquiry, survey, finding);
-    }
-    for (size_t i = 0; i < coverage->spans.count; i++) {
-        bool is_last = i + 1 == coverage->spans.count;
-        /* After its last data, an instance is missing only for as long as others go on. */
-        struct time_range hole = {spans[i].to_ms, is_last ? survey->extent.to_ms : spans[i + 1].from_ms};
-        int64_t inside_ms = time_range_length_ms(time_range_overlap(hole, range));
-        finding.kind =
-            is_recording && !is_last && time_range_length_ms(hole) < LEAST_SILENCE_MS ? FINDING_RESTART : FINDING_GAP;
-        finding.time = hole;
-        if (time_range_length_ms(hole) < MAX(least_ms, is_last ? LEAST_SILENCE_MS : 0) ||
-            hole.from_ms <= before_range_ms(inquiry) ||
-            (!is_recording && i < 2 && spans[i].to_ms - spans->from_ms < LEAST_SILENCE_MS) ||
-            (finding.kind == FINDING_RESTART ? hole.to_ms <= range.from_ms || hole.to_ms > range.to_ms
-                                             : inside_ms < MIN(LEAST_SILENCE_MS, time_range_length_ms(range)) / 2) ||
-            is_explained_by_gap(gaps, finding.service, instance->name, hole))
-            continue;
-        add_outage(inquiry, survey, finding);
-    }
+    search_holes(inquiry, survey, finding, coverage, is_recording, gaps);
 }
 
 bool search_outages(struct inquiry *inquiry, const struct survey *survey, struct error *err)

@@ -12,6 +12,7 @@
 #define MAX_EFFECTS 3
 /* A function with this share of the CPU time can cause throttling and waits. */
 #define HOG_SHARE 0.3
+#define WARM_UP_MS (2 * MINUTE_MS)
 
 static bool is_of(const struct finding *finding, const char *events)
 {
@@ -51,6 +52,12 @@ static bool is_start_up(const struct finding *finding)
     return finding->kind != FINDING_FUNCTION || finding->has_ended || finding->is_in_runtime || !finding->function;
 }
 
+/* A JVM runs some functions slowly until it has compiled them. Only a pprof target's restart has a recorded reason. */
+static bool is_past_warm_up(const struct finding *finding, const struct finding *start)
+{
+    return start->reason || finding->usual == 0 || time_range_length_ms(finding->time) >= WARM_UP_MS;
+}
+
 static bool is_effect_of(const struct finding *effect, const struct finding *cause)
 {
     bool is_lighter = effect->weight < cause->weight || (effect->weight == cause->weight && effect > cause);
@@ -64,7 +71,7 @@ static bool is_effect_of(const struct finding *effect, const struct finding *cau
     if (is_start)
         return effect->event && is_start_up(effect) && effect->time.from_ms >= cause->time.from_ms - WINDOW_GROUP_MS;
     if (effect->kind == FINDING_RESTART || effect->kind == FINDING_STARTED)
-        return cause->kind == FINDING_GAP || (!is_start_up(cause) && is_lighter) ||
+        return cause->kind == FINDING_GAP || (!is_start_up(cause) && (is_lighter || is_past_warm_up(cause, effect))) ||
                (cause->is_level && cause->time.from_ms < effect->time.from_ms - WINDOW_GROUP_MS);
     if (effect->kind == FINDING_GAP || cause->kind == FINDING_GAP)
         return cause->kind == FINDING_GAP ? effect->kind == FINDING_EVERYTHING || (is_wait(effect) && is_lighter)

@@ -17,7 +17,7 @@ struct surveyed_service {
     uint64_t key;
     const char *name;
     ARRAY(const char *)
-        events; /* These have samples. `cpu` is the first, and the others are in the order of their names. */
+    events; /* These have samples. `cpu` is the first, and the others are in the order of their names. */
     id_array instances;
 };
 

@@ -3,11 +3,13 @@
 import json
 import shlex
 import shutil
+import time
 
 import pytest
 
+import market
 from builders import MORE_TYPES, NOON, TYPES, Chunk, cpu_profile, number, pprof
-from harness import ANY_PORT, DATA, HOSTILE_NAMES, Database, ask, report, stackwell
+from harness import ANY_PORT, DATA, HOSTILE_NAMES, Database, ask, report, stackwell, wait_for
 from simulation import SERVE, Simulation, during, uneven_load
 
 TEN_MINUTES = range(0, 600, 10)
@@ -91,8 +93,8 @@ def test_a_finding_has_the_size_that_was_planted(db, simulated):
 
 
 def test_findings_of_all_services_come_largest_first_and_can_be_narrowed(db, simulated):
-    for number_, service in enumerate("abcdefg", 1):
-        simulated.cpu(TEN_MINUTES, during(300, 600, {VALIDATE: 0.2 * number_}), service=service)
+    for size, service in enumerate("abcdefg", 1):
+        simulated.cpu(TEN_MINUTES, during(300, 600, {VALIDATE: 0.2 * size}), service=service)
     explanation = report("explain", "--db", db, *SECOND_HALF)
     assert ([each["service"] for each in explanation["findings"]], explanation["omitted"]) == (list("gfedc"), 2)
     assert len(findings("--db", db, *SECOND_HALF, "--limit", 0)) == 7
@@ -103,7 +105,7 @@ def test_findings_of_all_services_come_largest_first_and_can_be_narrowed(db, sim
 
 def test_two_causes_at_two_times_are_two_findings(db, simulated):
     first, second = during(320, 400, NEW_FUNCTION), during(500, 560, {f"{SERVE};main.search;main.rank;sort.Ints": 1})
-    simulated.cpu(TEN_MINUTES, lambda time: first(time) | second(time))
+    simulated.cpu(TEN_MINUTES, lambda at: first(at) | second(at))
     found = [(each["function"], each["from"] - NOON, each["to"] - NOON) for each in findings("--db", db, *SECOND_HALF)]
     assert found == [("main.rank", 500, 560), ("main.validate", 320, 400)]
 
@@ -120,7 +122,7 @@ def test_in_a_wide_range_it_finds_when_a_change_began_and_ended(db, simulated):
     began = 40 * 3600 + 1260
     spike = during(30 * 3600 + 600, 30 * 3600 + 960, {f"{SERVE};main.search;main.rank;sort.Ints": 4})
     lasting = during(began, 10**6, NEW_FUNCTION)
-    simulated.cpu(range(0, 48 * 3600, 60), lambda time: spike(time) | lasting(time), cores=0.2)
+    simulated.cpu(range(0, 48 * 3600, 60), lambda at: spike(at) | lasting(at), cores=0.2)
     day = ["--db", db, "--from", NOON + 24 * 3600, "--to", NOON + 48 * 3600]
     plain = findings(*day)
     assert [(each["function"], each["from"] - NOON) for each in plain] == [
@@ -134,9 +136,9 @@ def test_in_a_wide_range_it_finds_when_a_change_began_and_ended(db, simulated):
 
 
 def test_leaks_are_named_with_their_start(db, simulated):
-    simulated.heap(TEN_MINUTES, lambda time: {f"{SERVE};main.search;main.cache": max(0, time - 400) * 1e6})
+    simulated.heap(TEN_MINUTES, lambda at: {f"{SERVE};main.search;main.cache": max(0, at - 400) * 1e6})
     leak = "main.watch;runtime.chanrecv1;runtime.gopark"
-    simulated.goroutines(TEN_MINUTES, lambda time: {leak: max(0, time - 350) * 5}, service="worker")
+    simulated.goroutines(TEN_MINUTES, lambda at: {leak: max(0, at - 350) * 5}, service="worker")
     found = {each["event"]: each for each in findings("--db", db, *SECOND_HALF)}
     assert {event: each["function"] for event, each in found.items()} == {
         "heap": "main.cache",
@@ -148,9 +150,9 @@ def test_leaks_are_named_with_their_start(db, simulated):
 
 @pytest.mark.parametrize("count", [2, 3, 30])
 def test_one_instance_that_differs_from_its_siblings_is_named(db, simulated, count):
-    for number_ in range(count):
-        change = during(300, 600, {VALIDATE: 0.5} if number_ == 1 else {})
-        simulated.cpu(range(200, 400, 10), change, instance=f"pod-{number_}")
+    for index in range(count):
+        change = during(300, 600, {VALIDATE: 0.5} if index == 1 else {})
+        simulated.cpu(range(200, 400, 10), change, instance=f"pod-{index}")
     (finding,) = findings("--db", db, "--from", NOON + 300, "--to", NOON + 400)
     assert (finding["instance"], finding["function"]) == ("pod-1", "main.validate")
     assert finding["now"] == pytest.approx(0.2, rel=0.1) and "sibling" in finding["summary"]
@@ -158,8 +160,8 @@ def test_one_instance_that_differs_from_its_siblings_is_named(db, simulated, cou
 
 
 def test_a_new_instance_is_compared_with_the_base_of_the_others(db, simulated):
-    for number_ in range(20):
-        simulated.cpu(range(200, 400, 10), instance=f"pod-{number_}")
+    for index in range(20):
+        simulated.cpu(range(200, 400, 10), instance=f"pod-{index}")
     simulated.cpu(range(320, 400, 10), during(0, 600, {VALIDATE: 0.5}), instance="canary")
     cause, start = findings("--db", db, "--from", NOON + 300, "--to", NOON + 400)
     assert (cause["instance"], cause["function"]) == ("canary", "main.validate")
@@ -168,7 +170,7 @@ def test_a_new_instance_is_compared_with_the_base_of_the_others(db, simulated):
 
 @pytest.mark.parametrize(("factor", "words"), [(6, "more load"), (0.1, "lost traffic"), (1.8, None), (0.54, None)])
 def test_a_change_in_everything_is_a_finding_only_if_it_is_gross(db, simulated, factor, words):
-    simulated.cpu(TEN_MINUTES, load=lambda time: factor if time >= 300 else 1)
+    simulated.cpu(TEN_MINUTES, load=lambda at: factor if at >= 300 else 1)
     found = findings("--db", db, *SECOND_HALF)
     assert [(each["kind"], each["function"], words in each["summary"]) for each in found] == [
         ("everything", None, True)
@@ -256,8 +258,8 @@ def test_an_event_that_cannot_be_compared_harms_no_other(db, file, simulated):
         "--service",
         "api",
         *(
-            file(pprof([f"odd/{unit}"], [("main", [5])], time=NOON + time, duration=10))
-            for time, unit in ((100, "bytes"), (400, "ns"))
+            file(pprof([f"odd/{unit}"], [("main", [5])], time=NOON + at, duration=10))
+            for at, unit in ((100, "bytes"), (400, "ns"))
         ),
     )
     explanation = report("explain", "--db", db, *SECOND_HALF)
@@ -291,3 +293,34 @@ def test_the_route_gives_what_the_command_does_every_time(db, simulated, start_d
     outputs = {stackwell("explain", "--format", "json", *SECOND_HALF, cwd=tmp_path).stdout for _ in range(3)}
     daemon = start_daemon(flags=["--db", tmp_path / "copy.db", "--listen", ANY_PORT])
     assert [ask(daemon, "explain", **{"from": NOON + 300, "to": NOON + 600})] == [json.loads(each) for each in outputs]
+
+
+@pytest.mark.slow
+def test_a_real_services_leak_restart_and_death_are_found(db, tmp_path, start_daemon):
+    def latest(query):
+        return db.one(f"SELECT max(end_time) FROM {query}") or 0
+
+    def found_since(start, *flags):
+        return findings("--db", db, "--from", f"{start:.3f}", "--to", f"{time.time():.3f}", "--limit", 0, *flags)
+
+    market.build(tmp_path)
+    service = market.Service(tmp_path, ["-steady", "-rate", 150])
+    service.add_go()
+    with service:
+        start_daemon({**service.targets[0], "interval": "200ms", "profiles": ["goroutine", "heap"]})
+        wait_for(lambda: db.one("SELECT count(*) FROM profiles WHERE event = 'goroutine'") >= 10)
+        start = time.time()
+        with service.incident("goroutine_leak"):
+            wait_for(lambda: latest("samples WHERE stack LIKE '%main.watchOrder%' AND value > 200"))
+        leaks = {each["function"]: each for each in found_since(start, "--event", "goroutine")}
+        assert leaks["main.watchOrder"]["base"] == 0 and "main.watchOrder" in run_command(leaks["main.watchOrder"])
+
+        start = time.time()
+        with service.incident("restart"):
+            wait_for(lambda: latest("gaps WHERE reason = 'restart'"))
+        assert [each["instance"] for each in found_since(start) if each["kind"] == "restart"] == ["api-1"]
+
+        start = time.time()
+        service.instances.pop().stop()
+        wait_for(lambda: latest("gaps WHERE reason = 'unreachable'") > start)
+        assert any("scrapes failed (unreachable)" in each["summary"] for each in found_since(start))

@@ -33,7 +33,7 @@ type product struct {
 
 var (
 	port     = flag.Int("port", 0, "the port to serve on")
-	supplier = flag.String("supplier", "", "the URL that is asked for quotes")
+	supplier = flag.String("supplier", "", "the URL that is asked for quotes, if any")
 
 	catalog     []product
 	page        = template.Must(template.New("").Parse(`{{range .}}<li id="{{.ID}}">{{.Name}}: {{.Price}}</li>{{end}}`))
@@ -132,7 +132,9 @@ func search(reply http.ResponseWriter, request *http.Request) {
 func order(reply http.ResponseWriter, request *http.Request) {
 	fmt.Fprint(reply, checkFraud(uint64(sign(request.URL.Path))))
 	reserveStock()
-	askSupplier()
+	if *supplier != "" {
+		askSupplier()
+	}
 	if isPlanted("new_function") {
 		validateCoupon(request.URL.Path)
 	}
