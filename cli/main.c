@@ -30,7 +30,7 @@ static const struct command commands[] = {
     {"import", import_main, OPTIONS_IMPORT | OPTIONS_DECODING, " FILE...",
      "Add profile files to a database, each once"},
     /* The row without a name stands for all reports that have a command. */
-    {NULL, report_main, OPTIONS_REPORT | OPTIONS_DATABASE | OPTIONS_FILES | OPTIONS_DECODING, " [FILE...]"},
+    {NULL, report_main, OPTIONS_DATABASE | OPTIONS_FILES | OPTIONS_DECODING, " [FILE...]"},
     {"inspect", inspect_main, 0, " FILE...", "Say what a file holds"},
     {"targets", targets_main, OPTIONS_DATABASE, "", "Show the state of each target, and the latest gaps"},
     {"status", status_main, OPTIONS_DATABASE, "", "Show what takes the space in a database, and how long it will last"},
@@ -50,7 +50,7 @@ static struct command command_of_report(const struct command *row, const struct 
 
     command.name = report->name;
     command.help = report->help;
-    command.option_groups |= report->option_groups;
+    command.option_groups |= report_option_groups(report);
     command.report = report;
     return command;
 }
@@ -93,6 +93,7 @@ static void write_overview(FILE *out)
           out);
     write_command_list(out);
     fputs("\n  stackwell run --discover --attach\n"
+          "  stackwell explain --from 03:10 --to 03:15\n"
           "  stackwell top --service api --from 03:10 --to 03:15\n\n"
           "`stackwell COMMAND --help` lists a command's options. `stackwell --version` gives the version.\n",
           out);

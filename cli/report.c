@@ -158,7 +158,7 @@ static bool choose_event_of_files(struct command_run *command, struct error *err
     struct dataset whole = {0};
     bool is_final;
 
-    if (selection->event || command->arguments->report.sample_index || command->request.has_no_default_event)
+    if (selection->event || command->arguments->report.sample_index || command->report->is_about_all_events)
         return true;
     selection_best_event(selection, &command->dataset.files, &is_final);
     if (is_final)

@@ -25,6 +25,8 @@
  * deviations. */
 #define UNCHANGED_FRACTION 0.34
 #define UNCHANGED_DEVIATIONS 2
+/* Beside a part that is not the program's, it must also have grown by less than this factor. */
+#define UNCHANGED_FACTOR 1.5
 /* A suspect is folded once the causes explain this share of its growth. */
 #define FOLDED_SHARE 0.5
 /* Two functions are apart if no more than this share of the stacks of either have the other. */
@@ -50,6 +52,7 @@ struct finder {
     double *node_weights, *leaf_weights; /* For each node, these are the values of its subtree and of its own stack. */
     /* The item [a * count + b] is the value of the stacks on which candidate a comes before candidate b. */
     double *calls;
+    double first_growth; /* This is the growth of the suspect that is being narrowed down. */
 };
 
 static double growth_of(const struct candidate *candidate)
@@ -165,6 +168,9 @@ static bool parts_from(const struct candidate *part, const struct candidate *who
     if (rest_expected <= 0 || rest_observed < 0 ||
         (rest_observed - rest_expected) * part->expected >= UNCHANGED_FRACTION * growth_of(part) * rest_expected)
         return false;
+    /* If all of a function has grown, the mix of the library's work under it is a detail. */
+    if (!part->is_of_program && rest_observed > UNCHANGED_FACTOR * rest_expected)
+        return false;
 
     double deviance = statistics_share_deviance((struct exposed){part->expected, whole->expected},
                                                 (struct exposed){part->observed, whole->observed});
@@ -187,7 +193,7 @@ static bool can_move(const struct finder *finder, enum move move, const struct c
                      const struct candidate *to)
 {
     if (to->is_folded || to->is_visited || share_inside(finder, to, from) < INSIDE_SHARE ||
-        growth_of(to) < PART_SHARE * growth_of(from))
+        growth_of(to) < PART_SHARE * finder->first_growth)
         return false;
     if (move == TO_PART)
         return parts_from(to, from) && (to->is_of_program || !finder->search->prefers_leaves);
@@ -232,6 +238,7 @@ static struct candidate *choose_cause(struct finder *finder)
     }
     if (!cause)
         return NULL;
+    finder->first_growth = growth_of(cause);
     cause = keep_moving(finder, TO_PART, cause);
     /* If it has nearly all that there was, the growth has parted from nothing, and the root would get the blame. */
     if (finder->search->prefers_leaves || cause->expected >= INSIDE_SHARE * most_expected)

@@ -179,15 +179,10 @@ static bool settle_ranges(struct report_run *run, bool has_default_base, struct 
 
 static bool prepare_explain(struct report_request *request, struct error *err)
 {
-    const struct report_options *options = request->options;
-
-    if (options->by || options->unit || options->sample_index || request->view.thread_roots)
-        return error_set(err, ERROR_USAGE, "explain takes no --by, --unit, --sample-index or --threads");
-    if (!options->limit)
+    if (!request->options->limit)
         request->output.limit = DEFAULT_FINDINGS;
-    request->lacks_base = false;
-    request->has_no_default_event = true;
-    request->reads_more_events = request->reads_earlier_data = request->reads_threads = request->ignores_mean = true;
+    request->lacks_base = request->view.thread_roots = false;
+    request->reads_more_events = request->reads_earlier_data = request->reads_threads = true;
     return true;
 }
 
@@ -220,6 +215,7 @@ const struct report explain_report = {
     .name = "explain",
     .help = "Say what stands out in a range, across all services and events",
     .option_groups = OPTIONS_BASE,
+    .is_about_all_events = true,
     .options = explain_options,
     .formats = {AS_TEXT, AS_JSON, END_OF_FORMATS},
     .prepare = prepare_explain,

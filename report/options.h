@@ -27,6 +27,7 @@ enum option_group {
     OPTIONS_API = 1 << 16,  /* Every report takes these over HTTP. The command line has its own ways for them. */
     OPTIONS_DISCOVER = 1 << 17,
     OPTIONS_ATTACH = 1 << 18,
+    OPTIONS_VALUES = 1 << 19, /* These choose how one event is shown. Every report that is about one takes them. */
 };
 
 enum option_type {

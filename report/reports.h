@@ -38,7 +38,8 @@ struct report_run {
 struct report {
     const char *name;
     const char *help;             /* It is the line in --help. A report without one has a route, but no command. */
-    unsigned option_groups;       /* These are the groups of shared options that it takes besides OPTIONS_REPORT. */
+    unsigned option_groups;       /* These are the groups of shared options that it takes besides the usual. */
+    bool is_about_all_events;     /* It has no default event, and does not take OPTIONS_VALUES. */
     const struct option *options; /* It is the table of the report's own options, or NULL. */
     enum output_format formats[OUTPUT_FORMAT_COUNT + 1]; /* The default is first, and END_OF_FORMATS is last. */
     /* Checks the report's own options and completes the request, before any data is opened. It may be NULL. */
@@ -49,6 +50,11 @@ struct report {
 
 /* The reports are in the order of --help, and NULL ends them. */
 extern const struct report *const report_table[];
+
+static inline unsigned report_option_groups(const struct report *report)
+{
+    return OPTIONS_REPORT | report->option_groups | (report->is_about_all_events ? 0 : OPTIONS_VALUES);
+}
 
 /* Returns NULL if no report has that name. */
 const struct report *report_find(const char *name);

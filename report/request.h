@@ -18,13 +18,12 @@ struct report_request {
     struct string_list files, base_files;
 
     /* These are for the caller, which words its messages for the command line or for HTTP. */
-    bool uses_local_zone;      /* A time was given without a zone. */
-    bool lacks_base;           /* The report needs a base, and the options neither name nor imply one. */
-    bool reads_more_events;    /* The report reads other events than that of its selection. */
-    bool has_no_default_event; /* Without --event, the report is about all events. */
-    bool reads_earlier_data;   /* The report needs what ended before its range. */
-    bool reads_threads;        /* The report needs the threads of files, although it shows none. */
-    bool ignores_mean;         /* --mean has no effect on this report. */
+    bool uses_local_zone;    /* A time was given without a zone. */
+    bool lacks_base;         /* The report needs a base, and the options neither name nor imply one. */
+    bool reads_more_events;  /* The report reads other events than that of its selection. */
+    bool reads_earlier_data; /* The report needs what ended before its range. */
+    bool reads_threads;      /* The report needs the threads of files, although it shows none. */
+    bool ignores_mean;       /* --mean has no effect on this report. */
 };
 
 /* Borrows `options`. `formats` are those of the report, with the default first and END_OF_FORMATS last. Every error is

@@ -21,7 +21,7 @@ bool api_begin(struct api_call *call, const char *name, struct MHD_Connection *c
  * option. */
 static const struct option *find_option(const struct report *report, const char *key)
 {
-    unsigned groups = OPTIONS_REPORT | OPTIONS_API | report->option_groups;
+    unsigned groups = OPTIONS_API | report_option_groups(report);
     char name[64];
 
     snprintf(name, sizeof name, "--%s", key);

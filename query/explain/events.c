@@ -1,441 +1,17 @@
-/* query/explain/events.c: looks at each function for the stretch in which it stands out most. The strongest of those
- * stretches is then handed to query/causes.c, and so is any other that lies at another time.
- *
- * Work is judged by its share of the total, which does not vary with the load. Waits, levels, and work that has nothing
- * beside it are judged by their rates, and must have grown more than the load. */
+/* query/explain/events.c: first searches the mean of all instances. If that shows nothing, it looks for the instance
+ * that has grown most against its siblings, and searches that one by itself. */
 #include "query/explain/events.h"
 
 #include <math.h>
 
-#include "query/causes.h"
-#include "query/common_factor.h"
-#include "query/explain/yardsticks.h"
-#include "query/runtime_frames.h"
+#include "query/explain/growth.h"
 
-/* One event gives findings at so many different times, and so many at each. */
-#define MAX_STRETCHES 3
-#define MAX_CAUSES 3
-/* Other work is a measure of the load if it has so many samples, and this share of the total. */
-#define LEAST_REST_SAMPLES 20
-#define LEAST_REST_SHARE 0.1
-/* A function follows the load if its rate varies so many times as much as its share. It is then expected to have
- * fallen with the load, but no further than to the second factor, so that a finding is always a rise. */
-#define FOLLOWING_FACTOR 2
-#define LEAST_LOAD_FACTOR 0.7
-/* A function under this share of the total is no suspect. */
-#define LEAST_SUSPECT_SHARE 0.01
-/* A level varies by at least this fraction, however steady its few snapshots were. */
-#define LEVEL_VARIATION 0.05
-/* Load comes and goes, so everything must change by this factor, and beyond all earlier steps by the second. */
-#define EVERYTHING_FACTOR 3
-#define EVERYTHING_MARGIN 1.5
 /* An instance is searched by itself if it has grown so much more than its siblings. With no cause to show for it, it
  * needs the second factor to be a finding. */
 #define ODD_INSTANCE_FACTOR 1.3
 #define ODD_INSTANCE_FINDING_FACTOR 2.5
 /* With fewer CPU samples in the range, only a gross change can show. */
 #define FEW_SAMPLES 100
-
-struct search {
-    struct inquiry *inquiry;
-    struct subject *subject;
-    struct step_table table;
-    const struct yardstick *yardstick;
-    bool is_work;
-    struct stretch base, range;
-    struct exposed *rates, *shares; /* These have the points of the function that is being looked at. */
-    size_t first_finding;           /* The search's own findings start at this index of the inquiry's. */
-};
-
-/* One function, as it is judged. */
-struct measure {
-    struct series_view by_rate, by_share;
-    bool uses_share;
-};
-
-struct lead {
-    struct stretch stretch;
-    double deviance;
-};
-
-static const char *event_of(const struct search *search)
-{
-    return search->table.source.selections[SIDE_NOW].event;
-}
-
-static struct series_view series_of(const struct search *search, const struct exposed *points, double sum,
-                                    double sum_of_squares)
-{
-    const struct yardstick *yardstick = search->yardstick;
-    double size = fmax(sum > 0 ? sum_of_squares / sum : 0, yardstick->sample_size);
-
-    if (yardstick->largest_event > 0)
-        size = fmin(size, yardstick->largest_event);
-    if (search->table.is_gauge) {
-        /* The same objects are in one snapshot after another, so the size of each says nothing about chance. */
-        double level = exposed_rate(series_sum(points, search->range));
-        size = fmax(fmax(yardstick->sample_size, 1), LEVEL_VARIATION * LEVEL_VARIATION * level);
-    }
-    return (struct series_view){points, search->base, search->range, search->inquiry->has_default_base,
-                                .sample_size = size};
-}
-
-static struct series_view total_series(const struct search *search)
-{
-    return series_of(search, search->table.totals, search->table.sum, search->table.sum_of_squares);
-}
-
-static struct stretch usual_steps(const struct search *search)
-{
-    return search->base.first < search->base.end ? search->base : search->range;
-}
-
-/* The result is valid until the next call. */
-static struct measure measure_function(struct search *search, uint32_t frame, enum measure_kind kind)
-{
-    const struct step_row *row = &search->table.rows.items[frame];
-
-    step_table_points(&search->table, frame, kind, false, search->rates);
-    step_table_points(&search->table, frame, kind, true, search->shares);
-
-    struct measure measure = {series_of(search, search->rates, row->sum, row->sum_of_squares)};
-    struct exposed usual = series_sum(search->shares, usual_steps(search));
-    double rest = usual.exposure - usual.amount;
-    measure.by_share = measure.by_rate;
-    measure.by_share.points = search->shares;
-    measure.by_share.is_share = true;
-    measure.uses_share = search->is_work && rest >= LEAST_REST_SHARE * usual.exposure &&
-                         rest >= LEAST_REST_SAMPLES * total_series(search).sample_size;
-    return measure;
-}
-
-static const struct series_view *tested_series(const struct measure *measure)
-{
-    return measure->uses_share ? &measure->by_share : &measure->by_rate;
-}
-
-static bool has_two_snapshots(const struct search *search, struct stretch stretch)
-{
-    for (size_t i = 0; i < search->table.instances.count; i++)
-        if (series_sum(search->table.instances.items[i].points, stretch).exposure >= 2)
-            return true;
-    return false;
-}
-
-/* `contrast` is one of the measure's tested series. */
-static bool stands_out(const struct search *search, const struct measure *measure, const struct contrast *contrast)
-{
-    struct series_view totals = total_series(search);
-    struct contrast rate, total;
-    double load = 1;
-
-    if (!series_contrast(&measure->by_rate, contrast->stretch, &rate) ||
-        !series_contrast(&totals, contrast->stretch, &total))
-        return false;
-
-    /* One snapshot may have caught a burst of requests. */
-    if (search->table.is_gauge && search->yardstick->piles_up && !has_two_snapshots(search, contrast->stretch) &&
-        has_two_snapshots(search, search->range))
-        return false;
-
-    double usual = exposed_rate(rate.usual), found = exposed_rate(rate.found);
-    double usual_rest = exposed_rate(total.usual) - usual, found_rest = exposed_rate(total.found) - found;
-    /* If the load has fallen, a function would have fallen with it only if the base shows that it follows the load. */
-    bool follows_load = rate.dispersion > FOLLOWING_FACTOR * contrast->dispersion;
-    if (measure->uses_share)
-        load = usual_rest > 0 ? fmax(found_rest / usual_rest, follows_load ? LEAST_LOAD_FACTOR : 1) : 1;
-    else if (search->is_work)
-        load = EVERYTHING_FACTOR / search->yardstick->least_factor;
-    else if (search->yardstick->piles_up)
-        load = subject_load(search->subject, search->inquiry, contrast->stretch);
-    return yardstick_is_met(search->yardstick, load * usual, found, exposed_rate(total.found)) &&
-           contrast_is_significant(contrast);
-}
-
-/* This quick test spares most functions the search. */
-static bool is_ever_large(const struct search *search, const float *amounts)
-{
-    for (size_t i = search->range.first; amounts && i < search->range.end; i++) {
-        struct exposed total = search->table.totals[i];
-        if (amounts[i] > 0 && amounts[i] >= search->yardstick->least_share * total.amount &&
-            amounts[i] >= search->yardstick->least_rise * total.exposure)
-            return true;
-    }
-    return false;
-}
-
-static bool has_measure(const struct search *search, uint32_t frame, enum measure_kind kind)
-{
-    float *const *amounts = search->table.rows.items[frame].amounts;
-    double sums[MEASURE_KIND_COUNT] = {0};
-
-    if (kind == MEASURE_CUMULATIVE || !amounts[kind] || !amounts[MEASURE_CUMULATIVE])
-        return kind == MEASURE_CUMULATIVE && amounts[kind];
-    for (size_t i = usual_steps(search).first; i < search->range.end; i++)
-        for (size_t other = 0; other < MEASURE_KIND_COUNT; other++)
-            sums[other] += amounts[other][i];
-    return search->is_work && self_is_distinct(sums[MEASURE_SELF], sums[MEASURE_CUMULATIVE]);
-}
-
-static size_t count_instances(const struct step_table *table, struct stretch stretch)
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < table->instances.count; i++)
-        count += series_sum(table->instances.items[i].points, stretch).exposure > 0;
-    return count;
-}
-
-static struct finding make_finding(const struct search *search, enum finding_kind kind,
-                                   const struct series_view *series, const struct contrast *contrast)
-{
-    struct finding finding = inquiry_finding(search->inquiry, series, contrast);
-    double total = exposed_rate(series_sum(search->table.totals, contrast->stretch));
-
-    finding.kind = kind;
-    finding.service = search->subject->name;
-    finding.instance = search->table.source.selections[SIDE_NOW].instance;
-    finding.instance_count = count_instances(&search->table, search->range);
-    finding.event = event_of(search);
-    finding.unit = arena_printf(search->inquiry->arena, "%s", search->table.unit);
-    finding.is_level = search->table.is_gauge;
-    finding.base_has_samples = series_sum(search->table.totals, search->base).amount > 0;
-    double usual_total = exposed_rate(series_sum(search->table.totals, search->base));
-    finding.usual_share = usual_total > 0 ? finding.usual / usual_total : 0;
-    finding.share = total > 0 ? finding.found / total : 0;
-
-    double count = (double)count_instances(&search->table, contrast->stretch),
-           rise = fabs(finding.found - finding.usual);
-    finding.weight = yardstick_cores(search->yardstick, count * rise, count * fmax(total, rise)) *
-                     finding_seconds(&finding, search->inquiry);
-    return finding;
-}
-
-static const char *keep_name(const struct search *search, uint32_t frame)
-{
-    return frame ? arena_printf(search->inquiry->arena, "%s", view_label(&search->table.view, frame)) : NULL;
-}
-
-static void add_cause(struct search *search, struct stretch stretch, const struct cause *cause)
-{
-    const struct suspect *suspect = cause->suspect;
-    struct measure measure =
-        measure_function(search, suspect->frame, suspect->is_self ? MEASURE_SELF : MEASURE_CUMULATIVE);
-    const char *name = keep_name(search, suspect->frame);
-    bool is_in_runtime = !function_is_of_program(name) && !cause->caller && !cause->callee;
-    bool has_no_stack = strcmp(name, FRAME_NO_STACK) == 0;
-    struct contrast contrast;
-
-    if ((is_in_runtime && !has_no_stack && search->yardstick->may_be_idle) ||
-        !series_contrast(&measure.by_rate, stretch, &contrast))
-        return;
-
-    struct finding finding = make_finding(search, FINDING_FUNCTION, &measure.by_rate, &contrast);
-    finding.function = has_no_stack ? NULL : name;
-    finding.caller = keep_name(search, cause->caller);
-    finding.callee = keep_name(search, cause->callee);
-    finding.is_self = suspect->is_self;
-    finding.is_in_runtime = is_in_runtime && !has_no_stack;
-    for (size_t i = search->first_finding; i < search->inquiry->findings.count; i++) {
-        const char *known = search->inquiry->findings.items[i].function;
-        if (strcmp(known ? known : FRAME_NO_STACK, name) == 0)
-            return;
-    }
-    array_add(search->inquiry->arena, &search->inquiry->findings, finding);
-}
-
-static double find_common_factor(struct search *search, const struct contrast *total)
-{
-    struct factor_poll poll = {&search->table.arena,      total->usual.amount,   total->found.amount,
-                               total->usual.exposure,     total->found.exposure, total_series(search).sample_size,
-                               .is_work = search->is_work};
-
-    /* An idle service has no mix of work that more load could have multiplied. */
-    if (!search->is_work || total->usual.amount < LEAST_REST_SAMPLES * poll.sample_size)
-        return 1;
-    for (uint32_t frame = 1; frame < search->table.rows.count; frame++) {
-        struct series_view series = {search->rates, search->base, search->range};
-        struct contrast contrast;
-        if (!search->table.rows.items[frame].amounts[MEASURE_SELF])
-            continue;
-        step_table_points(&search->table, frame, MEASURE_SELF, false, search->rates);
-        if (series_contrast(&series, total->stretch, &contrast))
-            factor_poll_add(&poll, contrast.usual.amount, contrast.found.amount);
-    }
-    return factor_poll_result(&poll);
-}
-
-/* Returns whether any of the suspects is marked. */
-static bool list_suspects(struct search *search, const struct contrast *total, double factor, suspect_array *suspects)
-{
-    double least = LEAST_SUSPECT_SHARE * exposed_rate(total->found);
-    bool has_mark = false;
-
-    for (uint32_t frame = 1; frame < search->table.rows.count; frame++) {
-        for (size_t kind = 0; kind < MEASURE_KIND_COUNT; kind++) {
-            struct contrast rate, tested;
-            if (!has_measure(search, frame, kind))
-                continue;
-            struct measure measure = measure_function(search, frame, kind);
-            if (!series_contrast(&measure.by_rate, total->stretch, &rate) || exposed_rate(rate.found) < least ||
-                !series_contrast(tested_series(&measure), total->stretch, &tested))
-                continue;
-            struct suspect suspect = {frame, kind == MEASURE_SELF, factor * exposed_rate(rate.usual),
-                                      exposed_rate(rate.found),
-                                      tested.dispersion / fmin(rate.usual.exposure, rate.found.exposure)};
-            suspect.is_marked = suspect.observed >= search->yardstick->least_factor * suspect.expected &&
-                                stands_out(search, &measure, &tested);
-            has_mark |= suspect.is_marked;
-            array_add(&search->table.arena, suspects, suspect);
-        }
-    }
-    return has_mark;
-}
-
-/* Sets `factor` to that by which the rest has changed. */
-static bool add_causes(struct search *search, struct stretch stretch, double *factor, struct error *err)
-{
-    struct series_view totals = total_series(search);
-    suspect_array suspects = {0};
-    struct contrast total;
-    struct summary tree;
-    struct scope scope;
-
-    *factor = 1;
-    if (!series_contrast(&totals, stretch, &total))
-        return true;
-    *factor = find_common_factor(search, &total);
-    if (!list_suspects(search, &total, *factor, &suspects))
-        return true;
-    if (!step_table_summarize(&search->table, stretch, &scope, &tree, err))
-        return false;
-
-    bool is_idle = total.usual.amount < LEAST_REST_SAMPLES * totals.sample_size;
-    bool waits = !search->is_work || search->yardstick->piles_up;
-    cause_array causes = causes_find(
-        &(struct cause_search){&tree, .prefers_leaves = waits || is_idle, .max_causes = MAX_CAUSES}, suspects);
-    for (size_t i = 0; i < causes.count; i++)
-        add_cause(search, stretch, &causes.items[i]);
-    return true;
-}
-
-static bool stretches_overlap(struct stretch a, struct stretch b)
-{
-    return a.first < b.end && b.first < a.end;
-}
-
-/* Returns the strongest lead that overlaps none of the `count` earlier ones. Its stretch is empty if there is none. */
-static struct lead find_lead(struct search *search, const struct lead *earlier, size_t count)
-{
-    struct lead best = {0};
-
-    for (uint32_t frame = 1; frame < search->table.rows.count; frame++) {
-        for (size_t kind = 0; kind < MEASURE_KIND_COUNT; kind++) {
-            struct contrast contrast;
-            if (!is_ever_large(search, search->table.rows.items[frame].amounts[kind]) ||
-                !has_measure(search, frame, kind))
-                continue;
-            struct measure measure = measure_function(search, frame, kind);
-            if (!series_find_change(tested_series(&measure), 1, &contrast) || contrast.deviance <= best.deviance)
-                continue;
-            bool is_new = true;
-            for (size_t i = 0; i < count; i++)
-                is_new &= !stretches_overlap(earlier[i].stretch, contrast.stretch);
-            if (is_new && stands_out(search, &measure, &contrast))
-                best = (struct lead){contrast.stretch, contrast.deviance};
-        }
-    }
-    return best;
-}
-
-static bool search_functions(struct search *search, struct error *err)
-{
-    struct lead leads[MAX_STRETCHES];
-    double factor;
-
-    for (size_t i = 0; i < MAX_STRETCHES; i++) {
-        leads[i] = find_lead(search, leads, i);
-        if (leads[i].stretch.first == leads[i].stretch.end)
-            break;
-        if (!add_causes(search, leads[i].stretch, &factor, err))
-            return false;
-    }
-    return true;
-}
-
-/* The whole plan's base shows how far the load has gone before, which may be more than the chosen base does. */
-static bool is_unprecedented(const struct search *search, const struct contrast *contrast, int sign)
-{
-    struct series_view series = total_series(search);
-    double found = exposed_rate(contrast->found);
-    struct contrast history;
-
-    if (search->base.first < search->base.end)
-        series.base = step_plan_side(&search->table.plan, SIDE_BASE);
-    if (!series_contrast(&series, contrast->stretch, &history))
-        return false;
-    return sign > 0 ? found >= EVERYTHING_MARGIN * history.most_rate : EVERYTHING_MARGIN * found <= history.least_rate;
-}
-
-static bool search_everything(struct search *search, int sign, struct error *err)
-{
-    struct series_view series = total_series(search);
-    struct contrast contrast;
-    double factor = 0;
-
-    if (!series_find_change(&series, sign, &contrast))
-        return true;
-
-    double usual = exposed_rate(contrast.usual), found = exposed_rate(contrast.found);
-    double low = fmin(usual, found), high = fmax(usual, found);
-    if (high < EVERYTHING_FACTOR * low || !yardstick_is_met(search->yardstick, low, high, high) ||
-        !is_unprecedented(search, &contrast, sign) || !contrast_is_significant(&contrast))
-        return true;
-    if (sign > 0 && !add_causes(search, contrast.stretch, &factor, err))
-        return false;
-    if (sign < 0 || factor >= EVERYTHING_FACTOR || search->inquiry->findings.count == search->first_finding)
-        array_add(search->inquiry->arena, &search->inquiry->findings,
-                  make_finding(search, FINDING_EVERYTHING, &series, &contrast));
-    return true;
-}
-
-/* Some producers store nothing for a time in which nobody waited, although they were recording. */
-static void assume_no_waits(struct search *search)
-{
-    struct stretch base = step_plan_side(&search->table.plan, SIDE_BASE);
-
-    if (search->table.is_gauge || search->is_work || series_sum(search->table.totals, base).exposure > 0)
-        return;
-    for (size_t i = 0; i < step_plan_count(&search->table.plan); i++)
-        if (search->table.totals[i].exposure == 0)
-            search->table.totals[i].exposure = search->subject->observed[i].exposure;
-}
-
-/* Reads the table and searches it. The caller releases the table. */
-static bool run_search(struct search *search, const struct step_source *source, struct error *err)
-{
-    struct step_table *table = &search->table;
-
-    if (!step_table_read(table, source, &search->inquiry->plan, err))
-        return false;
-    if (!table->unit)
-        return true;
-    search->yardstick = yardstick_find(event_of(search), table->unit, table->is_gauge);
-    search->is_work = event_is_work(event_of(search), !table->is_gauge);
-    assume_no_waits(search);
-    search->base = inquiry_series(search->inquiry, table->totals).base;
-    search->range = step_plan_side(&table->plan, SIDE_NOW);
-    search->rates = arena_array(&table->arena, step_plan_count(&table->plan), sizeof *search->rates);
-    search->shares = arena_array(&table->arena, step_plan_count(&table->plan), sizeof *search->shares);
-    search->first_finding = search->inquiry->findings.count;
-    if (!arena_check(&table->arena, err) || !search_functions(search, err))
-        return false;
-    if (search->is_work && !search->yardstick->piles_up &&
-        (!search_everything(search, 1, err) ||
-         (strcmp(event_of(search), EVENT_CPU) == 0 && !search_everything(search, -1, err))))
-        return false;
-    return arena_check(&table->arena, err);
-}
 
 /* An instance, and how it compares with what its siblings did at the same times. */
 struct odd_instance {
@@ -444,9 +20,10 @@ struct odd_instance {
     bool has_base;
 };
 
-static bool compare_with_siblings(struct search *search, const struct step_instance *instance, struct odd_instance *odd)
+static bool compare_with_siblings(struct growth_search *search, const struct step_instance *instance,
+                                  struct odd_instance *odd)
 {
-    struct series_view series = total_series(search);
+    struct series_view series = growth_total_series(search);
 
     for (size_t i = 0; i < step_plan_count(&search->table.plan); i++) {
         struct exposed own = instance->points[i], total = search->table.totals[i];
@@ -466,7 +43,7 @@ static bool compare_with_siblings(struct search *search, const struct step_insta
     return search->base.first < search->base.end && found.exposure > 0;
 }
 
-static struct odd_instance find_odd_instance(struct search *search)
+static struct odd_instance find_odd_instance(struct growth_search *search)
 {
     struct odd_instance best = {0}, odd;
 
@@ -479,34 +56,34 @@ static struct odd_instance find_odd_instance(struct search *search)
 }
 
 /* What one of many instances does can vanish in their mean. A new instance is compared with the base of the others. */
-static bool search_odd_instance(struct search *all, struct error *err)
+static bool search_odd_instance(struct growth_search *all, struct error *err)
 {
     struct odd_instance odd = find_odd_instance(all);
     struct step_source source = all->table.source;
-    struct search one = {all->inquiry, all->subject};
+    struct growth_search one = {all->inquiry, all->subject};
 
     if (!odd.instance)
         return true;
     source.selections[SIDE_NOW].instance = arena_printf(all->inquiry->arena, "%s", odd.instance->name);
     source.selections[SIDE_BASE].instance = odd.has_base ? odd.instance->name : NULL;
 
-    bool ok = run_search(&one, &source, err);
+    bool ok = growth_search_run(&one, &source, err);
     if (ok && one.table.unit && all->inquiry->findings.count == all->first_finding && odd.has_base && all->is_work &&
         exposed_rate(odd.contrast.found) >= ODD_INSTANCE_FINDING_FACTOR * exposed_rate(odd.contrast.usual)) {
-        struct series_view series = total_series(&one);
+        struct series_view series = growth_total_series(&one);
         struct contrast contrast;
         if (series_contrast(&series, odd.contrast.stretch, &contrast) &&
             yardstick_is_met(one.yardstick, exposed_rate(contrast.usual), exposed_rate(contrast.found), 0))
             array_add(all->inquiry->arena, &all->inquiry->findings,
-                      make_finding(&one, FINDING_EVERYTHING, &series, &contrast));
+                      growth_finding(&one, FINDING_EVERYTHING, &series, &contrast));
     }
     for (size_t i = all->first_finding; i < all->inquiry->findings.count; i++)
-        all->inquiry->findings.items[i].instance_count = count_instances(&all->table, all->range);
+        all->inquiry->findings.items[i].instance_count = step_table_count_instances(&all->table, all->range);
     step_table_release(&one.table);
     return ok;
 }
 
-static void note_blind_spots(const struct search *search)
+static void note_blind_spots(const struct growth_search *search)
 {
     struct inquiry *inquiry = search->inquiry;
     const char *service = search->subject->name;
@@ -518,17 +95,17 @@ static void note_blind_spots(const struct search *search)
     if (now.exposure > 0 && search->base.first == search->base.end &&
         (!inquiry->has_default_base || search->subject->has_base))
         inquiry_add_blind_spot(inquiry, service,
-                               arena_printf(inquiry->arena, "The base has no %s data.", event_of(search)));
-    if (strcmp(event_of(search), EVENT_CPU) == 0 && now.exposure > 0 &&
-        now.amount < FEW_SAMPLES * fmax(total_series(search).sample_size, 1))
+                               arena_printf(inquiry->arena, "The base has no %s data.", growth_event(search)));
+    if (strcmp(growth_event(search), EVENT_CPU) == 0 && now.exposure > 0 &&
+        now.amount < FEW_SAMPLES * fmax(growth_total_series(search).sample_size, 1))
         inquiry_add_blind_spot(inquiry, service, "The range has few CPU samples, so only a large change would show.");
 }
 
 bool search_event(struct inquiry *inquiry, struct subject *subject, const char *event, struct error *err)
 {
     struct step_source source = inquiry_source(inquiry, subject->name, event);
-    struct search search = {inquiry, subject};
-    bool ok = run_search(&search, &source, err);
+    struct growth_search search = {inquiry, subject};
+    bool ok = growth_search_run(&search, &source, err);
 
     if (ok && search.table.unit) {
         note_blind_spots(&search);

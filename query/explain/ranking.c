@@ -10,8 +10,10 @@
 
 /* A finding is shown with at most so many of its effects. */
 #define MAX_EFFECTS 3
-/* A function with this share of the CPU time can cause throttling and waits. */
+/* A function that has added this share of the CPU time can cause throttling. With half a core, it can cause waits. */
 #define HOG_SHARE 0.3
+#define HOG_NS_PER_SECOND 0.5e9
+/* A JVM has compiled its busy functions after so long. */
 #define WARM_UP_MS (2 * MINUTE_MS)
 
 static bool is_of(const struct finding *finding, const char *events)
@@ -89,7 +91,7 @@ static bool is_effect_of(const struct finding *effect, const struct finding *cau
         return is_of(cause, EVENT_CPU "," METRIC_GC_PAUSE "," METRIC_CPU_THROTTLED) ||
                (is_of(cause, EVENT_ALLOC) && is_lighter);
     if (is_wait(effect) && is_cpu_hog(cause)) /* Requests queue up behind it. */
-        return effect->time.from_ms >= cause->time.from_ms;
+        return effect->time.from_ms >= cause->time.from_ms && cause->found - cause->usual >= HOG_NS_PER_SECOND;
     if (effect->is_in_runtime && is_of(effect, EVENT_CPU)) /* That is usually the garbage collector. */
         return is_of(cause, EVENT_ALLOC "," EVENT_HEAP) && !cause->is_in_runtime;
     if (effect->kind == FINDING_EVERYTHING)

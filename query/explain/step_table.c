@@ -318,3 +318,12 @@ void step_table_points(const struct step_table *table, uint32_t row, enum measur
             points[i].amount = fmin(points[i].amount, points[i].exposure);
     }
 }
+
+size_t step_table_count_instances(const struct step_table *table, struct stretch stretch)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < table->instances.count; i++)
+        count += series_sum(table->instances.items[i].points, stretch).exposure > 0;
+    return count;
+}

@@ -59,3 +59,5 @@ void step_table_release(struct step_table *table);
  */
 void step_table_points(const struct step_table *table, uint32_t row, enum measure_kind kind, bool as_share,
                        struct exposed *points);
+/* Returns how many instances were observed in a stretch. */
+size_t step_table_count_instances(const struct step_table *table, struct stretch stretch);

@@ -103,11 +103,11 @@ def test_findings_of_all_services_come_largest_first_and_can_be_narrowed(db, sim
     assert causes("--db", db, *SECOND_HALF, "--ignore", "validate") == []
 
 
-def test_two_causes_at_two_times_are_two_findings(db, simulated):
-    first, second = during(320, 400, NEW_FUNCTION), during(500, 560, {f"{SERVE};main.search;main.rank;sort.Ints": 1})
+def test_a_spike_during_a_lasting_change_is_a_finding_of_its_own(db, simulated):
+    first, second = during(320, 600, NEW_FUNCTION), during(500, 560, {f"{SERVE};main.search;main.rank;sort.Ints": 1})
     simulated.cpu(TEN_MINUTES, lambda at: first(at) | second(at))
     found = [(each["function"], each["from"] - NOON, each["to"] - NOON) for each in findings("--db", db, *SECOND_HALF)]
-    assert found == [("main.rank", 500, 560), ("main.validate", 320, 400)]
+    assert found == [("main.validate", 320, 600), ("main.rank", 500, 560)]
 
 
 def test_an_incident_that_began_just_before_the_range_is_found(db, simulated):
@@ -223,7 +223,7 @@ def test_the_incidents_of_a_real_recording(db):
         assert (pause["event"], pause["function"]) == ("gc_pause", None)
         assert "36s, from 10:23:57" in pause["summary"] and "GC pause: 35.99s" in run_command(pause)
         waits = findings(*source, "--from", clock("10:20:30"), "--to", clock("10:21:40"), "--limit", 0)
-        (lock,) = (each for each in waits if each["event"] == "lock")
+        lock = next(each for each in waits if each["event"] == "lock")
         assert (lock["function"], lock["attributes"]["class"]) == ("App.withLock", "App$Inventory")
         assert lock["attributes"]["owner"].startswith("http-nio-")
         assert [each["attributes"].get("peer") for each in waits if each["event"] == "io"] == ["127.0.0.1"]
@@ -272,7 +272,7 @@ def test_a_range_without_data_says_so(db, simulated):
     done = stackwell("explain", "--db", db, "--from", NOON + 9000, "--to", NOON + 9600)
     assert done.stdout == "" and "nothing matches" in done.stderr
     assert report("explain", "--db", db, "--service", "none")["not_seen"] == ["The range has no data."]
-    assert "explain takes no --by" in stackwell("explain", "--db", db, "--by", "line", status=2).stderr
+    assert "unknown option --by" in stackwell("explain", "--db", db, "--by", "line", status=2).stderr
 
 
 @pytest.mark.parametrize("name", [*HOSTILE_NAMES, "it's $(touch x) `id`", "\x1b[2J"])

@@ -173,7 +173,8 @@ def metadata(types, nesting=0):
 class Chunk:
     """Builds one JFR chunk: add events, and then call build().
 
-    Times are in seconds after NOON. The JVM started `uptime` seconds before NOON, and its clock counts two ticks a nanosecond.
+    Times are in seconds after NOON. The JVM started `uptime` seconds before NOON, and its clock counts two ticks a
+    nanosecond.
     """
 
     def __init__(self, start=0, duration=10, encoding=3, uptime=100):
