@@ -335,7 +335,7 @@ static void mark_as_incomplete(struct store *store, struct chunk_update *update,
         arena_printf(&update->arena, "%s: offset %" PRIu64 ": only the first %s of this chunk of %s are stored so far",
                      chunk->path, chunk->header.offset, size_label((int64_t)update->next.bytes).text,
                      size_label((int64_t)chunk->header.size).text);
-    store_put_chunk_gap(store, &gap);
+    store_add_uncounted_gap(store, &gap);
 }
 
 /* This runs in the transaction that stores the samples, and before them. */
@@ -383,8 +383,8 @@ static void log_outcome(const struct chunk_update *update, const struct jfr_resu
     }
     if (result->capped_threads)
         log_info("%s: left out %s that %" PRId64 " thread%s had allocated before the recording began",
-                 update->chunk->path, unit_label((double)result->capped_bytes, UNIT_BYTES, "auto").text,
-                 result->capped_threads, result->capped_threads == 1 ? "" : "s");
+                 update->chunk->path, size_label(result->capped_bytes).text, result->capped_threads,
+                 result->capped_threads == 1 ? "" : "s");
 }
 
 static bool store_new_bytes(struct chunk_update *update, struct error *err)

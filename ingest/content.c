@@ -139,6 +139,13 @@ bool content_read_part(struct snapshot_part *part, const struct decode_options *
     return arena_check(arena, err);
 }
 
+void content_hash(struct bytes bytes, uint64_t seed, char hash[CONTENT_HASH_BYTES])
+{
+    XXH128_hash_t sum = XXH3_128bits_withSeed(bytes.data, bytes.size, seed);
+
+    snprintf(hash, CONTENT_HASH_BYTES, "%016" PRIx64 "%016" PRIx64, sum.high64, sum.low64);
+}
+
 bool content_read_snapshot(const struct content *content, const struct decode_options *options,
                            const struct claims *claims, const struct origin *origin, struct arena *arena,
                            struct snapshot *snapshot, char hash[CONTENT_HASH_BYTES], struct error *err)
@@ -157,10 +164,8 @@ bool content_read_snapshot(const struct content *content, const struct decode_op
         kinds_decide(snapshot, claims ? claims : &(struct claims){0}, options->raw);
         ok = arena_check(arena, err);
     }
-    if (ok && hash) {
-        XXH128_hash_t sum = XXH3_128bits(bytes.data, bytes.size);
-        snprintf(hash, CONTENT_HASH_BYTES, "%016" PRIx64 "%016" PRIx64, sum.high64, sum.low64);
-    }
+    if (ok && hash)
+        content_hash(bytes, 0, hash);
     arena_release(&scratch);
     return ok;
 }

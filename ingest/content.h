@@ -34,6 +34,8 @@ bool content_split(const struct content *content, const struct decode_options *o
 /* Decodes one of those parts into `arena`, and leaves out gauges that cannot be right. */
 bool content_read_part(struct snapshot_part *part, const struct decode_options *options, struct arena *arena,
                        struct snapshot *snapshot, struct error *err);
+/* Writes the 128-bit hash of `bytes` as text. `bytes` may be the old contents of `hash`. */
+void content_hash(struct bytes bytes, uint64_t seed, char hash[CONTENT_HASH_BYTES]);
 /* Decodes the content into `arena`, and decides its kinds. It refuses a JFR recording and OTLP. `claims` may be NULL.
  * Unless `hash` is NULL, it receives a hash of the decompressed bytes, by which the same input can be recognized later.
  */

@@ -159,7 +159,7 @@ static void keep_rest(const struct neighbourhood *around, const struct gap *old,
         return;
     struct gap rest = hole_between(around, left, right);
     rest.instance = old->instance;
-    store_put_chunk_gap(around->store, &rest);
+    store_add_uncounted_gap(around->store, &rest);
 }
 
 static void fill_gaps(const struct neighbourhood *around)

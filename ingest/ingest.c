@@ -153,11 +153,11 @@ static void read_input(struct feed *feed, struct input *input)
     if (ok && input->must_be_recording && content.format != FORMAT_JFR)
         ok = error_set(input->err, ERROR_INPUT, "offset 0: not a JFR recording");
 
+    bool has_parts = ok && feed->kind != FEED_SCRAPE && input_formats[content.format].split;
     /* A tail has only recordings, and a scrape only snapshots. Each reader refuses what is of the other sort. */
     if (ok && (feed->kind == FEED_TAIL || (feed->kind != FEED_SCRAPE && content.format == FORMAT_JFR)))
         input->ok = ingest_recording(feed, input, &content);
-    else if (ok && (feed->kind != FEED_SCRAPE && input_formats[content.format].split ? parts_store : snapshots_decode)(
-                       feed, input, &content))
+    else if (ok && (has_parts ? parts_store(feed, input, &content) : snapshots_decode(feed, input, &content)))
         input->ok = true;
     else
         ingest_refuse(feed, input);

@@ -339,8 +339,7 @@ static void add_sender_to_hash(const struct feed *feed, struct decoded_snapshot 
         seed = XXH3_64bits_withSeed(&input->description_hash, sizeof input->description_hash, seed);
     if (!input->states_time) /* A sender may make a new id for each try, so the profile's own time is better proof. */
         seed = hash_text(input->id, seed);
-    XXH128_hash_t sum = XXH3_128bits_withSeed(decoded->hash, strlen(decoded->hash), seed);
-    snprintf(decoded->hash, sizeof decoded->hash, "%016" PRIx64 "%016" PRIx64, sum.high64, sum.low64);
+    content_hash(bytes_of(decoded->hash), seed, decoded->hash);
 }
 
 static bool prepare_push(struct store *store, struct batch *batch, struct error *err)

@@ -4,6 +4,8 @@
 
 #include <curl/curl.h>
 
+#include "core/arena.h"
+
 #ifdef STACKWELL_LAZY_LIBRARIES
 #include "core/lazy_library.h"
 
@@ -40,3 +42,15 @@
 #define curl_url_set(...) LAZY_FUNCTION(LIBCURL, curl_url_set)(__VA_ARGS__)
 #define curl_url_strerror(...) LAZY_FUNCTION(LIBCURL, curl_url_strerror)(__VA_ARGS__)
 #endif
+
+/* Copies a part of `url` into `arena`. A missing port is the default of the scheme. Any other missing part is "", as is
+ * every part of a URL that failed to parse. */
+static inline const char *url_copy_part(CURLU *url, CURLUPart which, struct arena *arena)
+{
+    char *part = NULL;
+
+    curl_url_get(url, which, &part, which == CURLUPART_PORT ? CURLU_DEFAULT_PORT : 0);
+    const char *copy = arena_printf(arena, "%s", part ? part : "");
+    curl_free(part);
+    return copy;
+}

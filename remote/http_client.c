@@ -50,17 +50,18 @@ static bool goes_to_process(const struct http_request *request)
     return request->settings && request->settings->process_socket.inode;
 }
 
-/* Requests on the event loop. */
-
-static void on_transfer_done(CURL *easy, CURLcode code)
+/* Sets the outcome of the request that a CURLMSG_DONE message is about, and returns that request. */
+static struct http_request *finish_request(const CURLMsg *message)
 {
     char *context = NULL;
 
-    curl_easy_getinfo(easy, CURLINFO_PRIVATE, &context);
+    curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &context);
     struct http_request *request = (struct http_request *)context;
-    http_transfer_finish(request, code);
-    request->on_done(request);
+    http_transfer_finish(request, message->data.result);
+    return request;
 }
+
+/* Requests on the event loop. */
 
 /* Lets libcurl work on a socket, or on its timeouts, and then reports each transfer that has ended. */
 static void drive_transfers(struct http_client *client, curl_socket_t fd, int events)
@@ -68,9 +69,12 @@ static void drive_transfers(struct http_client *client, curl_socket_t fd, int ev
     int count;
 
     curl_multi_socket_action(client->multi, fd, events, &count);
-    for (CURLMsg *message; (message = curl_multi_info_read(client->multi, &count));)
-        if (message->msg == CURLMSG_DONE)
-            on_transfer_done(message->easy_handle, message->data.result);
+    for (CURLMsg *message; (message = curl_multi_info_read(client->multi, &count));) {
+        if (message->msg != CURLMSG_DONE)
+            continue;
+        struct http_request *request = finish_request(message);
+        request->on_done(request);
+    }
 }
 
 static void on_socket_ready(uv_poll_t *poll, int status, int events)
@@ -279,11 +283,8 @@ void http_session_perform_all(struct http_session *session, struct http_request 
             break;
         curl_multi_poll(session->multi, NULL, 0, CANCEL_POLL_MS, NULL);
     }
-    for (CURLMsg *message; (message = curl_multi_info_read(session->multi, &queued_count));) {
-        char *request = NULL;
-        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &request);
-        http_transfer_finish((struct http_request *)request, message->data.result);
-    }
+    for (CURLMsg *message; (message = curl_multi_info_read(session->multi, &queued_count));)
+        finish_request(message);
     for (size_t i = 0; i < count; i++)
         if (requests[i].transfer)
             http_transfer_finish(&requests[i], CURLE_ABORTED_BY_CALLBACK);

@@ -68,17 +68,6 @@ static bool secret_read(struct secret secret, struct arena *arena, const char **
     return true;
 }
 
-/* Copies a part of `url` into `arena`. A missing part is "", but a missing port is the default of the scheme. */
-static const char *part_of(CURLU *url, CURLUPart which, struct arena *arena)
-{
-    char *part = NULL;
-
-    curl_url_get(url, which, &part, which == CURLUPART_PORT ? CURLU_DEFAULT_PORT : 0);
-    const char *copy = arena_printf(arena, "%s", part ? part : "");
-    curl_free(part);
-    return copy;
-}
-
 static bool is_loopback(const char *host)
 {
     return bytes_start_with(bytes_of(host), "127.") || strcmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0;
@@ -93,12 +82,13 @@ static void set_address(struct transfer *transfer, const struct http_settings *s
     CURLU *url = curl_url();
 
     curl_url_set(url, CURLUPART_URL, request->url, 0);
-    const char *host = part_of(url, CURLUPART_HOST, arena);
+    const char *host = url_copy_part(url, CURLUPART_HOST, arena);
     if (settings->server_name) {
         append(transfer, &transfer->connect_to, arena_printf(arena, "%s::%s:", settings->server_name, host));
         curl_url_set(url, CURLUPART_HOST, settings->server_name, 0);
     }
-    curl_easy_setopt(easy, CURLOPT_URL, settings->server_name ? part_of(url, CURLUPART_URL, arena) : request->url);
+    curl_easy_setopt(easy, CURLOPT_URL,
+                     settings->server_name ? url_copy_part(url, CURLUPART_URL, arena) : request->url);
     curl_easy_setopt(easy, CURLOPT_CONNECT_TO, transfer->connect_to);
     curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, settings->unix_socket);
     /* Without these two options, libcurl takes the proxy and its exceptions from the environment. */
@@ -181,9 +171,9 @@ static bool has_secrets(const struct http_request *request)
 
 static const char *origin_of(CURLU *url, struct arena *arena)
 {
-    const char *scheme = part_of(url, CURLUPART_SCHEME, arena), *host = part_of(url, CURLUPART_HOST, arena);
+    const char *scheme = url_copy_part(url, CURLUPART_SCHEME, arena), *host = url_copy_part(url, CURLUPART_HOST, arena);
 
-    return arena_printf(arena, "%s://%s:%s", scheme, host, part_of(url, CURLUPART_PORT, arena));
+    return arena_printf(arena, "%s://%s:%s", scheme, host, url_copy_part(url, CURLUPART_PORT, arena));
 }
 
 /* Whether a redirect to `location` is safe. libcurl withholds a password and a token from another origin by itself, but
@@ -240,8 +230,7 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
     if (MAX(transfer->received_bytes, announced_bytes) > request->max_bytes) {
         request->outcome = HTTP_TOO_LARGE;
         error_set(&request->error, ERROR_INPUT, "the reply is larger than %s, %s",
-                  request->limit_name ? request->limit_name : "the limit",
-                  unit_label((double)request->max_bytes, "bytes", "auto").text);
+                  request->limit_name ? request->limit_name : "the limit", size_label(request->max_bytes).text);
     } else if (!request->body->write(request->body, (struct bytes){(const uint8_t *)data, size}, &request->error)) {
         request->outcome = HTTP_SINK_FAILED;
     }

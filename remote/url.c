@@ -9,32 +9,21 @@ bool url_has_scheme(const char *text)
     return scheme_length > 0 && strncmp(text + scheme_length, "://", 3) == 0;
 }
 
-/* Copies a part of the URL into `arena`. A missing part is "", as is every part of a URL that failed to parse. */
-static const char *get_part(CURLU *handle, CURLUPart which, unsigned flags, struct arena *arena)
-{
-    char *part = NULL;
-
-    curl_url_get(handle, which, &part, flags);
-    const char *copy = arena_printf(arena, "%s", part ? part : "");
-    curl_free(part);
-    return copy;
-}
-
 bool url_parse(const char *text, struct arena *arena, struct url *url, struct error *err)
 {
     const char *prefix = url_has_scheme(text) ? "" : *text == ':' ? "http://localhost" : "http://";
     CURLU *handle = curl_url();
     CURLUcode code = curl_url_set(handle, CURLUPART_URL, arena_printf(arena, "%s%s", prefix, text), 0);
-    const char *scheme = get_part(handle, CURLUPART_SCHEME, 0, arena);
+    const char *scheme = url_copy_part(handle, CURLUPART_SCHEME, arena);
 
-    url->whole = get_part(handle, CURLUPART_URL, 0, arena);
-    url->path = get_part(handle, CURLUPART_PATH, 0, arena);
-    url->host_and_port = arena_printf(arena, "%s:%s", get_part(handle, CURLUPART_HOST, 0, arena),
-                                      get_part(handle, CURLUPART_PORT, CURLU_DEFAULT_PORT, arena));
+    url->whole = url_copy_part(handle, CURLUPART_URL, arena);
+    url->path = url_copy_part(handle, CURLUPART_PATH, arena);
+    url->host_and_port = arena_printf(arena, "%s:%s", url_copy_part(handle, CURLUPART_HOST, arena),
+                                      url_copy_part(handle, CURLUPART_PORT, arena));
     static const CURLUPart private_parts[] = {CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_QUERY, CURLUPART_FRAGMENT};
     for (size_t i = 0; i < COUNT_OF(private_parts); i++)
         curl_url_set(handle, private_parts[i], NULL, 0);
-    url->shown = get_part(handle, CURLUPART_URL, 0, arena);
+    url->shown = url_copy_part(handle, CURLUPART_URL, arena);
     if (strcmp(url->path, "/") == 0 && *url->shown)
         url->shown = arena_printf(arena, "%.*s", (int)strlen(url->shown) - 1, url->shown);
     curl_url_cleanup(handle);
@@ -54,7 +43,7 @@ const char *url_derive(const struct url *url, const char *path, const char *para
     curl_url_set(handle, CURLUPART_PATH, path, 0);
     if (parameter)
         curl_url_set(handle, CURLUPART_QUERY, parameter, CURLU_APPENDQUERY);
-    const char *derived = get_part(handle, CURLUPART_URL, 0, arena);
+    const char *derived = url_copy_part(handle, CURLUPART_URL, arena);
     curl_url_cleanup(handle);
     return derived;
 }

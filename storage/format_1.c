@@ -14,6 +14,11 @@ bool format_1_has_tables(struct database *db)
     return db_integer(db, "SELECT 1 FROM sqlite_schema WHERE name = '_packed_samples'", NULL);
 }
 
+int64_t format_1_unconverted_count(struct database *db)
+{
+    return format_1_has_tables(db) ? db_integer(db, "SELECT count(*) FROM _unconverted", NULL) : 0;
+}
+
 bool format_1_has_segment(struct database *db, int64_t segment_id)
 {
     return format_1_has_tables(db) &&

@@ -9,6 +9,8 @@
 bool format_1_is_whole_file(struct database *db);
 /* Whether the file still has the tables of format 1. */
 bool format_1_has_tables(struct database *db);
+/* Returns how many segments are left to convert. The file must have been migrated. */
+int64_t format_1_unconverted_count(struct database *db);
 /* Whether a segment is still as format 1 stored it. */
 bool format_1_has_segment(struct database *db, int64_t segment_id);
 

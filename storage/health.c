@@ -104,6 +104,16 @@ bool store_add_gap(struct store *store, const struct gap *gap)
     return is_new;
 }
 
+void store_add_uncounted_gap(struct store *store, const struct gap *gap)
+{
+    struct gap row = *gap;
+    char detail[DETAIL_MAX_BYTES];
+
+    text_printable(detail, sizeof detail, bytes_of(gap->detail));
+    row.detail = detail;
+    insert_gap(task_db(store), &row);
+}
+
 size_t store_gap_count(const struct store *store, size_t reason)
 {
     assert(reason < GAP_REASON_COUNT);

@@ -8,6 +8,9 @@
 
 /* Records a gap. Returns true if it is a new incident, and false if it only lengthens or repeats a stored one. */
 bool store_add_gap(struct store *store, const struct gap *gap);
+/* Adds a gap that has a subject, unless it is there already. Unlike store_add_gap(), this does not count as a loss in
+ * the metrics. It is for a gap that is expected to be withdrawn, or that remains of one that was counted. */
+void store_add_uncounted_gap(struct store *store, const struct gap *gap);
 /* Returns how many gaps of gap_reasons[reason] this store has committed, as new rows or to lengthen one. Any thread may
  * call this. */
 size_t store_gap_count(const struct store *store, size_t reason);

@@ -71,12 +71,9 @@ int64_t id_index_save(struct database *db, int64_t segment_id, size_t first, str
     return ROW_BYTES + (int64_t)row.hashes.size;
 }
 
-#define ROWS_OF(segment_id) \
-    INTEGER(":first", tree_row_id(segment_id, 0)), INTEGER(":last", tree_row_id(segment_id, UINT32_MAX))
-
 void id_index_delete(struct database *db, int64_t segment_id)
 {
-    DB_RUN(db, "DELETE FROM _id_index WHERE id BETWEEN :first AND :last", ROWS_OF(segment_id));
+    DB_RUN(db, "DELETE FROM _id_index WHERE id BETWEEN :first AND :last", TREE_ROW_RANGE(segment_id));
 }
 
 /* Format 1 has no attributes, and a file that has not been migrated lacks the table. */
@@ -84,7 +81,7 @@ bool id_index_has_key(struct database *db, int64_t segment_id, const char *key)
 {
     return !format_1_is_whole_file(db) &&
            DB_INTEGER(db, "SELECT 1 FROM _id_index WHERE id BETWEEN :first AND :last AND keys & :bit LIMIT 1",
-                      ROWS_OF(segment_id), INTEGER(":bit", 1U << place_of(key)));
+                      TREE_ROW_RANGE(segment_id), INTEGER(":bit", 1U << place_of(key)));
 }
 
 /* `wanted` is sorted. A blob that is damaged may have any hash. */
@@ -116,7 +113,7 @@ bool id_index_may_have(struct database *db, int64_t segment_id, const struct wan
     if (wanted && !format_1_is_whole_file(db)) {
         qsort(wanted, ids->values.count, sizeof *wanted, compare_hashes);
         sqlite3_stmt *row =
-            DB_QUERY(db, "SELECT hashes FROM _id_index WHERE id BETWEEN :first AND :last", ROWS_OF(segment_id));
+            DB_QUERY(db, "SELECT hashes FROM _id_index WHERE id BETWEEN :first AND :last", TREE_ROW_RANGE(segment_id));
         while (!may_have && db_step(db, row)) {
             const uint8_t *blob = sqlite3_column_blob(row, 0);
             may_have = blob_may_have(blob, (size_t)sqlite3_column_bytes(row, 0), wanted, ids->values.count);

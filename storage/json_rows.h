@@ -13,7 +13,11 @@ static inline int64_t tree_row_id(int64_t segment_id, uint32_t item)
     return (int64_t)((uint64_t)segment_id << 32 | item);
 }
 
-/* A run has at most so many nodes, because SQL parses all of a run to read any part of it. */
+/* Binds :first and :last to the lowest and the highest row id that a segment can have. */
+#define TREE_ROW_RANGE(segment_id) \
+    INTEGER(":first", tree_row_id(segment_id, 0)), INTEGER(":last", tree_row_id(segment_id, UINT32_MAX))
+
+/* A run has at most this many nodes, because SQL parses all of a run to read any part of it. */
 #define RUN_MAX_NODES 128
 
 /* A row of _tree_run. */

@@ -343,7 +343,7 @@ static bool check_size_limit(struct store *store, int64_t before_bytes, struct e
         return true;
     if (bytes - before_bytes > limit_bytes / 2)
         return error_set(err, ERROR_INPUT, "it would take %s, which is too much of max_size",
-                         unit_label((double)(bytes - before_bytes), UNIT_BYTES, "auto").text);
+                         size_label(bytes - before_bytes).text);
     store->refused_bytes = MAX(store->refused_bytes, bytes - before_bytes);
     return error_set(err, ERROR_SYSTEM, "database %s: it has reached max_size; space is being freed", store->name);
 }

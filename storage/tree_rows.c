@@ -75,8 +75,7 @@ void tree_rows_delete(struct database *db, int64_t segment_id)
     };
 
     for (size_t i = 0; i < COUNT_OF(statements); i++)
-        DB_RUN(db, statements[i], INTEGER(":first", tree_row_id(segment_id, 0)),
-               INTEGER(":last", tree_row_id(segment_id, UINT32_MAX)));
+        DB_RUN(db, statements[i], TREE_ROW_RANGE(segment_id));
     DB_RUN(db, "DELETE FROM _mapping WHERE segment_id = :segment_id", INTEGER(":segment_id", segment_id));
 }
 

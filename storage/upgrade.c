@@ -98,10 +98,9 @@ struct progress {
 static bool run_step(struct store *store, void *context, struct error *err)
 {
     struct progress *progress = context;
-    struct database *db = task_db(store);
 
     progress->has_worked = store_upgrade_step(store);
-    progress->left_count = format_1_has_tables(db) ? db_integer(db, "SELECT count(*) FROM _unconverted", NULL) : 0;
+    progress->left_count = format_1_unconverted_count(task_db(store));
     return true;
 }
 

@@ -50,8 +50,8 @@ struct usage usage_read(struct database *db, struct arena *arena)
     int64_t row_bytes = 0, block_bytes = 0;
 
     db_check_arena(db, &db->arena);
-    if (!usage.is_format_1 && format_1_has_tables(db))
-        usage.unconverted_count = db_integer(db, "SELECT count(*) FROM _unconverted", NULL);
+    if (!usage.is_format_1)
+        usage.unconverted_count = format_1_unconverted_count(db);
     usage.has_policy = storage_read_policy(db, &usage.policy);
     usage.services = read_services(db, sql, false, arena);
     if (usage.has_policy) /* Otherwise no daemon has ever written here. An export has no watermarks to show that. */

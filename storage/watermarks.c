@@ -2,12 +2,10 @@
  * how chunks of one JVM are recognized, is in the queries of storage/sql/watermarks.sql. */
 #include "storage/watermarks.h"
 
-#include "core/text.h"
 #include "storage/internal.h"
 #include "storage/sql.h"
 
 #define EXPIRED_WATERMARKS_PER_QUERY 1024
-#define GAP_DETAIL_BYTES 1024
 #define LOST_CHUNKS_SUBJECT "watermarks"
 
 /* Steps to the next row and reads it. At the end, this returns a watermark whose `bytes` is 0. */
@@ -132,19 +130,6 @@ void store_put_chunk(struct store *store, const char *service, const struct chun
            INTEGER(":finished", watermark->finished), INTEGER(":from_jdk", watermark->from_jdk),
            TEXT(":carry", watermark->carry), TEXT(":source", watermark->source), TEXT(":path", watermark->path),
            INTEGER(":offset", watermark->offset), TIME(":end_time", watermark->last_window_ms));
-}
-
-void store_put_chunk_gap(struct store *store, const struct gap *gap)
-{
-    char detail[GAP_DETAIL_BYTES];
-
-    text_printable(detail, sizeof detail, bytes_of(gap->detail));
-    DB_RUN(task_db(store),
-           "INSERT OR IGNORE INTO _gap (start_time, end_time, service, instance, reason, count, detail, subject) "
-           "VALUES (:start_time, :end_time, :service, :instance, :reason, :count, :detail, :subject)",
-           TIME(":start_time", gap->start_ms), TIME(":end_time", gap->end_ms), TEXT(":service", gap->service),
-           TEXT(":instance", gap->instance), TEXT(":reason", gap->reason), INTEGER(":count", gap->count),
-           TEXT(":detail", detail), TEXT(":subject", gap->subject));
 }
 
 bool store_claim_content(struct store *store, const char *service, const struct content_watermark *watermark)

@@ -48,9 +48,6 @@ chunk_watermark_array store_find_unfinished_chunks(struct store *store, const ch
                                                    struct arena *arena);
 /* Adds or replaces the watermark of a chunk. */
 void store_put_chunk(struct store *store, const char *service, const struct chunk_watermark *watermark);
-/* Adds a gap that has a subject, unless it is there already. Unlike store_add_gap(), this does not count as a loss in
- * the metrics. It is for a gap that is expected to be withdrawn, or that remains of one that was counted. */
-void store_put_chunk_gap(struct store *store, const struct gap *gap);
 
 /* Says that the series of one kind are stored, from a profile whose content has this hash. */
 struct content_watermark {

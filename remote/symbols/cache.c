@@ -78,7 +78,10 @@ static void transact(struct symbol_cache *cache, struct symbols *symbols, unsign
     pthread_mutex_unlock(&cache->mutex);
 }
 
-/* The row's columns are the offset, wanted_since_ms, a due time for each resolver, and the frames. */
+#define SELECT_SYMBOLS \
+    "SELECT offset, wanted_since_ms, endpoint_due_ms, debuginfod_due_ms, files_due_ms, frames FROM symbol_1 "
+
+/* Reads a row of SELECT_SYMBOLS, whose due times are in the order of enum resolver_id. */
 static void read_symbol(sqlite3_stmt *row, struct symbol *symbol, struct arena *arena)
 {
     symbol->wanted_since_ms = sqlite3_column_int64(row, 1);
@@ -159,11 +162,9 @@ static void load(struct symbol_cache *cache, struct symbols *symbols, unsigned u
         struct symbol *symbol = &symbols->all.items[i];
         if (symbol->quality == SYMBOL_LINES)
             continue;
-        sqlite3_stmt *row = DB_QUERY(
-            db,
-            "SELECT offset, wanted_since_ms, endpoint_due_ms, debuginfod_due_ms, files_due_ms, frames FROM symbol_1 "
-            "WHERE module = :module AND offset = :offset",
-            INTEGER(":module", symbols->modules.items[symbol->key.module].key), INTEGER(":offset", symbol->key.offset));
+        sqlite3_stmt *row = DB_QUERY(db, SELECT_SYMBOLS "WHERE module = :module AND offset = :offset",
+                                     INTEGER(":module", symbols->modules.items[symbol->key.module].key),
+                                     INTEGER(":offset", symbol->key.offset));
         if (db_step(db, row)) {
             read_symbol(row, symbol, symbols->arena);
             continue;
@@ -192,7 +193,7 @@ static void load_due(struct symbol_cache *cache, struct symbols *symbols, unsign
     for (size_t i = 0; i < symbols->modules.count; i++) {
         sqlite3_stmt *row = DB_QUERY(
             &cache->db,
-            "SELECT offset, wanted_since_ms, endpoint_due_ms, debuginfod_due_ms, files_due_ms, frames FROM symbol_1 "
+            SELECT_SYMBOLS
             "WHERE module = :module AND quality < 2 "
             "AND (quality = 0 AND endpoint_due_ms <= :endpoint_ms OR debuginfod_due_ms <= :debuginfod_ms OR "
             "files_due_ms <= :files_ms) "
