@@ -89,13 +89,13 @@ static bool load(yaml_parser_t *parser, struct bytes text, struct document *docu
                      parser->context ? " " : "", parser->context ? parser->context : "");
 }
 
-static bool is_foreign_comment(struct bytes line)
+static bool is_c_style_comment(struct bytes line)
 {
     return scan_literal(&line, "//") || scan_literal(&line, "/*");
 }
 
 /* Returns what is wrong with a line, if it has one of the faults that come from editors and from copying. */
-static const char *describe_slip(struct bytes line)
+static const char *describe_common_mistake(struct bytes line)
 {
     struct bytes trimmed = scan_trimmed(line), indent = {line.data, (size_t)(trimmed.data - line.data)};
 
@@ -103,7 +103,7 @@ static const char *describe_slip(struct bytes line)
         return NULL;
     if (bytes_start_with(trimmed, "```"))
         return "is a Markdown fence; remove it";
-    if (is_foreign_comment(line))
+    if (is_c_style_comment(line))
         return "looks like a comment, which must start with \"#\"";
     if (scan_contains(indent, "\t"))
         return "is indented with a tab; YAML needs spaces";
@@ -115,15 +115,16 @@ static const char *describe_slip(struct bytes line)
 
 /* Such a fault is hard to see, and its error names only a consequence, often on the line before or after it. YAML reads
  * another language's comment as the start of a value, so that error can come many lines later. */
-static void explain_slip(struct bytes text, size_t error_line, struct error *err)
+static void append_mistake_hint(struct bytes text, size_t error_line, struct error *err)
 {
     scan_byte_order_mark(&text);
     for (size_t number = 1; text.size && number <= error_line + 1; number++) {
         struct bytes line = scan_until(&text, '\n');
-        const char *slip = number + 1 >= error_line || is_foreign_comment(line) ? describe_slip(line) : NULL;
-        if (slip) {
+        const char *mistake =
+            number + 1 >= error_line || is_c_style_comment(line) ? describe_common_mistake(line) : NULL;
+        if (mistake) {
             size_t length = strlen(err->message);
-            snprintf(err->message + length, sizeof err->message - length, "; line %zu %s", number, slip);
+            snprintf(err->message + length, sizeof err->message - length, "; line %zu %s", number, mistake);
             return;
         }
     }
@@ -477,6 +478,6 @@ bool document_parse(const char *name, struct bytes text, const struct key *keys,
         yaml_document_delete(&document.yaml);
     }
     if (!ok && err->kind == ERROR_INPUT)
-        explain_slip(text, document.error_line, err);
+        append_mistake_hint(text, document.error_line, err);
     return ok || error_wrap(err, "%s:%zu", name, MAX(document.error_line, 1));
 }

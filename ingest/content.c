@@ -71,7 +71,7 @@ static bool decompress_layer(struct content *content, enum compression compressi
 }
 
 /* The offset in the message is one in the decompressed bytes. */
-static bool name_compression(const struct content *content, struct error *err)
+static bool prefix_error_with_compression(const struct content *content, struct error *err)
 {
     if (content->compression)
         error_prepend(err, "after %s", content->compression);
@@ -93,7 +93,7 @@ static bool unpack(struct content *content, const struct byte_source *raw, size_
         if (!decompress_layer(content, compression, &content->layers[depth], raw->size, err))
             return false;
     }
-    return name_compression(content, err);
+    return prefix_error_with_compression(content, err);
 }
 
 bool content_unpack(struct content *content, const struct byte_source *raw, size_t limit_bytes, struct error *err)
@@ -108,7 +108,7 @@ bool content_open(struct content *content, const struct byte_source *raw, size_t
     struct format_probe probe;
 
     return unpack(content, raw, limit_bytes, &probe, err) &&
-           (format_detect(&probe, &content->format, err) || name_compression(content, err));
+           (format_detect(&probe, &content->format, err) || prefix_error_with_compression(content, err));
 }
 
 void content_close(struct content *content)

@@ -29,7 +29,7 @@ struct extra_event {
     char nearest_text[256];
 };
 
-static void offer(struct extra_event *extra, const char *candidate)
+static void offer_suggestion(struct extra_event *extra, const char *candidate)
 {
     if (strcmp(candidate, extra->nearest.wanted) == 0 || !nearest_name_offer(&extra->nearest, candidate))
         return;
@@ -38,7 +38,7 @@ static void offer(struct extra_event *extra, const char *candidate)
 }
 
 /* A type keeps its stackTrace field when its stacks are turned off, so only its events can tell. */
-static enum finding judge_samples(const struct profile *profile, const char *name)
+static enum finding inspect_samples(const struct profile *profile, const char *name)
 {
     enum finding found = FOUND_NO_EVENTS;
 
@@ -52,7 +52,8 @@ static enum finding judge_samples(const struct profile *profile, const char *nam
     return found;
 }
 
-static enum finding judge_chunk(struct extra_event *extra, const struct jfr_chunk *chunk, const struct profile *profile)
+static enum finding inspect_chunk(struct extra_event *extra, const struct jfr_chunk *chunk,
+                                  const struct profile *profile)
 {
     const char *name = extra->nearest.wanted;
     enum finding found = FOUND_NO_TYPE;
@@ -62,15 +63,15 @@ static enum finding judge_chunk(struct extra_event *extra, const struct jfr_chun
         if (type.event && strcmp(type.event, name) == 0) /* It is what async-profiler was told to count. */
             return FOUND_STACKS;
         if (type.is_event && strcmp(type.name, name) == 0)
-            found = type.has_stack && bytes_start_with(bytes_of(name), "jdk.") ? judge_samples(profile, name)
+            found = type.has_stack && bytes_start_with(bytes_of(name), "jdk.") ? inspect_samples(profile, name)
                                                                                : FOUND_STACKS;
     }
     for (size_t i = 0; found < FOUND_NO_EVENTS && !extra->reported && jfr_chunk_type(chunk, i, &type); i++) {
         if (type.is_event)
-            offer(extra, type.name);
+            offer_suggestion(extra, type.name);
         /* A class such as "app.Firewall" is no misspelling of "wall", though it contains that. */
         if (type.event && !strchr(type.event, '.') == !strchr(name, '.'))
-            offer(extra, type.event);
+            offer_suggestion(extra, type.event);
     }
     return found;
 }
@@ -91,7 +92,7 @@ void extra_events_note_chunk(struct feed *feed, const struct jfr_chunk *chunk, c
         if (extra->found == FOUND_STACKS || event_type_find(names.items[i]))
             continue;
         extra->nearest.wanted = names.items[i];
-        enum finding found = judge_chunk(extra, chunk, profile);
+        enum finding found = inspect_chunk(extra, chunk, profile);
         bool may_come_later = found == FOUND_NO_TYPE && !has_had_time &&
                               !bytes_start_with(bytes_of(names.items[i]), "jdk.") &&
                               !nearest_name_is_likely(&extra->nearest);

@@ -104,7 +104,7 @@ static bool is_near(int64_t a_ms, int64_t b_ms)
 }
 
 /* Whether the gap is one of this chunk's JVM, and does not end with this chunk already. */
-static bool fills(const struct neighbourhood *around, const struct gap *gap, struct side_names names)
+static bool chunk_fills_gap(const struct neighbourhood *around, const struct gap *gap, struct side_names names)
 {
     const struct side *own = &around->own;
     bool has_known_sides =
@@ -152,8 +152,8 @@ static bool has_hole_between(const struct neighbourhood *around, const struct si
 }
 
 /* What is left of a gap is no new loss, so it is neither counted nor logged. */
-static void keep_rest(const struct neighbourhood *around, const struct gap *old, const struct side *left,
-                      const struct side *right)
+static void keep_remainder(const struct neighbourhood *around, const struct gap *old, const struct side *left,
+                           const struct side *right)
 {
     if (!has_hole_between(around, left, right))
         return;
@@ -171,11 +171,11 @@ static void fill_gaps(const struct neighbourhood *around)
     for (size_t i = 0; i < found.count && !around->arena->failure; i++) {
         const struct gap *gap = &found.items[i].gap;
         struct side_names names = names_of(around, &found.items[i]);
-        if (!fills(around, gap, names))
+        if (!chunk_fills_gap(around, gap, names))
             continue;
         store_delete_missed_chunk(around->store, &found.items[i]);
-        keep_rest(around, gap, &(struct side){names.left, .end_ms = gap->start_ms}, &around->own);
-        keep_rest(around, gap, &around->own, &(struct side){names.right, .start_ms = gap->end_ms});
+        keep_remainder(around, gap, &(struct side){names.left, .end_ms = gap->start_ms}, &around->own);
+        keep_remainder(around, gap, &around->own, &(struct side){names.right, .start_ms = gap->end_ms});
     }
 }
 

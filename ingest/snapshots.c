@@ -377,7 +377,7 @@ static bool drop_repeated_part(struct store *store, struct batch *batch, struct 
 /* Commit */
 
 /* In a database, the files of one import are snapshots of one process, and each stands for the time since the last. */
-static void warn_of_crowded_gauge(struct feed *feed, const struct decoded_snapshot *decoded)
+static void warn_if_gauges_are_too_close(struct feed *feed, const struct decoded_snapshot *decoded)
 {
     const struct profile *profile = decoded->batch.profile;
 
@@ -408,7 +408,7 @@ static bool commit_import(struct feed *feed, struct decoded_snapshot *decoded, s
     if (!feed_commit(feed, &decoded->batch, err))
         return false;
     if (!consumer)
-        warn_of_crowded_gauge(feed, decoded);
+        warn_if_gauges_are_too_close(feed, decoded);
     if (decoded->overlaps)
         log_warning("%s: skipped its counters: the database has them for some of that time already", path);
     if (decoded->is_known && consumer)

@@ -38,7 +38,7 @@ static bool is_emptied(const struct window *window)
     return window->idle && window->observed_start_ms == window->observed_end_ms;
 }
 
-static bool is_to_go(const struct window *window, struct time_range range)
+static bool must_delete(const struct window *window, struct time_range range)
 {
     return window_ends_in(window, range) && !is_emptied(window);
 }
@@ -56,15 +56,15 @@ static bool remove_windows(void *context, const struct profile *stored, struct a
         return arena_error(arena, err);
     for (size_t i = 0, first = 0, end; i < stored->windows.count; i++, first = end) {
         struct window window = stored->windows.items[i];
-        bool goes = is_to_go(&window, removal->range);
+        bool is_deleted = must_delete(&window, removal->range);
         end = profile_window_end(stored, i, first);
-        if (goes && !removal->keeps_places)
+        if (is_deleted && !removal->keeps_places)
             continue;
-        if (goes)
+        if (is_deleted)
             window = (struct window){window.series, true, window.end_ms, window.end_ms, window.end_ms, window.end_ms};
         window.series = profile_copy_series(changed, stored, stored->series.items[window.series]);
         uint32_t index = profile_add_window(changed, &window);
-        for (size_t j = first; !goes && j < end; j++) {
+        for (size_t j = first; !is_deleted && j < end; j++) {
             struct sample sample = sample_translate(&copy, stored->samples.items[j]);
             sample.window = index;
             array_add(arena, &changed->samples, sample);
@@ -104,7 +104,7 @@ static bool find_extent(struct database *db, const struct segment_entry *segment
     }
     for (size_t i = 0; i < head.windows.count; i++) {
         const struct window *window = &head.windows.items[i];
-        if (is_to_go(window, range))
+        if (must_delete(window, range))
             *extent = time_range_join(*extent, window_span(window));
     }
     return true;
@@ -138,7 +138,7 @@ static bool delete_in_segment(struct store *store, struct segment_entry *segment
         return false;
     }
     if (span.from_ms >= range.from_ms && span.to_ms <= range.to_ms) {
-        /* The hour's other blocks go with this one. */
+        /* The hour's other blocks are deleted with this one. */
         if (!is_read || (segment->is_sealed && !segment->is_thinned))
             progress->extent = span;
         progress->damage.kind = 0;

@@ -17,7 +17,7 @@
 #include "storage/sql.h"
 
 /* A file that is being copied into place is left alone until it has not changed for this long. */
-#define STILL_MS 500
+#define SETTLE_MS 500
 
 enum change { CHANGE_NONE, CHANGE_MOVED, CHANGE_OVERWRITTEN, CHANGE_SIDE_FILES };
 
@@ -34,7 +34,7 @@ static struct side_path side_path(const struct store *store, const char *suffix)
 }
 
 /* Returns whether `path` is known to lead to another file than `known`, or to none. */
-static bool has_left(const char *path, const struct stat *known)
+static bool is_gone_or_replaced(const char *path, const struct stat *known)
 {
     struct stat status;
 
@@ -43,27 +43,27 @@ static bool has_left(const char *path, const struct stat *known)
     return !file_is_same(&status, known);
 }
 
-static bool log_has_left(const struct store *store)
+static bool log_is_gone_or_replaced(const struct store *store)
 {
     struct stat log;
 
-    return fstat(store->log.fd, &log) == 0 && has_left(side_path(store, "-wal").text, &log);
+    return fstat(store->log.fd, &log) == 0 && is_gone_or_replaced(side_path(store, "-wal").text, &log);
 }
 
-static bool index_has_left(struct store *store)
+static bool index_is_gone_or_replaced(struct store *store)
 {
     struct stat *index = &store->replacement.known.index;
     struct side_path path = side_path(store, "-shm");
 
     if (!index->st_ino && stat(path.text, index) != 0)
         return errno == ENOENT;
-    return has_left(path.text, index);
+    return is_gone_or_replaced(path.text, index);
 }
 
 static void note_replacement(struct store *store, const char *cause)
 {
     store->replacement.cause = cause;
-    store->replacement.newcomer = (struct stat){0};
+    store->replacement.new_file = (struct stat){0};
     if (store->is_daemon)
         log_warning("database %s: it was %s; collection goes on in the file at that path", store->name, cause);
 }
@@ -120,20 +120,22 @@ static bool is_overwritten(struct store *store)
 
 static enum change find_change(struct store *store)
 {
-    if (has_left(store->name, &store->replacement.known.main))
+    if (is_gone_or_replaced(store->name, &store->replacement.known.main))
         return CHANGE_MOVED;
     if (is_overwritten(store))
         return CHANGE_OVERWRITTEN;
-    return store->log.has_turn && (log_has_left(store) || index_has_left(store)) ? CHANGE_SIDE_FILES : CHANGE_NONE;
+    return store->log.has_turn && (log_is_gone_or_replaced(store) || index_is_gone_or_replaced(store))
+               ? CHANGE_SIDE_FILES
+               : CHANGE_NONE;
 }
 
 void replacement_delete_side_files(struct store *store)
 {
     if (store->log.fd < 0)
         return;
-    if (!log_has_left(store))
+    if (!log_is_gone_or_replaced(store))
         unlink(side_path(store, "-wal").text);
-    if (!index_has_left(store))
+    if (!index_is_gone_or_replaced(store))
         unlink(side_path(store, "-shm").text);
 }
 
@@ -188,7 +190,7 @@ bool replacement_check(struct store *store, struct error *err)
 bool replacement_allows_connecting(struct store *store, struct error *err)
 {
     struct replacement *replacement = &store->replacement;
-    const struct stat *before = &replacement->newcomer;
+    const struct stat *before = &replacement->new_file;
     struct stat now;
 
     if (!replacement->cause)
@@ -198,9 +200,9 @@ bool replacement_allows_connecting(struct store *store, struct error *err)
     if (stat(store->name, &now) != 0)
         return true;
     if (now.st_ino != before->st_ino || now.st_size != before->st_size)
-        replacement->still_since_ms = time_monotonic_ms();
-    replacement->newcomer = now;
-    return time_monotonic_ms() - replacement->still_since_ms >= STILL_MS ||
+        replacement->unchanged_since_ms = time_monotonic_ms();
+    replacement->new_file = now;
+    return time_monotonic_ms() - replacement->unchanged_since_ms >= SETTLE_MS ||
            error_set(err, ERROR_SYSTEM, "it was %s, and may still be changing", replacement->cause);
 }
 

@@ -24,9 +24,9 @@ struct replacement {
 
     /* This says what has happened to the previous file, until a gap in the new one records it. Otherwise it is NULL. */
     const char *cause;
-    /* The file at the path has looked like this since `still_since_ms`, by the monotonic clock. */
-    struct stat newcomer;
-    int64_t still_since_ms;
+    /* The file at the path has looked like this since `unchanged_since_ms`, by the monotonic clock. */
+    struct stat new_file;
+    int64_t unchanged_since_ms;
 };
 
 /* Call this as soon as the connection has opened the main file. Returns false if that is not the file of the previous

@@ -245,7 +245,7 @@ static const char *describe_outcome(struct salvage *salvage)
 
 /* The outcome's gap ends now, because those of the lost segments go when older hours are deleted. It reaches back over
  * the time in which losses may no longer have a gap of their own. */
-static int64_t find_start_of_doubt_ms(const struct salvage *salvage, struct database *db)
+static int64_t outcome_gap_start_ms(const struct salvage *salvage, struct database *db)
 {
     if (salvage->is_list_lost)
         return 0;
@@ -262,7 +262,7 @@ static bool record_outcome(struct store *store, void *context, struct error *err
     db_run(task_db(store), "DELETE FROM _unsent WHERE segment_id NOT IN (SELECT id FROM _segment)", NULL);
     if (salvage->has_lost_chunks)
         store_note_lost_chunks(store);
-    store_add_gap(store, &(struct gap){.start_ms = find_start_of_doubt_ms(salvage, task_db(store)),
+    store_add_gap(store, &(struct gap){.start_ms = outcome_gap_start_ms(salvage, task_db(store)),
                                        .end_ms = time_now_ms(),
                                        .service = GAP_ALL_SERVICES,
                                        .instance = "",

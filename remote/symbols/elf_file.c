@@ -244,7 +244,7 @@ static bool ends_call(const struct elf_file *binary, uint64_t offset)
 }
 
 /* Gives a reading of a stack's address one point if it lies in code, and another if a call ends there. */
-static int rate_reading(const struct elf_file *binary, uint64_t number, bool is_offset)
+static int score_interpretation(const struct elf_file *binary, uint64_t number, bool is_offset)
 {
     const struct code_segment *segment = find_segment(binary, number, is_offset);
 
@@ -257,11 +257,12 @@ static int rate_reading(const struct elf_file *binary, uint64_t number, bool is_
 static bool has_file_offsets(const struct elf_file *binary, const struct module *module, const uint64_t *numbers,
                              size_t count)
 {
-    int lead = 0;
+    int offset_advantage = 0;
 
     for (size_t i = 0; !module->limit && binary->is_open && i < MIN(count, MAX_VOTES); i++)
-        lead += rate_reading(binary, numbers[i], true) - rate_reading(binary, numbers[i], false);
-    return lead > 0;
+        offset_advantage +=
+            score_interpretation(binary, numbers[i], true) - score_interpretation(binary, numbers[i], false);
+    return offset_advantage > 0;
 }
 
 size_t module_files_place(const struct module_files *files, const struct module *module, const uint64_t *offsets,

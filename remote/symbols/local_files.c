@@ -123,7 +123,7 @@ static bool may_be_program(const char *path)
 
 /* A file that the user named on the command line for these very profiles is accepted on weaker evidence: the right name
  * with another layout, or a program of the right layout under another name. */
-static bool is_vouched_for(const struct search *search, const struct elf_file *file, const char *path, bool by_name)
+static bool is_plausible_match(const struct search *search, const struct elf_file *file, const char *path, bool by_name)
 {
     const struct module *module = search->module;
 
@@ -152,7 +152,7 @@ static void try_named_file(struct search *search, const char *path, bool allows_
     if (by_name == allows_other_name || !elf_file_open(&file, path, &ignored))
         return;
     bool can_be_identified = by_name || *search->build_id.text;
-    if ((can_be_identified && is_of_module(search, &file)) || is_vouched_for(search, &file, path, by_name))
+    if ((can_be_identified && is_of_module(search, &file)) || is_plausible_match(search, &file, path, by_name))
         keep_file(search, &file, path);
     elf_file_close(&file);
 }

@@ -14,7 +14,7 @@
 #define OVERVIEW_WHOLE_NODES 131072
 
 /* The samples of a builder, on their way to becoming sums. All zeros but `builder` is a valid start. */
-struct summer {
+struct summation {
     const struct block_builder *builder;
     struct arena arena;
     struct classes classes;
@@ -24,76 +24,76 @@ struct summer {
 };
 
 /* Takes the class away from all the windows that have this one. */
-static void drop_class(struct summer *summer, uint8_t number)
+static void drop_class(struct summation *summation, uint8_t number)
 {
-    for (size_t i = 0; number && i < summer->builder->profile.windows.count; i++)
-        if (summer->classes.of_window[i] == number)
-            summer->classes.of_window[i] = 0;
+    for (size_t i = 0; number && i < summation->builder->profile.windows.count; i++)
+        if (summation->classes.of_window[i] == number)
+            summation->classes.of_window[i] = 0;
 }
 
 /* A gauge's samples last until the next window that is not stored as changes. */
-static void weigh_windows(struct summer *summer)
+static void weigh_windows(struct summation *summation)
 {
-    const struct profile *profile = &summer->builder->profile;
-    uint8_t *classes = summer->classes.of_window;
-    uint32_t *next_changes = arena_array(&summer->arena, profile->series.count, sizeof *next_changes);
+    const struct profile *profile = &summation->builder->profile;
+    uint8_t *classes = summation->classes.of_window;
+    uint32_t *next_changes = arena_array(&summation->arena, profile->series.count, sizeof *next_changes);
 
     for (size_t i = profile->windows.count; next_changes && i-- > 0;) {
         const struct window *window = &profile->windows.items[i];
         uint32_t next = next_changes[window->series];
         bool is_gauge = profile_window_series(profile, i)->kind == KIND_GAUGE;
-        summer->weights[i] = is_gauge ? time_range_length_ms(window_span(window)) : 1;
+        summation->weights[i] = is_gauge ? time_range_length_ms(window_span(window)) : 1;
         if (next)
-            summer->weights[i] = add_saturating(summer->weights[i], summer->weights[next]);
+            summation->weights[i] = add_saturating(summation->weights[i], summation->weights[next]);
         if (next && classes[next] != classes[i]) {
-            drop_class(summer, classes[next]);
-            drop_class(summer, classes[i]);
+            drop_class(summation, classes[next]);
+            drop_class(summation, classes[i]);
         }
-        next_changes[window->series] = summer->builder->windows.items[i].has_changes ? (uint32_t)i : 0;
+        next_changes[window->series] = summation->builder->windows.items[i].has_changes ? (uint32_t)i : 0;
     }
 }
 
 /* `keys` has a key for each frame. Returns false if the arena fails. */
-static bool summer_start(struct summer *summer, const uint32_t *keys)
+static bool summation_start(struct summation *summation, const uint32_t *keys)
 {
-    const struct profile *profile = &summer->builder->profile;
+    const struct profile *profile = &summation->builder->profile;
 
-    summer->weights = arena_array(&summer->arena, profile->windows.count, sizeof *summer->weights);
-    if (!keys || !summer->classes.of_window || !summer->weights ||
-        !chain_tree_of_profile(&summer->tree, profile, &summer->arena))
+    summation->weights = arena_array(&summation->arena, profile->windows.count, sizeof *summation->weights);
+    if (!keys || !summation->classes.of_window || !summation->weights ||
+        !chain_tree_of_profile(&summation->tree, profile, &summation->arena))
         return false;
-    weigh_windows(summer);
+    weigh_windows(summation);
     for (size_t frame = 1; frame < profile->tree.frames.count; frame++)
         if (!keys[frame]) /* A report treats a frame with no name as hidden, which no sum can stand for. */
-            memset(summer->classes.of_window, 0, profile->windows.count);
-    summer->amounts = arena_array(&summer->arena, summer->tree.chains.count, sizeof *summer->amounts);
-    return summer->amounts && chain_tree_translate(&summer->tree, keys, NULL);
+            memset(summation->classes.of_window, 0, profile->windows.count);
+    summation->amounts = arena_array(&summation->arena, summation->tree.chains.count, sizeof *summation->amounts);
+    return summation->amounts && chain_tree_translate(&summation->tree, keys, NULL);
 }
 
 /* Fills in `amounts`. Returns false, and drops the class, if its sums could not stand in for its samples: a report
  * treats negative values stack by stack, and a sum must fit in 63 bits. */
-static bool sum_class(struct summer *summer, uint8_t number)
+static bool sum_class(struct summation *summation, uint8_t number)
 {
-    const struct profile *profile = &summer->builder->profile;
+    const struct profile *profile = &summation->builder->profile;
     struct wide_amount total = {0};
     bool is_usable = true;
 
-    memset(summer->amounts, 0, summer->tree.chains.count * sizeof *summer->amounts);
+    memset(summation->amounts, 0, summation->tree.chains.count * sizeof *summation->amounts);
     for (size_t i = 0; i < profile->samples.count && is_usable; i++) {
         const struct sample *sample = &profile->samples.items[i];
-        if (summer->classes.of_window[sample->window] != number)
+        if (summation->classes.of_window[sample->window] != number)
             continue;
-        struct wide_amount amount = sample_weighted(sample, summer->weights[sample->window]);
-        wide_amount_add(&summer->amounts[chain_of_node(&summer->tree, sample->node)], amount);
+        struct wide_amount amount = sample_weighted(sample, summation->weights[sample->window]);
+        wide_amount_add(&summation->amounts[chain_of_node(&summation->tree, sample->node)], amount);
         wide_amount_add(&total, amount);
         is_usable =
-            (summer->builder->windows.items[sample->window].has_changes || (amount.value | amount.count) >= 0) &&
+            (summation->builder->windows.items[sample->window].has_changes || (amount.value | amount.count) >= 0) &&
             MAX(total.value, total.count) <= INT64_MAX && MIN(total.value, total.count) >= INT64_MIN;
     }
-    for (size_t chain = 0; chain < summer->tree.chains.count; chain++)
-        is_usable &= (summer->amounts[chain].value | summer->amounts[chain].count) >= 0;
+    for (size_t chain = 0; chain < summation->tree.chains.count; chain++)
+        is_usable &= (summation->amounts[chain].value | summation->amounts[chain].count) >= 0;
     if (!is_usable)
-        drop_class(summer, number);
+        drop_class(summation, number);
     return is_usable;
 }
 
@@ -106,16 +106,16 @@ static struct classes choose_digest_classes(const struct profile *profile, struc
     return many.count < MAX_CLASSES && (many.count - few.count) * names <= space ? many : few;
 }
 
-static void put_digest_class(struct summer *summer, struct function_counter *counter, uint8_t number,
+static void put_digest_class(struct summation *summation, struct function_counter *counter, uint8_t number,
                              struct function_sums *sums)
 {
     struct wide_function_sums taken;
 
-    if (!sum_class(summer, number))
+    if (!sum_class(summation, number))
         return;
-    for (uint32_t chain = 1; chain < summer->tree.chains.count; chain++)
-        if (summer->amounts[chain].value | summer->amounts[chain].count)
-            function_counter_add(counter, chain, summer->amounts[chain]);
+    for (uint32_t chain = 1; chain < summation->tree.chains.count; chain++)
+        if (summation->amounts[chain].value | summation->amounts[chain].count)
+            function_counter_add(counter, chain, summation->amounts[chain]);
     for (uint32_t name; function_counter_take(counter, &name, &taken);)
         sums[name] = (struct function_sums){wide_amount_divide(taken.self, 1), wide_amount_divide(taken.cumulative, 1)};
 }
@@ -125,43 +125,43 @@ void digest_encode(const struct block_builder *builder, const uint32_t *string_i
 {
     const struct profile *profile = &builder->profile;
     size_t name_count = profile->tree.strings.strings.count;
-    struct summer summer = {builder};
+    struct summation summation = {builder};
     struct function_counter counter;
-    uint32_t *names = arena_array(&summer.arena, profile->tree.frames.count, sizeof *names);
-    struct function_sums *sums = arena_array(&summer.arena, name_count, sizeof *sums);
+    uint32_t *names = arena_array(&summation.arena, profile->tree.frames.count, sizeof *names);
+    struct function_sums *sums = arena_array(&summation.arena, name_count, sizeof *sums);
 
     for (size_t frame = 0; names && frame < profile->tree.frames.count; frame++)
         names[frame] = profile->tree.frames.items[frame].name;
-    summer.classes = choose_digest_classes(profile, &summer.arena);
-    if (sums && summer_start(&summer, names) && function_counter_init(&counter, &summer.tree, name_count)) {
-        byte_array_append(arena, column, summer.classes.of_window, profile->windows.count);
-        for (size_t number = 1; number <= summer.classes.count; number++) {
+    summation.classes = choose_digest_classes(profile, &summation.arena);
+    if (sums && summation_start(&summation, names) && function_counter_init(&counter, &summation.tree, name_count)) {
+        byte_array_append(arena, column, summation.classes.of_window, profile->windows.count);
+        for (size_t number = 1; number <= summation.classes.count; number++) {
             memset(sums, 0, name_count * sizeof *sums);
-            put_digest_class(&summer, &counter, (uint8_t)number, sums);
+            put_digest_class(&summation, &counter, (uint8_t)number, sums);
             function_totals_put(sums, string_ids, name_count, arena, column);
         }
         if (column->count >= profile->windows.count && column->items) /* Some classes may have been dropped since. */
-            memcpy(column->items, summer.classes.of_window, profile->windows.count);
+            memcpy(column->items, summation.classes.of_window, profile->windows.count);
     }
-    if (summer.arena.failure)
-        arena->failure = summer.arena.failure;
-    arena_release(&summer.arena);
+    if (summation.arena.failure)
+        arena->failure = summation.arena.failure;
+    arena_release(&summation.arena);
 }
 
 /* Appends the samples of the current class to the overview, as its window `window`. */
-static void add_overview_class(struct summer *summer, double *weights, struct profile *overview, uint32_t window)
+static void add_overview_class(struct summation *summation, double *weights, struct profile *overview, uint32_t window)
 {
-    struct graft graft = {&summer->tree, &overview->tree, weights,
+    struct graft graft = {&summation->tree, &overview->tree, weights,
                           .parts =
-                              summer->builder->profile.tree.nodes.count > OVERVIEW_WHOLE_NODES ? PRUNING_PARTS : 0};
-    size_t count = summer->tree.chains.count;
+                              summation->builder->profile.tree.nodes.count > OVERVIEW_WHOLE_NODES ? PRUNING_PARTS : 0};
+    size_t count = summation->tree.chains.count;
 
     for (size_t chain = 0; chain < count; chain++)
-        weights[chain] = stack_weight(summer->amounts[chain].value, summer->amounts[chain].count);
+        weights[chain] = stack_weight(summation->amounts[chain].value, summation->amounts[chain].count);
 
     const uint32_t *nodes = graft_run(&graft);
     for (size_t chain = 1; nodes && chain < count; chain++) {
-        struct amount amount = wide_amount_divide(summer->amounts[chain], 1);
+        struct amount amount = wide_amount_divide(summation->amounts[chain], 1);
         if (weights[chain] > 0)
             array_add(overview->arena, &overview->samples,
                       (struct sample){window, .node = nodes[chain], .count = amount.count, .value = amount.value});
@@ -173,25 +173,25 @@ void overview_make(const struct block_builder *builder, struct block_builder *ov
 {
     const struct call_tree *tree = &builder->profile.tree;
     struct profile *result = &overview->profile;
-    struct summer summer = {builder};
+    struct summation summation = {builder};
     struct error ignored; /* The sums are known to fit, so only memory can run out. */
     struct series series = profile_series(result, "", "", KIND_DELTA);
-    uint32_t *frames = arena_array(&summer.arena, tree->frames.count, sizeof *frames);
+    uint32_t *frames = arena_array(&summation.arena, tree->frames.count, sizeof *frames);
 
     for (size_t frame = 1; frames && frame < tree->frames.count; frame++)
         frames[frame] = call_tree_named_frame(&result->tree, call_tree_string(tree, tree->frames.items[frame].name));
-    summer.classes = classes_make(&builder->profile, false, &summer.arena);
-    if (summer_start(&summer, frames)) {
-        double *weights = arena_array(&summer.arena, summer.tree.chains.count, sizeof *weights);
-        for (size_t number = 1; weights && number <= summer.classes.count; number++) {
+    summation.classes = classes_make(&builder->profile, false, &summation.arena);
+    if (summation_start(&summation, frames)) {
+        double *weights = arena_array(&summation.arena, summation.tree.chains.count, sizeof *weights);
+        for (size_t number = 1; weights && number <= summation.classes.count; number++) {
             uint32_t window = profile_add_window(result, &(struct window){profile_intern_series(result, &series)});
             array_add(&overview->arena, &overview->windows, (struct built_window){0});
-            if (sum_class(&summer, (uint8_t)number))
-                add_overview_class(&summer, weights, result, window);
+            if (sum_class(&summation, (uint8_t)number))
+                add_overview_class(&summation, weights, result, window);
         }
-        byte_array_append(arena, column, summer.classes.of_window, builder->profile.windows.count);
+        byte_array_append(arena, column, summation.classes.of_window, builder->profile.windows.count);
     }
-    if (summer.arena.failure || !profile_normalize(result, &ignored))
+    if (summation.arena.failure || !profile_normalize(result, &ignored))
         arena->failure = ARENA_OUT_OF_MEMORY;
-    arena_release(&summer.arena);
+    arena_release(&summation.arena);
 }

@@ -198,14 +198,14 @@ static void decide_stacks(struct thinner *thinner, const struct call_tree *tree)
 
 struct value_weight {
     struct value_key {
-        uint32_t key, value; /* These are ids in the judge's `texts`. */
+        uint32_t key, value; /* These are ids in the filter's `texts`. */
         uint64_t class;
     } key;
     double weight;
 };
 
-/* Judges each value of each attribute by the weight of all the sets that have it. */
-struct judge {
+/* Finds the rare values of attributes. A value's weight is that of all the sets that have it. */
+struct value_filter {
     struct thinner *thinner;
     struct string_table texts;
     TABLE(struct value_weight) values;
@@ -213,51 +213,51 @@ struct judge {
 };
 
 /* Returns NULL for a request's id, and if the arena fails. */
-static struct value_weight *find_value(struct judge *judge, const char *key, const char *value)
+static struct value_weight *find_value(struct value_filter *filter, const char *key, const char *value)
 {
     if (attribute_is_id(key))
         return NULL;
 
-    struct value_key wanted = {string_table_add(&judge->texts, key), string_table_add(&judge->texts, value),
-                               judge->set->key.class};
-    uint32_t id = table_intern(judge->texts.arena, &judge->values, &wanted);
-    return id == NO_ID ? NULL : &judge->values.items[id];
+    struct value_key wanted = {string_table_add(&filter->texts, key), string_table_add(&filter->texts, value),
+                               filter->set->key.class};
+    uint32_t id = table_intern(filter->texts.arena, &filter->values, &wanted);
+    return id == NO_ID ? NULL : &filter->values.items[id];
 }
 
 static const char *weigh_value(void *context, const char *key, const char *value)
 {
-    struct judge *judge = context;
-    struct value_weight *found = find_value(judge, key, value);
+    struct value_filter *filter = context;
+    struct value_weight *found = find_value(filter, key, value);
 
     if (found)
-        found->weight += judge->set->weight;
+        found->weight += filter->set->weight;
     return NULL;
 }
 
 static const char *keep_if_common(void *context, const char *key, const char *value)
 {
-    struct judge *judge = context;
-    const struct value_weight *found = find_value(judge, key, value);
+    struct value_filter *filter = context;
+    const struct value_weight *found = find_value(filter, key, value);
 
     if (!found)
         return NULL;
-    return found->weight * ATTRIBUTE_PARTS < judge->thinner->classes.items[found->key.class].weight ? LABEL_OTHER
-                                                                                                    : value;
+    return found->weight * ATTRIBUTE_PARTS < filter->thinner->classes.items[found->key.class].weight ? LABEL_OTHER
+                                                                                                     : value;
 }
 
 static void decide_sets(struct thinner *thinner, const struct call_tree *tree)
 {
     attribute_map *const rounds[] = {weigh_value, keep_if_common};
-    struct judge judge = {thinner};
+    struct value_filter filter = {thinner};
 
-    if (!string_table_init(&judge.texts, &thinner->scratch))
+    if (!string_table_init(&filter.texts, &thinner->scratch))
         return;
     for (size_t round = 0; round < COUNT_OF(rounds); round++) {
         for (size_t i = 0; i < thinner->sets.count; i++) {
             struct item *set = &thinner->sets.items[i];
-            judge.set = set;
+            filter.set = set;
             set->new_id = attributes_rewrite(&thinner->result.tree.strings, call_tree_string(tree, set->key.id),
-                                             rounds[round], &judge);
+                                             rounds[round], &filter);
         }
     }
 }
