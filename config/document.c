@@ -18,7 +18,7 @@
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define MAX_NESTING 16
-/* The most keys that can stand side by side, groups included. */
+/* The most keys that one mapping can have, counting the members of its groups. */
 #define MAX_KEYS 64
 
 struct document {
@@ -75,7 +75,7 @@ static size_t line_at(struct bytes text, size_t offset)
     return number;
 }
 
-/* For a fault of the encoding, libyaml gives an offset and no line. */
+/* For an encoding error, libyaml gives a byte offset and no line. */
 static bool load(yaml_parser_t *parser, struct bytes text, struct document *document, struct error *err)
 {
     if (yaml_parser_load(parser, &document->yaml))
@@ -94,7 +94,7 @@ static bool is_c_style_comment(struct bytes line)
     return scan_literal(&line, "//") || scan_literal(&line, "/*");
 }
 
-/* Returns what is wrong with a line, if it has one of the faults that come from editors and from copying. */
+/* Returns what is wrong with a line if it has a mistake that editors or pasting often cause, and otherwise NULL. */
 static const char *describe_common_mistake(struct bytes line)
 {
     struct bytes trimmed = scan_trimmed(line), indent = {line.data, (size_t)(trimmed.data - line.data)};
@@ -113,8 +113,9 @@ static const char *describe_common_mistake(struct bytes line)
     return NULL;
 }
 
-/* Such a fault is hard to see, and its error names only a consequence, often on the line before or after it. YAML reads
- * another language's comment as the start of a value, so that error can come many lines later. */
+/* Adds a hint to `err` if a nearby line has such a mistake. These are hard to see, and the error names only a
+ * consequence, often on the line before or after. YAML reads a C-style comment as the start of a value, so in that case
+ * the error can come many lines later. */
 static void append_mistake_hint(struct bytes text, size_t error_line, struct error *err)
 {
     scan_byte_order_mark(&text);

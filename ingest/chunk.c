@@ -44,7 +44,7 @@ struct chunk_update {
     const struct chunk_copy *chunk;
     struct origin origin;
     struct arena arena;
-    bool must_use_parts; /* To decode all new bytes at once has taken too much memory. */
+    bool must_use_parts; /* The new bytes take too much memory to decode at once. */
 
     /* Step 1 sets these. */
     struct chunk_watermark stored;
@@ -161,7 +161,8 @@ static bool compare_with_stored(struct chunk_update *update, enum comparison *co
     bool finished = header->state == JFR_FINISHED;
     uint64_t hash = stored->hash;
 
-    /* An open reader is of use only if it stands exactly at the watermark. It then vouches for the hash too. */
+    /* An open reader is of use only if it stands exactly at the watermark. It then has the stored hash, so the bytes
+     * need not be hashed again. */
     if (decoder->reader &&
         (!jfr_chunk_can_continue(decoder->reader, header) || jfr_chunk_consumed(decoder->reader) != stored->bytes ||
          jfr_chunk_hash(decoder->reader) != stored->hash))
@@ -225,9 +226,12 @@ static void add_loss_gaps(struct chunk_update *update, const struct jfr_result *
                              .detail = arena_printf(&update->arena, "%s: %" PRId64, losses[i].what, losses[i].count)});
 }
 
-/* The best source is the chunk's own watermark. Next comes that of the chunk that ended where this one starts, which
- * may have been in another file. Then comes the chunk before it in this file, and last that of the same JDK before a
- * hole. */
+/* Returns the carry to decode this chunk with. It comes from the first of these that exists:
+ *
+ *   1. The chunk's own watermark.
+ *   2. The chunk that ended where this one starts, which may have been in another file.
+ *   3. The chunk before it in this file, if a profiler wrote that.
+ *   4. The nearest earlier chunk of the same JVM, if the JDK wrote that. */
 static const char *choose_carry(const struct chunk_update *update)
 {
     if (update->stored.bytes)
@@ -305,7 +309,7 @@ static bool decode_new_bytes(struct chunk_update *update, struct jfr_result *res
         .from_jdk = jfr_chunk_is_from_jdk(decoder->reader),
         .carry = jfr_chunk_carry(decoder->reader, &update->arena),
         .source = update->feed->health.source,
-        /* A push has no file. That its name is no path is also how `status` tells it from an import. */
+        /* A push has no file, so its name is kept as it is. `status` relies on that to tell it from an import. */
         .path = update->feed->kind == FEED_PUSH ? update->chunk->path
                                                 : path_to_remember(update->chunk->path, &update->arena),
         .offset = header->offset,
@@ -321,7 +325,8 @@ static bool decode_new_bytes(struct chunk_update *update, struct jfr_result *res
 
 /* Step 4: the commit */
 
-/* Events are not in the order of their times, so the parts that are still to come may have some from any time. */
+/* The gap spans the whole chunk. Events are not in the order of their times, so the parts that are still to come may
+ * have some from any time. */
 static void mark_as_incomplete(struct store *store, struct chunk_update *update, const struct label *subject)
 {
     const struct chunk_copy *chunk = update->chunk;
@@ -375,7 +380,7 @@ static void log_outcome(const struct chunk_update *update, const struct jfr_resu
     for (size_t i = 0; i < update->gaps.count; i++) {
         const struct gap *gap = &update->gaps.items[i];
         /* Healthy JVMs leave a few references undefined at most rotations, and lose a CPU-time sample every few
-         * seconds. A daemon would say so for ever. */
+         * seconds. A daemon that logged those would fill its log. */
         bool is_routine = strcmp(gap->reason, GAP_UNDEFINED_REFERENCE) == 0 ||
                           (strcmp(gap->reason, GAP_PRODUCER_LOSS) == 0 && gap->event);
         if (update->feed->kind == FEED_IMPORT || !is_routine)

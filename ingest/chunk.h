@@ -20,7 +20,7 @@ struct decoder_state {
     /* This is the carry of the previous chunk in the file: the settings that async-profiler writes only in its first
      * chunk. It is NULL if the JDK wrote that chunk. decoders/jfr/chunk.h says more. */
     char *carry;
-    int64_t jdk_sampled_until_ns;    /* It is for the member of struct jfr_read that has this name. */
+    int64_t jdk_sampled_until_ns;    /* This is passed on in struct jfr_read, which explains it. */
     int64_t refused_end_ns;          /* The last malformed chunk ended then. Its time has a gap already. */
     struct chunk_prefetch *prefetch; /* This is borrowed, and may be NULL. */
 };

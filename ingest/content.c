@@ -70,7 +70,7 @@ static bool decompress_layer(struct content *content, enum compression compressi
     return true;
 }
 
-/* The offset in the message is one in the decompressed bytes. */
+/* This tells the user that an offset in the message counts decompressed bytes. Returns false. */
 static bool prefix_error_with_compression(const struct content *content, struct error *err)
 {
     if (content->compression)

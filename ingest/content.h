@@ -28,7 +28,7 @@ bool content_open(struct content *content, const struct byte_source *raw, size_t
 /* Does the same for bytes that are not a profile, and leaves their format unknown. */
 bool content_unpack(struct content *content, const struct byte_source *raw, size_t limit_bytes, struct error *err);
 void content_close(struct content *content);
-/* Gives the parts of a content whose format has several to `sink`. */
+/* Passes each part to `sink`. The content must be of a format that holds many profiles, as OTLP does. */
 bool content_split(const struct content *content, const struct decode_options *options, const struct origin *origin,
                    struct part_sink *sink, struct error *err);
 /* Decodes one of those parts into `arena`, and leaves out gauges that cannot be right. */

@@ -15,7 +15,8 @@
 /* A segment waits a tenth of the time that it has been unsymbolized, so a month of old segments costs little. */
 #define WAIT_DIVISOR 10
 #define LONGEST_WAIT_MS HOUR_MS
-/* After a step the job rests this many times as long as it has written, so that collection has the writer most. */
+/* After a step the job rests this many times as long as it has written, so that the writer is mostly free for
+ * collection. */
 #define REST_FACTOR 4
 
 /* One try at one segment. */

@@ -99,7 +99,7 @@ const char *baseline_reset_cause(const struct baseline *previous, const struct b
     if (!previous->exists)
         return NULL;
     /* Go reads names and build ids from the disk for each profile, so they change when a file is replaced under the
-     * running process. They count only where no random address can tell. */
+     * running process. So they are compared only if a randomized address does not show that the process is the same. */
     bool is_same_process = previous->random_address && previous->random_address == current->random_address;
     /* Only a mapping that has gone shows a restart. A new one means that a library was loaded. */
     for (size_t i = 0; !is_same_process && i < previous->mapping_hashes.count; i++)

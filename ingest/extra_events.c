@@ -1,4 +1,4 @@
-/* ingest/extra_events.c: keeps, for each name that a feed asks for, the best that any chunk has shown of it.
+/* ingest/extra_events.c: for each name that a feed asks for, this keeps the best finding of any chunk.
  *
  * A JVM declares its own types at once, but an application's type only when its class is loaded. So a running JVM gets
  * some time before a missing type is reported, and a type that turns up after the warning is announced. */
@@ -14,7 +14,7 @@
 /* A chunk that is still open has to last this long before a custom type counts as missing from it. */
 #define REGISTRATION_WAIT_NS (MINUTE_MS * NS_PER_MS)
 
-/* A later value is better news, and replaces an earlier one. */
+/* These are ordered from worst to best, and a better finding replaces a worse one. */
 enum finding {
     FOUND_NOTHING_YET,
     FOUND_NO_TYPE,

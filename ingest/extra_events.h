@@ -8,6 +8,6 @@
 /* Notes what a chunk shows of the feed's extra events. `profile` is what the last read of `chunk` gave. */
 void extra_events_note_chunk(struct feed *feed, const struct jfr_chunk *chunk, const struct jfr_header *header,
                              const struct profile *profile);
-/* Logs what has been noted and not said yet. Call it once all recordings at hand have been read, because any of them
- * may be the one that has the type. */
+/* Logs what has been noted since the previous call. Call it once all recordings at hand have been read, because any of
+ * them may be the one that has the type. */
 void extra_events_warn(struct feed *feed);

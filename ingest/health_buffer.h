@@ -15,8 +15,8 @@ struct health_buffer_entry {
 
 struct health_buffer {
     const struct origin *origin;
-    const char
-        *source; /* This is the target's URL or path. With NULL there is no target, and gaps are logged at once. */
+    /* This is the target's URL or path. With NULL there is no target, and gaps are logged at once. */
+    const char *source;
     struct arena arena; /* It owns the entries and their texts. */
     ARRAY(struct health_buffer_entry) entries;
 
@@ -26,8 +26,8 @@ struct health_buffer {
     bool status_is_unwritten; /* One of those three has changed since the last commit. */
     bool storage_is_failing;  /* The last commit failed, and its input was not the cause. */
 
-    /* It is set by a change of state, and by the first gap of each reason since the last success. All else
-     * only repeats what is known. Whoever decides when to commit clears it. */
+    /* The buffer has something that is worth committing soon: a change of state, or the first gap of a reason since the
+     * last success. The code that schedules the commits clears this. */
     bool has_news;
     uint64_t known_reasons; /* Bit i stands for gap_reasons[i]. */
 };

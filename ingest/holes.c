@@ -119,7 +119,7 @@ static bool chunk_fills_gap(const struct neighbourhood *around, const struct gap
         return true;
     if (has_known_sides && (around->arrival->watermark->from_jdk || !around->arrival->is_new))
         return false;
-    /* For a profiler's chunk in another file, or an old gap, only the times and the instance are left to go by. */
+    /* For a profiler's chunk in another file, or a gap with no subject, only the times and the instance can decide. */
     return is_near(own->start_ms, gap->start_ms) || is_near(own->end_ms, gap->end_ms) ||
            strcmp(gap->instance, around->arrival->origin->instance) == 0;
 }

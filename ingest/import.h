@@ -19,5 +19,5 @@ struct import {
  */
 bool import_file(struct import *import, const char *path, struct error *err);
 void import_release(struct import *import);
-/* Sorts snapshots by their times. Files that cannot be read come first, in the order in which they were. */
+/* Sorts snapshots by their times. Files that cannot be read come first, in their original order. */
 void import_sort_by_time(struct string_list paths);

@@ -89,8 +89,7 @@ static bool discard(struct consumer *consumer, const struct profile *part, struc
     return true;
 }
 
-/* Chunks are committed one by one. So to refuse a recording whole, as --strict does, takes a trial that stores nothing.
- */
+/* --strict refuses a recording as a whole, but chunks are committed one by one. So a dry run comes first. */
 static bool try_recording(const struct feed *feed, const struct recording_view *view, struct error *err)
 {
     struct pipeline trial = {.consumer = &(struct consumer){discard}, .job_bytes = feed->pipeline->job_bytes};
@@ -129,7 +128,7 @@ static bool ingest_recording(struct feed *feed, struct input *input, const struc
     return read_whole_recording(feed, &view, input->is_cut_short, err);
 }
 
-/* The message gets the name of a file. The callers with replies and pushes have their own words for those. */
+/* Only a file's name is added to the message. For a reply or a push, the caller adds its own context. */
 void ingest_refuse(struct feed *feed, struct input *input)
 {
     bool is_file = feed->kind == FEED_IMPORT || (feed->kind == FEED_TAIL && !input->must_be_recording);

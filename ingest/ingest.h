@@ -67,7 +67,7 @@ struct input {
     bool ok;
     bool is_compressed, is_cut_short; /* The second means that the compressed data ends early. */
     bool states_time;                 /* It is a recording, or a snapshot that has a plausible time of its own. */
-    size_t accepted_parts;            /* So many of its parts were stored, or had been before. */
+    size_t accepted_parts;            /* This many of its parts were stored, now or earlier. */
     const char *warning; /* This constant says what was left out of a part that was accepted, or is NULL. */
     struct decoded_snapshot *decoded; /* It is private, and NULL again once the input is done. */
 };
@@ -84,5 +84,5 @@ enum ingest_status {
  * says so in `ok`. A snapshot is committed whole or not at all. A recording is committed chunk by chunk, and OTLP
  * a group of parts at a time. */
 enum ingest_status ingest(struct feed *feed, struct input *inputs, size_t count);
-/* For an input whose bytes could not be had, with the reason in its `err`: fails it as ingest() fails any other. */
+/* Fails an input whose bytes could not be read, in the way that ingest() fails any other. Its `err` has the reason. */
 void ingest_refuse(struct feed *feed, struct input *input);

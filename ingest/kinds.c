@@ -54,7 +54,7 @@ static bool has_negative_gauge(const struct profile *profile)
 }
 
 /* Whether the gauges hold a difference of two states. A negative value proves that they do. A stack that holds more
- * memory than it allocated during the profile proves that they do not, and so does the word of a sender. */
+ * memory than it allocated during the profile proves that they do not, and so does a sender's claim. */
 static bool gauges_are_differenced(const struct snapshot *snapshot, const struct claims *claims)
 {
     const struct profile *profile = &snapshot->profile;

@@ -8,7 +8,7 @@
 #include "ingest/snapshots.h"
 
 #define GROUP_MAX_PARTS 128
-/* A group is also full when it takes this part of the memory for one job. */
+/* A group is also full when it takes the memory limit of one job divided by this. */
 #define GROUP_SHARE_OF_JOB 8
 
 /* One part. Its input is a copy of the whole, whose callbacks it passes on. */
@@ -24,7 +24,7 @@ struct group {
     struct feed *feed;
     struct input *input;
     int64_t shift_ms;
-    size_t profile_count; /* The input has announced so many. */
+    size_t profile_count; /* The input has announced this many profiles so far. */
     struct member *members;
     size_t count, bytes;
     struct error refusal; /* This is why the first part was refused, if any was. */

@@ -1,4 +1,4 @@
-/* ingest/parts.h: stores an input that has many snapshots, which is to say OTLP. This header is private to ingest/. */
+/* ingest/parts.h: stores an input that has many snapshots, as OTLP does. This header is private to ingest/. */
 #pragma once
 
 #include "ingest/content.h"

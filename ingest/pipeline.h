@@ -12,7 +12,7 @@
 
 /* The memory that one decoding may use in a command, where no memory_limit applies. */
 #define INTERACTIVE_JOB_BYTES (1024 * MIB)
-/* The usual time between two scrapes. A gauge that comes alone is taken to stand for so long. */
+/* The usual time between two scrapes. A gauge that comes alone is taken to stand for this long. */
 #define DEFAULT_INTERVAL_MS (15 * SECOND_MS)
 /* Under overload scrapes are late. Gaps that are at most an interval and this much apart are still one incident. */
 #define OVERLOAD_SLACK_MS MINUTE_MS
@@ -51,7 +51,7 @@ struct feed {
     struct command_symbolizer *command_symbolizer; /* An import may have this. */
     struct feed *next_to_flush;                    /* This is for feed_flush_all(). */
 
-    /* These are ingest()'s own. */
+    /* These are private to ingest(). */
     struct named_baseline *baselines;
     bool is_waiting_for_symbols;
     uint64_t last_gauge_hash; /* These are the event and the time of the last file that had a gauge. */

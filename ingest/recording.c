@@ -146,7 +146,8 @@ static void refuse(struct recording *recording, struct feed *feed, const char *p
     recording->has_refused = true;
 }
 
-/* A chunk from a host with a wrong clock is moved so that it ends when the file was modified, or failing that, now. */
+/* A chunk from a host with a wrong clock is moved so that it ends when the file was modified, or now if that time is
+ * implausible too. */
 static int64_t shift_for(const struct recording_view *view, const struct jfr_header *header)
 {
     int64_t now_ms = time_now_ms();

@@ -67,7 +67,7 @@ static void place_import(struct decoded_snapshot *decoded)
         log_warning("%s: %s", input->name, decoded->snapshot.warning);
 }
 
-/* A scrape goes by our clock. The target's may be wrong, and would then set it apart from the other targets. */
+/* A scrape is dated by our clock. The target's may be wrong, and would then set it apart from the other targets. */
 static void place_scrape(struct decoded_snapshot *decoded)
 {
     const struct input *input = decoded->input;
@@ -79,7 +79,7 @@ static void place_scrape(struct decoded_snapshot *decoded)
     snapshot_place(snapshot, input->received_ms, input->received_ms - input->interval_ms);
 }
 
-/* The times in the request come before the profile's own, as SDKs disagree on whether that is its start or its end. */
+/* The times in the request override the profile's own, as SDKs disagree on whether that is its start or its end. */
 static int64_t end_of_push(const struct input *input, const struct snapshot *snapshot)
 {
     if (snapshot->is_placed) /* Another Stackwell has forwarded it, with the exact window. */
@@ -90,7 +90,7 @@ static int64_t end_of_push(const struct input *input, const struct snapshot *sna
                                                                 : input->received_ms);
 }
 
-/* Snapshots of one instant do not show whether two processes push under one name, so each needs its own mark. */
+/* Snapshots of one instant do not show whether two processes push under one name, so each process gets an id. */
 static void identify_process(struct decoded_snapshot *decoded)
 {
     const char *session = decoded->input->session;
@@ -257,7 +257,7 @@ bool snapshots_look_up_symbols(struct feed *feed, struct input *inputs, size_t c
 }
 
 /* Points the batch at the profile to store. A push is stored with the addresses that it has, and the deferred
- * symbolizer sees to those. */
+ * symbolizer resolves them later. */
 static bool symbolize(struct feed *feed, struct decoded_snapshot *decoded, struct error *err)
 {
     const struct profile *profile = &decoded->snapshot.profile;
@@ -274,7 +274,7 @@ static bool symbolize(struct feed *feed, struct decoded_snapshot *decoded, struc
 
 /* Repeats */
 
-/* Each kind of series is claimed apart, so that a file whose gauges are stored can still give a difference later. */
+/* Each kind of series is claimed separately, so a file whose gauges are stored can still give a difference later. */
 static bool drop_imported_repeats(struct store *store, struct batch *batch, struct error *err)
 {
     struct decoded_snapshot *decoded = CONTAINER_OF(batch, struct decoded_snapshot, batch);
@@ -376,7 +376,8 @@ static bool drop_repeated_part(struct store *store, struct batch *batch, struct 
 
 /* Commit */
 
-/* In a database, the files of one import are snapshots of one process, and each stands for the time since the last. */
+/* In a database, the files of one import are snapshots of one process, and each is weighted by the time since the
+ * previous one. So one that follows at once would count for next to nothing. */
 static void warn_if_gauges_are_too_close(struct feed *feed, const struct decoded_snapshot *decoded)
 {
     const struct profile *profile = decoded->batch.profile;
@@ -512,7 +513,8 @@ bool snapshots_store(struct feed *feed, struct input *input)
     bool ok = is_subtracted && symbolize(feed, decoded, input->err) && commit(feed, decoded, input->err);
 
     /* A scrape that fails leaves the old baseline, so the next difference makes up for it. A file that fails can be
-     * imported again, so the next file's difference must not cover it. Nor does that of an endpoint that subtracts. */
+     * imported again, so the next file's difference must not cover it. The same holds for an endpoint that subtracts,
+     * because it never sends that time again. */
     if (ok || (is_subtracted && (feed->kind == FEED_IMPORT || is_since_last_request(input))))
         keep_baseline(feed, decoded);
     snapshots_release(input);

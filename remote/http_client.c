@@ -42,7 +42,7 @@ struct connect_job {
     struct error error;
 };
 
-/* This is not the client's, because the job of a cancelled request can outlast the client. */
+/* The queue is not a member of the client, because the job of a cancelled request can outlast the client. */
 static struct job_queue connect_jobs;
 
 static bool goes_to_process(const struct http_request *request)
@@ -95,7 +95,8 @@ static void on_idle(uv_idle_t *idle)
 }
 
 /* libuv runs timers for as long as any is due. A request can fail within libcurl's timeout, and its owner can start
- * the next, which sets the timer again. Were libcurl run from here, no socket would be polled until that ended. */
+ * the next, which sets the timer again. If libcurl ran from here, no socket would be polled until that chain ended. So
+ * it runs from an idle handle. */
 static void on_timer(uv_timer_t *timer)
 {
     uv_idle_start(&((struct http_client *)timer->data)->idle, on_idle);

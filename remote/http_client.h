@@ -48,7 +48,7 @@ struct http_request {
     const char *headers[3];               /* Further headers, each "Name: value" or NULL. */
     int64_t timeout_ms;                   /* The limit for the whole request. */
     int64_t max_bytes;                    /* The limit for the body of the reply. */
-    int64_t stall_ms;       /* Unless this is 0, the request also times out when almost nothing arrives for so long. */
+    int64_t stall_ms; /* Unless this is 0, the request also times out when almost nothing arrives for this long. */
     const char *limit_name; /* The config key behind `max_bytes`, for the error message, or NULL. */
     bool may_use_proxy; /* Whether the environment's proxy applies. It is meant for the internet, not for targets. */
     struct byte_sink *body;       /* Receives the body of a reply with status 200, and of no other. */
@@ -67,7 +67,7 @@ struct http_request {
     int64_t retry_after_ms;    /* The reply's Retry-After asks for this wait. It is 0 if there is none. */
     struct error error;        /* Set unless the outcome is HTTP_OK or HTTP_NOT_MODIFIED. It holds no credentials. */
     struct transfer *transfer; /* The client's own state while the request is under way, and NULL otherwise. */
-    struct connect_job *connect_job; /* This comes before that, while a request waits for a process's socket. */
+    struct connect_job *connect_job; /* It is set while the request waits for a process's socket. */
 };
 
 /* Requests on the event loop. These functions are for the loop thread only. */

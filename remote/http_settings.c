@@ -1,5 +1,5 @@
 /* remote/http_settings.c: the keys of an HTTP client's settings. They have the names that Prometheus gives them, so
- * that a scrape configuration can be copied. remote/http_client.c puts them into effect. */
+ * that a scrape configuration can be copied. remote/http_transfer.c puts them into effect. */
 #include "remote/http_settings.h"
 
 #define AT(member) offsetof(struct http_settings, member)

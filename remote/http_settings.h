@@ -20,8 +20,8 @@ struct http_settings {
     const char *proxy_url, *unix_socket;
     struct string_list headers; /* Each is "Name: value". */
     bool skips_verification;
-    /* This is no key. If it is set, each request goes to that socket of a discovered process and nowhere else, whatever
-     * the URL's host and port are. */
+    /* No configuration key sets this. If it is set, each request goes to that socket of a discovered process and
+     * nowhere else, whatever the URL's host and port are. */
     struct process_socket process_socket;
 };
 

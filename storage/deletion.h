@@ -10,12 +10,12 @@ struct deletion {
     struct time_range range; /* The windows that end in it are deleted. With TIME_RANGE_ALL, so are the gaps. */
 
     /* deletion_run() sets these. */
-    size_t segment_count;     /* So many segments have lost some or all of their windows. */
-    size_t damaged_count;     /* So many lie partly in the range, and stay because they cannot be read. */
+    size_t segment_count;     /* This many segments have lost some or all of their windows. */
+    size_t damaged_count;     /* This many lie partly in the range, and stay because they cannot be read. */
     struct time_range extent; /* The data that was deleted lay in this time. */
 };
 
-/* Deletes one segment's part in each transaction, so it can run beside a daemon and be interrupted. A range that is
+/* Deletes from one segment in each transaction, so it can run beside a daemon and be interrupted. A range that is
  * deleted becomes a gap. It blocks. */
 bool deletion_run(struct deletion *deletion, struct writer *writer, struct error *err);
 

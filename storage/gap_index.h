@@ -2,8 +2,9 @@
  * without reading the others. The table's own index is by time alone. A kind is a service, an instance, an event and a
  * reason. Gaps that have a subject are left out. Only the files of this folder use it, in a task.
  *
- * An entry is only a hint, as its row may have been deleted or rolled back. But no gap of its kind that this
- * connection has read or written ends later. A gap that another process adds is not seen, and so is not lengthened. */
+ * An entry is only a hint, as its row may have been deleted or rolled back. But its end is an upper bound for all gaps
+ * of its kind that this connection has read or written. A gap that another process adds is not seen, and so is not
+ * lengthened. */
 #pragma once
 
 #include "core/gap.h"

@@ -12,8 +12,8 @@
 #include "storage/tree_rows.h"
 #include "storage/upgrade.h"
 
-/* Rows take far more space than a block. So the summary of a thinned window names only the leaves that have one part in
- * so many of it. */
+/* Rows take far more space than a block. So the summary of a thinned window names only the leaves that have at least
+ * its total divided by this. */
 #define THINNED_LEAF_PARTS 100
 
 void hour_summary_release(struct hour_summary *summary)
@@ -27,8 +27,9 @@ static bool prepare(struct hour_summary *summary, struct error *err)
     return summary->names.arena || profile_init(&summary->names, &summary->arena, NULL, err);
 }
 
-/* Returns the summary's window for one of the series with that id, or NO_ID if the arena fails. A metric has a window
- * for each minute, which spans just its rows, so that it gives a true rate. A row that `stands_alone` joins none. */
+/* Returns the summary's window that `window` is added to, or NO_ID if the arena fails. `series` is an id of the
+ * summary. A metric has a window for each minute, which spans just its rows, so that it gives a true rate. With
+ * `stands_alone`, the row gets a window of its own. */
 static uint32_t find_window(struct hour_summary *summary, uint32_t series, const struct window *window,
                             bool stands_alone)
 {

@@ -86,11 +86,11 @@ sqlite3_file *store_main_file(const struct store *store);
  * checkpoints. */
 bool store_check_log_space(const struct store *store, struct error *err);
 
-/* This is in maintenance.c. It records a gap over the hour of a segment that cannot be read. */
+/* These two are in maintenance.c. */
+/* Records a gap over the hour of a segment that cannot be read. */
 void store_record_damage(struct store *store, const struct segment_entry *segment, const struct error *damage);
 
-/* This is in maintenance.c. If at least `least_bytes` are free, it gives some back to the file system, and returns
- * whether that worked. */
+/* If at least `least_bytes` are free, this gives some back to the file system. Returns whether that worked. */
 bool store_vacuum(struct store *store, int64_t least_bytes);
 
 /* These are in store.c. */

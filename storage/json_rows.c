@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-#define WIDE_DIGITS_MAX 39 /* A number of 128 bits has at most so many. */
+#define WIDE_DIGITS_MAX 39 /* A number of 128 bits has at most this many digits. */
 #define ID_DIGITS_MAX 10
 /* SQLite adds about this much to each row, for its header and its place in the page. */
 #define ROW_OVERHEAD_BYTES 20

@@ -1,7 +1,7 @@
 /* storage/maintenance.c: each call makes one pass, which does the first of these that is due:
  *
- * 0. Salvage the file, if SQLite has found it corrupt. If that is not possible, the other steps go around the damage.
- * 1. Convert some segments of format 1. That frees space, so nothing is given up for space before it is done.
+ * 0. Salvage the file, if SQLite has found it corrupt. If that is not possible, the other steps skip the damaged parts.
+ * 1. Convert some segments of format 1. That frees space, so no data is thinned or deleted until it is done.
  * 2. Delete, seal or thin one hour of a service, because of its age or because the file is full.
  * 3. Prune the series, label values and gaps that no segment needs.
  * 4. Give some free pages back to the file system. If many are free, this comes before step 1.

@@ -32,7 +32,7 @@ struct maintenance {
     /* The two periodic scans each have a time when they are next due, and the id that they have reached, or 0. */
     int64_t sweep_due_ms, watermark_cursor;
     int64_t check_due_ms, block_cursor;
-    /* By the monotonic clock, no salvage starts before the first time, and no cleaning up before the second. */
+    /* These are the earliest times for a salvage and for cleaning up, by the monotonic clock. */
     int64_t salvage_due_ms, clean_up_due_ms;
     struct backoff salvage_backoff; /* Only its wait is used, because the wall clock may jump. */
     bool has_failed_to_salvage;

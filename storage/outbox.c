@@ -8,7 +8,7 @@
 #include "storage/segment_reader.h"
 #include "storage/sql.h"
 
-/* A batch from a plain segment has about so many samples and windows. A block is decoded anew for each batch, so its
+/* A batch from a plain segment has about this many samples and windows. A block is decoded anew for each batch, so its
  * batches are larger. */
 #define BATCH_ROWS 10000
 

@@ -28,8 +28,8 @@ struct outbox_batch {
     int64_t backlog;             /* This counts the destination's unsent windows in all segments. */
     const char *service;
     int64_t hour_end_ms, window_count; /* These describe the whole segment. */
-    /* Where the batch ends within a group of windows, it does so each time, so bundles can be made the same way again.
-     * Without this, each window is a bundle by itself. */
+    /* The batch ends at the same window each time that it is read, so a retry can make the same bundles. If this is
+     * false, as for a cursor of format 1, each window must be a bundle by itself. */
     bool may_bundle;
     struct profile profile; /* Its first window is the one that the cursor is at. */
 };

@@ -169,7 +169,7 @@ bool replacement_check(struct store *store, struct error *err)
 
     if (change == CHANGE_NONE)
         return true;
-    /* The main file is still the connection's own in the first two cases, so the log is written back into it. */
+    /* Unless the main file was overwritten, the log still belongs to it, and is written back into it. */
     if (change == CHANGE_SIDE_FILES) {
         if (!wal_checkpoint(store, err) || !exclude_others(store, err))
             return error_wrap(err, "its -wal or -shm file was deleted");

@@ -33,7 +33,8 @@ struct replacement {
  * connection, and may not be used yet. */
 bool replacement_watch(struct store *store, struct error *err);
 /* Compares the files at the store's path with those that it has open. If they differ, this closes the connection
- * without harm to either. Returns false if that is not possible yet. Call it outside a transaction, in the turn. */
+ * without harm to either. Returns false if that is not possible yet. Call it outside a transaction, after
+ * wal_take_turn(). */
 bool replacement_check(struct store *store, struct error *err);
 /* Returns whether the store may connect to the file at its path. After a replacement only a daemon may, and only when
  * that file has stopped changing. */

@@ -1,7 +1,7 @@
 /* storage/salvage.c: builds PATH.salvage from the store's file, and renames it to PATH.
  *
  * The small tables are copied row by row. A scan stops at a damaged page, so the table is then read from its other end
- * too, and the rows in between are made up from an index where that prevents a larger loss. A segment is copied whole
+ * too, and the rows in between are rebuilt from an index where that prevents a larger loss. A segment is copied whole
  * or not at all, and keeps its id, so that forwarding goes on where it was. Summaries are made anew from the blocks. */
 #include "storage/salvage.h"
 
@@ -120,7 +120,7 @@ static bool copy_table(struct salvage *salvage, const struct table *table, struc
     return db_check(from, err) || is_loss(salvage, err);
 }
 
-/* Every plain segment needs the series, so they are read from the mended copy from now on. */
+/* Every plain segment needs the series, so they are read from the repaired copy from now on. */
 static bool shadow_series(struct salvage *salvage, struct error *err)
 {
     struct database *old = &salvage->old->db;
@@ -162,7 +162,8 @@ struct copied_segment {
     struct hour_summary summary;
 };
 
-/* A list of segments that was made from its index does not say which blocks are thinned, but the blocks do. */
+/* Whether a segment is thinned is read from its block, because a _segment row that was rebuilt from an index lacks
+ * that. */
 static bool read_block(struct database *db, struct copied_segment *copied, struct error *err)
 {
     struct segment_entry *segment = &copied->entry;
@@ -382,7 +383,7 @@ static bool salvage_file(struct salvage *salvage, bool keeps_original, struct er
     for (size_t i = 0; i < GAP_REASON_COUNT; i++)
         store->gap_counts[i] += gap_counts[i];
     store->is_damaged = false;
-    store->replacement.known = (struct known_files){0}; /* The new file is no stranger. */
+    store->replacement.known = (struct known_files){0}; /* The new file must not count as a replacement. */
     store->replacement_count += *salvage->lost_tables != '\0';
     log_warning("database %s: %s%s%s", store->name, describe_outcome(salvage),
                 keeps_original ? "; the old file is " : "", keeps_original ? kept_path : "");

@@ -9,7 +9,7 @@
 #include "storage/hour_summary.h"
 #include "storage/rewriting.h"
 
-/* A thinned segment keeps the stacks that had one part in so many of their event's total for an hour. */
+/* A thinned segment keeps the stacks that had at least their event's total for the hour divided by this. */
 #define THINNED_PARTS 1024
 
 struct seal_source {

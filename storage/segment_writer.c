@@ -1,9 +1,9 @@
 /* storage/segment_writer.c: a plain segment only grows, so a write appends the strings, mappings, frames and nodes that
  * its tree has gained.
  *
- * To tell which stacks are new, the trees of open segments are kept in memory. The database is the truth, and a tree is
- * only a cache of it. Each append first loads the rows that the tree lacks, inside the write transaction, so an import
- * can add to the same segment as the daemon, and a tree can be evicted at any time. */
+ * To tell which stacks are new, the trees of open segments are kept in memory. The database is authoritative, and a
+ * tree is only a cache of it. Each append first loads the rows that the tree lacks, inside the write transaction, so an
+ * import can add to the same segment as the daemon, and a tree can be evicted at any time. */
 #include "storage/segment_writer.h"
 
 #include <assert.h>

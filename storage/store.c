@@ -118,7 +118,8 @@ static bool run_task(struct store *store, struct store_task *task, struct error 
     return run_statement(store, "RELEASE task", err);
 }
 
-/* Gives the store a connection to the file that is at its path now, and the turn if that file is in WAL mode. */
+/* Gives the store a connection to the file that is at its path now, and takes its turn to write (storage/wal.c) if that
+ * file is in WAL mode. */
 static bool reach_file(struct store *store, struct error *err)
 {
     do {
@@ -143,8 +144,8 @@ static bool begin(struct store *store, struct error *err)
         /* A deferred transaction would fail at once if another process wrote after its first read. */
         if (!run_statement(store, "BEGIN IMMEDIATE", err))
             return false;
-        store->log.is_used =
-            wal_is_open(store); /* After a switch that failed, SQLite says "wal" until it next reads. */
+        /* After a switch that failed, SQLite says "wal" until it next reads. */
+        store->log.is_used = wal_is_open(store);
         if (!store->log.is_used || store->log.has_turn)
             return true;
         /* Only this BEGIN has opened the log, and the turn must be taken before SQLite's own lock. */

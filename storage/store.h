@@ -1,5 +1,5 @@
 /* storage/store.h: the profile database, open for writing. Calls block: use one worker at a time, never the loop
- * thread. Workers that share a store go through storage/writer.h, which sees to that.
+ * thread. Workers that share a store go through storage/writer.h, which runs their tasks one at a time.
  *
  * Everything that reads or changes the store runs in a task, inside a transaction. A function that has no `err` records
  * its failure in the store, and the task fails when it ends. */
@@ -11,8 +11,8 @@
 /* As a path, this opens a database that has no file. */
 #define STORE_IN_MEMORY NULL
 
-/* An instance may have this many thread names in an hour, this many values of each sample label, and this many of each
- * attribute but a request's id. */
+/* These limit what one instance may have in an hour: its thread names, and the values of each sample label and of each
+ * attribute. Span and trace ids are not limited. */
 #define STORE_MAX_THREAD_NAMES 1000
 #define STORE_MAX_VIRTUAL_THREAD_NAMES 100
 #define STORE_MAX_LABEL_VALUES 100

@@ -112,7 +112,7 @@ static void advance(struct trusted_clock *clock, int64_t elapsed_ms)
     clock->behind_ms = clock->wall_ms < clock->trusted_ms ? clock->behind_ms + elapsed_ms : 0;
     if (clock->wall_ms < clock->trusted_ms && clock->behind_ms < LONGEST_BEHIND_MS)
         return;
-    /* A host with no clock of its own starts in 1970, which is no time to hold on to. */
+    /* A host with no clock of its own starts in 1970, and such a time must not hold retention back. */
     if (clock->wall_ms - reachable_ms <= TOLERANCE_MS || !time_is_plausible(clock->trusted_ms, TIME_MAX_MS))
         clock->trusted_ms = clock->wall_ms;
     else
@@ -127,7 +127,7 @@ struct sync {
     struct held_back held_back;
 };
 
-/* A gap that was open while the clock was ahead would otherwise stand over all the data that is yet to come. */
+/* A gap that was open while the clock was ahead would otherwise cover all the data that is yet to come. */
 static void end_gaps_that_reach_ahead(struct database *db, int64_t now_ms)
 {
     DB_RUN(db, "UPDATE _gap SET end_time = :now WHERE end_time > :far AND start_time <= :now", TIME(":now", now_ms),
@@ -142,7 +142,7 @@ static bool sync_with_database(struct store *store, void *context, struct error 
 
     sync->stored_ms = read_stored_ms(db);
     sync->trusted_ms = clock->trusted_ms;
-    /* Another time than the one that this clock has left there is the previous run's, or a confirmation. */
+    /* If this clock did not write the stored time, the previous run or `confirm-clock` did. */
     if (sync->stored_ms != clock->stored_ms)
         sync->trusted_ms = MAX(sync->trusted_ms, sync->stored_ms);
     if (!sync->trusted_ms)
@@ -198,7 +198,7 @@ int64_t trusted_clock_read(struct trusted_clock *clock, struct writer *writer)
         note_jump(clock, jump_ms, wall_ms);
     clock->wall_ms = wall_ms;
     clock->monotonic_ms = monotonic_ms;
-    /* A virtual machine that is restored may see both clocks jump, so a long pause earns no more than a short one. */
+    /* A virtual machine that is restored may see both clocks jump, so the elapsed time is capped. */
     if (clock->trusted_ms)
         advance(clock, MIN(elapsed_ms, TOLERANCE_MS));
     if (monotonic_ms >= clock->sync_due_ms)

@@ -30,7 +30,7 @@ struct usage {
     service_usage_array services;
     service_usage_array collected; /* It has only the hours whose data all came through a daemon. */
     bool is_format_1;              /* No writer has migrated the file yet. */
-    int64_t unconverted_count;     /* The upgrade from format 1 has so many segments left to convert. */
+    int64_t unconverted_count;     /* The upgrade from format 1 has this many segments left to convert. */
 };
 
 /* Does the work of reader_usage(). Failures are recorded in `db` or `arena`. */

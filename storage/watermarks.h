@@ -61,7 +61,7 @@ struct content_watermark {
 /* Adds the watermark. Returns false if it was there already, in which case the series must not be stored again. */
 bool store_claim_content(struct store *store, const char *service, const struct content_watermark *watermark);
 
-/* The hash of a push is remembered for as long as it is among so many latest ones, and for at least this time. */
+/* The hash of a push is remembered for as long as it is among this many latest ones, and for at least this time. */
 #define RECENT_PUSHES_LEAST_COUNT 100000
 #define RECENT_PUSHES_LEAST_MS HOUR_MS
 

@@ -243,7 +243,8 @@ static bool ends_call(const struct elf_file *binary, uint64_t offset)
            (end[-5] == 0xe8 || (end[-6] == 0xff && end[-5] == 0x15) || (end[-2] == 0xff && (end[-1] & 0xf8) == 0xd0));
 }
 
-/* Gives a reading of a stack's address one point if it lies in code, and another if a call ends there. */
+/* Scores a stack's address as a file offset or as a virtual address: one point if it then lies in code, and another if
+ * a call ends there. */
 static int score_interpretation(const struct elf_file *binary, uint64_t number, bool is_offset)
 {
     const struct code_segment *segment = find_segment(binary, number, is_offset);

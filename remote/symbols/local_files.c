@@ -129,7 +129,7 @@ static bool is_plausible_match(const struct search *search, const struct elf_fil
 
     if (*search->build_id.text || has_any(search) || !search->settings->paths_are_for_these_profiles)
         return false;
-    if (module_is_relative(module)) /* It has no layout to compare, so the user's word has to do. */
+    if (module_is_relative(module)) /* It has no layout to compare, so the user is trusted. */
         return by_name || (may_be_program(path) && may_be_program(module->file));
     if (!module->limit) /* The profile has no mappings, so only a file with fixed addresses is of use. */
         return file->is_fixed;

@@ -46,7 +46,7 @@ static struct string_list read_environment(struct arena *arena)
     return (struct string_list){urls.items, urls.count};
 }
 
-/* To a path that starts with two slashes, debuginfod answers with its banner. */
+/* A final slash would make the request's path start with two, and debuginfod would then answer with its banner. */
 static const char *without_last_slashes(const char *url, struct arena *arena)
 {
     size_t length = strlen(url);

@@ -8,7 +8,7 @@
 #include "core/threads.h"
 
 /* A miss is retried after as long as the address has been wanted, but after at least this and at most `miss_expiry_ms`.
- * The wait so doubles without a struct backoff, which the cache would have to store for each address and resolver. */
+ * So the wait doubles without a struct backoff, which the cache would have to store for each address and resolver. */
 #define FIRST_MISS_MS (5 * SECOND_MS)
 
 /* The key is copied here, so that sorting does not follow a pointer for each comparison. */

@@ -35,7 +35,7 @@ enum table_column {
     COLUMN_FRAME,
     COLUMN_STACK,
     COLUMN_ATTRIBUTES,
-    /* The rest are of the tables with details. Their other sums are the cumulative ones. */
+    /* The rest belong to the tables with details (details.h), in which the sums above are the cumulative ones. */
     COLUMN_SELF_SAMPLES,
     COLUMN_SELF,
     COLUMN_SELF_NS,
@@ -80,8 +80,9 @@ struct cursor {
     id_array path;
     byte_array stack;
 
-    /* In a table with details, the samples from `row` to `row_end` have become those, and `detail` is the current one.
-     * Past the last sample of a thinned segment come its cut totals. */
+    /* In a table with details, `details` has the rows for the samples from `row` to `row_end`, and `detail` is the
+     * index of the current one. After the samples of a thinned segment come its cut totals
+     * (storage/segment/function_totals.h). */
     struct arena part_arena;
     struct details details;
     size_t row_end, detail;

@@ -2,8 +2,8 @@
  *
  * The views `profiles`, `samples` and `metrics` can show only a summary of sealed hours. The extension adds temporary
  * virtual tables of the same names, which hide the views and show every window and stack of all tiers. It also adds
- * `functions`, `calls` and `frames`. This file has
- * SQLite's callbacks, and turns a query's constraints into the bounds of a scan (storage/extension/cursor.h). */
+ * `functions`, `calls` and `frames`. This file has SQLite's callbacks, and turns a query's constraints into the bounds
+ * of a scan (storage/extension/cursor.h). */
 #include <math.h>
 
 #include "core/text.h"
@@ -329,8 +329,8 @@ int sqlite3_stackwell_init(sqlite3 *connection, char **message, const sqlite3_ap
     db_release_statements(&db);
     if (ok)
         return SQLITE_OK;
-    sqlite3_create_module(connection, "stackwell", NULL,
-                          NULL); /* Unregister the module, as its code is about to be unloaded. */
+    /* Unregister the module, as its code is about to be unloaded. */
+    sqlite3_create_module(connection, "stackwell", NULL, NULL);
     *message = sqlite3_mprintf("stackwell: %s", err.message);
     return SQLITE_ERROR;
 }

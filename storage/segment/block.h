@@ -15,11 +15,11 @@ struct segment_request {
     enum read_depth depth;
     struct time_range range;            /* request_takes_window() says which windows this selects. */
     const struct series_filter *filter; /* NULL selects all series. */
-    /* Unless this is 0, the windows come in several parts of about so many samples and windows, which share one call
+    /* Unless this is 0, the windows come in several parts of about this many samples and windows, which share one call
      * tree. A block stores a gauge as changes, so all of its samples at once can take far more memory than it took to
      * seal them. */
     size_t part_samples;
-    size_t first_window;       /* So many windows at the start of the segment are left out. */
+    size_t first_window;       /* This many windows at the start of the segment are left out. */
     struct consumer *consumer; /* Unless this is NULL, it is asked whether it accepts sums. */
     /* Unless this is NULL, only samples with these ids matter. reader_read() then gives each window of a segment that
      * has none of them just one sample, with its totals and no stack. */

@@ -4,7 +4,7 @@
 
 #include "core/profile.h"
 
-/* Adds `changes` to `samples`, and leaves out what becomes zero. Both must be sorted
- * and have one window, and the result is sorted too. The sums wrap around, so any difference can be undone.
- * `arena` must be that of `samples`, and a failure shows in it. */
+/* Adds `changes` to `samples`, and leaves out what becomes zero. Both must be sorted and have one window, and the
+ * result is sorted too. The sums wrap around, so any difference can be undone. `arena` must be that of `samples`, and a
+ * failure shows in it. */
 void changes_apply(sample_array *samples, const sample_array *changes, struct arena *arena);

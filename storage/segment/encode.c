@@ -8,7 +8,8 @@
 #include "storage/segment/function_totals.h"
 #include "storage/segment/shortcuts.h"
 
-/* A block gets an overview only if it weighs this much, and the overview at most one in so many parts of that. */
+/* A block gets an overview only if it weighs this much, and at least OVERVIEW_LEAST_GAIN times as much as the overview
+ * would. */
 #define OVERVIEW_FROM_WEIGHT ((int64_t)(2 * MIB))
 #define OVERVIEW_LEAST_GAIN 3
 

@@ -8,12 +8,12 @@
 #include "core/graft.h"
 #include "storage/segment/function_totals.h"
 
-/* A digest keeps the series apart if that adds at most one entry for so many nodes and samples. */
+/* A digest keeps the series apart if that adds at most one entry for this many nodes and samples. */
 #define DIGEST_SPACE_PARTS 8
 /* The overview of a tree with no more nodes than this keeps all stacks whole. */
 #define OVERVIEW_WHOLE_NODES 131072
 
-/* The samples of a builder, on their way to becoming sums. All zeros but `builder` is a valid start. */
+/* The state of adding up the samples of a builder. Start with `builder` set, and the rest zero. */
 struct summation {
     const struct block_builder *builder;
     struct arena arena;
@@ -31,7 +31,8 @@ static void drop_class(struct summation *summation, uint8_t number)
             summation->classes.of_window[i] = 0;
 }
 
-/* A gauge's samples last until the next window that is not stored as changes. */
+/* Fills in `weights`. A gauge's samples are weighted by their time, and stay in effect until the next window that is
+ * not stored as changes. */
 static void weigh_windows(struct summation *summation)
 {
     const struct profile *profile = &summation->builder->profile;

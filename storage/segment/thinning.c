@@ -15,7 +15,7 @@
 #include "core/function_totals.h"
 #include "storage/segment/thinned_windows.h"
 
-/* An attribute's value is kept if it has one part in so many of its class's total. */
+/* An attribute's value is kept if it has at least its class's total divided by this. */
 #define ATTRIBUTE_PARTS 256
 
 struct window_class {
@@ -135,7 +135,7 @@ static void cut_stacks(struct cutter *cutter, struct item *const *stacks, size_t
     uint32_t other = call_tree_named_frame(new_tree, FRAME_OTHER);
     struct arena arena = {0};
     struct name_totals lost;
-    struct amount taken = {0}; /* This is what FRAME_OTHER must give back, so it is negative. */
+    struct amount taken = {0}; /* This cancels what the cut stacks add to FRAME_OTHER, so it is negative. */
     bool has_totals = name_totals_init(&lost, tree, &arena);
 
     for (size_t i = 0; i < count; i++)

@@ -13,8 +13,7 @@
 struct thinning {
     const struct block *blocks;
     size_t block_count;
-    /* A node of a block's call tree is kept if the stacks through it have one part in so many of their event's total.
-     */
+    /* A node is kept if the stacks through it have at least their event's total divided by this. */
     int64_t parts;
     /* Unless this is NULL, it has windows that were thinned before. No new window of a gauge reaches across one. */
     const struct profile *earlier;

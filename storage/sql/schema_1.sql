@@ -37,7 +37,7 @@ CREATE INDEX _unnamed_segment ON _segment (retry_ms) WHERE retry_ms IS NOT NULL;
 CREATE INDEX _segment_hour ON _segment (hour_end, service);
 CREATE INDEX _plain_segment ON _segment (hour_end) WHERE state IN ('open', 'closed');
 
--- The contents of a sealed segment. docs/storage.md gives the format.
+-- The contents of a sealed segment. docs/storage-format.md gives the format.
 CREATE TABLE _block (
     segment_id INTEGER PRIMARY KEY,
     head BLOB NOT NULL,
@@ -125,7 +125,7 @@ CREATE TABLE _sample (
 ) WITHOUT ROWID;
 
 -- The next two tables repeat a plain segment's frames, nodes and samples as blobs, which are faster to read than rows.
--- A summary has no such copy. storage/packed_rows.c gives the format.
+-- A summary has no such copy. Format 2 ignores both tables, and the upgrade drops them.
 CREATE TABLE _packed_tree (
     id INTEGER PRIMARY KEY,
     segment_id INTEGER NOT NULL,
