@@ -76,6 +76,14 @@ bool unit_convert(int64_t value, const char *from, const char *to, int64_t *out)
     return ratio < 0x1p63 && !__builtin_mul_overflow(value, (int64_t)ratio, out);
 }
 
+int64_t unit_period_ns(int64_t value, const char *unit)
+{
+    bool is_time = strcmp(unit_stored(unit), UNIT_NS) == 0;
+    int64_t period_ns;
+
+    return value > 0 && is_time && unit_convert(value, unit, UNIT_NS, &period_ns) ? period_ns : 0;
+}
+
 const char *unit_stored(const char *name)
 {
     const struct unit *unit = unit_find(name);

@@ -25,6 +25,9 @@ const struct unit *unit_find(const char *name);
 bool unit_finest(const char *a, const char *b, const char **finest, struct error *err);
 /* Converts to a unit that is at least as fine, such as the one that unit_finest() chose. Returns false on overflow. */
 bool unit_convert(int64_t value, const char *from, const char *to, int64_t *out);
+/* Converts a sampling period or another length of time to nanoseconds. Returns 0 if `value` is not positive, if `unit`
+ * is not a unit of time, or on overflow. */
+int64_t unit_period_ns(int64_t value, const char *unit);
 /* The unit in which such values are stored: "ns" for a time, "bytes" for a size, and otherwise `name` itself. */
 const char *unit_stored(const char *name);
 

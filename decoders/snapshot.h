@@ -5,6 +5,9 @@
 
 #include "core/profile.h"
 
+/* A profile that states a longer duration than this is read as if it stated none. */
+#define SNAPSHOT_LONGEST_DURATION_NS (366 * DAY_MS * NS_PER_MS)
+
 struct snapshot {
     struct profile profile; /* Unless `has_times` is set, its windows have none until snapshot_place(). */
     /* It is the time that the producer states plus the duration, or 0. ingest/kinds.h corrects that for producers that

@@ -183,11 +183,9 @@ void jfr_settings_advance(struct jfr_settings *settings, int64_t start_ns, int64
 static int64_t parse_period_ns(const char *text)
 {
     char *unit;
-    int64_t number = strtoll(text, &unit, 10), period_ns;
+    int64_t number = strtoll(text, &unit, 10);
 
-    unit += strspn(unit, " ");
-    bool is_time = strcmp(unit_stored(unit), UNIT_NS) == 0;
-    return number > 0 && is_time && unit_convert(number, unit, UNIT_NS, &period_ns) ? period_ns : 0;
+    return unit_period_ns(number, unit + strspn(unit, " "));
 }
 
 static void history_add(setting_history *history, int64_t time_ns, int64_t value, struct arena *arena)

@@ -49,16 +49,6 @@ static struct sample_type column_of(const Otlp__Dictionary *dictionary, const Ot
     return type;
 }
 
-/* Returns `count` if there is no event of that name. */
-static size_t find_event(const struct pprof_event *events, size_t count, const char *name)
-{
-    size_t index = 0;
-
-    while (index < count && strcmp(events[index].name, name) != 0)
-        index++;
-    return index;
-}
-
 /* Makes each event that is named "EVENT_samples" the counts of EVENT. If that is missing, and a timer takes its
  * samples, the counts are that event. Returns how many events are left. */
 static size_t join_counts(struct pprof_event *events, size_t count, struct arena *arena)
@@ -68,7 +58,7 @@ static size_t join_counts(struct pprof_event *events, size_t count, struct arena
             continue;
         const char *name =
             arena_printf(arena, "%.*s", (int)(strlen(events[i].name) - strlen(COUNTS_SUFFIX)), events[i].name);
-        size_t counted = find_event(events, count, name);
+        size_t counted = pprof_events_find(events, count, name);
         if (counted < count && events[counted].count_column == NO_COLUMN) {
             events[counted].count_column = events[i].count_column;
             memmove(&events[i], &events[i + 1], (--count - i) * sizeof *events);
@@ -78,17 +68,6 @@ static size_t join_counts(struct pprof_event *events, size_t count, struct arena
         }
     }
     return count;
-}
-
-static int64_t period_ns_of(const Otlp__Dictionary *dictionary, const Otlp__Profile *profile, struct arena *arena)
-{
-    const char *unit = type_of(dictionary, profile->period_type, arena).unit;
-    int64_t period_ns;
-
-    return profile->period > 0 && strcmp(unit_stored(unit), UNIT_NS) == 0 &&
-                   unit_convert(profile->period, unit, UNIT_NS, &period_ns)
-               ? period_ns
-               : 0;
 }
 
 size_t otlp_events_plan(const Otlp__Dictionary *dictionary, Otlp__Profile *const *profiles, size_t count,
@@ -104,7 +83,7 @@ size_t otlp_events_plan(const Otlp__Dictionary *dictionary, Otlp__Profile *const
         const Otlp__Profile *profile = profiles[event->value_column];
         struct otlp_attribute kind;
         if (event_is_sampled_time(event->name) || strcmp(event->unit, UNIT_SAMPLES) == 0)
-            event->period_ns = period_ns_of(dictionary, profile, arena);
+            event->period_ns = unit_period_ns(profile->period, type_of(dictionary, profile->period_type, arena).unit);
         if (otlp_attribute_find(&kind, dictionary, profile->attribute_indices, profile->n_attribute_indices, OTLP_KIND))
             event->kind = strcmp(kind.value, kind_names[KIND_GAUGE]) == 0 ? KIND_GAUGE : KIND_DELTA;
         else if (!event_type_find(event->name) && event_name_suggests_level(event->name))

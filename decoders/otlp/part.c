@@ -11,7 +11,6 @@
 #include "decoders/otlp/windows.h"
 
 #define DAY_NS (DAY_MS * NS_PER_MS)
-#define LONGEST_DURATION_NS (366 * DAY_NS)
 #define LATEST_TIME_NS (INT64_MAX / 2)
 
 /* Where the counts of an event come from if no profile has them. */
@@ -69,7 +68,7 @@ static struct time_range find_span(struct reader *reader)
 {
     const Otlp__Profile *first = reader->part->profiles[0];
     int64_t start_ns = first->time_unix_nano <= LATEST_TIME_NS ? (int64_t)first->time_unix_nano : LATEST_TIME_NS;
-    int64_t duration_ns = first->duration_nano <= LONGEST_DURATION_NS ? (int64_t)first->duration_nano : 0;
+    int64_t duration_ns = first->duration_nano <= SNAPSHOT_LONGEST_DURATION_NS ? (int64_t)first->duration_nano : 0;
     struct time_range span = {start_ns / NS_PER_MS, divide_up(start_ns + duration_ns, NS_PER_MS)};
 
     reader->earliest_ns = start_ns ? MAX(start_ns - DAY_NS, 1) : 1;

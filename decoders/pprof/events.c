@@ -18,12 +18,13 @@ static size_t find_column(const struct pprof_header *header, const char *name, c
     return NO_COLUMN;
 }
 
-static bool has_name(const struct pprof_event *events, size_t count, const char *name)
+size_t pprof_events_find(const struct pprof_event *events, size_t count, const char *name)
 {
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(events[i].name, name) == 0)
-            return true;
-    return false;
+    size_t index = 0;
+
+    while (index < count && strcmp(events[index].name, name) != 0)
+        index++;
+    return index;
 }
 
 static bool uses_column(const struct pprof_event *events, size_t count, size_t column)
@@ -32,21 +33,6 @@ static bool uses_column(const struct pprof_event *events, size_t count, size_t c
         if (events[i].value_column == column || events[i].count_column == column)
             return true;
     return false;
-}
-
-static bool is_time(const char *unit)
-{
-    return strcmp(unit_stored(unit), UNIT_NS) == 0;
-}
-
-static int64_t period_ns(const struct pprof_header *header)
-{
-    int64_t period;
-
-    return header->period > 0 && is_time(header->period_type.unit) &&
-                   unit_convert(header->period, header->period_type.unit, UNIT_NS, &period)
-               ? period
-               : 0;
 }
 
 static struct pprof_event event_of_column(const struct pprof_header *header, size_t column, const char *name,
@@ -62,7 +48,7 @@ static struct pprof_event event_of_column(const struct pprof_header *header, siz
         .kind = kind,
         .count_column = is_count ? column : NO_COLUMN,
         .value_column = column,
-        .period_ns = is_sampled_time ? period_ns(header) : 0,
+        .period_ns = is_sampled_time ? unit_period_ns(header->period, header->period_type.unit) : 0,
     };
 
     if (is_count && type && strcmp(type->unit, UNIT_SAMPLES) == 0)
@@ -81,7 +67,7 @@ static struct pprof_event other_event(const struct pprof_header *header, size_t 
     /* Some CPU profilers give only counts, and say in the period type what they sampled. */
     if (is_one_of(name, "samples", "sample") && event_is_sampled_time(header->period_type.name))
         name = header->period_type.name;
-    while (has_name(earlier, earlier_count, name) && !arena->failure)
+    while (pprof_events_find(earlier, earlier_count, name) < earlier_count && !arena->failure)
         name = arena_printf(arena, "%s_%zu", name, column);
     const struct event_type *type = event_type_find(name);
     return event_of_column(header, column, name, type ? type->kind : KIND_DELTA);
@@ -100,7 +86,7 @@ static size_t add_known_event(const struct pprof_header *header, const struct de
     /* A column called "time" is wall-clock time, unless the period type says that CPU time was sampled. */
     if (strcmp(names->value_type, "time") == 0 && strcmp(header->period_type.name, EVENT_CPU) == 0)
         name = EVENT_CPU;
-    if (column == NO_COLUMN || has_name(events, count, name))
+    if (column == NO_COLUMN || pprof_events_find(events, count, name) < count)
         return count;
 
     size_t count_column = find_column(header, names->count_types[0], names->count_types[1]);

@@ -34,6 +34,8 @@ struct pprof_event {
  * `arena`. */
 size_t pprof_events_plan(const struct pprof_header *header, const struct decode_options *options, struct arena *arena,
                          struct pprof_event *events);
+/* Returns the index of the event with this name, or `count` if there is none. */
+size_t pprof_events_find(const struct pprof_event *events, size_t count, const char *name);
 
 /* Returns the event of a well-known sample type, or NULL, and sets `is_count` if the type holds the event's counts. If
  * several events have the type, as with "samples", it returns the first. */

@@ -19,8 +19,6 @@
 #include "decoders/pprof/metadata.h"
 #include "decoders/pprof/reader.h"
 
-#define LONGEST_DURATION_NS (366 * DAY_MS * NS_PER_MS)
-
 /* A sample's value for each of the options' `sample_labels`, as an id in the reader's `label_values`, or 0. */
 struct label_set {
     uint32_t values[SAMPLE_LABELS_MAX_COUNT];
@@ -52,10 +50,9 @@ static const char *string_at(struct reader *reader, int64_t string)
 
 static const struct pprof_event *find_event(const struct reader *reader, const char *name)
 {
-    for (size_t i = 0; i < reader->event_count; i++)
-        if (strcmp(reader->events[i].name, name) == 0)
-            return &reader->events[i];
-    return NULL;
+    size_t index = pprof_events_find(reader->events, reader->event_count, name);
+
+    return index < reader->event_count ? &reader->events[index] : NULL;
 }
 
 /* Records which event each sample type went to, and which event to show by default. That is the event of
@@ -139,7 +136,7 @@ static void read_header(struct reader *reader)
     struct snapshot *snapshot = reader->snapshot;
     int64_t duration_ns = index->numbers[PPROF_DURATION_NANOS], time_ns = index->numbers[PPROF_TIME_NANOS];
 
-    if (duration_ns < 0 || duration_ns > LONGEST_DURATION_NS)
+    if (duration_ns < 0 || duration_ns > SNAPSHOT_LONGEST_DURATION_NS)
         duration_ns = 0;
     for (size_t i = 0; i < index->sample_types.count; i++)
         reader->types[i] = (struct sample_type){string_at(reader, index->sample_types.items[i].type),

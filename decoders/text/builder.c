@@ -5,8 +5,6 @@
 #include "core/scanner.h"
 #include "core/times.h"
 
-#define LONGEST_DURATION_NS (366 * DAY_MS * NS_PER_MS)
-
 bool builder_start(struct snapshot *snapshot, struct arena *arena, const struct origin *origin, struct error *err)
 {
     *snapshot = (struct snapshot){0};
@@ -24,7 +22,7 @@ uint32_t builder_add_window(struct profile *profile, const char *event, const ch
 
 void builder_set_duration(struct snapshot *snapshot, int64_t duration_ns)
 {
-    if (duration_ns > 0 && duration_ns <= LONGEST_DURATION_NS)
+    if (duration_ns > 0 && duration_ns <= SNAPSHOT_LONGEST_DURATION_NS)
         snapshot->duration_ms = divide_up(duration_ns, NS_PER_MS);
 }
 
