@@ -4,8 +4,8 @@
 
 #include <ctype.h>
 
-#include "core/demangle.h"
 #include "core/text.h"
+#include "decoders/frames.h"
 #include "decoders/jfr/stacks.h"
 
 #define JAVA_NO_LINE 65535 /* jfrconv writes the line number -1 in 16 bits. */
@@ -89,23 +89,17 @@ static uint32_t spell_java_method(struct otlp_stacks *stacks, const char *name)
     return string_table_add(&stacks->tree->strings, class);
 }
 
-static int32_t line_number(int64_t line)
-{
-    return line > 0 && line <= INT32_MAX ? (int32_t)line : 0;
-}
-
 static void correct_frame(struct otlp_stacks *stacks, struct frame *frame)
 {
     const char *name = call_tree_string(stacks->tree, frame->name);
-    struct demangled buffer;
     bool may_be_java = !frame->address && !frame->file;
 
     if (may_be_java && frame->line == JAVA_NO_LINE)
         frame->line = 0;
     if (may_be_java && is_java_method(name))
         frame->name = spell_java_method(stacks, name);
-    else if (demangle(name, &buffer) == buffer.text)
-        frame->name = string_table_add(&stacks->tree->strings, buffer.text);
+    else
+        frame->name = frame_demangled_name(&stacks->tree->strings, frame->name);
 }
 
 /* `frame` has the location's address, mapping and flags filled in. `line` is NULL if the location has none. */
@@ -121,8 +115,8 @@ static uint32_t add_frame(struct otlp_stacks *stacks, struct frame frame, const 
         return call_tree_unsymbolized_frame(stacks->tree, frame.mapping, frame.address,
                                             stacks->drops_allocator ? FRAME_ALLOCATING : 0);
     frame.file = add_string(stacks, function->filename_strindex);
-    frame.start_line = line_number(function->start_line);
-    frame.line = line_number(line->line);
+    frame.start_line = frame_line_number(function->start_line);
+    frame.line = frame_line_number(line->line);
     if (!frame.name)
         frame.name = string_table_add(&stacks->tree->strings, FRAME_UNKNOWN);
     if (!stacks->options->raw)

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 #include "core/allocators.h"
-#include "core/demangle.h"
+#include "decoders/frames.h"
 #include "decoders/pprof/pprof.h"
 #include "decoders/pprof/reader.h"
 
@@ -76,20 +76,6 @@ uint32_t pprof_stacks_mapping(struct pprof_stacks *stacks, uint64_t id)
                                            });
 }
 
-static int32_t line_number(int64_t line)
-{
-    return line > 0 && line <= INT32_MAX ? (int32_t)line : 0;
-}
-
-static uint32_t demangled_name(struct call_tree *tree, uint32_t name)
-{
-    struct demangled buffer;
-
-    return demangle(call_tree_string(tree, name), &buffer) == buffer.text
-               ? string_table_add(&tree->strings, buffer.text)
-               : name;
-}
-
 /* Returns the frame for one line of a location. `frame` has the location's address, mapping and flags filled in. */
 static uint32_t add_line(struct pprof_stacks *stacks, struct frame frame, const struct pprof_line *line)
 {
@@ -100,13 +86,13 @@ static uint32_t add_line(struct pprof_stacks *stacks, struct frame frame, const 
         if (!frame.name && !stacks->options->raw)
             frame.name = pprof_stacks_string(stacks, function->system_name);
         if (!stacks->options->raw)
-            frame.name = demangled_name(stacks->tree, frame.name);
+            frame.name = frame_demangled_name(&stacks->tree->strings, frame.name);
         frame.file = pprof_stacks_string(stacks, function->filename);
-        frame.start_line = line_number(function->start_line);
+        frame.start_line = frame_line_number(function->start_line);
     }
     if (!frame.name)
         frame.name = string_table_add(&stacks->tree->strings, FRAME_UNKNOWN);
-    frame.line = line_number(line->line);
+    frame.line = frame_line_number(line->line);
     return call_tree_frame(stacks->tree, &frame);
 }
 
@@ -153,14 +139,11 @@ static struct bytes name_without_arguments(const char *name)
 
 static bool is_dropped(struct pprof_stacks *stacks, uint32_t frame_id)
 {
-    enum { UNDECIDED, KEPT, DROPPED };
+    enum { UNDECIDED, KEPT, DROPPED }; /* New items are zeroed, and so are undecided. */
     byte_array *decisions = &stacks->drop_decisions;
 
-    while (decisions->count <= frame_id) {
-        if (!array_reserve(stacks->scratch, decisions, 1))
-            return false;
-        decisions->items[decisions->count++] = UNDECIDED;
-    }
+    if (decisions->count <= frame_id && !array_extend(stacks->scratch, decisions, (size_t)frame_id + 1))
+        return false;
     if (decisions->items[frame_id] == UNDECIDED) {
         const struct frame *frame = &stacks->tree->frames.items[frame_id];
         struct bytes name = name_without_arguments(call_tree_string(stacks->tree, frame->name));

@@ -11,9 +11,10 @@
  * time in nanoseconds. */
 #include "decoders/text/perf_script.h"
 
-#include "core/demangle.h"
 #include "core/scanner.h"
+#include "core/text.h"
 #include "core/times.h"
+#include "decoders/frames.h"
 #include "decoders/text/builder.h"
 
 #define MAX_EVENTS 1024
@@ -202,14 +203,12 @@ static uint32_t name_of_symbol(struct reader *reader, struct bytes text)
 {
     uint64_t written = intern(reader, text);
     uint32_t id = reader->options->raw ? NO_ID : table_intern(&reader->scratch, &reader->symbols, &written);
-    struct demangled buffer;
 
     if (id == NO_ID)
         return (uint32_t)written;
     struct symbol *symbol = &reader->symbols.items[id];
     if (!symbol->demangled)
-        symbol->demangled =
-            intern(reader, bytes_of(demangle(profile_string(reader->profile, (uint32_t)written), &buffer)));
+        symbol->demangled = frame_demangled_name(&reader->profile->tree.strings, (uint32_t)written);
     return symbol->demangled;
 }
 
