@@ -182,7 +182,7 @@ bool db_check(struct database *db, struct error *err)
     if (failed)
         *err = db->failure;
     db->failed = false;
-    db->arena.failure = 0; /* A statement that found no memory is prepared anew when it is next used. */
+    db->arena.failure = ARENA_OK; /* A statement that found no memory is prepared anew when it is next used. */
     return !failed;
 }
 

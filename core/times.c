@@ -47,9 +47,15 @@ void time_use_zone(struct time_zone zone)
     thread_zone = zone;
 }
 
+/* Rounds down, also before 1970. */
+static time_t whole_seconds(int64_t time_ms)
+{
+    return (time_t)-divide_up(-time_ms, SECOND_MS);
+}
+
 static struct tm local_fields(int64_t time_ms)
 {
-    time_t seconds = -divide_up(-time_ms, SECOND_MS); /* This rounds down, also before 1970. */
+    time_t seconds = whole_seconds(time_ms);
     struct tm fields = {0};
 
     if (!thread_zone.is_fixed) {
@@ -300,7 +306,7 @@ struct label time_label(int64_t time_ms)
 
 struct label time_exact_label(int64_t time_ms)
 {
-    time_t seconds = (time_t)(divide_up(time_ms + 1, SECOND_MS) - 1);
+    time_t seconds = whole_seconds(time_ms);
     int milliseconds = (int)(time_ms - seconds * SECOND_MS);
     struct tm fields = {0};
     struct label label = {""};

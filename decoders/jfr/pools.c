@@ -149,18 +149,6 @@ bool jfr_pools_add_from_source(struct jfr_pools *pools, uint64_t offset, uint64_
     return ok;
 }
 
-static uint32_t find_entry(const struct jfr_pools *pools, const struct jfr_type *type, uint64_t key)
-{
-    struct pool_key wanted = {type ? type->id : 0, key};
-
-    return type ? table_find(&pools->entries, &wanted) : NO_ID;
-}
-
-bool jfr_pools_define(const struct jfr_pools *pools, const struct jfr_type *type, uint64_t key)
-{
-    return find_entry(pools, type, key) != NO_ID;
-}
-
 /* Returns NULL on failure. */
 static const uint8_t *load_value(struct jfr_pools *pools, const struct pool_entry *entry)
 {
@@ -181,7 +169,8 @@ bool jfr_pools_check(const struct jfr_pools *pools, struct error *err)
 
 struct jfr_value jfr_pools_find(struct jfr_pools *pools, const struct jfr_type *type, uint64_t key)
 {
-    uint32_t id = find_entry(pools, type, key);
+    struct pool_key wanted = {type ? type->id : 0, key};
+    uint32_t id = type ? table_find(&pools->entries, &wanted) : NO_ID;
 
     if (id == NO_ID) {
         pools->undefined_count += key != 0;

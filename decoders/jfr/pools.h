@@ -46,8 +46,6 @@ bool jfr_pools_add(struct jfr_pools *pools, struct cursor in, struct error *err)
 /* Does the same for a checkpoint whose body is the `size` bytes at `offset` in the chunk, without holding all of it in
  * memory. Stacks stay in the source, and so do other constants once half of the arena's limit is used. */
 bool jfr_pools_add_from_source(struct jfr_pools *pools, uint64_t offset, uint64_t size, struct error *err);
-/* Whether the constant is defined. Unlike jfr_pools_find(), this leaves `undefined_count` alone. */
-bool jfr_pools_define(const struct jfr_pools *pools, const struct jfr_type *type, uint64_t key);
 /* Gives null if the value cannot be read from the source. jfr_pools_check() or the scratch arena then says why. */
 struct jfr_value jfr_pools_find(struct jfr_pools *pools, const struct jfr_type *type, uint64_t key);
 /* Returns false and sets `err` if any look-up has failed to read the source. */

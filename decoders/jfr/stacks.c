@@ -9,7 +9,7 @@
 
 #include <ctype.h>
 
-#define DIGITS "0123456789"
+#include "core/scanner.h"
 
 /* The slots of the plan that reads a frame. */
 enum { SLOT_METHOD, SLOT_LINE, SLOT_FRAME_TYPE };
@@ -107,9 +107,9 @@ static void cut_hidden_suffix(char *name)
     for (char *hex = name; (hex = strstr(hex, "0x")); hex++) {
         if (hex == name || !strchr("+.", hex[-1]))
             continue;
-        const char *end = hex + 2 + strspn(hex + 2, DIGITS "abcdef");
+        const char *end = hex + 2 + strspn(hex + 2, DECIMAL_DIGITS "abcdef");
         if (*end == '.')
-            end += 1 + strspn(end + 1, DIGITS);
+            end += 1 + strspn(end + 1, DECIMAL_DIGITS);
         if (!*end) {
             hex[-1] = '\0';
             return;
@@ -139,7 +139,7 @@ void jfr_class_name_fold(char *name)
         rest = after(name, numbered[i]);
         if (!rest)
             continue;
-        const char *end = rest + strspn(rest, DIGITS);
+        const char *end = rest + strspn(rest, DECIMAL_DIGITS);
         if (!*end || *end == '.')
             memmove(rest, end, strlen(end) + 1);
     }
