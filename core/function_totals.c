@@ -2,8 +2,8 @@
  * pass finds those, and after that no stack has to be searched for repeats. */
 #include "core/function_totals.h"
 
-/* Stacks are many if there is one for so many chains. */
-#define ALL_CHAINS_FROM_PARTS 16
+/* With fewer chains than this for each added stack, sum_up() visits all chains. */
+#define CHAINS_PER_STACK_LIMIT 16
 
 uint32_t *functions_drop_repeats(struct chain_tree *tree, size_t key_count)
 {
@@ -76,21 +76,21 @@ static ALWAYS_INLINE void pass_up(struct function_counter *counter, uint32_t id,
 /* With many stacks, going through all chains in the order of memory is faster than finding their ancestors. */
 static void sum_up(struct function_counter *counter)
 {
-    bool takes_all = counter->stacks.count > counter->tree->chains.count / ALL_CHAINS_FROM_PARTS;
+    bool visits_all = counter->stacks.count > counter->tree->chains.count / CHAINS_PER_STACK_LIMIT;
     struct id_set found = counter->found; /* The compiler can keep a local copy in registers. */
 
     while (counter->stacks.count) {
         uint32_t id = id_set_take(&counter->stacks);
         wide_amount_add(&counter->sums[counter->leaves[id]].self, counter->amounts[id]);
-        if (!takes_all)
+        if (!visits_all)
             chain_list_add(&counter->ancestors, counter->tree, id);
     }
     for (uint32_t id; (id = chain_list_take(&counter->ancestors));)
         pass_up(counter, id, &found);
-    for (uint32_t id = (uint32_t)counter->tree->chains.count - 1; takes_all && id > 0; id--)
+    for (uint32_t id = (uint32_t)counter->tree->chains.count - 1; visits_all && id > 0; id--)
         if (counter->amounts[id].value || counter->amounts[id].count)
             pass_up(counter, id, NULL);
-    for (uint32_t key = 1; takes_all && key < counter->key_count; key++) {
+    for (uint32_t key = 1; visits_all && key < counter->key_count; key++) {
         const struct wide_function_sums *sums = &counter->sums[key];
         if (sums->cumulative.value || sums->cumulative.count || sums->self.value || sums->self.count)
             id_set_add(&found, key);

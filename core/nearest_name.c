@@ -4,14 +4,14 @@
 
 #include "core/text.h"
 
-#define DISTANCE_OF_A_PART 2
+#define SUBSTRING_DISTANCE 2
 
 bool nearest_name_offer(struct nearest_name *nearest, const char *candidate)
 {
     size_t distance = text_distance(nearest->wanted, candidate);
 
     if (strstr(candidate, nearest->wanted) || strstr(nearest->wanted, candidate))
-        distance = MIN(distance, DISTANCE_OF_A_PART);
+        distance = MIN(distance, SUBSTRING_DISTANCE);
     if (nearest->name && distance >= nearest->distance)
         return false;
     nearest->name = candidate;

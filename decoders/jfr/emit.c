@@ -187,7 +187,7 @@ static uint32_t find_snapshot(struct emitter *emitter, const struct measure *mea
         return id == NO_ID ? NO_ID : emitter->windows.items[id].id;
 
     enum jfr_role role = pass->chunk->types.table.items[group->key.type].role;
-    const struct jfr_reading *previous = jfr_reading_before(pass, reading_sort_of_gauge(role), group->last_ns);
+    const struct jfr_reading *previous = jfr_reading_before(pass, reading_type_of_gauge(role), group->last_ns);
     int64_t start_ms = previous ? MIN(jfr_pass_time_ns(pass, previous) / NS_PER_MS, end_ms - 1) : 0;
     if (!previous || start_ms < end_ms - LONGEST_SNAPSHOT_MS) {
         /* An earlier snapshot may be stored that this reader knows nothing of, but only for a time before its own. */

@@ -247,7 +247,7 @@ static void add_to_snapshot(struct jfr_pass *pass, struct jfr_event_type *type, 
         time_ns = jfr_census_time_ns(pass, values[SLOT_VARIANT], time_ns);
     values[SLOT_VARIANT] = (uint64_t)divide_up(time_ns, NS_PER_MS);
     time_ns = (int64_t)values[SLOT_VARIANT] * NS_PER_MS;
-    jfr_note_reading(pass, reading_sort_of_gauge(type->role), time_ns, 0);
+    jfr_note_reading(pass, reading_type_of_gauge(type->role), time_ns, 0);
     if (time_ns > pass->after_ns)
         jfr_add_span(pass, type, time_ns, time_ns, count, amount_of(pass, type, duration_ns));
 }
@@ -365,9 +365,9 @@ static bool adds_to_hash(const struct jfr_pass *pass)
 }
 
 /* `start` holds the beginning of the event at the pass's offset, which does not fit in a block. Such an event usually
- * gets a larger block. But a checkpoint can be most of its chunk, so in a large chunk this passes it, and sets `size`
- * to 0. */
-static bool pass_long_checkpoint(struct jfr_pass *pass, const uint8_t *start, uint64_t *size, struct error *err)
+ * gets a larger block. But a checkpoint can be most of its chunk, so in a large chunk this function reads it straight
+ * from the source, moves the offset past it, and sets `size` to 0. */
+static bool stream_long_checkpoint(struct jfr_pass *pass, const uint8_t *start, uint64_t *size, struct error *err)
 {
     const uint8_t *body = start;
     uint64_t end = pass->offset + read_varint_unchecked(&body);
@@ -426,7 +426,7 @@ static bool scan_blocks(struct jfr_pass *pass, uint64_t until, struct error *err
         if (adds_to_hash(pass))
             XXH3_64bits_update(chunk->hash, buffer, scanned);
         pass->offset += scanned;
-        if (next_size && !pass_long_checkpoint(pass, buffer + scanned, &next_size, err))
+        if (next_size && !stream_long_checkpoint(pass, buffer + scanned, &next_size, err))
             return error_wrap(err, "offset %" PRIu64, offset + scanned);
         if (pass->kind == PASS_PART) /* Only its stacks show how much memory a part takes. */
             jfr_pass_resolve_stacks(pass, known_tallies);

@@ -20,7 +20,7 @@
 #define PROFILER_DEFAULT_WALL_NS (50 * NS_PER_MS)
 
 static const char *const profiler_event_names[PROFILER_EVENT_COUNT] = {"", "cpu", "wall", "counter"};
-static const char *const reading_names[READING_SORT_COUNT] = {"cpu_load", "throttling", "heap", "old_objects"};
+static const char *const reading_names[READING_TYPE_COUNT] = {"cpu_load", "throttling", "heap", "old_objects"};
 
 static uint64_t hash_name(const char *name)
 {
@@ -65,24 +65,24 @@ static void set_counter_name(struct jfr_settings *settings, const char *name)
         arena_printf(settings->arena, "%s%s", event_type_find(printable) ? "counter:" : "", printable);
 }
 
-static void unpack_readings(const json_t *all, struct carried_readings readings[READING_SORT_COUNT])
+static void unpack_readings(const json_t *all, struct carried_readings readings[READING_TYPE_COUNT])
 {
-    for (size_t sort = 0; sort < READING_SORT_COUNT; sort++) {
-        json_t *packed = json_object_get(all, reading_names[sort]);
+    for (size_t type = 0; type < READING_TYPE_COUNT; type++) {
+        json_t *packed = json_object_get(all, reading_names[type]);
         json_int_t numbers[4];
         if (packed && json_unpack(packed, READINGS_SHAPE, &numbers[0], &numbers[1], &numbers[2], &numbers[3]) == 0)
-            readings[sort] = (struct carried_readings){{numbers[0], numbers[1]}, {numbers[2], numbers[3]}};
+            readings[type] = (struct carried_readings){{numbers[0], numbers[1]}, {numbers[2], numbers[3]}};
     }
 }
 
-static json_t *pack_readings(const struct carried_readings readings[READING_SORT_COUNT])
+static json_t *pack_readings(const struct carried_readings readings[READING_TYPE_COUNT])
 {
     json_t *all = json_object();
 
-    for (size_t sort = 0; sort < READING_SORT_COUNT; sort++) {
-        struct jfr_reading before = readings[sort].before_chunk, latest = readings[sort].latest;
+    for (size_t type = 0; type < READING_TYPE_COUNT; type++) {
+        struct jfr_reading before = readings[type].before_chunk, latest = readings[type].latest;
         if (latest.time_ns)
-            json_object_set_new(all, reading_names[sort],
+            json_object_set_new(all, reading_names[type],
                                 json_pack(READINGS_SHAPE, (json_int_t)before.time_ns, (json_int_t)before.value,
                                           (json_int_t)latest.time_ns, (json_int_t)latest.value));
     }

@@ -40,8 +40,9 @@ struct type_settings {
     bool omits_stacks;
 };
 
-/* Some events mean something only together with the previous one of their sort, which may be in an earlier chunk. */
-enum reading_sort { READING_CPU_LOAD, READING_THROTTLING, READING_HEAP, READING_OLD_OBJECTS, READING_SORT_COUNT };
+/* A reading is an event that means something only together with the previous one of its type, which may be in an
+ * earlier chunk. */
+enum reading_type { READING_CPU_LOAD, READING_THROTTLING, READING_HEAP, READING_OLD_OBJECTS, READING_TYPE_COUNT };
 
 struct jfr_reading {
     int64_t time_ns; /* It is a Unix time by the recording's clock, or 0 if there is no such reading. */
@@ -71,7 +72,7 @@ struct jfr_settings {
     bool has_had_cpu_time_samples;
     int64_t processor_count; /* async-profiler states this only in its first chunk too. It is 0 if it is not known. */
     struct thread_set settled_threads; /* The next allocation sample of these threads needs no correction. */
-    struct carried_readings inherited_readings[READING_SORT_COUNT];
+    struct carried_readings inherited_readings[READING_TYPE_COUNT];
 };
 
 /* `carry` is what jfr_settings_carry() gave for this chunk or the one before it, or NULL. */
@@ -81,7 +82,7 @@ void jfr_settings_init(struct jfr_settings *settings, const char *carry, struct 
 struct carry_extras {
     const char *jvm;          /* Unless it is NULL, it becomes the member "jvm". The next chunk does not inherit it. */
     int64_t sampled_until_ns; /* It is for jfr_carry_sampled_until_ns(). */
-    struct carried_readings readings[READING_SORT_COUNT];
+    struct carried_readings readings[READING_TYPE_COUNT];
 };
 
 /* Returns the carry, as JSON text in `arena`. */

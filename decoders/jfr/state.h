@@ -176,7 +176,7 @@ struct jfr_chunk {
     int64_t processor_count;       /* It is 0 if the chunk does not say. */
     bool leaves_cpu_to_jdk;        /* jfr_read's `jdk_sampled_until_ns` covers the chunk. */
     /* These have each reading that the reader has seen, whether it counts or not. */
-    ARRAY(struct jfr_reading) readings[READING_SORT_COUNT];
+    ARRAY(struct jfr_reading) readings[READING_TYPE_COUNT];
     TABLE(struct heap_census) censuses;
     TABLE(struct allocated_total) allocated_totals;
     TABLE(struct inflated_sample) inflated_samples;
@@ -292,12 +292,13 @@ bool jfr_pass_emit(struct jfr_pass *pass, int64_t observed_from_ns, struct profi
 /* Adds the metrics of the pass to `profile`, and the settings for the time that was `observed`. It is a step of
  * jfr_pass_emit(). */
 void jfr_pass_emit_metrics(struct jfr_pass *pass, struct time_range observed, struct profile *profile);
-/* Returns the latest reading of a sort before one that has this time in the pass, or NULL. The result has its time by
- * the chunk's own clock, which jfr_pass_time_ns() converts. Call jfr_chunk_sort_readings() first. */
-const struct jfr_reading *jfr_reading_before(const struct jfr_pass *pass, enum reading_sort sort, int64_t time_ns);
+/* Returns the latest reading of a type before `time_ns`, which is a time of the pass, or NULL if there is none. The
+ * result has its time by the chunk's own clock, which jfr_pass_time_ns() converts. Call jfr_chunk_sort_readings()
+ * first. */
+const struct jfr_reading *jfr_reading_before(const struct jfr_pass *pass, enum reading_type type, int64_t time_ns);
 void jfr_chunk_sort_readings(struct jfr_chunk *chunk);
 /* Sets the readings that the carry passes on. */
-void jfr_chunk_readings_to_carry(const struct jfr_chunk *chunk, struct carried_readings carried[READING_SORT_COUNT]);
+void jfr_chunk_readings_to_carry(const struct jfr_chunk *chunk, struct carried_readings carried[READING_TYPE_COUNT]);
 /* Returns what the recording's settings were between two times, as far as reports need to know. */
 struct recording_settings jfr_recording_settings(const struct jfr_chunk *chunk, int64_t from_ns, int64_t to_ns);
 /* Whether the recording has events of this type, or had the type enabled. `type` may be NULL. */
@@ -326,7 +327,7 @@ void jfr_note_allocated_total(struct jfr_chunk *chunk, const struct jfr_event_ty
 /* Keeps what jfr_pass_emit_metrics() needs of an event whose fields are in `body`. */
 void jfr_note_metric(struct jfr_pass *pass, const struct jfr_event_type *type, struct bytes body, int64_t duration_ns);
 /* Keeps a reading for jfr_reading_before(). */
-void jfr_note_reading(struct jfr_pass *pass, enum reading_sort sort, int64_t time_ns, int64_t value);
+void jfr_note_reading(struct jfr_pass *pass, enum reading_type type, int64_t time_ns, int64_t value);
 /* Returns the time of the census that an event with this time belongs to. JDK 17 reads the clock anew for each class,
  * so only the id of the collection shows which events belong together. */
 int64_t jfr_census_time_ns(struct jfr_pass *pass, uint64_t gc_id, int64_t time_ns);
@@ -336,7 +337,7 @@ static inline int64_t jfr_pass_time_ns(const struct jfr_pass *pass, const struct
     return clamp_to_int64((int128_t)reading->time_ns - pass->header->start_ns + pass->start_ns);
 }
 
-static inline enum reading_sort reading_sort_of_gauge(enum jfr_role role)
+static inline enum reading_type reading_type_of_gauge(enum jfr_role role)
 {
     return role == ROLE_OLD_OBJECT ? READING_OLD_OBJECTS : READING_HEAP;
 }

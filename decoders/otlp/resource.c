@@ -21,8 +21,8 @@ static const char *unlabelled_keys[] = {OTLP_SERVICE_NAME,     OTLP_INSTANCE_ID,
                                         "process.parent_pid",  "process.vpid",   "process.creation.time",
                                         "process.command_line"};
 
-/* If there are too many labels, those that start like this give way. */
-static const char *const lesser_prefixes[] = {"telemetry.", "os.", "process.", "host."};
+/* If there are too many labels, those with these prefixes are left out first. */
+static const char *const low_priority_prefixes[] = {"telemetry.", "os.", "process.", "host."};
 
 /* Returns an object with the first value of each key, as printable text within the limits of a label. */
 static json_t *read_attributes(const Otlp__Dictionary *dictionary, const Otlp__Resource *resource, struct arena *arena)
@@ -58,14 +58,14 @@ static const char *choose_name(const json_t *attributes, const char *const *keys
     return otherwise;
 }
 
-/* Adds the attributes that are lesser, or those that are not. Returns whether all of them fit. */
-static bool add_labels(json_t *labels, json_t *attributes, bool lesser, struct arena *arena)
+/* Adds either the attributes of low priority, or all the others. Returns whether all of them fit. */
+static bool add_labels(json_t *labels, json_t *attributes, bool low_priority, struct arena *arena)
 {
     struct error refusal = {0};
 
     for (void *at = json_object_iter(attributes); at; at = json_object_iter_next(attributes, at)) {
         const char *key = json_object_iter_key(at), *value = labels_get(attributes, key);
-        if (text_starts_with_any(key, lesser_prefixes, COUNT_OF(lesser_prefixes)) != lesser ||
+        if (text_starts_with_any(key, low_priority_prefixes, COUNT_OF(low_priority_prefixes)) != low_priority ||
             string_list_has((struct string_list){unlabelled_keys, COUNT_OF(unlabelled_keys)}, key))
             continue;
         if (strcmp(key, "service") == 0 || strcmp(key, "instance") == 0) /* Prometheus renames such labels too. */

@@ -28,7 +28,7 @@ void otlp_stacks_begin(struct otlp_stacks *stacks, struct call_tree *tree, bool 
 {
     stacks->tree = tree;
     stacks->tree_number++;
-    stacks->drops_allocator = measures_memory && !stacks->options->raw;
+    stacks->marks_allocating = measures_memory && !stacks->options->raw;
     stacks->location_frames.count = 0;
 }
 
@@ -113,7 +113,7 @@ static uint32_t add_frame(struct otlp_stacks *stacks, struct frame frame, const 
         frame.name = add_string(stacks, function->system_name_strindex);
     if (!line || (!frame.name && !function->filename_strindex))
         return call_tree_unsymbolized_frame(stacks->tree, frame.mapping, frame.address,
-                                            stacks->drops_allocator ? FRAME_ALLOCATING : 0);
+                                            stacks->marks_allocating ? FRAME_ALLOCATING : 0);
     frame.file = add_string(stacks, function->filename_strindex);
     frame.start_line = frame_line_number(function->start_line);
     frame.line = frame_line_number(line->line);

@@ -21,7 +21,7 @@ struct otlp_stacks {
     /* These belong to the current tree. */
     struct call_tree *tree;
     uint32_t tree_number;
-    bool drops_allocator;
+    bool marks_allocating; /* Unsymbolized frames get FRAME_ALLOCATING. */
     id_array location_frames, frames;
     byte_array name;
 };
