@@ -9,7 +9,8 @@
 #include "core/scanner.h"
 #include "core/text.h"
 
-/* The labels in which tracers put ids. Under another name than ours, a value must look like an id to count as one. */
+/* The labels in which tracers put ids. Unless the label is named "span_id" or "trace_id", its value must look like an
+ * id to count as one. */
 static const struct id_label {
     const char *name, *key;
     size_t hex_digits; /* It is 0 if the id is a decimal number. */
@@ -73,8 +74,8 @@ bool request_id_read(struct bytes key, struct bytes value, struct request_id *id
     return true;
 }
 
-/* Within a key or a value, a quote always follows a backslash. So a quote after a brace or a comma opens a key, or ends
- * a text, and the key's name cannot come next in the second case. */
+/* This searches for `"KEY":"` after a brace or a comma. That cannot match inside another key or a value, because JSON
+ * escapes every quote there. */
 struct bytes attributes_find_id(const char *set, const char *key)
 {
     size_t length = strlen(key);

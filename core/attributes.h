@@ -18,15 +18,16 @@
 #define ATTRIBUTE_SPAN_ID "span_id"
 #define ATTRIBUTE_TRACE_ID "trace_id"
 
-/* The ids of OpenTelemetry have so many hexadecimal digits. */
+/* The ids of OpenTelemetry have this many hexadecimal digits. */
 #define SPAN_ID_DIGITS 16
 #define TRACE_ID_DIGITS 32
 
-/* One target or import can ask for so many keys, besides those that are kept by default. */
+/* One target or import can ask for this many keys, besides those that are kept by default. */
 #define ATTRIBUTES_MAX_REQUESTED 8
 /* A sample keeps at most this many attributes. */
 #define ATTRIBUTES_MAX_COUNT 16
-/* A value is cut to LABEL_MAX_BYTES. A longer key than this is refused, or left out of a forwarded profile. */
+/* A value is cut to LABEL_MAX_BYTES. A longer key than this is refused if a user asks for it, and is left out if it
+ * comes in an OTLP or forwarded profile. */
 #define ATTRIBUTE_KEY_MAX_BYTES 64
 
 /* Checks the keys that a person has asked for. */
@@ -40,7 +41,7 @@ struct request_id {
     char value[LABEL_MAX_BYTES + 1]; /* It is empty if the id was all zeros, which stands for none. */
 };
 
-/* The requests that a report is about. With no values, it is about any samples. */
+/* The ids of the spans or traces that a report is limited to. With no values, the report is not limited. */
 struct wanted_ids {
     const char *key;
     struct string_list values; /* They have only letters and digits, so JSON writes them as they are. */

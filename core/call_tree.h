@@ -95,7 +95,7 @@ static inline struct tree_size tree_size_of(const struct call_tree *tree)
 
 /* Makes an empty tree in `arena`. Returns false if the arena fails. */
 bool call_tree_init(struct call_tree *tree, struct arena *arena);
-/* Reserves capacity for about so many more frames and nodes. This only saves time. */
+/* Reserves capacity for about this many more frames and nodes. This only saves time. */
 void call_tree_expect(struct call_tree *tree, size_t frame_count, size_t node_count);
 /* Removes all nodes but 0, and keeps the frames. */
 void call_tree_clear_nodes(struct call_tree *tree);

@@ -1,10 +1,10 @@
 /* core/calls.c: one pass goes down the chains, and carries the latest function along. */
 #include "core/calls.h"
 
-/* Where a stack has got to. */
+/* The state of the pass at one point of a stack. */
 struct position {
-    uint32_t caller; /* This is its last function that has a number, or 0. */
-    bool is_direct;  /* That is also its last frame. */
+    uint32_t caller; /* The last function on the stack that has a number, or 0. */
+    bool is_direct;  /* That function is also the last frame of the stack. */
 };
 
 static uint32_t number_of(const struct call_table *table, uint32_t key)
@@ -14,8 +14,8 @@ static uint32_t number_of(const struct call_table *table, uint32_t key)
     return key < table->numbers.count ? table->numbers.items[key] : 0;
 }
 
-/* Returns the index of a call plus 1, or 0 if the arena fails. A function is mostly called by the same one as the last
- * time, so `latest` remembers that call for each. */
+/* Returns the index of a call plus 1, or 0 if the arena fails. A function usually has the same caller as the last time,
+ * so `latest` caches the last call of this callee. */
 static uint32_t find_call(struct call_table *table, struct call_key key, uint32_t *latest)
 {
     if (!*latest || table->calls.items[*latest - 1].key.caller != key.caller)

@@ -28,8 +28,8 @@ struct chain_tree {
     ARRAY(struct chain) chains;
     id_array keys;
 
-    /* These are private. The first has a bit for each node that ends a chain, and the second counts the bits before
-     * each of its words. */
+    /* These are private. `ends` has a bit for each node that ends a chain, and `ranks` counts the set bits before each
+     * word of `ends`. */
     uint64_t *ends;
     uint32_t *ranks;
 };
@@ -53,7 +53,8 @@ static inline void chain_tree_mark(struct chain_tree *tree, uint32_t node)
     tree->ends[node / 64] |= UINT64_C(1) << node % 64;
 }
 
-/* This is the usual sum of pairs, then of fours and eights. GCC's builtin is a call unless the processor is named. */
+/* Counts the set bits. __builtin_popcountll() would be a library call, unless the build targets a processor that has
+ * the instruction. */
 static inline uint32_t count_bits(uint64_t bits)
 {
     bits -= bits >> 1 & 0x5555555555555555U;

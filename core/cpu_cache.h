@@ -7,7 +7,7 @@
 
 #define CACHE_LINE_BYTES 64
 
-/* Does nothing unless so many lookups would touch most of the array anyway. It really reads each line, because a
+/* Does nothing unless `lookup_count` lookups would touch most of the array anyway. It really reads each line, because a
  * processor drops hints to prefetch when it gets this many. */
 static inline void cpu_cache_load(const void *items, size_t size, size_t lookup_count)
 {

@@ -56,7 +56,8 @@ bool function_counter_init(struct function_counter *counter, struct chain_tree *
            id_set_init(&counter->found, key_count, tree->arena);
 }
 
-/* Gives a chain's subtree to its keys and to its parent. Unless `found` is NULL, it gets the keys. */
+/* Adds the total of a chain's subtree to the sums of its keys, and to its parent. Unless `found` is NULL, the keys are
+ * added to that set. */
 static ALWAYS_INLINE void pass_up(struct function_counter *counter, uint32_t id, struct id_set *found)
 {
     const uint32_t *keys = counter->tree->keys.items;

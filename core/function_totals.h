@@ -11,9 +11,9 @@
 #include "core/id_set.h"
 #include "core/profile.h"
 
-/* Removes from each chain the keys that are above them on their stack already, so that a subtree counts towards all the
- * keys that its chain has left. Returns an array with the leaf that each chain's stack had, or NULL if the arena fails.
- * All keys must be below `key_count`. */
+/* Removes from each chain the keys that already occur nearer the root of its stack. A subtree then counts once towards
+ * each key that its chain still has. Returns an array with the leaf that each chain's stack had, or NULL if the arena
+ * fails. All keys must be below `key_count`. */
 uint32_t *functions_drop_repeats(struct chain_tree *tree, size_t key_count);
 
 struct wide_function_sums {

@@ -80,7 +80,7 @@ static void start(struct grafter *grafter)
         add_cursor(grafter, 0, grafter->chains[0].end, grafter->subtrees[0]);
 }
 
-/* Each of the next two moves the cursors of a task past one key. A stack that has no more keys ends at `node`. */
+/* step_down() and step_up() move the cursors of a task past one key. A stack that has no more keys ends at `node`. */
 
 static void step_down(struct grafter *grafter, size_t first, uint32_t node)
 {

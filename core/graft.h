@@ -8,11 +8,12 @@
 
 #include "core/chain_tree.h"
 
-/* A pruned tree keeps the nodes that have at least one part in so many of its total. That is under a pixel. */
+/* A pruned tree keeps the nodes that have at least 1/PRUNING_PARTS of its total. A lighter node would be less than a
+ * pixel wide in a flame graph. */
 #define PRUNING_PARTS 16384
 
-/* Returns the weight of a stack with these sums. One that has only a count is as light as can be, but is still there.
- */
+/* Returns the weight of a stack with these sums. A stack with a count but no value gets the smallest positive weight,
+ * so that it is not left out. */
 static inline double stack_weight(int128_t value, int128_t count)
 {
     return value ? fabs((double)value) : count ? DBL_MIN : 0;
@@ -24,13 +25,13 @@ struct graft_path {
     bool (*matches)(struct graft_path *path, size_t depth, uint32_t key);
 };
 
-/* Members that are zero change nothing. */
+/* The first three members are required. Each option after them is off if it is zero. */
 struct graft {
     const struct chain_tree *from; /* Its keys are frames of `to`. */
     struct call_tree *to;
     const double *weights; /* For each chain, this is the weight of the stack that ends there, or 0 if none does. */
 
-    double parts; /* A stack ends in FRAME_OTHER where its next node has less than one part in so many of the total. */
+    double parts; /* A stack ends in FRAME_OTHER where its next node has less than 1/`parts` of the total. */
     bool is_inverted;
     /* This says for each key whether it is the function at whose outermost call the stacks start. They go on to its
      * callees, or if they are inverted, to its callers. Stacks without it are left out. */

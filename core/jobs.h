@@ -15,7 +15,7 @@
 #define JOBS_MAX_BACKGROUND 3
 #define JOBS_MAX_FORWARDS 4 /* Each destination needs one. */
 #define JOBS_MAX_PUSHES 2
-#define JOBS_MAX_CONNECTS 4 /* These and the next wait for the helper (host/client.h). */
+#define JOBS_MAX_CONNECTS 4 /* Connects and attaches wait for the helper (host/client.h). */
 #define JOBS_MAX_ATTACHES 2
 #define JOBS_MAX_CONTROL 3 /* These serve reloads, discovery, and the changes that follow from those. */
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #define HUGE_BLOCK_COUNT 3
-#define HUGE_BLOCK_BYTES (31 * MIB) /* This is just under the size from which a block is mapped apart. */
+#define HUGE_BLOCK_BYTES (31 * MIB) /* This is just under the size at which malloc() gives a block its own mapping. */
 
 static size_t budget_bytes;
 static atomic_size_t used_bytes;
@@ -60,7 +60,8 @@ void memory_favor_speed(void)
     mallopt(M_ARENA_MAX, 1);              /* All threads share one heap, so one reuses what another has freed. */
     mallopt(M_TRIM_THRESHOLD, 256 * MIB); /* The heap shrinks only when this much is free at its end. */
 
-    /* The start of the heap asks for huge pages, each of which saves 512 faults. */
+    /* Grow the heap now, and ask for huge pages for it, each of which saves 512 page faults. Freeing the blocks leaves
+     * their pages in the heap. */
     char *volatile blocks[HUGE_BLOCK_COUNT];
     size_t page_bytes = (size_t)getpagesize();
     for (size_t i = 0; i < HUGE_BLOCK_COUNT; i++)

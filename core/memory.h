@@ -19,7 +19,7 @@ void memory_set_budget(size_t bytes);
 void memory_set_priority(enum memory_priority priority);
 enum memory_priority memory_priority(void);
 
-/* Whether the calling thread may allocate so much more. It reserves nothing. */
+/* Whether the calling thread may allocate this much more. It reserves nothing. */
 bool memory_allows(size_t more_bytes);
 /* Records an allocation or, with a negative size, that memory was freed. */
 void memory_count(ptrdiff_t bytes);

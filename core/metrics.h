@@ -46,14 +46,15 @@ extern const char *const threshold_events[THRESHOLD_EVENT_COUNT];
 struct recording_settings {
     /* The event `cpu` comes from the JDK's jdk.ExecutionSample, which goes by the wall clock and misses native code. */
     bool samples_thread_time;
-    /* These two are in the order of `threshold_events`. Each is 0 if the recording sets no such limit. */
+    /* These two arrays are in the order of `threshold_events`. Each is 0 if the recording sets no such limit. */
     int64_t thresholds_ns[THRESHOLD_EVENT_COUNT];
     int64_t most_per_second[THRESHOLD_EVENT_COUNT];
 };
 
-/* Returns the name of their series, in `arena`, or NULL if they are all zeros. */
+/* Returns the name of the series that stores these settings, in `arena`, or NULL if the settings are all zeros. */
 const char *recording_settings_format(const struct recording_settings *settings, struct arena *arena);
-/* Adds the settings that a series is named after. Where the two differ, the one that leaves out more counts. */
+/* Merges the settings that are encoded in the series name `name` into `settings`. Where the two differ, the one that
+ * leaves out more waits wins. */
 void recording_settings_add(struct recording_settings *settings, const char *name);
 /* Does the same for each such series of a profile. */
 void recording_settings_add_profile(struct recording_settings *settings, const struct profile *profile);

@@ -79,9 +79,9 @@ struct function_sums {
     struct amount cumulative; /* The samples that have the function anywhere in their stack, each counted once. */
 };
 
-/* What one function has beyond the stacks of a profile's samples, in all the windows of the class of `window`. Those
- * have one event, kind, unit and period. For a gauge, each snapshot is multiplied by its length, which is in seconds if
- * it is thinned, and otherwise in milliseconds. */
+/* The sums of one function that the stacks of the profile's samples do not show. They cover the whole class of
+ * `window`: all the windows with its event, kind, unit and period. For a gauge, each snapshot is multiplied by its
+ * length, which is in seconds if it is thinned, and otherwise in milliseconds. */
 struct function_total {
     uint32_t window;
     uint32_t name; /* The string id of the function's name. */

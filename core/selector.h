@@ -13,7 +13,8 @@ struct selector;
 /* The caller owns the result. The braces are optional. Returns NULL and sets `err` on failure. */
 struct selector *selector_parse(const char *text, struct error *err);
 
-/* The following functions accept a NULL selector, which matches everything. */
+/* A NULL selector matches everything. Only selector_named_values(), selector_defer() and selector_is_deferred() do not
+ * accept one. */
 
 /* If the origin's `labels` are NULL, which means unknown, only conditions on the service and the instance are tested.
  * Several threads may call this at once. */
@@ -37,8 +38,8 @@ const char *selector_service(const struct selector *selector);
  * and digits: with =, or with =~ and "|" between them. Otherwise the list is empty. */
 struct string_list selector_named_values(const struct selector *selector, size_t index, struct arena *arena);
 
-/* A deferred condition is about samples, and not about series. selector_matches() leaves it out, and the last function
- * tests it, with the values that `value_of` gives. `index` is that of a condition. */
+/* A deferred condition is about samples, and not about series. selector_matches() leaves it out, and
+ * selector_matches_deferred() tests it, with the values that `value_of` gives. `index` is that of a condition. */
 void selector_defer(struct selector *selector, size_t index, bool is_deferred);
 bool selector_is_deferred(const struct selector *selector, size_t index);
 bool selector_has_deferred_keys(const struct selector *selector);

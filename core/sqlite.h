@@ -98,7 +98,8 @@ int128_t db_wide_integer(sqlite3_stmt *row, int column);
 /* Converts a column of Unix seconds to milliseconds, clamped to the range of valid times. */
 int64_t db_time_ms(sqlite3_stmt *row, int column);
 
-/* Records the connection's current error. Like the next two functions, it keeps an earlier failure if there is one. */
+/* Records the connection's current error. Like db_fail_damaged() and db_check_arena(), it keeps an earlier failure if
+ * there is one. */
 void db_fail(struct database *db);
 /* Records an ERROR_DAMAGE, for rows that contradict each other. */
 void db_fail_damaged(struct database *db, const char *what);

@@ -115,7 +115,7 @@ static ALWAYS_INLINE uint32_t index_find(const struct index *index, const void *
     return index_probe(index, items, item_size, key, key_size, hash_key(key, key_size))->id_plus_one - 1;
 }
 
-/* Call this before a run of about so many lookups. */
+/* Call this before a run of about `lookup_count` lookups. */
 static inline void index_warm_up(const struct index *index, size_t lookup_count)
 {
     cpu_cache_load(index->slots, index->capacity * sizeof *index->slots, lookup_count);

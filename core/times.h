@@ -70,7 +70,7 @@ bool time_is_plausible(int64_t time_ms, int64_t now_ms);
 /* A zone that is all zeros is the one that TZ names. */
 struct time_zone {
     bool is_fixed;
-    int offset_seconds; /* A fixed zone is always so far ahead of UTC. */
+    int offset_seconds; /* A fixed zone is always this far ahead of UTC. */
 };
 
 /* Accepts "Z", "UTC", "+09", "+0900" and "+09:00". */

@@ -11,8 +11,7 @@
 #define PERF_DATA "perf's own perf.data; read the output of \"perf script -i FILE\" instead"
 #define GO_TRACE                                                                                                \
     "a Go execution trace; make a profile of its waits with \"go tool trace -pprof=sync FILE\", or take a CPU " \
-    "profile "                                                                                                  \
-    "from /debug/pprof/profile"
+    "profile from /debug/pprof/profile"
 #define UTF_16                                                                                                        \
     "UTF-16 text, as Windows PowerShell's \">\" writes it; convert it with \"iconv -f UTF-16 -t UTF-8 FILE\". If it " \
     "was a binary profile, it is damaged: save it again without \">\", as with \"curl -o FILE URL\""

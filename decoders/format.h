@@ -45,8 +45,8 @@ typedef bool format_decode_function(struct bytes input, const struct decode_opti
                                     const struct origin *origin, struct arena *arena, struct snapshot *snapshot,
                                     struct error *err);
 
-/* Gives each part of a whole, uncompressed input to `sink`. `origin` says what the input does not. The work takes up to
- * `limit_bytes` of memory besides that of the snapshots. */
+/* Gives each part of a whole, uncompressed input to `sink`. `origin` is the default for whatever the input does not
+ * state. The work takes up to `limit_bytes` of memory besides that of the snapshots. */
 typedef bool format_split_function(struct bytes input, const struct decode_options *options,
                                    const struct origin *origin, size_t limit_bytes, struct part_sink *sink,
                                    struct error *err);

@@ -23,9 +23,11 @@ struct snapshot {
     /* The counts were estimated from the mean size of the objects. Such a count can fall while its bytes grow. */
     bool counts_are_estimates;
     bool is_placed; /* Another Stackwell has forwarded the profile, and its windows have their times already. */
-    /* The windows of its deltas have times of their own, as its samples may have timestamps. They end by `end_ms`. */
+    /* The decoder has given times to the windows of deltas, as OTLP samples may have timestamps. Those windows end no
+     * later than `end_ms`. */
     bool has_times;
-    /* These identify a snapshot that is one part of an input, and so has no bytes of its own. */
+    /* A snapshot that is one part of an input has no bytes of its own to hash, so this hash of its content identifies
+     * it. */
     uint64_t digest;
     bool has_id; /* The digest covers an id that the producer has given to this one profile. */
     /* These are evidence for ingest/kinds.h. */
@@ -47,7 +49,7 @@ void snapshot_place(struct snapshot *snapshot, int64_t end_ms, int64_t previous_
 struct snapshot_part {
     /* Works as a format's `decode` does. Even if it fails, the origin of the snapshot's profile is set. */
     bool (*decode)(struct snapshot_part *part, struct arena *arena, struct snapshot *snapshot, struct error *err);
-    size_t profile_count; /* The producer counts the part as so many profiles. */
+    size_t profile_count; /* The part has this many of the producer's profiles. */
 };
 
 /* Either function ends the input by failing. */

@@ -11,7 +11,7 @@
 #include "decoders/jfr/contexts.h"
 
 struct copied_details {
-    XXH128_hash_t hash; /* It is the key, and is long enough to stand for the bytes. */
+    XXH128_hash_t hash; /* This is the key. With 128 bits, the bytes need not be compared. */
     struct bytes bytes;
 };
 
@@ -58,7 +58,8 @@ struct jfr_attribute_plan jfr_attribute_plan_make(const struct jfr_type *type, s
 {
     planned_array planned = {0};
 
-    /* An owner is a thread, and has as many names. */
+    /* A lock's owner is a thread, so it would split samples as much as threads do. It is kept only with threads, or if
+     * it is asked for. */
     if (own.key && strcmp(own.key, ATTRIBUTE_OWNER) == 0 && !options->split_threads && !is_asked_for(options, own.key))
         own.key = NULL;
     for (size_t i = 0; i < type->field_count; i++) {

@@ -113,7 +113,7 @@ static void begin_pass(struct jfr_pass *pass, enum pass_kind kind, struct jfr_ch
         .header = read->header,
         .scratch.limit_bytes = chunk->arena.limit_bytes,
         .start_ns = read->start_ns,
-        /* No event ends after the end of time, so a survey counts none. */
+        /* A survey must count no event, and none ends after INT64_MAX. */
         .after_ns = profile ? clamp_to_int64((int128_t)MAX(chunk->options->after_ms, 0) * NS_PER_MS) : INT64_MAX,
         .thread_mask = chunk->options->split_threads ? UINT64_MAX : 0,
         .ns_per_tick = 1e9 / (double)read->header->ticks_per_second,
@@ -142,7 +142,7 @@ static bool scan_to_end(struct jfr_pass *pass, struct error *err)
     return true;
 }
 
-/* Takes step 3. The survey has applied the settings for a part. */
+/* Takes step 3 of those at the top of this file. A part's settings have already been applied by the survey. */
 static bool correct_tallies(struct jfr_pass *pass, struct error *err)
 {
     if (pass->kind != PASS_PART &&

@@ -23,7 +23,7 @@
  * whole, where they end. */
 #define JFR_MAX_BATCH_SPLITS (INT64_C(8) << 20)
 
-/* Whether so many bytes are too many to decode in one go, for a reader with that limit. */
+/* Whether a chunk of this size is too large to decode at once, for a reader with that limit. */
 static inline bool jfr_is_large(uint64_t bytes, size_t limit_bytes)
 {
     return limit_bytes && bytes > limit_bytes / 4;
@@ -86,7 +86,8 @@ uint64_t jfr_chunk_hash(const struct jfr_chunk *chunk);
 bool jfr_hash_prefix(const struct byte_source *source, const struct jfr_header *header, uint64_t until, uint64_t *hash,
                      struct error *err);
 
-/* Returns the carry, which lives in `arena`. It needs a read or a skip before it, as do the next three functions. */
+/* Returns the carry, which lives in `arena`. A read or a skip must come first, as it must for jfr_chunk_jvm(),
+ * jfr_chunk_is_from_jdk() and jfr_chunk_type(). */
 const char *jfr_chunk_carry(const struct jfr_chunk *chunk, struct arena *arena);
 /* Returns text in `arena` that is the same for all chunks of one JVM: its start in Unix milliseconds, a slash and
  * its process id. Returns NULL if the chunk does not state them. The carry has the same text as its member "jvm". */
@@ -101,7 +102,7 @@ struct jfr_type_summary {
     int64_t count;                /* The reader has passed this many events of the type. */
     bool is_event;                /* Otherwise it is the type of a constant or a field. */
     bool is_on;                   /* It has events, or was enabled. */
-    bool has_stack, omits_stacks; /* The first says that it has the field, and the second that this is turned off. */
+    bool has_stack, omits_stacks; /* The type has a stackTrace field, and the recording has turned that field off. */
     bool gives_metric;
     const char *event; /* It is the event that the type is collected as by default, or NULL. */
 };

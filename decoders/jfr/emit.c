@@ -80,7 +80,8 @@ static int64_t period_of(const struct jfr_pass *pass, const struct jfr_event_typ
     return jfr_settings_period_ns(&chunk->settings, type->plan.type->name, group->last_ns);
 }
 
-/* async-profiler counts something other than time, and takes a sample at every so many occurrences. */
+/* This is for async-profiler when it counts something other than time, and takes one sample for every `interval`
+ * occurrences. */
 static struct measure counter_measure(const struct jfr_settings *settings)
 {
     int64_t interval = jfr_settings_counter_interval(settings);
@@ -150,8 +151,8 @@ static uint32_t find_series(struct emitter *emitter, const struct measure *measu
 }
 
 /* Returns the profile's window with this number, or NO_ID if memory runs out. A new window is idle, and covers the part
- * of its time that this pass has observed. It lengthens the window `idle` instead, if that is the idle window before it
- * in the same group of windows. */
+ * of its time that this pass has observed. `idle` is the window before it, or NO_ID. If that one is idle and in the
+ * same group of windows, it is lengthened instead. */
 static uint32_t find_window(struct emitter *emitter, const struct measure *measure, int64_t number, uint32_t idle)
 {
     struct window_key key = {find_series(emitter, measure), number, measure->period_ns};

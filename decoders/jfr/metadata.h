@@ -86,6 +86,7 @@ struct jfr_plan jfr_plan_make(const struct jfr_type *type, const char *const nam
 
 /* Makes the plan step over the fields after the last wanted one too, so that it ends where the value ends. */
 void jfr_plan_read_to_end(struct jfr_plan *plan);
+/* Reads one value at `in` into `slots`, with checks of bounds. A malformed value fails the cursor. */
 void jfr_plan_read(const struct jfr_plan *plan, struct cursor *in, struct jfr_slots *slots);
 
 /* The fast path, for a plan with `is_few_varints`. The caller guarantees that VARINT_MAX_BYTES for each step can be

@@ -64,7 +64,7 @@ static void add_metric(struct profile *profile, const char *name, int64_t start_
             value);
 }
 
-/* Returns when the time that a load stands for began, or its end if it stands for none. */
+/* Returns the start of the time that a jdk.CPULoad event covers. If it covers no time, that is its end. */
 static int64_t start_of_load_ns(const struct jfr_pass *pass, const struct metric_event *load)
 {
     const struct jfr_chunk *chunk = pass->chunk;

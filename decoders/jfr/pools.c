@@ -74,8 +74,9 @@ static bool read_value(struct checkpoint_reader *reader, const struct jfr_type *
     }
 }
 
-/* Notes where the value that has just been read can be found again. A stack is looked up once in a pass, and the names
- * of its frames many times, so the memory is better spent on those. */
+/* Notes where the value that has just been read can be found again. When a checkpoint is read from the source, its
+ * stacks stay there: a stack is looked up once in a pass, and the names of its frames many times, so memory is better
+ * spent on the names. */
 static void place_value(struct checkpoint_reader *reader, struct pool_entry *entry, struct bytes value, bool is_stack)
 {
     struct arena *arena = reader->pools->arena;

@@ -15,8 +15,9 @@
 #define BLOCK_BYTES (128 * KIB)
 /* A part is checked for being full after each block. Its blocks are small, as each event can bring a deep stack. */
 #define PART_BLOCK_BYTES (2 * KIB)
-/* A part is full when it takes one in so many bytes of the reader's limit. It is also full when it has a node or a
- * tally for every so many bytes of the limit, which keeps the transaction that stores it short. */
+/* A part is full when its memory exceeds the reader's limit divided by PART_MEMORY_DIVISOR. It is also full when the
+ * number of its nodes and tallies exceeds the limit divided by PART_ROWS_DIVISOR, which keeps the transaction that
+ * stores it short. */
 #define PART_MEMORY_DIVISOR 4
 #define PART_ROWS_DIVISOR 256
 #define EVENT_PREFIX_BYTES (2 * VARINT_MAX_BYTES) /* An event starts with its size and its type id. */

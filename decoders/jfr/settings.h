@@ -62,8 +62,8 @@ struct jfr_settings {
     enum profiler_event profiler_event;
     int64_t profiler_interval_ns, profiler_wall_ns;
     int64_t profiler_lock_ns; /* It is the threshold for locks, or 0. */
-    const char
-        *counter_name; /* With PROFILER_COUNTER, it is the name of the event. It is never one of core/events.h. */
+    /* With PROFILER_COUNTER, this is the name of the event. It is never one of those in core/events.h. */
+    const char *counter_name;
 
     TABLE(struct type_settings) types;
 

@@ -16,7 +16,8 @@
 /* These two type ids are the same in every chunk. All others are declared by the metadata. */
 enum { TYPE_METADATA, TYPE_CHECKPOINT };
 
-/* What the events of a JFR type mean to the decoder. The code relies on the order of the four groups. */
+/* What the events of a JFR type mean to the decoder. The code relies on the order of the four groups, and on the waits
+ * being the roles from ROLE_LOCK to ROLE_PINNED. */
 enum jfr_role {
     ROLE_NONE,
     /* Events with these roles become samples of a delta. */
@@ -85,7 +86,7 @@ enum jfr_slot {
  * comparisons, with no conversion of its time and no look-up. A run ends with its pass at the latest. */
 struct jfr_run {
     uint64_t first_tick, last_tick;
-    uint64_t tick_count; /* An event can join if it starts within so many ticks of the first. 0 means no run. */
+    uint64_t tick_count; /* An event can join if it starts within this many ticks of the first. 0 means no run. */
     uint64_t thread, variant;
     uint32_t group;
 };
@@ -97,7 +98,8 @@ struct jfr_event_type {
     bool is_extra; /* The options' `extra_events` ask for the type by name. */
     bool gives_samples;
     bool is_plain; /* It gives samples, and no correction has to see each of them. The scan's fast path is for these. */
-    uint32_t details; /* They are those of the event that is being read, or 0 if the type has none. */
+    /* The id of the details (attributes.h) of the event that is being read, or 0 if the type has none. */
+    uint32_t details;
     struct jfr_run run;
     struct jfr_slots slots; /* They hold the fields of the event that is being read. */
     struct jfr_plan plan;   /* Its `type` is always set; it has steps only if the events are read. */
@@ -148,7 +150,7 @@ struct inflated_sample {
 /* The count of the heap's objects that one garbage collection made. */
 struct heap_census {
     uint64_t gc_id;
-    int64_t time_ns; /* It is that of the first event, by the chunk's own clock. */
+    int64_t time_ns; /* The time of its first event, by the chunk's own clock. */
 };
 
 /* Which calls a reader has had. It serves only to assert the order that chunk.h prescribes. */
@@ -311,11 +313,12 @@ bool jfr_is_cpu_timed(const struct jfr_chunk *chunk, int64_t time_ns);
  * of the sampled thread's state, and `time_ns` is when the samples were taken. */
 const char *jfr_event_of(const struct jfr_chunk *chunk, enum jfr_role role, const char *state, int64_t time_ns);
 
-/* The next eight are called during the scan, and are about the event of `type` that has just been read. */
+/* The following functions, up to jfr_census_time_ns(), are called during the scan, and are about the event of `type`
+ * that has just been read. */
 
-/* Returns when it ended. A time far outside the chunk is moved to the chunk's edge. */
+/* Returns when the event ended. A time far outside the chunk is moved to the chunk's edge. */
 int64_t jfr_end_time_ns(const struct jfr_pass *pass, const struct jfr_event_type *type, int64_t duration_ns);
-/* Adds a part of it to a tally in the window of `last_ns`. Returns false if memory runs out. */
+/* Adds a part of the event to a tally in the window of `last_ns`. Returns false if memory runs out. */
 bool jfr_add_span(struct jfr_pass *pass, const struct jfr_event_type *type, int64_t first_ns, int64_t last_ns,
                   int64_t count, int64_t amount);
 /* Tallies a wall-clock event that stands for at least two samples. */
@@ -332,6 +335,7 @@ void jfr_note_reading(struct jfr_pass *pass, enum reading_type type, int64_t tim
  * so only the id of the collection shows which events belong together. */
 int64_t jfr_census_time_ns(struct jfr_pass *pass, uint64_t gc_id, int64_t time_ns);
 
+/* Converts the time of a reading from the chunk's own clock to that of the pass. */
 static inline int64_t jfr_pass_time_ns(const struct jfr_pass *pass, const struct jfr_reading *reading)
 {
     return clamp_to_int64((int128_t)reading->time_ns - pass->header->start_ns + pass->start_ns);

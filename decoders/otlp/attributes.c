@@ -111,7 +111,7 @@ static void add_attributes(struct builder *builder, const int32_t *positions, si
 
     for (size_t i = 0; i < MIN(count, OTLP_MAX_ATTRIBUTES); i++) {
         otlp_attribute_at(&attribute, builder->attributes->dictionary, positions[i]);
-        /* Many samples can refer to one long string, so the rest of the work sees only a little more than is kept. */
+        /* Many samples can refer to one long string, so it is first cut to a little more than will be kept. */
         snprintf(key, sizeof key, "%.*s", (int)sizeof key - 1, attribute.key);
         snprintf(value, sizeof value, "%.*s", (int)sizeof value - 1, attribute.value);
         attribute.key = key;

@@ -10,7 +10,8 @@
 struct otlp_context {
     uint64_t digest;
     uint32_t thread, attributes; /* These are ids in the profile's strings. */
-    uint32_t labels; /* So is this, if the options make labels of some of the attributes. Otherwise it is 0. */
+    /* The string id of the series' labels, if the options make labels of some of the attributes. Otherwise it is 0. */
+    uint32_t labels;
 };
 
 /* It serves the samples of one profile. Start with all members but the last two set. They are borrowed. */

@@ -5,7 +5,7 @@
 #include "decoders/otlp/request.h"
 #include "decoders/pprof/events.h"
 
-/* So many profiles of one time are read together. A Go heap profile becomes four. */
+/* At most this many profiles of one time are read together. A Go heap profile is four profiles in OTLP. */
 #define OTLP_MAX_COLUMNS 8
 
 /* Fills `events`, which has room for one event for each of the valid `profiles`, and returns how many there are. A

@@ -152,8 +152,9 @@ bool otlp_sniff(const struct format_probe *probe)
     return !probe->is_text && starts_message(start);
 }
 
-/* Files that are joined with `cat` would be a valid message, whose merged dictionary gives the later ones wrong names.
- * So this returns where the first ends: beside the first of two dictionaries, on the side away from its resources. */
+/* Files that are joined with `cat` would be one valid message, whose merged dictionary gives the later ones wrong
+ * names. So this returns where the first message ends. If messages start with their dictionary, that is at the start of
+ * the second dictionary. Otherwise it is at the end of the first one. */
 static size_t find_message_end(struct bytes input)
 {
     struct bytes rest = input;

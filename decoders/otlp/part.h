@@ -11,7 +11,7 @@
 struct otlp_message {
     const Otlp__Dictionary *dictionary;
     const struct decode_options *options;
-    const struct origin *origin; /* It says what a resource does not. */
+    const struct origin *origin; /* This is the default for whatever a resource does not state. */
     struct otlp_digest digest;
     struct otlp_stacks stacks;
 };

@@ -16,8 +16,8 @@
 
 #define OTLP_TRACE_ID_BYTES 16
 #define OTLP_SPAN_ID_BYTES 8
-/* Only so many attributes of one resource, profile, sample or mapping are looked at. OpenTelemetry's SDKs have the same
- * limit by default. */
+/* Only this many attributes of one resource, profile, sample or mapping are looked at. OpenTelemetry's SDKs have the
+ * same limit by default. */
 #define OTLP_MAX_ATTRIBUTES 128
 
 /* Checks the dictionary, the resources, and whatever else would show a message of an earlier release. */

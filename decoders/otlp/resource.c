@@ -16,7 +16,7 @@ static const char *const service_keys[] = {OTLP_SERVICE_NAME,        "k8s.deploy
                                            "process.executable.name"};
 static const char *const instance_keys[] = {OTLP_INSTANCE_ID, "k8s.pod.name", "container.id", "host.name"};
 
-/* These have a place of their own, differ for each process, or often hold passwords. */
+/* These keys do not become labels: they are stored elsewhere, differ for each process, or often hold passwords. */
 static const char *unlabelled_keys[] = {OTLP_SERVICE_NAME,     OTLP_INSTANCE_ID, OTLP_PROCESS_ID,
                                         "process.parent_pid",  "process.vpid",   "process.creation.time",
                                         "process.command_line"};

@@ -12,8 +12,8 @@ struct otlp_resource {
     bool has_lost_labels;   /* Some attributes did not fit among the labels. */
 };
 
-/* `given` says what the resource does not, and its labels win over the resource's. `resource` may be NULL. The result
- * lives in `arena`, where a failure shows, and borrows from `given`. */
+/* `given` supplies the service and the instance if the resource names none, and its labels win over the resource's.
+ * `resource` may be NULL. The result lives in `arena`, where a failure shows, and borrows from `given`. */
 struct otlp_resource otlp_resource_read(const Otlp__Dictionary *dictionary, const Otlp__Resource *resource,
                                         const struct origin *given, const struct decode_options *options,
                                         struct arena *arena);

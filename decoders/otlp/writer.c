@@ -143,7 +143,7 @@ static void add_samples(struct writer *writer, const struct run *run, bool of_co
     for (size_t i = 0; written && profile->samples && i < run->sample_count; i++, written++) {
         const struct sample *sample = &run->samples[i];
         written->value = of_counts ? sample->count : sample->value;
-        /* A profile's time does not include its end, so this is the last nanosecond before that of the window. */
+        /* A profile's time does not include its end, so this is the last nanosecond before the window's end. */
         written->timestamp_ns = to_ns(writer->export->windows[sample->window].end_ms) - 1;
         otlp_dictionary_describe(&writer->dictionary, sample, &written->message);
         written->message.values = &written->value;

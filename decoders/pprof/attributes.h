@@ -15,10 +15,10 @@ struct known_attributes {
     uint32_t set;
 };
 
-/* What becomes of the labels that have a string of the file as their key. */
+/* What is done with the labels that have one key. It is cached for each string of the file. */
 struct key_use {
     bool is_known, may_be_id;
-    uint8_t place; /* It is the key's place in `keys`, or their count. */
+    uint8_t place; /* The key's index in `keys`, or `key_count` if the key is not kept. */
 };
 
 /* Start with the first three members set. They are borrowed. */
@@ -33,7 +33,7 @@ struct pprof_attributes {
     TABLE(struct known_attributes) known;
     /* Each of these has an entry for each string of the file, which is 0 until it is needed. */
     struct key_use *uses;
-    uint32_t *forwarded; /* As the text of a set, the string has this id, plus 1. */
+    uint32_t *forwarded; /* The id, plus 1, of the set of attributes whose text the string is. */
 };
 
 /* Keeps the labels with this key from now on. It borrows the key, and accepts NULL. */

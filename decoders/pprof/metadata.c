@@ -1,7 +1,7 @@
 /* decoders/pprof/metadata.c: the comment is one JSON object, which is packed and unpacked by the same jansson format,
- * SHAPE. Other versions of Stackwell read it, so its members must not change. Those describe one window, which spans
- * all that there are. Release 0.1.0 knows no others, and takes a metric for an idle window. The comment arrives from
- * the network, so it is validated before its times are believed. */
+ * SHAPE. Other versions of Stackwell read it, so its members must not change. They describe one window, which spans all
+ * the windows of the profile. Release 0.1.0 ignores the optional members that list those, and so takes a metric for an
+ * idle window. The comment arrives from the network, so it is validated before its times are believed. */
 #include "decoders/pprof/metadata.h"
 
 #include <stdlib.h>

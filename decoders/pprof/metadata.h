@@ -10,7 +10,7 @@
  * numeric because Pyroscope ignores such labels, and would make a series for each value of any other. */
 #define DETAIL_LABEL "stackwell"
 
-/* One profile has at most so many windows, all of one series and period. */
+/* One profile has at most this many windows, all of one series and period. */
 #define METADATA_MAX_WINDOWS 16
 
 /* This is written as the profile's comment. */
@@ -21,7 +21,7 @@ struct pprof_metadata {
     bool has_counts;
     size_t window_count;
     struct window windows[METADATA_MAX_WINDOWS];
-    int64_t values[METADATA_MAX_WINDOWS]; /* A metric is no profile, so it has no samples, and its values are here. */
+    int64_t values[METADATA_MAX_WINDOWS]; /* A forwarded metric has no samples, so each window's value is here. */
 };
 
 /* Returns one window that spans all of those in `metadata`. */

@@ -36,7 +36,8 @@ struct reader {
     struct pprof_event events[PPROF_MAX_SAMPLE_TYPES];
     size_t event_count;
     struct string_table label_values;
-    TABLE(struct label_set) label_sets; /* Each set has a window for each of the metadata's windows and each event. */
+    /* Each set has one window for each event, or those of the metadata if the profile was forwarded. */
+    TABLE(struct label_set) label_sets;
     struct pprof_attributes attributes;
     /* New windows are copies of those in here. A profile that was not forwarded has one, which is all zeros. */
     struct pprof_metadata metadata;

@@ -25,8 +25,8 @@ struct pprof_index {
     TABLE(struct indexed_location) locations;
     ARRAY(struct pprof_line) lines;
     struct pprof_value_type period_type;
-    int64_t
-        numbers[PPROF_DOC_URL + 1]; /* It holds the fields that are one number, by tag. Of several, the last stays. */
+    /* This holds the fields that are one number, by tag. If a field comes several times, the last value stays. */
+    int64_t numbers[PPROF_DOC_URL + 1];
 };
 
 /* Builds the index in the decoder's arena. On success every line's function is defined or 0, and every string index is

@@ -22,7 +22,7 @@
 #define NS_PER_SECOND (SECOND_MS * NS_PER_MS)
 #define NOT_STATED (-1)
 
-/* perf aligns these fields to the right of so many columns, with a space before them. */
+/* perf aligns these fields to the right, in this many columns, with a space before them. */
 #define PERIOD_COLUMNS 10
 #define ADDRESS_COLUMNS 16
 
