@@ -8,8 +8,6 @@
 #include "report/reports.h"
 #include "server/replies.h"
 
-#define STREAM_BUFFER_BYTES (64 * KIB)
-
 bool api_begin(struct api_call *call, const char *name, struct MHD_Connection *connection)
 {
     *call = (struct api_call){.report = report_find(name)};
@@ -49,43 +47,18 @@ bool api_add_parameter(struct api_call *call, const char *key, const char *value
     return arena_check(&call->arena, err);
 }
 
-/* The state of the stream that a report writes to. Its first failure sticks. */
-struct body_stream {
-    struct reply_body *body;
-    const struct deadline *deadline;
-    bool has_failed;
-    struct error failure;
-};
-
-/* A result of 0 sets the stream's error flag, which makes a long report stop early. */
-static ssize_t write_body(void *context, const char *data, size_t size)
-{
-    struct body_stream *stream = context;
-
-    if (!stream->has_failed)
-        stream->has_failed =
-            !deadline_check(stream->deadline, &stream->failure) ||
-            !reply_body_write(stream->body, (struct bytes){(const uint8_t *)data, size}, &stream->failure);
-    return stream->has_failed ? 0 : (ssize_t)size;
-}
-
 static bool write_reply(struct api_call *call, struct report_request *request, struct dataset *dataset,
                         const struct deadline *deadline, struct error *err)
 {
-    struct body_stream stream = {&call->body, deadline};
     struct report_run run = {.request = request, .dataset = dataset, .base_dataset = dataset};
-    char buffer[STREAM_BUFFER_BYTES];
+    struct reply_stream stream;
 
     call->body.is_compressed &= request->output.format != AS_PPROF; /* That is compressed already. */
-    request->output.out = fopencookie(&stream, "w", (cookie_io_functions_t){.write = write_body});
-    if (!request->output.out)
-        return error_errno(err, "open the reply");
-    setvbuf(request->output.out, buffer, _IOFBF, sizeof buffer);
+    if (!reply_stream_open(&stream, &call->body, deadline, err))
+        return false;
+    request->output.out = stream.out;
     bool ok = report_make(call->report, &run, err);
-    fclose(request->output.out);
-    if (stream.has_failed)
-        *err = stream.failure;
-    return ok && !stream.has_failed && reply_body_end(&call->body, err);
+    return reply_stream_close(&stream, err) && ok && reply_body_end(&call->body, err);
 }
 
 static bool prepare_request(struct api_call *call, struct report_request *request, struct error *err)

@@ -68,7 +68,7 @@ bool reply_body_write(struct reply_body *body, struct bytes bytes, struct error 
     return body->is_compressed ? compress_bytes(body, bytes, Z_NO_FLUSH, err) : append(body, bytes, err);
 }
 
-static void end_stream(struct reply_body *body)
+static void end_compression(struct reply_body *body)
 {
     if (body->has_stream)
         deflateEnd(&body->stream);
@@ -79,7 +79,7 @@ bool reply_body_end(struct reply_body *body, struct error *err)
 {
     bool ok = !body->is_compressed || compress_bytes(body, (struct bytes){0}, Z_FINISH, err);
 
-    end_stream(body);
+    end_compression(body);
     return ok;
 }
 
@@ -107,6 +107,39 @@ enum MHD_Result reply_body_send(struct reply_body *body, struct MHD_Connection *
 
 void reply_body_release(struct reply_body *body)
 {
-    end_stream(body);
+    end_compression(body);
     spool_release(&body->spool);
+}
+
+/* A result of 0 sets the stream's error flag, which makes a long report stop early. */
+static ssize_t write_to_body(void *context, const char *data, size_t size)
+{
+    struct reply_stream *stream = context;
+
+    if (!stream->has_failed)
+        stream->has_failed =
+            !deadline_check(stream->deadline, &stream->failure) ||
+            !reply_body_write(stream->body, (struct bytes){(const uint8_t *)data, size}, &stream->failure);
+    return stream->has_failed ? 0 : (ssize_t)size;
+}
+
+bool reply_stream_open(struct reply_stream *stream, struct reply_body *body, const struct deadline *deadline,
+                       struct error *err)
+{
+    stream->body = body;
+    stream->deadline = deadline;
+    stream->has_failed = false;
+    stream->out = fopencookie(stream, "w", (cookie_io_functions_t){.write = write_to_body});
+    if (!stream->out)
+        return error_errno(err, "open the reply");
+    setvbuf(stream->out, stream->buffer, _IOFBF, sizeof stream->buffer);
+    return true;
+}
+
+bool reply_stream_close(struct reply_stream *stream, struct error *err)
+{
+    fclose(stream->out);
+    if (stream->has_failed)
+        *err = stream->failure;
+    return !stream->has_failed;
 }

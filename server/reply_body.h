@@ -5,8 +5,10 @@
  * The loop thread begins a body, a worker writes it, and the loop thread sends and releases it. */
 #pragma once
 
+#include <stdio.h>
 #include <zlib.h>
 
+#include "core/deadline.h"
 #include "core/files.h"
 #include "server/microhttpd.h"
 
@@ -27,3 +29,19 @@ bool reply_body_end(struct reply_body *body, struct error *err);
 enum MHD_Result reply_body_send(struct reply_body *body, struct MHD_Connection *connection, const char *content_type);
 /* Accepts a body that is all zeros. */
 void reply_body_release(struct reply_body *body);
+
+/* A stdio stream that writes to a body. Its first failure sticks. It must not move while it is open. */
+struct reply_stream {
+    FILE *out;
+    struct reply_body *body;
+    const struct deadline *deadline;
+    bool has_failed;
+    struct error failure;
+    char buffer[64 * KIB];
+};
+
+/* Writes fail once `deadline`, which may be NULL, has passed. If this succeeds, call reply_stream_close(). */
+bool reply_stream_open(struct reply_stream *stream, struct reply_body *body, const struct deadline *deadline,
+                       struct error *err);
+/* Flushes the stream. If any write has failed, this returns false and replaces `err` with the cause. */
+bool reply_stream_close(struct reply_stream *stream, struct error *err);

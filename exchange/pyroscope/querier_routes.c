@@ -66,27 +66,17 @@ static bool answer_call(struct querier_request *request, struct dataset *dataset
            reply_body_write(&request->reply, encoded, err);
 }
 
-/* A result of 0 sets the stream's error flag. */
-static ssize_t write_reply(void *context, const char *data, size_t size)
-{
-    struct querier_request *request = context;
-
-    return reply_body_write(&request->reply, (struct bytes){(const uint8_t *)data, size}, &request->error)
-               ? (ssize_t)size
-               : 0;
-}
-
 static bool answer_render(struct querier_request *request, struct dataset *dataset, const struct deadline *deadline,
                           struct error *err)
 {
-    FILE *out = fopencookie(request, "w", (cookie_io_functions_t){.write = write_reply});
+    struct reply_stream stream;
 
-    if (!out)
-        return error_errno(err, "open the reply");
+    if (!reply_stream_open(&stream, &request->reply, NULL, err))
+        return false;
     bool ok = open_dataset(request, dataset, deadline, err) &&
-              render_answer(dataset, &request->render, out, &request->content_type, err) &&
-              arena_check(&dataset->arena, err) && !ferror(out);
-    return fclose(out) == 0 && ok;
+              render_answer(dataset, &request->render, stream.out, &request->content_type, err) &&
+              arena_check(&dataset->arena, err);
+    return reply_stream_close(&stream, err) && ok;
 }
 
 static void run_query(struct http_call *http)
