@@ -2,6 +2,7 @@
 #include "server/replies.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 #include "core/json.h"
 #include "core/threads.h"
@@ -26,6 +27,11 @@ static const struct {
 const char *request_header(struct MHD_Connection *connection, const char *name)
 {
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+bool content_type_starts_with(const char *content_type, const char *prefix)
+{
+    return content_type && strncasecmp(content_type, prefix, strlen(prefix)) == 0;
 }
 
 bool request_is_cross_site(struct MHD_Connection *connection)

@@ -11,6 +11,8 @@
 
 /* Returns NULL if the request has no such header. */
 const char *request_header(struct MHD_Connection *connection, const char *name);
+/* Ignores case, as HTTP requires. `content_type` may be NULL. Any thread may call this one. */
+bool content_type_starts_with(const char *content_type, const char *prefix);
 /* A script on another site could not read the reply, but it could keep the server busy. A link that a person follows
  * from another site is fine. */
 bool request_is_cross_site(struct MHD_Connection *connection);

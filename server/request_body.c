@@ -88,7 +88,7 @@ bool request_body_begin(struct request_body *body, struct MHD_Connection *connec
     spool_init(&body->metadata, FORM_METADATA_MAX_BYTES);
     if (encoding && !body->is_gzipped && strcasecmp(encoding, "identity") != 0)
         error_set(&body->failure, ERROR_INPUT, "the only supported Content-Encoding is gzip");
-    if (rules.form && type && strncasecmp(type, "multipart/", strlen("multipart/")) == 0) {
+    if (rules.form && content_type_starts_with(type, "multipart/")) {
         body->form_parser = MHD_create_post_processor(connection, FORM_BUFFER_BYTES, on_form_data, body);
         if (!body->form_parser)
             error_set(&body->failure, ERROR_INPUT, "a form must be multipart/form-data, with a boundary");

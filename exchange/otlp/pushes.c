@@ -5,8 +5,6 @@
  * drops what it has. Profiles that are refused for good, beside others that are accepted, make a partial success. */
 #include "exchange/otlp/pushes.h"
 
-#include <strings.h>
-
 #include "core/text.h"
 #include "decoders/otlp/profiles.pb-c.h"
 #include "decoders/protobuf/codec.h"
@@ -15,15 +13,10 @@
 /* The profiler of a host sends a profile for each process that has run, and a collector may batch many hosts. */
 #define REQUEST_MAX_PROFILES 20000
 
-/* A Content-Type may have parameters, such as a charset, after the type. */
-static bool has_type(const char *content_type, const char *type)
-{
-    return content_type && strncasecmp(content_type, type, strlen(type)) == 0;
-}
-
 static bool check_content_type(const char *content_type, struct error *err)
 {
-    return has_type(content_type, OTLP_PROTO_TYPE) || has_type(content_type, JSON_TYPE) ||
+    return content_type_starts_with(content_type, OTLP_PROTO_TYPE) ||
+           content_type_starts_with(content_type, JSON_TYPE) ||
            error_set(err, ERROR_INPUT,
                      "the Content-Type must be " OTLP_PROTO_TYPE " or " JSON_TYPE
                      "; a sender that speaks only gRPC needs a collector in between");
@@ -31,7 +24,7 @@ static bool check_content_type(const char *content_type, struct error *err)
 
 static enum encoding encoding_for(const char *content_type)
 {
-    return has_type(content_type, JSON_TYPE) ? ENCODING_JSON : ENCODING_PROTO;
+    return content_type_starts_with(content_type, JSON_TYPE) ? ENCODING_JSON : ENCODING_PROTO;
 }
 
 static const char *type_of(enum encoding encoding)
