@@ -49,8 +49,7 @@ static void merge_refusal(struct held_refusals *held, const struct refusal *adde
 {
     struct refusal *entry = entry_for(held, added);
     entry->cause = added->cause;
-    entry->range.from_ms = MIN(entry->range.from_ms, added->range.from_ms);
-    entry->range.to_ms = MAX(entry->range.to_ms, added->range.to_ms);
+    entry->range = time_range_join(entry->range, added->range);
     entry->count += added->count;
 }
 
@@ -93,7 +92,7 @@ static bool count_series(struct receiver *receiver, uint64_t hash, bool *is_admi
     else
         *is_admitted = table_find(&receiver->series, &hash) != NO_ID;
     bool ok = arena_check(&receiver->series_arena, err);
-    receiver->series_arena.failure = 0; /* A failure leaves the table as it was, so later pushes may try again. */
+    receiver->series_arena.failure = ARENA_OK; /* The table is unchanged, so later pushes may try again. */
     pthread_mutex_unlock(&receiver->mutex);
     return ok;
 }

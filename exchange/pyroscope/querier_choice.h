@@ -6,6 +6,9 @@
 #include "exchange/pyroscope/querier_catalog.h"
 #include "query/summary.h"
 
+/* A max_nodes from this value up counts as no limit, so the tree is not pruned. */
+#define UNLIMITED_NODES (INT32_MAX / 16)
+
 /* The fields that the calls share. One that a call lacks is zero. All of them are borrowed. */
 struct criteria {
     const char *type_id, *selector;

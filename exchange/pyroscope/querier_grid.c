@@ -7,7 +7,7 @@
 
 static bool measure(struct item_visitor *visitor, const struct window_item *item, struct error *err)
 {
-    struct grid *grid = (struct grid *)visitor;
+    struct grid *grid = CONTAINER_OF(visitor, struct grid, visitor);
 
     grid->least = MIN(grid->least, item->value);
     grid->most = MAX(grid->most, item->value);
@@ -37,7 +37,7 @@ static void keep_item(struct grid *grid, struct window_item *kept, const struct 
 
 static bool add_item(struct item_visitor *visitor, const struct window_item *item, struct error *err)
 {
-    struct grid *grid = (struct grid *)visitor;
+    struct grid *grid = CONTAINER_OF(visitor, struct grid, visitor);
     struct arena *arena = grid->strings.arena;
     struct group_key group;
 

@@ -93,7 +93,7 @@ Pyro__Profile *querier_make_profile(struct dataset *dataset, struct criteria cri
     }
     criteria.gives_pprof = true;
     if (choice_make(&choice, dataset, &criteria, err) &&
-        write_profile(dataset, &choice, max_nodes > 0 && max_nodes < INT32_MAX / 16 ? (size_t)max_nodes : 0, pgo,
+        write_profile(dataset, &choice, max_nodes > 0 && max_nodes < UNLIMITED_NODES ? (size_t)max_nodes : 0, pgo,
                       &written, err))
         profile = message_decode(&pyro__profile__descriptor, written, ENCODING_PROTO, &dataset->arena, err);
     if (!profile && max_nodes <= 0 && (dataset->arena.failure || dataset->answer_arena.failure))

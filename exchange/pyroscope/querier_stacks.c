@@ -31,7 +31,7 @@ static size_t node_limit(int64_t max_nodes, size_t usual)
 /* Returns the size of a summary from which a graph with so many nodes can be cut, or 0 if it must be whole. */
 static size_t summary_size(const struct flame_tree *flame, size_t max_nodes)
 {
-    if (max_nodes >= INT32_MAX / 16)
+    if (max_nodes >= UNLIMITED_NODES)
         return 0;
     /* Pyroscope does not count the boxes named "other", and each frame can have one. A box that is wide on one side of
      * a difference may be narrow on the other, where it must not read as 0 for having been pruned. */

@@ -48,8 +48,9 @@ static struct short_text file_name(const char *prefix, const struct proc *proc)
     return name;
 }
 
+#define TRIGGER_PREFIX ".attach_pid"
 #define SOCKET_NAME(proc) file_name(".java_pid", proc).text
-#define TRIGGER_NAME(proc) file_name(".attach_pid", proc).text
+#define TRIGGER_NAME(proc) file_name(TRIGGER_PREFIX, proc).text
 
 /* A container's JVM has the same pid after a restart, and may find the file of the one before. */
 static struct short_text mark_of(const struct proc *proc)
@@ -178,7 +179,7 @@ bool attach_quote_failure(struct bytes output, struct error *err)
 /* The holder before may have removed the file while this caller waited for its lock. */
 static bool lock_trigger(struct attachment *attachment, struct error *err)
 {
-    struct short_text name = file_name(".attach_pid", attachment->proc);
+    struct short_text name = file_name(TRIGGER_PREFIX, attachment->proc);
     struct stat status;
 
     for (;;) {

@@ -127,8 +127,8 @@ bool identify_process(struct proc *proc, struct process *process, struct error *
 {
     if (!proc_read_status(proc, err))
         return false;
-    memset(process, 0,
-           sizeof *process); /* The padding is cleared too, since the struct is sent and compared as bytes. */
+    /* The padding is cleared too, since the struct is sent and compared as bytes. */
+    memset(process, 0, sizeof *process);
     process->id = proc->id;
     process->inner_pid = proc->inner_pid;
     process->uid = proc->uid;

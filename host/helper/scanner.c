@@ -117,13 +117,19 @@ static bool has_threads(int proc_folder, int64_t pid)
     return fstatat(proc_folder, path, &status, 0) == 0 && status.st_nlink > 3;
 }
 
+/* A process that is neither a JVM nor a Go program waits for as long as it has been known, up to a limit. */
+static int64_t backoff_ms(const struct known_process *known, int64_t now_ms)
+{
+    return MIN(now_ms - known->first_seen_ms, LONGEST_WAIT_MS);
+}
+
 static int64_t wait_ms(const struct known_process *known, const struct proc *proc, int64_t now_ms)
 {
     if (known->is_unreadable)
         return LONGEST_WAIT_MS;
     if (known->process)
         return proc_age_ms(proc) < YOUNG_MS ? 0 : RUNTIME_WAIT_MS;
-    return MIN(now_ms - known->first_seen_ms, LONGEST_WAIT_MS);
+    return backoff_ms(known, now_ms);
 }
 
 /* The end of a JVM or a Go program must show at once, so its stat is read at each scan. */
@@ -138,7 +144,7 @@ static void update(struct known_process *known, int proc_folder, uint64_t folder
         return;
     if (!has_threads(proc_folder, known->pid) || !proc_open(&proc, known->pid, &ignored)) {
         forget(known);
-        known->due_ms = now_ms + MIN(now_ms - known->first_seen_ms, LONGEST_WAIT_MS);
+        known->due_ms = now_ms + backoff_ms(known, now_ms);
         return;
     }
     if (proc.id.start_ticks != known->start_ticks)

@@ -21,12 +21,6 @@ const struct key *keys_of_discovery_type(size_t index)
     return index < COUNT_OF(discovery_types) ? discovery_types[index]->keys : NULL;
 }
 
-static void release_list(struct target_list *list)
-{
-    if (list)
-        config_snapshot_unref(list->snapshot);
-}
-
 /* The timer's close callback and the job each call this. The last of them frees the discovery. */
 static void free_if_done(struct discovery *discovery)
 {
@@ -34,8 +28,8 @@ static void free_if_done(struct discovery *discovery)
         return;
     known_lists_release(&discovery->lists);
     spool_release(&discovery->reply);
-    release_list(discovery->draft);
-    release_list(discovery->found);
+    target_list_unref(discovery->draft);
+    target_list_unref(discovery->found);
     config_snapshot_unref(discovery->snapshot);
     free(discovery);
 }
@@ -166,7 +160,7 @@ static void replace_found(struct discovery *discovery, struct target_list *found
     if (!discovery->found || discovery->found->all.count != found->all.count)
         log_info("discovery %s lists %zu target%s", discovery->config->shown, found->all.count,
                  found->all.count == 1 ? "" : "s");
-    release_list(discovery->found);
+    target_list_unref(discovery->found);
     discovery->found = found;
     discovery->on_change(discovery->on_change_context);
 }
@@ -183,7 +177,7 @@ static void on_job_done(struct job *job)
     if (discovery->draft_is_ready && !discovery->is_reconfigured)
         replace_found(discovery, discovery->draft);
     else
-        release_list(discovery->draft);
+        target_list_unref(discovery->draft);
     discovery->draft = NULL;
     if (discovery->job_reads)
         record_outcome(discovery);

@@ -53,8 +53,7 @@ static struct bytes take_repaired(struct bytes *text)
         taken.size = text->size - after.size;
         substitute = taken.size == 1 ? REPLACEMENT : NULL;
     }
-    text->data += taken.size;
-    text->size -= taken.size;
+    bytes_take(text, taken.size);
     return substitute ? bytes_of(substitute) : taken;
 }
 

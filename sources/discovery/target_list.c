@@ -27,6 +27,12 @@ struct target_list *target_list_new(struct config_snapshot *parent)
     return list;
 }
 
+void target_list_unref(struct target_list *list)
+{
+    if (list)
+        config_snapshot_unref(list->snapshot);
+}
+
 static const char *take_string(struct maker *maker)
 {
     const char *text = maker->next;

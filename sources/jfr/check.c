@@ -26,6 +26,12 @@ static const char *user_name(void)
     return user ? user->pw_name : "this user";
 }
 
+static void advise_read_permission(const char *path)
+{
+    check_advise("Give it read permission, also on future files: setfacl -R -m u:%s:rX,d:u:%s:rX %s", user_name(),
+                 user_name(), path);
+}
+
 /* Prints the first part of `path` for which this user lacks permission, and the remedy. Returns false if there is none.
  * `root` is the target's own path. */
 static bool explain_denial(const char *path, const char *root)
@@ -48,8 +54,7 @@ static bool explain_denial(const char *path, const char *root)
         if (needed == X_OK)
             check_advise("Give it search permission: setfacl -m u:%s:x %s", user_name(), start);
         else
-            check_advise("Give it read permission, also on future files: setfacl -R -m u:%s:rX,d:u:%s:rX %s",
-                         user_name(), user_name(), root);
+            advise_read_permission(root);
         return true;
     }
     return false;
@@ -68,8 +73,7 @@ static bool check_access(const char *pattern, struct jfr_listing *listing)
     if (listing->has_failed) {
         check_say("FAILED: %s", listing->failure.message);
         if (listing->failure.system_code == EACCES)
-            check_advise("Give it read permission, also on future files: setfacl -R -m u:%s:rX,d:u:%s:rX %s",
-                         user_name(), user_name(), pattern);
+            advise_read_permission(pattern);
     }
     return !listing->has_failed;
 }

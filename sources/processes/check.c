@@ -69,8 +69,7 @@ static bool try_pprof(const struct candidate *candidate, const struct discover_s
 
     if (!is_added)
         check_say("FAILED: %s", err.message);
-    if (list)
-        config_snapshot_unref(list->snapshot);
+    target_list_unref(list);
     return works;
 }
 

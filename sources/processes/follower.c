@@ -86,8 +86,7 @@ static void unref(struct follower *follower)
     scan_job_release(&follower->scan);
     departures_free(follower->departures.waiting);
     departures_free(follower->departures.due);
-    if (follower->found)
-        config_snapshot_unref(follower->found->snapshot);
+    target_list_unref(follower->found);
     release_lists(&follower->configured);
     free(follower);
 }
@@ -163,14 +162,13 @@ static void update_targets(struct follower *follower)
         log_state(followed, follower->settings->attaches);
     }
     if (list->snapshot->arena.failure || (before && have_same_targets(before, list))) {
-        config_snapshot_unref(list->snapshot);
+        target_list_unref(list);
         return;
     }
     departures_compare(&follower->departures, before, list, follower->found_ms);
     follower->found = list;
     follower->on_change(follower->on_change_context);
-    if (before)
-        config_snapshot_unref(before->snapshot);
+    target_list_unref(before);
     if (follower->departures.due)
         scan_soon(follower); /* The job stores them. */
 }
