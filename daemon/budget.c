@@ -10,8 +10,9 @@
 
 /* This is set aside for what no arena counts: code, stacks, SQLite's page caches, and the state of zstd and libcurl. */
 #define PROGRAM_BYTES (24 * MIB)
-/* Recordings on disk may take a quarter of the descriptors. So many more, or a third of a small limit, are kept for the
- * database and its readers, the server's connections and their bodies, discovery, symbols and forwarding. */
+/* Recordings on disk may take a quarter of the descriptors. This many more, or a third of the limit if that is less,
+ * are kept for the database and its readers, the server's connections and their bodies, discovery, symbols and
+ * forwarding. */
 #define RESERVED_DESCRIPTORS ((size_t)320)
 /* A request has a socket and a file for a large reply. Before that, looking up a name takes three. */
 #define DESCRIPTORS_PER_REQUEST 3

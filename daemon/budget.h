@@ -3,8 +3,8 @@
 
 #include "core/bytes.h"
 
-/* The last three are ceilings within the first, and not reservations. Several jobs run at once, so together they could
- * exceed it, and an allocation then fails with ERROR_MEMORY. */
+/* The last three members are limits within `arena_bytes`, and not reservations. Several jobs run at once, so together
+ * they could exceed `arena_bytes`, and an allocation then fails with ERROR_MEMORY. */
 struct budget {
     size_t arena_bytes;    /* All arenas together may use this much. */
     size_t job_bytes;      /* This is for one decoding, or for the constants of one open JFR chunk. */

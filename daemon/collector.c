@@ -54,7 +54,7 @@ static bool register_targets(struct store *store, struct collector *collector, s
                           .reason = GAP_NOT_RUNNING,
                           .count = 1,
                           .detail = "Stackwell was not running"};
-        if (gap.start_ms && is_discovered_jvm(row)) /* If it is still there, so is its data. */
+        if (gap.start_ms && is_discovered_jvm(row)) /* If it is still running, nothing was lost. */
             departures_add_former(&collector->former_jvms, &gap, row->source);
         else if (gap.start_ms)
             store_add_gap(store, &gap);
@@ -159,8 +159,8 @@ static void on_configured_changed(void *context)
     update_targets(collector);
 }
 
-/* Starts all targets anew when the store has gone on in another file. What they remember of the old one, such as how
- * much of a recording is stored, does not hold for the new one. */
+/* Restarts all targets when the database file has been replaced. What they remember of the old file, such as how much
+ * of a recording is stored, does not hold for the new one. */
 static void follow_replacement(uv_timer_t *timer)
 {
     struct collector *collector = CONTAINER_OF(timer, struct collector, replacement_timer);

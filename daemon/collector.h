@@ -1,4 +1,4 @@
-/* daemon/collector.h: owns all that writes to the database: the targets, the receiver, the forwarders and the
+/* daemon/collector.h: owns everything that writes to the database: the targets, the receiver, the forwarders and the
  * background jobs. Its life is open, start, any number of reconfigures, stop, and close.
  *
  * It is opened before the loop runs and closed after the loop has ended. The other calls are for the loop thread. */

@@ -1,4 +1,4 @@
-/* daemon/config.c: the top level of the configuration's schema. Most rows only place the table of another module. */
+/* daemon/config.c: the top level of the configuration's schema. Most rows only include another module's table. */
 #include "daemon/config.h"
 
 #include <assert.h>

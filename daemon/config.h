@@ -36,7 +36,7 @@ void config_unref(struct config *config); /* It accepts NULL. */
 bool config_parse(struct config *config, const char *name, struct bytes text, struct error *err);
 /* Reads the keys in the file at `path`, as config_parse() does. It blocks. */
 bool config_read_file(struct config *config, const char *path, struct error *err);
-/* Checks and works out what depends on several keys. Call it last, when flags have overridden what they will. */
+/* Checks and works out what depends on several keys. Call it last, after the flags have been applied. */
 bool config_complete(struct config *config, struct error *err);
 
 /* For a reload: lists in `keys` the settings that differ from those of `running` but that only a restart can change.

@@ -3,8 +3,8 @@
  * All that blocks at the start happens before the loop runs: the configuration and the token are read, and the database
  * is opened. The server starts before the collector, so that an address in use fails before anything is collected.
  *
- * A signal to stop makes each part close its handles, and the loop ends by itself when the last job has. Two deadlines
- * keep that short. What is left is then committed, and the database is closed. */
+ * A signal to stop makes each part close its handles, and the loop ends by itself when the last job has finished. Two
+ * deadlines keep that short. What is left is then committed, and the database is closed. */
 #include "daemon/daemon.h"
 
 #include <signal.h>

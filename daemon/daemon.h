@@ -1,5 +1,4 @@
-/* daemon/daemon.h: runs the daemon, which is what `stackwell run` starts. The calling thread becomes the loop thread.
- */
+/* daemon/daemon.h: runs the daemon for `stackwell run`. The calling thread becomes the loop thread. */
 #pragma once
 
 #include "daemon/config.h"
@@ -11,5 +10,6 @@ struct daemon_options {
     bool only_serves; /* The daemon only reads the database, and collects nothing. */
 };
 
-/* Collects and serves until SIGTERM or SIGINT. It fails only if it cannot start. */
+/* Collects and serves until SIGTERM or SIGINT. A daemon that only serves has nothing to reload, so SIGHUP stops it too.
+ * It fails only if it cannot start. */
 bool daemon_run(const struct daemon_options *options, struct error *err);

@@ -219,8 +219,9 @@ static void retire(struct target_set *set, struct running_target *running)
     set->count--;
 }
 
-/* Returns a step that visits each of `count` places once, and puts successive ones far apart. Neighbours in a list
- * tend to fail together, and would otherwise all want request slots at the same moment. */
+/* Returns a step that is coprime to `count`, so that it visits each of `count` places once, and that puts successive
+ * places far apart. Neighbours in a list tend to fail together, and would otherwise all want request slots at the same
+ * moment. */
 static int64_t scattering_step(int64_t count)
 {
     for (int64_t step = count * 618 / 1000 + 1;; step++) { /* The golden ratio scatters best. */

@@ -1,7 +1,6 @@
 /* daemon/watchdog.c: a timer starts a heartbeat, unless the previous one is still under way. Only the end of a
  * heartbeat sends systemd a keep-alive. So if the loop, the decoders or the writer are stuck, the keep-alives stop, and
- * systemd restarts the daemon. A daemon that only serves has no pipeline, and there the timer alone is the heartbeat.
- */
+ * systemd restarts the daemon. A read-only daemon has no pipeline, so the timer alone is its heartbeat. */
 #include "daemon/watchdog.h"
 
 #include <systemd/sd-daemon.h>

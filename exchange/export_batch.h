@@ -46,6 +46,6 @@ bool batcher_can_reach(const struct batcher *batcher, size_t bundle);
  * to be sent. Check the selector for a failure afterwards. */
 bool batcher_peek(const struct batcher *batcher, size_t bundle, struct window_slice *slice);
 bool batcher_ends_bundle(const struct batcher *batcher, const struct window_slice *slice);
-/* Records a slice from batcher_peek() in the batch's cursor, which moves as far as all is settled. In the cursor's own
- * bundle, the slice's `sample_count` may have been reduced. */
+/* Records a slice from batcher_peek() in the batch's cursor, which moves past all consecutive bundles that are settled.
+ * In the cursor's own bundle, the slice's `sample_count` may have been reduced. */
 void batcher_settle(struct batcher *batcher, const struct window_slice *slice);

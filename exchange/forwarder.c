@@ -225,8 +225,8 @@ static void learn_age_limit(struct forwarder *forwarder, const struct export_rep
 }
 
 /* Acts on one reply, and returns its result. That is EXPORT_RETRY or EXPORT_THROTTLED if the slice is still due. */
-static enum export_result settle(struct forwarder *forwarder, struct batcher *batcher, struct round *round,
-                                 size_t index)
+static enum export_result apply_reply(struct forwarder *forwarder, struct batcher *batcher, struct round *round,
+                                      size_t index)
 {
     const struct window_slice *slice = &round->slices[index];
     struct export_reply *reply = &round->replies[index];
@@ -265,7 +265,7 @@ static bool send_round(struct forwarder *forwarder, struct http_session *session
     if (!post(forwarder, session, round, arena, err))
         return false;
     for (size_t i = 0; i < round->count; i++) {
-        enum export_result result = settle(forwarder, batcher, round, i);
+        enum export_result result = apply_reply(forwarder, batcher, round, i);
         bool is_failure = result == EXPORT_RETRY || result == EXPORT_UNKNOWN;
         if (is_failure || result == EXPORT_THROTTLED)
             *err = round->replies[i].cause;

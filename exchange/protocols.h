@@ -72,7 +72,7 @@ struct export_reply {
     struct error cause; /* This is set unless the profile was accepted. */
     int64_t oldest_ms;  /* This is the earliest time that is accepted, if a refusal names it, and otherwise 0. */
     int64_t wait_ms;    /* The destination wants no request for this long. */
-    bool needs_probe;   /* Only empty requests are to be sent, for as long as they get such a reply too. */
+    bool needs_probe;   /* Only empty requests are to be sent, until one gets a reply without this. */
 };
 
 /* A row of the table of exporters. Its functions run on the forwarder's worker. */
@@ -82,7 +82,7 @@ struct exporter {
     const char *headers[2];     /* Each is "Name: value" or NULL. */
     const char *tenant_header;  /* This is the name of the header that carries the setting `tenant`. */
     struct bytes empty_request; /* This is a valid body that holds no profile. */
-    bool is_at_least_once;      /* The protocol has a request sent again if it may or may not have been kept. */
+    bool is_at_least_once;      /* The protocol says to repeat a request whose outcome is unknown. */
 
     /* Unless it is NULL, this says whether a slice is worth a request. Any other is settled at once. */
     bool (*has_content)(const struct profile *profile, const struct window_slice *slice);

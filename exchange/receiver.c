@@ -1,4 +1,4 @@
-/* exchange/receiver.c: the way of a push, from its HTTP request to the database.
+/* exchange/receiver.c: the path of a push, from its HTTP request to the database.
  *
  *   1. The loop thread checks the headers, collects the body, and checks its size and the rate of pushes.
  *   2. A worker runs the protocol's `decode`, which calls push_store() for each profile. That checks the number of

@@ -74,7 +74,7 @@ struct pushed_profile {
     const char *id;            /* It is the id that the sender has given this one profile, or NULL. */
     uint64_t description_hash; /* push_describe() adds to this. */
     enum format format;        /* If this is set, the bytes are read as that, whatever they look like. */
-    size_t max_profiles;       /* OTLP has many profiles in one. Unless this is 0, it limits their number. */
+    size_t max_profiles;       /* Unless this is 0, it limits the number of profiles in an OTLP request. */
     bool is_over_series_limit; /* push_store() sets this if push.max_series is why it failed. */
 };
 
@@ -88,8 +88,8 @@ struct push {
     struct pushed_profile profile;
     bool is_synced; /* push_sync() has succeeded since the last push_store(). */
 
-    /* Of many profiles in one, some may be refused while others are stored. push_store() then succeeds, and sets these.
-     */
+    /* An OTLP request has many profiles, and some may be refused while others are stored. push_store() then succeeds,
+     * and sets these. */
     size_t refused_count;
     struct held_refusals *refusals; /* It lives in `arena`, and is NULL if none was refused. */
     const char *warning;            /* Unless it is NULL, this constant says what was left out of a stored profile. */

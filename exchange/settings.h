@@ -1,6 +1,4 @@
-/* exchange/settings.h: the settings for receiving pushed profiles, and for forwarding stored ones. Strings are
- * borrowed.
- */
+/* exchange/settings.h: the settings for receiving pushed profiles and forwarding stored ones. They borrow strings. */
 #pragma once
 
 #include "remote/http_settings.h"

@@ -1,5 +1,5 @@
-/* host/client.c: sends each request to the helper, and waits for its reply. A connection that has broken is made anew
- * at the next request, so the helper can be restarted at any time. */
+/* host/client.c: sends each request to the helper, and waits for its reply. A connection that has broken is reopened at
+ * the next request, so the helper can be restarted at any time. */
 #include "host/client.h"
 
 #include <errno.h>

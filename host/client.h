@@ -15,7 +15,7 @@
 
 struct scan {
     process_array processes; /* These are the JVMs and the Go programs, in the order of their pids. */
-    size_t unreadable_count; /* So many others may be one of those, but could not be examined. */
+    size_t unreadable_count; /* This many other processes could not be examined. */
 };
 
 /* The commands and the daemon say these in the same words. The first takes the `unreadable_count`. */

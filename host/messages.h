@@ -1,7 +1,8 @@
-/* host/messages.h: the protocol between Stackwell and its helper, over Unix sockets that keep messages apart.
+/* host/messages.h: the protocol between Stackwell and its helper, over Unix sockets of the type SOCK_SEQPACKET.
  *
  * Each request brings a socket of its own for the reply, so any number of threads can share one connection. The reply
- * is any number of items, and then the outcome, which may carry a descriptor. */
+ * is any number of items, and then the outcome, which has a number and may carry a descriptor. The comments on the
+ * types of request say what those three are. */
 #pragma once
 
 #include "host/process.h"

@@ -34,7 +34,7 @@ struct listener {
     int32_t port;
 };
 
-/* Names one of those, to connect to it. */
+/* Identifies a listener of a process, in order to connect to it. */
 struct process_socket {
     struct process_id process;
     uint64_t inode;
@@ -62,7 +62,7 @@ struct process {
     char obstacle[PROCESS_NAME_BYTES]; /* For a JVM, this says why no recording can be started, or is empty. */
 
     /* These are for a JVM. The paths start at its own root, and are empty unless it is writing there. */
-    bool is_starting; /* The obstacle should pass within seconds. */
+    bool is_starting; /* The obstacle should go away within seconds. */
     char java_version[32];
     char repository[PROCESS_PATH_BYTES];    /* This is the JVM's own folder in its repository. */
     char profiler_file[PROCESS_PATH_BYTES]; /* This is a recording outside of that, such as async-profiler's. */

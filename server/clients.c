@@ -2,9 +2,9 @@
  * their deadlines, and then connect again. So when all connections are in use, those that have lately moved the fewest
  * bytes are dropped. That covers clients that are idle, and those that are slow to send or to read, alike.
  *
- * Every client is spared for a moment, to let it finish an ordinary request. That moment starts when it connects, and
- * not when it is accepted. So however long the kernel's queue of waiting connections is, all that are ahead of a client
- * can be dropped once that client has waited for one such moment. */
+ * Every client is spared for a short grace period, to let it finish an ordinary request. That period starts when it
+ * connects, and not when it is accepted. So however long the kernel's queue of waiting connections is, all that are
+ * ahead of a client can be dropped once that client has waited for one grace period. */
 #include "server/clients.h"
 
 #include <linux/tcp.h>
@@ -16,10 +16,10 @@
 #include "core/times.h"
 
 #define SPARED_MS 500
-/* A client that has spent its moment in the queue is still spared for this long, so that its request is read. */
+/* A client whose grace period ran out in the queue is still spared for this long, so that its request is read. */
 #define LEAST_SPARED_MS 20
 #define TLS_ROUND_TRIPS 3  /* A client cannot send its request before these, and they start when it is accepted. */
-#define RATE_MEMORY_MS 500 /* In a client's rate, its earlier rate weighs as much as this much time. */
+#define RATE_MEMORY_MS 500 /* A client's rate is a moving average over about this much time. */
 #define SWEEP_MS SECOND_MS
 #define EVICTION_INTERVAL_MS 10
 
@@ -44,7 +44,7 @@ struct client *clients_add(struct clients *clients, int fd, bool has_tls, int64_
 {
     struct tcp_info info = tcp_info_of(fd);
     int64_t now_ms = time_monotonic_ms();
-    /* Nothing has been sent yet, so the kernel counts that time from the start of the connection. */
+    /* Nothing has been sent yet, so the time since the last data was sent is the age of the connection. */
     int64_t connected_ms = now_ms - info.tcpi_last_data_sent;
     int64_t handshake_ms = has_tls ? TLS_ROUND_TRIPS * (int64_t)info.tcpi_rtt / 1000 : 0;
     int64_t least_ms = MIN(LEAST_SPARED_MS + handshake_ms, SPARED_MS);

@@ -13,8 +13,8 @@
 const char *request_header(struct MHD_Connection *connection, const char *name);
 /* Ignores case, as HTTP requires. `content_type` may be NULL. Any thread may call this one. */
 bool content_type_starts_with(const char *content_type, const char *prefix);
-/* A script on another site could not read the reply, but it could keep the server busy. A link that a person follows
- * from another site is fine. */
+/* Whether a page of another site has made the request. Its script could not read the reply, but it could keep the
+ * server busy. A link that a person follows from another site does not count. */
 bool request_is_cross_site(struct MHD_Connection *connection);
 
 /* Queues `response` and destroys it. If it is NULL, the result is MHD_NO, which closes the connection. A browser runs
@@ -36,7 +36,7 @@ enum MHD_Result reply_buffer_send(struct reply_buffer *reply_buffer, struct MHD_
 
 /* Sends {"error": message}. A request with a Content-Type gets the Connect protocol's {"code", "message"} instead. */
 enum MHD_Result reply_error(struct MHD_Connection *connection, unsigned status, const char *message);
-/* A function like that one. */
+/* A route whose protocol has its own form of errors uses such a function in place of reply_error(). */
 typedef enum MHD_Result error_sender(struct MHD_Connection *connection, unsigned status, const char *message);
 /* Sends status 405. `allowed` lists the path's methods, as in "GET, HEAD". */
 enum MHD_Result reply_wrong_method(struct MHD_Connection *connection, const char *allowed);

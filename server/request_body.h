@@ -13,13 +13,13 @@
 struct form_layout {
     const char *content_names[2];       /* The form must have a part with either name, which becomes `content`. */
     const char *metadata_name;          /* This part is optional, and becomes `metadata`. */
-    const char *labels_name;            /* So is this one, which becomes `labels`. It can be as large as the content. */
+    const char *labels_name;            /* This optional part becomes `labels`, and can be as large as the content. */
     const char *refused_name, *refusal; /* A form that has this part fails with this message. */
 };
 
 struct body_rules {
     uint64_t max_bytes;             /* This limits the body as it is sent, before decompression. */
-    const char *limit_name;         /* The message about a body that is too large calls the limit this. */
+    const char *limit_name;         /* This names the limit in the message about a body that is too large. */
     const struct form_layout *form; /* If this is NULL, a multipart body is kept whole, like any other. */
 };
 

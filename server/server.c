@@ -1,8 +1,8 @@
 /* server/server.c: finds the route of each request, checks access, and answers the server's own routes.
  *
  * Unless its route is public, a request must name an allowed Host (or it gets 403) and carry the token (401). Only then
- * is it told that no route has its path (404) or that the route has another method (405), so a stranger learns nothing
- * about the table. */
+ * is it told that no route has its path (404) or that the route has another method (405), so a client without access
+ * cannot learn which routes exist. */
 #include "server/server.h"
 
 #include <stdlib.h>

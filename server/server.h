@@ -39,7 +39,7 @@ struct route {
     bool is_prefix;           /* The route also matches every path that starts with `path`. */
     bool is_public;           /* The route needs neither an allowed Host nor the token. */
     void *context;            /* The server does not use this. It is for `handle`. */
-    error_sender *send_error; /* If the route's protocol has a form of its own for errors, this refuses a request. */
+    error_sender *send_error; /* If this is set, it refuses requests in place of reply_error(). */
 };
 
 /* How the server learns the state of the process that it runs in. */

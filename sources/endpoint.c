@@ -10,12 +10,13 @@
 
 /* A body that is larger goes to a temporary file. */
 #define BODY_MEMORY_BYTES (256 * KIB)
-/* A URL that keeps failing is asked at least at every fourth tick, and at least twice a minute if it ticks so often. */
+/* A URL that keeps failing is retried after at most four intervals, or after 30 seconds if that is sooner. It is never
+ * asked more often than once in each interval. */
 #define BACKOFF_MAX_TICKS 4
 #define BACKOFF_MAX_MS (30 * SECOND_MS)
-/* A request on trial has this part of its interval to be answered, within the two bounds. So all targets can be tried
- * in one interval, even if dozens of times as many requests hang as there are slots. */
-#define TRIALS_PER_INTERVAL 60
+/* A request is not cut short until the target's interval divided by this has passed, within the two bounds below. So
+ * all targets can be tried in one interval, even if dozens of times as many requests hang as there are slots. */
+#define PATIENCE_DIVISOR 60
 #define LEAST_PATIENCE_MS 100
 #define MOST_PATIENCE_MS SECOND_MS
 
@@ -32,7 +33,7 @@ struct http_request endpoint_request(const struct target_config *target, const c
 
 int64_t endpoint_patience_ms(const struct target_config *target, int64_t duration_ms)
 {
-    return duration_ms + MIN(MAX(target->interval_ms / TRIALS_PER_INTERVAL, LEAST_PATIENCE_MS), MOST_PATIENCE_MS);
+    return duration_ms + MIN(MAX(target->interval_ms / PATIENCE_DIVISOR, LEAST_PATIENCE_MS), MOST_PATIENCE_MS);
 }
 
 /* `message` may be NULL. The copy is only as long as it must be, because thousands of targets may be down. */
@@ -88,18 +89,18 @@ struct reply *endpoint_begin_reply(struct endpoint *endpoint, struct http_reques
     return reply;
 }
 
-void reply_keep(struct reply *reply)
+void reply_note_ended(struct reply *reply)
 {
     reply->has_ended = true;
     reply->body_bytes = reply->body.source.size;
     reply->answered_ms = time_now_ms();
 }
 
-bool reply_ask(struct reply *reply, struct http_client *client)
+bool reply_start_request(struct reply *reply, struct http_client *client)
 {
     if (http_start(client, &reply->request))
         return true;
-    reply_keep(reply);
+    reply_note_ended(reply);
     return false;
 }
 
@@ -110,7 +111,7 @@ void reply_cut_short(struct reply *reply)
     reply->request.outcome = HTTP_TIMEOUT;
     error_format(&reply->request.error, ERROR_SYSTEM,
                  "timed out early: no prompt answer came, and other requests were waiting for a slot");
-    reply_keep(reply);
+    reply_note_ended(reply);
 }
 
 void endpoint_drop_reply(struct endpoint *endpoint)

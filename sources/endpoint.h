@@ -19,9 +19,9 @@ struct reply {
     int64_t asked_boot_ms; /* This is by time_since_boot_ms(). */
 
     /* The owner may set these. */
-    bool follows_gap;      /* Some request before it was not made, or it was late itself. */
-    int64_t late_ms;       /* It waited for a slot for so long that this is a gap. Otherwise this is 0. */
-    int64_t delayed_count; /* That wait has cost so many scrapes that no gap has counted yet. */
+    bool follows_gap;      /* An earlier request was skipped, or this one was late. */
+    int64_t late_ms;       /* This is its wait for a slot, or 0 if that was too short to be a gap. */
+    int64_t delayed_count; /* This counts the scrapes that the wait has cost and that are in no gap yet. */
 };
 
 /* Start with all zeros, apart from the first two members. It must not move until endpoint_release(). */
@@ -40,7 +40,8 @@ struct endpoint {
 
 /* The request for `url` with the target's settings. It lets the server take `duration_ms` on top of the timeout. */
 struct http_request endpoint_request(const struct target_config *target, const char *url, int64_t duration_ms);
-/* The `patience_ms` of the target's claims, if the quickest of its URLs takes `duration_ms` on purpose. */
+/* Returns the `patience_ms` for the target's slot claims. `duration_ms` is the shortest time for which any of its URLs
+ * asks it to profile. */
 int64_t endpoint_patience_ms(const struct target_config *target, int64_t duration_ms);
 /* No request may be under way. */
 void endpoint_release(struct endpoint *endpoint);
@@ -54,9 +55,9 @@ bool endpoint_is_due(struct endpoint *endpoint);
 /* Gives the endpoint an empty reply to `request`, and returns it. Returns NULL if memory runs out. */
 struct reply *endpoint_begin_reply(struct endpoint *endpoint, struct http_request request);
 /* Makes the request. Returns whether its `on_done` will be called. If not, it has failed at once, and has ended. */
-bool reply_ask(struct reply *reply, struct http_client *client);
-/* From the request's `on_done`. */
-void reply_keep(struct reply *reply);
+bool reply_start_request(struct reply *reply, struct http_client *client);
+/* Records that the request has ended. Call it from the request's `on_done`. */
+void reply_note_ended(struct reply *reply);
 /* Ends a request that is under way as a timeout, because its slot is needed. */
 void reply_cut_short(struct reply *reply);
 /* Frees the reply, if there is one, and cancels its request if that is under way. */
@@ -64,8 +65,8 @@ void endpoint_drop_reply(struct endpoint *endpoint);
 /* Once the outcome is recorded: frees the reply, and makes the endpoint ready for the next tick. */
 void endpoint_end_reply(struct endpoint *endpoint, int64_t interval_ms);
 
-/* The rest is for whoever has the feed, and does not block. This returns false, with the failure recorded, if the
- * request got no body. */
+/* The remaining functions are for whichever thread is using the feed, and do not block. This one returns false, with
+ * the failure recorded, if the request got no body. */
 bool endpoint_check_transfer(struct endpoint *endpoint, struct feed *feed, int64_t interval_ms);
 /* Records the outcome of ingest() for a reply that had a body. The reason for a failure is in the request's `error`. */
 void endpoint_record_outcome(struct endpoint *endpoint, struct feed *feed, int64_t interval_ms, bool ok);

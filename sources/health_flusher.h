@@ -1,6 +1,7 @@
 /* sources/health_flusher.h: commits the health buffers of sources that have no profile to commit them with, many in one
- * transaction. News is committed within a moment. An outage that only goes on is committed ever more seldom, down to
- * about twice a minute, so a target that stays down costs next to no writes. Use it on the loop thread only.
+ * transaction. A new gap or state is committed within a moment. An outage that merely continues is committed less and
+ * less often, down to about twice a minute, so a target that stays down costs next to no writes. Use it on the loop
+ * thread only.
  *
  * A source offers its feed whenever it has no job, and takes the offer back before it starts one. While the flusher has
  * borrowed the feed, the source must wait. */
@@ -13,11 +14,11 @@
 /* The source sets the first two members. */
 struct health_offer {
     struct feed *feed;
-    void (*on_returned)(struct health_offer *offer); /* The feed is the source's again, which should offer it anew. */
+    void (*on_returned)(struct health_offer *offer); /* The source has its feed back, and should offer it again. */
 
     bool is_borrowed;
     int64_t news_ms; /* The feed last had news at this time. This and the next are by the monotonic clock. */
-    int64_t due_ms;  /* What the feed holds is to be committed at this time. It is 0 if that is nothing. */
+    int64_t due_ms;  /* What the feed holds is to be committed at this time. It is 0 if there is nothing. */
     struct list_link link;
 };
 

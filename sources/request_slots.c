@@ -1,38 +1,41 @@
 /* sources/request_slots.c: a queue for each standing, which is served whenever a claim comes or goes. While claims
- * wait, a timer cuts short the oldest requests on trial. So a wait of a moment costs no one anything. */
+ * wait, a timer cuts short the oldest requests to targets that are not known to work. If the wait is only brief, no
+ * request is cut short. */
 #include "sources/request_slots.h"
 
 #include "core/memory.h"
 #include "core/threads.h"
 #include "core/times.h"
 
-#define REVIEW_EVERY_MS 20
-/* A request needs a few turns of the loop to get its answer. Counting them keeps a stall of ours from cutting it short.
- */
-#define LEAST_REVIEWS 5
+#define TIMER_EVERY_MS 20
+/* A request needs a few turns of the loop to get its answer. So the timer must have fired this often too, or a stall of
+ * the daemon's own would cut the request short. */
+#define LEAST_TIMER_TICKS 5
 
 static struct slot_claim *claim_of(struct list_link *link)
 {
     return link ? CONTAINER_OF(link, struct slot_claim, link) : NULL;
 }
 
-/* Targets that are not known to work always get this many slots, or else a full house would shut them out for good. */
-static size_t least_share(const struct request_slots *slots)
+/* Targets that are not known to work always get this many slots, or else working targets that fill all slots would
+ * starve them. */
+static size_t guaranteed_share(const struct request_slots *slots)
 {
     return slots->limit / 8;
 }
 
-/* Returns the claim whose turn it is, if there are slots for it. No claim overtakes it, so a large one is not starved.
- */
+/* Returns the claim whose turn it is, if there are slots for it. No claim overtakes it, so that a large claim is not
+ * starved by small ones. */
 static struct slot_claim *next_claim(const struct request_slots *slots)
 {
     struct slot_claim *working = claim_of(slots->waiting[STANDING_WORKING].first);
     struct slot_claim *untried = claim_of(slots->waiting[STANDING_UNTRIED].first);
-    struct slot_claim *doubtful = untried ? untried : claim_of(slots->waiting[STANDING_FAILING].first);
+    struct slot_claim *unproven = untried ? untried : claim_of(slots->waiting[STANDING_FAILING].first);
 
-    if (doubtful && slots->doubtful_count + doubtful->count > slots->limit / 4 * 3)
-        doubtful = NULL;
-    struct slot_claim *next = doubtful && (!working || slots->doubtful_count < least_share(slots)) ? doubtful : working;
+    if (unproven && slots->unproven_count + unproven->count > slots->limit / 4 * 3)
+        unproven = NULL;
+    struct slot_claim *next =
+        unproven && (!working || slots->unproven_count < guaranteed_share(slots)) ? unproven : working;
     return next && slots->held_count + next->count <= slots->limit ? next : NULL;
 }
 
@@ -43,16 +46,16 @@ static void grant(struct request_slots *slots, struct slot_claim *claim)
     slots->held_count += claim->count;
     memory_count((ptrdiff_t)(claim->count * REQUEST_SLOT_BYTES));
     if (claim->standing != STANDING_WORKING) {
-        slots->doubtful_count += claim->count;
-        claim->is_spared = claim->was_cut_short && slots->spared_count < least_share(slots);
+        slots->unproven_count += claim->count;
+        claim->is_spared = claim->was_cut_short && slots->spared_count < guaranteed_share(slots);
         if (claim->is_spared)
             slots->spared_count += claim->count;
         else
-            list_append(&slots->on_trial, &claim->link);
+            list_append(&slots->preemptible, &claim->link);
     }
     claim->state = CLAIM_HELD;
     claim->granted_ms = time_monotonic_ms();
-    claim->review_count = 0;
+    claim->timer_ticks = 0;
     claim->was_cut_short = false;
     claim->on_granted(claim);
 }
@@ -68,9 +71,9 @@ static void on_timer(uv_timer_t *timer)
     if (!slots->waiting_count)
         uv_timer_stop(timer);
     slots->is_granting = true; /* Nothing is granted meanwhile, so the list changes only as this loop changes it. */
-    for (struct slot_claim *claim = claim_of(slots->on_trial.first), *next; claim; claim = next) {
+    for (struct slot_claim *claim = claim_of(slots->preemptible.first), *next; claim; claim = next) {
         next = claim_of(claim->link.next);
-        if (++claim->review_count < LEAST_REVIEWS || now_ms - claim->granted_ms < claim->patience_ms ||
+        if (++claim->timer_ticks < LEAST_TIMER_TICKS || now_ms - claim->granted_ms < claim->patience_ms ||
             freed_count >= wanted_count)
             continue;
         freed_count += claim->count;
@@ -92,7 +95,7 @@ static void grant_what_fits(struct request_slots *slots)
         grant(slots, claim);
     slots->is_granting = false;
     if (slots->waiting_count && !uv_is_active((uv_handle_t *)&slots->timer))
-        uv_timer_start(&slots->timer, on_timer, REVIEW_EVERY_MS, REVIEW_EVERY_MS);
+        uv_timer_start(&slots->timer, on_timer, TIMER_EVERY_MS, TIMER_EVERY_MS);
 }
 
 void request_slots_init(struct request_slots *slots, uv_loop_t *loop, size_t limit)
@@ -125,7 +128,7 @@ static void unlist(struct request_slots *slots, struct slot_claim *claim)
     list_remove(&claim->link);
     if (claim->state != CLAIM_HELD || claim->standing == STANDING_WORKING)
         return;
-    slots->doubtful_count -= claim->count;
+    slots->unproven_count -= claim->count;
     slots->spared_count -= claim->is_spared ? claim->count : 0;
 }
 
@@ -140,7 +143,7 @@ void request_slots_promote(struct request_slots *slots, struct slot_claim *claim
     grant_what_fits(slots);
 }
 
-void request_slots_settle(struct slot_claim *claim)
+void request_slots_note_ended(struct slot_claim *claim)
 {
     assert(claim->state == CLAIM_HELD);
     list_remove(&claim->link);

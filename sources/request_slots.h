@@ -14,9 +14,9 @@
 #include "core/bytes.h"
 #include "core/list.h"
 
-/* This is about what libcurl takes for one request. Each slot that is held counts as so much of the memory budget. */
+/* This is about what libcurl takes for one request. Each slot that is held takes this much of the memory budget. */
 #define REQUEST_SLOT_BYTES (48 * KIB)
-/* With so many slots, any one claim fits. */
+/* There are at least this many slots, so that the largest claim fits. */
 #define REQUEST_SLOTS_LEAST ((size_t)16)
 
 /* What is known of a target, in the order in which they are served. */
@@ -29,24 +29,24 @@ struct slot_claim {
     void (*on_granted)(struct slot_claim *claim);
     /* The owner must end its requests as failures, and release the claim before it returns. */
     void (*on_cut_short)(struct slot_claim *claim);
-    int64_t patience_ms; /* It is not cut short until it has held its slots for so long. */
+    int64_t patience_ms; /* It is not cut short until it has held its slots for this long. */
 
     enum { CLAIM_IDLE, CLAIM_WAITING, CLAIM_HELD } state;
     enum standing standing;
     size_t count;
-    int64_t granted_ms;   /* This is by the monotonic clock. */
-    int64_t review_count; /* The timer has seen it on trial so often. */
-    bool was_cut_short;   /* That is how its latest requests ended. */
-    bool is_spared;       /* Its target is not known to work, but it gets its whole timeout. */
+    int64_t granted_ms;  /* This is by the monotonic clock. */
+    int64_t timer_ticks; /* The timer has fired this often since the claim was granted. */
+    bool was_cut_short;  /* Its latest requests were cut short. */
+    bool is_spared;      /* Its target is not known to work, but it gets its whole timeout. */
     struct list_link link;
 };
 
 struct request_slots {
     size_t limit, held_count, waiting_count;
-    size_t doubtful_count; /* So many are held for targets that are not known to work. */
-    size_t spared_count;   /* So many of those are held by claims that are spared. */
+    size_t unproven_count; /* This many slots are held for targets that are not known to work. */
+    size_t spared_count;   /* This many of those are held by claims that are spared. */
     struct list waiting[STANDING_COUNT];
-    struct list on_trial; /* These claims are held, and may be cut short. The oldest is first. */
+    struct list preemptible; /* These claims are held, and may be cut short. The oldest is first. */
     uv_timer_t timer;
     bool is_granting, is_stopping;
 };
@@ -61,6 +61,6 @@ void request_slots_claim(struct request_slots *slots, struct slot_claim *claim, 
 /* Says that the claim's target has turned out to work. It accepts a claim in any state. */
 void request_slots_promote(struct request_slots *slots, struct slot_claim *claim);
 /* Says that the claim's requests have ended, so there is nothing left to cut short. */
-void request_slots_settle(struct slot_claim *claim);
+void request_slots_note_ended(struct slot_claim *claim);
 /* Gives the slots back, or stops waiting for them. It accepts a claim in any state. */
 void request_slots_release(struct request_slots *slots, struct slot_claim *claim);

@@ -46,14 +46,14 @@ struct source_type {
 
     /* Starts to collect, for the first time after `delay_ms`. It borrows `target`. Returns NULL if memory runs out. */
     struct source *(*start)(struct source_context *context, const struct target_config *target, int64_t delay_ms);
-    /* Starts nothing new, commits what is in hand, and closes its handles, so that the loop can end. */
+    /* Starts nothing new, commits what it has already fetched, and closes its handles, so that the loop can end. */
     void (*stop)(struct source *source);
     /* Whether a source that was stopped has no job left. */
     bool (*is_idle)(const struct source *source);
     /* Adds the last gaps of an idle source to its health buffer, on any thread. It may be NULL. */
     void (*finish)(struct source *source, int64_t now_ms);
-    /* Frees a stopped source, on any thread. It must be idle, and the loop must have had a turn since, or have ended.
-     */
+    /* Frees a stopped source, on any thread. It must be idle, and the loop must have had a turn since the stop, or have
+     * ended. */
     void (*destroy)(struct source *source);
 
     bool is_staggered;       /* Its first collections are spread across the interval, to even out the load. */

@@ -28,8 +28,8 @@ struct target_config {
     struct jfr_settings jfr;
     /* An item that has any of these is not a target itself, but the pattern for the targets that they list. */
     discovery_config_array discoveries;
-    /* This is no key. A target that was found among this host's processes has it, and its `jfr` is then a path from
-     * that process's root. */
+    /* This member is not a key. Only a target that was found among this host's processes has it, and its `jfr` is then
+     * a path from that process's root. */
     struct process_id process;
 
     /* target_list_add() works these out. */

@@ -1,5 +1,5 @@
 /* sources/ticker.c: each tick sets the timer for the next. A repeating timer would drift, and targets that were spread
- * across the interval would come to bunch. */
+ * across the interval would bunch up over time. */
 #include "sources/ticker.h"
 
 #include "core/times.h"

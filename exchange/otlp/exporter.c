@@ -108,7 +108,7 @@ static void classify(const struct http_request *request, struct bytes body, stru
     arena_release(&arena);
 }
 
-/* This is nothing, compressed with gzip. */
+/* This is an empty message, compressed with gzip. */
 static const uint8_t empty_request[20] = {0x1f, 0x8b, 8, [9] = 3, 3};
 
 const struct exporter otlp_exporter = {

@@ -14,10 +14,10 @@
 
 #define PROFILE_MAX_SAMPLES 16000 /* This is Pyroscope's default limit. */
 /* Pyroscope can mistake profiles of one series and one millisecond for copies of each other. So a later slice of a
- * bundle is shifted in time, by a millisecond for each so many samples before it. */
+ * bundle is shifted in time, by a millisecond for every SAMPLES_PER_SHIFT_MS samples before it. */
 #define SAMPLES_PER_SHIFT_MS 1000
 /* Pyroscope has no codes for these two reasons, so only its text can tell them. */
-#define SERIES_COMPLAINT "Maximum active series limit exceeded"
+#define SERIES_LIMIT_MESSAGE "Maximum active series limit exceeded"
 #define AGE_LIMIT_PREFIX "the ingestion window starts at " /* A time in UTC follows. */
 
 _Static_assert(BUNDLE_MAX_WINDOWS <= METADATA_MAX_WINDOWS, "the comment must have room for a bundle");
@@ -155,7 +155,7 @@ static void classify(const struct http_request *request, struct bytes body, stru
 
     if (status / 100 == 2) {
         classify_success(request, body, reply);
-    } else if (status == MHD_HTTP_TOO_MANY_REQUESTS && strstr(message, SERIES_COMPLAINT)) {
+    } else if (status == MHD_HTTP_TOO_MANY_REQUESTS && strstr(message, SERIES_LIMIT_MESSAGE)) {
         reply->result = EXPORT_REFUSED; /* Each thread is a series there, and those below the limit were kept. */
         read_refusal(status, message, reply);
     } else if (status == MHD_HTTP_TOO_MANY_REQUESTS) {

@@ -6,7 +6,7 @@
 
 #define FLAME_MAX_SIDES 2
 
-/* The stacks of all sides, in one tree. It lives in the arena of that. */
+/* The stacks of all sides, in one tree. It lives in that tree's arena. */
 struct flame_tree {
     struct call_tree tree;
     size_t side_count;

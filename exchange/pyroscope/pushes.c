@@ -14,7 +14,7 @@
 
 #define DEFAULT_SAMPLE_RATE 100 /* Folded text has this many samples a second, unless the sender says otherwise. */
 #define REQUEST_MAX_PROFILES 1000
-#define AVERAGE "average" /* Pyroscope calls a level a value with this aggregation. */
+#define AVERAGE "average" /* Pyroscope marks a gauge with this aggregation. */
 
 /* Adds the labels that a forwarding Stackwell has packed into one value. Any other value is an ordinary label. */
 static bool add_more_labels(json_t *labels, const char *packed, struct error *err)

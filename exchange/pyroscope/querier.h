@@ -23,5 +23,5 @@ extern const size_t querier_call_count;
 
 /* Returns NULL if no call has that path. */
 const struct querier_call *querier_find(const char *path);
-/* Fails if the request has a field, or a value of an enum, that is not implemented. An answer would pass over it. */
+/* Fails if the request has a field, or a value of an enum, that is not implemented. An answer would ignore it. */
 bool querier_check_request(const ProtobufCMessage *request, struct error *err);

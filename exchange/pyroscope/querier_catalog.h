@@ -38,6 +38,6 @@ bool typed_series_list(struct dataset *dataset, struct time_range range, const c
 
 /* Converts the times of a request, in which an end of 0 means that none was given. */
 struct time_range querier_range(int64_t start_ms, int64_t end_ms);
-/* Parses a selector, and gives its conditions on the service our key. The caller frees the result. Returns NULL on
- * failure. */
+/* Parses a selector, and renames Pyroscope's two labels for the service to our key "service". The caller frees the
+ * result. Returns NULL on failure. */
 struct selector *querier_selector(const char *text, struct error *err);

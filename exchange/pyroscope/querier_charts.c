@@ -27,8 +27,9 @@ static enum type_text type_text_of_label(const char *name)
     return text;
 }
 
-/* Translates the name of a label in Pyroscope into our key. A label of the profile type has one value throughout. So
- * has Pyroscope's "service", an ordinary label that no series can have here. Both become a key that splits nothing. */
+/* Translates the name of a label in Pyroscope into our key. A label of the profile type has the same value for all
+ * chosen series. So has "service", which is an ordinary label in Pyroscope and one that no series can have here. Both
+ * become KEY_EVENT, which splits nothing because only one event is chosen. */
 static const char *key_of_label(const char *name)
 {
     if (strcmp(name, SERVICE_LABEL) == 0 || strcmp(name, INTERNAL_SERVICE_LABEL) == 0)

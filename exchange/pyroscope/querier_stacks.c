@@ -9,7 +9,7 @@
 #include "exchange/pyroscope/querier_pprof.h"
 #include "report/reports.h"
 
-/* These two are Pyroscope's. */
+/* These two defaults are Pyroscope's. */
 #define DEFAULT_MAX_NODES 8192
 #define DEFAULT_GRAPH_NODES 100
 
@@ -28,7 +28,7 @@ static size_t node_limit(int64_t max_nodes, size_t usual)
     return max_nodes > 0 ? (size_t)max_nodes : SIZE_MAX;
 }
 
-/* Returns the size of a summary from which a graph with so many nodes can be cut, or 0 if it must be whole. */
+/* Returns the size of a summary from which a graph with `max_nodes` nodes can be cut, or 0 if it must be whole. */
 static size_t summary_size(const struct flame_tree *flame, size_t max_nodes)
 {
     if (max_nodes >= UNLIMITED_NODES)

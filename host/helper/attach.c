@@ -3,8 +3,8 @@
  *
  * That signal kills a process that does not catch it, and makes a JVM with attach turned off print its threads. So it
  * is sent only to a JVM that is ready for it, and only once. Before the signal, the trigger file gets a mark that names
- * the process. If no socket comes, the file stays, and tells every later run of Stackwell not to try again. It also
- * serves a JVM that handles the signal late. */
+ * the process. If no socket comes, the file stays, and tells every later run of Stackwell not to try again. A JVM that
+ * handles the signal late then still finds the file. */
 #include "host/helper/attach.h"
 
 #include <errno.h>
@@ -176,7 +176,7 @@ bool attach_quote_failure(struct bytes output, struct error *err)
 
 /* The trigger file */
 
-/* The holder before may have removed the file while this caller waited for its lock. */
+/* This loops because the previous holder of the lock may have removed the file while this caller waited. */
 static bool lock_trigger(struct attachment *attachment, struct error *err)
 {
     struct short_text name = file_name(TRIGGER_PREFIX, attachment->proc);

@@ -84,8 +84,9 @@ static void describe(const struct proc *proc, struct process *process)
     name_service(process, proc_variable(environment, "OTEL_SERVICE_NAME"), has_own_unit, jvm_program_name(&jvm));
 }
 
-/* The child has read hostile files, so its texts are ended and its counts are not taken. */
-static void distrust(struct process *process, const struct process *before)
+/* The child has read hostile files, so its result is not trusted. This terminates its strings, and resets the members
+ * that it must not set. */
+static void sanitize_result(struct process *process, const struct process *before)
 {
     struct process_place *place = &process->place;
     char *const names[] = {process->service, process->executable, process->obstacle, process->first_argument,
@@ -117,7 +118,7 @@ static bool describe_in_child(const struct proc *proc, struct process *process)
     close(ends[0]);
     if (ok) {
         message_close_fds(&message);
-        distrust(&message.body.process, process);
+        sanitize_result(&message.body.process, process);
         memcpy(process, &message.body.process, sizeof *process);
     }
     return ok;

@@ -101,8 +101,8 @@ static bool has_separate_value(struct bytes option)
     return false;
 }
 
-/* The first argument that is no option names the program, and the rest are the program's own. After a file of
- * arguments, or with another launcher, that cannot be told. */
+/* The first argument that is no option names the program, and the rest are the program's own. After an @file of
+ * arguments, or with another launcher, the program cannot be identified. */
 static void take_arguments(struct jvm *jvm, struct bytes arguments, bool is_java_launcher)
 {
     bool can_name_program = is_java_launcher;

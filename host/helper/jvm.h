@@ -6,13 +6,13 @@
 /* The views point into the arena that the functions below were given. */
 struct jvm {
     int root;       /* This is a descriptor of its root folder, or -1. */
-    int tmp;        /* This is one of its /tmp, or -1. HotSpot uses that folder whatever java.io.tmpdir says. */
+    int tmp;        /* This is a descriptor of its /tmp, or -1. HotSpot uses that whatever java.io.tmpdir says. */
     bool is_openj9; /* It is not HotSpot. */
     bool has_service_thread, has_signal_thread, has_recorder_thread;
 
     bool disables_attach, starts_recording;
     bool has_stack_depth, has_chunk_size; /* Its FlightRecorderOptions set these. */
-    struct bytes repository;              /* They also set this, unless it is empty. */
+    struct bytes repository;              /* This is the repository that those options name, or no bytes. */
     struct bytes program;                 /* This is its jar or its main class, or no bytes. */
 
     /* Only its perf data tells these. */

@@ -2,8 +2,8 @@
  * whose inodes are among its descriptors.
  *
  * Reading those tables takes milliseconds however few sockets there are, because the kernel goes through all its hash
- * buckets. So they are read only if the process's sockets have changed. A busy server's always have, so the older it
- * is, the less often it is searched, as long as it keeps the listeners that it had.
+ * buckets. So they are read only if the process's sockets have changed. A busy server's sockets change all the time, so
+ * the older a process is, the less often it is searched, as long as it keeps the listeners that it had.
  *
  * Unix sockets are left out on purpose. A server such as dockerd trusts whoever can connect to its socket. */
 #include "host/helper/listeners.h"
@@ -24,7 +24,7 @@
 #include "core/times.h"
 
 #define WORD_DIGITS 8
-#define AGE_DIVISOR 8 /* The wait between two searches is this part of the process's age. */
+#define AGE_DIVISOR 8 /* The wait between two searches is the process's age divided by this. */
 #define LONGEST_WAIT_MS (5 * MINUTE_MS)
 
 typedef ARRAY(struct listener) listener_array;
@@ -88,7 +88,7 @@ static bool is_open(const struct proc *proc, const struct listener *listener)
     return socket_inode(proc->folder, name) == listener->inode;
 }
 
-/* Lists all sockets of the process, with only their inodes and descriptors. Returns a sum of their inodes. */
+/* Lists all sockets of the process, with only their inodes and descriptors. Returns a checksum of their inodes. */
 static uint64_t list_sockets(const struct proc *proc, struct arena *arena, listener_array *sockets)
 {
     DIR *fds = proc_open_entries(proc, "fd");

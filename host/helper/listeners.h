@@ -11,6 +11,6 @@ struct listener_search {
 
 /* Sets the `network`, the `listeners` and the `addresses` of the process, unless they are recent enough. */
 void listeners_find(const struct proc *proc, struct listener_search *search, struct process *process);
-/* Returns a connection, or -1, and only if the process still has that socket. Only a child of the helper may call this,
- * because it enters the process's network namespace and becomes its owner. */
+/* Returns a connection, or -1. It fails if the process no longer has that socket. Only a child of the helper may call
+ * this, because it enters the process's network namespace and becomes its owner. */
 int listener_connect(const struct proc *proc, const struct listener *listener, struct error *err);

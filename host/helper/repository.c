@@ -32,7 +32,7 @@ static const char *path_from_root(const struct proc *proc, const char *path)
     return length > 1 && strncmp(path, root, length) == 0 && path[length] == '/' ? path + length : path;
 }
 
-/* Takes note of the descriptor `name` in `fds` if it is a recording. Returns whether it is a repository's chunk. */
+/* Records the descriptor `name` in `fds` if it is a recording. Returns whether it is a repository's chunk. */
 static bool take_descriptor(const struct proc *proc, int fds, const char *name, struct process *process)
 {
     char target[PROCESS_PATH_BYTES];

@@ -1,10 +1,12 @@
 /* host/helper/scanner.c: a scan has three levels of cost.
  *
- *   Listing /proc shows which processes have come and gone. That is all that most of them cost at most scans.
- *   A look counts a process's threads. Both runtimes have several from their start, so with one thread the look ends
- *   there. Otherwise it reads the link to the executable, and the descriptors of a JVM or a Go program. A process may
- *   yet run another program or begin to record, but the longer it has been known, the rarer the looks become.
- *   Identifying it is needed only if it has another executable, or more threads than ever, as when it loads a JVM. */
+ *   1. Listing /proc shows which processes have come and gone. In most scans, most processes cost no more than that.
+ *   2. A look at a process counts its threads. JVMs and Go programs have several from their start, so a look ends there
+ *      if it finds only one. Otherwise it reads the link to the executable, and the descriptors of a JVM or a Go
+ *      program. A process may later run another program or begin to record, so looks are repeated. They become rarer
+ *      the longer the process has been known.
+ *   3. Identifying a process (identify.h) is needed only if its executable has changed, or if it has more threads than
+ *      ever before, as when it loads a JVM. */
 #include "host/helper/scanner.h"
 
 #include <dirent.h>
@@ -20,7 +22,7 @@
 
 #define LONGEST_WAIT_MS MINUTE_MS
 #define RUNTIME_WAIT_MS (20 * SECOND_MS) /* This is the wait for a JVM or a Go program that is no longer young. */
-/* Most of what the first scan finds has been there for long, and counts as known for this time. */
+/* Most processes that the first scan finds are old, so they count as having been known for this long. */
 #define HEAD_START_MS (20 * SECOND_MS)
 /* A JVM or a Go program opens its ports and its recording as it starts, so for this long each scan looks at it. */
 #define YOUNG_MS MINUTE_MS

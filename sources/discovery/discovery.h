@@ -31,7 +31,7 @@ struct discovery {
     const struct discovery_config *config;
     struct config_snapshot *snapshot; /* It owns `config`. */
     struct target_list *found;        /* It is NULL until a first refresh has ended. */
-    size_t excess_count; /* The owner has left out so many of `found`, for lack of room. The next refresh reports it. */
+    size_t excess_count;    /* The owner had no room for this many of `found`. The next refresh reports that. */
     struct discovery *next; /* The owner may use this to keep a list. */
 
     enum discovery_state {

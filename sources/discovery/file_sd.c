@@ -14,8 +14,8 @@
 #include "sources/discovery/path_search.h"
 
 #define MAX_FILES 1000
-/* A file can change twice within one tick of its timestamps. So its stamp is trusted only once it has stood this long.
- */
+/* A file can change twice within one tick of its timestamps. So its stamp, a hash of its inode, size and times, is
+ * trusted only once it has been unchanged for this long. */
 #define SETTLE_MS (2 * SECOND_MS)
 /* A file of up to this size is read each time, because that costs little more than to look at its stamp. */
 #define SMALL_FILE_BYTES (16 * KIB)

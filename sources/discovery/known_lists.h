@@ -13,7 +13,7 @@ struct known_list {
     struct error failure; /* Unless its kind is 0, it says why the latest text could not be used. */
     bool is_wanted;       /* known_lists_sweep() keeps the list. */
 
-    /* A file's stamp changes when the file does. It has been this since that time, by the monotonic clock. */
+    /* A file's stamp changes when the file does. It has had this value since `stamped_ms`, by the monotonic clock. */
     uint64_t stamp;
     int64_t stamped_ms;
     bool is_settled; /* The file was read when its stamp was old enough to be trusted. */
@@ -35,7 +35,7 @@ struct known_list *known_lists_add(struct known_lists *lists, const char *name);
 /* Gives `list` the listing of `text`, or else a failure. A text that is the same as before is not parsed again. */
 void known_lists_update(struct known_lists *lists, struct known_list *list, const struct byte_source *text,
                         bool expects_json);
-/* Records that the text of `list` could not be had. */
+/* Records that the text of `list` could not be fetched or read. */
 void known_list_fail(struct known_list *list, const struct error *cause);
 /* Forgets the lists that are not wanted, with their targets. */
 void known_lists_sweep(struct known_lists *lists);

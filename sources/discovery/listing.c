@@ -60,7 +60,7 @@ static bool find_members(json_t *group, json_t **targets, json_t **labels, struc
     return !*labels || json_is_object(*labels) || error_set(err, ERROR_INPUT, "labels: expected names with values");
 }
 
-/* These labels say which target it is, so a group cannot do without one that it has. */
+/* These labels identify the target. If one of them is invalid, the whole group is left out, and not just the label. */
 static bool check_identity(const json_t *labels, struct error *err)
 {
     static const char *const names[] = {"service", "service_name", "instance", "__scheme__"};

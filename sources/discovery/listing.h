@@ -30,14 +30,14 @@ struct listing {
 struct listing_request {
     const char *name; /* Messages start with this, and then the line. */
     const struct byte_source *source;
-    /* Text that starts with "[" is read as JSON, and if that fails as YAML, which all other text is. This says which of
-     * the two errors to report. */
+    /* Text that starts with "[" is tried as JSON and then as YAML. Any other text is read as YAML. If both tries fail,
+     * this says which error to report. */
     bool expects_json;
     size_t limit_bytes;           /* The listing may take this much memory. It must not be 0. */
     const atomic_bool *cancelled; /* Once another thread sets this, reading fails. It may be NULL. */
 };
 
-/* Fills in `listing`, which must be empty, and is so again after a failure. A group or an address that is unusable is
+/* Fills in `listing`, which must be empty, and is left empty after a failure. A group or an address that is unusable is
  * left out, but if that leaves no address at all, the whole text counts as malformed. It blocks. */
 bool listing_read(struct listing *listing, const struct listing_request *request, struct error *err);
 void listing_release(struct listing *listing);

@@ -11,7 +11,7 @@
 #include "core/text.h"
 #include "core/threads.h"
 
-/* If more outages than this wait for the database, the last ones become one. */
+/* If more outages than this wait for the database, the last ones are merged. */
 #define MAX_OUTAGES 16
 #define SHORTEST_WAIT_MS SECOND_MS
 #define LONGEST_WAIT_MS MINUTE_MS
@@ -25,7 +25,7 @@ struct outage {
 };
 
 struct outage_queue {
-    struct outage items[MAX_OUTAGES]; /* The oldest is first, and only the last one can still last. */
+    struct outage items[MAX_OUTAGES]; /* The oldest is first, and only the newest can be ongoing. */
     size_t count;
 };
 

@@ -6,7 +6,7 @@
 
 #include "core/error.h"
 
-/* A search gives up when it has seen so many entries of folders. */
+/* A search gives up when it has seen this many directory entries. */
 #define SEARCH_MAX_ENTRIES 100000
 
 struct path_search {

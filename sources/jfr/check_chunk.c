@@ -1,5 +1,5 @@
-/* sources/jfr/check_chunk.c: a chunk of the JDK states the settings of every type. A table says which answers need
- * which types, so that a user hears of a missing one before an incident, and not during it. */
+/* sources/jfr/check_chunk.c: a chunk from the JDK's recorder states the settings of every event type. A table says
+ * which kinds of data need which types, so that a user hears of a missing one before an incident, and not during it. */
 #include "sources/jfr/check_chunk.h"
 
 #include "core/metrics.h"
@@ -7,8 +7,8 @@
 #include "ingest/pipeline.h"
 #include "sources/check.h"
 
-/* The depth of stacks is worth a word if one in so many samples is cut short. */
-#define TRUNCATED_PARTS 20
+/* A greater stack depth is advised if more than one in this many samples has a truncated stack. */
+#define TRUNCATED_DIVISOR 20
 
 static const struct need {
     const char *answer;
@@ -75,10 +75,10 @@ static bool has_many_truncated_stacks(const struct profile *profile)
             root = nodes[root].parent;
         truncated += strcmp(profile_string(profile, call_tree_leaf(&profile->tree, root)->name), FRAME_TRUNCATED) == 0;
     }
-    return truncated * TRUNCATED_PARTS > profile->samples.count;
+    return truncated * TRUNCATED_DIVISOR > profile->samples.count;
 }
 
-static void tell_settings(const struct jfr_chunk *chunk, const struct profile *profile)
+static void say_settings(const struct jfr_chunk *chunk, const struct profile *profile)
 {
     struct recording_settings settings = {0};
     size_t lacking = 0;
@@ -122,9 +122,9 @@ bool jfr_check_first_chunk(const char *name, const struct byte_source *source, s
     if (finding->is_readable) {
         finding->is_from_jdk = jfr_chunk_is_from_jdk(chunk);
         finding->has_time |= check_say_events(name, &profile);
-        if (!finding->has_told_settings)
-            tell_settings(chunk, &profile);
-        finding->has_told_settings = true;
+        if (!finding->has_said_settings)
+            say_settings(chunk, &profile);
+        finding->has_said_settings = true;
     }
     jfr_chunk_close(chunk);
     arena_release(&arena);

@@ -12,7 +12,7 @@ struct jfr_finding {
     bool is_pending;  /* The last file is empty, or its first chunk cannot be read yet. */
     bool is_from_jdk; /* The JDK's own recorder wrote the last valid chunk. */
     bool has_time;    /* Some chunk has samples of CPU or wall time. */
-    bool has_told_settings;
+    bool has_said_settings;
 };
 
 /* Decodes the first chunk, and prints its events under `name`. For the first valid one, it also prints what the JVM's

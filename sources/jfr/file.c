@@ -20,21 +20,21 @@
 #include "core/text.h"
 #include "ingest/ingest.h"
 
-/* The files may keep one in so many of the process's descriptors. */
+/* The files may keep one in this many of the process's descriptors open. */
 #define DESCRIPTOR_DIVISOR 4
 /* A smaller file takes too little time to read again for its position to be worth the memory. */
 #define COSTLY_FILE_BYTES MIB
 
 /* A file counts as abandoned once it has been unchanged for one of these times. The first two apply if the kernel says
  * whether a process has it open for writing. Otherwise the time depends on how the writer behaves: the JDK flushes
- * every second and a copy does not pause for long, but async-profiler by default publishes a chunk only once an hour.
- */
+ * every second and a copy does not pause for long, but with its default settings async-profiler publishes a chunk only
+ * once an hour. */
 #define QUIET_WITHOUT_WRITER_MS (5 * SECOND_MS)
 #define QUIET_WITH_WRITER_MS DAY_MS
 #define QUIET_WHILE_FLUSHING_MS MINUTE_MS
 #define QUIET_WHILE_BUFFERING_MS (2 * HOUR_MS)
 
-static atomic_size_t open_count; /* So many files are open, in all targets together. */
+static atomic_size_t open_count; /* This many files are open, in all targets together. */
 
 /* Opening and closing */
 
@@ -156,7 +156,7 @@ static void set_failure(struct jfr_file *file, const struct error *failure)
         free(file->failure);
     }
     file->failure = failure ? strdup(failure->message) : NULL;
-    file->failure_may_pass = failure && !error_is_about_input(failure);
+    file->failure_is_transient = failure && !error_is_about_input(failure);
     if (file->failure)
         memory_count((ptrdiff_t)strlen(file->failure));
     else if (failure)
@@ -351,7 +351,7 @@ static bool read_open_file(struct jfr_file *file, struct feed *feed, const struc
     }
     file->is_urgent |= !file->is_in_repository && !file->is_compressed &&
                        (recording->state == RECORDING_PENDING || status->st_size == 0);
-    /* An empty file is complete only in name: its writer has yet to begin, so it stays open. */
+    /* An empty file also reads as complete, but its writer has yet to begin, so it stays open. */
     if (recording->state == RECORDING_COMPLETE && !is_cut_short && (status->st_size > 0 || !is_listed)) {
         close_until_changed(file);
     } else if (abandoned) {

@@ -13,7 +13,8 @@ struct jfr_file {
     ino_t inode;
     _Atomic uint64_t listed_stamp; /* The latest listing found this stamp. See jfr_stamp_of(). */
     uint64_t read_stamp;           /* The file had this one when it was last read. */
-    /* It says how far the file has been read. It is NULL if that is not worth its memory: the watermarks then say. */
+    /* This says how far the file has been read. It is NULL if it is not worth its memory, since the stored watermarks
+     * can tell the same. */
     struct recording *recording;
     char *failure; /* Unless this is NULL, the last read failed or met malformed input, and this says how. */
     int fd;        /* It stays open while there may be more to read, if the budget allows. Otherwise it is -1. */
@@ -25,9 +26,9 @@ struct jfr_file {
     bool is_caught_up; /* There is nothing to do until the file changes. */
     bool was_caught_up;
     bool is_compressed;
-    bool has_had_chunks;   /* A chunk of it has been read, even if the file has been truncated since. */
-    bool is_urgent;        /* Its writer makes a chunk readable only as it ends, and may then truncate the file. */
-    bool failure_may_pass; /* The failure is not about the file's content. */
+    bool has_had_chunks;       /* A chunk of it has been read, even if the file has been truncated since. */
+    bool is_urgent;            /* Its writer makes a chunk readable only as it ends, and may then truncate the file. */
+    bool failure_is_transient; /* The failure is not about the file's content. */
     char path[];
 };
 

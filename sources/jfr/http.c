@@ -1,7 +1,7 @@
 /* sources/jfr/http.c: the source type for a JFR recording behind a URL.
  *
  * At each interval it downloads the whole recording, unless the server's ETag says that it is unchanged, and passes it
- * to ingest(). The watermarks see to it that only what is new is stored. It makes no request while a reply is being
+ * to ingest(). The watermarks ensure that only what is new is stored. It makes no request while a reply is being
  * stored. A request that is late loses nothing, as the next one gets the same recording, so that is no gap. */
 #include <stdlib.h>
 
@@ -53,7 +53,7 @@ static void end_fetching(struct downloader *downloader)
     enum http_outcome outcome = reply->request.outcome;
 
     downloader->standing = outcome == HTTP_OK || outcome == HTTP_NOT_MODIFIED ? STANDING_WORKING : STANDING_FAILING;
-    request_slots_settle(&downloader->claim);
+    request_slots_note_ended(&downloader->claim);
     if (outcome != HTTP_OK) { /* There is nothing to store, so others need not wait until the feed is free. */
         spool_release(&reply->body);
         request_slots_release(slots_of(downloader), &downloader->claim);
@@ -63,7 +63,7 @@ static void end_fetching(struct downloader *downloader)
 
 static void on_reply(struct http_request *request)
 {
-    reply_keep(CONTAINER_OF(request, struct reply, request));
+    reply_note_ended(CONTAINER_OF(request, struct reply, request));
     end_fetching(request->context);
 }
 
@@ -89,7 +89,7 @@ static void on_slot_granted(struct slot_claim *claim)
     reply->request.on_done = on_reply;
     reply->request.context = downloader;
     memcpy(reply->request.etag, downloader->etag, sizeof downloader->etag);
-    if (!reply_ask(reply, downloader->source.context->http))
+    if (!reply_start_request(reply, downloader->source.context->http))
         end_fetching(downloader);
 }
 

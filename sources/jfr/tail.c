@@ -1,8 +1,8 @@
 /* sources/jfr/tail.c: keeps a list of a target's files, and reads what is new in each of them.
  *
  * A file is known by its device, inode and path. So one that is renamed is simply met twice, and the watermarks of
- * ingest/chunk.c see to it that it counts once. A file leaves the list when it has been read to its end (file.c) and
- * the listing does not have it any more.
+ * ingest/chunk.c ensure that it counts once. A file leaves the list when it has been read to its end (file.c) and the
+ * listing does not have it any more.
  *
  * The updating thread only appends to the list, and the polling thread only removes from it. So the polling thread can
  * read a file without holding the mutex. */
@@ -246,7 +246,7 @@ struct poll_result jfr_tail_poll(struct jfr_tail *tail, bool only_urgent)
             break;
         if (file->failure) /* It is copied, because the file may be freed before the poll ends. */
             error_set(&failure, ERROR_INPUT, "%s", file->failure);
-        has_read_all &= !file->failure_may_pass;
+        has_read_all &= !file->failure_is_transient;
         readable_count += file->is_listed && file->has_had_chunks;
         /* A full health buffer merges its gaps, so each file's are written before the next file is read. */
         if (!health_buffer_is_empty(&tail->feed->health) && !tail->feed->health.storage_is_failing)

@@ -6,8 +6,8 @@
  * second. The read job stores what is new. It runs at the target's interval, and when files come or go. A request for a
  * job that is busy is remembered, and starts the job again when it ends.
  *
- * The folder of a discovered JVM is followed in the same way, but the helper lists it, watches it and opens its files.
- */
+ * The folder of a discovered JVM is followed in the same way, but the helper lists and watches it, and opens its
+ * files. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -28,7 +28,7 @@
 #define RELIST_IDLE_FACTOR 200
 #define RELIST_MS_PER_TARGET 10
 #define RELIST_LONGEST_MS MINUTE_MS
-/* A recording that was just started has its first samples after about so long. */
+/* A recording that was just started has its first samples after about this long. */
 #define FIRST_SAMPLES_MS (3 * SECOND_MS)
 
 static size_t watch_count, target_count; /* These count for the whole daemon, and belong to the loop thread. */

@@ -37,7 +37,7 @@ struct lane {
     int open_requests;
     struct slot_claim claim;
     int64_t queued_at_ms, fetched_at_ms; /* These are by the monotonic clock. */
-    int64_t delayed_count;               /* So many scrapes have been noted as missed since it was queued. */
+    int64_t delayed_count;               /* This many scrapes have been noted as missed since it was queued. */
     struct missed_scrapes overload;
 };
 
@@ -189,7 +189,7 @@ static void end_fetching(struct lane *lane)
         lane->has_ended = true;
         lane->works = works;
         lane->fetched_at_ms = time_monotonic_ms();
-        request_slots_settle(&lane->claim);
+        request_slots_note_ended(&lane->claim);
         if (!works)
             give_up_slots(lane);
     } else {
@@ -198,7 +198,7 @@ static void end_fetching(struct lane *lane)
     use_feed(lane->poller);
 }
 
-/* Whether a tick that is so late shows a pause. */
+/* Whether a tick is late enough to show that the daemon was paused. */
 static bool is_pause(const struct ticker *ticker, int64_t late_ms)
 {
     return late_ms >= MAX(ticker->interval_ms, LEAST_DELAY_MS);
@@ -210,9 +210,9 @@ static void on_reply(struct http_request *request)
     struct reply *reply = CONTAINER_OF(request, struct reply, request);
     int64_t took_ms = time_since_boot_ms() - reply->asked_boot_ms;
 
-    reply_keep(reply);
-    /* A reply that has waited through a pause must not stand for it. The tick that shows the pause may come after it.
-     */
+    reply_note_ended(reply);
+    /* A reply that has waited through a pause must not be taken to cover that time. The tick that reveals the pause may
+     * come only after the reply. */
     reply->follows_gap |= reply->asked_boot_ms < lane->poller->resumed_boot_ms ||
                           is_pause(&lane->poller->ticker, time_since_boot_ms() - lane->poller->ticker.next_boot_ms);
     /* Only a pause lets a request outlast its timeout. A profile would then be stored under the wrong time, and a
@@ -256,7 +256,7 @@ static void on_slots_granted(struct slot_claim *claim)
         reply->follows_gap = follows_gap;
         reply->late_ms = late_ms;
         reply->delayed_count = delayed_count;
-        lane->open_requests += reply_ask(reply, source->context->http);
+        lane->open_requests += reply_start_request(reply, source->context->http);
     }
     if (!lane->open_requests)
         end_fetching(lane);

@@ -28,7 +28,7 @@ struct scrapes {
     size_t input_count;
 };
 
-/* Makes `feed` a scrape's. It borrows its arguments, and must not move until scrapes_release(). */
+/* Sets `feed` up for scraping. It borrows its arguments, and `scrapes` must not move until scrapes_release(). */
 void scrapes_init(struct scrapes *scrapes, const struct target_config *target, struct feed *feed,
                   struct symbolizer *symbolizer);
 /* Stores the replies of the profiles from `first` up to `end`, which were asked for together, and frees their bodies.

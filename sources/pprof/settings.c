@@ -108,7 +108,7 @@ static int64_t stated_duration_ms(const char *path)
 
     for (scan_until(&query, '?'); query.size; scan_until(&query, '&'))
         if (scan_literal(&query, "seconds=") && scan_decimal(&query, &seconds))
-            return MIN(seconds, DAY_MS) * SECOND_MS;
+            return MIN(seconds, DAY_MS) * SECOND_MS; /* The bound only prevents an overflow. */
     return 0;
 }
 

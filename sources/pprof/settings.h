@@ -28,7 +28,7 @@ struct pprof_settings {
 
     /* pprof_validate() works these out. */
     const char *urls[PROFILE_COUNT];     /* The URL of a profile that is not scraped is NULL. */
-    int64_t durations_ms[PROFILE_COUNT]; /* Each URL asks the target to profile for so long, or 0 for an instant. */
+    int64_t durations_ms[PROFILE_COUNT]; /* Each URL asks the target to profile for this long, or 0 for an instant. */
     bool serves_deltas[PROFILE_COUNT];   /* The profile is among `deltas`, or has one of godeltaprof's paths. */
     struct symbol_endpoint symbol_endpoint;
 };

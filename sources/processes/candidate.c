@@ -162,8 +162,9 @@ const char *candidate_describe(const struct candidate *candidate, struct arena *
 
 /* Its target */
 
-/* Tells the process from others of its service that have the same port, or the same pid in their own namespaces. */
-static const char *place_of(const struct process *process, bool is_apart, struct arena *arena)
+/* Returns the start of the instance's name. It tells the process apart from others of its service that have the same
+ * port, or the same pid, in their own namespaces. */
+static const char *place_of(const struct process *process, bool has_own_namespace, struct arena *arena)
 {
     const struct process_place *place = &process->place;
 
@@ -171,10 +172,10 @@ static const char *place_of(const struct process *process, bool is_apart, struct
         return arena_printf(arena, "%s/%s", place->pod_namespace, place->pod);
     if (*place->container)
         return arena_printf(arena, "%s", place->container);
-    if (is_apart && *place->unit)
+    if (has_own_namespace && *place->unit)
         return arena_printf(arena, "%s/%s", target_host_name(arena), place->unit);
-    return is_apart ? arena_printf(arena, "%s/%" PRId64, target_host_name(arena), process->id.pid)
-                    : target_host_name(arena);
+    return has_own_namespace ? arena_printf(arena, "%s/%" PRId64, target_host_name(arena), process->id.pid)
+                             : target_host_name(arena);
 }
 
 static const char *labels_of(const struct process *process, const char *given, struct arena *arena)

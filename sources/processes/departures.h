@@ -8,7 +8,7 @@
 
 /* Start with all zeros. */
 struct departures {
-    struct departure *waiting; /* The fate of these targets is still open. */
+    struct departure *waiting; /* It is not yet known whether these leave a gap. */
     struct departure *due;     /* These gaps are to be stored. */
 };
 

@@ -1,6 +1,6 @@
 /* sources/processes/follower.c: a timer starts a scan. Its processes are matched with those that are known, and each
- * then gets what it lacks: a probe of each new socket, or one try to start a recording. The list of targets is made
- * anew after each scan, and when a process's probes have ended. The owner hears of it only if it differs.
+ * then gets what it lacks: a probe of each new socket, or one try to start a recording. The list of targets is rebuilt
+ * after each scan, and when a process's probes have ended. The owner hears of it only if it differs.
  *
  * The follower is counted by reference. Its timer, its scan and each attach hold one. */
 #include "sources/processes/follower.h"
@@ -49,7 +49,7 @@ struct follower {
     int64_t found_ms; /* The targets of `found` were last known to be there at this time. */
     struct departures departures;
     struct outages *outages;
-    bool is_failing, has_told_of_unreadable;
+    bool is_failing, has_logged_unreadable;
 
     uv_timer_t timer;
     bool must_scan_again;
@@ -111,8 +111,8 @@ static void scan_soon(struct follower *follower)
 
 /* The list of targets */
 
-/* A state that is about to change is not worth telling. Nor are the many Go programs that are tools with no port. */
-static bool is_worth_telling(const struct followed *followed, bool attaches)
+/* A state that is about to change is not worth reporting. Nor are the many Go programs that are tools with no port. */
+static bool is_worth_reporting(const struct followed *followed, bool attaches)
 {
     const struct process *process = &followed->candidate.process;
     enum candidate_state state = candidate_state(&followed->candidate);
@@ -128,7 +128,7 @@ static void log_state(struct followed *followed, bool attaches)
     enum candidate_state state = candidate_state(&followed->candidate);
     struct arena arena = {0};
 
-    if (!is_worth_telling(followed, attaches))
+    if (!is_worth_reporting(followed, attaches))
         return;
     const char *text = candidate_describe(&followed->candidate, &arena);
     uint64_t hash = XXH3_64bits(text, strlen(text));
@@ -175,8 +175,8 @@ static void update_targets(struct follower *follower)
 
 /* Probes */
 
-/* A process with a socket that stays silent gets its choice at the next scan instead. Waiting for the others until then
- * makes the choice the same in every run. */
+/* A listener is chosen only when all of the process's probes have ended, so that the choice is the same in every run.
+ * If a socket stays silent, the next scan makes the choice instead. */
 static void on_probe_ended(struct prober *prober, const struct probe *probe, const struct http_request *request)
 {
     struct follower *follower = CONTAINER_OF(prober, struct follower, prober);
@@ -236,7 +236,8 @@ static void on_attach_done(struct job *job)
     unref(follower);
 }
 
-/* A JVM is attached to at most once, and never after it was seen recording: whoever stopped that meant it. */
+/* A JVM is attached to at most once, and never after it was seen recording: whoever stopped that recording did so on
+ * purpose. */
 static void attach_if_wanted(struct follower *follower, struct followed *followed)
 {
     enum candidate_state state = candidate_state(&followed->candidate);
@@ -306,9 +307,9 @@ static void record_outcome(struct follower *follower)
         outages_recover(follower->outages);
     else
         outages_fail(follower->outages, GAP_ALL_SERVICES, scan->error.message);
-    if (scan->ok && scan->scan.unreadable_count && !follower->has_told_of_unreadable) {
+    if (scan->ok && scan->scan.unreadable_count && !follower->has_logged_unreadable) {
         log_info(UNREADABLE_FORMAT, scan->scan.unreadable_count);
-        follower->has_told_of_unreadable = true;
+        follower->has_logged_unreadable = true;
     }
 }
 
@@ -407,7 +408,7 @@ void follower_list_uncollected(const struct follower *follower,
     for (const struct followed *followed = follower->first; followed; followed = followed->next) {
         enum candidate_state state = candidate_state(&followed->candidate);
         if ((state == STATE_NEEDS_ATTACH || state == STATE_UNAVAILABLE) &&
-            is_worth_telling(followed, follower->settings->attaches))
+            is_worth_reporting(followed, follower->settings->attaches))
             visit(&followed->candidate, context);
     }
 }

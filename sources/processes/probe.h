@@ -1,5 +1,4 @@
-/* sources/processes/probe.h: the one request that tells whether a socket of a Go program serves that program's pprof.
- */
+/* sources/processes/probe.h: the one request that tells whether a Go program's socket serves its own pprof. */
 #pragma once
 
 #include "core/files.h"

@@ -1,10 +1,9 @@
-/* sources/processes/prober.h: runs the daemon's probes on the event loop, a limited number at a time. Loop thread only.
- */
+/* sources/processes/prober.h: runs the daemon's probes, a limited number at a time. Loop thread only. */
 #pragma once
 
 #include "sources/processes/probe.h"
 
-/* At most so many probes are under way. They come on top of the requests of targets. */
+/* At most this many probes are under way. They come on top of the requests of targets. */
 #define PROBER_MAX_PROBES 128
 
 /* The owner sets the first two members, and leaves the rest zero. */

@@ -1,5 +1,4 @@
-/* sources/processes/settings.c: the section has its own keys, and those keys of a target that do not say where it is.
- */
+/* sources/processes/settings.c: the section has its own keys, and a target's keys that are not about its address. */
 #include "sources/processes/settings.h"
 
 #include "core/attributes.h"
