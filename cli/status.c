@@ -52,7 +52,7 @@ static void add_row(struct columns *table, const struct service_usage *usage)
 }
 
 struct growth {
-    double hourly[TIER_COUNT];   /* One hour of data takes so many bytes in each tier. */
+    double hourly[TIER_COUNT];   /* One hour of data takes this many bytes in each tier. */
     bool is_assumed[TIER_COUNT]; /* Some service has no hour in the tier, so its part is an estimate. */
     size_t service_count;        /* This many services are in the sums. */
     size_t young_count;          /* This many more are being collected, but have too little data yet. */

@@ -290,19 +290,22 @@ static bool read_labels(struct document *document, yaml_node_t *node, const char
 static bool read_header(struct document *document, const yaml_node_pair_t *pair, int64_t most_values,
                         const char **header, struct error *err)
 {
-    const struct key keys[] = {{"values", KEY_LIST, 0, 1, most_values}, {"secrets", KEY_LIST, 0, 1, most_values}, {0}};
+    const struct key keys[] = {{"values", KEY_LIST, 0, 1, most_values},
+                               {"secrets", KEY_LIST, sizeof(struct string_list), 1, most_values},
+                               {0}};
     yaml_node_t *value = node_at(document, pair->value);
-    struct string_list values = {0};
-    const char *name;
+    struct string_list lists[2] = {{0}};
+    const char *name, *separator = "";
 
     if (!read_line(document, node_at(document, pair->key), &name, err))
         return false;
-    if (value->type == YAML_MAPPING_NODE ? !read_keys(document, value, keys, &values, err)
-                                         : !read_list(document, value, keys, &values, err))
+    if (value->type == YAML_MAPPING_NODE ? !read_keys(document, value, keys, lists, err)
+                                         : !read_list(document, value, keys, lists, err))
         return false;
     *header = arena_printf(document->arena, "%s:", name);
-    for (size_t i = 0; i < values.count; i++)
-        *header = arena_printf(document->arena, "%s%s %s", *header, i ? "," : "", values.items[i]);
+    for (const struct string_list *list = lists; list < lists + COUNT_OF(lists); list++)
+        for (size_t i = 0; i < list->count; i++, separator = ",")
+            *header = arena_printf(document->arena, "%s%s %s", *header, separator, list->items[i]);
     return (!strpbrk(name, ": ") && !strpbrk(*header, "\r\n")) ||
            error_set(err, ERROR_INPUT, "a header is a name with no colon or space, and a value of one line");
 }

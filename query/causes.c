@@ -18,10 +18,10 @@
 
 /* One function is inside another if this share of its stacks have both. */
 #define INSIDE_SHARE 0.8
-/* A part must have this share of the growth to become the cause, and so much to be named as "most" of it. */
+/* A part must have this share of the growth to become the cause, and this much to be named as "most" of it. */
 #define PART_SHARE 0.3
 #define MOST_SHARE 0.6
-/* Code counts as unchanged if it grew less than this fraction as fast as the part beside it, by so many standard
+/* Code counts as unchanged if it grew less than this fraction as fast as the part beside it, by this many standard
  * deviations. */
 #define UNCHANGED_FRACTION 0.34
 #define UNCHANGED_DEVIATIONS 2

@@ -5,7 +5,7 @@
 
 #include "query/summary.h"
 
-/* A search looks at only so many suspects. The marked ones come first, and then the largest. */
+/* A search looks at only this many suspects. The marked ones come first, and then the largest. */
 #define CAUSES_MAX_SUSPECTS 768
 
 /* A function of some size. Those that have not grown are listed too, because they show which work is not new. */
@@ -26,7 +26,7 @@ struct cause {
     /* These are the nearest function of the program that makes most of its calls, and the deepest that has most of
      * its growth. Each is 0 if there is none. */
     uint32_t caller, callee;
-    size_t folded_count; /* So many other marked suspects grew because of it. */
+    size_t folded_count; /* This many other marked suspects grew because of it. */
 };
 
 typedef ARRAY(struct suspect) suspect_array;

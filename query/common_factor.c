@@ -8,14 +8,14 @@
 #include "core/events.h"
 #include "query/statistics.h"
 
-/* A function votes if it has so many samples, and this share of the totals. Smaller ones are mostly noise. */
+/* A function votes if it has this many samples, and this share of the totals. Smaller ones are mostly noise. */
 #define LEAST_SAMPLES 10
 #define LEAST_SHARE 0.002
 /* A vote weighs the square root of its function's share, up to this share, so that many small ones outvote a giant. */
 #define MOST_SHARE 0.25
 /* "Nothing has changed" has a vote of this weight, which decides between two functions that disagree. */
 #define WEIGHT_OF_NO_CHANGE 0.2
-/* A function is near a factor if it is within this fraction of it, or within so many standard deviations. */
+/* A function is near a factor if it is within this fraction of it, or within this many standard deviations. */
 #define NEAR_FRACTION 0.2
 #define NEAR_DEVIATIONS 3
 #define LEAST_AGREEING_WAITS 3

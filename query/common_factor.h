@@ -13,7 +13,7 @@ struct factor_vote {
 struct factor_poll {
     struct arena *arena; /* The votes live here, where a failure shows. */
     double base_total, now_total;
-    double base_t, now_t; /* Each side was observed for so many seconds. */
+    double base_t, now_t; /* Each side was observed for this many seconds. */
     double sample_size;   /* One random sample has this value. It is 0 if that is unknown. */
     /* The event is work that is done for requests, which grows with the load. Waits and levels seldom change by one
      * factor, so for those it takes several functions that agree. */

@@ -6,7 +6,7 @@
 #include "query/causes.h"
 #include "query/side.h"
 
-/* A comparison names at most so many causes of growth, and as many of falls. */
+/* A comparison names at most this many causes of growth, and as many of falls. */
 #define COMPARISON_MAX_CAUSES 5
 
 struct change {

@@ -4,7 +4,7 @@
 
 #include "query/metric_reader.h"
 
-/* Only so many of the longest pauses are listed. */
+/* Only this many of the longest pauses are listed. */
 #define FACTS_MAX_PAUSES 1000
 
 struct pause {

@@ -6,7 +6,7 @@
 
 #include "query/tree_order.h"
 
-/* Positive doubles are in the order of their bits. So many of the highest bits sort them coarsely. */
+/* Positive doubles are in the order of their bits. This many of the highest bits sort them coarsely. */
 #define BUCKET_BITS 16
 
 struct pruner {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #define MAX_GATHERED 100
-/* The sums of a large part's stacks are not in the processor's cache, so each is asked for so many samples early. */
+/* The sums of a large part's stacks are not in the processor's cache, so each is asked for this many samples early. */
 #define PREFETCH_SAMPLES 16
 
 static void add_sums(struct function_table *table, uint32_t group, uint32_t frame, struct wide_function_sums sums)

@@ -11,7 +11,7 @@
 struct function_table {
     struct walk *walk;
     ARRAY(struct wide_function_sums) sums; /* It is indexed by the rows of the view's grouping. */
-    int64_t rounded_samples; /* So many of its samples are rounded means, whose function totals are not rounded. */
+    int64_t rounded_samples; /* This many of its samples are rounded means, whose function totals are not rounded. */
 };
 
 /* Adds the walk's current part. That uses up the frames of its stacks, so nothing else can look at them afterwards. */
@@ -35,7 +35,7 @@ typedef ARRAY(struct ranked) ranked_array;
 struct ranking_order {
     bool by_cumulative;  /* The value is the cumulative one, and not self. */
     bool by_mean;        /* The value is divided by its count. */
-    size_t sorted_count; /* Unless this is 0, only so many rows need to be in order. The rest follow in any. */
+    size_t sorted_count; /* Unless this is 0, only this many rows need to be in order. The rest follow in any. */
 };
 
 /* The value of one sample on average, or the whole value if there is no count. */

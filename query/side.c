@@ -12,7 +12,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Hours are measured if both sides have data in at least so many. */
+/* Hours are measured if both sides have data in at least this many. */
 #define LEAST_HOURS 12
 
 /* A window, and the measurement that it is a part of. Those with the same instance and span are one. */

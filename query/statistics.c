@@ -9,7 +9,7 @@
 #include <math.h>
 
 #define INTEGRATION_STEPS 512
-/* Beyond so many degrees of freedom, the t distribution hardly changes. */
+/* Beyond this many degrees of freedom, the t distribution hardly changes. */
 #define MOST_DEGREES_OF_FREEDOM 1000
 /* A difference of less than this fraction is a rounding error. */
 #define ROUNDING 1e-9

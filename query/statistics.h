@@ -6,7 +6,8 @@
 
 /* With fewer windows than this, a side does not show how much it varies. */
 #define STATISTICS_LEAST_WINDOWS 3
-/* The noise of sampling is known from theory. As a guide to the whole variation, it is trusted like so many windows. */
+/* The noise of sampling is known from theory. As a guide to the whole variation, it is trusted like this many windows.
+ */
 #define SAMPLING_DEGREES_OF_FREEDOM 4.0
 
 /* These are sums over the windows of one side. `t` is a window's length in seconds, `total` is the value of all its

@@ -18,9 +18,9 @@
  * Both are raised for a large `max_nodes`. */
 #define WHOLE_NODES 200000
 #define MERGED_NODES 800000
-/* Under a memory limit, the tree is halved sooner, so that it has no more than a node for so many bytes of that. */
+/* Under a memory limit, the tree is halved sooner, so that it has no more than a node for this many bytes of that. */
 #define LIMIT_BYTES_PER_NODE 256
-/* Adding so many samples takes about as long as one load from memory. */
+/* Adding this many samples takes about as long as one load from memory. */
 #define PREFETCH_SAMPLES ((size_t)8)
 
 /* Without groups the node is the whole key, and an array is faster than the hash table. */

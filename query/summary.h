@@ -7,12 +7,12 @@
 #include "query/ranking.h"
 #include "query/stack_path.h"
 
-/* Overviews have about this many nodes, so only a tree that is pruned to at most so many is made from them. */
+/* Overviews have about this many nodes, so only a tree that is pruned to at most this many is made from them. */
 #define OVERVIEW_MAX_NODES 65536
 
 /* A shape that is all zeros gives every stack as it is. */
 struct tree_shape {
-    size_t max_nodes; /* Unless it is 0, the tree is pruned to so many nodes. */
+    size_t max_nodes; /* Unless it is 0, the tree is pruned to this many nodes. */
     bool is_inverted; /* Stacks start at their leaves, or at the view's function, and go on to the callers. */
     const char *path; /* Unless it is NULL, the tree is only the subtree at this path (query/stack_path.h). */
     bool has_table;   /* The summary also adds up whole stacks by function. A path does not apply to that. */

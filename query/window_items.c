@@ -12,7 +12,7 @@ struct item_reader {
     struct consumer consumer;
     const struct scope *scope;
     struct view_options options;
-    size_t own_key_count; /* The keys of a span come after so many. */
+    size_t own_key_count; /* The keys of a span come after this many. */
     size_t limit_bytes;
     struct item_visitor *visitor;
     bool ok;

@@ -2,6 +2,7 @@
  * go into the easy handle, callbacks receive the reply, and libcurl's result becomes an outcome. */
 #include "remote/http_transfer.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -70,7 +71,10 @@ static bool secret_read(struct secret secret, struct arena *arena, const char **
 
 static bool is_loopback(const char *host)
 {
-    return bytes_start_with(bytes_of(host), "127.") || strcmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0;
+    struct in_addr address;
+
+    return (inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET) ||
+           strcmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0;
 }
 
 /* Sets the URL and the proxy. libcurl checks a certificate against the host in the URL. So `server_name` replaces that

@@ -10,7 +10,7 @@
 /* The time before the range is at least this long as a base. */
 #define LEAST_BASE_MS MINUTE_MS
 #define DEFAULT_FINDINGS 5
-/* A note in text names at most so many of its services. */
+/* A note in text names at most this many of its services. */
 #define MAX_NAMED_SERVICES 6
 
 static const char *const kind_words[FINDING_KIND_COUNT] = {"function", "everything", "metric",

@@ -11,7 +11,7 @@
 #include "core/text.h"
 #include "report/sentences.h"
 
-/* A level is still rising if it ends so many times as far above the usual as it was on average. */
+/* A level is still rising if it ends this many times as far above the usual as it was on average. */
 #define RISING_FACTOR 1.25
 /* A rate under this fraction of the other one is not worth its digits. */
 #define NEGLIGIBLE 0.001

@@ -15,7 +15,7 @@ const struct option report_option_table[] = {
     {OPTIONS_BASE, "--base-from", REPORT_TEXT("TIME", base_from), "compare with the range that starts here"},
     {OPTIONS_BASE, "--base-to", REPORT_TEXT("TIME", base_to), "and ends here (default: at --from)"},
     {OPTIONS_BASE, "--base-shift", REPORT_TEXT("DURATION", base_shift),
-     "compare with the same range so much earlier, such as 7d"},
+     "compare with the same range this much earlier, such as 7d"},
     {OPTIONS_BASE, "--base-select", REPORT_TEXT("SELECTOR", base_select),
      "compare with the series that have these labels"},
     {OPTIONS_BASE, "--base-service", REPORT_TEXT("NAME", base_service), "compare with this service"},

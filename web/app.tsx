@@ -23,7 +23,7 @@ import { startTheme, switchTheme } from "./theme";
 import { NoProfiles } from "./views/first_steps";
 import { type View, viewOf, VIEWS } from "./views/registry";
 
-// Data can arrive so long after its time, so a fixed range that ended more recently is still refreshed.
+// Data can arrive this long after its time, so a fixed range that ended more recently is still refreshed.
 const LATE_DATA_SECONDS = 60;
 
 /**
@@ -108,7 +108,7 @@ function Screen({ state, view, status }: { state: State; view: View; status: Kno
             title="Say what stands out in this range, across all services and events"
             onClick={() => changeState({ ...NO_ZOOM, view: "explain" })}
           >
-            Explain this range
+            Explain
           </button>
         )}
         <CopyLink

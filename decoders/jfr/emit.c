@@ -290,9 +290,10 @@ static void add_tally(struct emitter *emitter, const struct tally *tally, const 
             sample.value = clamp_to_int64((int128_t)tally->count * measure->value_per_event);
         array_add(emitter->profile->arena, &emitter->profile->samples, sample);
         /* An old object often outlives its thread, which the JVM then no longer describes. */
-        is_incomplete = stack.is_incomplete || (destination->thread.is_incomplete && type->role != ROLE_OLD_OBJECT);
-        if (is_incomplete)
+        if (stack.is_incomplete || (destination->thread.is_incomplete && type->role != ROLE_OLD_OBJECT)) {
+            is_incomplete = true;
             note_incomplete_event(emitter, sample.window);
+        }
     }
     if (is_incomplete)
         emitter->result->incomplete_events += tally->count;

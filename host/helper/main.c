@@ -56,8 +56,10 @@ static void accept_daemon(int listener, uid_t uid)
     int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     struct ucred peer = {0};
 
-    if (connection < 0)
+    if (connection < 0) {
+        sleep(1); /* A lack of descriptors or of memory would fail again at once. */
         return;
+    }
     if (!unix_socket_peer(connection, &peer) || peer.uid != uid) {
         log_warning("refused the process %d: its user is %u, and not %u", (int)peer.pid, peer.uid, uid);
     } else if (fork() == 0) {

@@ -8,7 +8,7 @@
 #include "core/metrics.h"
 #include "query/explain/metrics.h"
 
-/* The details come from at most so much of a finding's time and of its base, because they need every sample. */
+/* The details come from at most this much of a finding's time and of its base, because they need every sample. */
 #define DETAIL_MS HOUR_MS
 /* An instance or an attribute's value is named if it has this share of the growth. */
 #define INSTANCE_SHARE 0.75

@@ -6,7 +6,7 @@
 
 #include "query/explain/growth.h"
 
-/* An instance is searched by itself if it has grown so much more than its siblings. With no cause to show for it, it
+/* An instance is searched by itself if it has grown this much more than its siblings. With no cause to show for it, it
  * needs the second factor to be a finding. */
 #define ODD_INSTANCE_FACTOR 1.3
 #define ODD_INSTANCE_FINDING_FACTOR 2.5

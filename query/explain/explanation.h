@@ -6,8 +6,8 @@
 
 struct explanation {
     struct inquiry inquiry; /* Its findings are ranked, and have their details. */
-    size_t omitted_count;   /* So many more findings were left out, not counting their effects. */
-    size_t service_count;   /* So many services had data in the range. */
+    size_t omitted_count;   /* This many more findings were left out, not counting their effects. */
+    size_t service_count;   /* This many services had data in the range. */
 };
 
 /* The ranges of the source's selections must have ends. With `has_default_base`, the base is the time before the range,

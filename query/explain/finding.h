@@ -18,8 +18,8 @@ struct finding {
     enum finding_kind kind;
     const char *service;
     const char *instance;  /* The finding is about this instance alone. */
-    size_t instance_count; /* So many instances had data at its time. */
-    size_t affected_count; /* Unless this is 0, so many of them have such a finding. */
+    size_t instance_count; /* This many instances had data at its time. */
+    size_t affected_count; /* Unless this is 0, this many of them have such a finding. */
     const char *event;     /* It is the name of an event or of a metric. */
 
     struct time_range time;

@@ -11,13 +11,13 @@
 #include "query/common_factor.h"
 #include "query/runtime_frames.h"
 
-/* One event gives findings at so many different times, and so many at each. */
+/* One event gives findings at this many different times, and this many at each. */
 #define MAX_STRETCHES 3
 #define MAX_CAUSES 3
-/* Other work is a measure of the load if it has so many samples, and this share of the total. */
+/* Other work is a measure of the load if it has this many samples, and this share of the total. */
 #define LEAST_REST_SAMPLES 20
 #define LEAST_REST_SHARE 0.1
-/* A function follows the load if its rate varies so many times as much as its share. It is then expected to have
+/* A function follows the load if its rate varies this many times as much as its share. It is then expected to have
  * fallen with the load, but no further than to the second factor, so that a finding is always a rise. */
 #define FOLLOWING_FACTOR 2
 #define LEAST_LOAD_FACTOR 0.7

@@ -5,9 +5,9 @@
 
 #include <math.h>
 
-/* At most so many of the latest gaps are looked at. */
+/* At most this many of the latest gaps are looked at. */
 #define MAX_GAPS 1000
-/* A hole counts if it is so many times as long as the usual pause between its instance's profiles, and this long. */
+/* A hole counts if it is this many times as long as the usual pause between its instance's profiles, and this long. */
 #define HOLE_FACTOR 3
 #define LEAST_SILENCE_MS (45 * SECOND_MS)
 /* An instance that was observed for less than this is a profile or two that somebody has imported. */
@@ -17,7 +17,7 @@
 /* Holes that are shorter than this on average are restarts, and not pauses between profiles. */
 #define LEAST_PAUSE_MS (10 * SECOND_MS)
 
-/* Each kind is ranked like so many cores. A gap counts for its own time, and the others for a fixed one. */
+/* Each kind is ranked like this many cores. A gap counts for its own time, and the others for a fixed one. */
 #define RESTART_MS (10 * MINUTE_MS)
 #define GAP_CORES 0.5
 #define RESTART_CORES 0.1

@@ -8,12 +8,13 @@
 
 #include "core/metrics.h"
 
-/* A finding is shown with at most so many of its effects. */
+/* A finding is shown with at most this many of its effects. */
 #define MAX_EFFECTS 3
-/* A function that has added this share of the CPU time can cause throttling. With half a core, it can cause waits. */
+/* A function that has added this share of its event can cause throttling or GC pauses. To cause waits, it must also
+ * have added half a core. */
 #define HOG_SHARE 0.3
 #define HOG_NS_PER_SECOND 0.5e9
-/* A JVM has compiled its busy functions after so long. */
+/* A JVM has compiled its busy functions after this long. */
 #define WARM_UP_MS (2 * MINUTE_MS)
 
 static bool is_of(const struct finding *finding, const char *events)
@@ -28,10 +29,15 @@ static bool is_wait(const struct finding *finding)
     return type && type->shows_waiting;
 }
 
+/* Returns the share of its event that a function has added, or 0 for any other finding. */
+static double added_share(const struct finding *finding)
+{
+    return finding->kind == FINDING_FUNCTION ? finding->share * (1 - finding->usual / finding->found) : 0;
+}
+
 static bool is_cpu_hog(const struct finding *finding)
 {
-    return finding->kind == FINDING_FUNCTION && is_of(finding, EVENT_CPU) && !finding->is_in_runtime &&
-           finding->share * (1 - finding->usual / finding->found) >= HOG_SHARE;
+    return is_of(finding, EVENT_CPU) && !finding->is_in_runtime && added_share(finding) >= HOG_SHARE;
 }
 
 static bool are_same_name(const char *a, const char *b)
@@ -47,8 +53,7 @@ static bool are_same_code(const struct finding *a, const struct finding *b)
             (are_same_name(a->function, b->caller) || are_same_name(a->caller, b->function)));
 }
 
-/* A process that has just started loads and compiles its code. What a deploy has changed lasts, and is the program's.
- */
+/* A new process loads and compiles its code. In contrast, what a deploy has changed lasts, and is the program's. */
 static bool is_start_up(const struct finding *finding)
 {
     return finding->kind != FINDING_FUNCTION || finding->has_ended || finding->is_in_runtime || !finding->function;
@@ -60,44 +65,74 @@ static bool is_past_warm_up(const struct finding *finding, const struct finding 
     return start->reason || finding->usual == 0 || time_range_length_ms(finding->time) >= WARM_UP_MS;
 }
 
+static bool is_start(const struct finding *finding)
+{
+    return finding->kind == FINDING_RESTART || finding->kind == FINDING_STARTED;
+}
+
+/* The findings have been sorted, with the heaviest first. */
+static bool is_lighter(const struct finding *effect, const struct finding *cause)
+{
+    return effect > cause;
+}
+
+/* One of the two is a start or a gap. */
+static bool is_effect_with_outage(const struct finding *effect, const struct finding *cause)
+{
+    if (is_start(cause))
+        return effect->event && is_start_up(effect) && effect->time.from_ms >= cause->time.from_ms - WINDOW_GROUP_MS;
+    if (is_start(effect)) {
+        bool is_deploy = !is_start_up(cause) && (is_lighter(effect, cause) || is_past_warm_up(cause, effect));
+        bool has_run_out_of_memory = cause->is_level && cause->time.from_ms < effect->time.from_ms - WINDOW_GROUP_MS;
+        return is_deploy || has_run_out_of_memory || cause->kind == FINDING_GAP;
+    }
+    if (cause->kind == FINDING_GAP)
+        return effect->kind == FINDING_EVERYTHING || (is_wait(effect) && is_lighter(effect, cause));
+    return is_of(cause, METRIC_GC_PAUSE);
+}
+
+static bool is_metric_effect(const struct finding *effect, const struct finding *cause)
+{
+    if (is_of(effect, METRIC_CPU_THROTTLED))
+        return is_cpu_hog(cause);
+    if (is_of(effect, METRIC_PROCESS_CPU))
+        return is_of(cause, EVENT_CPU "," METRIC_GC_PAUSE "," METRIC_CPU_THROTTLED) ||
+               (is_of(cause, EVENT_ALLOC) && is_lighter(effect, cause));
+    if (is_of(effect, METRIC_GC_PAUSE)) /* Many short pauses are what steady allocation costs. */
+        return is_lighter(effect, cause) ||
+               (is_of(cause, EVENT_ALLOC) && added_share(cause) >= HOG_SHARE &&
+                time_range_length_ms(effect->longest_pause) < SECOND_MS &&
+                2 * time_range_length_ms(cause->time) >= time_range_length_ms(effect->time));
+    return is_of(cause, EVENT_HEAP "," EVENT_OLD_OBJECTS) || is_lighter(effect, cause);
+}
+
+static bool is_event_effect(const struct finding *effect, const struct finding *cause)
+{
+    if (are_same_code(effect, cause))
+        return is_lighter(effect, cause);
+    if (effect->kind == FINDING_EVERYTHING)
+        return effect->found < effect->usual || is_of(cause, METRIC_CPU_THROTTLED) ||
+               (is_lighter(effect, cause) && (cause->kind == FINDING_EVERYTHING || is_of(cause, METRIC_GC_PAUSE)));
+    if (is_wait(effect) && is_cpu_hog(cause)) /* Requests queue up behind it. */
+        return effect->time.from_ms >= cause->time.from_ms && cause->found - cause->usual >= HOG_NS_PER_SECOND;
+    if (is_wait(effect) &&
+        (is_of(cause, METRIC_CPU_THROTTLED "," METRIC_GC_PAUSE) || cause->kind == FINDING_EVERYTHING))
+        return is_of(cause, METRIC_CPU_THROTTLED) || is_lighter(effect, cause);
+    if (effect->is_in_runtime && is_of(effect, EVENT_CPU)) /* That is usually the garbage collector. */
+        return is_of(cause, EVENT_ALLOC "," EVENT_HEAP) && !cause->is_in_runtime;
+    return effect->is_in_runtime && is_lighter(effect, cause);
+}
+
 static bool is_effect_of(const struct finding *effect, const struct finding *cause)
 {
-    bool is_lighter = effect->weight < cause->weight || (effect->weight == cause->weight && effect > cause);
-    bool is_start = cause->kind == FINDING_RESTART || cause->kind == FINDING_STARTED;
-    int64_t slack_ms =
-        is_start || effect->kind == FINDING_RESTART || effect->kind == FINDING_STARTED ? MINUTE_MS : WINDOW_GROUP_MS;
+    int64_t slack_ms = is_start(cause) || is_start(effect) ? MINUTE_MS : WINDOW_GROUP_MS;
 
     if (strcmp(effect->service, cause->service) != 0 ||
         time_range_is_inverted(time_range_overlap(time_range_widened(effect->time, slack_ms), cause->time)))
         return false;
-    if (is_start)
-        return effect->event && is_start_up(effect) && effect->time.from_ms >= cause->time.from_ms - WINDOW_GROUP_MS;
-    if (effect->kind == FINDING_RESTART || effect->kind == FINDING_STARTED)
-        return cause->kind == FINDING_GAP || (!is_start_up(cause) && (is_lighter || is_past_warm_up(cause, effect))) ||
-               (cause->is_level && cause->time.from_ms < effect->time.from_ms - WINDOW_GROUP_MS);
-    if (effect->kind == FINDING_GAP || cause->kind == FINDING_GAP)
-        return cause->kind == FINDING_GAP ? effect->kind == FINDING_EVERYTHING || (is_wait(effect) && is_lighter)
-                                          : is_of(cause, METRIC_GC_PAUSE);
-    if (are_same_code(effect, cause))
-        return is_lighter;
-    if (is_of(effect, METRIC_CPU_THROTTLED))
-        return is_cpu_hog(cause);
-    if (is_of(cause, METRIC_CPU_THROTTLED "," METRIC_GC_PAUSE) &&
-        (is_wait(effect) || effect->kind == FINDING_EVERYTHING))
-        return is_of(cause, METRIC_CPU_THROTTLED) || is_lighter || effect->found < effect->usual;
-    if (is_of(effect, METRIC_HEAP_AFTER_GC "," METRIC_RESIDENT_MEMORY))
-        return is_of(cause, EVENT_HEAP "," EVENT_OLD_OBJECTS) || is_lighter;
-    if (is_of(effect, METRIC_PROCESS_CPU))
-        return is_of(cause, EVENT_CPU "," METRIC_GC_PAUSE "," METRIC_CPU_THROTTLED) ||
-               (is_of(cause, EVENT_ALLOC) && is_lighter);
-    if (is_wait(effect) && is_cpu_hog(cause)) /* Requests queue up behind it. */
-        return effect->time.from_ms >= cause->time.from_ms && cause->found - cause->usual >= HOG_NS_PER_SECOND;
-    if (effect->is_in_runtime && is_of(effect, EVENT_CPU)) /* That is usually the garbage collector. */
-        return is_of(cause, EVENT_ALLOC "," EVENT_HEAP) && !cause->is_in_runtime;
-    if (effect->kind == FINDING_EVERYTHING)
-        return effect->found < effect->usual || (cause->kind == FINDING_EVERYTHING && is_lighter);
-    return is_lighter && (effect->is_in_runtime || is_of(effect, METRIC_GC_PAUSE) ||
-                          (is_wait(effect) && cause->kind == FINDING_EVERYTHING));
+    if (!effect->event || !cause->event)
+        return is_effect_with_outage(effect, cause);
+    return effect->kind == FINDING_METRIC ? is_metric_effect(effect, cause) : is_event_effect(effect, cause);
 }
 
 static int compare_findings(const void *left, const void *right)

@@ -9,16 +9,16 @@
 
 #include "query/steps.h"
 
-/* A base needs so many observed steps to show its variation. */
+/* A base needs this many observed steps to show its variation. */
 #define LEAST_BASE_STEPS 4
 /* The search starts from each of these guesses at the factor, since a short spike and a long rise can both be there. */
 static const double first_factors[] = {1.5, 6};
 #define ROUNDS 3
-/* A stretch reaches an end of the range unless that costs so much deviance, in units of the dispersion. */
+/* A stretch reaches an end of the range unless that costs this much deviance, in units of the dispersion. */
 #define EDGE_DEVIANCE 4
-/* A step just before a stretch is its beginning if it is so many standard deviations above the usual. */
+/* A step just before a stretch is its beginning if it is this many standard deviations above the usual. */
 #define ONSET_DEVIATIONS 3
-/* A step of the base belongs to a change if it has this part of the rise, and is so many times any earlier step. */
+/* A step of the base belongs to a change if it has this part of the rise, and is this many times any earlier step. */
 #define EARLY_PART 0.1
 #define EARLY_FACTOR 1.5
 /* A contrast is significant up to this p-value. It is low because each report tests many functions and events. */

@@ -5,7 +5,7 @@
 #include "core/profile.h"
 #include "query/statistics.h"
 
-/* A side has about so many steps, or fewer. */
+/* A side has about this many steps, or fewer. */
 #define SERIES_STEPS 60
 
 enum { SIDE_BASE, SIDE_NOW, SIDE_COUNT };
@@ -50,7 +50,7 @@ struct series_view {
     struct stretch range;
     bool base_is_adjacent; /* The base ends where the range begins. */
     bool is_share;         /* Each exposure is the total that its amount is a part of. Otherwise it is a time. */
-    double sample_size;    /* The variance of an amount is at least so many times the amount. */
+    double sample_size;    /* The variance of an amount is at least this many times the amount. */
 };
 
 static inline bool series_has_base(const struct series_view *series)
@@ -62,12 +62,12 @@ static inline bool series_has_base(const struct series_view *series)
 struct contrast {
     struct stretch stretch;
     struct exposed usual, found; /* These are the sums outside the stretch, and inside it. */
-    double dispersion;           /* The variance of an amount is so many times the amount. */
+    double dispersion;           /* The variance of an amount is this many times the amount. */
     double deviance;
     double least_rate, most_rate; /* These are the extremes of the steps outside the stretch. */
     double degrees_of_freedom;
     bool began_earlier; /* The last steps of the base were already a part of it, and were left out. */
-    double choices;     /* There were about so many such stretches to choose from. */
+    double choices;     /* There were about this many such stretches to choose from. */
 };
 
 static inline double exposed_rate(struct exposed sum)

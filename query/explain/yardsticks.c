@@ -8,7 +8,7 @@
 
 #define SECOND 1e9
 #define MB 1e6
-/* Go, and the JVM by default, sample one allocation in about so many bytes. */
+/* Go, and the JVM by default, sample one allocation in about this many bytes. */
 #define ALLOCATION_SAMPLE (512 * 1024)
 
 static const struct yardstick yardsticks[] = {
@@ -64,7 +64,7 @@ bool yardstick_is_met(const struct yardstick *yardstick, double expected, double
 
 double yardstick_cores(const struct yardstick *yardstick, double rise, double total)
 {
-    /* All of an unknown event is ranked like so many cores, and what piles up grows in proportion up to as many. */
+    /* All of an unknown event is ranked like this many cores, and what piles up grows in proportion up to as many. */
     const double scale = 0.2;
 
     if (yardstick->like_one_core == 0)

@@ -12,7 +12,7 @@ struct yardstick {
     /* Threads and goroutines pile up behind any trouble, so twice as many are less than twice as telling. */
     bool piles_up;
     bool may_be_idle;     /* A library's own threads wait in this way when they have nothing to do. */
-    double sample_size;   /* Its samples stand for at least so much, whatever their counts say. */
+    double sample_size;   /* Its samples stand for at least this much, whatever their counts say. */
     double largest_event; /* Unless this is 0, one event that is longer counts as several of this size. */
 };
 

@@ -238,7 +238,8 @@ static bool ask_server(struct fetch *fetch, size_t server, struct wanted_file wa
         .timeout_ms = LONGEST_DOWNLOAD_MS,
         .stall_ms = settings->timeout_ms,
         .max_bytes = downloads_max_bytes(settings),
-        .limit_name = "symbols.max_file_size",
+        .limit_name = downloads_max_bytes(settings) < settings->max_file_bytes ? "what symbols.cache_size has room for"
+                                                                               : "symbols.max_file_size",
         .may_use_proxy = true,
     };
     struct backoff *outage = &fetch->debuginfod->servers[server], *miss = find_miss(fetch->debuginfod, request.url);
@@ -261,7 +262,7 @@ static bool ask_server(struct fetch *fetch, size_t server, struct wanted_file wa
     ask_again_by(lookup, is_outage ? backoff_fail(outage, RETRY_FIRST_MS, RETRY_LONGEST_MS)
                                    : backoff_fail(miss, 2 * RETRY_FIRST_MS, settings->miss_expiry_ms));
     if (request.status == 406) /* That is the server's answer to X-DEBUGINFOD-MAXSIZE. */
-        error_set(&err, ERROR_INPUT, "the file is larger than symbols.max_file_size");
+        error_set(&err, ERROR_INPUT, "the file is larger than %s", request.limit_name);
     error_wrap(&err, "debuginfod %s: %s of %s", settings->debuginfod_shown.items[server], wanted.kind, wanted.build_id);
     fetch->has_failed = true;
     fetch->failure = err;

@@ -112,7 +112,7 @@ static void try_file(const char *path, struct jfr_finding *finding)
 /* Says how to make a JVM write recordings to the target. */
 static void advise_flags(const char *pattern)
 {
-    bool is_folder = !strpbrk(pattern, "*?[") && !strstr(text_base_name(pattern), ".jfr");
+    bool is_folder = !strpbrk(pattern, GLOB_CHARACTERS) && !strstr(text_base_name(pattern), ".jfr");
     const char *folder = is_folder ? pattern : "FOLDER";
 
     check_advise("Start the JVM with: -XX:StartFlightRecording=settings=profile,maxsize=256m "

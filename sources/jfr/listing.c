@@ -16,8 +16,6 @@
 #include "core/threads.h"
 #include "core/times.h"
 
-#define GLOB_CHARACTERS "*?[{"
-
 /* JDK 8 and 11 write a chunk to a ".part" file. Hidden files are left out, as tools such as rsync write to those
  * first. */
 static bool is_recording_name(const char *name)

@@ -8,6 +8,8 @@
 
 /* A listing with more files than this has failed, and holds only this many. */
 #define JFR_MAX_FILES 100000
+/* A path with one of these is a pattern. */
+#define GLOB_CHARACTERS "*?[{"
 
 struct listed_file {
     const char *path;

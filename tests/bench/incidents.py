@@ -23,7 +23,7 @@ FOLDER = ROOT / "build/bench/incidents"
 FLEET_COUNT = 2  # Each takes half a core, and an incident as much again.
 RANGE_SECONDS = 60
 RECOVERY_SECONDS = 20
-# The quiet range ends so long before an incident, because the clock of a recording can be off by seconds.
+# The quiet range ends this long before an incident, because the clock of a recording can be off by seconds.
 MARGIN_SECONDS = 5
 
 

@@ -9,7 +9,7 @@ struct audit {
     int64_t amounts[WORK_MAX_COUNT]; /* This much is stored of each piece of work, by its number. */
     /* It covers every sample's series, window, thread and stack. The order of samples and sealing do not change it. */
     uint64_t content_hash;
-    int64_t sealed_count, thinned_count; /* The database has this many blocks, and so many of them are thinned. */
+    int64_t sealed_count, thinned_count; /* The database has this many blocks, and this many of them are thinned. */
     bool is_upgraded;                    /* No table of format 1 is left. */
     gap_array gaps;
 };

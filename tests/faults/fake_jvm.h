@@ -31,7 +31,7 @@ struct fake_jvm {
      * other without a break even if the wall clock is stepped. */
     int64_t stated_start_ms;
     int64_t stamped_ms;  /* Its latest flush ended then, by its own account. */
-    int swollen_flushes; /* So many of the next flushes will be large. */
+    int swollen_flushes; /* This many of the next flushes will be large. */
     struct fake_chunk chunks[FAKE_JVM_MAX_CHUNKS];
     size_t chunk_count;
     struct fake_chunk *open; /* It is NULL while no JVM runs. */

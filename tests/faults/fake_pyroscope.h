@@ -8,8 +8,8 @@ struct fake_pyroscope {
     /* A test sets these. Each is off if it is 0. */
     int64_t max_age_ms;
     int64_t bytes_per_second; /* This is its rate limit, and also the most that it takes at once. */
-    size_t fault_odds;        /* One profile in so many is throttled, refused, left unanswered, or meets an outage. */
-    size_t requests_before_hang; /* After so many, it keeps profiles and answers nothing. */
+    size_t fault_odds;        /* One profile in this many is throttled, refused, left unanswered, or meets an outage. */
+    size_t requests_before_hang; /* After this many, it keeps profiles and answers nothing. */
     bool says_it_ignores_repeats;
 
     /* These are by the number of a profile's work. */

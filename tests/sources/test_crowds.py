@@ -59,7 +59,7 @@ def profile_count(db, service, event="heap"):
 def test_a_working_target_is_served_first_among_hundreds_that_fail(db, serve, start_with_few_files, refusing, hanging):
     def answer(request):
         is_cpu = "profile" in request.path
-        request.server.closing.wait(0.5 * is_cpu)  # That is longer than a request on trial may take.
+        request.server.closing.wait(0.5 * is_cpu)  # That is longer than a preemptible request may take.
         request.reply(cpu_profile({"main": 1}) if is_cpu else HEAP)
 
     daemon = start_with_few_files(

@@ -21,7 +21,7 @@ FLAGS = (
 )
 WINDOW = (1400, 1100)
 ROW_PIXELS = 19
-AXIS_PIXELS = 92  # The labels of a chart's levels take so much of its width.
+AXIS_PIXELS = 92  # The labels of a chart's levels take this much of its width.
 
 
 def start_browser(zone="UTC"):

@@ -10,7 +10,7 @@ import { extentOf, overlap } from "../logic/times";
 import { useSize } from "./size";
 import { hideTooltip, showTooltip } from "./tooltip";
 
-/** The style sheet has so many colours for the parts of a lane. */
+/** The style sheet has this many colours for the parts of a lane. */
 export const PART_COLORS = 8;
 const LEFT_PIXELS = 92;
 const TOP_PIXELS = 8;

@@ -13,7 +13,7 @@ import { type Action, Menu, type Place } from "./popups";
 import { useSize } from "./size";
 import { hideTooltip, showTooltip } from "./tooltip";
 
-// When the graph scrolls to the zoomed frame, so many of its callers stay in view.
+// When the graph scrolls to the zoomed frame, this many of its callers stay in view.
 const CALLER_ROWS = 3;
 const MAX_LISTED_FRAMES = 12;
 

@@ -4,7 +4,7 @@ import type { Range, Series } from "./replies";
 
 // When the URL names no event, the first of these that the service has is shown.
 const USUAL_EVENTS = ["cpu", "wall", "heap", "alloc", "lock"];
-// Instances whose data begins within so many seconds of the service's first data were there from the start.
+// Instances whose data begins within this many seconds of the service's first data were there from the start.
 const START_SECONDS = 60;
 
 export function distinct(values: string[]): string[] {

@@ -27,7 +27,7 @@ const LEAST_PIXELS = 1;
 const LEAST_FRAMEWORK_FRAMES = 5;
 // A chain of framework frames goes on for as long as its next frame has this share of the width of its first.
 const FRAMEWORK_SHARE = 0.8;
-// The trunk is the chain from the root that most stacks share. If it has so many frames of no known framework, they are
+// The trunk is the chain from the root that most stacks share. If it has this many frames of no known framework, they are
 // taken for an in-house one, and all of it folds but its last few frames.
 const TRUNK_SHARE = 0.98;
 const LEAST_TRUNK_FRAMES = 8;

@@ -23,7 +23,7 @@ import { CPU, HEAP, loadMeasure, type Measure, type Reading, RESIDENT } from "./
 import { isFailing, knowsStates, TargetState, TargetTable, UncollectedProcesses } from "./targets";
 
 const SPARKLINE_STEPS = 60;
-// Figures are loaded for at most so many services. A search finds the others.
+// Figures are loaded for at most this many services. A search finds the others.
 const MAX_MEASURED_SERVICES = 300;
 // With fewer services than this, there is no field to search them.
 const LEAST_SEARCHED_SERVICES = 10;
