@@ -85,11 +85,11 @@ def test_credentials_do_not_follow_a_redirect_to_another_server(db, serve, start
         heap_target(away.url, "basic", basic_auth={"username": "bob", "password": SECRET}),
         heap_target(away.url, "bearer", authorization={"credentials": SECRET}),
         heap_target(away.url, "header", http_headers={"X-Key": SECRET}),
-        heap_target(home.url, "home", http_headers={"X-Key": {"secrets": [SECRET]}}),
+        heap_target(home.url, "home", http_headers={"X-Key": {"secrets": [SECRET], "values": ["shop"]}}),
     )
     wait_for(lambda: db.state("basic") == db.state("bearer") == db.state("home") == "up")
     wait_for(lambda: "redirects to another host" in db.error("header"))
     assert {(request.headers["Authorization"], request.headers["X-Key"]) for request in other.requests} == {
         (None, None)
     }
-    assert {request.headers["X-Key"] for request in home.requests} == {SECRET}
+    assert {request.headers["X-Key"] for request in home.requests} == {f"shop, {SECRET}"}
