@@ -17,6 +17,16 @@ static bool is_url(const char *text)
     return url_has_scheme(text) || (text[strcspn(text, ":/")] == ':' && access(text, F_OK) != 0);
 }
 
+/* Applies --cpu-duration, unless that is NULL. The interval is raised to match, because validation refuses a CPU
+ * profile that is longer than the interval. */
+static bool set_durations(struct target_config *target, const char *cpu_duration, struct error *err)
+{
+    if (cpu_duration && !duration_parse(cpu_duration, &target->pprof.cpu_duration_ms, err))
+        return option_error("--cpu-duration", err);
+    target->interval_ms = MAX(target->pprof.cpu_duration_ms, DEFAULT_INTERVAL_MS);
+    return true;
+}
+
 /* A URL is taken for a pprof target unless it has ".jfr" in it. A path is always a JFR target. */
 static bool add_given_target(struct config *config, const struct arguments *arguments, struct error *err)
 {
@@ -28,22 +38,17 @@ static bool add_given_target(struct config *config, const struct arguments *argu
         target.pprof.address = given;
     else
         target.jfr.address = given;
-    if (is_pprof && arguments->cpu_duration &&
-        !duration_parse(arguments->cpu_duration, &target.pprof.cpu_duration_ms, err))
-        return option_error("--cpu-duration", err);
-    /* Validation refuses a CPU profile that is longer than the interval. */
-    target.interval_ms = MAX(target.pprof.cpu_duration_ms, DEFAULT_INTERVAL_MS);
+    if (!set_durations(&target, is_pprof ? arguments->cpu_duration : NULL, err))
+        return false;
     return target_list_add(&config->targets, target, err) || option_error("the target", err);
 }
 
 static bool check_process(struct config *config, struct arguments *arguments, int64_t pid, struct error *err)
 {
-    struct target_config *pattern = &config->discover.pattern;
     struct survey survey;
 
-    if (arguments->cpu_duration && !duration_parse(arguments->cpu_duration, &pattern->pprof.cpu_duration_ms, err))
-        return option_error("--cpu-duration", err);
-    pattern->interval_ms = MAX(pattern->pprof.cpu_duration_ms, DEFAULT_INTERVAL_MS);
+    if (!set_durations(&config->discover.pattern, arguments->cpu_duration, err))
+        return false;
     if (!survey_make(&survey, pid, &config->discover, &config->targets, &arguments->arena, err))
         return err->system_code == ESRCH ? error_set(err, ERROR_INPUT, "there is no process %" PRId64, pid)
                                          : error_wrap(err, "process %" PRId64, pid);

@@ -66,6 +66,11 @@ const char *find_database(const struct arguments *arguments, struct error *err)
     return NULL;
 }
 
+const char *find_database_without_files(const struct arguments *arguments, struct error *err)
+{
+    return refuse_files(arguments, err) ? find_database(arguments, err) : NULL;
+}
+
 bool open_writer(struct writer *writer, const char *path, size_t cache_bytes, struct error *err)
 {
     if (!writer_open(writer, path, cache_bytes, err))

@@ -23,8 +23,10 @@ static inline enum exit_status exit_status_of(bool ok, const struct error *err)
 /* `events` are the events that the user named. The result borrows from the arguments. */
 bool read_decode_options(const struct arguments *arguments, struct string_list events, struct decode_options *options,
                          struct error *err);
-/* The database to read: the one named, else one at a usual place. NULL if there is none. */
+/* Returns the path that --db names, or else that of a database at a usual place. Returns NULL if there is none. */
 const char *find_database(const struct arguments *arguments, struct error *err);
+/* Does the same for a command that takes no files, and fails with a usage error if any are named. */
+const char *find_database_without_files(const struct arguments *arguments, struct error *err);
 /* Opens a database to write to, beside any daemon. With none, it first finishes an upgrade from an older format. */
 bool open_writer(struct writer *writer, const char *path, size_t cache_bytes, struct error *err);
 /* Fails with a usage error if the command line names any file. */

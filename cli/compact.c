@@ -114,9 +114,7 @@ enum exit_status compact_main(struct arguments *arguments, struct error *err)
     struct writer writer;
     struct storage_policy policy;
 
-    if (!refuse_files(arguments, err))
-        return exit_status_of(false, err);
-    const char *path = find_database(arguments, err);
+    const char *path = find_database_without_files(arguments, err);
     if (!path)
         return exit_status_of(false, err);
 

@@ -6,7 +6,7 @@
 
 enum exit_status confirm_clock_main(struct arguments *arguments, struct error *err)
 {
-    const char *path = refuse_files(arguments, err) ? find_database(arguments, err) : NULL;
+    const char *path = find_database_without_files(arguments, err);
     struct writer writer;
     struct held_back released;
 

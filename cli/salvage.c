@@ -6,7 +6,7 @@
 
 enum exit_status salvage_main(struct arguments *arguments, struct error *err)
 {
-    const char *path = refuse_files(arguments, err) ? find_database(arguments, err) : NULL;
+    const char *path = find_database_without_files(arguments, err);
     struct writer writer;
 
     if (!path || !writer_init(&writer, store_open_exclusive(path, 0, &STORAGE_POLICY_DEFAULT, NULL, err)))

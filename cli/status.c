@@ -219,9 +219,7 @@ enum exit_status status_main(struct arguments *arguments, struct error *err)
     struct usage usage;
     struct held_back held_back;
 
-    if (!refuse_files(arguments, err))
-        return exit_status_of(false, err);
-    const char *path = find_database(arguments, err);
+    const char *path = find_database_without_files(arguments, err);
     if (!path)
         return exit_status_of(false, err);
 

@@ -53,9 +53,7 @@ enum exit_status targets_main(struct arguments *arguments, struct error *err)
     target_status_array targets;
     gap_array gaps;
 
-    if (!refuse_files(arguments, err))
-        return exit_status_of(false, err);
-    const char *path = find_database(arguments, err);
+    const char *path = find_database_without_files(arguments, err);
     if (!path)
         return exit_status_of(false, err);
 

@@ -48,7 +48,7 @@ struct run {
 /* A JFR window runs only from its first event to its last, so a delta goes by the time that was observed. */
 static struct time_range own_span(const struct presence *presence, const struct window *window)
 {
-    return presence->kind == KIND_GAUGE ? (struct time_range){window->start_ms, window->end_ms}
+    return presence->kind == KIND_GAUGE ? window_span(window)
                                         : (struct time_range){window->observed_start_ms, window->observed_end_ms};
 }
 

@@ -5,7 +5,7 @@ import { Explorer, type ProfileSource } from "./components/explorer";
 import { Empty, Warnings } from "./components/notices";
 import { buildTree } from "./logic/call_tree";
 import { namesOf } from "./logic/filters";
-import { plainWords } from "./logic/messages";
+import { plainWords, splitNote } from "./logic/messages";
 import type { TreeReply } from "./logic/replies";
 import { invert } from "./logic/reshape";
 import { useUrlState } from "./state";
@@ -48,11 +48,7 @@ function File() {
           </span>
         ))}
       </div>
-      <Warnings
-        warnings={profile.note?.split(". Also, ").map(plainWords) ?? []}
-        gaps={profile.gaps}
-        remarks={profile.remarks}
-      />
+      <Warnings warnings={splitNote(profile.note).map(plainWords)} gaps={profile.gaps} remarks={profile.remarks} />
       {profile.nodes.length ? (
         <Explorer state={state} profile={profile} graph={graph} source={source} />
       ) : (

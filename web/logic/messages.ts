@@ -27,9 +27,16 @@ export function plainWords(message: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1).replace(/\.?$/, ".");
 }
 
-/** Splits a reply's note into its warnings. The one about pruning is left out, as the graph shows that by itself. */
+/** The daemon joins its warnings into one note. This splits them again. */
+export function splitNote(note: string | null): string[] {
+  return note?.split(". Also, ") ?? [];
+}
+
+/** Returns the warnings of a reply's note. The one about pruning is left out, as the graph shows that by itself. */
 export function warningsOf(note: string | null): string[] {
-  return (note?.split(". Also, ") ?? []).filter((text) => !text.startsWith("the tree is pruned")).map(plainWords);
+  return splitNote(note)
+    .filter((text) => !text.startsWith("the tree is pruned"))
+    .map(plainWords);
 }
 
 export function losesData(gap: Gap): boolean {
