@@ -4,6 +4,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "query/group_lists.h"
+
 #define MAX_POINTS 200000
 
 /* Adds the samples of a window to the lines of their groups. */

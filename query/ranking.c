@@ -5,6 +5,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "query/group_lists.h"
+
 #define MAX_GATHERED 100
 /* The sums of a large part's stacks are not in the processor's cache, so each is asked for this many samples early. */
 #define PREFETCH_SAMPLES 16

@@ -12,6 +12,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "query/group_lists.h"
+
 /* Hours are measured if both sides have data in at least this many. */
 #define LEAST_HOURS 12
 

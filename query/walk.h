@@ -4,7 +4,6 @@
  * A walk is the first member of the structure that adds up the samples, so its callbacks can cast it to that. */
 #pragma once
 
-#include "core/id_set.h"
 #include "query/observation.h"
 #include "query/selection.h"
 #include "query/stacks.h"
@@ -107,25 +106,3 @@ double walk_weigh_function_totals(const struct walk *walk, const struct profile 
 /* Converts a stored sum, which is for the class of the window `selected`, in the same way as walk_weighted(). */
 struct wide_amount walk_convert_sum(const struct walk *walk, const struct selected_window *selected,
                                     struct amount amount, double weight);
-
-/* Sorts some of the current part's samples by group. It lives in the view's scratch arena. */
-struct group_lists {
-    struct counted_sample *samples;
-    struct id_set groups;
-    uint32_t *firsts; /* For each group, this is the index of its first sample plus 1, or 0. */
-};
-
-/* Returns false if the arena fails. */
-bool group_lists_init(struct group_lists *lists, const struct walk *walk);
-void group_lists_add(struct group_lists *lists, const struct selected_window *selected);
-/* Removes the samples of one group and returns the first, or returns NULL if there are no more. */
-const struct counted_sample *group_lists_take(struct group_lists *lists);
-/* Returns the sum of `first` and the later samples of its group. */
-struct amount group_lists_total(const struct group_lists *lists, const struct counted_sample *first);
-
-/* Returns the next sample of the same group, or NULL. */
-static inline const struct counted_sample *group_lists_next(const struct group_lists *lists,
-                                                            const struct counted_sample *sample)
-{
-    return sample->next ? &lists->samples[sample->next - 1] : NULL;
-}

@@ -5,6 +5,7 @@
 #include <assert.h>
 
 #include "core/attributes.h"
+#include "query/group_lists.h"
 #include "query/walk.h"
 
 struct item_reader {

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "core/text.h"
+#include "query/group_lists.h"
 #include "query/metric_steps.h"
 #include "report/heading.h"
 #include "report/reports.h"
