@@ -9,7 +9,7 @@
 
 #define STARTING_POLL_MS 200
 
-/* Waits while the JVM is starting, which the helper does not let last beyond a minute. */
+/* Waits while the JVM is starting. The helper reports a JVM as starting for at most a minute, so the wait ends. */
 static bool find_jvm(int64_t pid, struct process *jvm, struct error *err)
 {
     if (!host_examine(pid, jvm, err))
@@ -42,7 +42,7 @@ static bool start(struct process *jvm, struct error *err)
     return true;
 }
 
-/* Stackwell's recording is always on disk, so a JVM with no folder is not disturbed. */
+/* Stackwell's recording is always on disk. So a JVM with no JFR repository cannot have one, and is not attached to. */
 static bool stop(const struct process *jvm, struct error *err)
 {
     enum recording_change change = RECORDING_WAS_ABSENT;

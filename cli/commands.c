@@ -1,5 +1,5 @@
-/* cli/commands.c: turns arguments into decoding options and into the path of a database, for the commands that need
- * them. Each command itself has a file of its own. */
+/* cli/commands.c: the helpers that several commands share. They check arguments, and find and open the database.
+ * Each command itself has a file of its own. */
 #include "cli/commands.h"
 
 #include <errno.h>

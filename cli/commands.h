@@ -27,7 +27,8 @@ bool read_decode_options(const struct arguments *arguments, struct string_list e
 const char *find_database(const struct arguments *arguments, struct error *err);
 /* Does the same for a command that takes no files, and fails with a usage error if any are named. */
 const char *find_database_without_files(const struct arguments *arguments, struct error *err);
-/* Opens a database to write to, beside any daemon. With none, it first finishes an upgrade from an older format. */
+/* Opens a database for writing, even while a daemon is using it. If no daemon is, this first finishes any upgrade from
+ * an older format. */
 bool open_writer(struct writer *writer, const char *path, size_t cache_bytes, struct error *err);
 /* Fails with a usage error if the command line names any file. */
 bool refuse_files(const struct arguments *arguments, struct error *err);

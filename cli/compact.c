@@ -9,8 +9,9 @@
 #include "storage/maintenance.h"
 #include "storage/reader.h"
 
-/* With no daemon to keep it, the trusted time is as old as the last run. Only a lag of more than this part of the
- * retention is taken for a jump of the clock. */
+/* Retention counts from the trusted time, so that a clock that jumps ahead cannot delete data. With no daemon to
+ * advance it, that time is as old as the last run. So the clock is taken to have jumped only if it is ahead by more
+ * than the retention divided by this. */
 #define TRUSTED_LAG_DIVISOR 10
 
 static bool parse_retention(const char *text, int64_t *retention_ms, struct error *err)
@@ -81,7 +82,7 @@ static bool check_clock(struct store *store, void *context, struct error *err)
 static int64_t choose_time_ms(struct arguments *arguments, struct maintenance *maintenance)
 {
     struct reference reference = {time_now_ms()};
-    struct error ignored; /* Maintenance meets the same failure, or frees the space that is missing. */
+    struct error ignored; /* Maintenance will either report the same failure, or cure it by freeing space. */
 
     if (!arguments->retention)
         writer_run(maintenance->writer, check_clock, &reference, &ignored);

@@ -56,7 +56,7 @@ struct inspection {
     int64_t incomplete_events;
 };
 
-/* With threads, a lock has its owner. */
+/* Threads are kept, because only then does a lock have the attribute that names its owner. */
 static const struct decode_options default_options = {.split_threads = true};
 
 static void add_metric(struct inspection *inspection, const struct metric_type *type, int64_t value)

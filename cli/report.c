@@ -88,7 +88,8 @@ static bool parse_arguments(struct command_run *command, struct error *err)
     return true;
 }
 
-/* A decoder drops threads and attributes unless it is told to keep them. `attributes` is the list of `options`. */
+/* A decoder drops threads and attributes unless it is told to keep them. `attributes` is the writable array behind
+ * `options->attributes`. */
 static void keep_key(struct decode_options *options, const char **attributes, const char *key)
 {
     if (key_is_about_threads(key))
@@ -137,8 +138,8 @@ static bool open_files(struct command_run *command, struct dataset *dataset, str
     return dataset_open_files(dataset, paths, &options, &command->symbols.symbolizer, err);
 }
 
-/* Reads the files again, without repeating their warnings, if what ended before the range was not decoded. Returns
- * `whole`, or the command's own dataset if that has everything or is all that can be had. */
+/* The decoders may have skipped what ended before the range. If so, this reads the files again into `whole`, without
+ * repeating their warnings, and returns that. Otherwise, or if the reading fails, it returns the command's dataset. */
 static struct dataset *open_whole_files(struct command_run *command, struct dataset *whole)
 {
     struct error ignored;

@@ -13,7 +13,8 @@
 #include "storage/lock.h"
 #include "storage/reader.h"
 
-/* These are the sizes of an hour in each tier, in proportion. They are assumed where a service has no such hour yet. */
+/* These are the typical relative sizes of an hour in each tier. They give an estimate for a tier in which a service has
+ * no data yet. */
 static const double assumed_sizes[TIER_COUNT] = {250, 25, 1};
 static const char *const tier_titles[TIER_COUNT] = {"Plain:  ", "Sealed: ", "Thinned:"};
 

@@ -119,7 +119,7 @@ bool dataset_choose_column(const struct dataset *dataset, const char *sample_ind
     } else if (!event) {
         event = sample_index;
     }
-    /* Several events can share a sample type, so an event that the user named stands. */
+    /* Several events can share a sample type, so an event that the user named takes precedence. */
     if (!selection->event)
         selection->event = event;
     return true;
@@ -162,7 +162,7 @@ bool dataset_read(struct dataset *dataset, const struct scope *scope, struct con
     return ok && selector_check(scope->selection->selector, err);
 }
 
-static bool concerns(const struct gap *gap, const void *context)
+static bool gap_concerns_scope(const struct gap *gap, const void *context)
 {
     const struct scope *scope = context;
     const char *event = scope->filter.event, *service = selection_service(scope->selection);
@@ -178,7 +178,7 @@ static bool concerns(const struct gap *gap, const void *context)
 
 bool dataset_gaps(struct dataset *dataset, const struct scope *scope, size_t limit, gap_array *gaps, struct error *err)
 {
-    struct gap_request request = {scope->selection->range, limit, concerns, scope};
+    struct gap_request request = {scope->selection->range, limit, gap_concerns_scope, scope};
 
     *gaps = (gap_array){0};
     return !dataset->reader || reader_gaps(dataset->reader, &request, &dataset->arena, gaps, err);

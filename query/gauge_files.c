@@ -26,7 +26,7 @@ static int compare_gauges(const void *left, const void *right)
                                                   : COMPARE(a->file, b->file);
 }
 
-static bool have_telling_times(const struct gauge *gauges, size_t count)
+static bool have_reliable_times(const struct gauge *gauges, size_t count)
 {
     for (size_t i = 1; i < count; i++)
         if (gauges[i].file != gauges[i - 1].file &&
@@ -84,7 +84,7 @@ void gauge_files_place(struct profile *merged, const struct merged_file *files, 
     for (size_t first = 0, end; first < gauges.count; first = end) {
         for (end = first; end < gauges.count && gauges.items[end].event == gauges.items[first].event;)
             end++;
-        if (have_telling_times(gauges.items + first, end - first))
+        if (have_reliable_times(gauges.items + first, end - first))
             weigh_by_time(gauges.items + first, end - first);
         else
             weigh_equally(gauges.items + first, end - first);

@@ -16,7 +16,7 @@ static void add_parts(struct steps *steps, struct group_lists *lists, const stru
         steps_add(steps, selected, first->group, group_lists_total(lists, first));
 }
 
-/* A window none of whose samples count is added as 0, or a gauge's mean would pass over it. */
+/* A window whose samples are all filtered out is added as 0. Otherwise a gauge's mean would skip its time. */
 static void add_part(struct walk *walk, const struct profile *part)
 {
     struct steps *steps = &((struct grouped_series *)walk)->steps;

@@ -1,4 +1,5 @@
-/* query/metric_reader.c: needs only the totals of windows. A service that has no metrics costs no reading at all. */
+/* query/metric_reader.c: turns the total of each window into a row, and reads no samples. If a service has no metrics,
+ * no segment is read at all. */
 #include "query/metric_reader.h"
 
 #include "query/observation.h"

@@ -62,17 +62,17 @@ struct step_readings {
     int64_t count, last_ms, last_value;
 };
 
-struct charted_process {
+struct collected_process {
     bool has_metric;
     uint32_t group;
     struct coverage own; /* The metric's own rows cover these times. */
 };
 
-struct charter {
+struct collector {
     struct metric_reader reader;
     struct steps *steps;
     const struct metric_type *type;
-    ARRAY(struct charted_process) processes; /* It is indexed like those of the reader. */
+    ARRAY(struct collected_process) processes; /* It is indexed like those of the reader. */
     TABLE(struct step_readings) readings;
 };
 
@@ -98,16 +98,17 @@ static void add_amount(struct steps *steps, const struct metric_row *row, uint32
     }
 }
 
-static void add_reading(struct charter *charter, const struct metric_row *row)
+static void add_reading(struct collector *collector, const struct metric_row *row)
 {
-    struct time_range range = charter->reader.selection->range;
+    struct time_range range = collector->reader.selection->range;
     int64_t time_ms = row->window->end_ms;
-    struct step_key key = {row->process, time_ms <= range.from_ms ? TIME_MIN_MS : step_end_ms(charter->steps, time_ms)};
-    uint32_t id = time_ms <= range.to_ms ? table_intern(charter->reader.arena, &charter->readings, &key) : NO_ID;
+    struct step_key key = {row->process,
+                           time_ms <= range.from_ms ? TIME_MIN_MS : step_end_ms(collector->steps, time_ms)};
+    uint32_t id = time_ms <= range.to_ms ? table_intern(collector->reader.arena, &collector->readings, &key) : NO_ID;
 
     if (id == NO_ID)
         return;
-    struct step_readings *readings = &charter->readings.items[id];
+    struct step_readings *readings = &collector->readings.items[id];
     readings->sum += row->value;
     if (!readings->count++ || time_ms >= readings->last_ms) {
         readings->last_ms = time_ms;
@@ -117,52 +118,52 @@ static void add_reading(struct charter *charter, const struct metric_row *row)
 
 static void add_row(struct metric_reader *reader, const struct metric_row *row)
 {
-    struct charter *charter = (struct charter *)reader;
-    struct view *view = charter->steps->walk->view;
+    struct collector *collector = (struct collector *)reader;
+    struct view *view = collector->steps->walk->view;
 
-    if (row->type != charter->type || (row->process >= charter->processes.count &&
-                                       !array_extend(reader->arena, &charter->processes, row->process + 1)))
+    if (row->type != collector->type || (row->process >= collector->processes.count &&
+                                         !array_extend(reader->arena, &collector->processes, row->process + 1)))
         return;
-    struct charted_process *process = &charter->processes.items[row->process];
+    struct collected_process *process = &collector->processes.items[row->process];
     if (!process->has_metric) {
         struct sample_keys keys;
         sample_keys_open(&keys, row->part, row->series, NULL, reader->arena);
-        *process = (struct charted_process){true, grouping_find(&view->grouping, &keys, "")};
+        *process = (struct collected_process){true, grouping_find(&view->grouping, &keys, "")};
         sample_keys_close(&keys);
     }
-    if (charter->type->has_no_holes)
+    if (collector->type->has_no_holes)
         coverage_add(&process->own, reader->arena, window_span(row->window));
-    if (charter->type->is_reading) {
-        add_reading(charter, row);
+    if (collector->type->is_reading) {
+        add_reading(collector, row);
         return;
     }
-    add_amount(charter->steps, row, 0);
+    add_amount(collector->steps, row, 0);
     if (process->group)
-        add_amount(charter->steps, row, process->group);
+        add_amount(collector->steps, row, process->group);
 }
 
 /* Returns the times at which a process would have had the metric. */
-static const struct coverage *watched_times(const struct charter *charter, size_t process)
+static const struct coverage *watched_times(const struct collector *collector, size_t process)
 {
-    return charter->type->has_no_holes ? &charter->processes.items[process].own
-                                       : &charter->reader.processes.items[process].recorded;
+    return collector->type->has_no_holes ? &collector->processes.items[process].own
+                                         : &collector->reader.processes.items[process].recorded;
 }
 
 /* Adds the level of a process to each step for which it is known. */
-static void add_levels(struct charter *charter, uint32_t process)
+static void add_levels(struct collector *collector, uint32_t process)
 {
-    struct steps *steps = charter->steps;
-    uint32_t group = charter->processes.items[process].group;
-    uint32_t latest = table_find(&charter->readings, (&(struct step_key){process, TIME_MIN_MS}));
+    struct steps *steps = collector->steps;
+    uint32_t group = collector->processes.items[process].group;
+    uint32_t latest = table_find(&collector->readings, (&(struct step_key){process, TIME_MIN_MS}));
 
     for (int64_t end_ms = steps->ends.from_ms; end_ms <= steps->ends.to_ms; end_ms += steps->step_ms) {
-        uint32_t own = table_find(&charter->readings, (&(struct step_key){process, end_ms}));
+        uint32_t own = table_find(&collector->readings, (&(struct step_key){process, end_ms}));
         int64_t weight_ms =
-            MAX(coverage_within_ms(watched_times(charter, process), step_range(steps, end_ms)), own != NO_ID);
+            MAX(coverage_within_ms(watched_times(collector, process), step_range(steps, end_ms)), own != NO_ID);
         latest = own == NO_ID ? latest : own;
         if (latest == NO_ID || !weight_ms)
             continue;
-        const struct step_readings *readings = &charter->readings.items[latest];
+        const struct step_readings *readings = &collector->readings.items[latest];
         int128_t level = own == NO_ID ? readings->last_value : divide_rounding(readings->sum, readings->count);
         for (size_t i = 0; i < (group ? 2 : 1); i++) {
             struct step_sum *sum = steps_find_sum(steps, i ? group : 0, end_ms);
@@ -198,21 +199,21 @@ bool metric_steps_collect(struct steps *steps, struct dataset *dataset, struct e
 {
     const struct scope *scope = steps->walk->scope;
     struct arena *arena = walk_arena(steps->walk);
-    struct charter charter = {{.selection = scope->selection, .arena = arena, .add_row = add_row},
-                              steps,
-                              metric_type_find(scope->filter.event)};
+    struct collector collector = {{.selection = scope->selection, .arena = arena, .add_row = add_row},
+                                  steps,
+                                  metric_type_find(scope->filter.event)};
     struct coverage watched = {0};
 
-    if (!metric_reader_read(&charter.reader, dataset, err))
+    if (!metric_reader_read(&collector.reader, dataset, err))
         return false;
-    for (uint32_t i = 0; i < charter.processes.count; i++) {
-        if (!charter.processes.items[i].has_metric)
+    for (uint32_t i = 0; i < collector.processes.count; i++) {
+        if (!collector.processes.items[i].has_metric)
             continue;
-        coverage_merge(&charter.processes.items[i].own, 0);
-        for (size_t j = 0; j < watched_times(&charter, i)->spans.count; j++)
-            coverage_add(&watched, arena, watched_times(&charter, i)->spans.items[j]);
-        if (charter.type->is_reading)
-            add_levels(&charter, i);
+        coverage_merge(&collector.processes.items[i].own, 0);
+        for (size_t j = 0; j < watched_times(&collector, i)->spans.count; j++)
+            coverage_add(&watched, arena, watched_times(&collector, i)->spans.items[j]);
+        if (collector.type->is_reading)
+            add_levels(&collector, i);
     }
     coverage_merge(&watched, 0);
     finish(steps, &watched);

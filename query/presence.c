@@ -58,7 +58,8 @@ struct timing {
     struct time_range span;
 };
 
-/* Returns the timing of each included window, which is that of its base, or NULL if the arena fails. */
+/* Returns the timing of each included window, or NULL if the arena fails. A window that a sample label has split off
+ * gets the timing of the window that it was split from. */
 static struct timing *find_timings(const struct presence *presence, const struct profile *part, const bool *is_included,
                                    struct arena *arena)
 {
@@ -384,7 +385,8 @@ bool presence_finish(struct presence *presence, struct error *err)
 
 /* Placing windows */
 
-/* It compares a stretch that stands for the end of one window with a real one, which is equal if it has that end. */
+/* This is for bsearch(). Of the key, only `process` and `last_ms` are set. It matches the stretch of that process in
+ * which a window ends at that time. */
 static int compare_with_stretch(const void *key, const void *item)
 {
     const struct stretch *wanted = key, *stretch = item;

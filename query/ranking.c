@@ -8,7 +8,7 @@
 #include "query/group_lists.h"
 
 #define MAX_GATHERED 100
-/* The sums of a large part's stacks are not in the processor's cache, so each is asked for this many samples early. */
+/* The sums of a large part's stacks are not in the processor's cache, so each is prefetched this many samples ahead. */
 #define PREFETCH_SAMPLES 16
 
 static void add_sums(struct function_table *table, uint32_t group, uint32_t frame, struct wide_function_sums sums)
@@ -90,7 +90,8 @@ static int compare_by_group(const void *left, const void *right, void *context)
     return order ? order : rows_compare(view, a, b);
 }
 
-/* Function totals give back all that thinning has put under FRAME_OTHER, but for the rounding of a gauge's samples. */
+/* The function totals of thinned data move the value of FRAME_OTHER back to the real functions. A gauge's samples are
+ * rounded, so a small remainder can stay, which must not be shown as a row. */
 static bool is_rounding_error(const struct function_table *table, const struct ranked *row, size_t column)
 {
     const struct call_tree *tree = &table->walk->view->tree;

@@ -210,8 +210,9 @@ static bool search_index(struct dataset *dataset, struct key_search *search, str
     return true;
 }
 
-/* A key that no sample has is a label that every series lacks. Then a selection is empty, or whole, as it would be for
- * any other label, and does not merely have no samples. */
+/* A deferred key is one that is matched against samples, and not against series. If no sample has it either, it is
+ * treated as a label that every series lacks. The selector then matches all series or none, as for any missing label.
+ */
 static bool settle_deferred_keys(struct dataset *dataset, const struct selection *selection, struct scope *scope,
                                  bool *is_empty, struct error *err)
 {

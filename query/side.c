@@ -1,8 +1,8 @@
 /* query/side.c: treats each window as one measurement of every function. Series of one instance that differ only
- * in their labels share a measurement. So do the short windows of one group (core/profile.h), because one second says
- * much about the next, and the test would take that for certainty.
+ * in their labels share a measurement. So do the short windows within one WINDOW_GROUP_MS (core/profile.h).
+ * Neighbouring seconds are correlated, and a test that took them as independent would be too confident.
  *
- * In a range of many hours, one minute says as much about the next. There each hour of all instances is one
+ * In a range of many hours, neighbouring minutes are correlated too. There each hour of all instances is one
  * measurement, for which the stored totals of a sealed hour are enough.
  *
  * A function's values are added up for each measurement of a part. They then go into the running sums from which
@@ -50,7 +50,7 @@ static inline struct compared_sums *find_function(struct side *side, uint32_t gr
     return &side->functions.items[row];
 }
 
-/* A lifetime counter has no length, and each snapshot of one counts as one. */
+/* A snapshot of a lifetime counter has no length, so each counts as one second. */
 static double seconds_of(const struct side *side, struct time_range observed)
 {
     return side->walk.scope->kind == KIND_CUMULATIVE ? 1 : (double)time_range_length_ms(observed) / 1000;
@@ -307,7 +307,7 @@ static void add_window_total(struct side *side, const struct selected_window *se
         add_values(side, (struct row_key){selected->group, COMPARISON_TOTAL}, 0, value, (struct extent){0});
 }
 
-/* The windows of one instance and span last as long as those of the series that has most of it. */
+/* The length of a measurement is the observed time of whichever of its series was observed longest. */
 static void add_part(struct walk *walk, const struct profile *part)
 {
     struct side *side = (struct side *)walk;
@@ -409,7 +409,7 @@ static struct value_sums with_cut(struct value_sums sums, double cut, struct tim
 {
     double rate = time.t > 0 ? cut / time.t : 0, x = sums.x + cut;
 
-    /* FRAME_OTHER gives back all that it has, but for rounding. */
+    /* The cut of FRAME_OTHER cancels its whole value, so what remains is a rounding error. */
     if (cut != 0 && fabs(x) <= 1e-6 * fabs(cut))
         return (struct value_sums){0};
 

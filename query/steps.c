@@ -8,8 +8,8 @@
 
 #include "query/resolve.h"
 
-/* A slice has about this much time of all its series together. It is never shorter than the second time, because the
- * windows around it are read too. */
+/* A slice has about SLICE_SERIES_MS of data, added up over its series. It is never shorter than LEAST_SLICE_MS, because
+ * the windows around each slice are read too. */
 #define SLICE_SERIES_MS (30 * DAY_MS)
 #define LEAST_SLICE_MS (3 * HOUR_MS)
 #define MAX_SLICES 1000

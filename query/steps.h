@@ -60,7 +60,7 @@ int64_t step_round_up_ms(int64_t least_ms);
 
 /* Adds a window to the chart's line of that number. `total` is the sum of those of its samples that count. */
 void steps_add(struct steps *steps, const struct selected_window *selected, uint32_t line, struct amount total);
-/* Whether it is the same to give one window the total of both. That needs a walk that has these steps. */
+/* Whether the steps would be the same if window `a` had the total of both. It serves as the walk's `can_add`. */
 bool steps_can_add(const struct steps *steps, const struct selected_window *a, const struct selected_window *b);
 /* Gives the walk all of its scope. Its `add_part` calls steps_add(). */
 bool steps_collect(struct steps *steps, struct dataset *dataset, struct error *err);

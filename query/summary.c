@@ -14,7 +14,7 @@
 #include "query/pruning.h"
 #include "query/tree_order.h"
 
-/* Parts are merged whole while the tree stays under the first size, and the tree is halved when it exceeds the second.
+/* Parts are merged whole while the tree stays under WHOLE_NODES, and the tree is halved when it exceeds MERGED_NODES.
  * Both are raised for a large `max_nodes`. */
 #define WHOLE_NODES 200000
 #define MERGED_NODES 800000
@@ -168,8 +168,9 @@ static const uint32_t *merge_overview(struct view *view, const struct profile *p
     return translated;
 }
 
-/* Finding a sum takes two loads, so this starts the second for one node and the first for another. Unless it is
- * inlined, GCC removes it as having no effect. */
+/* Finding a node's sum takes two dependent loads: its index, and then the sum. So this prefetches the index for
+ * `later_node`, and the sum for `sooner_node`, whose index an earlier call has prefetched. Unless it is inlined, GCC
+ * removes it as having no effect. */
 static ALWAYS_INLINE void prefetch_sums(const struct summary *summary, uint32_t sooner_node, uint32_t later_node)
 {
     const id_array *places = &summary->sum_of_node;

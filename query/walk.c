@@ -252,8 +252,8 @@ static void list_samples(struct lister *lister, uint32_t index, const struct sam
     walk->has_negative |= signs < 0;
 }
 
-/* If a view keeps one function, and a part has function totals, then one window of each class gets all that the
- * function took in it. The walk's `can_add` has agreed to that. */
+/* This is for a view that keeps one function, and a part that has only function totals. Each total is for a class of
+ * windows, and is given to one window of that class while the others get 0. The walk's `can_add` has allowed that. */
 static void keep_only_function(struct walk *walk, const struct profile *part)
 {
     for (size_t i = 0; i < walk->windows.count; i++) {

@@ -10,8 +10,8 @@
 
 /* A sample that the selection and the view keep. */
 struct counted_sample {
-    uint32_t
-        stack; /* It is a chain of the walk's stacks. It is valid if the walk needs stacks and the part has them. */
+    /* It is a chain of the walk's stacks. It is valid if the walk needs stacks and the part has them. */
+    uint32_t stack;
     uint32_t group;
     uint32_t window;      /* It is an index into the walk's `windows`. */
     uint32_t next;        /* A group_lists links samples by this. */
@@ -46,7 +46,7 @@ struct walk {
      * in one of the view's arenas. */
     void (*add_part)(struct walk *walk, const struct profile *part);
     bool needs_stacks;
-    /* Unless this is NULL, it says whether the samples of two windows may be added up. They can be one window. */
+    /* Unless this is NULL, it says whether one stored sum may stand for both windows. `a` and `b` can be the same. */
     bool (*can_add)(const struct walk *walk, const struct selected_window *a, const struct selected_window *b);
 
     /* These are about the current part, and live in the view's scratch arena. */

@@ -5,7 +5,7 @@
 #include "query/dataset.h"
 #include "query/view.h"
 
-/* To tell spans apart takes so many of the keys that a view can group by. */
+/* A span is identified by this many keys, which count towards GROUP_MAX_KEYS. */
 #define SPAN_KEY_COUNT 3
 /* Pyroscope's SDKs give the name of a span under this key. */
 #define KEY_SPAN_NAME "span_name"

@@ -123,7 +123,8 @@ static void write_amount(const struct graph *graph, const char *prefix, struct a
             percentage.text + strspn(percentage.text, " "));
 }
 
-/* Maps a share of the total to a saturation, from 0 for grey to 1 for red. The root keeps small shares visible. */
+/* Maps a share of the total to a saturation, from 0 for grey to 1 for red. The square root keeps small shares visible.
+ */
 static double heat(double share)
 {
     return fmin(sqrt(share), 1);

@@ -8,7 +8,7 @@
 #include "query/metric_steps.h"
 #include "report/remarks.h"
 
-/* A report on too many groups keeps this many of them apart, or as many as it shows if memory has no limit. */
+/* A report on too many groups keeps this many of them apart. With no memory limit, --limit can raise that. */
 #define KEPT_GROUPS 30
 /* Under a memory limit, the sum of the magnitudes of stacks comes from a tree of at most this size. */
 #define NEGATIVE_MAX_NODES 200000

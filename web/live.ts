@@ -11,7 +11,7 @@ const LEAST_TICK_MS = 5000;
 const LONGEST_TICK_MS = 300_000;
 // A range moves on after this share of its length.
 const TICK_SHARE = 1 / 120;
-// The page rests so many times as long as its last queries took, so that it never keeps the daemon busy by itself.
+// The page rests this many times as long as its last queries took, so that it never keeps the daemon busy by itself.
 const REST_FACTOR = 10;
 
 interface Polled<Reply> {

@@ -19,7 +19,7 @@ import { fixedBase, SidePanels } from "./compare_sides";
 import { NoSamples } from "./profile";
 import { loadTree } from "./trees";
 
-const MEANS: Choice[] = [
+const COMPARE_BY: Choice[] = [
   ["", "By rate"],
   ["share", "By share"],
 ];
@@ -129,7 +129,7 @@ export function Compare({ page }: { page: Page }) {
         <Switch
           id="by"
           title="What to compare"
-          choices={MEANS}
+          choices={COMPARE_BY}
           chosen={state.by}
           onChoose={(by) => changeState({ by })}
         />

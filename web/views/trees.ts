@@ -3,7 +3,7 @@ import { type Parameters, query } from "../api";
 import { buildTree, type CallNode } from "../logic/call_tree";
 import type { TreeReply } from "../logic/replies";
 
-/** The daemon makes a tree of so many frames quickly, whatever the range, from the overviews that it has stored. */
+/** The daemon makes a tree of this many frames quickly, whatever the range, from the overviews that it has stored. */
 export const MAX_NODES = "65536";
 
 export interface Tree {
