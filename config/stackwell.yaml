@@ -3,7 +3,7 @@
 storage:
   path: /var/lib/stackwell/profiles.db
   retention: 30d # Older data is deleted.
-  max_size: 2GiB # If the database would be larger, the oldest data is compressed early and then deleted.
+  max_size: 2GiB # If the database would be larger, the oldest data is compressed early, thinned, and then deleted.
   seal_after: 24h # Older data is compressed without loss.
 memory_limit: 256MiB
 listen: 127.0.0.1:4044 # The address of the web UI and the API.

@@ -125,7 +125,8 @@ static bool relate_candidates(struct finder *finder)
     return true;
 }
 
-/* Returns how much of the callee's work under the caller is more than the callee's own growth can account for. */
+/* The callee does some of its work under the caller. As much of that as exceeds the callee's whole growth, allowing for
+ * noise, cannot be new: it was done before, under this caller or another. Returns that amount. */
 static double old_work_under(const struct finder *finder, const struct candidate *caller,
                              const struct candidate *callee)
 {
@@ -240,7 +241,8 @@ static struct candidate *choose_cause(struct finder *finder)
         return NULL;
     finder->first_growth = growth_of(cause);
     cause = keep_moving(finder, TO_PART, cause);
-    /* If it has nearly all that there was, the growth has parted from nothing, and the root would get the blame. */
+    /* A suspect that had nearly all of the base has no unchanged code beside it. The first such frame is the root,
+     * which says nothing, so the last is named. */
     if (finder->search->prefers_leaves || cause->expected >= INSIDE_SHARE * most_expected)
         return keep_moving(finder, TO_LIBRARY_LEAF, keep_moving(finder, TO_LEAF, cause));
     return keep_moving(finder, TO_PROGRAM, keep_moving(finder, TO_EQUAL_CALLER, cause));

@@ -44,7 +44,7 @@ struct cause_search {
 /* A function's own code is a suspect only if it is a small enough part of the whole to be told apart from that. */
 static inline bool self_is_distinct(double self, double cumulative)
 {
-    return self < 0.8 * cumulative;
+    return self > 0 && self < 0.8 * cumulative;
 }
 
 /* Returns the causes. It sorts `suspects`, and the causes point into them. They live in the arena of the tree,

@@ -19,6 +19,12 @@
 #define NEAR_FRACTION 0.2
 #define NEAR_DEVIATIONS 3
 #define LEAST_AGREEING_WAITS 3
+/* The load cannot have changed if functions with this share of the base have kept their rates, to within this fraction.
+ * Several such functions need only the smaller share. */
+#define STEADY_SHARE 0.1
+#define STEADY_FRACTION 0.1
+#define SEVERAL_STEADY 3
+#define SEVERAL_STEADY_SHARE 0.03
 
 bool event_is_work(const char *event, bool is_delta)
 {
@@ -87,7 +93,8 @@ static bool is_near(const struct factor_poll *poll, struct factor_vote vote, dou
            statistics_deviance(base, now) < NEAR_DEVIATIONS * NEAR_DEVIATIONS * poll->sample_size;
 }
 
-/* `near` is the sum of `count` functions that agree. One alone must be most of the work, but not all of it. */
+/* Whether `count` functions that agree, whose sum is `near`, are enough to stand for everything. A single function is
+ * if it has most of the work. It is not if it has all, because then nothing shows that the load has changed. */
 static bool speak_for_all(const struct factor_poll *poll, struct factor_vote near, size_t count)
 {
     if (!poll->is_work)
@@ -95,6 +102,23 @@ static bool speak_for_all(const struct factor_poll *poll, struct factor_vote nea
     if (count == 1)
         return 2 * near.base > poll->base_total && 2 * near.now > poll->now_total && share_of(poll, near) < 1;
     return count || !poll->votes.count;
+}
+
+/* Most of the work can double, and be a regression nonetheless. What tells is the code that has not followed it. */
+static bool has_steady_functions(const struct factor_poll *poll, double median)
+{
+    struct factor_vote steady = {0};
+    size_t count = 0;
+
+    for (size_t i = 0; i < poll->votes.count; i++) {
+        struct factor_vote vote = poll->votes.items[i];
+        if (is_near(poll, vote, 1) && !is_near(poll, vote, median)) {
+            steady = (struct factor_vote){steady.base + vote.base, steady.now + vote.now};
+            count++;
+        }
+    }
+    return weight_of(poll, steady) > 0 && fabs(factor_of(poll, steady) - 1) <= STEADY_FRACTION &&
+           steady.base >= (count >= SEVERAL_STEADY ? SEVERAL_STEADY_SHARE : STEADY_SHARE) * poll->base_total;
 }
 
 double factor_poll_result(struct factor_poll *poll)
@@ -108,6 +132,8 @@ double factor_poll_result(struct factor_poll *poll)
         qsort(poll->votes.items, poll->votes.count, sizeof *poll->votes.items, compare_votes);
 
     double median = find_median(poll);
+    if (has_steady_functions(poll, median))
+        return 1;
     for (size_t i = 0; i < poll->votes.count; i++) {
         struct factor_vote vote = poll->votes.items[i];
         if (is_near(poll, vote, median)) {

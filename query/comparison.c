@@ -18,6 +18,10 @@
 #define RISK_PER_SHARE 0.01
 /* The load of one window says something about that of the next, so the total needs a stricter limit. */
 #define RISK_FOR_TOTAL 0.001
+/* A rate that is within this fraction of its base has stayed the same. */
+#define TIMER_FRACTION 0.15
+/* A change of load by less than this factor is small. */
+#define TIMER_LOAD_FACTOR 1.5
 
 void comparison_init(struct comparison *comparison, const struct scope *base, const struct scope *now,
                      struct view *view, bool by_share)
@@ -58,6 +62,17 @@ static struct change measure_change(struct side_sums base, struct side_sums now,
     return change;
 }
 
+/* A function that has kept its rate under another load is either a timer's work, or costs more for each request. It is
+ * taken for the first if it also kept its rate while the load varied within the sides, or if the load changed little.
+ */
+static bool is_like_a_timer(const struct comparison *comparison, struct side_sums base, struct side_sums now,
+                            const struct change *change)
+{
+    return !comparison->now.measures_shares &&
+           fabs(change->now - change->base) <= TIMER_FRACTION * fabs(change->base) &&
+           (statistics_ignores_load(base, now) || fabs(log(comparison->common_factor)) < log(TIMER_LOAD_FACTOR));
+}
+
 /* Sets the change's `share_p_value` and `dispersion`. Returns the p-value of its having moved against the rest. */
 static double test_against_rest(const struct comparison *comparison, struct side_sums base, struct side_sums now,
                                 struct change *change)
@@ -76,8 +91,8 @@ static double test_against_rest(const struct comparison *comparison, struct side
                                                               (struct exposed){now.value.x, now.time.total}),
                                     dispersion);
     /* The share of a timer's work rises whenever the load falls, and that of any wait when another wait ends. */
-    if ((statistics_share(now) - statistics_share(base)) * moved <= 0 || statistics_ignores_load(base, now) ||
-        (!is_work(comparison) && !comparison->is_factor_marked))
+    if ((statistics_share(now) - statistics_share(base)) * moved <= 0 ||
+        is_like_a_timer(comparison, base, now, change) || (!is_work(comparison) && !comparison->is_factor_marked))
         return by_rate;
 
     double deviance = statistics_deviance((struct exposed){base.value.x, base.time.t},
@@ -117,12 +132,14 @@ static uint32_t count_rows(const struct comparison *comparison)
 
 static void find_common_factor(struct comparison *comparison, struct side_sums base, struct side_sums now)
 {
+    /* Even for shares, the rates are the better guide to which functions have not changed. */
+    bool has_rates = comparison->base.seconds > 0 && comparison->now.seconds > 0;
     struct factor_poll poll = {
         .arena = walk_arena(&comparison->now.walk),
         .base_total = base.value.x,
         .now_total = now.value.x,
-        .base_t = base.time.t,
-        .now_t = now.time.t,
+        .base_t = has_rates ? comparison->base.seconds : base.time.t,
+        .now_t = has_rates ? comparison->now.seconds : now.time.t,
         .sample_size = fmax(base.sample_size, now.sample_size),
         .is_work = is_work(comparison),
     };
@@ -130,9 +147,13 @@ static void find_common_factor(struct comparison *comparison, struct side_sums b
     for (uint32_t id = 0; id < count_rows(comparison); id++)
         factor_poll_add(&poll, side_sums_of(&comparison->base, id, MEASURE_SELF).value.x,
                         side_sums_of(&comparison->now, id, MEASURE_SELF).value.x);
-    comparison->common_factor = factor_poll_result(&poll);
+    /* What --focus keeps is not everything. */
+    comparison->common_factor = comparison->now.walk.view->options->focus ? 1 : factor_poll_result(&poll);
+    if (comparison->now.measures_shares)
+        comparison->common_factor *= poll.now_t / now.time.t / (poll.base_t / base.time.t);
 
-    /* The rest varies as the total does, so this tests the total as if the rest were all that had changed. */
+    /* The total may have changed for other reasons too, which are divided out. What is left is the common factor, which
+     * is tested against the variation of the total. */
     if (comparison->total.p_value >= 0 && comparison->common_factor != 1) {
         double unchanged = comparison->total.now / comparison_expected(comparison, &comparison->total);
         comparison->is_factor_marked = statistics_rate_p_value(base, now, unchanged) <= RISK_FOR_TOTAL;
@@ -150,7 +171,8 @@ bool comparison_finish(struct comparison *comparison, struct error *err)
         if (!sides[i]->window_count && sides[i]->measures_shares)
             return error_set(err, ERROR_INPUT, "the %s has no samples, so it has no shares", i ? "selection" : "base");
         if (!sides[i]->window_count) /* Its profiles state no duration. */
-            return error_set(err, ERROR_INPUT, "the %s states no time that was observed, so it has no rate",
+            return error_set(err, ERROR_INPUT,
+                             "the %s states no time that was observed, so it has no rate; --by-share needs none",
                              i ? "selection" : "base");
     }
     if (!arena_check(view->tree.arena, err))

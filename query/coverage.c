@@ -9,7 +9,7 @@ static int compare_starts(const void *left, const void *right)
     return COMPARE(((const struct time_range *)left)->from_ms, ((const struct time_range *)right)->from_ms);
 }
 
-int64_t coverage_merge(struct coverage *coverage, int64_t bridge_ms)
+int64_t coverage_merge(struct coverage *coverage)
 {
     struct time_range *spans = coverage->spans.items;
     size_t kept = 0;
@@ -20,7 +20,7 @@ int64_t coverage_merge(struct coverage *coverage, int64_t bridge_ms)
     if (coverage->merged_count < coverage->spans.count)
         qsort(spans, coverage->spans.count, sizeof *spans, compare_starts);
     for (size_t i = 0; i < coverage->spans.count; i++) {
-        if (kept && spans[i].from_ms <= spans[kept - 1].to_ms + bridge_ms)
+        if (kept && spans[i].from_ms <= spans[kept - 1].to_ms)
             spans[kept - 1].to_ms = MAX(spans[kept - 1].to_ms, spans[i].to_ms);
         else
             spans[kept++] = spans[i];
@@ -44,7 +44,7 @@ void coverage_add(struct coverage *coverage, struct arena *arena, struct time_ra
         array_add(arena, &coverage->spans, span);
     /* Most spans touch or overlap. Merging whenever the list has doubled keeps it short, at little cost. */
     if (coverage->spans.count > 2 * coverage->merged_count + 64)
-        coverage_merge(coverage, 0);
+        coverage_merge(coverage);
 }
 
 const struct time_range *coverage_after(const struct coverage *coverage, int64_t time_ms)

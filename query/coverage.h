@@ -12,8 +12,8 @@ struct coverage {
 
 /* Ignores an empty span. */
 void coverage_add(struct coverage *coverage, struct arena *arena, struct time_range span);
-/* Sorts the spans, and joins those that are at most `bridge_ms` apart. Returns their total length. */
-int64_t coverage_merge(struct coverage *coverage, int64_t bridge_ms);
+/* Sorts the spans, and joins those that touch. Returns their total length. */
+int64_t coverage_merge(struct coverage *coverage);
 
 /* The remaining functions need a coverage that has been merged. */
 

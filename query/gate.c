@@ -1,5 +1,5 @@
-/* query/gate.c: looks first for a growth that is certain. If there is none, it looks for a reason why one could have
- * been missed, because "not significant" does not mean "unchanged". */
+/* query/gate.c: looks first for a growth that is certain. If there is none, it looks for a reason why that of a
+ * function could have been missed, because "not significant" does not mean "unchanged". */
 #include "query/gate.h"
 
 #include <math.h>

@@ -70,6 +70,6 @@ bool metric_reader_read(struct metric_reader *reader, struct dataset *dataset, s
                                          : read_part(&reader->consumer, &dataset->files, err)))
         return false;
     for (size_t i = 0; i < reader->processes.count; i++)
-        coverage_merge(&reader->processes.items[i].recorded, 0);
+        coverage_merge(&reader->processes.items[i].recorded);
     return selector_check(reader->selection->selector, err);
 }

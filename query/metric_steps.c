@@ -209,13 +209,13 @@ bool metric_steps_collect(struct steps *steps, struct dataset *dataset, struct e
     for (uint32_t i = 0; i < collector.processes.count; i++) {
         if (!collector.processes.items[i].has_metric)
             continue;
-        coverage_merge(&collector.processes.items[i].own, 0);
+        coverage_merge(&collector.processes.items[i].own);
         for (size_t j = 0; j < watched_times(&collector, i)->spans.count; j++)
             coverage_add(&watched, arena, watched_times(&collector, i)->spans.items[j]);
         if (collector.type->is_reading)
             add_levels(&collector, i);
     }
-    coverage_merge(&watched, 0);
+    coverage_merge(&watched);
     finish(steps, &watched);
     return arena_check(arena, err);
 }

@@ -41,7 +41,7 @@ static void settle(struct watched_time *time, struct arena *arena, int64_t horiz
 {
     struct time_range span;
 
-    coverage_merge(&time->open, 0);
+    coverage_merge(&time->open);
     while (coverage_take_after(&time->open, horizon_ms, &span)) {
         struct time_range *earliest = time->runs.count ? &time->runs.items[time->runs.count - 1] : NULL;
         time->settled_ms += time_range_length_ms(span);
@@ -84,7 +84,7 @@ static double combine_rates(struct observation *observation, struct arena *arena
             coverage_add(&any_ran, arena, ran);
         }
     }
-    return 1000 * sum / (double)MAX(coverage_merge(&any_ran, 0), 1);
+    return 1000 * sum / (double)MAX(coverage_merge(&any_ran), 1);
 }
 
 void observation_finish(struct observation *observation, struct arena *arena)

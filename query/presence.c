@@ -251,8 +251,8 @@ static void find_runs(struct presence *presence)
             first = i + 1;
         }
     }
-    coverage_merge(&presence->observed, 0);
-    coverage_merge(&presence->data, 0);
+    coverage_merge(&presence->observed);
+    coverage_merge(&presence->data);
 }
 
 /* The beginnings and ends of runs */

@@ -154,7 +154,7 @@ static void add_up_processes(struct fact_finder *finder)
     facts->has_process_cpu = measured_count > 0;
     facts->lacks_processes = measured_count < finder->wanted.count;
     facts->cores =
-        (double)facts->process_cpu.in_range_ns / NS_PER_MS / (double)MAX(coverage_merge(&finder->measured, 0), 1);
+        (double)facts->process_cpu.in_range_ns / NS_PER_MS / (double)MAX(coverage_merge(&finder->measured), 1);
 }
 
 const struct process_facts *process_facts_read(struct dataset *dataset, const struct scope *scope, struct error *err)

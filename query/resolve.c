@@ -240,21 +240,30 @@ static bool settle_deferred_keys(struct dataset *dataset, const struct selection
     return true;
 }
 
-bool resolve_selection(struct dataset *dataset, const struct selection *selection, struct scope *scope, bool *is_empty,
-                       struct error *err)
+bool resolve_sample_keys(struct dataset *dataset, const struct selection *selection, struct wanted_ids *ids,
+                         struct error *err)
 {
-    struct wanted_ids ids = {0};
-
+    *ids = (struct wanted_ids){0};
     for (size_t i = 0; selection->selects_samples && selector_key(selection->selector, i); i++) {
         const char *key = selector_key(selection->selector, i);
         bool is_label;
         if (!find_label(dataset, selection, key, &is_label, err))
             return false;
-        /* An id is looked for in the samples even if it is a label too, as a label has only so many values. */
+        /* An id is looked for in the samples even if it is a label too, as a label has a limited number of values. */
         selector_defer(selection->selector, i, !is_label || attribute_is_id(key));
-        if (attribute_is_id(key) && !is_label && !ids.values.count)
-            ids = (struct wanted_ids){key, selector_named_values(selection->selector, i, &dataset->arena)};
+        if (attribute_is_id(key) && !is_label && !ids->values.count)
+            *ids = (struct wanted_ids){key, selector_named_values(selection->selector, i, &dataset->arena)};
     }
+    return true;
+}
+
+bool resolve_selection(struct dataset *dataset, const struct selection *selection, struct scope *scope, bool *is_empty,
+                       struct error *err)
+{
+    struct wanted_ids ids;
+
+    if (!resolve_sample_keys(dataset, selection, &ids, err))
+        return false;
     if (!resolve_series(dataset, selection, scope, is_empty, err))
         return false;
     if (*is_empty || !selector_has_deferred_keys(selection->selector))

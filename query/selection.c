@@ -14,7 +14,8 @@ bool selection_has_origin(const struct selection *selection, const struct profil
     struct origin origin = profile_origin_of(profile, series);
 
     return (!selection->service || strcmp(origin.service, selection->service) == 0) &&
-           (!selection->instance || strcmp(origin.instance, selection->instance) == 0) &&
+           (!selection->instance ||
+            (strcmp(origin.instance, selection->instance) == 0) != selection->excludes_instance) &&
            (!selection->series_key || observation_labelled_key(profile, series) == selection->series_key) &&
            selector_matches(selection->selector, &origin);
 }

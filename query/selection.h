@@ -11,6 +11,7 @@
 struct selection {
     struct time_range range;
     const char *service, *instance;
+    bool excludes_instance; /* All instances but that one are selected. */
     struct selector *selector;
     const char *event; /* It can be a list (core/events.h). */
     bool use_counts;   /* The event's counts are added up, and not its values. */

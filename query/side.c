@@ -314,7 +314,7 @@ static void add_part(struct walk *walk, const struct profile *part)
     const struct measured_window *windows = sort_windows(side), *end = windows ? windows + walk->windows.count : NULL;
     struct measurer measurer = {side};
     struct extent extent = {0};
-    double series_t = 0;
+    double series_t = 0, seconds = 0;
 
     if (!windows || (part->depth == READ_SAMPLES && !measurer_init(&measurer, side)))
         return;
@@ -327,7 +327,8 @@ static void add_part(struct walk *walk, const struct profile *part)
         }
         series_t += seconds_of(side, selected->observed);
         extent.total += window_total(side, selected);
-        extent.t = side->measures_shares ? extent.total : MAX(extent.t, series_t);
+        seconds = MAX(seconds, series_t);
+        extent.t = side->measures_shares ? extent.total : seconds;
         note_sample_size(side, selected);
         if (part->depth == READ_SAMPLES)
             group_lists_add(&measurer.samples, selected);
@@ -341,7 +342,8 @@ static void add_part(struct walk *walk, const struct profile *part)
             (has_same_series && !window[1].is_grouped)) {
             end_windows(&measurer, selected->process, extent);
             extent = (struct extent){0};
-            series_t = 0;
+            side->seconds += seconds;
+            series_t = seconds = 0;
         }
     }
     if (side->measures_hours)

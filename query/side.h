@@ -42,6 +42,7 @@ struct side {
     int64_t window_count;                     /* The windows that share a measurement in a short range count as one. */
     TABLE(struct process_time) process_times; /* The first is that of all series, whose `process` is 0. */
     ARRAY(struct compared_sums) functions;    /* It is indexed by the rows of the view's grouping. */
+    double seconds;                           /* This is the observed time, also if shares are measured. */
     double sampled_value, sampled_count;      /* Their ratio is the mean value of one sample. */
 };
 

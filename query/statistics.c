@@ -13,6 +13,8 @@
 #define MOST_DEGREES_OF_FREEDOM 1000
 /* A difference of less than this fraction is a rounding error. */
 #define ROUNDING 1e-9
+/* One model fits clearly better than another if its chi-squared is lower by this much. */
+#define CLEARLY_BETTER 4
 
 bool statistics_can_test(struct side_sums side)
 {
@@ -133,8 +135,10 @@ struct dispersion statistics_share_dispersion(struct side_sums base, struct side
 
 bool statistics_ignores_load(struct side_sums base, struct side_sums now)
 {
-    double noise = (base.time.windows + now.time.windows - 2) * fmax(base.sample_size, now.sample_size);
+    double by_rate = scatter_of_rate(base) + scatter_of_rate(now),
+           by_share = scatter_of_share(base) + scatter_of_share(now);
+    double size =
+        fmax(by_rate / fmax(base.time.windows + now.time.windows - 2, 1), fmax(base.sample_size, now.sample_size));
 
-    return 2 * fmax(scatter_of_rate(base) + scatter_of_rate(now), noise) <
-           scatter_of_share(base) + scatter_of_share(now);
+    return by_share - by_rate > CLEARLY_BETTER * size;
 }

@@ -163,7 +163,7 @@ static int64_t covered_ms(const struct presence *presence, const struct coverage
 static void end_slice(struct steps *steps)
 {
     for (size_t i = 0; i < steps->lines.count; i++)
-        coverage_merge(&steps->lines.items[i], 0);
+        coverage_merge(&steps->lines.items[i]);
     for (size_t i = 0; i < steps->rates.count; i++) {
         const struct step_rate *rate = &steps->rates.items[i];
         struct step_key step = rate->key.step;

@@ -67,12 +67,15 @@ static const char *cause_text(const struct comparison *comparison, const struct 
 
     if (change->base == 0)
         text = arena_printf(arena, "%s is new, and takes %s", name, now);
+    else if (change->base < 0 || change->now < 0)
+        text = arena_printf(arena, "%s went from %s to %s", name, base, now);
     else if (change->now == 0)
         text = arena_printf(arena, "%s is gone, and took %s", name, base);
     else
         text = arena_printf(arena, "%s %s against the rest, and went from %s to %s", name,
                             phrase_for_factor(change->now / comparison_expected(comparison, change), arena), base, now);
-    if (!comparison->now.measures_shares && !cause->row.key.group && change->now > 0)
+    if (!comparison->now.measures_shares && !cause->row.key.group && change->now > 0 &&
+        comparison->total.now >= change->now)
         text = arena_printf(arena, "%s, or %.0f%% of the total", text, 100 * change->now / comparison->total.now);
     return arena_printf(arena, "%s.%s", text,
                         sentence_on_calls(cause->caller ? view_label(view, cause->caller) : NULL,
@@ -319,6 +322,18 @@ static bool refuse_empty(const char *side, const struct selection *selection, st
                      time_range_label(selection->range).text);
 }
 
+/* Whether an empty scope has windows that say that a recording went on, and had no such event. */
+static bool was_observed(const struct scope *scope)
+{
+    for (size_t i = 0; scope->kind == KIND_DELTA && scope->catalog && i < scope->catalog->windows.count; i++)
+        if (scope->catalog->windows.items[i].idle &&
+            time_range_length_ms(
+                time_range_overlap(window_span(&scope->catalog->windows.items[i]), scope->selection->range)) &&
+            scope->filter.includes(&scope->filter, scope->catalog, profile_window_series(scope->catalog, i)))
+            return true;
+    return false;
+}
+
 static bool resolve_base(struct report_run *run, struct error *err)
 {
     struct report_request *request = run->request;
@@ -332,10 +347,12 @@ static bool resolve_base(struct report_run *run, struct error *err)
     request->base.prefers_time = true;
     if (!resolve_selection(run->base_dataset, &request->base, base, &is_base_empty, err))
         return false;
-    if (is_base_empty) {
+    if (is_base_empty && !was_observed(base)) {
         run->is_empty = true;
         return refuse_empty("base", &request->base, err);
     }
+    if (is_base_empty) /* Nothing happened in it, which is as good as a rate of 0. */
+        base->unit = now->unit;
     if (base->kind != now->kind || strcmp(base->unit, now->unit) != 0)
         return error_set(err, ERROR_INPUT,
                          "%s: the base is a %s in %s and the selection a %s in %s, which cannot be compared",

@@ -44,6 +44,16 @@ static const char *note_text(const struct blind_spot *spot, size_t most_named, s
     return arena_printf(arena, "%s%s%s", services, *services ? ": " : "", spot->text);
 }
 
+/* Sums up an inquiry that has no findings. */
+static const char *verdict_of(const struct inquiry *inquiry)
+{
+    if (!inquiry->compared_count)
+        return "Nothing could be compared.";
+    return inquiry->with_base_count || inquiry->has_default_base
+               ? "Nothing stands out."
+               : "Nothing stands out within the range, but the base has no data.";
+}
+
 static void write_text(const struct explanation *explanation, const struct report_request *request)
 {
     const struct inquiry *inquiry = &explanation->inquiry;
@@ -54,7 +64,7 @@ static void write_text(const struct explanation *explanation, const struct repor
             explanation->service_count, explanation->service_count == 1 ? "" : "s");
     fprintf(out, "Base : %s\n", time_range_label(request->base.range).text);
     if (!inquiry->findings.count)
-        fputs("\nNothing stands out.\n", out);
+        fprintf(out, "\n%s\n", verdict_of(inquiry));
     for (size_t i = 0; i < inquiry->findings.count; i++) {
         const struct finding *finding = &inquiry->findings.items[i];
         const char *start = finding->cause ? "   Related: " : arena_printf(inquiry->arena, "\n%zu. ", ++number);
@@ -127,6 +137,7 @@ static bool write_json(const struct explanation *explanation, const struct repor
     write_json_range(&json, request->base.range);
     json_close_object(&json);
     json_write_integer(&json, "services", (int64_t)explanation->service_count);
+    json_write_string(&json, "summary", inquiry->findings.count ? NULL : verdict_of(inquiry));
     json_open_array(&json, "findings");
     for (size_t i = 0; i < inquiry->findings.count; i++)
         write_json_finding(&json, inquiry, &inquiry->findings.items[i], request);
@@ -134,7 +145,7 @@ static bool write_json(const struct explanation *explanation, const struct repor
     json_write_integer(&json, "omitted", (int64_t)explanation->omitted_count);
     json_open_array(&json, "not_seen");
     for (size_t i = 0; i < inquiry->blind_spots.count; i++)
-        json_write_string(&json, NULL, note_text(&inquiry->blind_spots.items[i], MAX_NAMED_SERVICES, inquiry->arena));
+        json_write_string(&json, NULL, note_text(&inquiry->blind_spots.items[i], SIZE_MAX, inquiry->arena));
     json_close_array(&json);
     return json_finish(&json, err);
 }
@@ -144,6 +155,8 @@ static bool give_ends(struct dataset *dataset, struct selection *selection, stru
 {
     struct time_range *range = &selection->range, extent = TIME_RANGE_NONE;
 
+    if (!resolve_sample_keys(dataset, selection, &(struct wanted_ids){0}, err))
+        return false;
     if (range->from_ms > TIME_MIN_MS && range->to_ms < TIME_MAX_MS)
         return true;
 
@@ -168,10 +181,10 @@ static bool settle_ranges(struct report_run *run, bool has_default_base, struct 
 
     if (!give_ends(run->dataset, &request->selection, err))
         return false;
-    if (!has_default_base)
-        return give_ends(run->base_dataset, &request->base, err);
     if (lacks_start && run->dataset->reader)
         range->from_ms = MAX(range->from_ms, range->to_ms - DEFAULT_RANGE_MS);
+    if (!has_default_base)
+        return give_ends(run->base_dataset, &request->base, err);
     request->base.range =
         (struct time_range){range->from_ms - MAX(time_range_length_ms(*range), LEAST_BASE_MS), range->from_ms};
     return true;
@@ -202,6 +215,8 @@ static bool run_explain(struct report_run *run, struct error *err)
     run->is_empty = !explanation.service_count && !explanation.inquiry.findings.count;
     if (run->dataset->reader && reader_damaged_count(run->dataset->reader))
         inquiry_add_blind_spot(&explanation.inquiry, NULL, "Some of the stored data is damaged, and was left out.");
+    if (!run->is_empty && request->selection.event && !explanation.inquiry.compared_count)
+        inquiry_add_blind_spot(&explanation.inquiry, NULL, "The range has no data of that event or metric.");
     if (run->is_empty)
         inquiry_add_blind_spot(&explanation.inquiry, NULL, "The range has no data.");
     if (request->output.format == AS_JSON)

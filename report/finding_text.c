@@ -135,7 +135,7 @@ static const char *instances_text(const struct finding *finding, struct arena *a
     if (finding->affected_count > 1)
         return arena_printf(arena, " The same is true of %zu of the %zu instances.", finding->affected_count,
                             finding->instance_count);
-    if (!finding->event)
+    if (!finding->event || finding->is_persistent)
         return "";
     if (!finding->instance)
         return arena_printf(arena, " That is the mean of %zu instances.", finding->instance_count);
@@ -154,6 +154,10 @@ static const char *remark_text(const struct finding *finding, bool needs_date, s
                             clock_text(finding->longest_pause.from_ms, needs_date, arena));
     if (owner)
         return arena_printf(arena, " It was mostly held by %s.", owner);
+    if (finding->grows_steadily)
+        return arena_printf(arena,
+                            " It has been growing since before the range, and had reached %s, as if it were leaking.",
+                            value_text(finding, finding->last, arena));
     if (finding->is_level && !finding->has_ended &&
         finding->last - finding->usual > RISING_FACTOR * (finding->found - finding->usual))
         return arena_printf(arena, " It had reached %s at the end, as if it were leaking.",
@@ -186,7 +190,7 @@ static const char *share_text(const struct finding *finding, struct arena *arena
 
     if (!finding->function || finding->share <= 0)
         return "";
-    if (usual_percent >= 1 && usual_percent < percent - 1)
+    if (!finding->is_persistent && usual_percent >= 1 && usual_percent < percent - 1)
         return arena_printf(arena, ", and from %.0f%% to %.0f%% of the total", usual_percent, percent);
     return arena_printf(arena, ", or %.0f%% of the total", percent);
 }
@@ -197,11 +201,17 @@ static const char *change_text(const struct finding *finding, bool needs_date, s
     const char *largest =
         finding->largest_class ? arena_printf(arena, " Its largest class is %s.", finding->largest_class) : "";
 
-    return arena_printf(arena, "%s %s from %s to %s%s.%s%s%s%s%s", subject_text(finding, arena),
-                        finding->found > finding->usual ? "rose" : "fell", value_text(finding, finding->usual, arena),
-                        value_text(finding, finding->found, arena), share, remark_text(finding, needs_date, arena),
-                        largest, sentence_on_calls(finding->caller, finding->callee, arena),
-                        instances_text(finding, arena), timing_text(finding, needs_date, arena));
+    const char *usual = value_text(finding, finding->usual, arena), *found = value_text(finding, finding->found, arena);
+    const char *change =
+        finding->is_persistent
+            ? arena_printf(arena, "is %s%s, against %s in its siblings", found, share, usual)
+            : arena_printf(arena, "%s from %s to %s%s%s", finding->found > finding->usual ? "rose" : "fell", usual,
+                           finding->is_level ? "a mean of " : "", found, share);
+
+    return arena_printf(arena, "%s %s.%s%s%s%s%s", subject_text(finding, arena), change,
+                        remark_text(finding, needs_date, arena), largest,
+                        sentence_on_calls(finding->caller, finding->callee, arena), instances_text(finding, arena),
+                        timing_text(finding, needs_date, arena));
 }
 
 static const char *outage_text(const struct finding *finding, bool needs_date, struct arena *arena)
@@ -212,6 +222,9 @@ static const char *outage_text(const struct finding *finding, bool needs_date, s
 
     if (finding->kind == FINDING_STARTED)
         return arena_printf(arena, "a new process started at %s, as after a restart or a deploy.%s", from, others);
+    if (finding->kind == FINDING_RESTART && finding->occurrences > finding->affected_count)
+        return arena_printf(arena, "there were %zu restarts between %s and %s.%s", finding->occurrences, from,
+                            clock_text(finding->latest_ms, needs_date, arena), others);
     if (finding->kind == FINDING_RESTART && finding->reason)
         return arena_printf(arena, "the process restarted between %s and %s.%s", from, to, others);
     if (finding->kind == FINDING_RESTART)
@@ -225,7 +238,7 @@ static const char *outage_text(const struct finding *finding, bool needs_date, s
                             "there is a gap of %s from %s, because scrapes failed (%s). The process was down or "
                             "stuck.%s",
                             length.text, from, finding->reason, others);
-    return finding->has_ended
+    return !finding->is_open
                ? arena_printf(arena, "there is a gap of %s from %s, in which no data came.%s", length.text, from,
                               others)
                : arena_printf(arena,
@@ -299,7 +312,7 @@ const char *finding_command(const struct finding *finding, const struct report_r
     const struct report_options *options = request->options;
     struct time_range range = request->selection.range;
     bool has_own_base = report_options_name_base(options) || request->base_files.count;
-    bool uses_diff = has_own_base && finding->base_has_samples;
+    bool uses_diff = has_own_base && finding->base_has_samples && !finding->is_persistent;
     const char *text = arena_printf(arena, "stackwell %s%s%s%s", uses_diff ? "diff" : "timeline",
                                     option_text("--db", request->database, arena),
                                     option_text("--service", request->files.count ? NULL : finding->service, arena),

@@ -13,7 +13,7 @@
 /* An instance or an attribute's value is named if it has this share of the growth. */
 #define INSTANCE_SHARE 0.75
 #define VALUE_SHARE 0.4
-/* A level has begun to grow where it has made this part of its way. For a rate, it is half. */
+/* A level has begun to grow where it has this fraction of its rise. For a rate, the fraction is a half. */
 #define LEVEL_ONSET 0.05
 
 /* A plan can have a step more than it was asked for at either end. */
@@ -23,7 +23,8 @@ static struct step_source source_of(const struct inquiry *inquiry, const struct 
 {
     struct step_source source = inquiry_source(inquiry, finding->service, finding->event);
 
-    source.view.function = finding->function;
+    if (finding->kind == FINDING_FUNCTION)
+        source.view.function = finding->function ? finding->function : FRAME_NO_STACK;
     source.selections[SIDE_NOW].instance = finding->instance;
     return source;
 }
@@ -39,8 +40,8 @@ static bool read_points(const struct inquiry *inquiry, const struct finding *fin
         return metric_points_read(inquiry, finding, plan, points, err);
 
     bool ok = step_table_read(&table, &source, plan, err);
-    if (ok && finding->is_self)
-        step_table_points(&table, call_tree_named_frame(&table.view.tree, finding->function), MEASURE_SELF, false,
+    if (ok && finding->is_self && source.view.function)
+        step_table_points(&table, call_tree_named_frame(&table.view.tree, source.view.function), MEASURE_SELF, false,
                           points);
     else if (ok)
         memcpy(points, table.totals, step_plan_count(plan) * sizeof *points);
@@ -96,11 +97,13 @@ static bool sharpen_times(const struct inquiry *inquiry, struct finding *finding
         return false;
 
     struct exposed found = series_sum(points, step_plan_side(&plan, SIDE_NOW));
-    if (found.exposure > 0 && finding->share > 0) {
+    if (found.exposure <= 0 || (exposed_rate(found) > finding->usual) != (finding->found > finding->usual))
+        return true;
+    if (finding->share > 0) {
         double rest = finding->found / finding->share - finding->found;
         finding->share = exposed_rate(found) / (exposed_rate(found) + rest);
     }
-    finding->found = found.exposure > 0 ? exposed_rate(found) : finding->found;
+    finding->found = exposed_rate(found);
     return true;
 }
 
@@ -175,7 +178,9 @@ static bool break_down(const struct inquiry *inquiry, struct finding *finding, s
         groups->keys[groups->key_count] = type->attributes[groups->key_count];
     if (!groups->key_count && (finding->instance || finding->instance_count < 2))
         return true;
-    if (!finding->has_base) {
+    if (finding->is_persistent) {
+        base = (struct time_range){0};
+    } else if (!finding->has_base) {
         source.datasets[SIDE_BASE] = source.datasets[SIDE_NOW];
         source.selections[SIDE_BASE] = source.selections[SIDE_NOW];
         base = (struct time_range){inquiry->plan.sides[SIDE_NOW].range.from_ms, now.from_ms};

@@ -1,5 +1,5 @@
-/* query/explain/explanation.c: lists the services, and searches one event of one service at a time. So the memory that
- * it needs does not grow with their number. */
+/* query/explain/explanation.c: lists the services, and searches one event of one service at a time. So only one table
+ * is in memory at once. */
 #include "query/explain/explanation.h"
 
 #include <stdlib.h>
@@ -57,6 +57,11 @@ static void note_missing_data(struct inquiry *inquiry, const struct surveyed_ser
                                "There are no profiles of waits, so locks and slow peers may not show.");
 }
 
+static bool filters_stacks(const struct view_options *options)
+{
+    return view_filters(&(struct view){.options = options});
+}
+
 static bool search_service(struct explanation *explanation, const struct survey *survey,
                            const struct surveyed_service *service, struct error *err)
 {
@@ -75,11 +80,14 @@ static bool search_service(struct explanation *explanation, const struct survey 
                 (double)coverage_within_ms(&survey->instances.items[service->instances.items[i]].observed, range) /
                 SECOND_MS;
     }
-    if (series_sum(subject.observed, step_plan_side(&inquiry->plan, SIDE_NOW)).exposure == 0)
+    if (!time_range_length_ms(time_range_overlap(service->extent, inquiry->source.selections[SIDE_NOW].range)))
         return true;
     explanation->service_count++;
     subject.has_base = series_sum(subject.observed, step_plan_side(&inquiry->plan, SIDE_BASE)).exposure > 0;
     note_missing_data(inquiry, service, &subject);
+    if (((wanted && !event_list_has(wanted, EVENT_CPU)) || filters_stacks(&inquiry->source.view)) &&
+        !read_load(inquiry, &subject, err))
+        return false;
     for (size_t i = 0; i < service->events.count; i++)
         if ((!wanted || event_list_has(wanted, service->events.items[i])) &&
             !search_event(inquiry, &subject, service->events.items[i], err))
@@ -108,35 +116,54 @@ static bool search_services(struct explanation *explanation, const struct survey
     return true;
 }
 
+/* Each service is compared with itself, unless the base is another service, or is in files of its own. */
+static bool names_base_service(const struct step_source *source)
+{
+    const char *base = selection_service(&source->selections[SIDE_BASE]);
+    const char *now = selection_service(&source->selections[SIDE_NOW]);
+
+    return source->datasets[SIDE_BASE] != source->datasets[SIDE_NOW] || (base && (!now || strcmp(base, now) != 0));
+}
+
+static void note_overlap(struct inquiry *inquiry)
+{
+    const struct selection *selections = inquiry->source.selections;
+
+    if (!inquiry->keeps_base_service && !selections[SIDE_BASE].selector &&
+        time_range_length_ms(time_range_overlap(selections[SIDE_BASE].range, selections[SIDE_NOW].range)))
+        inquiry_add_blind_spot(inquiry, NULL, "The base overlaps the range, which can hide a change.");
+}
+
 bool explanation_make(struct explanation *explanation, const struct step_source *source, bool has_default_base,
                       size_t limit, struct arena *arena, struct error *err)
 {
     struct inquiry *inquiry = &explanation->inquiry;
-    const struct selection *now = &source->selections[SIDE_NOW], *base = &source->selections[SIDE_BASE];
+    const struct selection *now = &source->selections[SIDE_NOW];
     struct selection surveyed = *now;
-    struct time_range history = base->range;
+    struct time_range base = source->selections[SIDE_BASE].range;
     struct survey survey;
 
+    *explanation = (struct explanation){
+        {arena, *source, .has_default_base = has_default_base, .keeps_base_service = names_base_service(source)}};
     surveyed.range = (struct time_range){now->range.from_ms - HISTORY_MS, now->range.to_ms + OUTAGE_MARGIN_MS};
     if (has_default_base)
-        surveyed.range.from_ms = history.from_ms = MIN(history.from_ms, surveyed.range.from_ms);
-    *explanation = (struct explanation){{
-        .arena = arena,
-        .source = *source,
-        .plan = step_plan_make(history, now->range),
-        .has_default_base = has_default_base,
-        .keeps_base_service =
-            base->service != now->service || source->datasets[SIDE_BASE] != source->datasets[SIDE_NOW],
-    }};
-    if (!survey_read(&survey, source->datasets[SIDE_NOW], &surveyed, arena, err) ||
-        !search_services(explanation, &survey, err) || !search_outages(inquiry, &survey, err))
+        surveyed.range.from_ms = base.from_ms = MIN(base.from_ms, surveyed.range.from_ms);
+    if (!survey_read(&survey, source->datasets[SIDE_NOW], &surveyed, arena, err))
+        return false;
+
+    /* The steps are cut from the time that has data, which may be a small part of what was asked for. */
+    struct time_range data = survey.extent;
+    inquiry->plan =
+        step_plan_make(has_default_base ? time_range_overlap(base, data) : base, time_range_overlap(now->range, data));
+    note_overlap(inquiry);
+    if (!search_services(explanation, &survey, err) || !search_outages(inquiry, &survey, err))
         return false;
     if (explanation->service_count && survey.extent.to_ms < now->range.to_ms - LATE_DATA_MS)
         inquiry_add_blind_spot(inquiry, NULL,
                                arena_printf(arena, "There is no data after %s.", time_label(survey.extent.to_ms).text));
     explanation->omitted_count = findings_rank(inquiry, limit);
     for (size_t i = 0; i < inquiry->findings.count; i++)
-        if (!finding_add_details(inquiry, &inquiry->findings.items[i], err))
+        if (!finding_add_details(inquiry, &inquiry->findings.items[i], err) && !error_is_about_input(err))
             return false;
     return arena_check(arena, err);
 }

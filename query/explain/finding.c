@@ -54,7 +54,7 @@ struct finding inquiry_finding(const struct inquiry *inquiry, const struct serie
         .time = step_plan_range(&inquiry->plan, stretch),
         .has_onset = series_sum(series->points, (struct stretch){series->range.first, stretch.first}).exposure > 0,
         .has_ended = series_sum(series->points, (struct stretch){stretch.end, series->range.end}).exposure > 0,
-        .began_earlier = contrast->began_earlier,
+        .began_earlier = contrast->base.end < series->base.end,
         .has_base = series_has_base(series),
         .usual = exposed_rate(contrast->usual),
         .found = exposed_rate(contrast->found),

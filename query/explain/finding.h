@@ -24,7 +24,9 @@ struct finding {
 
     struct time_range time;
     bool has_onset, has_ended; /* It began, or ended, within the range. */
-    bool began_earlier;        /* It is known to have begun shortly before the range. */
+    bool is_persistent;  /* The instance differs from its siblings, which give `usual`. It may have done so for long. */
+    bool grows_steadily; /* It is a level that has grown throughout the base and the range. */
+    bool began_earlier;  /* It is known to have begun shortly before the range. */
 
     /* These are levels, or rates per second, for one instance. */
     const char *unit;
@@ -42,7 +44,10 @@ struct finding {
     const char *attributes[EVENT_MAX_ATTRIBUTES];
     struct time_range longest_pause;
     const char *largest_class; /* This is for a metric of the heap. */
-    const char *reason;        /* It is that of a recorded gap. */
+    bool is_open;              /* The instance has sent nothing since. */
+    size_t occurrences;        /* There were this many restarts, of which the last ended at `latest_ms`. */
+    int64_t latest_ms;
+    const char *reason; /* It is that of a recorded gap. */
 
     /* Findings are ranked by this. It is about the number of cores that a rise in CPU time would need to matter as
      * much, multiplied by the seconds that it has lasted. */
@@ -66,6 +71,8 @@ struct inquiry {
     bool has_default_base;   /* The base is the time just before the range. */
     bool keeps_base_service; /* Each service is compared with that of the base's selection, and not with itself. */
 
+    size_t compared_count,
+        with_base_count; /* This many events and metrics had data in the range, and in the base too. */
     ARRAY(struct finding) findings;
     ARRAY(struct blind_spot) blind_spots;
 };

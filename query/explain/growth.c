@@ -16,18 +16,22 @@
 #define MAX_CAUSES 3
 /* Other work is a measure of the load if it has this many samples, and this share of the total. */
 #define LEAST_REST_SAMPLES 20
-#define LEAST_REST_SHARE 0.1
-/* A function follows the load if its rate varies this many times as much as its share. It is then expected to have
- * fallen with the load, but no further than to the second factor, so that a finding is always a rise. */
+#define LEAST_REST_SHARE 0.03
+/* A function follows the load if its rate varies this many times as much as its share. */
 #define FOLLOWING_FACTOR 2
+/* Such a function is expected to fall with the load, but not below this factor, so that a finding is always a rise. */
 #define LEAST_LOAD_FACTOR 0.7
+/* An old leak adds little in proportion. So a level that grows steadily needs only this factor and share. */
+#define STEADY_FACTOR 1.05
+#define STEADY_SHARE 0.03
 /* A function under this share of the total is no suspect. */
 #define LEAST_SUSPECT_SHARE 0.01
 /* A level varies by at least this fraction, however steady its few snapshots were. */
 #define LEVEL_VARIATION 0.05
-/* Load comes and goes, so everything must change by this factor, and beyond all earlier steps by the second. */
+/* Load comes and goes, so a change in everything needs this factor. */
 #define EVERYTHING_FACTOR 3
-#define EVERYTHING_MARGIN 1.5
+/* It must also be this many times beyond any earlier step. So must a level that has risen only briefly. */
+#define HISTORY_FACTOR 1.5
 
 /* One function, as it is judged. */
 struct measure {
@@ -91,19 +95,49 @@ static const struct series_view *tested_series(const struct measure *measure)
     return measure->uses_share ? &measure->by_share : &measure->by_rate;
 }
 
-static bool has_two_snapshots(const struct growth_search *search, struct stretch stretch)
+/* Returns the most snapshots that one instance has in a stretch. */
+static double count_snapshots(const struct growth_search *search, struct stretch stretch)
 {
+    double most = 0;
+
     for (size_t i = 0; i < search->table.instances.count; i++)
-        if (series_sum(search->table.instances.items[i].points, stretch).exposure >= 2)
-            return true;
-    return false;
+        most = fmax(most, series_sum(search->table.instances.items[i].points, stretch).exposure);
+    return most;
 }
 
-/* `contrast` is one of the measure's tested series. */
+/* The whole plan's base shows how far the series has gone before, which may be more than the chosen base does. */
+static bool is_unprecedented(const struct growth_search *search, struct series_view series, struct stretch stretch,
+                             int sign)
+{
+    struct contrast history;
+
+    if (series_has_base(&series))
+        series.base = step_plan_side(&search->table.plan, SIDE_BASE);
+    if (!series_contrast(&series, stretch, &history))
+        return false;
+
+    double found = exposed_rate(history.found);
+    return sign > 0 ? found >= HISTORY_FACTOR * history.most_rate : HISTORY_FACTOR * found <= history.least_rate;
+}
+
+/* A snapshot or two may have caught a burst of requests. */
+static bool is_passing_level(const struct growth_search *search, const struct series_view *series,
+                             struct stretch stretch)
+{
+    double count = count_snapshots(search, stretch);
+
+    if (search->yardstick->piles_up && count < 2 && count_snapshots(search, search->range) >= 2)
+        return true;
+    return (count < 3 || series_sum(series->points, (struct stretch){stretch.end, series->range.end}).exposure > 0) &&
+           !is_unprecedented(search, *series, stretch, 1);
+}
+
+/* `contrast` is one of the measure's tested series. The load is known to have risen by no more than `most_load`. */
 static bool stands_out(const struct growth_search *search, const struct measure *measure,
-                       const struct contrast *contrast)
+                       const struct contrast *contrast, double most_load)
 {
     struct series_view totals = growth_total_series(search);
+    struct yardstick yardstick = *search->yardstick;
     struct contrast rate, total;
     double load = 1;
 
@@ -111,22 +145,25 @@ static bool stands_out(const struct growth_search *search, const struct measure 
         !series_contrast(&totals, contrast->stretch, &total))
         return false;
 
-    /* One snapshot may have caught a burst of requests. */
-    if (search->table.is_gauge && search->yardstick->piles_up && !has_two_snapshots(search, contrast->stretch) &&
-        has_two_snapshots(search, search->range))
+    if (search->table.is_gauge && is_passing_level(search, &measure->by_rate, contrast->stretch))
         return false;
 
     double usual = exposed_rate(rate.usual), found = exposed_rate(rate.found);
     double usual_rest = exposed_rate(total.usual) - usual, found_rest = exposed_rate(total.found) - found;
     /* If the load has fallen, a function would have fallen with it only if the base shows that it follows the load. */
     bool follows_load = rate.dispersion > FOLLOWING_FACTOR * contrast->dispersion;
-    if (measure->uses_share)
-        load = usual_rest > 0 ? fmax(found_rest / usual_rest, follows_load ? LEAST_LOAD_FACTOR : 1) : 1;
-    else if (search->is_work)
-        load = EVERYTHING_FACTOR / search->yardstick->least_factor;
-    else if (search->yardstick->piles_up)
+    if (measure->uses_share) {
+        load =
+            usual_rest > 0 ? fmax(fmin(found_rest / usual_rest, most_load), follows_load ? LEAST_LOAD_FACTOR : 1) : 1;
+    } else if (search->is_work) {
+        load = EVERYTHING_FACTOR / yardstick.least_factor;
+    } else if (search->table.is_gauge && series_grows_steadily(&measure->by_rate)) {
+        yardstick.least_factor = STEADY_FACTOR;
+        yardstick.least_share = STEADY_SHARE;
+    } else { /* More requests in flight hold more memory and goroutines, and wait more. */
         load = subject_load(search->subject, search->inquiry, contrast->stretch);
-    return yardstick_is_met(search->yardstick, load * usual, found, exposed_rate(total.found)) &&
+    }
+    return yardstick_is_met(&yardstick, load * usual, found, exposed_rate(total.found)) &&
            contrast_is_significant(contrast);
 }
 
@@ -155,6 +192,18 @@ static bool has_measure(const struct growth_search *search, uint32_t frame, enum
     return search->is_work && self_is_distinct(sums[MEASURE_SELF], sums[MEASURE_CUMULATIVE]);
 }
 
+/* A window counts for the step in which it ends, and a long one began before that step. */
+static int64_t start_of_windows(const struct growth_search *search, struct stretch stretch)
+{
+    struct stretch first = {stretch.first, stretch.first + 1};
+    struct time_range step = step_plan_range(&search->table.plan, first);
+    double count = (double)step_table_count_instances(&search->table, first);
+    double seconds = search->table.is_gauge || count == 0 ? 0 : search->table.totals[first.first].exposure / count;
+
+    return MAX(MIN(step.from_ms, step.to_ms - (int64_t)seconds * SECOND_MS),
+               search->table.plan.sides[SIDE_NOW].range.from_ms);
+}
+
 struct finding growth_finding(const struct growth_search *search, enum finding_kind kind,
                               const struct series_view *series, const struct contrast *contrast)
 {
@@ -168,6 +217,8 @@ struct finding growth_finding(const struct growth_search *search, enum finding_k
     finding.event = growth_event(search);
     finding.unit = arena_printf(search->inquiry->arena, "%s", search->table.unit);
     finding.is_level = search->table.is_gauge;
+    finding.grows_steadily = finding.is_level && series_grows_steadily(series);
+    finding.time.from_ms = start_of_windows(search, contrast->stretch);
     finding.base_has_samples = series_sum(search->table.totals, search->base).amount > 0;
     double usual_total = exposed_rate(series_sum(search->table.totals, search->base));
     finding.usual_share = usual_total > 0 ? finding.usual / usual_total : 0;
@@ -196,7 +247,7 @@ static void add_cause(struct growth_search *search, struct stretch stretch, cons
     struct contrast contrast;
 
     /* The stretch is that of the strongest function, and this one may have grown for only a part of it. */
-    if (series_find_change(tested_series(&measure), 1, &contrast) && stands_out(search, &measure, &contrast))
+    if (series_find_change(tested_series(&measure), 1, &contrast) && stands_out(search, &measure, &contrast, INFINITY))
         stretch = contrast.stretch;
     if ((is_in_runtime && !has_no_stack && search->yardstick->may_be_idle) ||
         !series_contrast(&measure.by_rate, stretch, &contrast))
@@ -227,7 +278,7 @@ static double find_common_factor(struct growth_search *search, const struct cont
     if (!search->is_work || total->usual.amount < LEAST_REST_SAMPLES * poll.sample_size)
         return 1;
     for (uint32_t frame = 1; frame < search->table.rows.count; frame++) {
-        struct series_view series = {search->rates, search->base, search->range};
+        struct series_view series = {search->rates, total->base, search->range};
         struct contrast contrast;
         if (!search->table.rows.items[frame].amounts[MEASURE_SELF])
             continue;
@@ -257,8 +308,9 @@ static bool list_suspects(struct growth_search *search, const struct contrast *t
             struct suspect suspect = {frame, kind == MEASURE_SELF, factor * exposed_rate(rate.usual),
                                       exposed_rate(rate.found),
                                       tested.dispersion / fmin(rate.usual.exposure, rate.found.exposure)};
-            suspect.is_marked = suspect.observed >= search->yardstick->least_factor * suspect.expected &&
-                                stands_out(search, &measure, &tested);
+            suspect.is_marked =
+                (!search->is_work || suspect.observed >= search->yardstick->least_factor * suspect.expected) &&
+                stands_out(search, &measure, &tested, factor);
             has_mark |= suspect.is_marked;
             array_add(&search->table.arena, suspects, suspect);
         }
@@ -318,7 +370,7 @@ static struct lead find_lead(struct growth_search *search, const struct lead *ea
             bool is_new = true;
             for (size_t i = 0; i < count; i++)
                 is_new &= !are_same_time(earlier[i].stretch, contrast.stretch);
-            if (is_new && stands_out(search, &measure, &contrast))
+            if (is_new && stands_out(search, &measure, &contrast, INFINITY))
                 best = (struct lead){contrast.stretch, contrast.deviance};
         }
     }
@@ -340,20 +392,6 @@ static bool search_functions(struct growth_search *search, struct error *err)
     return true;
 }
 
-/* The whole plan's base shows how far the load has gone before, which may be more than the chosen base does. */
-static bool is_unprecedented(const struct growth_search *search, const struct contrast *contrast, int sign)
-{
-    struct series_view series = growth_total_series(search);
-    double found = exposed_rate(contrast->found);
-    struct contrast history;
-
-    if (search->base.first < search->base.end)
-        series.base = step_plan_side(&search->table.plan, SIDE_BASE);
-    if (!series_contrast(&series, contrast->stretch, &history))
-        return false;
-    return sign > 0 ? found >= EVERYTHING_MARGIN * history.most_rate : EVERYTHING_MARGIN * found <= history.least_rate;
-}
-
 static bool search_everything(struct growth_search *search, int sign, struct error *err)
 {
     struct series_view series = growth_total_series(search);
@@ -365,12 +403,13 @@ static bool search_everything(struct growth_search *search, int sign, struct err
 
     double usual = exposed_rate(contrast.usual), found = exposed_rate(contrast.found);
     double low = fmin(usual, found), high = fmax(usual, found);
-    if (high < EVERYTHING_FACTOR * low || !yardstick_is_met(search->yardstick, low, high, high) ||
-        !is_unprecedented(search, &contrast, sign) || !contrast_is_significant(&contrast))
+    if (!yardstick_is_met(search->yardstick, low, high, high) || !contrast_is_significant(&contrast))
         return true;
+    /* Several functions that have grown together each have little more of the total, and show only here. */
     if (sign > 0 && !add_causes(search, contrast.stretch, &factor, err))
         return false;
-    if (sign < 0 || factor >= EVERYTHING_FACTOR || search->inquiry->findings.count == search->first_finding)
+    if (high >= EVERYTHING_FACTOR * low && is_unprecedented(search, series, contrast.stretch, sign) &&
+        (sign < 0 || factor >= EVERYTHING_FACTOR || search->inquiry->findings.count == search->first_finding))
         array_add(search->inquiry->arena, &search->inquiry->findings,
                   growth_finding(search, FINDING_EVERYTHING, &series, &contrast));
     return true;
@@ -394,10 +433,13 @@ bool growth_search_run(struct growth_search *search, const struct step_source *s
 
     if (!step_table_read(table, source, &search->inquiry->plan, err))
         return false;
+    if (table->has_negative)
+        return error_set(err, ERROR_INPUT, "it has negative values");
     if (!table->unit)
         return true;
     search->yardstick = yardstick_find(growth_event(search), table->unit, table->is_gauge);
-    search->is_work = event_is_work(growth_event(search), !table->is_gauge);
+    /* What --focus keeps has no other work beside it, so it is judged as a wait is. */
+    search->is_work = event_is_work(growth_event(search), !table->is_gauge) && !source->view.focus;
     assume_no_waits(search);
     search->base = inquiry_series(search->inquiry, table->totals).base;
     search->range = step_plan_side(&table->plan, SIDE_NOW);

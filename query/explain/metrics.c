@@ -9,8 +9,9 @@
 
 /* A reading varies by at least this fraction, however steady it has been. */
 #define READING_VARIATION 0.1
-/* A pause of the first length is a finding if it is twice as long as any in the base. One of the second always is. */
+/* A pause of this length is a finding if it is twice as long as any in the base. */
 #define NOTABLE_PAUSE_MS SECOND_MS
+/* A pause of this length always is one. */
 #define GRAVE_PAUSE_MS (5 * SECOND_MS)
 
 struct process_steps {
@@ -115,6 +116,8 @@ static bool read_table(struct metric_table *table, struct step_source source, co
         selection->range = plan->sides[table->side].range;
         if (!time_range_length_ms(selection->range))
             continue;
+        for (size_t i = 0; i < table->reader.processes.count; i++) /* The two sides may be of the same time. */
+            table->reader.processes.items[i].recorded = (struct coverage){0};
         table->reader.selection = selection;
         bool ok = metric_reader_read(&table->reader, source.datasets[table->side], err);
         table->reader.selection = NULL;
@@ -175,7 +178,7 @@ static bool find_rise(const struct inquiry *inquiry, const struct subject *subje
     /* More load means more CPU time, and more garbage to collect. */
     *expected =
         (type->is_reading ? 1 : subject_load(subject, inquiry, contrast->stretch)) * exposed_rate(contrast->usual);
-    if (type->is_cpu_time) /* What the samples show is a finding of theirs. */
+    if (type->is_cpu_time) /* CPU time that the samples account for is reported by function instead. */
         *expected = fmax(*expected, exposed_rate(series_sum(subject->cpu, contrast->stretch)));
     return yardstick_is_met(yardstick_find(type->name, type->unit, type->is_reading), *expected,
                             exposed_rate(contrast->found), 0) &&
@@ -229,6 +232,7 @@ static void search_metric(struct inquiry *inquiry, const struct subject *subject
         if (series_sum(points_of(table, process, type), step_plan_side(table->plan, SIDE_NOW)).exposure == 0)
             continue;
         instance_count++;
+        inquiry->compared_count++;
         if (!search_process(inquiry, subject, table, process, type, points, &finding))
             continue;
         affected_count++;

@@ -4,11 +4,13 @@
 #include "query/explain/outages.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* At most this many of the latest gaps are looked at. */
 #define MAX_GAPS 1000
-/* A hole counts if it is this many times as long as the usual pause between its instance's profiles, and this long. */
+/* A hole counts if it is this many times as long as the usual pause between its instance's profiles. */
 #define HOLE_FACTOR 3
+/* A shorter hole than this is a restart if it is in a JVM's recording, and otherwise nothing. */
 #define LEAST_SILENCE_MS (45 * SECOND_MS)
 /* An instance that was observed for less than this is a profile or two that somebody has imported. */
 #define LEAST_OBSERVED_MS (30 * SECOND_MS)
@@ -17,8 +19,9 @@
 /* Holes that are shorter than this on average are restarts, and not pauses between profiles. */
 #define LEAST_PAUSE_MS (10 * SECOND_MS)
 
-/* Each kind is ranked like this many cores. A gap counts for its own time, and the others for a fixed one. */
+/* A gap is ranked by its own length. A start or a restart has none, and counts for the range, up to this length. */
 #define RESTART_MS (10 * MINUTE_MS)
+/* Each kind of outage is ranked like this many cores. */
 #define GAP_CORES 0.5
 #define RESTART_CORES 0.1
 #define LOSS_CORES 0.02
@@ -32,7 +35,7 @@ static const char *harmless[] = {GAP_UNDEFINED_REFERENCE, GAP_NOT_FORWARDED, GAP
 
 static struct time_range range_of(const struct inquiry *inquiry)
 {
-    return inquiry->plan.sides[SIDE_NOW].range;
+    return inquiry->source.selections[SIDE_NOW].range;
 }
 
 /* What began before this time is the usual state of things, and no news. */
@@ -52,37 +55,75 @@ static bool times_touch(struct time_range a, struct time_range b)
     return !time_range_is_inverted(time_range_overlap(a, b));
 }
 
-/* One finding of each kind stands for all the instances of a service. It has the time of the earliest. */
+static double cores_of(const struct finding *finding)
+{
+    if (finding->kind != FINDING_GAP)
+        return finding->kind == FINDING_RESTART ? RESTART_CORES : STARTED_CORES;
+    if (finding->reason)
+        return gap_is_failed_scrape(finding->reason) ? GAP_CORES : LOSS_CORES;
+    /* One instance of many may just have been scaled away. */
+    return GAP_CORES / (double)finding->instance_count;
+}
+
 static void add_outage(struct inquiry *inquiry, const struct survey *survey, struct finding finding)
 {
-    static const double cores[] = {
-        [FINDING_RESTART] = RESTART_CORES, [FINDING_GAP] = GAP_CORES, [FINDING_STARTED] = STARTED_CORES};
     struct time_range range = range_of(inquiry);
     int64_t counted_ms = finding.kind == FINDING_GAP ? time_range_length_ms(time_range_overlap(finding.time, range))
                                                      : MIN(time_range_length_ms(range), RESTART_MS);
     uint64_t key = string_table_find(&survey->names, bytes_of(finding.service));
     uint32_t service = table_find(&survey->services, &key);
 
-    finding.has_onset = finding.time.from_ms > range.from_ms;
-    finding.has_ended = finding.time.to_ms < range.to_ms;
     finding.instance_count = service == NO_ID ? 1 : survey->services.items[service].instances.count;
     finding.affected_count = 1;
-    bool is_loss = finding.kind == FINDING_GAP && finding.reason && !gap_is_failed_scrape(finding.reason);
-    finding.weight = (is_loss ? LOSS_CORES : cores[finding.kind]) * (double)counted_ms / SECOND_MS;
-    for (struct finding *known = inquiry->findings.items;
-         known && known < inquiry->findings.items + inquiry->findings.count; known++) {
-        if (known->kind != finding.kind || strcmp(known->service, finding.service) != 0)
-            continue;
-        finding.affected_count =
-            MIN(known->affected_count + (strcmp(known->instance, finding.instance) != 0), finding.instance_count);
-        finding.weight = fmax(finding.weight, known->weight);
-        if (finding.time.from_ms < known->time.from_ms)
-            *known = finding;
-        known->affected_count = finding.affected_count;
-        known->weight = finding.weight;
-        return;
-    }
+    finding.occurrences = MAX(finding.occurrences, 1);
+    finding.latest_ms = finding.time.to_ms;
+    finding.weight = cores_of(&finding) * (double)counted_ms / SECOND_MS;
     array_add(inquiry->arena, &inquiry->findings, finding);
+}
+
+static int compare_kinds(const struct finding *a, const struct finding *b)
+{
+    int order = strcmp(a->service, b->service);
+
+    return order ? order : COMPARE(a->kind, b->kind);
+}
+
+static int compare_outages(const void *left, const void *right)
+{
+    const struct finding *a = left, *b = right;
+    int order = compare_kinds(a, b);
+
+    order = order ? order : strcmp(a->instance, b->instance);
+    return order ? order : COMPARE(a->time.from_ms, b->time.from_ms);
+}
+
+/* Merges the findings from `first` on into one of each kind for each service. That has the time of the earliest. */
+static void merge_outages(struct inquiry *inquiry, size_t first)
+{
+    struct finding *all = inquiry->findings.items;
+    size_t count = inquiry->findings.count, kept = first;
+
+    if (count == first)
+        return;
+    qsort(all + first, count - first, sizeof *all, compare_outages);
+    for (size_t i = first, end; i < count; i = end) {
+        struct finding earliest = all[i], sum = all[i];
+        for (end = i + 1; end < count && compare_kinds(&all[end], &sum) == 0; end++) {
+            earliest = all[end].time.from_ms < earliest.time.from_ms ? all[end] : earliest;
+            sum.affected_count += strcmp(all[end].instance, all[end - 1].instance) != 0;
+            sum.occurrences += all[end].occurrences;
+            sum.latest_ms = MAX(sum.latest_ms, all[end].latest_ms);
+            sum.weight = fmax(sum.weight, all[end].weight);
+        }
+        earliest.affected_count = MIN(sum.affected_count, sum.instance_count);
+        earliest.occurrences = sum.occurrences;
+        earliest.latest_ms = sum.latest_ms;
+        /* A process that keeps restarting is in more trouble than many that each restart once. */
+        earliest.weight =
+            sum.weight * (sum.kind == FINDING_RESTART ? (double)sum.occurrences / (double)sum.affected_count : 1);
+        all[kept++] = earliest;
+    }
+    inquiry->findings.count = kept;
 }
 
 static struct time_range time_of_gap(const struct gap *gap)
@@ -113,6 +154,7 @@ static void judge_gap(struct inquiry *inquiry, const struct survey *survey, cons
 
     if (strcmp(gap->reason, GAP_RESTART) == 0) {
         finding.kind = FINDING_RESTART;
+        finding.occurrences = (size_t)MAX(gap->count, 1);
         if (gap->end_ms <= range.to_ms || 2 * inside_ms >= time_range_length_ms(range))
             add_outage(inquiry, survey, finding);
     } else if (is_failure && gap->start_ms > before_range_ms(inquiry) &&
@@ -177,6 +219,7 @@ static void search_holes(struct inquiry *inquiry, const struct survey *survey, s
 
         bool is_short = time_range_length_ms(finding.time) < LEAST_SILENCE_MS;
         finding.kind = is_short ? FINDING_RESTART : FINDING_GAP;
+        finding.is_open = is_last;
         observed_ms += time_range_length_ms(spans[i]);
         if (time_range_length_ms(finding.time) >= least_ms && !(is_last && is_short) &&
             (is_recording || observed_ms >= LEAST_OBSERVED_MS) && is_news(inquiry, &finding) &&
@@ -207,6 +250,7 @@ bool search_outages(struct inquiry *inquiry, const struct survey *survey, struct
 {
     struct selection selection = inquiry->source.selections[SIDE_NOW];
     struct scope scope = scope_of_everything(&selection);
+    size_t first = inquiry->findings.count;
     gap_array gaps;
 
     if (!dataset_gaps(inquiry->source.datasets[SIDE_NOW], &scope, MAX_GAPS, &gaps, err))
@@ -215,5 +259,6 @@ bool search_outages(struct inquiry *inquiry, const struct survey *survey, struct
         judge_gap(inquiry, survey, &gaps.items[i]);
     for (size_t i = 0; i < survey->instances.count; i++)
         search_instance(inquiry, survey, &survey->instances.items[i], gaps);
+    merge_outages(inquiry, first);
     return true;
 }

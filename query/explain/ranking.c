@@ -49,7 +49,7 @@ static bool are_same_code(const struct finding *a, const struct finding *b)
 {
     return are_same_name(a->function, b->function) || are_same_name(a->function, b->callee) ||
            are_same_name(a->callee, b->function) || are_same_name(a->callee, b->callee) ||
-           (!are_same_name(a->event, b->event) &&
+           (!are_same_name(a->event, b->event) && is_wait(a) == is_wait(b) &&
             (are_same_name(a->function, b->caller) || are_same_name(a->caller, b->function)));
 }
 
@@ -79,12 +79,14 @@ static bool is_lighter(const struct finding *effect, const struct finding *cause
 /* One of the two is a start or a gap. */
 static bool is_effect_with_outage(const struct finding *effect, const struct finding *cause)
 {
+    if (cause->kind == FINDING_STARTED && effect->is_open) /* The one instance has replaced the other. */
+        return true;
     if (is_start(cause))
         return effect->event && is_start_up(effect) && effect->time.from_ms >= cause->time.from_ms - WINDOW_GROUP_MS;
     if (is_start(effect)) {
         bool is_deploy = !is_start_up(cause) && (is_lighter(effect, cause) || is_past_warm_up(cause, effect));
         bool has_run_out_of_memory = cause->is_level && cause->time.from_ms < effect->time.from_ms - WINDOW_GROUP_MS;
-        return is_deploy || has_run_out_of_memory || cause->kind == FINDING_GAP;
+        return is_deploy || has_run_out_of_memory || (cause->kind == FINDING_GAP && !cause->is_open);
     }
     if (cause->kind == FINDING_GAP)
         return effect->kind == FINDING_EVERYTHING || (is_wait(effect) && is_lighter(effect, cause));

@@ -12,15 +12,19 @@
 /* A base needs this many observed steps to show its variation. */
 #define LEAST_BASE_STEPS 4
 /* The search starts from each of these guesses at the factor, since a short spike and a long rise can both be there. */
-static const double first_factors[] = {1.5, 6};
+static const double first_factors[] = {1.1, 1.5, 6};
 #define ROUNDS 3
 /* A stretch reaches an end of the range unless that costs this much deviance, in units of the dispersion. */
 #define EDGE_DEVIANCE 4
 /* A step just before a stretch is its beginning if it is this many standard deviations above the usual. */
 #define ONSET_DEVIATIONS 3
-/* A step of the base belongs to a change if it has this part of the rise, and is this many times any earlier step. */
+/* A step of the base belongs to a change if it has EARLY_PART of the rise, and is EARLY_FACTOR times any earlier step.
+ */
 #define EARLY_PART 0.1
 #define EARLY_FACTOR 1.5
+/* Steady growth takes STEADY_STEPS observed steps to see, and each quarter must rise by STEADY_FALLS mean falls. */
+#define STEADY_STEPS 12
+#define STEADY_FALLS 4
 /* A contrast is significant up to this p-value. It is low because each report tests many functions and events. */
 #define RISK 0.002
 
@@ -105,8 +109,8 @@ static double deviance_of(const struct series_view *series, struct exposed usual
     return series->is_share ? statistics_share_deviance(usual, found) : statistics_deviance(usual, found);
 }
 
-/* People ask about the time at which they noticed trouble, which is often a little after it began. So this leaves out
- * the last steps of the base if each is above all the others, and is a part of the way to the rate of the stretch. */
+/* People ask about the time at which they noticed trouble, which is often a little after it began. So this returns the
+ * base without any steps at its end in which the trouble had already begun. It keeps at least half. */
 static struct stretch trim_base(const struct series_view *series, struct stretch stretch)
 {
     struct stretch base = series->base;
@@ -141,10 +145,10 @@ bool series_contrast(const struct series_view *series, struct stretch stretch, s
     double scatter = 0, steps = 0;
 
     *contrast = (struct contrast){stretch,
+                                  series_has_base(series) ? outside[0] : series->base,
                                   {before.amount + after.amount, before.exposure + after.exposure},
                                   series_sum(series->points, stretch),
-                                  .least_rate = INFINITY,
-                                  .began_earlier = series_has_base(series) && outside[0].end < series->base.end};
+                                  .least_rate = INFINITY};
 
     double rate = exposed_rate(contrast->usual), variance = rate * (series->is_share ? 1 - rate : 1);
     for (size_t part = 0; part < COUNT_OF(outside); part++) {
@@ -242,8 +246,10 @@ bool series_find_change(const struct series_view *series, int sign, struct contr
     for (size_t i = 0; i < COUNT_OF(first_factors); i++) {
         /* Without a base, the mean of the range has the change in it, and so is already between the two rates. */
         double rate = exposed_rate(usual), factor = pow(first_factors[i], sign);
+        /* A share cannot exceed 1, so it is its odds that are multiplied. */
+        double guess = factor * rate / (series->is_share ? 1 + (factor - 1) * rate : 1);
         struct contrast next;
-        if (refine(series, series_has_base(series) || i ? rate_between(rate, factor * rate) : rate, sign, &next) &&
+        if (refine(series, series_has_base(series) || i ? rate_between(rate, guess) : rate, sign, &next) &&
             (!is_found || next.deviance > contrast->deviance)) {
             *contrast = next;
             is_found = true;
@@ -254,6 +260,29 @@ bool series_find_change(const struct series_view *series, int sign, struct contr
     if (is_found && sign > 0)
         reach_onset(series, contrast);
     return is_found;
+}
+
+bool series_grows_steadily(const struct series_view *series)
+{
+    const struct stretch base = series->base, range = series->range;
+    size_t in_base = (base.first + base.end) / 2, in_range = (range.first + range.end) / 2, count = 0;
+    const struct stretch quarters[] = {
+        {base.first, in_base}, {in_base, base.end}, {range.first, in_range}, {in_range, range.end}};
+    double falls = 0, last = 0, least_rise = INFINITY;
+
+    if (!series->base_is_adjacent || !series_has_base(series))
+        return false;
+    for (size_t i = base.first; i < range.end; i++) {
+        if (series->points[i].exposure <= 0)
+            continue;
+        falls += count++ ? fmax(last - exposed_rate(series->points[i]), 0) : 0;
+        last = exposed_rate(series->points[i]);
+    }
+    for (size_t i = 1; i < COUNT_OF(quarters); i++)
+        least_rise = fmin(least_rise, exposed_rate(series_sum(series->points, quarters[i])) -
+                                          exposed_rate(series_sum(series->points, quarters[i - 1])));
+    /* The mean fall from one step to the next is about half the standard deviation of the noise. */
+    return count >= STEADY_STEPS && least_rise > STEADY_FALLS * falls / (double)count;
 }
 
 bool contrast_is_significant(const struct contrast *contrast)

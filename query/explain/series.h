@@ -61,13 +61,13 @@ static inline bool series_has_base(const struct series_view *series)
 /* How a stretch differs from what it is compared with. */
 struct contrast {
     struct stretch stretch;
+    struct stretch base;         /* These steps of the base were used. */
     struct exposed usual, found; /* These are the sums outside the stretch, and inside it. */
     double dispersion;           /* The variance of an amount is this many times the amount. */
     double deviance;
     double least_rate, most_rate; /* These are the extremes of the steps outside the stretch. */
     double degrees_of_freedom;
-    bool began_earlier; /* The last steps of the base were already a part of it, and were left out. */
-    double choices;     /* There were about this many such stretches to choose from. */
+    double choices; /* There were about this many such stretches to choose from. */
 };
 
 static inline double exposed_rate(struct exposed sum)
@@ -76,7 +76,7 @@ static inline double exposed_rate(struct exposed sum)
 }
 
 struct exposed series_sum(const struct exposed *points, struct stretch stretch);
-/* Returns the latest steps of the base that are enough to show its variation, and have all of it after `from_ms`. The
+/* Returns the steps of the base from `from_ms` on, and as many earlier ones as it takes to show its variation. The
  * result is empty if no step of the base was observed. */
 struct stretch series_choose_base(const struct exposed *points, const struct step_plan *plan, int64_t from_ms);
 /* Returns the stretch in which the amounts exceed `rate` by most. It is empty if they do nowhere. With a `sign` of -1,
@@ -87,5 +87,7 @@ bool series_contrast(const struct series_view *series, struct stretch stretch, s
 /* Finds the stretch that is most likely to have a higher rate, or with a `sign` of -1 a lower one. Returns false if
  * there is none. */
 bool series_find_change(const struct series_view *series, int sign, struct contrast *contrast);
+/* Whether the level has risen through each half of the base and of the range, by more than it varies. */
+bool series_grows_steadily(const struct series_view *series);
 /* Whether the contrast is too large for the variation outside its stretch, given that the stretch was chosen. */
 bool contrast_is_significant(const struct contrast *contrast);

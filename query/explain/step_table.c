@@ -268,6 +268,7 @@ static bool read_side(struct step_table *table, size_t side, struct error *err)
         table->walk.consumer.least_depth = READ_FUNCTIONS;
 
     bool ok = dataset_read(dataset, &scope, &table->walk.consumer, err);
+    table->has_negative |= table->walk.has_negative;
     table->walk.scope = NULL;
     return ok;
 }

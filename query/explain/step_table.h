@@ -40,7 +40,8 @@ struct step_table {
 
     bool is_gauge;
     const char *unit; /* It is NULL if neither side has any samples. */
-    bool is_thinned;  /* Some of the data is. */
+    bool is_thinned;  /* Some of its data has been thinned. */
+    bool has_negative;
     struct exposed *totals;
     double sum, sum_of_squares;
     ARRAY(struct step_row) rows; /* It is indexed by the view's frames, or by its groups. */

@@ -16,6 +16,8 @@ static uint32_t find_instance(struct survey *survey, const struct profile *part,
     uint32_t id = service == NO_ID ? NO_ID : table_intern(survey->arena, &survey->instances, &key);
 
     if (id == known) {
+        if (!survey->services.items[service].name)
+            survey->services.items[service].extent = TIME_RANGE_NONE;
         survey->services.items[service].name = string_table_get(&survey->names, (uint32_t)service_key);
         survey->instances.items[id].name = string_table_keep(&survey->names, profile_string(part, series->instance));
         survey->instances.items[id].service = service;
@@ -58,7 +60,11 @@ static bool survey_part(struct consumer *consumer, const struct profile *part, s
         if (series->kind == KIND_METRIC && !series_is_settings(part, series))
             continue;
         coverage_add(&instance->observed, survey->arena, observed);
+        /* A window with no length is in a range if its end is. */
+        observed = time_range_join(observed, (struct time_range){window->end_ms - 1, window->end_ms});
         survey->extent = time_range_join(survey->extent, observed);
+        survey->services.items[instance->service].extent =
+            time_range_join(survey->services.items[instance->service].extent, observed);
         if (series->kind != KIND_METRIC && !window->idle && !known->has_event)
             add_event(survey, &survey->services.items[instance->service], profile_string(part, series->event));
         known->has_event |= !window->idle;
@@ -87,8 +93,8 @@ bool survey_read(struct survey *survey, struct dataset *dataset, const struct se
     if (!dataset_read(dataset, &survey->scope, &survey->consumer, err))
         return false;
     for (size_t i = 0; i < survey->instances.count; i++) {
-        coverage_merge(&survey->instances.items[i].observed, 0);
-        coverage_merge(&survey->instances.items[i].recorded, 0);
+        coverage_merge(&survey->instances.items[i].observed);
+        coverage_merge(&survey->instances.items[i].recorded);
     }
     for (struct surveyed_service *service = survey->services.items;
          service && service < survey->services.items + survey->services.count; service++)

@@ -19,6 +19,7 @@ struct surveyed_service {
     ARRAY(const char *)
     events; /* These have samples. `cpu` is the first, and the others are in the order of their names. */
     id_array instances;
+    struct time_range extent; /* It was observed from the start of this to its end. */
 };
 
 /* It lives in `arena`. */

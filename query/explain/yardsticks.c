@@ -1,5 +1,5 @@
-/* query/explain/yardsticks.c: the table. The least rises are what an engineer on call would shrug at. The ranks put
- * what stops a whole process first, then work and memory, and last the waits that all of those cause. */
+/* query/explain/yardsticks.c: one row for each event and metric. An engineer on call would ignore any smaller rise. The
+ * ranks put what stops a whole process first, then work and memory, and last the waits that all of those cause. */
 #include "query/explain/yardsticks.h"
 
 #include <math.h>
@@ -13,13 +13,13 @@
 
 static const struct yardstick yardsticks[] = {
     /* name, least rise, least factor, least share, like one core */
-    {EVENT_CPU, 0.01 * SECOND, 1.5, 0.03, SECOND},
+    {EVENT_CPU, 0.005 * SECOND, 1.5, 0.03, SECOND},
     {EVENT_WALL, 0.1 * SECOND, 2, 0.01, 5 * SECOND, .piles_up = true, .may_be_idle = true},
     {EVENT_ALLOC, MB, 2, 0.1, 1000 * MB, .sample_size = ALLOCATION_SAMPLE},
     {EVENT_HEAP, 8 * MB, 1.3, 0.1, 500 * MB, .sample_size = ALLOCATION_SAMPLE},
     {EVENT_GOROUTINE, 4, 2, 0.05, 300, .piles_up = true},
     {EVENT_LOCK, 0.1 * SECOND, 3, 0.1, 4 * SECOND, .piles_up = true, .largest_event = 0.2 * SECOND},
-    {EVENT_IO, 0.1 * SECOND, 3, 0.1, 5 * SECOND, .piles_up = true},
+    {EVENT_IO, 0.1 * SECOND, 2, 0.1, 5 * SECOND, .piles_up = true},
     {EVENT_PINNED, 0.1 * SECOND, 3, 0.1, 4 * SECOND, .piles_up = true, .largest_event = 0.2 * SECOND},
     {EVENT_BLOCK, 0.25 * SECOND, 3, 0.01, 8 * SECOND, .piles_up = true, .may_be_idle = true},
     {EVENT_PARK, 0.25 * SECOND, 3, 0.05, 6 * SECOND, .piles_up = true, .may_be_idle = true},
@@ -64,7 +64,8 @@ bool yardstick_is_met(const struct yardstick *yardstick, double expected, double
 
 double yardstick_cores(const struct yardstick *yardstick, double rise, double total)
 {
-    /* All of an unknown event is ranked like this many cores, and what piles up grows in proportion up to as many. */
+    /* An unknown event that is wholly new is ranked like this many cores. What piles up is ranked in proportion up to
+     * about as many, and beyond that by its logarithm. */
     const double scale = 0.2;
 
     if (yardstick->like_one_core == 0)

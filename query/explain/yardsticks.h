@@ -1,5 +1,5 @@
 /* query/explain/yardsticks.h: says for each event and metric how large a change must be to matter, and how much it
- * matters beside changes of another kind. docs/explain.md has the same table. */
+ * matters beside changes of another kind. docs/explain.md lists the main ones. */
 #pragma once
 
 #include <stdbool.h>

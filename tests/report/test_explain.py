@@ -10,7 +10,7 @@ import pytest
 import market
 from builders import MORE_TYPES, NOON, TYPES, Chunk, cpu_profile, number, pprof
 from harness import ANY_PORT, DATA, HOSTILE_NAMES, Database, ask, report, stackwell, wait_for
-from simulation import SERVE, Simulation, during, uneven_load
+from simulation import SERVE, USUAL_WORK, Simulation, during, uneven_load
 
 TEN_MINUTES = range(0, 600, 10)
 SECOND_HALF = ["--from", NOON + 300, "--to", NOON + 600]
@@ -175,6 +175,77 @@ def test_a_change_in_everything_is_a_finding_only_if_it_is_gross(db, simulated, 
     assert [(each["kind"], each["function"], words in each["summary"]) for each in found] == [
         ("everything", None, True)
     ] * bool(words)
+
+
+def test_most_of_the_work_can_be_the_cause_if_the_rest_has_kept_its_rate(db, simulated):
+    heavy = {f"{SERVE};main.export;main.step{index}": 0.5 for index in range(8)}
+    simulated.cpu(TEN_MINUTES, lambda at: {stack: share * (2 if at >= 300 else 1) for stack, share in heavy.items()})
+    assert causes("--db", db, *SECOND_HALF) == [("api", "cpu", "main.export")]
+    for flags in ([], ["--by-share"]):
+        assert (
+            "main.export grew"
+            in stackwell("diff", "--db", db, *SECOND_HALF, *flags, "--fail-above", "10%", status=3).stderr
+        )
+
+
+def test_several_functions_that_double_together_are_named(db, simulated):
+    doubled = {stack: share for stack, share in USUAL_WORK.items() if share >= 0.12 or "main.save" in stack}
+    simulated.cpu(TEN_MINUTES, during(300, 600, doubled))
+    assert [function for *_, function in causes("--db", db, *SECOND_HALF)] == ["main.render", "main.rank", "main.save"]
+
+
+def test_a_range_that_is_far_wider_than_the_data_finds_the_change(db, simulated):
+    simulated.cpu(TEN_MINUTES, during(300, 600, NEW_FUNCTION))
+    (finding,) = findings("--db", db, "--from", NOON - 7 * 86400, "--to", NOON + 600)
+    assert (finding["function"], finding["from"]) == ("main.validate", NOON + 300)
+
+
+def test_an_old_leak_is_found_although_it_adds_little_in_proportion(db, simulated):
+    simulated.heap(range(5400, 7200, 30), lambda at: {"main.main;main.cache": at * 0.5e6})
+    (finding,) = findings("--db", db)
+    assert finding["function"] == "main.cache" and "growing since before the range" in finding["summary"]
+
+
+def test_an_instance_that_stalls_or_has_always_differed_is_named(db, simulated):
+    for index in range(5):
+        simulated.cpu(
+            range(200, 400, 10), load=lambda at, i=index: 0.02 if i == 4 and at >= 300 else 1, instance=f"i{index}"
+        )
+        simulated.cpu(range(200, 400, 10), during(0, 600, {VALIDATE: index == 2}), service="web", instance=f"i{index}")
+    stalled, odd = findings("--db", db, "--from", NOON + 300, "--to", NOON + 400)
+    assert (stalled["instance"], stalled["kind"], stalled["now"]) == ("i4", "everything", pytest.approx(0.008, rel=0.3))
+    assert (odd["service"], odd["instance"], odd["function"]) == ("web", "i2", "main.validate")
+    assert "against 0 in its siblings" in odd["summary"]
+
+
+def test_a_crash_loop_is_counted(db, file):
+    counters = [
+        pprof(["contentions/count", "delay/ns"], [("main", [1 + at % 100] * 2)], time=NOON + at) for at in TEN_MINUTES
+    ]
+    db.load("--service", "api", "--snapshots", *map(file, counters))
+    (finding,) = findings("--db", db, "--from", NOON + 250, "--to", NOON + 550)
+    assert "there were 3 restarts" in finding["summary"]
+
+
+def test_it_does_not_claim_that_nothing_stands_out_if_it_compared_nothing(db, simulated):
+    simulated.cpu(TEN_MINUTES)
+    db.load("--service", "folded", "--time", NOON + 400, "-", input="main 5\n")
+    for flags, summary, note in (
+        ([*SECOND_HALF, "--event", "cpuu"], "Nothing could be compared.", "no data of that event"),
+        (["--from", NOON + 302, "--to", NOON + 307], "Nothing could be compared.", "No cpu profile ends in the range"),
+        ([*SECOND_HALF, "--service", "folded"], "Nothing could be compared.", "state no duration"),
+        ([*SECOND_HALF, "--base-shift", "7d"], "but the base has no data.", "compared only with itself"),
+        ([*SECOND_HALF, "--base-shift", "1m"], "Nothing stands out.", "The base overlaps the range"),
+    ):
+        explanation = report("explain", "--db", db, *flags)
+        assert explanation["summary"].endswith(summary) and note in " ".join(explanation["not_seen"])
+
+
+def test_a_selector_can_name_threads_and_the_service_of_the_base(db):
+    for version in ("v1", "v2"):
+        db.load("--service", version, "--threads", DATA / f"tomcat-{version}.jfr.gz")
+    sides = ["--select", '{service="v2",thread=~".+"}', "--base-select", '{service="v1",thread=~".+"}']
+    assert causes("--db", db, *sides)[0] == ("v2", "cpu", "App.validate")
 
 
 def test_a_service_that_was_idle_has_its_deepest_function_named(db, file):

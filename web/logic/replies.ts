@@ -168,6 +168,8 @@ export interface Finding extends Range {
 export interface ExplainReply extends Range {
   base: Range;
   services: number;
+  /** This is null unless there are no findings. */
+  summary: string | null;
   findings: Finding[];
   omitted: number;
   not_seen: string[];

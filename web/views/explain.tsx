@@ -27,7 +27,7 @@ function selectionFor({ kind, service, instance, event, function: name, attribut
     function: name ?? "",
     search: name ?? "",
     group_by: ["class", "peer", "path"].find((key) => attributes[key]) ?? "",
-    skip_idle: hasStacks && /^(wall|park|io|sleep|wait)$/.test(event ?? "") ? "true" : "",
+    skip_idle: hasStacks && /^(wall|lock|block|park|io|sleep|wait|pinned)$/.test(event ?? "") ? "true" : "",
   };
 }
 
@@ -35,11 +35,13 @@ function Links({ finding, reply }: { finding: Finding; reply: ExplainReply }) {
   const selection = selectionFor(finding);
   // The profile's chart also shows the baseline if that is just before the range, so that the change can be seen.
   const shown = { from: reply.base.to === reply.from ? reply.base.from : reply.from, to: reply.to };
+  // One instance may be new, or may always have differed, so the baseline has all instances.
+  const baseline = { ...fixedBase(reply.base), base_select: selection.select && "{}" };
   return (
     <span class="links">
       <a href={linkTo({ view: "profile", ...selection, ...fixedChoice(shown) })}>Profile</a>
       {selection.event && (
-        <a href={linkTo({ view: "diff", ...selection, ...fixedChoice(finding), ...fixedBase(reply.base) })}>Compare</a>
+        <a href={linkTo({ view: "diff", ...selection, ...fixedChoice(finding), ...baseline })}>Compare</a>
       )}
     </span>
   );
@@ -52,7 +54,7 @@ function Findings({ reply }: { reply: ExplainReply }) {
       <span class="summary">{finding.summary}</span> <Links finding={finding} reply={reply} />
     </p>
   );
-  if (!findings.length) return <Empty>{reply.services ? "Nothing stands out." : "This range has no data."}</Empty>;
+  if (!findings.length) return <Empty>{reply.services ? reply.summary : "This range has no data."}</Empty>;
   return (
     <ol id="findings">
       {findings.map(
