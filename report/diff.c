@@ -322,15 +322,15 @@ static bool refuse_empty(const char *side, const struct selection *selection, st
                      time_range_label(selection->range).text);
 }
 
-/* Whether an empty scope has windows that say that a recording went on, and had no such event. */
-static bool was_observed(const struct scope *scope)
+/* Whether the range of an empty scope has windows that say that a recording went on, and had no such event. */
+static bool was_observed(const struct scope *scope, const struct profile *catalog)
 {
-    for (size_t i = 0; scope->kind == KIND_DELTA && scope->catalog && i < scope->catalog->windows.count; i++)
-        if (scope->catalog->windows.items[i].idle &&
-            time_range_length_ms(
-                time_range_overlap(window_span(&scope->catalog->windows.items[i]), scope->selection->range)) &&
-            scope->filter.includes(&scope->filter, scope->catalog, profile_window_series(scope->catalog, i)))
+    for (size_t i = 0; scope->kind == KIND_DELTA && i < catalog->windows.count; i++) {
+        const struct window *window = &catalog->windows.items[i];
+        if (window->idle && time_range_length_ms(time_range_overlap(window_span(window), scope->selection->range)) &&
+            scope->filter.includes(&scope->filter, catalog, profile_window_series(catalog, i)))
             return true;
+    }
     return false;
 }
 
@@ -347,7 +347,11 @@ static bool resolve_base(struct report_run *run, struct error *err)
     request->base.prefers_time = true;
     if (!resolve_selection(run->base_dataset, &request->base, base, &is_base_empty, err))
         return false;
-    if (is_base_empty && !was_observed(base)) {
+
+    const struct profile *catalog = dataset_catalog(run->base_dataset, request->base.range, base->filter.service, err);
+    if (!catalog)
+        return false;
+    if (is_base_empty && !was_observed(base, catalog)) {
         run->is_empty = true;
         return refuse_empty("base", &request->base, err);
     }

@@ -243,9 +243,12 @@ def test_the_base_can_be_shifted(db, profiles):
         assert message in stackwell("diff", *flags, status=2).stderr
 
 
-def test_a_base_that_was_recorded_and_had_no_waits_is_compared_as_zero(file):
+def test_a_base_that_was_recorded_and_had_no_waits_is_compared_as_zero(db, file):
     chunk = Chunk(duration=120).setting("jdk.JavaMonitorEnter", "threshold", "10 ms")
     for second in range(61, 120):
         chunk.add("jdk.JavaMonitorEnter", second, "App.main;App.reserve", 10**9)
-    diff = report("diff", "--event", "lock", *HALVES, file(chunk.build()))
-    assert (diff["total"]["base"], diff["total"]["now"]) == (0, pytest.approx(0.5, rel=0.05))
+    path = file(chunk.build())
+    db.load(path)
+    for source in ([path], ["--db", db]):
+        diff = report("diff", "--event", "lock", *HALVES, *source)
+        assert (diff["total"]["base"], diff["total"]["now"]) == (0, pytest.approx(0.5, rel=0.05))
