@@ -190,7 +190,8 @@ bool reader_read(struct reader *reader, const struct segment_request *request, s
 {
     struct arena arena = {0};
     struct segment_part parts[PARALLEL_TASKS_MAX] = {0};
-    size_t width = reader->limits.uses_threads && request->depth == READ_SAMPLES ? MAX(parallel_task_limit(), 1) : 1;
+    size_t thread_count = reader->limits.uses_threads && request->depth == READ_SAMPLES ? parallel_task_limit() : 0;
+    size_t width = MAX(thread_count, 1);
     segment_entry_array segments =
         segments_list(&reader->db, request->range, request->filter ? request->filter->service : NULL, &arena);
     bool ok = check(reader, err) && arena_check(&arena, err);
