@@ -284,6 +284,23 @@ static uint32_t find_caller(const struct finder *finder, const struct candidate 
     return 0;
 }
 
+/* A JVM inlines the library's functions differently from one run to the next, which moves samples between them. Such a
+ * function has not caused anything unless the program's function that calls it has grown too. If that has not, this
+ * folds the function and its callees, and returns true. */
+static bool dismiss_if_only_moved(struct finder *finder, const struct candidate *chosen, uint32_t caller_frame)
+{
+    struct candidate *end = finder->candidates + finder->count, *caller = finder->candidates;
+
+    while (caller < end && (caller->suspect->frame != caller_frame || caller->suspect->is_self))
+        caller++;
+    if (chosen->is_of_program || caller == end || growth_of(caller) >= FOLDED_SHARE * growth_of(chosen))
+        return false;
+    for (struct candidate *other = finder->candidates; other < end; other++)
+        if (other == chosen || (!other->is_of_program && share_inside(finder, other, chosen) >= INSIDE_SHARE))
+            other->suspect->has_old_work = other->is_folded = true;
+    return true;
+}
+
 /* Takes the cause's stacks out of all candidates. Returns how many marked ones that folds. */
 static size_t subtract_cause(struct finder *finder, struct candidate *cause)
 {
@@ -356,6 +373,8 @@ cause_array causes_find(const struct cause_search *search, suspect_array suspect
             expect_old_work(&finder, &finder.candidates[i]);
     for (struct candidate *chosen; causes.count < search->max_causes && (chosen = choose_cause(&finder));) {
         struct cause cause = {chosen->suspect, find_caller(&finder, chosen), find_callee(&finder, chosen)};
+        if (dismiss_if_only_moved(&finder, chosen, cause.caller))
+            continue;
         cause.folded_count = subtract_cause(&finder, chosen);
         array_add(arena, &causes, cause);
     }

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "core/metrics.h"
+#include "query/runtime_frames.h"
 
 /* A finding is shown with at most this many of its effects. */
 #define MAX_EFFECTS 3
@@ -16,6 +17,8 @@
 #define HOG_NS_PER_SECOND 0.5e9
 /* A JVM has compiled its busy functions after this long. */
 #define WARM_UP_MS (2 * MINUTE_MS)
+/* A new function with this share is more than code that is no longer inlined. */
+#define NEW_CODE_SHARE 0.1
 
 static bool is_of(const struct finding *finding, const char *events)
 {
@@ -56,13 +59,15 @@ static bool are_same_code(const struct finding *a, const struct finding *b)
 /* A new process loads and compiles its code. In contrast, what a deploy has changed lasts, and is the program's. */
 static bool is_start_up(const struct finding *finding)
 {
-    return finding->kind != FINDING_FUNCTION || finding->has_ended || finding->is_in_runtime || !finding->function;
+    return finding->kind != FINDING_FUNCTION || finding->has_ended || !finding->function ||
+           !function_is_of_program(finding->function);
 }
 
 /* A JVM runs some functions slowly until it has compiled them. Only a pprof target's restart has a recorded reason. */
 static bool is_past_warm_up(const struct finding *finding, const struct finding *start)
 {
-    return start->reason || finding->usual == 0 || time_range_length_ms(finding->time) >= WARM_UP_MS;
+    return start->reason || (finding->usual == 0 && finding->share >= NEW_CODE_SHARE) ||
+           time_range_length_ms(finding->time) >= WARM_UP_MS;
 }
 
 static bool is_start(const struct finding *finding)

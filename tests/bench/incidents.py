@@ -54,6 +54,7 @@ SETS = {
         Incident(JVM_SERVICE, "heap_leak", None, ("Market$Session",)),
         Incident(JVM_SERVICE, "gc_pauses", None, ("GC pause",)),
         Incident(JVM_SERVICE, "throttling", None, ("throttled",)),
+        Incident(JVM_SERVICE, "restart", None, ("restart",)),
     ],
     "held-out": [
         Incident(GO_SERVICE, "slow_ranking", "main.rankProducts"),
@@ -68,7 +69,7 @@ SETS = {
         Incident(JVM_SERVICE, "allocation", "Market.drawThumbnails", ("float[]",)),
         Incident(JVM_SERVICE, "pool", "Market.borrowConnection"),
         Incident(JVM_SERVICE, "busy_loop", "Market.rebuildIndex"),
-        Incident(JVM_SERVICE, "restart", None, ("restart",)),
+        Incident(JVM_SERVICE, "retries", "Market.waitForRetry"),
     ],
 }
 

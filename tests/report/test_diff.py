@@ -252,3 +252,13 @@ def test_a_base_that_was_recorded_and_had_no_waits_is_compared_as_zero(db, file)
     for source in ([path], ["--db", db]):
         diff = report("diff", "--event", "lock", *HALVES, *source)
         assert (diff["total"]["base"], diff["total"]["now"]) == (0, pytest.approx(0.5, rel=0.05))
+
+
+def test_samples_that_move_between_a_librarys_functions_are_no_regression(db):
+    inlined = {
+        f"{SERVE};main.search;main.rank;sort.Ints": -0.1,
+        f"{SERVE};main.search;main.rank;sort.Ints;sort.swap": 0.1,
+    }
+    Simulation(db).cpu(range(0, 120, 10), during(60, 120, inlined), cores=2)
+    assert report("explain", "--db", db, *HALVES)["findings"] == []
+    stackwell("diff", "--db", db, *HALVES, *GATE)

@@ -114,6 +114,14 @@ public final class Market extends HttpServlet {
         }
     }
 
+    static void waitForRetry() {
+        try {
+            Thread.sleep(150);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+        }
+    }
+
     static void validate() {
         Pattern pattern = Pattern.compile("(\\w+\\s?)*\\d{2,4}");
         sink = someProducts(5000).stream().filter(product -> pattern.matcher(product.name).matches()).count();
@@ -203,6 +211,9 @@ public final class Market extends HttpServlet {
             validate();
         }
         reserve();
+        if (isPlanted("retries")) {
+            waitForRetry();
+        }
         askSupplier();
         saveOrder();
         return checkFraud(addTax().longValue());
