@@ -128,7 +128,7 @@ def test_output_that_cannot_be_written_is_an_error():
 
 
 def test_every_option_is_documented():
-    manual = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/reports.md").read_text()
+    manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("commands", "reports", "comparing"))
     for line in stackwell("--help").stdout.splitlines():
         if line.startswith("  ") and not line.startswith("  stackwell"):
             options = [

@@ -10,6 +10,7 @@ import pytest
 import market
 from builders import MORE_TYPES, NOON, TYPES, Chunk, cpu_profile, number, pprof
 from harness import ANY_PORT, DATA, HOSTILE_NAMES, Database, ask, report, stackwell, wait_for
+from history import BUSY_HOURS
 from simulation import SERVE, USUAL_WORK, Simulation, during, uneven_load
 
 TEN_MINUTES = range(0, 600, 10)
@@ -395,3 +396,9 @@ def test_a_real_services_leak_restart_and_death_are_found(db, tmp_path, start_da
         service.instances.pop().stop()
         wait_for(lambda: latest("gaps WHERE reason = 'unreachable'") > start)
         assert any("scrapes failed (unreachable)" in each["summary"] for each in found_since(start))
+
+
+def test_thinned_data_is_read_and_said_to_be_coarse(tiers):
+    hours = ["--from", BUSY_HOURS[0], "--to", BUSY_HOURS[-1] + 3600]
+    notes = [" ".join(report("explain", "--db", db, *hours)["not_seen"]) for db in tiers]
+    assert ["thinned" in each for each in notes] == [False, True]

@@ -40,7 +40,7 @@ def test_the_page_is_there_while_the_api_is_slow(page, proxy):
             (tree if "/tree" in request.path else lists).wait()
 
     page.driver.get(link(proxy(hold), **PROD))
-    assert wait_for(lambda: page.texts("nav a")) == ["Overview", "Profile", "Compare", "Targets"]
+    assert wait_for(lambda: page.texts("nav a")) == ["Overview", "Profile", "Compare", "Explain", "Targets"]
     assert page.text("main") == "Loading…"
     lists.set()
     wait_for(lambda: page.texts("#timeline"))
