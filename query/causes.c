@@ -166,11 +166,17 @@ static bool parts_from(const struct candidate *part, const struct candidate *who
 {
     double rest_expected = whole->expected - part->expected, rest_observed = whole->observed - part->observed;
 
-    if (rest_expected <= 0 || rest_observed < 0 ||
-        (rest_observed - rest_expected) * part->expected >= UNCHANGED_FRACTION * growth_of(part) * rest_expected)
+    if (rest_expected <= 0 || rest_observed < 0)
         return false;
+
+    /* The rest has grown this fraction as fast as the part. */
+    double pace = (rest_observed - rest_expected) * part->expected / (growth_of(part) * rest_expected);
+    /* A caller with little else in it cannot show significantly that this has stayed the same. */
+    if (part->is_of_program && growth_of(part) >= MOST_SHARE * growth_of(whole) &&
+        rest_expected >= APART_SHARE * whole->expected && pace < MOST_SHARE)
+        return true;
     /* If all of a function has grown, the mix of the library's work under it is a detail. */
-    if (!part->is_of_program && rest_observed > UNCHANGED_FACTOR * rest_expected)
+    if (pace >= UNCHANGED_FRACTION || (!part->is_of_program && rest_observed > UNCHANGED_FACTOR * rest_expected))
         return false;
 
     double deviance = statistics_share_deviance((struct exposed){part->expected, whole->expected},

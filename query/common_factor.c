@@ -23,8 +23,12 @@
  * Several such functions need only the smaller share. */
 #define STEADY_SHARE 0.1
 #define STEADY_FRACTION 0.1
+#define STEADY_SAMPLES 200 /* With fewer, some functions keep their rates by chance. */
 #define SEVERAL_STEADY 3
 #define SEVERAL_STEADY_SHARE 0.03
+/* Functions have traded samples if this share of the total has risen against the median, and as much has fallen. */
+#define TRADED_SHARE 0.1
+#define TRADED_IMBALANCE 4 /* The two amounts differ by no more than this factor. */
 
 bool event_is_work(const char *event, bool is_delta)
 {
@@ -117,8 +121,24 @@ static bool has_steady_functions(const struct factor_poll *poll, double median)
             count++;
         }
     }
-    return weight_of(poll, steady) > 0 && fabs(factor_of(poll, steady) - 1) <= STEADY_FRACTION &&
+    return weight_of(poll, steady) > 0 && steady.base >= STEADY_SAMPLES * poll->sample_size &&
+           fabs(factor_of(poll, steady) - 1) <= STEADY_FRACTION &&
            steady.base >= (count >= SEVERAL_STEADY ? SEVERAL_STEADY_SHARE : STEADY_SHARE) * poll->base_total;
+}
+
+/* Two runs of a JVM can charge the same work to different functions, as they inline differently. Much has then both
+ * risen and fallen against any factor, and the functions are no guide. */
+static bool have_traded_samples(const struct factor_poll *poll, double factor)
+{
+    double risen = 0, fallen = 0;
+
+    for (size_t i = 0; i < poll->votes.count; i++) {
+        struct factor_vote vote = poll->votes.items[i];
+        double moved = is_near(poll, vote, factor) ? 0 : vote.now - factor * vote.base * poll->now_t / poll->base_t;
+        risen += fmax(moved, 0);
+        fallen += fmax(-moved, 0);
+    }
+    return fmin(risen, fallen) >= fmax(TRADED_SHARE * poll->now_total, fmax(risen, fallen) / TRADED_IMBALANCE);
 }
 
 double factor_poll_result(struct factor_poll *poll)
@@ -132,6 +152,8 @@ double factor_poll_result(struct factor_poll *poll)
         qsort(poll->votes.items, poll->votes.count, sizeof *poll->votes.items, compare_votes);
 
     double median = find_median(poll);
+    if (poll->is_work && have_traded_samples(poll, median))
+        return factor_of(poll, total);
     if (has_steady_functions(poll, median))
         return 1;
     for (size_t i = 0; i < poll->votes.count; i++) {

@@ -9,13 +9,19 @@
 #include <stdlib.h>
 
 #include "query/common_factor.h"
+#include "query/runtime_frames.h"
 
 /* A function that stays under this share of the total is not tested. */
 #define LEAST_SHARE 0.01
-/* A function is marked if its p-value is under this many times its share of the total. Functions that are not on the
- * same stacks have shares that add up to 1, and those that are vary together. So the chances of a false mark add up to
- * a few times this, however many functions there are. */
+/* A function is marked if its p-value is under this many times its share of the total, and under MOST_RISK. Functions
+ * that are not on the same stacks have shares that add up to 1, and those that are vary together. So the chance of a
+ * false mark stays small, however many functions there are. */
 #define RISK_PER_SHARE 0.01
+#define MOST_RISK 0.0003
+/* Few functions of a program can make a substantial move by chance, so such a move needs only this p-value. */
+#define RISK_FOR_SUBSTANTIAL 0.006
+#define SUBSTANTIAL_FACTOR 1.5
+#define SUBSTANTIAL_SHARE 0.025
 /* The load of one window says something about that of the next, so the total needs a stricter limit. */
 #define RISK_FOR_TOTAL 0.001
 /* A rate that is within this fraction of its base has stayed the same. */
@@ -100,6 +106,16 @@ static double test_against_rest(const struct comparison *comparison, struct side
     return fmin(by_rate, fmax(change->share_p_value, statistics_deviance_p_value(deviance, dispersion)));
 }
 
+bool comparison_is_substantial(const struct comparison *comparison, struct row_key key, const struct change *change)
+{
+    const struct call_tree *tree = &comparison->now.walk.view->tree;
+    double expected = comparison_expected(comparison, change);
+    double low = fmin(expected, change->now), high = fmax(expected, change->now);
+
+    return high >= SUBSTANTIAL_FACTOR * low && high - low >= SUBSTANTIAL_SHARE * fabs(comparison->total.now) &&
+           function_is_of_program(call_tree_string(tree, tree->frames.items[key.frame].name));
+}
+
 static struct compared compare_row(struct comparison *comparison, uint32_t id, double sum_of_totals)
 {
     struct compared row = {grouping_row_key(&comparison->now.walk.view->grouping, id)};
@@ -113,7 +129,10 @@ static struct compared compare_row(struct comparison *comparison, uint32_t id, d
         if (change->p_value < 0)
             continue;
         double share = fmin((fabs(base.value.x) + fabs(now.value.x)) / sum_of_totals, 1);
-        change->is_marked = test_against_rest(comparison, base, now, change) <= RISK_PER_SHARE * share;
+        change->is_marked =
+            test_against_rest(comparison, base, now, change) <= (comparison_is_substantial(comparison, row.key, change)
+                                                                     ? RISK_FOR_SUBSTANTIAL
+                                                                     : fmin(RISK_PER_SHARE * share, MOST_RISK));
     }
 
     /* For a function that calls nothing, the two are one test. */

@@ -56,6 +56,8 @@ void comparison_init(struct comparison *comparison, const struct scope *base, co
 bool comparison_plan(struct comparison *comparison, struct dataset *base, struct dataset *now, struct error *err);
 /* Call it once, after both sides have been read. Fails if a side has no observed time. */
 bool comparison_finish(struct comparison *comparison, struct error *err);
+/* Whether a function of the program has moved against the rest by half, and by a noticeable part of the total. */
+bool comparison_is_substantial(const struct comparison *comparison, struct row_key key, const struct change *change);
 /* Whether some function is marked for having moved in this direction. */
 bool comparison_has_moved(const struct comparison *comparison, enum direction direction);
 /* Finds the causes of those moves. `tree` is a summary of the side that has more, in the same view. */

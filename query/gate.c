@@ -5,15 +5,17 @@
 #include <math.h>
 
 #include "query/common_factor.h"
+#include "query/runtime_frames.h"
 
 /* With fewer samples on a side, a function could go from 10% to 20% of the total unnoticed. */
 #define LEAST_SAMPLES 200
 /* A growth that is not marked is doubtful if it adds this share of the total, whatever its p-value. */
 #define GROSS_SHARE 0.1
-/* So is a smaller one that is large for its function, and would be significant if it were the only test. */
-#define LIKELY_SHARE 0.03
-#define LIKELY_FRACTION 0.5
-#define LIKELY_P_VALUE 0.005
+/* So is a substantial one with this p-value. */
+#define LIKELY_P_VALUE 0.03
+/* The libraries of an unchanged JVM differ from run to run, so one of their functions must add this share of the total.
+ */
+#define LIBRARY_SHARE 0.04
 
 static const char *row_name(const struct comparison *comparison, struct row_key key)
 {
@@ -29,10 +31,21 @@ static bool exceeds(double now, double expected, double fraction)
     return now - expected > fraction * fabs(expected);
 }
 
+static bool has_change_grown(const struct comparison *comparison, struct row_key key, const struct change *change,
+                             double fraction)
+{
+    const struct call_tree *tree = &comparison->now.walk.view->tree;
+    double expected = comparison_expected(comparison, change);
+
+    return exceeds(change->now, expected, fraction) &&
+           (function_is_of_program(call_tree_string(tree, tree->frames.items[key.frame].name)) ||
+            change->now - expected >= LIBRARY_SHARE * fabs(comparison->total.now));
+}
+
 static bool has_grown(const struct comparison *comparison, const struct compared *row, double fraction)
 {
     for (const struct change *change = row->changes; change < row->changes + MEASURE_KIND_COUNT; change++)
-        if (change->is_marked && exceeds(change->now, comparison_expected(comparison, change), fraction))
+        if (change->is_marked && has_change_grown(comparison, row->key, change, fraction))
             return !row->has_old_work;
     return false;
 }
@@ -45,7 +58,7 @@ static struct row_key find_growth(const struct comparison *comparison, double fr
     for (size_t i = 0; i < comparison->causes.count; i++) {
         const struct compared_cause *cause = &comparison->causes.items[i];
         const struct change *change = &cause->row.changes[cause->kind];
-        if (exceeds(change->now, comparison_expected(comparison, change), fraction))
+        if (has_change_grown(comparison, cause->row.key, change, fraction))
             return cause->row.key;
     }
     for (size_t i = 0; i < comparison->rows.count; i++)
@@ -58,8 +71,9 @@ static struct row_key find_growth(const struct comparison *comparison, double fr
                             total->is_marked && exceeds(total->now, total->base, fraction) ? COMPARISON_TOTAL : NO_ID};
 }
 
-static bool is_doubtful(const struct comparison *comparison, const struct change *change, double fraction)
+static bool is_doubtful(const struct comparison *comparison, const struct compared *row, double fraction)
 {
+    const struct change *change = &row->changes[MEASURE_CUMULATIVE];
     const struct scope *scope = comparison->now.walk.scope;
     double expected = comparison_expected(comparison, change), total = fabs(comparison->total.now);
     double added = change->now - expected;
@@ -70,7 +84,7 @@ static bool is_doubtful(const struct comparison *comparison, const struct change
     if (comparison->common_factor != 1 && event_is_work(scope->filter.event, scope->kind == KIND_DELTA))
         added = fmin(added, change->now - change->base * total / fabs(comparison->total.base));
     return added >= GROSS_SHARE * total ||
-           (added >= LIKELY_SHARE * total && exceeds(change->now, expected, LIKELY_FRACTION) &&
+           (comparison_is_substantial(comparison, row->key, change) &&
             (change->share_p_value >= 0 ? change->share_p_value : change->p_value) <= LIKELY_P_VALUE);
 }
 
@@ -85,7 +99,7 @@ static const struct compared *find_doubt(const struct comparison *comparison, do
         const struct change *change = &row->changes[MEASURE_CUMULATIVE];
         double deviance = statistics_deviance((struct exposed){comparison_expected(comparison, change), 1},
                                               (struct exposed){change->now, 1});
-        if (!row->has_old_work && is_doubtful(comparison, change, fraction) && (!found || deviance > most)) {
+        if (!row->has_old_work && is_doubtful(comparison, row, fraction) && (!found || deviance > most)) {
             found = row;
             most = deviance;
         }

@@ -139,14 +139,15 @@ HALVES = ["--from", NOON + 60, "--to", NOON + 120]
 FRAUD = f"{SERVE};main.order;main.checkFraud"
 
 
-def test_a_new_function_of_a_real_jvm_is_the_one_cause_from_files_and_from_the_database(db):
+def test_a_new_function_of_a_real_jvm_is_the_cause_from_files_and_from_the_database(db):
     """Both recordings have a start-up, a burst of load and idle time. The second also runs on virtual threads."""
     from_files = [TOMCAT["v2"], "--base", TOMCAT["v1"]]
     assert "App.validate grew" in stackwell("diff", *from_files, *GATE, status=3).stderr
     stackwell("diff", TOMCAT["v1"], "--base", TOMCAT["v2"], *GATE)
     stackwell("diff", TOMCAT["v1"], "--base", TOMCAT["v1"], *GATE)
     wanted = report("diff", *from_files)
-    (finding,) = wanted["findings"]
+    finding, *others = wanted["findings"]
+    assert [other["function"].rsplit(".", 1)[1] for other in others] == ["writeValueAsString"]  # That is new too.
     assert (finding["function"], finding["caller"], wanted["rows"][0]["name"]) == (
         "App.validate",
         "App.doGet",
