@@ -140,6 +140,11 @@ static inline const char *call_tree_string(const struct call_tree *tree, uint32_
     return string_table_get(&tree->strings, id);
 }
 
+static inline const char *call_tree_frame_name(const struct call_tree *tree, uint32_t frame)
+{
+    return call_tree_string(tree, tree->frames.items[frame].name);
+}
+
 /* Returns the innermost frame of the stack `node`. The pointer is valid until a frame is added. */
 static inline const struct frame *call_tree_leaf(const struct call_tree *tree, uint32_t node)
 {

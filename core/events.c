@@ -134,6 +134,11 @@ bool event_is_sampled_time(const char *name)
     return type && type->is_sampled_time;
 }
 
+bool event_type_measures_waits(const struct event_type *type)
+{
+    return type && type->shows_waiting && type->kind == KIND_DELTA;
+}
+
 static bool has_word(const char *name, const char *const *words, size_t word_count)
 {
     for (const char *at = name; *at; at++) {

@@ -79,6 +79,8 @@ extern const size_t event_type_count;
 /* Returns NULL if the table has no event of that name. */
 const struct event_type *event_type_find(const char *name);
 bool event_is_sampled_time(const char *name);
+/* Whether the event adds up the time for which threads wait. The type may be NULL. */
+bool event_type_measures_waits(const struct event_type *type);
 /* An event that is not in the table is judged by how the words of its name begin: whether they name something that is
  * held, such as "live_objects", or something that is done, such as "cache-misses". */
 bool event_name_suggests_level(const char *name);

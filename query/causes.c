@@ -266,11 +266,6 @@ static uint32_t find_callee(const struct finder *finder, const struct candidate 
     return deepest == cause ? 0 : deepest->suspect->frame;
 }
 
-static const char *name_of(const struct finder *finder, uint32_t frame)
-{
-    return call_tree_string(finder->tree, finder->tree->frames.items[frame].name);
-}
-
 static uint32_t find_caller(const struct finder *finder, const struct candidate *cause)
 {
     const struct node *nodes = finder->tree->nodes.items;
@@ -282,7 +277,7 @@ static uint32_t find_caller(const struct finder *finder, const struct candidate 
             continue;
         uint32_t caller = 0, above = nodes[node].parent;
         for (; above && nodes[above].frame != frame; above = nodes[above].parent)
-            if (!caller && function_is_of_program(name_of(finder, nodes[above].frame)))
+            if (!caller && function_is_of_program(call_tree_frame_name(finder->tree, nodes[above].frame)))
                 caller = nodes[above].frame;
         if (!above && caller && (weights[caller] += finder->node_weights[node]) >= MOST_SHARE * cause->weight)
             return caller;
@@ -361,7 +356,7 @@ cause_array causes_find(const struct cause_search *search, suspect_array suspect
         goto done;
     for (size_t i = 0; i < finder.count; i++) {
         struct suspect *suspect = &suspects.items[i];
-        const char *name = name_of(&finder, suspect->frame);
+        const char *name = call_tree_frame_name(finder.tree, suspect->frame);
         finder.candidates[i] = (struct candidate){
             suspect,
             suspect->expected,

@@ -49,7 +49,7 @@ bool comparison_plan(struct comparison *comparison, struct dataset *base, struct
     return true;
 }
 
-static bool is_work(const struct comparison *comparison)
+bool comparison_is_of_work(const struct comparison *comparison)
 {
     const struct scope *scope = comparison->now.walk.scope;
 
@@ -98,7 +98,8 @@ static double test_against_rest(const struct comparison *comparison, struct side
                                     dispersion);
     /* The share of a timer's work rises whenever the load falls, and that of any wait when another wait ends. */
     if ((statistics_share(now) - statistics_share(base)) * moved <= 0 ||
-        is_like_a_timer(comparison, base, now, change) || (!is_work(comparison) && !comparison->is_factor_marked))
+        is_like_a_timer(comparison, base, now, change) ||
+        (!comparison_is_of_work(comparison) && !comparison->is_factor_marked))
         return by_rate;
 
     double deviance = statistics_deviance((struct exposed){base.value.x, base.time.t},
@@ -113,7 +114,7 @@ bool comparison_is_substantial(const struct comparison *comparison, struct row_k
     double low = fmin(expected, change->now), high = fmax(expected, change->now);
 
     return high >= SUBSTANTIAL_FACTOR * low && high - low >= SUBSTANTIAL_SHARE * fabs(comparison->total.now) &&
-           function_is_of_program(call_tree_string(tree, tree->frames.items[key.frame].name));
+           function_is_of_program(call_tree_frame_name(tree, key.frame));
 }
 
 static struct compared compare_row(struct comparison *comparison, uint32_t id, double sum_of_totals)
@@ -160,7 +161,7 @@ static void find_common_factor(struct comparison *comparison, struct side_sums b
         .base_t = has_rates ? comparison->base.seconds : base.time.t,
         .now_t = has_rates ? comparison->now.seconds : now.time.t,
         .sample_size = fmax(base.sample_size, now.sample_size),
-        .is_work = is_work(comparison),
+        .is_work = comparison_is_of_work(comparison),
     };
 
     for (uint32_t id = 0; id < count_rows(comparison); id++)
@@ -289,7 +290,8 @@ static void sort_causes(struct comparison *comparison, size_t first)
 void comparison_add_causes(struct comparison *comparison, enum direction direction, const struct summary *tree)
 {
     const struct grouping *grouping = &comparison->now.walk.view->grouping;
-    struct cause_search search = {tree, .prefers_leaves = !is_work(comparison), .max_causes = COMPARISON_MAX_CAUSES};
+    struct cause_search search = {tree, .prefers_leaves = !comparison_is_of_work(comparison),
+                                  .max_causes = COMPARISON_MAX_CAUSES};
     size_t first = comparison->causes.count;
     suspect_array suspects = {0};
     struct rows_by_group lists;

@@ -58,6 +58,8 @@ bool comparison_plan(struct comparison *comparison, struct dataset *base, struct
 bool comparison_finish(struct comparison *comparison, struct error *err);
 /* Whether a function of the program has moved against the rest by half, and by a noticeable part of the total. */
 bool comparison_is_substantial(const struct comparison *comparison, struct row_key key, const struct change *change);
+/* Whether the compared event is one that `event_is_work` accepts. */
+bool comparison_is_of_work(const struct comparison *comparison);
 /* Whether some function is marked for having moved in this direction. */
 bool comparison_has_moved(const struct comparison *comparison, enum direction direction);
 /* Finds the causes of those moves. `tree` is a summary of the side that has more, in the same view. */

@@ -4,7 +4,6 @@
 
 #include <math.h>
 
-#include "query/common_factor.h"
 #include "query/runtime_frames.h"
 
 /* With fewer samples on a side, a function could go from 10% to 20% of the total unnoticed. */
@@ -38,7 +37,7 @@ static bool has_change_grown(const struct comparison *comparison, struct row_key
     double expected = comparison_expected(comparison, change);
 
     return exceeds(change->now, expected, fraction) &&
-           (function_is_of_program(call_tree_string(tree, tree->frames.items[key.frame].name)) ||
+           (function_is_of_program(call_tree_frame_name(tree, key.frame)) ||
             change->now - expected >= LIBRARY_SHARE * fabs(comparison->total.now));
 }
 
@@ -74,14 +73,13 @@ static struct row_key find_growth(const struct comparison *comparison, double fr
 static bool is_doubtful(const struct comparison *comparison, const struct compared *row, double fraction)
 {
     const struct change *change = &row->changes[MEASURE_CUMULATIVE];
-    const struct scope *scope = comparison->now.walk.scope;
     double expected = comparison_expected(comparison, change), total = fabs(comparison->total.now);
     double added = change->now - expected;
 
     if (change->p_value < 0 || !exceeds(change->now, fmax(expected, change->base), fraction))
         return false;
     /* The load moves the rates of work, so there only a larger share gives a reason to doubt. */
-    if (comparison->common_factor != 1 && event_is_work(scope->filter.event, scope->kind == KIND_DELTA))
+    if (comparison->common_factor != 1 && comparison_is_of_work(comparison))
         added = fmin(added, change->now - change->base * total / fabs(comparison->total.base));
     return added >= GROSS_SHARE * total ||
            (comparison_is_substantial(comparison, row->key, change) &&

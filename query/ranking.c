@@ -97,7 +97,7 @@ static bool is_rounding_error(const struct function_table *table, const struct r
     const struct call_tree *tree = &table->walk->view->tree;
 
     return table->rounded_samples && llabs(row->cumulative[column].value) <= table->rounded_samples &&
-           strcmp(call_tree_string(tree, tree->frames.items[row->key.frame].name), FRAME_OTHER) == 0;
+           strcmp(call_tree_frame_name(tree, row->key.frame), FRAME_OTHER) == 0;
 }
 
 /* Fills in one column of `rows`, in the order that `order` gives. A gauge's self amounts are the growth of a rounded

@@ -115,5 +115,5 @@ uint32_t view_function(struct view *view, uint32_t name);
 /* Whether a frame of the view's tree is one of the function that the options name. */
 static inline bool view_is_function(const struct view *view, uint32_t frame)
 {
-    return strcmp(call_tree_string(&view->tree, view->tree.frames.items[frame].name), view->options->function) == 0;
+    return strcmp(call_tree_frame_name(&view->tree, frame), view->options->function) == 0;
 }

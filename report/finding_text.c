@@ -52,17 +52,12 @@ static struct wording wording_of(const struct finding *finding)
     return (struct wording){finding->event, finding->event};
 }
 
-static bool is_of(const struct finding *finding, const char *event)
-{
-    return finding->event && strcmp(finding->event, event) == 0;
-}
-
 /* The functions that spell rates go by a scope. */
 static struct scope scope_of(const struct finding *finding)
 {
     return (struct scope){.unit = finding->unit,
-                          .rate_is_cores = (is_of(finding, EVENT_CPU) && !finding->is_thread_time) ||
-                                           is_of(finding, METRIC_PROCESS_CPU)};
+                          .rate_is_cores = (finding_is_of(finding, EVENT_CPU) && !finding->is_thread_time) ||
+                                           finding_is_of(finding, METRIC_PROCESS_CPU)};
 }
 
 const char *finding_unit(const struct finding *finding, struct arena *arena)
@@ -80,7 +75,7 @@ static const char *value_text(const struct finding *finding, double value, struc
         return "0";
     if (fabs(value) < NEGLIGIBLE * fmax(finding->usual, finding->found) && !finding->is_level)
         return "almost 0";
-    if (is_of(finding, METRIC_GC_PAUSE))
+    if (finding_is_of(finding, METRIC_GC_PAUSE))
         return arena_printf(arena, value < 1e8 ? "%.2g%%" : "%.0f%%", value / 1e7);
     if (!finding->is_level)
         return arena_printf(arena, "%s", output_rate_label(&scope, value).text);
@@ -115,10 +110,10 @@ static const char *phrase(const char *words, const char *name, struct arena *are
 static const char *subject_text(const struct finding *finding, struct arena *arena)
 {
     struct wording wording = wording_of(finding);
-    const char *place = finding->kind == FINDING_EVERYTHING ? " in all functions alike"
-                        : finding->is_self                  ? phrase("in the own code of", finding->function, arena)
-                        : is_of(finding, EVENT_HEAP)        ? phrase("from", finding->function, arena)
-                                                            : phrase("in", finding->function, arena);
+    const char *place = finding->kind == FINDING_EVERYTHING  ? " in all functions alike"
+                        : finding->is_self                   ? phrase("in the own code of", finding->function, arena)
+                        : finding_is_of(finding, EVENT_HEAP) ? phrase("from", finding->function, arena)
+                                                             : phrase("in", finding->function, arena);
 
     return arena_printf(arena, "%s%s%s%s%s", wording.subject,
                         phrase(wording.of_class, attribute_of(finding, ATTRIBUTE_CLASS), arena),
@@ -162,7 +157,7 @@ static const char *remark_text(const struct finding *finding, bool needs_date, s
         finding->last - finding->usual > RISING_FACTOR * (finding->found - finding->usual))
         return arena_printf(arena, " It had reached %s at the end, as if it were leaking.",
                             value_text(finding, finding->last, arena));
-    if (is_of(finding, METRIC_PROCESS_CPU))
+    if (finding_is_of(finding, METRIC_PROCESS_CPU))
         return " The samples do not show where, so it may be native code, the compiler or the garbage collector.";
     if (finding->kind == FINDING_EVERYTHING)
         return finding->found > finding->usual ? " That points to more load, or a slower host."
@@ -284,8 +279,7 @@ static const char *base_text(const struct report_request *request, struct arena 
 
 static const char *filter_text(const struct finding *finding, const struct report_options *options, struct arena *arena)
 {
-    const struct event_type *type = event_type_find(finding->event);
-    bool skips_idle = options->skip_idle || (type && type->shows_waiting && type->kind == KIND_DELTA);
+    bool skips_idle = options->skip_idle || event_type_measures_waits(event_type_find(finding->event));
 
     return arena_printf(arena, "%s%s%s%s%s%s%s", option_text("--event", finding->event, arena),
                         option_text("--focus", options->focus, arena), option_text("--ignore", options->ignore, arena),

@@ -358,7 +358,7 @@ static const char *choose_hint(const struct table *table)
 
     for (size_t i = 0; type && type->shows_waiting && i < table->rows.count; i++) {
         const struct ranked *row = &table->rows.items[i];
-        const char *name = call_tree_string(tree, tree->frames.items[row->key.frame].name);
+        const char *name = call_tree_frame_name(tree, row->key.frame);
         if (function_runtime_level(name) != RUNTIME_NONE)
             in_runtime += (double)row->self[0].value;
         if (function_idleness(name) != IDLE_NEVER)

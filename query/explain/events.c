@@ -134,7 +134,7 @@ static bool search_outlier(struct growth_search *all, struct error *err)
         struct finding finding = own.findings.items[i];
         finding.is_persistent = true;
         finding.weight *= is_new ? 1 : OUTLIER_WEIGHT;
-        if (finding.kind == FINDING_FUNCTION && finding.share * (1 - finding.usual / finding.found) >= OUTLIER_SHARE)
+        if (finding_added_share(&finding) >= OUTLIER_SHARE)
             array_add(inquiry->arena, &inquiry->findings, finding);
     }
     step_table_release(&one.table);

@@ -25,11 +25,6 @@ static bool has_event(const struct surveyed_service *service, bool (*is_wanted)(
     return false;
 }
 
-static bool is_about_waiting(const struct event_type *type)
-{
-    return type->shows_waiting && type->kind == KIND_DELTA;
-}
-
 static bool is_about_memory(const struct event_type *type)
 {
     return strcmp(type->unit, UNIT_BYTES) == 0;
@@ -52,7 +47,7 @@ static void note_missing_data(struct inquiry *inquiry, const struct surveyed_ser
         inquiry_add_blind_spot(inquiry, service->name, "There are no CPU samples.");
     if (!has_event(service, is_about_memory))
         inquiry_add_blind_spot(inquiry, service->name, "There are no profiles of memory.");
-    if (!has_event(service, is_about_waiting))
+    if (!has_event(service, event_type_measures_waits))
         inquiry_add_blind_spot(inquiry, service->name,
                                "There are no profiles of waits, so locks and slow peers may not show.");
 }
@@ -66,6 +61,10 @@ static bool search_service(struct explanation *explanation, const struct survey 
                            const struct surveyed_service *service, struct error *err)
 {
     struct inquiry *inquiry = &explanation->inquiry;
+
+    if (!time_range_length_ms(time_range_overlap(service->extent, inquiry->source.selections[SIDE_NOW].range)))
+        return true;
+
     const char *wanted = inquiry->source.selections[SIDE_NOW].event;
     size_t step_count = step_plan_count(&inquiry->plan);
     struct subject subject = {service->name, arena_array(inquiry->arena, step_count, sizeof *subject.observed),
@@ -80,8 +79,6 @@ static bool search_service(struct explanation *explanation, const struct survey 
                 (double)coverage_within_ms(&survey->instances.items[service->instances.items[i]].observed, range) /
                 SECOND_MS;
     }
-    if (!time_range_length_ms(time_range_overlap(service->extent, inquiry->source.selections[SIDE_NOW].range)))
-        return true;
     explanation->service_count++;
     subject.has_base = series_sum(subject.observed, step_plan_side(&inquiry->plan, SIDE_BASE)).exposure > 0;
     note_missing_data(inquiry, service, &subject);

@@ -26,10 +26,9 @@ void inquiry_add_blind_spot(struct inquiry *inquiry, const char *service, const 
 
 struct step_source inquiry_source(const struct inquiry *inquiry, const char *service, const char *event)
 {
-    const struct event_type *type = event ? event_type_find(event) : NULL;
     struct step_source source = inquiry->source;
 
-    source.view.skips_idle |= type && type->shows_waiting && type->kind == KIND_DELTA;
+    source.view.skips_idle |= event && event_type_measures_waits(event_type_find(event));
     for (size_t side = 0; side < SIDE_COUNT; side++) {
         if (side == SIDE_NOW || !inquiry->keeps_base_service)
             source.selections[side].service = service;
@@ -74,6 +73,16 @@ double subject_load(const struct subject *subject, const struct inquiry *inquiry
     if (!series_contrast(&cpu, stretch, &contrast) || contrast.usual.amount <= 0)
         return 1;
     return fmin(fmax(exposed_rate(contrast.found) / exposed_rate(contrast.usual), 1), MOST_LOAD_FACTOR);
+}
+
+bool finding_is_of(const struct finding *finding, const char *events)
+{
+    return finding->event && event_list_has(events, finding->event);
+}
+
+double finding_added_share(const struct finding *finding)
+{
+    return finding->kind == FINDING_FUNCTION ? finding->share * (1 - finding->usual / finding->found) : 0;
 }
 
 double finding_seconds(const struct finding *finding, const struct inquiry *inquiry)

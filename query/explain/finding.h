@@ -18,7 +18,7 @@ struct finding {
     enum finding_kind kind;
     const char *service;
     const char *instance;  /* The finding is about this instance alone. */
-    size_t instance_count; /* This many instances had data at its time. */
+    size_t instance_count; /* This many instances had data in the range. */
     size_t affected_count; /* Unless this is 0, this many of them have such a finding. */
     const char *event;     /* It is the name of an event or of a metric. */
 
@@ -97,5 +97,9 @@ struct finding inquiry_finding(const struct inquiry *inquiry, const struct serie
 /* Returns by what factor the load of a service may have risen in a stretch, going by its CPU time. It is at least 1. */
 double subject_load(const struct subject *subject, const struct inquiry *inquiry, struct stretch stretch);
 
+/* Whether a finding is about one of these events or metrics, whose names have commas between them. */
+bool finding_is_of(const struct finding *finding, const char *events);
+/* Returns the share of its event that a function has added, or 0 for any other finding. */
+double finding_added_share(const struct finding *finding);
 /* Returns the time for which a finding counts in its weight. */
 double finding_seconds(const struct finding *finding, const struct inquiry *inquiry);

@@ -20,11 +20,6 @@
 /* A new function with this share is more than code that is no longer inlined. */
 #define NEW_CODE_SHARE 0.1
 
-static bool is_of(const struct finding *finding, const char *events)
-{
-    return finding->event && event_list_has(events, finding->event);
-}
-
 static bool is_wait(const struct finding *finding)
 {
     const struct event_type *type = finding->event ? event_type_find(finding->event) : NULL;
@@ -32,15 +27,9 @@ static bool is_wait(const struct finding *finding)
     return type && type->shows_waiting;
 }
 
-/* Returns the share of its event that a function has added, or 0 for any other finding. */
-static double added_share(const struct finding *finding)
-{
-    return finding->kind == FINDING_FUNCTION ? finding->share * (1 - finding->usual / finding->found) : 0;
-}
-
 static bool is_cpu_hog(const struct finding *finding)
 {
-    return is_of(finding, EVENT_CPU) && !finding->is_in_runtime && added_share(finding) >= HOG_SHARE;
+    return finding_is_of(finding, EVENT_CPU) && !finding->is_in_runtime && finding_added_share(finding) >= HOG_SHARE;
 }
 
 static bool are_same_name(const char *a, const char *b)
@@ -95,22 +84,22 @@ static bool is_effect_with_outage(const struct finding *effect, const struct fin
     }
     if (cause->kind == FINDING_GAP)
         return effect->kind == FINDING_EVERYTHING || (is_wait(effect) && is_lighter(effect, cause));
-    return is_of(cause, METRIC_GC_PAUSE);
+    return finding_is_of(cause, METRIC_GC_PAUSE);
 }
 
 static bool is_metric_effect(const struct finding *effect, const struct finding *cause)
 {
-    if (is_of(effect, METRIC_CPU_THROTTLED))
+    if (finding_is_of(effect, METRIC_CPU_THROTTLED))
         return is_cpu_hog(cause);
-    if (is_of(effect, METRIC_PROCESS_CPU))
-        return is_of(cause, EVENT_CPU "," METRIC_GC_PAUSE "," METRIC_CPU_THROTTLED) ||
-               (is_of(cause, EVENT_ALLOC) && is_lighter(effect, cause));
-    if (is_of(effect, METRIC_GC_PAUSE)) /* Many short pauses are what steady allocation costs. */
+    if (finding_is_of(effect, METRIC_PROCESS_CPU))
+        return finding_is_of(cause, EVENT_CPU "," METRIC_GC_PAUSE "," METRIC_CPU_THROTTLED) ||
+               (finding_is_of(cause, EVENT_ALLOC) && is_lighter(effect, cause));
+    if (finding_is_of(effect, METRIC_GC_PAUSE)) /* Many short pauses are what steady allocation costs. */
         return is_lighter(effect, cause) ||
-               (is_of(cause, EVENT_ALLOC) && added_share(cause) >= HOG_SHARE &&
+               (finding_is_of(cause, EVENT_ALLOC) && finding_added_share(cause) >= HOG_SHARE &&
                 time_range_length_ms(effect->longest_pause) < SECOND_MS &&
                 2 * time_range_length_ms(cause->time) >= time_range_length_ms(effect->time));
-    return is_of(cause, EVENT_HEAP "," EVENT_OLD_OBJECTS) || is_lighter(effect, cause);
+    return finding_is_of(cause, EVENT_HEAP "," EVENT_OLD_OBJECTS) || is_lighter(effect, cause);
 }
 
 static bool is_event_effect(const struct finding *effect, const struct finding *cause)
@@ -118,15 +107,16 @@ static bool is_event_effect(const struct finding *effect, const struct finding *
     if (are_same_code(effect, cause))
         return is_lighter(effect, cause);
     if (effect->kind == FINDING_EVERYTHING)
-        return effect->found < effect->usual || is_of(cause, METRIC_CPU_THROTTLED) ||
-               (is_lighter(effect, cause) && (cause->kind == FINDING_EVERYTHING || is_of(cause, METRIC_GC_PAUSE)));
+        return effect->found < effect->usual || finding_is_of(cause, METRIC_CPU_THROTTLED) ||
+               (is_lighter(effect, cause) &&
+                (cause->kind == FINDING_EVERYTHING || finding_is_of(cause, METRIC_GC_PAUSE)));
     if (is_wait(effect) && is_cpu_hog(cause)) /* Requests queue up behind it. */
         return effect->time.from_ms >= cause->time.from_ms && cause->found - cause->usual >= HOG_NS_PER_SECOND;
     if (is_wait(effect) &&
-        (is_of(cause, METRIC_CPU_THROTTLED "," METRIC_GC_PAUSE) || cause->kind == FINDING_EVERYTHING))
-        return is_of(cause, METRIC_CPU_THROTTLED) || is_lighter(effect, cause);
-    if (effect->is_in_runtime && is_of(effect, EVENT_CPU)) /* That is usually the garbage collector. */
-        return is_of(cause, EVENT_ALLOC "," EVENT_HEAP) && !cause->is_in_runtime;
+        (finding_is_of(cause, METRIC_CPU_THROTTLED "," METRIC_GC_PAUSE) || cause->kind == FINDING_EVERYTHING))
+        return finding_is_of(cause, METRIC_CPU_THROTTLED) || is_lighter(effect, cause);
+    if (effect->is_in_runtime && finding_is_of(effect, EVENT_CPU)) /* That is usually the garbage collector. */
+        return finding_is_of(cause, EVENT_ALLOC "," EVENT_HEAP) && !cause->is_in_runtime;
     return effect->is_in_runtime && is_lighter(effect, cause);
 }
 
