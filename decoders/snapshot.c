@@ -30,3 +30,11 @@ void snapshot_place(struct snapshot *snapshot, int64_t end_ms, int64_t previous_
         window->end_ms = window->observed_end_ms = end_ms;
     }
 }
+
+void snapshot_warn(struct snapshot *snapshot, const char *text)
+{
+    if (!snapshot->warning)
+        snapshot->warning = text;
+    else if (!strstr(snapshot->warning, text))
+        snapshot->warning = arena_printf(snapshot->profile.arena, "%s; %s", snapshot->warning, text);
+}

@@ -39,6 +39,8 @@ struct snapshot {
     const char *warning; /* It says how the decoder read an input that could mean several things, or is NULL. */
 };
 
+/* Adds to the snapshot's warning, unless that says the same already. `text` must outlive the snapshot. */
+void snapshot_warn(struct snapshot *snapshot, const char *text);
 /* Gives every window its times, so that it ends at `end_ms`. A gauge stands for the time since `previous_ms`. A
  * forwarded snapshot that already ends then is left as it is, and windows with times of their own are moved together.
  */

@@ -269,7 +269,7 @@ bool legacy_read(struct bytes input, const struct decode_options *options, const
     if (ok) {
         snapshot->counts_are_estimates = legacy.counts_are_estimates;
         if (legacy.warning)
-            snapshot->warning = legacy.warning;
+            snapshot_warn(snapshot, legacy.warning);
         /* These formats have no build id. Without ASLR, the inode may be all that tells one build from the next. */
         snapshot->process_hash += (uint64_t)legacy.program_inode;
     }

@@ -174,8 +174,8 @@ static bool read_column(struct reader *reader, const struct column_reader *colum
             return false;
     }
     if (attributes.has_lost_any)
-        reader->snapshot->warning =
-            "some attributes of samples were left out: a sample keeps 16, with keys of up to 64 bytes";
+        snapshot_warn(reader->snapshot,
+                      "some attributes of samples were left out: a sample keeps 16, with keys of up to 64 bytes");
     return true;
 }
 
@@ -254,7 +254,8 @@ bool otlp_part_decode(struct snapshot_part *any_part, struct arena *arena, struc
 
     *snapshot = (struct snapshot){.has_times = true};
     if (reader.resource.has_lost_labels)
-        snapshot->warning = "some attributes of a resource were left out: a series has 32 labels, of 16 KiB together";
+        snapshot_warn(snapshot,
+                      "some attributes of a resource were left out: a series has 32 labels, of 16 KiB together");
     bool ok = profile_init(&snapshot->profile, arena, &reader.resource.origin, err) && arena_check(arena, err) &&
               read_part(&reader, err);
     arena_release(&reader.scratch);

@@ -26,12 +26,6 @@ void builder_set_duration(struct snapshot *snapshot, int64_t duration_ns)
         snapshot->duration_ms = divide_up(duration_ns, NS_PER_MS);
 }
 
-void builder_warn(struct snapshot *snapshot, const char *text)
-{
-    snapshot->warning =
-        snapshot->warning ? arena_printf(snapshot->profile.arena, "%s; %s", snapshot->warning, text) : text;
-}
-
 void stack_builder_add(struct stack_builder *stack, struct frame frame)
 {
     if (stack->depth < STACK_MAX_DEPTH)

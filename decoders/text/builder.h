@@ -11,8 +11,6 @@ bool builder_start(struct snapshot *snapshot, struct arena *arena, const struct 
 uint32_t builder_add_window(struct profile *profile, const char *event, const char *unit, int64_t period_ns);
 /* Sets the duration, rounded up to a millisecond. It stays unknown if it is negative or more than a year. */
 void builder_set_duration(struct snapshot *snapshot, int64_t duration_ns);
-/* Adds to the snapshot's warning. `text` must outlive the snapshot. */
-void builder_warn(struct snapshot *snapshot, const char *text);
 
 /* Collects the frames of one stack, leaf first. A struct that is all zeros is an empty stack. */
 struct stack_builder {

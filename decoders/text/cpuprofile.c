@@ -296,8 +296,8 @@ bool cpuprofile_read(struct bytes input, const struct decode_options *options, c
 
     if (ok) {
         builder_set_duration(snapshot, add_saturating(reader.end_ns, -reader.start_ns));
-        builder_warn(snapshot, "V8 samples by the wall clock, so its cpu includes any time for which the thread was "
-                               "blocked in a call or waited for a processor");
+        snapshot_warn(snapshot, "V8 samples by the wall clock, so its cpu includes any time for which the thread was "
+                                "blocked in a call or waited for a processor");
     }
     arena_release(&reader.scratch);
     return ok || error_wrap(err, "V8 CPU profile");

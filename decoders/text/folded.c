@@ -137,11 +137,11 @@ static bool detect_two_columns(struct lines lines, struct snapshot *snapshot, bo
 
     *has_two_columns = count > 1 && !names_end_in_numbers(lines, &scratch);
     if (*has_two_columns)
-        builder_warn(snapshot,
-                     "each line has two numbers, as difffolded.pl writes for before and after, and the second "
-                     "was read; if the first is part of a name, use --raw");
+        snapshot_warn(snapshot,
+                      "each line has two numbers, as difffolded.pl writes for before and after, and the second "
+                      "was read; if the first is part of a name, use --raw");
     else if (count)
-        builder_warn(snapshot, "each line ends in two numbers, and the first was read as part of a name");
+        snapshot_warn(snapshot, "each line ends in two numbers, and the first was read as part of a name");
     bool ok = arena_check(&scratch, err);
     arena_release(&scratch);
     return ok;
@@ -238,6 +238,6 @@ bool folded_read(struct bytes input, const struct decode_options *options, const
                   (struct sample){.node = node, .count = has_counts ? value : 0, .value = value});
     }
     if (rounding.has_rounded)
-        builder_warn(snapshot, "its fractions were rounded to whole numbers, in a way that keeps their total");
+        snapshot_warn(snapshot, "its fractions were rounded to whole numbers, in a way that keeps their total");
     return profile_normalize(profile, err);
 }

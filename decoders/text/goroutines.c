@@ -157,10 +157,10 @@ static void add_samples(const struct reader *reader, struct snapshot *snapshot)
                 profile->arena, &profile->samples,
                 (struct sample){.window = window, .node = reader->goroutines.items[i].node, .count = 1, .value = 1});
     if (reader->has_repeat)
-        builder_warn(snapshot, "a goroutine comes more than once, and was counted once, with its last stack; if there "
-                               "are several dumps, put each in a file of its own");
+        snapshot_warn(snapshot, "a goroutine comes more than once, and was counted once, with its last stack; if there "
+                                "are several dumps, put each in a file of its own");
     if (reader->has_panic && reader->goroutines.count == 1)
-        builder_warn(snapshot, "a panic shows only its own goroutine, unless the program runs with GOTRACEBACK=all");
+        snapshot_warn(snapshot, "a panic shows only its own goroutine, unless the program runs with GOTRACEBACK=all");
 }
 
 bool goroutines_read(struct bytes input, const struct decode_options *options, const struct origin *origin,

@@ -212,6 +212,13 @@ def test_a_sample_with_too_many_attributes_keeps_its_ids_and_what_was_asked_for(
     assert (len(kept), kept["span_id"], kept["a29"]) == (16, SPAN, "x")
 
 
+def test_what_a_resource_and_its_samples_lose_is_each_said_once(db, file):
+    request, many = otlp.Request(), {f"a{i}": "x" for i in range(40)}
+    profiles = [request.cpu([request.sample(stack, times=[1], attributes=many)]) for stack in ("main", "other")]
+    warnings = db.load(file(request.add(many, *profiles).binary())).stderr
+    assert [warnings.count(f"attributes of {whose} were left out") for whose in ("a resource", "samples")] == [1, 1]
+
+
 def test_only_java_names_lose_their_slashes(file):
     names = ["java/lang/Thread.run", "a.b.App$$Lambda/0x0001.run", "net/http.Server.Serve", "_ZN4shop4initEv"]
     assert folded(file(one_sample(names).binary())) == {
