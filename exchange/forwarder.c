@@ -120,6 +120,8 @@ static void read_reply(struct forwarder *forwarder, const struct http_request *r
 
     if (reply->result == EXPORT_ACCEPTED)
         forwarder->ignores_repeats = request->has_wanted_header;
+    else if (reply->result != EXPORT_REFUSED)
+        forwarder->asked_wait_ms = MAX(forwarder->asked_wait_ms, MIN(request->retry_after_ms, ASKED_LONGEST_WAIT_MS));
 }
 
 /* Sends the bodies of `round`, and sets its replies. It fails only if nothing was sent. */
@@ -156,7 +158,6 @@ static bool post(struct forwarder *forwarder, struct http_session *session, stru
         read_reply(forwarder, &requests[i], byte_array_view(&spools[i].memory), &round->replies[i]);
         forwarder->is_answering &=
             requests[i].status && round->replies[i].result != EXPORT_UNKNOWN && !round->replies[i].needs_probe;
-        forwarder->asked_wait_ms = MAX(forwarder->asked_wait_ms, MIN(round->replies[i].wait_ms, ASKED_LONGEST_WAIT_MS));
         spool_release(&spools[i]);
     }
     return true;

@@ -71,7 +71,6 @@ struct export_reply {
     enum export_result result;
     struct error cause; /* This is set unless the profile was accepted. */
     int64_t oldest_ms;  /* This is the earliest time that is accepted, if a refusal names it, and otherwise 0. */
-    int64_t wait_ms;    /* The destination wants no request for this long. */
     bool needs_probe;   /* Only empty requests are to be sent, until one gets a reply without this. */
 };
 

@@ -97,7 +97,6 @@ static void classify(const struct http_request *request, struct bytes body, stru
     } else if (status == MHD_HTTP_TOO_MANY_REQUESTS || status == MHD_HTTP_SERVICE_UNAVAILABLE ||
                status == MHD_HTTP_BAD_GATEWAY || status == MHD_HTTP_GATEWAY_TIMEOUT) {
         reply->result = status == MHD_HTTP_TOO_MANY_REQUESTS ? EXPORT_THROTTLED : EXPORT_RETRY;
-        reply->wait_ms = request->retry_after_ms;
     } else {
         const Otlp__Status *message = message_decode(&otlp__status__descriptor, body, ENCODING_PROTO, &arena, &ignored);
         reply->needs_probe = is_about_settings(status);

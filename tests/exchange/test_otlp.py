@@ -5,13 +5,12 @@ import gzip
 import json
 import socket
 import time
-import urllib.request
 
 import pytest
 
 import otlp
 from builders import NOON, cpu_profile, field
-from harness import ANY_PORT, DATA, TOKEN, folded, free_port, get, own_top, report, stackwell, wait_for
+from harness import ANY_PORT, DATA, TOKEN, fetch, folded, free_port, get, own_top, report, stackwell, wait_for
 from pushing import wait_until_sent
 
 TOTALS = """SELECT service, instance, labels, event, kind, unit, period_ns, thread, stack, attributes,
@@ -196,14 +195,15 @@ def test_data_waits_unsent_while_the_credentials_are_wrong(db, file, serve, star
     assert (len(server.requests), len(bodies(server)), db.reasons()) == (4, 1, [])
 
 
-def test_a_wait_that_the_destination_asks_for_is_kept(db, file, serve, start_daemon):
+@pytest.mark.parametrize("protocol", ["otlp", "pyroscope"])
+def test_a_wait_that_the_destination_asks_for_is_kept(db, file, serve, start_daemon, protocol):
     def answer(request):
         times.append(time.monotonic())
         request.reply(b"", *[503] * (len(times) == 2), **{"Retry-After": 2})
 
     times, server = [], serve(answer)
     db.load(file(cpu_profile({"main": 1})))
-    start_daemon(forward=[{"url": server.url, "protocol": "otlp"}])
+    start_daemon(forward=[{"url": server.url, "protocol": protocol}])
     wait_until_sent(db)
     assert times[2] - times[1] >= 1.99
 
@@ -280,8 +280,7 @@ def test_a_real_collector_sends_and_receives_equal_totals_attributes_and_links(
     first = start_collector("http", {"otlp_grpc": {"endpoint": second, "tls": {"insecure": True}}})
 
     request = traced_request()
-    post = urllib.request.Request(f"http://{first}{otlp.PATH}", request.binary(), {"Content-Type": otlp.PROTOBUF})
-    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(post).close()
+    fetch(f"http://{first}{otlp.PATH}", request.binary(), {"Content-Type": otlp.PROTOBUF})
     accepted = "stackwell_pushes_total 2"
     wait_for(lambda: accepted in get(daemon, "/metrics", Authorization=f"Bearer {TOKEN}").body.decode())
     assert (db.total("cpu"), db.total("alloc"), db.total("alloc", "samples")) == (1200, 8320, 4)

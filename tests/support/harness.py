@@ -18,6 +18,7 @@ import subprocess
 import tempfile
 import time
 import urllib.parse
+import urllib.request
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests/data"
@@ -230,6 +231,17 @@ TOKEN = "correct horse battery"
 
 def port_of(daemon):
     return urllib.parse.urlsplit(daemon.url).port
+
+
+def open_url(url, body=None, headers=None):
+    """Sends a request past any proxy of the environment, and returns the reply. A failure raises an exception."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    return opener.open(urllib.request.Request(url, body, headers or {}))
+
+
+def fetch(url, body=None, headers=None):
+    with open_url(url, body, headers) as reply:
+        return reply.read()
 
 
 def get(daemon, path, method="GET", body=None, **headers):
