@@ -4,6 +4,7 @@
  * difference. */
 #include "daemon/collector.h"
 
+#include "core/log.h"
 #include "core/threads.h"
 #include "daemon/budget.h"
 #include "ingest/expired_watermarks.h"
@@ -136,7 +137,7 @@ static void update_targets(void *context)
     struct collector *collector = context;
     struct configured_targets configured = list_configured(collector);
     const struct target_list *lists[COUNT_OF(configured.lists) + 1];
-    size_t excess_counts[COUNT_OF(lists)], count = configured.count;
+    size_t excess_counts[COUNT_OF(lists)] = {0}, count = configured.count;
 
     memcpy(lists, configured.lists, sizeof configured.lists);
     if (collector->follower && follower_targets(collector->follower))
@@ -146,6 +147,11 @@ static void update_targets(void *context)
     for (struct discovery *discovery = collector->discoveries; discovery; discovery = discovery->next)
         if (discovery->found)
             discovery->excess_count = excess_counts[count++];
+    if (excess_counts[count] > collector->excess_process_count)
+        log_warning(
+            "discovery: there are more than %d targets in all, so %zu of this host's processes cannot be collected",
+            CONFIG_MAX_TARGETS, excess_counts[count]);
+    collector->excess_process_count = excess_counts[count];
 }
 
 /* The follower must know the other targets, so that it leaves their processes to them. */

@@ -20,6 +20,7 @@ struct collector {
     struct target_set targets;
     struct discovery *discoveries; /* This list is in the order of the configuration. */
     struct follower *follower;     /* It is NULL unless this host's processes are discovered. */
+    size_t excess_process_count;   /* There was no room for this many of its targets. */
     struct departures former_jvms; /* The last run had discovered these. The follower takes them over. */
 
     struct receiver receiver; /* It is all zeros unless pushes are enabled. */

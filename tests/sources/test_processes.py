@@ -250,3 +250,11 @@ def test_a_mistake_in_the_section_is_named(file, section, message):
 
 def test_attach_needs_discovery():
     assert "--attach is for the JVMs that --discover finds" in stackwell("run", "--attach", status=2).stderr
+
+
+def test_a_process_for_which_there_is_no_room_is_logged(sandbox):
+    sandbox.start(GO_SERVICE, "-listen", "127.0.0.1:6060")
+    addresses = [f"127.0.0.2:{port}" for port in range(1, 10_001)]
+    listing = sandbox.write("/tmp/many.json", json.dumps([{"targets": addresses}]))
+    daemon = sandbox.start_daemon({"service": "many", "interval": "1h", "file_sd_configs": [{"files": listing}]})
+    wait_for(lambda: "so 1 of this host's processes cannot be collected" in daemon.log.read_text())
