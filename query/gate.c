@@ -49,25 +49,26 @@ static bool has_grown(const struct comparison *comparison, const struct compared
     return false;
 }
 
-/* Returns a key whose frame is NO_ID if nothing has. */
-static struct row_key find_growth(const struct comparison *comparison, double fraction)
+/* Returns the name of what has grown, or NULL if nothing has. `callee` receives the function that has most of a cause's
+ * growth, if there is one. */
+static const char *find_growth(const struct comparison *comparison, double fraction, const char **callee)
 {
     const struct change *total = &comparison->total;
 
     for (size_t i = 0; i < comparison->causes.count; i++) {
         const struct compared_cause *cause = &comparison->causes.items[i];
-        const struct change *change = &cause->row.changes[cause->kind];
-        if (has_change_grown(comparison, cause->row.key, change, fraction))
-            return cause->row.key;
+        if (!has_change_grown(comparison, cause->row.key, &cause->row.changes[cause->kind], fraction))
+            continue;
+        *callee = cause->callee ? row_name(comparison, (struct row_key){0, cause->callee}) : NULL;
+        return row_name(comparison, cause->row.key);
     }
     for (size_t i = 0; i < comparison->rows.count; i++)
         if (has_grown(comparison, &comparison->rows.items[i], fraction))
-            return comparison->rows.items[i].key;
+            return row_name(comparison, comparison->rows.items[i].key);
     for (size_t i = 0; i < comparison->groups.count; i++)
         if (has_grown(comparison, &comparison->groups.items[i], fraction))
-            return comparison->groups.items[i].key;
-    return (struct row_key){0,
-                            total->is_marked && exceeds(total->now, total->base, fraction) ? COMPARISON_TOTAL : NO_ID};
+            return row_name(comparison, comparison->groups.items[i].key);
+    return total->is_marked && exceeds(total->now, total->base, fraction) ? "the total" : NULL;
 }
 
 static bool is_doubtful(const struct comparison *comparison, const struct compared *row, double fraction)
@@ -124,10 +125,11 @@ static bool check_evidence(const struct comparison *comparison, double fraction,
 
 enum gate_verdict gate_judge(const struct comparison *comparison, double fraction, struct error *err)
 {
-    struct row_key grown = find_growth(comparison, fraction);
+    const char *callee = NULL, *grown = find_growth(comparison, fraction, &callee);
 
-    if (grown.frame != NO_ID) {
-        error_set(err, ERROR_INPUT, "%s grew by more than %g%%", row_name(comparison, grown), 100 * fraction);
+    if (grown) {
+        error_set(err, ERROR_INPUT, "%s grew by more than %g%%%s%s", grown, 100 * fraction,
+                  callee ? ", mostly in " : "", callee ? callee : "");
         return GATE_GREW;
     }
     if (check_evidence(comparison, fraction, err))

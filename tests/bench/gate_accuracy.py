@@ -20,15 +20,17 @@ from market import GO_SERVICE, JVM_SERVICE
 FOLDER = ROOT / "build/bench/gate"
 BUILDS = ["unchanged", "changed"] * 5 + ["unchanged"]
 LOADS = {"steady": ["-steady"], "bursty": []}
-# Each gives about 2,000 samples in a minute, and leaves the host room for its bursts.
-REQUEST_RATES = {GO_SERVICE: 450, JVM_SERVICE: 260}
+# Each gives about 2,000 samples in a minute. The bursty loads leave the host room for their bursts.
+REQUEST_RATES = {GO_SERVICE: {"steady": 540, "bursty": 450}, JVM_SERVICE: {"steady": 480, "bursty": 260}}
+FIRST_SEED = 100  # The gate's thresholds were chosen on runs with lower seeds.
 WARM_UP_SECONDS = 20
 RUN_SECONDS = 60
 
 
 def record_run(service: str, load: str, number: int) -> dict[str, object]:
     name = f"{service}-{load}-{number}"
-    shop = market.Service(FOLDER / "programs", ["-seed", number, "-rate", REQUEST_RATES[service], *LOADS[load]])
+    shoppers = ["-seed", FIRST_SEED + number, "-rate", REQUEST_RATES[service][load], *LOADS[load]]
+    shop = market.Service(FOLDER / "programs", shoppers)
     if service == GO_SERVICE:
         shop.add_go()
         shop.targets[0] |= {"profiles": ["cpu"], "interval": "10s"}
@@ -60,21 +62,14 @@ def recorded() -> list[dict]:
     return json.loads((FOLDER / "runs.json").read_text())
 
 
-def side(run: dict, prefix: str = "") -> list[object]:
-    return [
-        f"--{prefix}service",
-        run["name"],
-        f"--{prefix}from",
-        run["start"],
-        f"--{prefix}to",
-        run["start"] + RUN_SECONDS,
-    ]
+def side(run: dict, prefix: str = "", seconds: int = RUN_SECONDS) -> list[object]:
+    return [f"--{prefix}service", run["name"], f"--{prefix}from", run["start"], f"--{prefix}to", run["start"] + seconds]
 
 
-def gate(run: dict, base: dict) -> str:
-    """Returns why the gate failed, or nothing if it passed."""
-    db = FOLDER / f"{run['service']}.db"
-    done = stackwell("diff", "--db", db, *side(run), *side(base, "base-"), "--fail-above", "10%", status=(0, 1, 3))
+def gate(run: dict, base: dict, seconds: int = RUN_SECONDS) -> str:
+    """Returns why the gate failed on the first `seconds` of two runs, or nothing if it passed."""
+    sides = [*side(run, "", seconds), *side(base, "base-", seconds)]
+    done = stackwell("diff", "--db", FOLDER / f"{run['service']}.db", *sides, "--fail-above", "10%", status=(0, 1, 3))
     return done.stderr.splitlines()[-1] if done.returncode else ""
 
 
@@ -85,19 +80,26 @@ def describe(runs: list[dict]) -> str:
     return f"{sum(shares) / len(runs):.1f}% of {counts[0]} to {counts[-1]} samples"
 
 
+def measure(unchanged: list[dict], changed: list[dict], seconds: int) -> None:
+    alarms = [gate(run, base, seconds) for run, base in itertools.permutations(unchanged, 2)]
+    verdicts = [gate(run, base, seconds) for run, base in itertools.product(changed, unchanged)]
+    named = sum("checkFraud" in verdict and " grew by " in verdict for verdict in verdicts)
+    print(f"  in {seconds} s, the gate fails an unchanged build in {sum(map(bool, alarms))} of {len(alarms)}")
+    for alarm in sorted(set(filter(None, alarms))):
+        print(f"    {alarm}")
+    print(
+        f"  of {len(verdicts)} changed ones, it names checkFraud in {named} and passes {verdicts.count('')}", flush=True
+    )
+
+
 def main() -> None:
     runs = recorded()
+    print("The gate should fail at most 1 in 20 unchanged builds, and name checkFraud in 19 of 20 changed ones.")
     for service, load in itertools.product(REQUEST_RATES, LOADS):
         unchanged, changed = (
             [run for run in runs if (run["service"], run["load"], run["build"]) == (service, load, build)]
             for build in ("unchanged", "changed")
         )
-        alarms = [gate(run, base) for run, base in itertools.permutations(unchanged, 2)]
-        found = ["checkFraud grew" in gate(run, base) for run, base in itertools.product(changed, unchanged)]
         print(f"{service}, {load}: checkFraud has {describe(unchanged)}, and when changed {describe(changed)}")
-        print(
-            f"  the gate fails an unchanged build in {sum(map(bool, alarms))} of {len(alarms)}; the target is 1 in 20"
-        )
-        print(f"  it names checkFraud in {sum(found)} of {len(found)}; the target is 19 in 20", flush=True)
-        for alarm in sorted(set(filter(None, alarms))):
-            print(f"    {alarm}")
+        for seconds in (RUN_SECONDS, RUN_SECONDS // 2):
+            measure(unchanged, changed, seconds)

@@ -62,6 +62,15 @@ def test_the_gate_closes_on_growth_past_its_threshold_only(db, profiles):
     stackwell("diff", "--db", db, "--to", NOON + 600, "--base-from", NOON + 600, *GATE)
 
 
+def test_the_gate_names_the_callee_that_has_most_of_the_growth(file):
+    def profile(factor):
+        order = {"main.main;main.order;main.checkFraud": 400 * factor, "main.main;main.order;main.save": 100 * factor}
+        return file(cpu_profile({**order, "main.main;main.browse": 3000, "main.main;main.search": 2000}, duration=60))
+
+    done = stackwell("diff", "--base", profile(1), profile(2), *GATE, status=3)
+    assert "main.order grew by more than 10%, mostly in main.checkFraud" in done.stderr
+
+
 def test_a_general_slowdown_closes_the_gate(profiles):
     stackwell("diff", *against(profiles(12)), *profiles(12, load=1.5), *GATE, status=3)
 
