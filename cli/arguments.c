@@ -5,6 +5,9 @@
  * command. */
 #include "cli/arguments.h"
 
+#include "core/text.h"
+#include "remote/url.h"
+
 #define HELP_COLUMN 26 /* The help of an option starts in this column. */
 
 #define AT(member) offsetof(struct arguments, member)
@@ -159,6 +162,38 @@ bool arguments_parse(struct arguments *arguments, struct option_set accepted, in
         }
     }
     return ok;
+}
+
+static const char *spell_value(const struct option *option, const char *value, struct arena *arena)
+{
+    struct error ignored;
+    struct url url;
+
+    if (strcmp(option->value_name, "URL") == 0 && url_parse(value, arena, &url, &ignored))
+        value = url.shown;
+    return arena_printf(arena, " %s %s", option->name, text_shell_word(arena, value));
+}
+
+const char *arguments_spell(struct arguments *arguments, unsigned groups)
+{
+    struct arena *arena = &arguments->arena;
+    const char *text = "";
+
+    for (const struct option *option = options; option->name; option++) {
+        void *field = (char *)arguments + option->offset;
+        struct string_list values = {0};
+        if (!(option->groups & groups))
+            continue;
+        if (option->type == OPTION_FLAG && *(bool *)field)
+            text = arena_printf(arena, "%s %s", text, option->name);
+        if (option->type == OPTION_TEXT && *(const char **)field)
+            values = (struct string_list){field, 1};
+        if (option->type == OPTION_LIST)
+            values = *(struct string_list *)field;
+        for (size_t i = 0; i < values.count; i++)
+            text = arena_printf(arena, "%s%s", text, spell_value(option, values.items[i], arena));
+    }
+    return text;
 }
 
 static void write_table_help(const struct option *table, unsigned groups, FILE *out)

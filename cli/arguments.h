@@ -37,4 +37,7 @@ struct option_set {
 /* The caller releases the arena, also on failure. A mistake on the command line is an ERROR_USAGE. */
 bool arguments_parse(struct arguments *arguments, struct option_set accepted, int count, char **words,
                      struct error *err);
+/* Spells the given options of these groups for a shell, each after a space. It covers only the options that the command
+ * line alone has, and leaves out any credentials in a URL. The result lives in the arguments' arena. */
+const char *arguments_spell(struct arguments *arguments, unsigned groups);
 void arguments_write_help(struct option_set accepted, FILE *out);

@@ -69,6 +69,7 @@ static bool parse_arguments(struct command_run *command, struct error *err)
     request->database = arguments->db;
     request->files = arguments->files;
     request->base_files = arguments->base;
+    request->decoding = arguments_spell(arguments, OPTIONS_DECODING);
     if (arguments->fail_above && !parse_fail_above(arguments->fail_above, &command->growth_allowed, err))
         return false;
     if (request->lacks_base && !arguments->base.count)

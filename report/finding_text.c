@@ -322,6 +322,8 @@ const char *finding_command(const struct finding *finding, const struct report_r
                         uses_diff ? " --sort cum" : option_text("--function", finding->function, arena),
                         option_text("--group-by", group_key_of(finding), arena), range_text("", range, arena),
                         uses_diff ? base_text(request, arena) : "");
+    if (request->decoding)
+        text = arena_printf(arena, "%s%s", text, request->decoding);
     for (size_t i = 0; i < request->files.count; i++)
         text = arena_printf(arena, "%s %s", text, text_shell_word(arena, request->files.items[i]));
     return text;

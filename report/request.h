@@ -16,6 +16,7 @@ struct report_request {
     /* The command line sets these, so that a report can suggest commands that read the same data. */
     const char *database;
     struct string_list files, base_files;
+    const char *decoding; /* This has the options for decoding and symbols, as words of a shell command. */
 
     /* These are for the caller, which words its messages for the command line or for HTTP. */
     bool uses_local_zone;    /* A time was given without a zone. */

@@ -75,6 +75,14 @@ static bool sharpen_edge(const struct inquiry *inquiry, struct finding *finding,
     return true;
 }
 
+/* The rest of the event keeps its size, so the finding's share changes too. */
+static void correct_size(struct finding *finding, double found)
+{
+    if (finding->share > 0)
+        finding->share = found / (found + finding->found / finding->share - finding->found);
+    finding->found = found;
+}
+
 /* A short incident is diluted in a long step, so its size is measured again within its own times. */
 static bool sharpen_times(const struct inquiry *inquiry, struct finding *finding, struct error *err)
 {
@@ -97,13 +105,8 @@ static bool sharpen_times(const struct inquiry *inquiry, struct finding *finding
         return false;
 
     struct exposed found = series_sum(points, step_plan_side(&plan, SIDE_NOW));
-    if (found.exposure <= 0 || (exposed_rate(found) > finding->usual) != (finding->found > finding->usual))
-        return true;
-    if (finding->share > 0) {
-        double rest = finding->found / finding->share - finding->found;
-        finding->share = exposed_rate(found) / (exposed_rate(found) + rest);
-    }
-    finding->found = exposed_rate(found);
+    if (found.exposure > 0 && (exposed_rate(found) > finding->usual) == (finding->found > finding->usual))
+        correct_size(finding, exposed_rate(found));
     return true;
 }
 
@@ -133,14 +136,9 @@ static void find_instance(const struct inquiry *inquiry, const struct step_table
     }
     if (!most || observed < 2 || most_rise < INSTANCE_SHARE * sum)
         return;
-
-    double rest = finding->share > 0 ? finding->found / finding->share - finding->found : 0;
     finding->instance = arena_printf(inquiry->arena, "%s", most->name);
-    finding->found = finding->usual + most_rise;
-    finding->share = finding->found / (finding->found + rest);
-    for (size_t step = step_plan_side(&table->plan, SIDE_NOW).first; step < step_plan_count(&table->plan); step++)
-        if (most->points[step].exposure > 0)
-            finding->last = exposed_rate(most->points[step]);
+    correct_size(finding, finding->usual + most_rise);
+    finding->last = series_last_rate(most->points, step_plan_side(&table->plan, SIDE_NOW));
 }
 
 /* Returns the value of one key that has most of the growth, or NULL. With `as_pool`, threads count as their pools. */

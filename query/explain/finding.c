@@ -49,7 +49,8 @@ struct finding inquiry_finding(const struct inquiry *inquiry, const struct serie
                                const struct contrast *contrast)
 {
     struct stretch stretch = contrast->stretch;
-    struct finding finding = {
+
+    return (struct finding){
         .time = step_plan_range(&inquiry->plan, stretch),
         .has_onset = series_sum(series->points, (struct stretch){series->range.first, stretch.first}).exposure > 0,
         .has_ended = series_sum(series->points, (struct stretch){stretch.end, series->range.end}).exposure > 0,
@@ -57,12 +58,8 @@ struct finding inquiry_finding(const struct inquiry *inquiry, const struct serie
         .has_base = series_has_base(series),
         .usual = exposed_rate(contrast->usual),
         .found = exposed_rate(contrast->found),
+        .last = series_last_rate(series->points, stretch),
     };
-
-    for (size_t i = stretch.first; i < stretch.end; i++)
-        if (series->points[i].exposure > 0)
-            finding.last = exposed_rate(series->points[i]);
-    return finding;
 }
 
 double subject_load(const struct subject *subject, const struct inquiry *inquiry, struct stretch stretch)

@@ -170,9 +170,11 @@ static bool stands_out(const struct growth_search *search, const struct measure 
 /* This quick test spares most functions the search. */
 static bool is_ever_large(const struct growth_search *search, const float *amounts)
 {
+    double least_share = search->table.is_gauge ? STEADY_SHARE : search->yardstick->least_share;
+
     for (size_t i = search->range.first; amounts && i < search->range.end; i++) {
         struct exposed total = search->table.totals[i];
-        if (amounts[i] > 0 && amounts[i] >= search->yardstick->least_share * total.amount &&
+        if (amounts[i] > 0 && amounts[i] >= least_share * total.amount &&
             amounts[i] >= search->yardstick->least_rise * total.exposure)
             return true;
     }

@@ -71,6 +71,14 @@ struct exposed series_sum(const struct exposed *points, struct stretch stretch)
     return sum;
 }
 
+double series_last_rate(const struct exposed *points, struct stretch stretch)
+{
+    for (size_t i = stretch.end; i-- > stretch.first;)
+        if (points[i].exposure > 0)
+            return exposed_rate(points[i]);
+    return 0;
+}
+
 struct stretch series_choose_base(const struct exposed *points, const struct step_plan *plan, int64_t from_ms)
 {
     struct stretch all = step_plan_side(plan, SIDE_BASE), chosen = {all.end, all.end};

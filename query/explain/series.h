@@ -76,6 +76,8 @@ static inline double exposed_rate(struct exposed sum)
 }
 
 struct exposed series_sum(const struct exposed *points, struct stretch stretch);
+/* Returns the rate of the last step in the stretch that was observed, or 0 if none was. */
+double series_last_rate(const struct exposed *points, struct stretch stretch);
 /* Returns the steps of the base from `from_ms` on, and as many earlier ones as it takes to show its variation. The
  * result is empty if no step of the base was observed. */
 struct stretch series_choose_base(const struct exposed *points, const struct step_plan *plan, int64_t from_ms);

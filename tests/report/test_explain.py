@@ -207,6 +207,14 @@ def test_an_old_leak_is_found_although_it_adds_little_in_proportion(db, simulate
     assert finding["function"] == "main.cache" and "growing since before the range" in finding["summary"]
 
 
+def test_a_steady_leak_is_found_while_it_is_a_small_part_of_the_heap(db, simulated):
+    simulated.heap(
+        range(0, 1800, 30), lambda at: {"main.main;main.loadIndex": 1e9, "main.main;main.cache": at * 0.055e6}
+    )
+    (finding,) = findings("--db", db)
+    assert finding["function"] == "main.cache" and "growing since before the range" in finding["summary"]
+
+
 def test_an_instance_that_stalls_or_has_always_differed_is_named(db, simulated):
     for index in range(5):
         simulated.cpu(
@@ -281,6 +289,13 @@ def test_the_base_can_be_another_day_another_service_or_a_file(db, simulated):
         assert finding["function"] == "main.validate" and "main.validate is new" in run_command(finding)
     finding, *_ = findings(DATA / "tomcat-v2.jfr.gz", "--base", DATA / "tomcat-v1.jfr.gz")
     assert finding["function"] == "App.validate" and "App.validate is new" in run_command(finding)
+
+
+def test_the_command_decodes_files_as_explain_did_and_shows_no_password():
+    files = [DATA / "tomcat-v2.jfr.gz", "--base", DATA / "tomcat-v1.jfr.gz"]
+    finding, *_ = findings(*files, "--raw", "--max-stack-depth", 40, "--debuginfod", "http://me:secret@127.0.0.1:1/")
+    assert " --raw --max-stack-depth 40 --debuginfod http://127.0.0.1:1/ " in finding["command"]
+    assert "App.validate is new" in run_command(finding)
 
 
 def clock(text):
