@@ -1,13 +1,10 @@
 // web/components/selection_bar.tsx: the controls that choose samples: the service, the event, and all the filters.
-import { distinct, seriesOf, usualEvent } from "../logic/catalog";
+import { distinct, seriesOf, showsWaiting, usualEvent } from "../logic/catalog";
 import { namesOf, patternOf } from "../logic/filters";
 import type { Page } from "../page";
 import { type Changes, changeState, NO_ZOOM, type State } from "../state";
 import { FilterBar } from "./filter_bar";
 import { Checkbox, Chip, choicesOf, Picker } from "./inputs";
-
-// The stacks of these events are those of threads that wait.
-const WAITING_EVENT = /(^|,)(wall|lock|block|park|io|sleep|wait|goroutine)(,|$)/;
 
 /** Returns the changes that go to another service. What names the old one's instances or functions is dropped. */
 export function changesForService({ state, catalog }: Page, service: string, event = state.event): Changes {
@@ -36,7 +33,7 @@ export function SelectionBar({ page }: { page: Page }) {
   const { state, catalog, range } = page;
   const { service, event } = state;
   const flag = (key: "skip_idle" | "skip_runtime", title: string) =>
-    (state[key] || WAITING_EVENT.test(event)) && (
+    (state[key] || showsWaiting(event)) && (
       <Checkbox
         id={key}
         isOn={Boolean(state[key])}

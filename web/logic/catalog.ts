@@ -4,11 +4,17 @@ import type { Range, Series } from "./replies";
 
 // When the URL names no event, the first of these that the service has is shown.
 const USUAL_EVENTS = ["cpu", "wall", "heap", "alloc", "lock"];
+const WAITING_EVENTS = ["wall", "lock", "block", "park", "io", "sleep", "wait", "pinned", "goroutine"];
 // Instances whose data begins within this many seconds of the service's first data were there from the start.
 const START_SECONDS = 60;
 
 export function distinct(values: string[]): string[] {
   return [...new Set(values)].sort();
+}
+
+/** Whether the stacks of an event, or of any in a list, are those of threads that wait. */
+export function showsWaiting(event: string): boolean {
+  return event.split(",").some((name) => WAITING_EVENTS.includes(name));
 }
 
 /** An empty service or event stands for all. The event may be a list. */

@@ -3,6 +3,7 @@
 import { useState } from "preact/hooks";
 import { type Choice, Picker } from "../components/inputs";
 import { Awaited, Empty } from "../components/notices";
+import { showsWaiting } from "../logic/catalog";
 import { formatSelector } from "../logic/filters";
 import { formatCount, formatRange } from "../logic/format";
 import type { ExplainReply, Finding } from "../logic/replies";
@@ -27,7 +28,7 @@ function selectionFor({ kind, service, instance, event, function: name, attribut
     function: name ?? "",
     search: name ?? "",
     group_by: ["class", "peer", "path"].find((key) => attributes[key]) ?? "",
-    skip_idle: hasStacks && /^(wall|lock|block|park|io|sleep|wait|pinned)$/.test(event ?? "") ? "true" : "",
+    skip_idle: hasStacks && showsWaiting(event ?? "") ? "true" : "",
   };
 }
 
