@@ -163,7 +163,7 @@ struct copied_segment {
 };
 
 /* Whether a segment is thinned is read from its block, because a _segment row that was rebuilt from an index lacks
- * that. */
+ * that. Its weight stays 0, which costs at most a merge that sealing then gives up. */
 static bool read_block(struct database *db, struct copied_segment *copied, struct error *err)
 {
     struct segment_entry *segment = &copied->entry;
