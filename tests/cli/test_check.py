@@ -8,9 +8,8 @@ import tempfile
 
 import pytest
 
-import native
 from builders import Chunk, heap_profile
-from harness import BINARY, ROOT, free_port, stackwell, unpacked, wait_for
+from harness import BINARY, ROOT, fetch, free_port, stackwell, unpacked, wait_for
 
 
 def check(*arguments, status=1, **options):
@@ -20,7 +19,7 @@ def check(*arguments, status=1, **options):
 def test_a_real_service_lists_its_events(start_go):
     address = start_go()
     # Go counts an object as in use only once a collection has seen it.
-    wait_for(lambda: not native.fetch(f"http://{address}/debug/pprof/heap?debug=1").startswith(b"heap profile: 0:"))
+    wait_for(lambda: not fetch(f"http://{address}/debug/pprof/heap?debug=1").startswith(b"heap profile: 0:"))
     said = check(address, status=0)
     assert re.search(r"heap: ok, with samples of .*heap \(\d+\)", said)
     assert re.search(r"cpu: ok, with samples of cpu \(\d+\)", said)

@@ -9,8 +9,7 @@ import time
 import pytest
 
 import jvms
-import native
-from harness import folded, heap_target, wait_for
+from harness import fetch, folded, heap_target, wait_for
 
 KILLS = int(os.environ.get("STACKWELL_TEST_KILLS", "12"))
 EVENTS = {
@@ -42,7 +41,7 @@ class WatchedGoService:
         ]
 
     def relay(self, request):
-        body = native.fetch(f"http://{self.address}{request.path}")
+        body = fetch(f"http://{self.address}{request.path}")
         self.replies.append(body)
         request.reply(body)
 

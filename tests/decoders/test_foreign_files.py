@@ -9,8 +9,7 @@ import tarfile
 
 import pytest
 
-import native
-from harness import folded, stackwell, wait_for
+from harness import fetch, folded, stackwell, wait_for
 
 
 def tar(layout):
@@ -60,7 +59,7 @@ def test_utf_16_can_be_converted_as_advised(file, name):
 
 
 def test_a_real_go_trace_can_be_converted_as_advised(start_go, file):
-    trace = file(native.fetch(f"http://{start_go()}/debug/pprof/trace?seconds=1"))
+    trace = file(fetch(f"http://{start_go()}/debug/pprof/trace?seconds=1"))
     assert 'a Go execution trace; make a profile of its waits with "go tool trace -pprof=sync FILE"' in refusal(trace)
     waits = file(subprocess.check_output(["go", "tool", "trace", "-pprof=sync", trace]))
     assert any("main.keepReceipt" in stack for stack in folded(waits))

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import native
-from harness import folded, own_top, pprof_top, stackwell, wait_for
+from harness import fetch, folded, own_top, pprof_top, stackwell, wait_for
 
 SYMBOLIZED = b"""\
 --- symbol
@@ -51,8 +51,8 @@ def listed_total(*command):
 def test_the_raw_output_of_gperftools_has_the_totals_of_its_listing(shop, spawn, file, kind, options, leaf):
     binary = shop / "shop-pie"
     url = f"http://{spawn(binary).stdout.readline().strip()}/pprof/"
-    wait_for(lambda: native.fetch(url + "growth").count(b"@") > 20)
-    profile = file(native.fetch(url + kind))
+    wait_for(lambda: fetch(url + "growth").count(b"@") > 20)
+    profile = file(fetch(url + kind))
     raw = file(subprocess.check_output(["google-pprof", "--raw", binary, profile]))
     top = own_top(raw, *options)
     assert sum(own for own, _ in top.values()) == listed_total("google-pprof", "--show_bytes", binary, profile)
@@ -64,7 +64,7 @@ def test_the_raw_output_of_jeprof_has_the_total_of_its_listing(shop, spawn, serv
     """jeprof writes --raw only for a URL. The service has no symbol endpoint, so addr2line stands in for one."""
     binary = shop / "shop-jemalloc"
     url = f"http://{spawn(*native.SAMPLING, binary).stdout.readline().strip()}/pprof/heap"
-    heap = wait_for(lambda: re.fullmatch(rb"(?s).*t\*: \d\d: \d{8} .*", native.fetch(url)))[0]
+    heap = wait_for(lambda: re.fullmatch(rb"(?s).*t\*: \d\d: \d{8} .*", fetch(url)))[0]
     ranges = re.findall(rb"^(\w+)-(\w+) .*/shop-jemalloc$", heap, re.MULTILINE)
     start, limit = int(ranges[0][0], 16), int(ranges[-1][1], 16)
 

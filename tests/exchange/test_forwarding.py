@@ -10,12 +10,11 @@ import shutil
 import sqlite3
 import threading
 import time
-import urllib.request
 
 import pytest
 
 from builders import Chunk, cpu_profile
-from harness import ANY_PORT, DATA, TOKEN, folded, free_port, get, heap_target, report, wait_for
+from harness import ANY_PORT, DATA, TOKEN, fetch, folded, free_port, get, heap_target, report, wait_for
 from pushing import wait_until_sent
 
 CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
@@ -32,9 +31,7 @@ def link(hub, serve):
         fault = server.fault() if request.body else None
         if fault != "request":
             headers = {name: request.headers[name] for name in ("Content-Type", "User-Agent")}
-            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-                urllib.request.Request(hub.url.rstrip("/") + request.path, request.body, headers)
-            ).close()
+            fetch(hub.url.rstrip("/") + request.path, request.body, headers)
         if not fault:
             request.reply(b"")
 

@@ -13,13 +13,12 @@ import re
 import subprocess
 import time
 import urllib.parse
-import urllib.request
 import uuid
 
 import pytest
 
 from builders import SECOND, cpu_profile, field
-from harness import ANY_PORT, DATA, ROOT, Daemon, Database, unpacked, wait_for
+from harness import ANY_PORT, DATA, ROOT, Daemon, Database, fetch, unpacked, wait_for
 from querier_replies import exemplars_of, labels_of, points_of, sides_of, stacks_of, stacks_of_profile, stacks_of_tree
 
 URL = os.environ.get("STACKWELL_TEST_PYROSCOPE_URL")
@@ -65,8 +64,7 @@ def forward_all(db, start_daemon, destinations=({},)):
 
 
 def discarded_count(reason):
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{URL}/metrics") as reply:
-        counts = re.findall(rf'discarded_samples_total\{{reason="{reason}".*\}} (\S+)', reply.read().decode())
+    counts = re.findall(rf'discarded_samples_total\{{reason="{reason}".*\}} (\S+)', fetch(f"{URL}/metrics").decode())
     return int(sum(map(float, counts)))
 
 
@@ -127,11 +125,9 @@ MERGE = "SelectMergeStacktraces"
 SPANS = [f"{n:016x}" for n in range(1, 5)]
 
 
-def fetch(url, path, message=None):
+def call_route(url, path, message=None):
     body = None if message is None else json.dumps(message).encode()
-    request = urllib.request.Request(url.rstrip("/") + path, body, {"Content-Type": "application/json"})
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
-        return reply.read()
+    return fetch(url.rstrip("/") + path, body, {"Content-Type": "application/json"})
 
 
 class Servers:
@@ -152,7 +148,7 @@ class Servers:
             "samples": [{"rawProfile": base64.b64encode(stamped).decode(), "ID": str(uuid.uuid4())}],
         }
         for url in self.urls:
-            fetch(url, "/push.v1.PusherService/Push", {"series": [series]})
+            call_route(url, "/push.v1.PusherService/Push", {"series": [series]})
 
     def of(self, service, kind=CPU, more=""):
         return {
@@ -169,7 +165,7 @@ class Servers:
         return [read(self.ask_querier(url, call, **fields | more)) for url in self.urls]
 
     def get(self, route, **parameters):
-        return [fetch(url, f"/pyroscope/{route}?{urllib.parse.urlencode(parameters)}") for url in self.urls]
+        return [call_route(url, f"/pyroscope/{route}?{urllib.parse.urlencode(parameters)}") for url in self.urls]
 
 
 @pytest.fixture(scope="module")
@@ -398,4 +394,4 @@ def test_the_calls_with_which_drilldown_starts_agree(both):
     for stats in wait_for(stats_after_another_push):
         assert stats["dataIngested"] and int(stats["oldestProfileTime"]) <= both.start + 70_000
         assert int(stats["newestProfileTime"]) >= both.start + 135_000
-    assert [json.loads(fetch(url, "/settings.v1.SettingsService/Get", {})) for url in both.urls] == [{}, {}]
+    assert [json.loads(call_route(url, "/settings.v1.SettingsService/Get", {})) for url in both.urls] == [{}, {}]

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import native
-from harness import folded, stackwell
+from harness import fetch, folded, stackwell
 from native import SAMPLING, addr2line, address_profile, by_address, function_addresses
 
 # These functions have linkage names. For the others, what addr2line says depends on what it was asked before.
@@ -120,7 +120,7 @@ def test_a_damaged_file_loses_no_sample(shop, file):
 @pytest.mark.parametrize("name", ["shop-pie", "shop-fixed", "shop-jemalloc"])
 def test_real_profiles_read_like_those_of_go(shop, spawn, file, db, name):
     address = spawn(*SAMPLING, shop / name).stdout.readline().strip()
-    cpu, heap = (file(native.fetch(f"http://{address}/pprof/{path}")) for path in ("profile?seconds=1", "heap"))
+    cpu, heap = (file(fetch(f"http://{address}/pprof/{path}")) for path in ("profile?seconds=1", "heap"))
     binaries = ["--binary", shop / name, "--binary", shop / "libpricing.so"]
 
     stacks = folded(cpu, *binaries)

@@ -12,7 +12,7 @@ import pytest
 import native
 import otlp
 from builders import pprof
-from harness import ANY_PORT, ROOT, endless, folded, free_port, stackwell, wait_for
+from harness import ANY_PORT, ROOT, endless, fetch, folded, free_port, stackwell, wait_for
 from native import SAMPLING, addr2line, address_profile, by_address, function_addresses
 
 FILL = "shop::Cart::fill()"
@@ -20,7 +20,7 @@ FILL = "shop::Cart::fill()"
 
 def has_file(url):
     try:
-        return native.fetch(url)
+        return fetch(url)
     except (urllib.error.URLError, http.client.HTTPException):
         return None
 
@@ -119,7 +119,7 @@ def test_history_is_symbolized_once_debuginfod_is_up(db, spawn, start_daemon, st
 def test_a_real_service_is_stored_with_symbols_from_the_start(db, spawn, start_daemon, shop):
     address = spawn(*SAMPLING, shop / "shop-pie").stdout.readline().strip()
     # There will be one scrape, which must find a receipt: an object of 1 MiB.
-    wait_for(lambda: b" 1048576 [" in native.fetch(f"http://{address}/pprof/heap"))
+    wait_for(lambda: b" 1048576 [" in fetch(f"http://{address}/pprof/heap"))
     paths = {"heap": "/pprof/heap?debug=0", "growth": "growth"}
     config = target(f"{address}/pprof/", interval="1h", profiles=["heap", "growth"], paths=paths)
     start_daemon(config, symbols={"paths": [str(shop)], "timeout": "1m"})
@@ -137,7 +137,7 @@ def test_a_real_go_endpoint_symbolizes_bare_addresses(spawn, go_service, tmp_pat
         go_service = tmp_path / "goservice"
         subprocess.run(["go", "build", "-buildvcs=false", "-o", go_service], cwd=folder, check=True)
     address = spawn(go_service).stdout.readline().strip()
-    text = native.fetch(f"http://{address}/debug/pprof/goroutine?debug=1")
+    text = fetch(f"http://{address}/debug/pprof/goroutine?debug=1")
     bare = file(re.sub(rb"#.*\n", b"", text))
     for url in (address, f"http://{address}/debug/pprof/heap?debug=1", f"http://{address}/debug/pprof/symbol"):
         stacks = folded(bare, "--symbols", url)

@@ -7,11 +7,10 @@ import contextlib
 import pathlib
 import signal
 import subprocess
-import urllib.request
 from collections.abc import Iterator
 
 import jvms
-from harness import ROOT, build_go, free_port
+from harness import ROOT, build_go, fetch, free_port
 
 GO_SERVICE, JVM_SERVICE = "api", "shop"
 UNLIMITED_CORES = 1000
@@ -43,8 +42,7 @@ class Program:
         self.process.communicate()
 
     def plant(self, fault: str) -> None:
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        opener.open(f"{self.url}/plant?fault={fault}").close()
+        fetch(f"{self.url}/plant?fault={fault}")
 
 
 class Service:

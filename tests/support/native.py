@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-import urllib.request
 
 from builders import field
 from harness import ROOT, report, stackwell
@@ -34,11 +33,6 @@ def split(binary, stripped, debug, *options):
 
 def build_id(binary):
     return re.search(r"Build ID: (\w+)", run("readelf", "-n", binary))[1]
-
-
-def fetch(url):
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as reply:
-        return reply.read()
 
 
 def code_segment(binary):

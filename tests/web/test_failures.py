@@ -4,27 +4,23 @@ import json
 import re
 import threading
 import urllib.parse
-import urllib.request
 
 import pytest
 
 from browser import link
 from builders import cpu_profile
-from harness import ANY_PORT, HOSTILE_NAMES, ROOT, TOKEN, free_port, get, wait_for
+from harness import ANY_PORT, HOSTILE_NAMES, ROOT, TOKEN, fetch, free_port, get, open_url, wait_for
 from web_data import PROD, between
-
-NO_PROXY = urllib.request.ProxyHandler({})
 
 
 @pytest.fixture
 def proxy(serve, served):
     """Passes each request on to the daemon, unless `intercept` has answered it and returned true."""
-    opener = urllib.request.build_opener(NO_PROXY)
 
     def start(intercept):
         def answer(request):
             if not intercept(request):
-                reply = opener.open(served + request.path[1:])
+                reply = open_url(served + request.path[1:])
                 request.reply(reply.read(), **{"Content-Type": reply.headers["Content-Type"]})
 
         return serve(answer).url + "/"
@@ -73,7 +69,7 @@ def test_a_sign_in_that_has_lapsed_is_told_in_words(page, proxy):
 
 def test_a_process_that_cannot_be_collected_is_on_the_first_screen(page, proxy, served):
     # The browser cannot reach into the namespaces in which tests/sources has a daemon find such processes.
-    status = json.loads(urllib.request.build_opener(NO_PROXY).open(f"{served}api/v1/daemon").read())
+    status = json.loads(fetch(f"{served}api/v1/daemon"))
     status["uncollected"] = [{"pid": 42, "service": "orders", "detail": HOSTILE_NAMES[2]}]
     page.open(proxy(lambda request: "/daemon" in request.path and not request.reply(json.dumps(status).encode())))
     assert page.rows("uncollected") == [["orders", "42", HOSTILE_NAMES[2]]]

@@ -1,19 +1,17 @@
 """Links and downloads, which must show what the screen showed."""
 
 import csv
-import urllib.request
 
 from selenium.webdriver import Keys
 
-from harness import stackwell
+from harness import fetch, stackwell
 from web_data import PROD, SHOP, START, between
 
 
 def download(page):
     """Returns the content of each download, by its format."""
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     links = page.click("#download").run("return [...document.querySelectorAll('.popup a')].map(a => [a.text, a.href])")
-    return {title.split("(")[1][:-1]: opener.open(url).read() for title, url in links}
+    return {title.split("(")[1][:-1]: fetch(url) for title, url in links}
 
 
 def test_one_control_copies_a_link_with_fixed_times(page, served):
