@@ -28,7 +28,7 @@ def minutes(first, count):
     return b"".join(chunk.build() for chunk in chunks)
 
 
-def test_imports_are_no_rate(db, file, start_daemon):
+def test_imports_alone_give_no_forecast(db, file, start_daemon):
     db.load(DATA / "jdk17-dump3.jfr.gz", DATA / "go126-cpu.pb.gz", DATA / "go126-heap.pb.gz")
     db.load("--service", "long", file(minutes(0, 130)))
     db.load("--service", "long-profile", file(cpu_profile({"main": 1}, duration=7200)))

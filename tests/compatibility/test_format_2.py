@@ -1,6 +1,7 @@
 """A database of format 2 is read whole. It has all three tiers, and what it holds is known from outside it.
 
-Run this file as a script to make the database again. That is allowed only until format 2 is released.
+To make the database again, run this file as a script with PYTHONPATH=tests/support. That is allowed only until format 2
+is released.
 """
 
 import gzip
@@ -18,7 +19,7 @@ TOMCAT = DATA / "tomcat-incidents.jfr.gz"
 
 
 def make_fixture(folder):
-    db = make_tiers(folder)[1]
+    db = make_tiers(folder).tiered
     stackwell("delete", "--db", db, "--service", "busy", "--from", MIDNIGHT)
     db.load("--service", "sealed", "--instance", "go", "--snapshots", *HEAPS)
     db.load("--service", "sealed", "--instance", "jvm", "--threads", DATA / "ap-cpu-alloc-lock.jfr.gz")

@@ -11,22 +11,13 @@ import subprocess
 
 import pytest
 
-from builders import MORE_TYPES, NOON, SECOND, TYPES, Chunk, number
+from builders import ALL_TYPES, NOON, PROFILER_TYPES, SECOND, Chunk, chunks_of, number, still_open
 from harness import DATA, ROOT, folded, report, stackwell, unpacked, wait_for
 from jvms import jfr_print
 
 MIB = 2**20
 MS = 10**6
-JDK_TYPES = TYPES | MORE_TYPES
-PROFILER_TYPES = {name: fields for name, fields in JDK_TYPES.items() if name != "jdk.GarbageCollection"}
 WALL = "profiler.WallClockSample"
-
-
-def chunks_of(recording):
-    while recording:
-        size = int.from_bytes(recording[8:16], "big")
-        yield recording[:size]
-        recording = recording[size:]
 
 
 def profiler_chunk(event, interval=0, **options):
@@ -84,6 +75,7 @@ def test_every_tenth_call_beside_the_wall_clock_gives_all_calls(db, file):
 
 
 def replace_carry(db, **carry):
+    """Rewrites the decoder state that each stored chunk passes on to the next, in the form of the first release."""
     with contextlib.closing(sqlite3.connect(db.path)) as connection, connection:
         released = {"event": "", "interval_ns": -1, "wall_ns": -1, "periods_ns": {}, "allocating_threads": []}
         connection.execute("UPDATE _chunk SET carry = ?", [json.dumps(released | carry)])
@@ -158,15 +150,12 @@ def cpu_time(chunk, time, stack, period_ms):
 
 
 def switch(chunk, time, value):
+    """Turns the CPU-time sampler on or off. `value` is "true" or "false"."""
     return chunk.setting("jdk.CPUTimeSample", "enabled", value, time=time)
 
 
 def timed_chunk(start=0):
     return Chunk(start).setting("jdk.ExecutionSample", "period", "20 ms", time=start)
-
-
-def still_open(chunk):
-    return chunk[:64] + b"\1" + chunk[65:]
 
 
 def test_cpu_time_samples_take_the_place_of_execution_samples(db, tmp_path):
@@ -255,11 +244,8 @@ def test_a_thread_is_remembered_though_the_jvms_tick_rate_is_off(db, file):
         db.load(file(chunk))
     for source in ([recording], ["--db", db]):
         rows = report("top", "--event", "alloc", "--by", "line", *source)["rows"]
-        assert (rows[0]["name"], rows[0]["line"], rows[0]["self"]) == (
-            "App.doGet",
-            37,
-            699710432,
-        )  # As `jfr print` adds up.
+        # The weights that `jfr print` shows for this line add up to this number.
+        assert (rows[0]["name"], rows[0]["line"], rows[0]["self"]) == ("App.doGet", 37, 699710432)
     # By `jfr print`, only the first samples of main and of the attach listener are above the cap.
     raw = sum(folded("--raw", "--event", "alloc", recording).values())
     assert raw - db.total("alloc") == 127031744 + 12813240 - 2 * CAP
@@ -306,7 +292,7 @@ def test_any_number_of_threads_is_remembered_in_little_space(db, file, step):
     assert db.one("SELECT max(length(carry)) FROM _chunk") < (300 if step == 1 else 20000)
 
 
-def test_the_threads_that_the_first_release_remembered_stay_so(db, file):
+def test_threads_that_the_first_release_stored_as_seen_are_not_capped_again(db, file):
     db.load(file(threaded_chunk(0).build()))
     replace_carry(db, allocating_threads=[2**40])
     db.load(file(allocate(allocate(threaded_chunk(10), 11), 12, "new").build()))
@@ -316,7 +302,7 @@ def test_the_threads_that_the_first_release_remembered_stay_so(db, file):
 @pytest.mark.parametrize(("began", "weight"), [(0, HUGE), (50, CAP)], ids=["a missed chunk", "another recording"])
 def test_after_a_hole_only_a_new_recording_has_first_samples(file, began, weight):
     chunks = [recorded_since(allocate(Chunk(), 1), 0), recorded_since(allocate(Chunk(50), 51), began)]
-    assert folded(*(file(chunk.build(JDK_TYPES)) for chunk in chunks))["old.at51"] == weight
+    assert folded(*(file(chunk.build(ALL_TYPES)) for chunk in chunks))["old.at51"] == weight
 
 
 def test_a_sample_after_the_sampling_was_off_is_a_first_one(file):
@@ -330,4 +316,4 @@ def test_a_dump_of_the_end_of_a_recording_is_judged_by_the_threads_totals(file, 
     chunk = recorded_since(threaded_chunk(0), began)
     for thread, total in (("old", 50 * HUGE), ("idle", HUGE)):
         allocate(chunk, 1, thread).raw("jdk.ThreadAllocationStatistics", 0, number(total) + chunk.thread(thread))
-    assert folded(file(chunk.build(JDK_TYPES))) == {"old.at1": weight, "idle.at1": CAP}
+    assert folded(file(chunk.build(ALL_TYPES))) == {"old.at1": weight, "idle.at1": CAP}

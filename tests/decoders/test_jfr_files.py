@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from builders import MORE_TYPES, NOON, SECOND, TYPES, Chunk, number
+from builders import ALL_TYPES, NOON, SECOND, Chunk, number
 from harness import BINARY, DATA, expected, folded, stackwell, unpacked
 
 RECORDINGS = [
@@ -260,7 +260,7 @@ def test_chunks_in_any_order_leave_only_the_gap_that_is_real(db, file):
 def minute_of_jvm(minute, pid, tick_error=0):
     """Builds a chunk that states its JVM. Its ticks are off by `tick_error` seconds for each minute."""
     chunk = Chunk(start=60 * minute, duration=60).cpu(60 * minute + 1)
-    data = chunk.raw("jdk.JVMInformation", 60 * minute, number(1000 * NOON) + number(pid)).build(TYPES | MORE_TYPES)
+    data = chunk.raw("jdk.JVMInformation", 60 * minute, number(1000 * NOON) + number(pid)).build(ALL_TYPES)
     ticks = int.from_bytes(data[48:56], "big") + tick_error * minute * 2 * SECOND + pid
     return data[:48] + ticks.to_bytes(8, "big") + data[56:]
 

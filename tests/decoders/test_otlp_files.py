@@ -66,9 +66,8 @@ def test_jfrconv_gives_what_the_jfr_decoder_gives(file, tmp_path, name, event, f
     )
     ours = collections.Counter()
     for stack, value in without_truncation(folded("--threads", "--event", event, tmp_path / "in.jfr")).items():
-        ours[re.sub(r"(?<=;)([\w-]+\.so(\.\d+)*|vdso)\.", "", stack)] += (
-            value  # jfrconv leaves out a native frame's library.
-        )
+        # jfrconv leaves out a native frame's library.
+        ours[re.sub(r"(?<=;)([\w-]+\.so(\.\d+)*|vdso)\.", "", stack)] += value
     assert folded("--threads", "--event", event, converted) == ours
 
 

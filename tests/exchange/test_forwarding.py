@@ -157,7 +157,7 @@ def test_pyroscopes_connect_server_gets_standard_types_within_its_limits(db, fil
 
 @pytest.mark.parametrize(("status", "body"), [(401, b""), (404, b""), (429, b""), (503, b""), (200, b"<html>Sign in")])
 @pytest.mark.slow
-def test_what_can_be_mended_is_tried_again(db, file, serve, start_daemon, status, body):
+def test_a_failure_that_may_be_temporary_is_retried(db, file, serve, start_daemon, status, body):
     db.load(file(cpu_profile({"main": 1})))
     server = serve(lambda request: request.reply(body, status) if len(server.requests) < 4 else request.reply(b""))
     daemon = start_daemon(forward=[{"url": server.url + "/prefix/", "authorization": {"credentials": TOKEN}}])
@@ -187,7 +187,7 @@ def test_a_timeout_is_a_gap_and_is_not_sent_again(db, file, serve, start_daemon)
     assert "may or may not have been kept" in db.one("SELECT detail FROM gaps WHERE reason = 'not_forwarded'")
 
 
-def test_the_reason_is_read_behind_long_labels_and_spares_older_windows(db, file, serve, start_daemon):
+def test_a_refusal_for_age_is_read_behind_long_labels_and_older_windows_are_not_sent(db, file, serve, start_daemon):
     message = (
         f"""profile with labels '{{note="{"x" * 9000}"}}' is outside of ingestion window (profile timestamp: then, """
         f"the ingestion window starts at {time.strftime('%F %T', time.gmtime())}.5 +0000 UTC and ends at a later time)"

@@ -264,7 +264,11 @@ def traced_request():
 def test_a_real_collector_sends_and_receives_equal_totals_attributes_and_links(
     db, file, serve, start_daemon, start_collector
 ):
-    """The way is: HTTP, a collector, gRPC, another, binary and JSON at once, Stackwell, a third collector, JSON."""
+    """A request goes over HTTP to a first collector, and from there over gRPC to a second.
+
+    The second sends it to Stackwell twice, in binary and in JSON. Stackwell forwards it to a third collector, which
+    sends it to `sink` in JSON.
+    """
     sink = serve(lambda request: request.reply(b"{}", **{"Content-Type": otlp.JSON}))
     last = start_collector("http", {"otlp_http": {"endpoint": sink.url, "encoding": "json", "compression": "none"}})
     daemon = start_daemon(

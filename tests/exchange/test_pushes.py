@@ -23,7 +23,7 @@ def refusal(response):
     return response.status, json.loads(response.body)["message"]
 
 
-def test_the_go_sdk(db, spawn, receive, pyroscope_tool):
+def test_every_event_of_the_go_sdk_is_stored_with_its_kind(db, spawn, receive, pyroscope_tool):
     spawn(pyroscope_tool, "push", receive().url, TOKEN)
     query = "SELECT DISTINCT event, kind, unit FROM samples WHERE stack LIKE '%main.signOrders%' ORDER BY 1"
     wanted = [
@@ -43,14 +43,13 @@ def test_the_go_sdk(db, spawn, receive, pyroscope_tool):
 
 
 @pytest.mark.slow
-def test_the_node_sdk(db, spawn, receive):
+def test_every_event_of_the_node_sdk_is_stored_with_its_kind(db, spawn, receive):
     spawn("node", ROOT / "tests/workloads/node_service.cjs", receive().url.rstrip("/"), TOKEN)
     query = "SELECT DISTINCT service, event, kind, unit FROM samples WHERE stack LIKE '%fillCarts%' ORDER BY 2"
     wanted = [("cart", "cpu", "delta", "ns"), ("cart", "heap", "gauge", "bytes"), ("cart", "wall", "delta", "ns")]
     wait_for(lambda: db.rows(query) == wanted)
-    assert db.one(
-        "SELECT max(end_time) <= unixepoch() + 1 FROM profiles"
-    )  # Its profiles state their end as their start.
+    # This SDK gives a profile's end as its start time, which must not put the profile in the future.
+    assert db.one("SELECT max(end_time) <= unixepoch() + 1 FROM profiles")
     assert db.reasons() == []
 
 
@@ -63,7 +62,7 @@ def test_a_recording_counts_once_in_any_wrapping(db, receive, name):
     assert db.total("cpu") == sum(expected(name, "cpu").values())
 
 
-def test_folded_text_with_its_parameters(db, receive):
+def test_folded_text_is_stored_as_its_parameters_say(db, receive):
     daemon = receive()
     for _ in range(2):
         assert (
@@ -172,7 +171,7 @@ def test_the_status_does_not_depend_on_text_that_the_error_quotes(receive):
     assert (status, words in message) == (413, True)
 
 
-def test_who_may_push(db, receive, start_daemon):
+def test_a_push_needs_the_token_no_foreign_origin_and_pushes_enabled(db, receive, start_daemon):
     daemon = receive()
     assert ingest(daemon, b"main 1", {"Authorization": "Bearer wrong"}).status == 401
     assert ingest(daemon, b"main 1", {"Origin": "http://site.example"}).status == 403

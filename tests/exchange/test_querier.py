@@ -29,7 +29,7 @@ def ask(request, history, ask_querier, tmp_path_factory):
     daemon.stop()
 
 
-def test_the_health_check_and_the_types(ask):
+def test_the_health_check_passes_and_each_profile_type_is_listed(ask):
     assert ask("ProfileTypes", start=1000, end=4000) == {}
     types = ask("ProfileTypes")["profileTypes"]
     assert [kind["ID"] for kind in types] == [
@@ -44,7 +44,7 @@ def test_the_health_check_and_the_types(ask):
     assert all(kind["ID"] == ":".join(kind[part] for part in parts) for kind in types)
 
 
-def test_labels(ask):
+def test_label_names_and_values_follow_their_matchers(ask):
     assert ask("LabelNames", **RANGE)["names"] == [
         *sorted(TYPE_LABELS | {"__service_name__": ""}),
         "instance",
@@ -95,7 +95,7 @@ def test_series_have_the_points_of_timeline(ask, history, kind, event):
     assert ask("SelectSeries", profile_typeID=kind, group_by=["instance"], limit=1, **span)["series"][1:] == []
 
 
-def test_nothing_and_mistakes(ask):
+def test_no_match_is_an_empty_reply_and_a_mistake_is_an_error(ask):
     assert ask("SelectMergeStacktraces", profile_typeID=CPU, label_selector='{zone="none"}') == {}
     assert ask("SelectSeries", profile_typeID="a:b:c:d:e", step=15) == {}
     assert ask("SelectSeries", profile_typeID=CPU)["error"].startswith("invalid_argument: step must be")
@@ -494,7 +494,7 @@ def test_an_unknown_field_or_value_is_unimplemented(shop_daemon, body, message):
 
 def test_every_call_gives_the_total_of_top_in_all_tiers(tiers, start_daemon, ask_querier, tmp_path):
     db = Database(tmp_path / "tiers.db")
-    db.path.write_bytes(tiers[1].path.read_bytes())
+    db.path.write_bytes(tiers.tiered.path.read_bytes())
     url = start_daemon(db=db, listen=ANY_PORT).url
     fields = {"profile_typeID": CPU, "start": (BUSY_HOURS[0] - 3600) * 1000, "end": (BUSY_HOURS[-1] + 7200) * 1000}
     top = report("top", "--db", db, "--unit", "ns")

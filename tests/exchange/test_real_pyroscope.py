@@ -19,11 +19,12 @@ import pytest
 
 from builders import SECOND, cpu_profile, field
 from harness import ANY_PORT, DATA, ROOT, Daemon, Database, fetch, unpacked, wait_for
+from pushing import wait_until_sent
 from querier_replies import exemplars_of, labels_of, points_of, sides_of, stacks_of, stacks_of_profile, stacks_of_tree
 
 URL = os.environ.get("STACKWELL_TEST_PYROSCOPE_URL")
 CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
-CPU_OVER_OTLP = "cpu:cpu:nanoseconds:cpu:nanoseconds"  # This is its name for OTLP profiles in nanoseconds.
+CPU_OVER_OTLP = "cpu:cpu:nanoseconds:cpu:nanoseconds"  # Pyroscope gives this type to OTLP profiles in nanoseconds.
 
 pytestmark = pytest.mark.skipif(not URL, reason="needs STACKWELL_TEST_PYROSCOPE_URL")
 
@@ -60,7 +61,7 @@ def compare_totals(db, ask_querier):
 
 def forward_all(db, start_daemon, destinations=({},)):
     start_daemon(forward=[{"url": URL, **destination} for destination in destinations])
-    wait_for(lambda: db.one("SELECT count(*) FROM _destination") and not db.one("SELECT count(*) FROM _unsent"))
+    wait_until_sent(db)
 
 
 def discarded_count(reason):
@@ -139,7 +140,7 @@ class Servers:
         self.range = {"start": self.start, "end": self.start + 600_000}
 
     def push(self, service, zone, name, profile, second):
-        """A field that is repeated replaces the first, so appending one sets the profile's time."""
+        """Pushes a profile to both. Its time is set by appending a field, since the last of equal fields counts."""
         labels = {"__name__": name, "__delta__": "false", "service_name": f"{service}-{self.run}"}
         labels |= {"instance": f"{zone}-1", "zone": zone}
         stamped = gzip.compress(profile + field(9, (self.start // 1000 + second) * SECOND))
@@ -188,7 +189,7 @@ def both(request, ask_querier, tmp_path_factory):
 
 
 def without_type_arguments(stacks):
-    """Pyroscope drops those from the names of Go's generic functions."""
+    """Pyroscope drops the type arguments from the names of Go's generic functions."""
     merged = collections.Counter()
     for stack, value in stacks.items():
         merged[re.sub(r"\[go\.shape[^]]*\]", "", stack)] += value

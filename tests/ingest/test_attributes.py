@@ -65,7 +65,7 @@ def test_an_hour_has_2000_values_of_a_key_but_any_number_of_ids(db, file):
     assert routes["groups"][0] == {"name": "[other]", "total": 1000 * 10**7} and "too many" in routes["note"]
 
 
-def test_sealing_export_and_forwarding_keep_attributes_and_metrics(db, file, start_daemon, tmp_path):
+def test_sealing_export_and_forwarding_keep_attributes_and_metrics(db, file, hub, start_daemon, tmp_path):
     db.load("--attribute", "route", file(labelled({"route": "/a", "span_id": "1f"}, {"route": "/b"}, {})))
     db.load("--instance", "jvm", DATA / "tomcat-incidents.jfr.gz")
     queries = [BY_ATTRIBUTES, "SELECT * FROM metrics ORDER BY end_time, name"]
@@ -87,6 +87,5 @@ def test_sealing_export_and_forwarding_keep_attributes_and_metrics(db, file, sta
     ]
     assert by_class[0]["groups"] == by_class[1]["groups"]
 
-    hub = start_daemon(db=Database(tmp_path / "hub.db"), listen=ANY_PORT, push={"enabled": True})
     start_daemon(forward=[{"url": hub.url}])
     wait_for(lambda: [hub.db.rows(query) for query in queries] == wanted)

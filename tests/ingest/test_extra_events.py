@@ -2,7 +2,7 @@
 
 import pytest
 
-from builders import MORE_TYPES, TYPES, Chunk
+from builders import ALL_TYPES, Chunk, still_open
 from harness import DATA, stackwell, wait_for
 
 TOMCAT = DATA / "tomcat-incidents.jfr.gz"
@@ -27,7 +27,7 @@ def test_a_command_says_once_that_a_type_is_unknown(db, name, advice):
 
 
 @pytest.mark.parametrize("name", ["jdk.SocketRead", "jdk.FileRead", "alloc", "wall", "jdk.CPULoad", "shop.Request"])
-def test_a_good_name_needs_no_events(name):
+def test_a_known_type_gets_no_warning_even_if_it_has_no_events(name):
     assert warnings(stackwell("top", "--event", name, TOMCAT).stderr) == []
 
 
@@ -37,7 +37,7 @@ def test_a_command_says_how_to_get_the_stacks_that_a_type_of_the_jdk_lacks(file)
 
 
 def test_a_type_may_be_in_any_chunk_of_any_file(db, file):
-    early, late = Chunk().build(), Chunk(10).add("app.Late", 11, "App.late").build(TYPES | MORE_TYPES)
+    early, late = Chunk().build(), Chunk(10).add("app.Late", 11, "App.late").build(ALL_TYPES)
     assert warnings(db.load("--event", "app.Late", file(early), file(late), file(Chunk(20).build())).stderr) == []
     assert db.stacks("app.Late") == {"App.late": 1}
 
@@ -57,7 +57,7 @@ def test_a_target_warns_once_and_says_when_the_type_turns_up(db, tmp_path, start
     daemon = follow(start_daemon, tmp_path, "jdk.SocketReed", "jdk.DataLoss", "app.Late", "app.Tick")
     publish(db, tmp_path, Chunk().build(), 1)
     publish(db, tmp_path, Chunk(10).build(), 2)
-    publish(db, tmp_path, Chunk(20).add("app.Late", 21, "App.late").build(TYPES | MORE_TYPES), 3)
+    publish(db, tmp_path, Chunk(20).add("app.Late", 21, "App.late").build(ALL_TYPES), 3)
     log = daemon.log.read_text()
     assert [line.split('"')[1] for line in warnings(log)] == ["jdk.SocketReed", "app.Late"]
     assert all("target jvm" in line and "extra_events" in line for line in warnings(log))
@@ -67,6 +67,5 @@ def test_a_target_warns_once_and_says_when_the_type_turns_up(db, tmp_path, start
 @pytest.mark.parametrize(("seconds", "names"), [(5, ["app.Tik"]), (60, ["app.Tik", "com.acme.Checkout"])])
 def test_a_running_jvm_has_a_minute_to_register_a_type(db, tmp_path, start_daemon, seconds, names):
     daemon = follow(start_daemon, tmp_path, "app.Tik", "com.acme.Checkout")
-    chunk = Chunk(duration=seconds).build()
-    publish(db, tmp_path, chunk[:64] + b"\1" + chunk[65:], 1)
+    publish(db, tmp_path, still_open(Chunk(duration=seconds).build()), 1)
     assert [line.split('"')[1] for line in warnings(daemon.log.read_text())] == names

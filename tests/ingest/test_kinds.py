@@ -5,13 +5,12 @@ import itertools
 import json
 import os
 import shutil
-import urllib.request
 
 import pytest
 
 from builders import NOON, heap_profile, pprof
 from fleet import Process, heap_of, push_fleet, ticks
-from harness import ANY_PORT, DATA, ROOT, folded, heap_target, report, stackwell, unpacked, wait_for
+from harness import ANY_PORT, DATA, ROOT, fetch, folded, heap_target, report, stackwell, unpacked, wait_for
 from pushing import form, ingest, push, series
 
 MIB = 2**20
@@ -77,7 +76,7 @@ def test_lifetime_counters_that_are_added_up_get_a_warning(db, file, times):
     ],
     ids=["path", "name", "key"],
 )
-def test_an_endpoint_that_serves_deltas(db, serve, start_daemon, settings):
+def test_the_replies_of_a_delta_endpoint_add_up_in_adjoining_windows(db, serve, start_daemon, settings):
     numbers = itertools.count()
 
     def answer(request):
@@ -136,7 +135,7 @@ def test_an_agent_that_subtracts_states_the_end_of_its_deltas(db, receiver):
     assert windows(db) == [("alloc", "delta", -15, 0, 70), ("heap", "gauge", -15, 0, 9)]
 
 
-def test_a_recorded_push_of_the_python_sdk(db, receiver):
+def test_a_recorded_push_of_the_python_sdk_gives_an_alloc_delta_and_a_heap_gauge(db, receiver):
     assert push(receiver, (DATA / "python-memory.push").read_bytes()).status == 200
     assert db.rows("SELECT event, kind, start_time, round(end_time - start_time), value FROM profiles ORDER BY 1") == [
         ("alloc", "delta", 1798280691.224, 10, 100_059_480),
@@ -226,6 +225,5 @@ def test_instant_snapshots_from_one_address_are_told_apart_by_their_session(db, 
 def test_instant_snapshots_of_real_go_processes_from_one_address_add_up(db, receiver, start_go):
     addresses = [start_go("-hold", str(size * MIB)) for size in (16, 32)]
     for address in addresses * 3:
-        with urllib.request.urlopen(f"http://{address}/debug/pprof/heap") as reply:
-            assert push(receiver, series(reply.read())).status == 200
+        assert push(receiver, series(fetch(f"http://{address}/debug/pprof/heap"))).status == 200
     assert report("top", "--db", db, "--event", "heap", "--focus", "main.hold")["total"] == 48 * MIB

@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from builders import NOON, Chunk, event, number
+from builders import NOON, Chunk, chunks_of, event, number
 from harness import ANY_PORT, DATA, IS_SANITIZED, Database, unpacked, wait_for
 from pushing import ingest
 
@@ -17,10 +17,8 @@ SUMS = """SELECT event, CAST((end_time - 0.0005) / 10 AS INTEGER) AS window, sta
 def padded(recording, size):
     """Lengthens each chunk by metadata events that nothing points at, which a reader steps over."""
     padding, chunks = event(0, bytes(2**16)) * (size // 2**16), []
-    while recording:
-        end = int.from_bytes(recording[8:16], "big")
-        chunks += [recording[:8], struct.pack(">q", end + len(padding)), recording[16:end], padding]
-        recording = recording[end:]
+    for chunk in chunks_of(recording):
+        chunks += [chunk[:8], struct.pack(">q", len(chunk) + len(padding)), chunk[16:], padding]
     return b"".join(chunks)
 
 

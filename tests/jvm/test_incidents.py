@@ -84,7 +84,8 @@ def plant_incidents(run, port, quota):
     @contextlib.contextmanager
     def incident(name):
         second = int(time.time())
-        start = wait_for(lambda: time.time() >= second + 1 and time.time())  # It shares no window with the last.
+        # An incident starts in a new second, so that it shares no window with the one before.
+        start = wait_for(lambda: time.time() >= second + 1 and time.time())
         yield
         run.times[name] = (start, time.time())
 
@@ -116,16 +117,11 @@ def plant_incidents(run, port, quota):
     ask("/collect")
     ask("/dump")
     done = time.time()
-    wait_for(
-        lambda: (
-            run.plain.one(
-                "SELECT min(last) FROM (SELECT max(end_time) AS last FROM metrics "
-                "WHERE name IN ('process_cpu', 'cpu_throttled') GROUP BY name)"
-            )
-            or 0
-        )
-        > done
+    stored_until = (
+        "SELECT min(last) FROM (SELECT max(end_time) AS last FROM metrics "
+        "WHERE name IN ('process_cpu', 'cpu_throttled') GROUP BY name)"
     )
+    wait_for(lambda: (run.plain.one(stored_until) or 0) > done)
     if quota:
         run.throttled_ns += quota.throttled_ns()
 
@@ -191,7 +187,7 @@ def ended_during(run, name, events):
 
 
 def duration_of(events):
-    """Converting from ticks may round each event differently."""
+    """Returns their total duration, with a tolerance for the rounding of each event's ticks."""
     return pytest.approx(sum(jvms.nanoseconds(event["duration"]) for event in events), abs=2 * len(events))
 
 
@@ -201,7 +197,7 @@ def first_of(found):
     return group["name"], group["total"], group["rows"][0]["name"]
 
 
-def test_sealing_has_sealed_it_all(run):
+def test_one_database_is_wholly_plain_and_the_other_wholly_sealed(run):
     assert run.plain.rows("SELECT DISTINCT sealed FROM profiles") == [(0,)]
     assert run.sealed.rows("SELECT DISTINCT sealed FROM profiles") == [(1,)]
 

@@ -4,10 +4,9 @@ import struct
 
 import pytest
 
-from builders import MORE_TYPES, NOON, SECOND, TYPES, Chunk, cpu_profile, number
+from builders import ALL_TYPES, NOON, SECOND, Chunk, cpu_profile, number
 from harness import ANY_PORT, Database, get, report, stackwell, wait_for
 
-ALL_TYPES = TYPES | MORE_TYPES
 MS = SECOND // 1000
 OFFSET = -NOON % 60
 START = NOON + OFFSET  # The times of these tests count from this full minute.
@@ -115,8 +114,8 @@ def test_sealing_keeps_sums_levels_and_long_pauses(db, file, tmp_path):
     check_that_it_keeps_the_meaning(plain, db)
 
 
-def test_thinning_keeps_them_too(tiers):
-    assert "thinned" in report("top", "--db", tiers[1], "--select", '{instance="tomcat"}')["note"]
+def test_thinning_keeps_sums_levels_and_long_pauses(tiers):
+    assert "thinned" in report("top", "--db", tiers.tiered, "--select", '{instance="tomcat"}')["note"]
     check_that_it_keeps_the_meaning(*tiers)
 
 
@@ -128,9 +127,8 @@ def test_deleting_from_a_sealed_hour_takes_just_those_pauses_out_of_its_summary(
 
 
 @pytest.mark.slow
-def test_a_hub_knows_how_a_forwarded_recording_was_made(db, file, start_daemon, tmp_path):
+def test_a_hub_knows_how_a_forwarded_recording_was_made(db, file, hub, start_daemon):
     db.load(file(recording(0, 20, pauses=[(5, 1500)])))
-    hub = start_daemon(db=Database(tmp_path / "hub.db"), listen=ANY_PORT, push={"enabled": True})
     start_daemon(forward=[{"url": hub.url}])
     wanted = report("top", "--db", db)
     assert wanted["sampled_thread_time"] and wanted["gc_pause_ns"] == 1500 * MS

@@ -6,11 +6,10 @@ import re
 import pytest
 
 import jvms
-from builders import MORE_TYPES, NOON, TYPES, Chunk, number, string
+from builders import ALL_TYPES, NOON, Chunk, number, still_open, string
 from harness import DATA, Database, folded, report, stackwell, unpacked
 
 TOMCAT = DATA / "tomcat-incidents.jfr.gz"
-ALL_TYPES = TYPES | MORE_TYPES
 
 
 @pytest.fixture(scope="module", params=["file", "plain", "sealed"])
@@ -46,7 +45,7 @@ def test_a_pause_explains_a_range_that_looks_idle(tomcat):
     assert "GC pauses took 51.71s" in stackwell("top", *tomcat).stdout
     inside = stackwell("top", *tomcat, "--from", "2026-12-26 10:24:00", "--to", "2026-12-26 10:24:20")
     assert "100% of the time. The longest was 35.99s, from 2026-12-26 10:23:57" in inside.stderr
-    assert "{" not in inside.stderr  # The list of what there is has only events.
+    assert "{" not in inside.stderr  # The list of available data names only events.
     lines = stackwell("timeline", *tomcat, "--from", "2026-12-26 10:23:30", "--to", "2026-12-26 10:25").stdout
     assert re.findall(r"(\d\d:\d\d:\d\d) .*GC pause: 35.99s", lines) == [
         f"10:{time}" for time in ("23:50", "24:00", "24:10", "24:20", "24:30")
@@ -164,7 +163,7 @@ def test_a_snapshot_that_two_polls_share_is_one(db, file, later_time):
     # The second copy has all the bytes of the first, and then one more event.
     more = count_objects(Chunk(0, 100), "jdk.ObjectCount", later_time, gc_id=50, Cart=50).body
     late = early[:8] + (len(early) + len(more)).to_bytes(8, "big") + early[16:] + more
-    db.load(file(early[:64] + b"\1" + early[65:]))
+    db.load(file(still_open(early)))
     db.load(file(late))
     assert report("top", "--db", db, "--event", "heap", "--from", NOON + 40)["total"] == 150
 
@@ -203,7 +202,7 @@ def test_inspect_lists_attributes_metrics_and_fields():
 @pytest.mark.parametrize(
     ("event", "advice"), [("heap", "jdk.ObjectCountAfterGC#enabled=true"), ("old_objects", "JFR.dump")]
 )
-def test_an_empty_hunt_for_a_leak_says_what_the_jvm_needs(file, event, advice):
+def test_a_diff_with_no_heap_data_says_what_the_jvm_needs(file, event, advice):
     path = file(Chunk().cpu(1).build())
     assert advice in stackwell("diff", path, "--base", path, "--event", event, status=1).stderr
 

@@ -5,13 +5,11 @@ import subprocess
 
 import pytest
 
-from builders import MORE_TYPES, TYPES, Chunk, field
+from builders import PROFILER_TYPES, Chunk, field
 from harness import ANY_PORT, ROOT, report, wait_for
 from pushing import form, ingest
 
 JAVA_SDK = ROOT / "build/tools/pyroscope-agent.jar"  # `./dev test` fetches it.
-ALL_TYPES = TYPES | MORE_TYPES
-PROFILER_TYPES = {name: fields for name, fields in ALL_TYPES.items() if name != "jdk.GarbageCollection"}
 
 
 @pytest.mark.slow
@@ -30,6 +28,7 @@ def test_the_real_java_sdk_sends_its_labels_and_span_ids(db, start_daemon, spawn
 
 
 def labels_snapshot(contexts):
+    """Encodes the `labels` part of a push from the Java SDK. `contexts` maps each context id to its labels."""
     strings = {}
 
     def label(key, value):

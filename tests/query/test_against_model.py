@@ -58,6 +58,7 @@ def random_view(dice, samples):
 
 
 def random_question(seed, all_samples):
+    """Returns the random generator, some options, and the samples that they select, of which there is at least one."""
     dice = random.Random(seed)
     flags, samples = random_view(dice, all_samples)
     if dice.random() < 0.5:
@@ -77,11 +78,11 @@ def sums_of(rows):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_top(model, seed):
-    dice, flags, samples = random_question(seed, model[0])
+def test_top_has_the_totals_of_each_function_and_group(model, seed):
+    dice, flags, samples = random_question(seed, model.samples)
     keys = dice.choice(GROUPS)
     groups = {name: functions_of(stacks_of(own)) for name, own in by_group(samples, keys).items()}
-    for db in model[1]:
+    for db in model.databases:
         assert sums_of(report("top", "--db", db, *flags)["rows"]) == functions_of(stacks_of(samples))
         top = report("top", "--db", db, *flags, "--group-by", keys)
         assert {name: sums_of(row for row in top["rows"] if row["group"] == name) for name in groups} == groups
@@ -95,6 +96,7 @@ def test_top(model, seed):
 
 
 def reshape(stack, function, is_inverted, path):
+    """Returns a stack as --function, --inverted and --path show it, or () if they leave it out."""
     if function and function not in stack:
         return ()
     if function:
@@ -105,8 +107,8 @@ def reshape(stack, function, is_inverted, path):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_trees(model, seed):
-    dice, flags, samples = random_question(seed, model[0])
+def test_a_tree_has_every_stack_and_pruning_keeps_the_widest_nodes(model, seed):
+    dice, flags, samples = random_question(seed, model.samples)
     function, is_inverted = dice.choice([None, "p.f5"]), dice.random() < 0.5
     whole = add_up((reshape(sample.stack, function, is_inverted, ()), sample.value) for sample in samples)
     path = dice.choice(sorted(filter(None, whole)))[: dice.choice([0, 0, 1, 3])]
@@ -118,7 +120,7 @@ def test_trees(model, seed):
         + ["--path", ";".join(path)] * bool(path)
     )
     limit = dice.choice([1, 2, 9, 40])
-    for db in model[1]:
+    for db in model.databases:
         assert folded("--db", db, *flags) == folded("--db", db, *flags, "--max-nodes", 60000) == wanted
         pruned = folded("--db", db, *flags, "--max-nodes", limit)
         widths, true_widths = widths_by_path(pruned), widths_by_path(wanted)
@@ -140,8 +142,8 @@ def widths_by_path(stacks):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_timelines(model, seed):
-    dice, flags, samples = random_question(seed, model[0])
+def test_a_timeline_has_the_total_of_each_step_and_group(model, seed):
+    dice, flags, samples = random_question(seed, model.samples)
     keys, step, function = dice.choice(GROUPS), dice.choice([1200, 3600, 7200]), dice.choice([None, "p.f5"])
     flags += ["--step", f"{step}s", *["--function", function] * bool(function)]
     samples = [sample for sample in samples if not function or function in sample.stack]
@@ -152,9 +154,9 @@ def test_timelines(model, seed):
     def values_of(line):
         return {point["to"]: point["value"] for point in line["points"] if point["value"]}
 
-    plain, sealed = (report("timeline", "--db", db, *flags) for db in model[1])
+    plain, sealed = (report("timeline", "--db", db, *flags) for db in model.databases)
     assert plain == sealed and values_of(plain) == points_of(samples)
-    for db in model[1]:
+    for db in model.databases:
         lines = report("timeline", "--db", db, *flags, "--group-by", keys)["by_group"]
         wanted = {name: points_of(own) for name, own in by_group(samples, keys).items()}
         assert {line["name"]: values_of(line) for line in lines} == wanted
@@ -165,15 +167,17 @@ def test_timelines(model, seed):
 
 @pytest.mark.parametrize("hours", [2, HOURS // 2], ids=["by window", "by hour"])
 @pytest.mark.parametrize("keys", [None, "instance", "zone", "route", "instance,route"])
-def test_diff(model, hours, keys):
+def test_diff_has_the_rates_of_both_sides(model, hours, keys):
     middle = START + hours * 3600
     flags = ["--service", "go", "--from", middle, "--to", middle + hours * 3600, *["--group-by", keys] * bool(keys)]
-    plain, sealed = (report("diff", "--db", db, *flags) for db in model[1])
+    plain, sealed = (report("diff", "--db", db, *flags) for db in model.databases)
     assert plain == sealed and plain["now"]["windows"] == 6 * hours
 
     seconds = 30 * hours * (1 if keys and "instance" in keys else 2)
     for side, start in (("base", START), ("now", middle)):
-        samples = [each for each in model[0] if each.keys["service"] == "go" and 0 < each.time - start <= hours * 3600]
+        samples = [
+            each for each in model.samples if each.keys["service"] == "go" and 0 < each.time - start <= hours * 3600
+        ]
         groups = by_group(samples, keys) if keys else {None: samples}
         wanted = {
             (group, name, column): value / 1e9 / seconds
@@ -185,13 +189,13 @@ def test_diff(model, hours, keys):
             (row.get("group"), row["name"], key): row[key][side] for row in plain["rows"] for key in ("self", "cum")
         }
         assert {key: rates[key] for key in wanted} == pytest.approx(wanted)
-    assert ("between hours" in stackwell("diff", "--db", model[1][1], *flags).stdout) == (hours > 2)
+    assert ("between hours" in stackwell("diff", "--db", model.databases[1], *flags).stdout) == (hours > 2)
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_graph(model, seed):
-    dice, flags, samples = random_question(seed, model[0])
-    for db in model[1]:
+def test_a_call_graph_has_the_total_of_each_call(model, seed):
+    dice, flags, samples = random_question(seed, model.samples)
+    for db in model.databases:
         dot = stackwell("graph", "--db", db, *flags, "--limit", dice.choice([3, 5, 0]), "--edge-fraction", 0).stdout
         names = dict(re.findall(r'^(N\d+) .* tooltip="(.*?)"', dot, re.MULTILINE))
         edges = {(names[a], names[b]): int(n) for a, b, n in re.findall(r'(N\d+) -> (N\d+) \[label=" (\d+)', dot)}
@@ -217,13 +221,13 @@ def test_graph(model, seed):
     ],
     ids=["all", "time", "attributes", "either", "stack"],
 )
-def test_the_tables_of_the_extension(model, condition, holds):
-    stacks = stacks_of(sample for sample in model[0] if holds(sample))
+def test_the_tables_of_the_extension_have_the_totals_of_functions_calls_and_frames(model, condition, holds):
+    stacks = stacks_of(sample for sample in model.samples if holds(sample))
     calls = add_up(
         (call, value) for stack, value in stacks.items() for call in set(zip(stack, stack[1:], strict=False))
     )
     places = add_up(((depth, name), value) for stack, value in stacks.items() for depth, name in enumerate(stack))
-    for db in model[1]:
+    for db in model.databases:
 
         def ask(columns, table, more="true", db=db):
             return db.rows(f"SELECT {columns} FROM {table} WHERE ({condition}) AND {more} GROUP BY 1, 2", extended=True)
@@ -241,11 +245,11 @@ def test_the_tables_of_the_extension(model, condition, holds):
 
 
 def test_the_lines_of_one_function_are_the_same_in_top_and_in_sql(model):
-    for db in model[1]:
+    for db in model.databases:
         rows = report("top", "--db", db, "--unit", "ns", "--function", "p.f3", "--by", "line")["rows"]
         query = (
             "SELECT line, sum(value_ns) AS cumulative FROM frames WHERE function = 'p.f3' AND NOT is_repeat GROUP BY 1"
         )
         assert len(rows) > 3 and {row["name"] for row in rows} == {"p.f3"}
         assert {row["line"]: row["cum"] for row in rows} == {line: n for line, n in db.rows(query, extended=True)}
-        assert sum(row["self"] for row in rows) == functions_of(stacks_of(model[0]))["p.f3"][0]
+        assert sum(row["self"] for row in rows) == functions_of(stacks_of(model.samples))["p.f3"][0]

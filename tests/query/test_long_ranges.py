@@ -10,12 +10,15 @@ from harness import ANY_PORT, Database, ask, folded, report, stackwell
 from model import START, load_large, sealed_copy
 
 pytestmark = pytest.mark.slow
-PARTS = 16384
+PARTS = 16384  # A width in a pruned tree may be off by one part in this many of the total.
 
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
-    """A plain and a sealed database. Each of its hours is large enough for an overview, and the JVM's are cut."""
+    """A plain and a sealed database.
+
+    Each hour is so large that sealing stores an overview of its call tree, and the JVM's overviews are pruned.
+    """
     db = Database(tmp_path_factory.mktemp("large") / "plain.db")
     load_large(db, "jvm", START, 12, 900, 8000, "--instance", "a")
     load_large(db, "jvm", START - 5, 12, 900, 500, "--instance", "b")
@@ -106,7 +109,7 @@ def test_zooming_by_ids_shows_more_of_a_subtree(api):
     assert "no stack starts with that path" in ask(api, "tree", event="cpu", path="nothing")["note"]
 
 
-def test_the_file_is_pruned_unless_told_otherwise_and_its_table_is_exact(large, tmp_path):
+def test_a_flame_graph_file_is_pruned_unless_told_otherwise_and_its_table_is_exact(large, tmp_path):
     done = stackwell("flame", "--db", large[1], "--event", "cpu", "-o", tmp_path / "flame.html")
     text = (tmp_path / "flame.html").read_text()
     embedded = json.loads(text.split('id="profile">')[1].split("</script>")[0])
@@ -154,7 +157,7 @@ def test_too_many_groups_become_the_largest_and_the_rest(db, file, start_daemon)
 
 
 def test_a_timeline_that_is_read_in_slices_has_the_rates_of_its_days(db, file):
-    """Sixty days of one instance are two slices."""
+    """A timeline reads about 30 days of one series at a time, so these 60 days take two slices."""
     days = range(START, START + 60 * 86400, 86400)
     times = [day + 43200 + 15 * n for day in days for n in range(4)]
     db.load(*(file(cpu_profile({"main": 100 + (time - START) // 86400}, time=time)) for time in times))

@@ -51,7 +51,7 @@ def test_all_reports_and_sql_agree(history, tmp_path, seed):
     ends = [
         row[0] for row in history.rows(f"SELECT DISTINCT end_time FROM profiles WHERE event = '{event}' ORDER BY 1")
     ]
-    # On the very end of a row, or a millisecond to either side of it.
+    # Each bound is on the very end of a row, or a millisecond to either side of it.
     start, end = (round(time + dice.choice([-0.001, 0, 0.001]), 3) for time in sorted(dice.sample(ends, 2)))
     option, condition = dice.choice(
         [
@@ -86,7 +86,7 @@ def test_whole_hours_have_one_total_in_all_three_tiers(tiers, tmp_path, seed):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_any_range_has_one_total_and_one_for_each_attribute_value(tiers, tmp_path, seed):
-    tiered, dice = tiers[1], random.Random(seed)
+    tiered, dice = tiers.tiered, random.Random(seed)
     event, key = (("cpu", "route"), ("cpu", "span_id"), ("alloc", "class"))[seed % 3]
     start, end = sorted(dice.sample(range(BUSY_HOURS[0], BUSY_HOURS[-1] + 3600), 2))
     start = BUSY_HOURS[0] if key == "class" else start

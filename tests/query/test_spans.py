@@ -77,7 +77,7 @@ def test_the_costliest_spans_are_listed(hours):
 
 
 def test_hours_without_the_span_are_not_decoded(hours):
-    """If they were, their damage would be noticed."""
+    """The other hours are damaged here, so a report that decoded them would print a warning."""
     others = "SELECT id FROM _segment WHERE state != 'summary' AND hour_end != (SELECT min(hour_end) FROM _segment)"
     if hours.one("SELECT count(*) FROM _block"):
         change(hours, f"UPDATE _block SET body = x'00' WHERE segment_id IN ({others})")

@@ -11,7 +11,7 @@ from harness import ANY_PORT, DATA, TOKEN, folded, get, stackwell, wait_for
 
 BINARY = DATA / "rust-heap.elf"
 PROFILE = DATA / "rust-heap.pb.gz"
-RIGHT = {"parse": 4096, "index_": 1024}
+TRUE_STACKS = {"parse": 4096, "index_": 1024}
 NO_LIMIT = 2**64 - 1
 
 
@@ -39,21 +39,21 @@ def debuginfod(serve, debug_file):
 
 
 def test_the_addresses_are_those_that_addr2line_takes(debug_file, debuginfod):
-    assert [frames.split()[0] for frames in native.addr2line(BINARY, [0x17D4, 0x27D4])] == list(RIGHT)
+    assert [frames.split()[0] for frames in native.addr2line(BINARY, [0x17D4, 0x27D4])] == list(TRUE_STACKS)
     for source in (["--binary", BINARY], ["--binary", debug_file], ["--debuginfod", debuginfod.url]):
-        assert folded(*source, PROFILE) == RIGHT
+        assert folded(*source, PROFILE) == TRUE_STACKS
 
 
-def test_they_keep_their_meaning_through_sealing_and_export(db, tmp_path):
+def test_relative_addresses_keep_their_meaning_through_sealing_and_export(db, tmp_path):
     db.load("--time", "-2d", PROFILE)
-    assert folded("--db", db, "--binary", BINARY) == RIGHT
+    assert folded("--db", db, "--binary", BINARY) == TRUE_STACKS
     db.compact()
     assert db.one("SELECT min(sealed) FROM samples") == 1
-    assert folded("--db", db, "--binary", BINARY) == RIGHT
+    assert folded("--db", db, "--binary", BINARY) == TRUE_STACKS
     stackwell("export", "--db", db, "-o", tmp_path / "out.db")
-    assert folded("--db", tmp_path / "out.db", "--binary", BINARY) == RIGHT
+    assert folded("--db", tmp_path / "out.db", "--binary", BINARY) == TRUE_STACKS
     stackwell("export", "--db", db, "--binary", BINARY, "-o", tmp_path / "named.pb.gz")
-    assert folded(tmp_path / "named.pb.gz") == RIGHT
+    assert folded(tmp_path / "named.pb.gz") == TRUE_STACKS
     stackwell("export", "--db", db, "-o", tmp_path / "bare.pb.gz")
     assert folded(tmp_path / "bare.pb.gz") == {"lld-a.bin+0x17d4": 4096, "lld-a.bin+0x27d4": 1024}
 

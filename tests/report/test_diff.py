@@ -1,4 +1,4 @@
-"""On sampled data with a known truth. `./dev bench explain` measures the same on a real service."""
+"""`diff` and its gate, on sampled data whose true changes are known. `./dev bench explain` uses a real service."""
 
 import collections
 import random
@@ -51,7 +51,7 @@ def test_unchanged_comparisons_rarely_mark_anything_and_a_doubling_is_found(prof
     assert sum(diff["rows"][0]["name"] == "suspect" for diff in changed) >= 19
 
 
-def test_the_gate_closes_on_growth_past_its_threshold_only(db, profiles):
+def test_the_gate_fails_only_on_growth_past_its_threshold(db, profiles):
     db.load(*profiles(12), *profiles(12, start=NOON + 600, suspect=0.105))
     later = ["--db", db, "--from", NOON + 600, "--base-from", NOON]
     done = stackwell("diff", *later, *GATE, status=3)
@@ -71,7 +71,7 @@ def test_the_gate_names_the_callee_that_has_most_of_the_growth(file):
     assert "main.order grew by more than 10%, mostly in main.checkFraud" in done.stderr
 
 
-def test_a_general_slowdown_closes_the_gate(profiles):
+def test_a_general_slowdown_fails_the_gate(profiles):
     stackwell("diff", *against(profiles(12)), *profiles(12, load=1.5), *GATE, status=3)
 
 
@@ -93,7 +93,7 @@ def test_two_single_profiles_are_judged_by_sampling_noise(profiles):
     )
 
 
-def test_two_ranges_of_one_recording(file):
+def test_two_ranges_of_one_recording_can_be_compared(file):
     chunk = Chunk(duration=120).setting("jdk.ExecutionSample", "period", "10 ms")
     for step in range(1, 1201):
         chunk.cpu(step / 10, "App.old" if step <= 600 else "App.new")
@@ -137,7 +137,7 @@ def test_by_share_a_change_of_load_marks_only_what_moved_against_the_rest(profil
 def test_by_share_hours_and_gauges_have_the_shares_that_top_gives(tiers):
     base, now = (["--from", hours[0], "--to", hours[-1] + 3600] for hours in (BUSY_HOURS[:-1], BUSY_HOURS[1:]))
     for event in ("cpu", "heap"):
-        chosen = ["--db", tiers[0], "--event", event, "--select", '{instance="go"}', *now]
+        chosen = ["--db", tiers.plain, "--event", event, "--select", '{instance="go"}', *now]
         diff = report("diff", "--by-share", *chosen, "--base-from", base[1], "--base-to", base[3])
         shares = {row["name"]: row["cum_percent"] / 100 for row in report("top", *chosen)["rows"]}
         assert {row["name"]: row["cum"]["now"] for row in diff["rows"]} == pytest.approx(shares, abs=0.001)

@@ -1,4 +1,4 @@
-"""On simulated services and a real recording, whose true causes are known. `./dev bench explain` uses real services."""
+"""`explain` finds the known causes in simulated services and real recordings. `./dev bench explain` measures it."""
 
 import json
 import shlex
@@ -8,7 +8,7 @@ import time
 import pytest
 
 import market
-from builders import MORE_TYPES, NOON, TYPES, Chunk, cpu_profile, number, pprof
+from builders import ALL_TYPES, NOON, Chunk, cpu_profile, number, pprof
 from harness import ANY_PORT, DATA, HOSTILE_NAMES, Database, ask, report, stackwell, wait_for
 from history import BUSY_HOURS
 from simulation import SERVE, USUAL_WORK, Simulation, during, uneven_load
@@ -328,13 +328,13 @@ def test_throttling_is_the_cause_of_the_waits_that_come_with_it(file):
     chunk = jvm_minutes(0, throttled_from=60)
     for tenth in range(600, 1190):
         chunk.add("jdk.JavaMonitorEnter", tenth / 10, "App.main;App.reserve", 2 * 500_000_000)
-    throttling, waits = findings("--from", NOON + 60, "--to", NOON + 120, file(chunk.build(TYPES | MORE_TYPES)))
+    throttling, waits = findings("--from", NOON + 60, "--to", NOON + 120, file(chunk.build(ALL_TYPES)))
     assert (throttling["event"], throttling["now"]) == ("cpu_throttled", pytest.approx(0.6, rel=0.05))
     assert (waits["function"], waits["related_to"]) == ("App.reserve", 0)
 
 
 def test_a_hole_between_two_recordings_is_a_restart(db, file):
-    db.load("--service", "shop", *(file(jvm_minutes(start).build(TYPES | MORE_TYPES)) for start in (0, 123)))
+    db.load("--service", "shop", *(file(jvm_minutes(start).build(ALL_TYPES)) for start in (0, 123)))
     (finding,) = findings("--db", db, "--from", NOON + 100, "--to", NOON + 200)
     assert (finding["kind"], finding["from"], finding["to"]) == ("restart", NOON + 120, NOON + 123)
 
@@ -368,9 +368,8 @@ def test_names_stay_text_in_sentences_and_commands(tmp_path, name):
     Simulation(db).cpu(range(240, 360, 10), during(300, 600, {f"{SERVE};{name}": 0.5}), service="a b")
     flags = ["--db", db, "--from", NOON + 300]
     (finding,) = findings(*flags)
-    assert (
-        shlex.split(finding["command"])[shlex.split(finding["command"]).index("--function") + 1] == finding["function"]
-    )
+    words = shlex.split(finding["command"])
+    assert words[words.index("--function") + 1] == finding["function"]
     assert "Total: 0 " not in run_command(finding) and "\x1b" not in stackwell("explain", *flags).stdout
 
 

@@ -120,7 +120,7 @@ def test_waits_are_charged_to_the_last_frame_outside_the_runtime(file):
     assert focused == {"runtime.main;main.main;main.wait": 1}
 
 
-def test_top_suggests_that_only_when_it_would_help():
+def test_top_suggests_skip_runtime_only_when_it_would_help():
     parks = ["top", "--event", "park", TOMCAT]
     assert "--skip-runtime" in stackwell(*parks).stderr and "--skip-runtime" in report(*parks)["hint"]
     charged = report(*parks, "--skip-runtime")

@@ -17,7 +17,7 @@ def delete(db, *arguments, **options):
 
 @pytest.mark.parametrize("tier", ["thinned", "sealed", "plain"])
 def test_a_range_goes_from_any_tier_and_becomes_a_gap(tiers, db, tier):
-    shutil.copy(tiers[1].path, db.path)
+    shutil.copy(tiers.tiered.path, db.path)
     hour = hours_by_tier(db)[tier][-1]
     start, end = hour + 65, hour + 3000
     before = db.rows(WINDOWS, extended=True)
@@ -31,12 +31,12 @@ def test_a_range_goes_from_any_tier_and_becomes_a_gap(tiers, db, tier):
 
 
 def test_a_whole_service_goes_with_its_gaps_and_its_space(tiers, db, file):
-    shutil.copy(tiers[1].path, db.path)
+    shutil.copy(tiers.tiered.path, db.path)
     db.load("--service", "other", file(cpu_profile({"main": 3}, time=BUSY_HOURS[0])))
     delete(db, "--service", "busy")
     assert db.rows("SELECT service, stack, samples FROM samples") == [("other", "main", 3)]
     assert db.rows("SELECT 1 FROM gaps UNION SELECT 1 FROM metrics") == []
-    assert db.path.stat().st_size < tiers[1].path.stat().st_size / 5
+    assert db.path.stat().st_size < tiers.tiered.path.stat().st_size / 5
 
 
 def test_a_running_daemon_goes_on_and_reads_no_file_again(db, start_daemon, tmp_path):

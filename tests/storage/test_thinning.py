@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from builders import cpu_profile
-from harness import ANY_PORT, Database, folded, own_top, report, stackwell, wait_for
+from harness import Database, folded, own_top, report, stackwell, wait_for
 from history import BUSY_HOURS, MIDNIGHT, busy_profile, hours_by_tier
 
 CPU = ["--event", "cpu", "--unit", "ns"]
@@ -57,7 +57,7 @@ def test_heavy_stacks_and_common_attribute_values_stay_and_rare_ones_are_cut(tie
     plain["[other]"] = plain.pop("/rare")
     assert tiered == plain
     assert (
-        tiers[1].rows(
+        tiers.tiered.rows(
             f"SELECT 1 FROM samples WHERE end_time <= {MIDNIGHT} AND attributes LIKE '%span_id%'", extended=True
         )
         == []
@@ -73,7 +73,7 @@ def test_a_metric_keeps_a_row_for_each_minute(tiers):
 
 
 def test_reports_and_status_say_what_is_thinned(tiers):
-    tiered = tiers[1]
+    tiered = tiers.tiered
     assert "is thinned: its resolution is 1h" in report("top", "--db", tiered, *CPU)["note"]
     assert "thinned" not in stackwell("top", "--db", tiered, *CPU, "--from", hours_by_tier(tiered)["sealed"][1]).stderr
     assert "\nThinned: 2025-06-15 21:00:00 to 2025-06-16 0" in stackwell("status", "--db", tiered).stdout
@@ -92,54 +92,51 @@ def test_late_data_joins_a_thinned_day(tiers, tmp_path, file):
 
 
 def test_the_largest_service_is_thinned_first(tiers, db, file):
-    copy_of(tiers[0], db).load("--service", "small", file(cpu_profile({"main;work": 1}, time=BUSY_HOURS[0] - 3600)))
+    copy_of(tiers.plain, db).load("--service", "small", file(cpu_profile({"main;work": 1}, time=BUSY_HOURS[0] - 3600)))
     db.compact("--max-size", "1MiB")
     assert hours_by_tier(db)["thinned"] and hours_by_tier(db, "small")["sealed"]
 
 
 def test_thinning_can_be_turned_off(tiers, db, start_daemon):
-    start_daemon(db=copy_of(tiers[0], db), storage={"max_size": "1MiB", "thin": False})
+    start_daemon(db=copy_of(tiers.plain, db), storage={"max_size": "1MiB", "thin": False})
     wait_for(lambda: BUSY_HOURS[0] not in sum(hours_by_tier(db).values(), []))
     assert hours_by_tier(db)["thinned"] == []
 
 
 def test_retention_takes_a_thinned_day_hour_by_hour(tiers, db):
-    copy_of(tiers[1], db)
+    copy_of(tiers.tiered, db)
     now = db.one("SELECT unixepoch()")
     db.compact("--retention", f"{now - BUSY_HOURS[1] - 1800}s", "--seal-after", "9000d")
-    assert db.rows(BY_HOUR) == [row for row in tiers[0].rows(BY_HOUR) if row[0] * 3600 >= BUSY_HOURS[1]]
+    assert db.rows(BY_HOUR) == [row for row in tiers.plain.rows(BY_HOUR) if row[0] * 3600 >= BUSY_HOURS[1]]
 
 
 def test_an_export_holds_thinned_hours_as_they_are(tiers, db):
-    stackwell("export", "--db", tiers[1], "-o", db)
-    assert db.rows(BY_HOUR) == tiers[0].rows(BY_HOUR)
-    assert folded("--db", db, *CPU) == folded("--db", tiers[1], *CPU)
+    stackwell("export", "--db", tiers.tiered, "-o", db)
+    assert db.rows(BY_HOUR) == tiers.plain.rows(BY_HOUR)
+    assert folded("--db", db, *CPU) == folded("--db", tiers.tiered, *CPU)
     assert "is thinned" in report("top", "--db", db, *CPU)["note"]
 
 
-def test_what_is_thinned_before_it_is_forwarded_becomes_a_gap_and_the_rest_is_sent(tiers, db, start_daemon):
-    hub = start_daemon(db=Database(db.path.with_name("hub.db")), listen=ANY_PORT, push={"enabled": True})
-    hub_url = hub.url
+def test_what_is_thinned_before_it_is_forwarded_becomes_a_gap_and_the_rest_is_sent(tiers, db, hub, start_daemon):
     hub.stop()
-    daemon = start_daemon(db=copy_of(tiers[0], db), forward=[{"url": hub_url}])
+    daemon = start_daemon(db=copy_of(tiers.plain, db), forward=[{"url": hub.url}])
     wait_for(lambda: db.one("SELECT count(*) FROM _unsent"))
     daemon.stop()
     db.compact("--max-size", "1MiB")
     thinned = hours_by_tier(db)["thinned"]
     assert set(db.reasons()) == {"not_forwarded"}
 
-    hub.configure(listen=hub_url.split("/")[2], push={"enabled": True})
     hub.start()
     daemon.start()
     wait_for(lambda: not db.one("SELECT count(*) FROM _unsent"))
-    assert hub.db.rows(BY_HOUR) == [row for row in tiers[0].rows(BY_HOUR) if row[0] * 3600 not in thinned] != []
+    assert hub.db.rows(BY_HOUR) == [row for row in tiers.plain.rows(BY_HOUR) if row[0] * 3600 not in thinned] != []
 
 
 def test_sql_and_diff_have_the_exact_function_totals_of_thinned_days(tiers):
     query = (
         "SELECT function, sum(self_ns) AS own, sum(cum_ns) AS n FROM functions WHERE event = 'cpu' GROUP BY 1 HAVING n"
     )
-    assert tiers[0].rows(query, extended=True) == tiers[1].rows(query, extended=True) != []
+    assert tiers.plain.rows(query, extended=True) == tiers.tiered.rows(query, extended=True) != []
     flags = ["--event", "cpu", "--base-to", MIDNIGHT, "--from", MIDNIGHT]
     plain, tiered = (
         {row["name"]: row["cum"]["base"] for row in report("diff", "--db", db, *flags)["rows"]} for db in tiers

@@ -120,7 +120,10 @@ MORE_TYPES = {
     "datadog.ExecutionSample": COMMON_FIELDS + " spanId:long",
     "app.Order": "startTime:long items:int isGift:boolean price:double note:java.lang.String clerk:*java.lang.Thread",
 }
-TYPE_IDS = {name: 20 + 600 * i for i, name in enumerate(TYPES | MORE_TYPES)}
+ALL_TYPES = TYPES | MORE_TYPES
+# The decoder takes a chunk that does not declare jdk.GarbageCollection to come from a profiler other than the JDK's.
+PROFILER_TYPES = {name: fields for name, fields in ALL_TYPES.items() if name != "jdk.GarbageCollection"}
+TYPE_IDS = {name: 20 + 600 * i for i, name in enumerate(ALL_TYPES)}
 
 
 def number(value):
@@ -231,6 +234,19 @@ class Chunk:
             ">4sHH7qI", b"FLR", 2, 1, at_metadata + len(description), at_checkpoint, at_metadata, *clock, 1
         )
         return header + self.body + checkpoint + description
+
+
+def still_open(chunk):
+    """Sets the state byte of a built chunk, so that it looks as if a JVM were still writing it."""
+    return chunk[:64] + b"\1" + chunk[65:]
+
+
+def chunks_of(recording):
+    """Yields the bytes of each chunk of a JFR recording."""
+    while recording:
+        size = int.from_bytes(recording[8:16], "big")
+        yield recording[:size]
+        recording = recording[size:]
 
 
 def random_stacks(dice, count, depth=8):

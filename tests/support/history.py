@@ -1,5 +1,6 @@
 """Builds databases with CPU profiles, heap snapshots and JFR samples, from fixed random seeds."""
 
+import collections
 import random
 import shutil
 
@@ -9,6 +10,8 @@ from harness import DATA, Database
 SPAN = 3 * 3600
 MIDNIGHT = 1_750_032_000
 BUSY_HOURS = range(MIDNIGHT - 3 * 3600, MIDNIGHT + 11 * 3600, 3600)  # These are the times at which they start.
+
+Tiers = collections.namedtuple("Tiers", "plain tiered")
 
 
 def random_stacks(dice):
@@ -89,7 +92,10 @@ def load_busy_hours(db, hours, service="busy"):
 
 
 def make_tiers(folder):
-    """Returns two databases of BUSY_HOURS. The first is plain. The second is thinned, then sealed, and ends plain."""
+    """Returns two databases of BUSY_HOURS.
+
+    All hours of `plain` are plain. In `tiered`, the oldest hours are thinned, later ones sealed, and the last is plain.
+    """
     plain, tiered = Database(folder / "plain.db"), Database(folder / "tiered.db")
     load_busy_hours(plain, BUSY_HOURS[:-1])
     plain.load(
@@ -99,7 +105,7 @@ def make_tiers(folder):
     tiered.compact("--max-size", "1MiB")
     for db in (plain, tiered):
         load_busy_hours(db, BUSY_HOURS[-1:])
-    return plain, tiered
+    return Tiers(plain, tiered)
 
 
 def hours_by_tier(db, service="busy"):

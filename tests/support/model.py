@@ -14,13 +14,15 @@ START = NOON // 3600 * 3600 + 3600
 HOURS = 26
 PERIOD_NS = 10**7
 
+Model = collections.namedtuple("Model", "samples databases")
+
 
 @dataclasses.dataclass(frozen=True)
 class Sample:
     time: float
     stack: tuple
     value: int  # It is in nanoseconds.
-    keys: dict
+    keys: dict  # These are its labels and attributes, by which reports select and group.
 
 
 def random_stack(dice):
@@ -68,7 +70,7 @@ def make_model(folder):
     """Returns the samples of two Go instances and a JVM, and a plain and a sealed database of them."""
     dice, db = random.Random(3), Database(folder / "plain.db")
     samples = load_go(db, dice, "a") + load_go(db, dice, "b") + load_jvm(db, dice)
-    return samples, (db, sealed_copy(db))
+    return Model(samples, (db, sealed_copy(db)))
 
 
 def load_large(db, kind, start, count, step, size, *options):

@@ -2,7 +2,6 @@
 
 import collections
 import math
-import pathlib
 import random
 from collections.abc import Callable
 
@@ -26,7 +25,7 @@ USUAL_WORK = {
     **{f"{SERVE};main.browse;main.widget{number}": 0.003 for number in range(20)},
 }
 
-# It is given the seconds since NOON, and returns stacks with what they have besides their usual share.
+# A change takes the seconds since NOON, and returns the amounts that stacks have then on top of the usual ones.
 Change = Callable[[float], dict[str, float]]
 
 
@@ -58,7 +57,7 @@ class Simulation:
         folder.mkdir()
         paths = [folder / f"{number:05}" for number in range(len(profiles))]
         for path, profile in zip(paths, profiles, strict=True):
-            pathlib.Path(path).write_bytes(profile)
+            path.write_bytes(profile)
         self.db.load("--service", service, "--instance", instance, *paths)
 
     def draw(self, shares: dict[str, float], samples: float) -> dict[str, int]:
