@@ -98,7 +98,7 @@ def test_a_watermark_outlives_its_file_while_its_samples_are_there(db, file):
 @pytest.mark.slow
 @pytest.mark.parametrize("thin", [False, True])
 def test_a_backlog_larger_than_max_size_leaves_its_newest_hours(db, start_daemon, tmp_path, thin):
-    # The log is sure to have room only for a commit of an eighth of max_size, so these files are small.
+    # The files are small, because the write-ahead log is only sure to have room for a commit of an eighth of max_size.
     hours, stacks = 240 if thin else 320, 160
     for hour in range(hours):
         (tmp_path / f"{hour:03}.jfr").write_bytes(recording(hour * 3600, 1, stacks))
@@ -107,7 +107,10 @@ def test_a_backlog_larger_than_max_size_leaves_its_newest_hours(db, start_daemon
     sizes = []
     wait_for(lambda: sizes.append(size_of(db)) or db.one("SELECT count(*) FROM _chunk") == hours)
     assert max(sizes) <= 4 * MIB
-    assert db.total("cpu") == hours * stacks if thin else 0 < db.total("cpu") < hours * stacks
+    if thin:
+        assert db.total("cpu") == hours * stacks
+    else:
+        assert 0 < db.total("cpu") < hours * stacks
     assert sum(folded("--db", db, "--from", NOON + (hours - 2) * 3600).values()) >= 2 * stacks - 1
     assert db.reasons() == []
 

@@ -11,6 +11,11 @@ from harness import ANY_PORT, get, stackwell, unpacked, wait_for
 MONTH = {"retention": "30d"}
 
 
+def make_clock_seem_40_days_ahead(db):
+    """Moves back the last time that the database trusts, which has the same effect as a jump of the clock."""
+    subprocess.run(["sqlite3", db.path, "UPDATE _clock SET trusted_ms = trusted_ms - 40 * 86400000"], check=True)
+
+
 @pytest.fixture
 def jumped(db, file, start_daemon):
     """A database that a daemon seems to have left 40 days ago, with one profile of that time."""
@@ -18,7 +23,7 @@ def jumped(db, file, start_daemon):
     wait_for(lambda: db.one("SELECT trusted_ms FROM _clock"))
     daemon.stop()
     db.load("--time", "-40d", file(cpu_profile({"main": 1})))
-    subprocess.run(["sqlite3", db.path, "UPDATE _clock SET trusted_ms = trusted_ms - 40 * 86400000"], check=True)
+    make_clock_seem_40_days_ahead(db)
     return db
 
 
@@ -42,9 +47,10 @@ def test_compact_holds_back_the_stored_retention_but_not_one_that_is_typed(jumpe
     assert jumped.total("cpu") == 0
 
 
-def test_the_time_of_a_file_of_format_1_is_that_of_its_newest_data(db, start_daemon):
+def test_for_a_database_of_format_1_the_trusted_time_is_that_of_its_newest_data(db, start_daemon):
     db.path.write_bytes(unpacked("format-1-work.db.gz"))
-    subprocess.run(["sqlite3", db.path, "INSERT INTO _policy VALUES (1, 2, 3, 4)"], check=True)  # A daemon has run.
+    # A row in _policy shows that a daemon has run on the file.
+    subprocess.run(["sqlite3", db.path, "INSERT INTO _policy VALUES (1, 2, 3, 4)"], check=True)
     daemon = start_daemon(storage=MONTH)
     wait_for(lambda: "holds back 4 hours" in daemon.log.read_text())
     assert db.total("cpu", "samples") == 1 + 2 + 3 + 4 + 5
@@ -52,7 +58,7 @@ def test_the_time_of_a_file_of_format_1_is_that_of_its_newest_data(db, start_dae
 
 def test_the_first_daemon_compares_the_clock_with_that_of_the_latest_import(db, file, start_daemon):
     db.load("--time", "-40d", file(cpu_profile({"main": 1})))
-    subprocess.run(["sqlite3", db.path, "UPDATE _clock SET trusted_ms = trusted_ms - 40 * 86400000"], check=True)
+    make_clock_seem_40_days_ahead(db)
     daemon = start_daemon(storage=MONTH)
     wait_for(lambda: "holds back 1 hour" in daemon.log.read_text())
     assert db.total("cpu", "samples") == 1

@@ -32,6 +32,7 @@ HEAP = heap_profile({"main": (100, 50)})
 
 @pytest.fixture
 def manager(tmp_path_factory):
+    """A socket that stands in for systemd's NOTIFY_SOCKET."""
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
         listener.bind(str(tmp_path_factory.mktemp("s") / "notify"))
         listener.settimeout(PATIENCE_SECONDS)
@@ -54,7 +55,7 @@ def drain(manager):
     return messages
 
 
-def test_the_notify_protocol(manager, serve, start_daemon):
+def test_the_manager_is_told_of_readiness_status_reloads_and_the_stop(manager, serve, start_daemon):
     good, bad = serve(lambda request: request.reply(HEAP)), f"127.0.0.1:{free_port()}"
     env = {"NOTIFY_SOCKET": manager.getsockname()}
     daemon = start_daemon(heap_target(good.url), heap_target(bad, "gone"), env=env)
@@ -71,7 +72,7 @@ def test_a_manager_that_cannot_be_notified_is_named_once(db, serve, start_daemon
     server = serve(lambda request: request.reply(HEAP))
     daemon = start_daemon(heap_target(server.url), env={"NOTIFY_SOCKET": "/no/such/socket"})
     wait_for(lambda: db.state("api") == "up")
-    daemon.stop()  # That is a second message, if nothing else was.
+    daemon.stop()  # Stopping sends another notification, so at least two have failed.
     log = db.path.with_suffix(".log").read_text()
     assert log.count("warning: notify systemd at /no/such/socket: No such file or directory") == 1
 
@@ -109,7 +110,7 @@ def test_the_watchdog_starves_while_the_pipeline_is_stuck(db, manager, serve, st
         holder.execute("BEGIN IMMEDIATE")
         drain(manager)
         wait_for_ticks(20)
-        assert drain(manager).count("WATCHDOG=1") <= 3  # Of 40, had it gone on.
+        assert drain(manager).count("WATCHDOG=1") <= 3  # A daemon that was not stuck would have sent about 40.
     hear(manager, "WATCHDOG=1")
 
 

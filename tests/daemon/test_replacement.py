@@ -1,6 +1,7 @@
 """A database that is deleted, replaced or truncated while the daemon runs."""
 
 import contextlib
+import json
 import os
 import pathlib
 import shutil
@@ -14,9 +15,9 @@ from harness import ANY_PORT, Database, get, stackwell, wait_for
 
 
 def count_of(db, service):
-    """Returns None while the file cannot be read."""
-    done = db.shell(f"SELECT count(*) FROM profiles WHERE service = '{service}'")
-    return int(done.stdout.strip("[]{}\n").split(":")[1]) if done.returncode == 0 else None
+    """Returns the number of the service's profiles, or None while the database cannot be read."""
+    done = db.shell(f"SELECT count(*) AS n FROM profiles WHERE service = '{service}'")
+    return json.loads(done.stdout)[0]["n"] if done.returncode == 0 else None
 
 
 def side_file(db, ending):
@@ -25,7 +26,7 @@ def side_file(db, ending):
 
 @pytest.fixture
 def daemon(db, serve, start_daemon, tmp_path):
-    """Its database holds an imported profile, a recording that is still on disk, and some scrapes."""
+    """A daemon whose database holds an imported profile, a recording that is still on disk, and some scrapes."""
     (tmp_path / "old.pb").write_bytes(cpu_profile({"main;old": 1}))
     db.load("--service", "imported", "--time", "-2h", tmp_path / "old.pb")
     (tmp_path / "a.jfr").write_bytes(Chunk().cpu(1).build())
@@ -39,7 +40,8 @@ def daemon(db, serve, start_daemon, tmp_path):
     return daemon
 
 
-def wait_until_it_goes_on(daemon, db):
+def check_recovery_and_stop(daemon, db):
+    """Waits until the daemon collects into the file that has replaced its own, stops it, and checks that file."""
     wait_for(lambda: "collection goes on" in daemon.log.read_text())
     wait_for(lambda: "database_replaced" in db.shell("SELECT reason FROM gaps").stdout)
     before = count_of(db, "api")
@@ -59,11 +61,15 @@ def delete_all(db):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("destroy", [lambda db: db.path.unlink(), delete_all, lambda db: os.truncate(db.path, 0)])
+@pytest.mark.parametrize(
+    "destroy",
+    [lambda db: db.path.unlink(), delete_all, lambda db: os.truncate(db.path, 0)],
+    ids=["deleted", "deleted with its side files", "truncated"],
+)
 def test_a_lost_database_is_made_anew_with_a_gap_over_its_history(db, daemon, destroy):
     oldest = db.one("SELECT min(start_time) FROM profiles")
     destroy(db)
-    wait_until_it_goes_on(daemon, db)
+    check_recovery_and_stop(daemon, db)
     assert count_of(db, "imported") == 0
     assert db.rows("SELECT service, start_time FROM gaps WHERE reason = 'database_replaced'") == [("", oldest)]
     lost_range = ("--service", "api", "--from", "-1h", "--to", "-10m")
@@ -81,7 +87,7 @@ def test_a_backup_that_is_put_in_place_is_kept_and_continued(db, daemon, tmp_pat
     newest = backup.one("SELECT max(end_time) FROM profiles")
     db.wait_for_polls("api", 3)
     restore(backup.path, db.path)
-    wait_until_it_goes_on(daemon, db)
+    check_recovery_and_stop(daemon, db)
     assert count_of(db, "imported") == 1
     assert db.one("SELECT start_time FROM gaps WHERE reason = 'database_replaced'") == pytest.approx(newest, abs=0.002)
 
@@ -89,7 +95,7 @@ def test_a_backup_that_is_put_in_place_is_kept_and_continued(db, daemon, tmp_pat
 def test_a_database_that_is_moved_away_is_left_whole(db, daemon, tmp_path):
     count = count_of(db, "api")
     db.path.rename(tmp_path / "moved.db")
-    wait_until_it_goes_on(daemon, db)
+    check_recovery_and_stop(daemon, db)
     moved = Database(tmp_path / "moved.db")
     assert moved.one("PRAGMA integrity_check") == "ok"
     assert count_of(moved, "api") >= count
@@ -118,4 +124,4 @@ def test_a_foreign_file_at_the_path_is_left_alone(db, daemon, tmp_path):
     wait_for(lambda: get(daemon, "/readyz").status == 503)
     assert db.path.read_text() == text
     db.path.unlink()
-    wait_until_it_goes_on(daemon, db)
+    check_recovery_and_stop(daemon, db)

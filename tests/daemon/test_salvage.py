@@ -27,6 +27,7 @@ def make_damaged(db, file):
 
 @pytest.fixture
 def churn(serve):
+    """A target whose stacks are new at each scrape, so that the database keeps growing."""
     dice = random.Random(0)
     url = serve(lambda request: request.reply(random_profile(dice, 100))).url
     return {"service": "api", "pprof": url, "interval": "100ms", "profiles": ["cpu"]}
@@ -34,7 +35,7 @@ def churn(serve):
 
 def wait_until_old_hours_are_gone_and_storing_goes_on(db, hours_left):
     wait_for(lambda: db.one("SELECT count(DISTINCT hour_end) FROM _segment WHERE service = 'old'") == hours_left)
-    latest = "SELECT max(end_time) FROM _window WHERE covered_ms IS NULL"
+    latest = "SELECT max(end_time) FROM _window WHERE covered_ms IS NULL"  # This leaves out sealed summaries.
     before = db.one(latest) or 0
     wait_for(lambda: (db.one(latest) or 0) > before)
 

@@ -15,7 +15,7 @@ from sandbox import GO_SERVICE, OTHER_UID, STACKWELL, as_user, in_container
 JDK = installed_jdks()[-1]
 each_jdk = pytest.mark.parametrize("jdk", jdks_to_test(), ids=version_of)
 
-# It has loaded the JVM's library, has threads, catches every signal that it can, and prints those that come.
+# This program looks like a JVM: it loads libjvm.so, has threads and catches signals. It prints each signal it gets.
 LOOKALIKE = f"""
 import ctypes, signal, sys, threading
 ctypes.CDLL("{JDK}/lib/server/libjvm.so")
@@ -26,7 +26,7 @@ print("ready", flush=True)
 sys.stdin.read()
 """
 
-# It listens on a Unix socket, and prints what it is sent.
+# This program listens on a Unix socket, and prints what it is sent.
 OTHER_SERVER = """
 import socket
 server = socket.create_server("/tmp/other", family=socket.AF_UNIX)
@@ -41,7 +41,7 @@ def profiled_services(db):
 
 
 def recordings_of(sandbox, jdk, jvm):
-    """Asks the JDK's own tool."""
+    """Returns the JVM's recordings, as the JDK's own jcmd lists them."""
     return re.findall(r"Recording \d+: (.*)", sandbox.run(jdk / "bin/jcmd", jvm.pid, "JFR.check"))
 
 

@@ -17,14 +17,13 @@ RECORDING = "-XX:StartFlightRecording=settings=profile"
 BOXED = [*in_container(), *as_user(OTHER_UID)]
 
 
-def hold_chunks(jvm, held):
-    for path in jvm.root.glob("tmp/20*/*.jfr"):
-        if path.name not in held:
-            held[path.name] = path.open("rb")
+def open_chunks(jvm):
+    """Returns the JVM's chunk files by name. They are open, so they can be read after its exit has deleted them."""
+    return {path.name: path.open("rb") for path in jvm.root.glob("tmp/20*/*.jfr")}
 
 
 @pytest.mark.parametrize("jdk", jdks_to_test(), ids=version_of)
-def test_counts_equal_the_jdks_across_restarts_and_to_the_jvms_last_second(sandbox, db, jdk, tmp_path):
+def test_counts_match_the_jdks_reader_across_restarts_and_up_to_the_jvms_exit(sandbox, db, jdk, tmp_path):
     jvm = sandbox.start_orders(jdk, prefix=BOXED, workers=3)
     helper = sandbox.start_helper()
     daemon = sandbox.start_daemon(uses_helper=True, attach=True)
@@ -43,8 +42,7 @@ def test_counts_equal_the_jdks_across_restarts_and_to_the_jvms_last_second(sandb
     sandbox.start_helper()
     wait_for(lambda: "processes can be discovered again" in daemon.log.read_text())
     jvm.rotate()
-    held = {}
-    hold_chunks(jvm, held)
+    held = open_chunks(jvm)
     wait_for(lambda: daemon.holds(f"/tmp/{next(jvm.root.glob('tmp/20*')).name}/{max(held)}"))
     jvm.exit()
     wait_for(lambda: not db.rows("SELECT * FROM targets"))
@@ -71,7 +69,7 @@ def test_a_go_service_in_another_network_is_scraped_through_the_helper(sandbox, 
     assert db.rows(query) == [("left", 4), ("right", 5)]
 
 
-def test_a_daemon_without_its_helper_says_how_to_start_that(sandbox, db):
+def test_a_daemon_without_its_helper_says_how_to_start_it(sandbox, db):
     daemon = sandbox.start_daemon(uses_helper=True)
     wait_for(lambda: db.reasons() == ["discovery_failed"])
     assert "systemctl enable --now stackwell-helper" in daemon.log.read_text()
@@ -111,7 +109,7 @@ def test_links_and_fifos_in_a_repository_are_passed_over(sandbox, db):
     assert "bad_input" not in db.reasons()
 
 
-class Asker:
+class HelperClient:
     """Speaks the protocol of host/messages.h, as a daemon that has been taken over could."""
 
     OPEN_CHUNK, CONNECT, START_RECORDING = 3, 4, 5
@@ -122,10 +120,13 @@ class Asker:
         self.connection = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self.connection.connect(f"{sandbox.root}{HELPER_SOCKET}")
 
-    def ask(self, kind, program, later_by_ticks=0, inode=0, repository="", name=""):
-        """Returns the message of the error, and the descriptors."""
+    def ask(self, kind, program, earlier_by_ticks=0, inode=0, repository="", name=""):
+        """Returns the reply's error message, and the number of descriptors that came with it.
+
+        With `earlier_by_ticks`, the request names a process that had the same pid but started that much earlier.
+        """
         stat = pathlib.Path(f"/proc/{program.outer_pid}/stat").read_text()
-        process = (program.pid, int(stat.rsplit(")", 1)[1].split()[19]) - later_by_ticks)
+        process = (program.pid, int(stat.rsplit(")", 1)[1].split()[19]) - earlier_by_ticks)
         texts = (repository.encode(), name.encode())
         request = struct.pack("Q32sQqqQ1024s256s", 1, self.version, kind, *process, inode, *texts)
         own, other = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -143,18 +144,18 @@ def test_a_request_gets_only_what_the_helper_has_found_itself(sandbox):
     chunk = next(recording.root.glob("tmp/20*/*.jfr"))
     folder = f"/tmp/{chunk.parent.name}"
     sandbox.write("/tmp/other.jfr", "other")
-    asker = Asker(sandbox)
+    client = HelperClient(sandbox)
 
-    assert asker.ask(asker.OPEN_CHUNK, recording, repository=folder, name=chunk.name) == ("", 1)
-    assert asker.ask(asker.OPEN_CHUNK, recording, repository=folder, name="../other.jfr")[1] == 0
-    assert asker.ask(asker.OPEN_CHUNK, recording, repository="/tmp", name="other.jfr")[1] == 0
+    assert client.ask(client.OPEN_CHUNK, recording, repository=folder, name=chunk.name) == ("", 1)
+    assert client.ask(client.OPEN_CHUNK, recording, repository=folder, name="../other.jfr")[1] == 0
+    assert client.ask(client.OPEN_CHUNK, recording, repository="/tmp", name="other.jfr")[1] == 0
     sockets = [
         path.stat().st_ino for path in pathlib.Path(f"/proc/{server.outer_pid}/fd").iterdir() if path.is_socket()
     ]
-    assert asker.ask(asker.CONNECT, server, inode=sockets[0]) == ("the process no longer listens there", 0)
-    assert asker.ask(asker.START_RECORDING, server) == ("it is not a JVM", 0)
-    # This is how a request looks whose process has ended, and whose pid another JVM has now.
-    assert asker.ask(asker.START_RECORDING, idle, later_by_ticks=1) == ("the process has ended", 0)
+    assert client.ask(client.CONNECT, server, inode=sockets[0]) == ("the process no longer listens there", 0)
+    assert client.ask(client.START_RECORDING, server) == ("it is not a JVM", 0)
+    # This request names a process that has ended, and whose pid another JVM has taken.
+    assert client.ask(client.START_RECORDING, idle, earlier_by_ticks=1) == ("the process has ended", 0)
     assert not list(idle.root.glob(f"tmp/.*_pid{idle.pid}"))
 
 

@@ -31,6 +31,7 @@ from harness import (
 
 @pytest.fixture
 def browsing(db, start_daemon):
+    """A daemon with no targets, whose database has two CPU profiles of one service."""
     db.load("--service", "api", "--label", "env=prod", DATA / "go126-cpu.pb.gz", DATA / "go119-cpu.pb.gz")
     return start_daemon(listen=ANY_PORT)
 

@@ -1,4 +1,4 @@
-"""Slow clients of every kind, in numbers above the limit of connections, keep nobody else out."""
+"""Slow clients of every kind must not lock others out, even if they outnumber the server's connections."""
 
 import contextlib
 import http.client
@@ -9,12 +9,12 @@ import time
 import pytest
 
 from builders import cpu_profile
-from harness import ANY_PORT, get, port_of, wait_for
+from harness import ANY_PORT, PATIENCE_SECONDS, get, port_of, wait_for
 from pushing import PUSH, ingest
 
 HOST = b" HTTP/1.1\r\nHost: localhost\r\n"
 SLOW_BODY = b"POST /ingest?name=slow" + HOST + b"Content-Length: 9000000\r\n\r\n"
-# What each kind of client sends when it connects, and what it sends now and then from there on.
+# Each kind of client sends the first bytes when it connects, and the second every 50 ms after that.
 KINDS = {
     "idle": (b"", b""),
     "kept open": (b"GET /healthz" + HOST + b"\r\n", b""),
@@ -44,7 +44,8 @@ def crowd(daemon, kind, count):
                 try:
                     client.send(drip)
                 except OSError:
-                    drops.append(client.close())
+                    client.close()
+                    drops.append(index)
                     with contextlib.suppress(OSError):
                         clients[index] = connect()
 
@@ -74,10 +75,12 @@ def test_a_long_push_outlasts_slower_ones_and_their_loss_is_a_gap(db, start_daem
     daemon, lines = start_daemon(listen=ANY_PORT, push={"enabled": True}), []
 
     def body():
+        deadline = time.monotonic() + PATIENCE_SECONDS
         while len(drops) < 400:
+            assert time.monotonic() < deadline, "the server does not drop the slower clients"
             lines.append(b"main;" + b"f" * 2000 + b" 1\n")
             yield lines[-1]
-            time.sleep(0.01)
+            time.sleep(0.01)  # This sets the speed of the upload, and waits for nothing.
 
     with crowd(daemon, "slow body", 200) as drops:
         connection = http.client.HTTPConnection("127.0.0.1", port_of(daemon), timeout=90)

@@ -15,6 +15,7 @@ HEAP = heap_profile({"main": (100, 50)})
 
 @pytest.fixture
 def refusing():
+    """An address that refuses every connection."""
     with socket.socket() as unlistening:
         unlistening.bind(("127.0.0.1", 0))
         yield f"127.0.0.1:{unlistening.getsockname()[1]}"
@@ -22,6 +23,7 @@ def refusing():
 
 @pytest.fixture
 def hanging():
+    """An address that lets clients connect, and never answers."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         yield f"127.0.0.1:{listener.getsockname()[1]}"
 
@@ -59,7 +61,7 @@ def profile_count(db, service, event="heap"):
 def test_a_working_target_is_served_first_among_hundreds_that_fail(db, serve, start_with_few_files, refusing, hanging):
     def answer(request):
         is_cpu = "profile" in request.path
-        request.server.closing.wait(0.5 * is_cpu)  # That is longer than a preemptible request may take.
+        request.server.closing.wait(0.5 * is_cpu)  # A failing target's request would be cut short before this.
         request.reply(cpu_profile({"main": 1}) if is_cpu else HEAP)
 
     daemon = start_with_few_files(
@@ -100,7 +102,7 @@ def test_a_scrape_that_waits_for_a_slot_is_a_gap_while_it_still_waits(db, serve,
             request.server.closing.wait()
         request.reply(HEAP)
 
-    # Each target answers once, and then keeps its slot. So the eight that are left over wait for good.
+    # Each target answers once, and then keeps its slot. So the eight that get no slot wait forever.
     server = serve(answer)
     targets = [heap_target(f"{server.url}/{i}", instance=str(i), interval="1s", timeout="10m") for i in range(40)]
     daemon = start_with_few_files(*targets)
@@ -131,7 +133,7 @@ def test_targets_that_stay_down_share_few_commits_and_lose_no_time_to_a_kill(db,
     bytes_before, failures_before = written_and_failed()
     wait_for(lambda: written_and_failed()[1] >= failures_before + 1000)
     bytes_after, failures_after = written_and_failed()
-    # A commit of its own takes at least two pages, or 8 kB.
+    # A commit for each failure would write at least two pages, or 8 kB.
     assert (bytes_after - bytes_before) / (failures_after - failures_before) < 400
 
     daemon.kill()
@@ -146,13 +148,13 @@ def test_targets_that_stay_down_share_few_commits_and_lose_no_time_to_a_kill(db,
 
 
 @pytest.mark.slow
-def test_the_most_targets_fit_the_default_memory_limit_and_restart_with_a_gap_each(db, start_daemon, refusing):
+def test_ten_thousand_targets_fit_the_default_memory_limit_and_restart_with_a_gap_each(db, start_daemon, refusing):
     daemon = start_daemon(*many(10000, refusing, "api", interval="1h"), listen=ANY_PORT)
     assert get(daemon, "/api/v1/targets").status == 200
     assert IS_SANITIZED or metric(daemon, "memory_bytes") < 64 * 2**20
     daemon.stop()
 
-    # This stands for a run in which all of them were down.
+    # The database is made to look as if every target had been down in that run.
     with sqlite3.connect(db.path) as connection:
         connection.execute("DELETE FROM _gap")
         connection.execute("UPDATE _target SET state = 'down'")

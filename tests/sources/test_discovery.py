@@ -1,4 +1,4 @@
-"""Discovery takes what Prometheus takes, keeps its targets while a list is out of reach, and says so."""
+"""Discovery accepts the target lists that Prometheus accepts, and keeps its targets while a list cannot be read."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from builders import heap_profile
 from harness import ANY_PORT, get, wait_for
 
 HEAP = heap_profile({"main": (100, 50)})
-ONE = b'[{"targets": ["a.test:1"], "labels": {"job": "JOB", %s}}]'
+ONE_TARGET = b'[{"targets": ["a.test:1"], "labels": {"job": "JOB", %s}}]'
 
 # Prometheus accepts all of these. JOB stands for the name of the case.
 JSON_LISTS = {
@@ -22,19 +22,19 @@ JSON_LISTS = {
     "empty_group": b"[{}]",
     "null_targets": b'[{"targets": null, "labels": {"job": "JOB"}}]',
     "null_labels": b'[{"targets": [], "labels": null}, {"targets": ["a.test:1"], "labels": {"job": "JOB"}}]',
-    "null_value": ONE % b'"a": null, "b": "", "c": "null"',
-    "surrogate_pair": ONE % rb'"a": "\ud83d\ude80"',
-    "half_a_pair": ONE % rb'"a": "x\ud83dy", "b": "\ude80\ud83d\ude80"',
-    "not_utf8": ONE % b'"a": "x\xffy", "b": "\xc3\xa9"',
-    "escapes": ONE % rb'"a": "\/ \" \\ \u003c ], {\\"',
-    "not_for_yaml": ONE % '"__meta_a": "\x7f \x85 \ufffe \\u0000", "b": "c"'.encode(),
+    "null_value": ONE_TARGET % b'"a": null, "b": "", "c": "null"',
+    "surrogate_pair": ONE_TARGET % rb'"a": "\ud83d\ude80"',
+    "half_a_pair": ONE_TARGET % rb'"a": "x\ud83dy", "b": "\ude80\ud83d\ude80"',
+    "not_utf8": ONE_TARGET % b'"a": "x\xffy", "b": "\xc3\xa9"',
+    "escapes": ONE_TARGET % rb'"a": "\/ \" \\ \u003c ], {\\"',
+    "not_for_yaml": ONE_TARGET % '"__meta_a": "\x7f \x85 \ufffe \\u0000", "b": "c"'.encode(),
     "tabs": b'\t[\r\n\t{\t"targets"\n:\t["a.test:1"],"labels":{"job":"JOB"}}]\t',
-    "long_meta_value": ONE % (b'"__meta_a": "%s"' % (b"x" * 100_000)),
-    "long_meta_name": ONE % (b'"__meta_%s": "x"' % (b"x" * 2000)),
-    "many_meta_labels": ONE % b",".join(b'"__meta_%d": "x"' % number for number in range(500)),
-    # A unit of 23 bytes meets the edge of a block of input at every one of its places.
-    "block_edges": ONE % (b'"__meta_a": "%s"' % (rb"\ud83d\ude80\ud83d\\" b"\xc3\xa9\xff" * 10_000)),
-    "repeated_label": ONE % b'"a": "first", "a": "last"',
+    "long_meta_value": ONE_TARGET % (b'"__meta_a": "%s"' % (b"x" * 100_000)),
+    "long_meta_name": ONE_TARGET % (b'"__meta_%s": "x"' % (b"x" * 2000)),
+    "many_meta_labels": ONE_TARGET % b",".join(b'"__meta_%d": "x"' % number for number in range(500)),
+    # The repeated text has 23 bytes, so each of them falls on the boundary of some block of input.
+    "block_edges": ONE_TARGET % (b'"__meta_a": "%s"' % (rb"\ud83d\ude80\ud83d\\" b"\xc3\xa9\xff" * 10_000)),
+    "repeated_label": ONE_TARGET % b'"a": "first", "a": "last"',
     "capital_keys": b'[{"Targets": ["a.test:1"], "LABELS": {"job": "JOB"}}]',
     "addresses": b'[{"targets": ["a.test:1", "a.test:1", "b.test", "[::1]:2"], "labels": {"job": "JOB"}}]',
 }
@@ -64,6 +64,7 @@ def listing(*addresses, **labels):
 
 
 def publish(path, text):
+    """Replaces the file in one step, so that the daemon never reads half of it."""
     path.with_name("next").write_bytes(text)
     path.with_name("next").replace(path)
 
@@ -73,6 +74,7 @@ def instances(db):
 
 
 def outages(db):
+    """Returns the length in seconds and the detail of each gap of discovery."""
     return db.rows("SELECT end_time - start_time AS s, detail FROM gaps WHERE reason = 'discovery_failed' ORDER BY 1")
 
 
@@ -155,6 +157,7 @@ def test_a_broken_reply_keeps_the_targets(db, serve, template, start_daemon):
     registry = serve(lambda request: request.reply(replies[-1]))
     start_daemon({**template, "http_sd_configs": [{"url": registry.url, "refresh_interval": "50ms"}]})
     wait_for(lambda: instances(db) == ["a.test:1"])
+    # These YAML aliases would expand to a billion items.
     laughs = "".join(f"- &a{depth + 1} [{f'*a{depth},' * 10}]\n" for depth in range(9))
     damaged = [listing("b.test:1")[:-1], listing("b.test:1") + b"}]", listing("b.test:1", *["c"] * 200_000)]
     for reply in [b"", b"\n", b"{}", b"<html>", b"[1]", b"[] x", b"[" * 9999, f"- &a0 x\n{laughs}".encode(), *damaged]:
@@ -187,7 +190,7 @@ def test_the_gap_of_an_outage_grows_until_it_ends(db, serve, template, start_dae
 @pytest.mark.parametrize(
     ("glob", "closed", "mode"), [("*.json", ".", 0o300), ("a.json", ".", 0o600), ("*.json", "a.json", 0o200)]
 )
-def test_what_cannot_be_read_keeps_its_targets(glob, closed, mode, db, tmp_path, template, start_daemon):
+def test_a_list_that_cannot_be_read_keeps_its_targets(glob, closed, mode, db, tmp_path, template, start_daemon):
     folder = tmp_path / "lists"
     folder.mkdir()
     publish(folder / "a.json", listing("a.test:1"))
@@ -232,7 +235,7 @@ def test_changes_of_a_long_list_leave_no_old_lists_in_memory(db, serve, template
     before = used_bytes()
     for first in range(1, 6):
         change(first)
-    wait_for(lambda: used_bytes() < before + 2**21)  # One list takes about twice as much.
+    wait_for(lambda: used_bytes() < before + 2**21)  # One leaked list would take about 4 MiB.
     wait_for(lambda: len(instances(db)) == 2500)
 
 

@@ -1,4 +1,4 @@
-"""JFR targets with more files than the daemon can keep much about, or keep open."""
+"""JFR targets with so many files that they could use up the daemon's memory or its file descriptors."""
 
 import contextlib
 import resource
@@ -8,7 +8,7 @@ from harness import ANY_PORT, get, wait_for
 
 
 def test_old_files_leave_memory_for_queries_and_are_read_when_they_change(db, tmp_path, start_daemon):
-    # These files are as many for this budget as 125,000 are for the default one.
+    # Under this memory limit, 10,000 files weigh as much as 125,000 do under the default one.
     (folder := tmp_path / "jfr").mkdir()
     content = Chunk().cpu(1).build()
     for number in range(10_000):

@@ -16,6 +16,22 @@ def gaps(db, reason):
     return db.rows(f"SELECT start_time, end_time FROM gaps WHERE reason = '{reason}' ORDER BY 1")
 
 
+@pytest.fixture
+def wait_out_pause(db, serve, start_daemon):
+    """Waits until a daemon on another database has made 25 scrapes, which takes at least two seconds."""
+
+    def wait():
+        clock = serve(lambda request: request.reply(HEAP))
+        start_daemon(heap_target(clock.url), db=Database(db.path.with_name("other.db")))
+        wait_for(lambda: len(clock.requests) > 24)
+
+    return wait
+
+
+def heap_profiles_covering(db, moment):
+    return db.rows(f"SELECT * FROM profiles WHERE event = 'heap' AND {moment} BETWEEN start_time AND end_time")
+
+
 @pytest.mark.parametrize("successes", [0, 2])
 @pytest.mark.parametrize("how", ["stop", "kill", "reload"])
 def test_the_gap_of_a_dead_target_begins_when_stackwell_stops_trying(db, serve, start_daemon, how, successes):
@@ -49,8 +65,7 @@ def test_the_gap_of_a_healthy_target_begins_where_its_data_ends(db, serve, start
 
 
 @pytest.mark.slow
-def test_a_pause_is_a_gap_and_no_profile_stands_for_it(db, serve, start_daemon):
-    clock = serve(lambda request: request.reply(HEAP))
+def test_a_pause_is_a_gap_and_no_profile_covers_it(db, serve, start_daemon, wait_out_pause):
     held = serve(lambda request: request.server.closing.wait() if len(held.requests) == 1 else request.reply(HEAP))
     daemon = start_daemon(
         heap_target(serve(lambda request: request.reply(HEAP)).url),
@@ -59,9 +74,7 @@ def test_a_pause_is_a_gap_and_no_profile_stands_for_it(db, serve, start_daemon):
     wait_for(lambda: db.state("api") == "up" and held.requests)
     daemon.process.send_signal(signal.SIGSTOP)
     stopped = time.time()
-    # A daemon on another database counts out the pause.
-    start_daemon(heap_target(clock.url), db=Database(db.path.with_name("other.db")))
-    wait_for(lambda: len(clock.requests) > 24)
+    wait_out_pause()
     resumed = time.time()
     daemon.process.send_signal(signal.SIGCONT)
     wait_for(lambda: db.one(f"SELECT count(*) FROM targets WHERE last_success > {resumed}") == 2)
@@ -70,13 +83,12 @@ def test_a_pause_is_a_gap_and_no_profile_stands_for_it(db, serve, start_daemon):
     covering = f"start_time <= {stopped + 0.2} AND end_time >= {resumed - 0.002} AND reason = 'not_running'"
     assert db.rows(f"SELECT service FROM gaps WHERE {covering} ORDER BY 1") == [("api",), ("held",)]
     assert db.one(f"SELECT count(*) FROM gaps WHERE reason = 'timeout' AND end_time > {resumed}") == 0
-    middle = (stopped + resumed) / 2
-    assert db.rows(f"SELECT * FROM profiles WHERE event = 'heap' AND {middle} BETWEEN start_time AND end_time") == []
+    assert heap_profiles_covering(db, (stopped + resumed) / 2) == []
 
 
 @pytest.mark.slow
-def test_a_reply_that_waits_through_a_pause_does_not_stand_for_it(db, serve, start_daemon):
-    clock, has_stopped = serve(lambda request: request.reply(HEAP)), threading.Event()
+def test_a_reply_that_waits_through_a_pause_does_not_cover_it(db, serve, start_daemon, wait_out_pause):
+    has_stopped = threading.Event()
 
     def answer(request):
         if len(server.requests) == 3:
@@ -89,10 +101,9 @@ def test_a_reply_that_waits_through_a_pause_does_not_stand_for_it(db, serve, sta
     daemon.process.send_signal(signal.SIGSTOP)
     stopped = time.time()
     has_stopped.set()
-    start_daemon(heap_target(clock.url), db=Database(db.path.with_name("other.db")))
-    wait_for(lambda: len(clock.requests) > 24)
+    wait_out_pause()
     middle = (stopped + time.time()) / 2
     daemon.process.send_signal(signal.SIGCONT)
     wait_for(lambda: len(server.requests) > 5)
     daemon.stop()
-    assert db.rows(f"SELECT * FROM profiles WHERE event = 'heap' AND {middle} BETWEEN start_time AND end_time") == []
+    assert heap_profiles_covering(db, middle) == []

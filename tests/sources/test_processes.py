@@ -52,7 +52,9 @@ def test_discover_says_what_each_process_needs_and_changes_nothing(sandbox, stor
     assert list(found) == [program.pid for program, _, _ in expected]
     table = sandbox.run(STACKWELL, "discover")
     for program, state, words in expected:
-        assert (found[program.pid]["state"], words in found[program.pid]["detail"], words in table) == (state, 1, 1)
+        assert found[program.pid]["state"] == state
+        assert words in found[program.pid]["detail"]
+        assert words in table
         works = state in ("recording", "serves_pprof")
         assert words in sandbox.run(STACKWELL, "check", "--cpu-duration", "1s", program.pid, status=0 if works else 1)
     assert "neither a JVM nor a Go program" in sandbox.run(STACKWELL, "check", other.pid, status=1)
@@ -60,7 +62,8 @@ def test_discover_says_what_each_process_needs_and_changes_nothing(sandbox, stor
     assert sorted((sandbox.root / "tmp").iterdir()) == files
 
     as_other = sandbox.run(*as_user(OTHER_UID), STACKWELL, "discover")
-    assert (as_other.count("only root may examine it"), "7 more processes could not be" in as_other) == (3, True)
+    assert as_other.count("only root may examine it") == 3
+    assert "7 more processes could not be" in as_other
 
 
 def test_only_the_sockets_of_a_program_with_pprof_are_tried_and_only_once(sandbox, db, storefronts):
@@ -148,6 +151,7 @@ def test_a_service_takes_the_first_name_that_exists(sandbox, db, storefronts, ja
 
     in_pod = sandbox.in_cgroup(f"kubepods.slice/kubepods-pod1.slice/cri-containerd-{kubernetes}.scope")
     launcher = ["python3", "-c", "import subprocess, sys; subprocess.run(sys.argv[1:])"]
+    # Each row has a program, and the service, unit and container that it should be listed with.
     expected = [
         (start(f"system.slice/docker-{docker}.scope", service="given\x1b[2J"), "given [2J", None, "shop-cart-1"),
         (start(f"docker/{docker}"), "shop-cart-1", None, "shop-cart-1"),
@@ -244,7 +248,7 @@ def test_the_printed_configuration_collects_what_was_listed(sandbox, db):
         ("{enabled: true, interval: 2s, cpu_duration: 5s}", "discover: cpu_duration: 5s is more than the interval"),
     ],
 )
-def test_a_mistake_in_the_section_is_named(file, section, message):
+def test_a_mistake_in_the_discover_section_is_named(file, section, message):
     assert message in stackwell("check-config", file(f"discover: {section}".encode()), status=1).stderr
 
 

@@ -56,7 +56,10 @@ def link(url, **state):
 
 
 class Page:
-    """Each action waits until the page has loaded all that it then needs. Horizontal positions are fractions."""
+    """The page that the browser shows. Each action returns once the page has finished the loading that it caused.
+
+    A horizontal position is given as a fraction of the width of a flame graph or a chart.
+    """
 
     def __init__(self, driver):
         self.driver = driver
@@ -68,7 +71,7 @@ class Page:
         return self.settle()
 
     def settle(self):
-        """Waits until nothing is loading, for two frames on end, which also lets the canvases be sized and painted."""
+        """Waits until nothing is loading, both before and after two animation frames, in which canvases are painted."""
         script = """const isIdle = () => document.querySelector("main") && !document.querySelector("[aria-busy=true]");
             const frame = () => new Promise(requestAnimationFrame);
             return (async () => isIdle() && (await frame(), await frame(), Boolean(isIdle())))()"""
@@ -133,6 +136,7 @@ class Page:
         return self.press(Keys.CONTROL + "a", Keys.BACKSPACE, *keys, on=selector)
 
     def _move(self, selector, fraction, y, left=0, actions=None):
+        """Starts or continues a chain of actions with a move of the pointer. `y` and `left` are in pixels."""
         script = """const [e, fraction, y, left] = arguments;
             e.scrollIntoView({ block: "nearest" });
             const box = e.getBoundingClientRect();
@@ -157,6 +161,7 @@ class Page:
         return self.settle()
 
     def color(self, fraction, row):
+        """Returns the red, green, blue and alpha of a box of the flame graph."""
         script = "const [c, x, y] = arguments; return [...c.getContext('2d').getImageData(c.width * x, y, 1, 1).data]"
         return self.run(script, self.find("#flame canvas"), fraction, row * ROW_PIXELS + 1)
 

@@ -24,13 +24,13 @@ CGROUPS = "/run/cgroup"
 
 
 def as_user(uid):
-    """The start of a command that runs as a user who shares no files with others."""
+    """Returns a command prefix that runs the command as this user, with a umask that keeps its files private."""
     private = ["sh", "-c", 'umask 077 && exec "$@"', "sh"]
     return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups", *private]
 
 
 def in_container(*options):
-    """The start of a command that runs as pid 1, with a root, a /tmp and a network of its own."""
+    """Returns a command prefix that runs the command as pid 1, with a root, a /tmp and a network of its own."""
     system = "--ro-bind /usr /usr --ro-bind /etc /etc --symlink usr/lib /lib --symlink usr/lib64 /lib64"
     own = "--proc /proc --dev /dev --perms 1777 --tmpfs /tmp --ro-bind /tmp/classes /classes --ro-bind /tmp/go /go"
     return ["bwrap", "--unshare-pid", "--unshare-net", "--as-pid-1", *system.split(), *own.split(), *options]
@@ -51,6 +51,10 @@ class Program:
         self.process, self.log = process, log
 
     def wait_until_ready(self, word="\n"):
+        """Waits until the program has printed `word`, and then finds the innermost process of its command.
+
+        That process is `outer_pid` to the test, `pid` in the sandbox, and `inner_pid` in its own container.
+        """
         wait_for(lambda: word in self.output() or self.process.poll() is not None)
         assert self.process.poll() is None, self.output()
         self.outer_pid = self.process.pid
@@ -69,7 +73,7 @@ class Program:
         return self.process.poll() is None and "Full thread dump" not in self.output()
 
     def rotate(self):
-        """Has the Orders workload start a new chunk."""
+        """Makes the Orders workload start a new JFR chunk."""
         before = self.output().count("rotated")
         self.process.stdin.write("\n")
         self.process.stdin.flush()
@@ -81,6 +85,8 @@ class Program:
 
 
 class Sandbox(contextlib.AbstractContextManager):
+    """Makes the namespaces, and starts programs in them. Leaving the context ends every process inside."""
+
     def __init__(self, folder, db, **shared):
         self.folder, self.db = folder, db
         self.processes, self.daemons, self.cgroup = [], [], None
@@ -107,7 +113,7 @@ class Sandbox(contextlib.AbstractContextManager):
                 if daemon.process.returncode is None:
                     daemon.stop()
         finally:
-            # The control groups can be removed only once they are empty.
+            # This kill reaches only the sandbox's PID namespace. A control group can be removed only once it is empty.
             self.popen(["sh", "-c", "kill -KILL -1 2>/dev/null"]).wait()
             for process in self.processes:
                 process.wait()
@@ -158,7 +164,7 @@ class Sandbox(contextlib.AbstractContextManager):
         return program.wait_until_ready("ready")
 
     def in_cgroup(self, path):
-        """The start of a command that runs in a new control group at `path`."""
+        """Returns a command prefix that runs the command in a new control group at `path`."""
         if not self.cgroup:
             self.run("mount", "--mkdir", "-t", "cgroup2", "none", CGROUPS)
             self.cgroup = f"{CGROUPS}/stackwell-test-{os.getpid()}"
@@ -169,7 +175,8 @@ class Sandbox(contextlib.AbstractContextManager):
 
         def list_processes():
             output = self.run(*prefix, STACKWELL, "discover", "--format", "json", *options)
-            processes = json.JSONDecoder().raw_decode(output)[0]["processes"]
+            processes = json.JSONDecoder().raw_decode(output)[0]["processes"]  # Warnings may follow the JSON.
+            # The outer list makes an empty result true, so that wait_for() accepts it.
             return all(each["state"] != "starting" for each in processes) and [processes]
 
         return {each["pid"]: each for each in wait_for(list_processes)[0]}
@@ -178,7 +185,7 @@ class Sandbox(contextlib.AbstractContextManager):
         return self.start(f"{STACKWELL}-helper", HELPER_SOCKET, DAEMON_UID)
 
     def start_daemon(self, *targets, uses_helper=False, settings=None, **discover):
-        """Starts a daemon that discovers. With `uses_helper` it has no privilege, as under systemd."""
+        """Starts a daemon with process discovery on. With `uses_helper` it has no privilege, as under systemd."""
         prefix = ["setpriv", f"--reuid={DAEMON_UID}", f"--regid={DAEMON_UID}", "--clear-groups"] if uses_helper else []
         settings = {
             "discover": discover_settings(**discover),

@@ -1,5 +1,7 @@
-"""Fills a database with services for the tests of the web UI: real JVM and Go recordings, and built ones whose truth is
-known exactly."""
+"""Fills a database with services for the tests of the web UI.
+
+Some are real JVM and Go recordings. The others are built here, so that their exact values are known.
+"""
 
 import random
 
@@ -13,7 +15,7 @@ PODS = [f"checkout-production-eu-west-7d9f8b6c5d-{end}" for end in ("x2k4q", "x2
 
 
 def between(start, end):
-    """Returns the state of a range, whose ends are in seconds after START."""
+    """Returns the URL parameters of a range, whose ends are given in seconds after START."""
     return {"from": START + start, "to": START + end}
 
 
@@ -50,7 +52,7 @@ def load_fleet(db):
 
 
 def load_deploy(db):
-    """A service that is down for the two minutes after its fifth, and then takes 2.7 times the CPU."""
+    """A service that runs for five minutes, is down for two, and then takes 2.7 times the CPU."""
     times = [*range(0, 300, 10), *range(420, 600, 10)]
     load_profiles(
         db, [cpu_profile({"main;work": 100 if t < 300 else 270}, time=START + t) for t in times], "--service", "deploy"

@@ -45,7 +45,7 @@ def test_the_page_is_there_while_the_api_is_slow(page, proxy):
     assert page.settle().total() == "120s"
 
 
-def test_a_timeout_is_called_that_and_can_be_tried_again(page, proxy):
+def test_a_timeout_is_reported_as_one_and_can_be_tried_again(page, proxy):
     failures = [b'{"error": "the query ran out of time"}']
 
     def time_out(request):
@@ -57,7 +57,7 @@ def test_a_timeout_is_called_that_and_can_be_tried_again(page, proxy):
     assert wait_for(lambda: page.names("changes"))[0] == "slow"
 
 
-def test_a_sign_in_that_has_lapsed_is_told_in_words(page, proxy):
+def test_a_sign_in_that_has_lapsed_is_explained(page, proxy):
     lapsed = threading.Event()
     page.open(proxy(lambda request: lapsed.is_set() and not request.reply(b'{"error": "send the token"}', 401)), **PROD)
     lapsed.set()
@@ -68,7 +68,7 @@ def test_a_sign_in_that_has_lapsed_is_told_in_words(page, proxy):
 
 
 def test_a_process_that_cannot_be_collected_is_on_the_first_screen(page, proxy, served):
-    # The browser cannot reach into the namespaces in which tests/sources has a daemon find such processes.
+    # The proxy adds the process, because a daemon that finds real ones runs in a sandbox that the browser cannot reach.
     status = json.loads(fetch(f"{served}api/v1/daemon"))
     status["uncollected"] = [{"pid": 42, "service": "orders", "detail": HOSTILE_NAMES[2]}]
     page.open(proxy(lambda request: "/daemon" in request.path and not request.reply(json.dumps(status).encode())))

@@ -33,7 +33,7 @@ def test_a_click_zooms_and_shows_the_details_beside_the_graph(page, served):
     assert page.click("#reset").describe_frame(0.05, 2).startswith("parse\n")
 
 
-def test_a_released_link_opens_as_it_did(page, served):
+def test_a_link_from_the_first_release_opens_the_same_view(page, served):
     page.open(served, **PROD, zoom="hv2s4b", function="rec", sort="-Total", search="r")
     assert page.describe_frame(0.05, 2).startswith("render\n")
     assert (page.names(), page.text("#details h2")) == (["render", "parse", "rec"], "rec")

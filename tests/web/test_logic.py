@@ -8,7 +8,7 @@ import pytest
 
 
 @pytest.mark.parametrize("source", sorted(pathlib.Path(__file__).parent.glob("*.test.js")), ids=lambda path: path.name)
-def test_logic(source, tmp_path):
+def test_the_unit_tests_of_a_file_pass(source, tmp_path):
     bundle = tmp_path / "bundle.mjs"
     options = ["--bundle", "--platform=node", "--format=esm", "--sourcemap=inline", "--log-level=warning"]
     subprocess.run(["esbuild", source, f"--outfile={bundle}", *options], check=True)

@@ -74,7 +74,7 @@ def test_a_live_range_follows_a_go_service_and_keeps_what_the_user_is_doing(page
 
     page.press(Keys.ESCAPE).click("#pause")
     link = page.click("#share").value("#link")
-    # A page that was not paused would move on long before its data is so old.
+    # A page that was not paused would have refreshed long before its data was 13 seconds old.
     wait_for(lambda: int(page.text("#age").split()[3]) >= 13)
     assert (page.text("#live"), page.press(Keys.ESCAPE).click("#share").value("#link")) == ("Paused", link)
     shown = page.text("#shown-range")
@@ -96,10 +96,12 @@ def test_the_page_notices_that_the_daemon_has_gone_and_come_back(page, db, tmp_p
 
     (tmp_path / "browsing").mkdir()
     browsing = Daemon(db, [], {"flags": ["--db", db.path, "--listen", listen]}, tmp_path / "browsing")
-    wait_for(lambda: page.text("#live") == "Nobody collects into this database")
-    assert (page.text("#offline"), page.rows("services")[0][-1]) == ("", "not collected")
-    assert page.click("nav a", "Targets").rows("targets")[0][1] == "not collected"
-    browsing.stop()
+    try:
+        wait_for(lambda: page.text("#live") == "Nobody collects into this database")
+        assert (page.text("#offline"), page.rows("services")[0][-1]) == ("", "not collected")
+        assert page.click("nav a", "Targets").rows("targets")[0][1] == "not collected"
+    finally:
+        browsing.stop()
     daemon.start()
     wait_for(lambda: page.rows("targets")[0][1] == "up")
 
@@ -113,14 +115,16 @@ def test_the_pickers_learn_of_new_services_and_instances(page, db, file, start_d
     assert page.texts(".values button") == ["a", "b"]
 
 
-def test_light_and_dark(page, served):
+def test_the_dark_theme_darkens_the_graph_and_is_remembered(page, served):
     def brightness():
         return page.color(0.5, 1)[0]
 
     page.open(served, service="api", last="all")
     assert brightness() > 150
-    page.click("#theme")
-    assert brightness() < 130
-    page.open(served, service="api", last="all")
-    assert brightness() < 130
-    page.run("localStorage.clear()")
+    try:
+        page.click("#theme")
+        assert brightness() < 130
+        page.open(served, service="api", last="all")
+        assert brightness() < 130
+    finally:
+        page.run("localStorage.clear()")  # Later tests use the same browser, and expect the light theme.

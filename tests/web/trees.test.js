@@ -69,7 +69,7 @@ test("a stack of 20,000 frames overflows nothing", () => {
   assert.equal(boxesOf(root, { canFold: () => false }).length, 20001);
 });
 
-test("addresses are those of the first release", () => {
+test("a frame's address in a link from the first release still finds that frame", () => {
   assert.equal(pathOf(findAddress(usual(), "hv2s4b")), "main.render");
 });
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-// The ports behave in the ways that a probe must not mistake for pprof. Only the last serves the default handlers.
+// A probe must not mistake the first three ports for pprof. Only the last serves the default handlers.
 var handlers = map[string]http.Handler{
 	":8001": http.HandlerFunc(func(reply http.ResponseWriter, _ *http.Request) { fmt.Fprint(reply, "welcome") }),
 	":8002": http.RedirectHandler("http://127.0.0.1:8000/debug/pprof/cmdline", http.StatusFound),

@@ -32,7 +32,7 @@ public final class Shop extends HttpServlet {
 
     static final class Inventory {}
 
-    /** It is large enough to show in the heap by itself, as it would not if it only held an array. */
+    /** A session has many fields, so that its own class shows in the heap. An array in it would show instead. */
     record Session(long id, long user, long began, long seen, long cart, long total, long region, long flags) {}
 
     record Product(Product next) {}
@@ -58,7 +58,7 @@ public final class Shop extends HttpServlet {
         }
     }
 
-    /** This route is no incident, but ordinary work of about a millisecond. */
+    /** This route plants no incident. It does ordinary work of about a millisecond. */
     static void browse() {
         List<String> rows = new ArrayList<>();
         for (int i = 0; i < 1000; i++) {

@@ -48,7 +48,7 @@ func rebuildCatalog() { burn(*slow) }
 func main() {
 	flag.Parse()
 	runtime.LockOSThread()
-	// The profiler is off for a moment at each upload, so there is only one, at the end.
+	// The profiler is off for a moment at each upload, so the program uploads only once, at the end.
 	profiler, err := pyroscope.Start(pyroscope.Config{
 		ApplicationName: "checkout",
 		ServerAddress:   *server,
