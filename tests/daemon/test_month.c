@@ -1,4 +1,4 @@
-/* Thirty days in simulated time, through the daemon's own scraping, storing and maintenance. */
+/* Runs the daemon's own scraping, storing and maintenance for thirty days of simulated time. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -81,7 +81,7 @@ static void scrape(struct month *month)
     arena_release(&arena);
 }
 
-/* Random stacks of ever-new classes, on ever-new threads. */
+/* Stores a JVM's profile of random stacks, whose leaf classes and threads have never been seen before. */
 static void record(struct month *month)
 {
     struct arena arena = {0};
@@ -196,7 +196,7 @@ static void disk_and_memory_stay_within_their_budgets(void **state)
                   size_label(status_bytes("VmHWM:")).text);
     assert_in_range(month.most_disk_bytes, policy.max_size_bytes / 2, policy.max_size_bytes);
     assert_in_range(counted_bytes[DAYS - 1], 0, counted_bytes[4] + 256 * KIB);
-#ifndef __SANITIZE_ADDRESS__ /* It holds freed memory back. */
+#ifndef __SANITIZE_ADDRESS__ /* The address sanitizer holds freed memory back. */
     assert_in_range(resident_bytes[DAYS - 1], 0, resident_bytes[4] + 2 * MIB);
     assert_in_range(status_bytes("VmHWM:"), 0, policy.memory_limit_bytes);
 #endif

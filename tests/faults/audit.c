@@ -2,14 +2,17 @@
  * compares the two. The leaf function of each sample says which piece of work it belongs to. */
 #include "tests/faults/audit.h"
 
+#include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "core/files.h"
 #include "core/sqlite.h"
+#include "core/times.h"
 #include "storage/reader.h"
 #include "tests/support/support.h"
 
@@ -127,7 +130,14 @@ void scratch_file_write(const char *path, struct bytes content)
 
     assert_non_null(file);
     assert_int_equal(fwrite(content.data, 1, content.size, file), content.size);
-    fclose(file);
+    assert_int_equal(fclose(file), 0);
+}
+
+void scratch_file_set_time(const char *path, int64_t time_ms)
+{
+    struct timespec times[2] = {{time_ms / SECOND_MS}, {time_ms / SECOND_MS}};
+
+    assert_int_equal(utimensat(AT_FDCWD, path, times, 0), 0);
 }
 
 struct bytes scratch_file_read(const char *path, struct arena *arena)

@@ -22,4 +22,6 @@ void audit_database(const char *path, struct arena *arena, struct audit *audit);
 const char *scratch_folder_make(struct arena *arena);
 void scratch_folder_remove(const char *path);
 void scratch_file_write(const char *path, struct bytes content);
+/* Sets the file's modification time, which dates an imported profile that states no time of its own. */
+void scratch_file_set_time(const char *path, int64_t time_ms);
 struct bytes scratch_file_read(const char *path, struct arena *arena);

@@ -17,7 +17,7 @@
 /* These are offsets in a chunk's header. */
 #define AT_SIZE_LOW_BYTE 15
 #define AT_STATE 64
-/* The loss of a shorter one would pass for a rounding error: see JFR_ADJACENT_NS. */
+/* The loss of a shorter chunk would pass for a rounding error: see JFR_ADJACENT_NS. */
 #define SHORTEST_CHUNK_MS 3
 /* The JDK takes the rate of its ticks from the processor's nominal speed, which can be far from the true one. */
 #define FAST_TICKS_PER_MS (NS_PER_MS * 5 / 4)

@@ -13,6 +13,7 @@
 #include "core/gap.h"
 #include "core/sqlite.h"
 #include "core/times.h"
+#include "tests/faults/audit.h"
 #include "tests/faults/fake_loop.h"
 #include "tests/support/support.h"
 
@@ -48,14 +49,10 @@ static void write_to_disk(void)
 {
     unlink(lists.link);
     assert_int_equal(symlink(lists.on_disk.is_out_of_reach ? lists.link : lists.folder, lists.link), 0);
-    if (!lists.on_disk.text) {
+    if (lists.on_disk.text)
+        scratch_file_write(lists.file, bytes_of(lists.on_disk.text));
+    else
         unlink(lists.file);
-        return;
-    }
-    FILE *file = fopen(lists.file, "w");
-    assert_non_null(file);
-    fputs(lists.on_disk.text, file);
-    assert_int_equal(fclose(file), 0);
 }
 
 void fake_lists_reset(const char *folder, struct arena *arena)

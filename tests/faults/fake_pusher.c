@@ -3,24 +3,16 @@
 
 #include <inttypes.h>
 
-#include "core/sqlite.h"
 #include "exchange/pyroscope/pushes.h"
 #include "tests/faults/fake_loop.h"
-#include "tests/faults/producers.h"
+#include "tests/faults/stored_work.h"
 #include "tests/support/support.h"
 
 #define PUSHED_WORK (WORK_MAX_COUNT - 1) /* A ledger never gets as far as this number. */
 
 static int64_t stored_samples(const char *database)
 {
-    struct database db = {0};
-    struct error err;
-
-    db_connect_reader(&db, database);
-    int64_t count = db_integer(&db, "SELECT sum(samples) FROM profiles WHERE service = 'pusher'", NULL);
-    assert_succeeds(db_check(&db, &err), &err);
-    db_close(&db);
-    return count;
+    return query_database(database, "SELECT sum(samples) FROM profiles WHERE service = 'pusher'");
 }
 
 void fake_pusher_repeat(struct pipeline *pipeline, const char *database)

@@ -43,7 +43,7 @@ static struct verdict random_fault(void)
         {429, SERIES_LIMIT, true},
     };
 
-    /* The last fault is not one that a Stackwell has. */
+    /* A destination that ignores repeats is another Stackwell, which never gives the last of these answers. */
     return faults[fake_roll(COUNT_OF(faults) - fake_pyroscope.says_it_ignores_repeats)];
 }
 

@@ -40,8 +40,8 @@ void ledger_expect_stored(struct ledger *ledger);
 /* Call this when the daemon may have lost what it had received. Set `includes_committed` after a power cut, which can
  * also lose what was committed. */
 void ledger_allow_loss(struct ledger *ledger, bool includes_committed);
-/* Call this after a salvage. What it has lost is not read again, and nor is the rest of a chunk with a lost watermark.
- */
+/* Call this after a salvage. The daemon does not read again what the salvage has lost, nor the rest of a chunk whose
+ * watermark is lost. */
 void ledger_allow_damage(struct ledger *ledger);
 /* Fails the test unless the database keeps the promises that ledger.c lists. Returns how many entries were lost. */
 size_t ledger_check(const struct ledger *ledger, const struct audit *audit);

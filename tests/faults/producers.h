@@ -7,6 +7,8 @@
 
 #define WORK_PREFIX "Work.n"
 #define WORK_MAX_COUNT 1024
+/* Most tests date their work from this time, which is on the hour. */
+#define NOON_MS INT64_C(1750003200000)
 
 struct work {
     int number;

@@ -1,4 +1,4 @@
-/* Retention under a system clock that jumps. The database has one hour of each of the last 30 days. */
+/* Tests retention under a system clock that jumps. The database has a profile from each of the last 30 days. */
 #include "core/log.h"
 #include "storage/trusted_clock.h"
 #include "tests/faults/audit.h"
@@ -6,7 +6,6 @@
 #include "tests/faults/stored_work.h"
 #include "tests/support/support.h"
 
-#define NOON_MS INT64_C(1750003200000)
 #define DAYS 30
 #define JUMP_MS (40 * DAY_MS)
 

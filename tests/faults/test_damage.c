@@ -1,7 +1,5 @@
 /* Zeroes each page of a database in turn, or cuts the file off there. Storing and deleting must go on, a salvage must
  * give a valid file, a gap must cover all that is lost, and nothing may be stored twice. */
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/log.h"
@@ -15,7 +13,6 @@
 #include "tests/faults/stored_work.h"
 #include "tests/support/support.h"
 
-#define NOON_MS INT64_C(1750003200000)
 #define HOURS 8
 #define SEALED_HOURS 4
 #define IMPORTED_WORK HOURS /* The recording has this work and the profile has the next, both in the last hour. */
@@ -80,7 +77,7 @@ static void restore_database(void)
     faulty_disk_forget();
     database_delete_files(fixture.database);
     scratch_file_write(fixture.database, fixture.healthy);
-    fake_clock_advance(SECOND_MS); /* The original of each salvage is kept under the time. */
+    fake_clock_advance(SECOND_MS); /* A salvage keeps the old file under a name that has the time in it. */
 }
 
 static int64_t page_count(void)
@@ -88,7 +85,8 @@ static int64_t page_count(void)
     return (int64_t)fixture.healthy.size / PAGE_BYTES;
 }
 
-/* Returns how many pieces of work from `first` on are lost. */
+/* Checks that each piece of work from `first` on is stored once, or else is covered by a gap. Returns how many are
+ * lost. */
 static int check_database(int first)
 {
     static struct audit audit;
@@ -143,7 +141,8 @@ static void a_truncated_file_is_salvaged(void **state)
     }
 }
 
-/* The first hours expire, and all the others are sealed. A daemon would try a profile again in the same way. */
+/* Lets the first hours expire, seals all the others, and stores new work. The first try to store it may meet the
+ * damage, so there is a second, as in the daemon. */
 static void maintain_and_store(void)
 {
     struct error err;
@@ -164,12 +163,13 @@ static void maintenance_gets_past_any_damaged_page(void **state)
         restore_database();
         zero_page(fixture.database, fixture.page);
         maintain_and_store();
-        salvage_and_check(HOURS - 2); /* Damage that maintenance has not met would fail the audit. */
+        /* Without a salvage, the audit would fail on damage that maintenance has not met. */
+        salvage_and_check(HOURS - 2);
         assert_int_equal(query_database(fixture.database, "SELECT count(DISTINCT hour_end) <= 2 FROM _segment"), 1);
     }
 }
 
-/* The old file stays whole until the new one is, so the next salvage gives the same. */
+/* The old file is not changed until the new one is complete, so a second salvage gives the same result. */
 static void a_salvage_can_be_cut_short_anywhere(void **state)
 {
     struct error err;
@@ -193,7 +193,7 @@ static void a_salvage_can_be_cut_short_anywhere(void **state)
     }
 }
 
-/* A table that a later format adds must not be forgotten. */
+/* The tables are read from the schema, so this also covers a table that a later format adds. */
 static void a_salvage_of_a_sound_file_keeps_every_row_of_every_table(void **state)
 {
     static const char fill[] =
@@ -202,7 +202,7 @@ static void a_salvage_of_a_sound_file_keeps_every_row_of_every_table(void **stat
         "INSERT INTO _admitted_value VALUES (7, 'api', 'a', '', 'main'); "
         "INSERT INTO _destination VALUES (8, 'url', 1); "
         "INSERT INTO _unsent SELECT 9, 8, max(id), 10, 1, 2, 3 FROM _segment WHERE state = 'sealed'";
-    /* These get new ids or states, or come in other portions. */
+    /* The rows of these tables get new ids or states, or are split differently, so they cannot be compared. */
     static const char rebuilt[] = " _segment _tree_string _tree_frame _tree_run _window _window_samples ";
     struct database db = {0};
     struct error err;
@@ -233,7 +233,7 @@ static void a_salvage_of_a_sound_file_keeps_every_row_of_every_table(void **stat
     db_close(&db);
 }
 
-static int tell_page(void **state)
+static int print_failed_page(void **state)
 {
     if (fixture.page < page_count())
         print_message("the last page was %d\n", (int)fixture.page);
@@ -251,8 +251,7 @@ static void make_files(void)
     scratch_file_write(fixture.files[0], byte_array_view(&chunk.bytes));
     fixture.files[1] = arena_printf(&fixture.arena, "%s/a.pb", fixture.folder);
     scratch_file_write(fixture.files[1], pprof_cpu_profile((struct work){IMPORTED_WORK + 1, 1}, &fixture.arena));
-    struct timespec times[2] = {{end_ms / SECOND_MS}, {end_ms / SECOND_MS}};
-    assert_int_equal(utimensat(AT_FDCWD, fixture.files[1], times, 0), 0);
+    scratch_file_set_time(fixture.files[1], end_ms);
 }
 
 static int make_fixture(void **state)
@@ -287,9 +286,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_salvage_of_a_sound_file_keeps_every_row_of_every_table),
-        cmocka_unit_test_teardown(a_salvage_loses_little_and_doubles_nothing, tell_page),
-        cmocka_unit_test_teardown(a_truncated_file_is_salvaged, tell_page),
-        cmocka_unit_test_teardown(maintenance_gets_past_any_damaged_page, tell_page),
+        cmocka_unit_test_teardown(a_salvage_loses_little_and_doubles_nothing, print_failed_page),
+        cmocka_unit_test_teardown(a_truncated_file_is_salvaged, print_failed_page),
+        cmocka_unit_test_teardown(maintenance_gets_past_any_damaged_page, print_failed_page),
         cmocka_unit_test(a_salvage_can_be_cut_short_anywhere),
     };
 

@@ -13,7 +13,6 @@
 #include "tests/faults/faulty_disk.h"
 #include "tests/support/support.h"
 
-#define NOON_MS INT64_C(1750003200000)
 #define CUTS_AT_EACH_PLACE 8
 #define SEED_COUNT 20
 #define MAX_TURNS 2000
@@ -52,6 +51,14 @@ static void begin(uint64_t seed, struct fake_pyroscope destination)
     fake_pyroscope = destination;
     faulty_disk_forget();
     database_delete_files(host.database);
+    open_pipeline();
+}
+
+static void cut_power_and_restart(uint64_t *random)
+{
+    faulty_disk_freeze();
+    writer_close(&host.pipeline.writer);
+    faulty_disk_cut_power(random);
     open_pipeline();
 }
 
@@ -111,7 +118,7 @@ static bool forward(size_t turn_count)
     return is_sent;
 }
 
-/* Closes the writer, and returns how many profiles the database calls not forwarded. */
+/* Closes the writer, and returns how many profiles the database's gaps report as not forwarded. */
 static int64_t finish(struct audit *audit)
 {
     int64_t count = 0;
@@ -137,11 +144,8 @@ static void a_power_cut_repeats_at_most_one_round(void **state)
         forward(1);
         has_struck = faulty_disk_has_struck();
         size_t repeats = 0, most_repeats = has_struck ? fake_pyroscope.largest_round : 0;
-        faulty_disk_freeze();
-        writer_close(&host.pipeline.writer);
-        faulty_disk_cut_power(&random);
+        cut_power_and_restart(&random);
 
-        open_pipeline();
         assert_true(forward(1));
         writer_close(&host.pipeline.writer);
         for (int number = 0; number < count; number++) {
@@ -154,7 +158,7 @@ static void a_power_cut_repeats_at_most_one_round(void **state)
     assert_true(all_repeats > 0);
 }
 
-static void nothing_is_doubled_or_lost_in_silence_by_faults_and_restarts(void **state)
+static void faults_and_restarts_double_nothing_and_every_loss_is_a_gap(void **state)
 {
     const int count = 100;
     struct audit audit;
@@ -178,7 +182,7 @@ static void a_backlog_across_the_age_limit_and_the_rate_limit_is_exact(void **st
     const int count = 90, young_count = 19;
     struct audit audit;
 
-    /* The limit lies far enough from a profile for the time that the backlog takes. */
+    /* No profile is so near the age limit that it could cross it while the backlog is sent. */
     begin(1, (struct fake_pyroscope){.max_age_ms = 94 * MINUTE_MS, .bytes_per_second = KIB});
     store_backlog(count, 5 * MINUTE_MS);
     assert_true(forward(MAX_TURNS));
@@ -258,11 +262,8 @@ static void repeated_pushes_count_once_only_if_they_state_a_time(void **state)
         faulty_disk_arm(DISK_FREEZES, nth);
         bool is_acknowledged = push_work(TIMED, NOON_MS);
         has_struck = faulty_disk_has_struck();
-        faulty_disk_freeze();
-        writer_close(&host.pipeline.writer);
-        faulty_disk_cut_power(&random);
+        cut_power_and_restart(&random);
 
-        open_pipeline();
         for (int tries = is_acknowledged; tries < 3; tries++)
             assert_true(push_work(TIMED, NOON_MS));
         for (int tries = 0; tries < 3; tries++)
@@ -296,7 +297,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_power_cut_repeats_at_most_one_round),
-        cmocka_unit_test(nothing_is_doubled_or_lost_in_silence_by_faults_and_restarts),
+        cmocka_unit_test(faults_and_restarts_double_nothing_and_every_loss_is_a_gap),
         cmocka_unit_test(a_backlog_across_the_age_limit_and_the_rate_limit_is_exact),
         cmocka_unit_test(a_large_backlog_is_paced_to_the_rate_limit),
         cmocka_unit_test(a_destination_that_hangs_gets_no_more_profiles_until_it_answers),

@@ -1,6 +1,5 @@
 /* Fails the nth write, sync or allocation, or cuts the power there, for every n. After each, the database must be valid
  * and hold each piece of work whole or not at all. After another try it must hold what it would have with no fault. */
-#include <fcntl.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -20,16 +19,17 @@
 #include "tests/faults/faulty_disk.h"
 #include "tests/support/support.h"
 
-#define NOON_MS INT64_C(1750003200000) /* On the hour. */
 #define WORK(number) ((struct work){number, (number) + 1})
 
-/* SQLite allocates ten times as often as Stackwell, and all its failures take one way. */
+/* SQLite allocates ten times as often as Stackwell, and all its failures take the same error path. So unless
+ * STACKWELL_TEST_THOROUGH is set, only one in this many of its allocations is made to fail. */
 #define QUICK_SQLITE_STRIDE 58
 
 enum fault { FAIL_WRITE, FILL_DISK, KILL, CUT_POWER, FAIL_ALLOCATION, FAIL_SQLITE_ALLOCATION, FAULT_COUNT };
 
-static const char *const fault_names[FAULT_COUNT] = {"a failed write or sync", "a full disk",  "a kill", "a power cut",
-                                                     "a failed allocation",    "one in SQLite"};
+static const char *const fault_names[FAULT_COUNT] = {
+    "a failed write or sync",       "a full disk", "a kill", "a power cut", "a failed allocation",
+    "a failed allocation in SQLite"};
 
 /* What a process has in memory. It outlasts a failure, but not a kill. */
 struct daemon_process {
@@ -263,17 +263,18 @@ static void check_whole_or_absent(const struct audit *audit, const struct audit 
             assert_int_equal(audit->amounts[i], after->amounts[i]);
 }
 
-/* Returns whether there was an nth. */
-static bool suffer(const struct operation *operation, enum fault fault, size_t nth, const struct audit *before,
-                   const struct audit *after)
+/* Runs `operation` with `fault` at its `nth` chance, checks the database, runs the operation again, and checks once
+ * more. Returns whether the fault struck, which it does not if the operation has fewer chances than that. */
+static bool run_with_fault(const struct operation *operation, enum fault fault, size_t nth, const struct audit *before,
+                           const struct audit *after)
 {
     static struct daemon_process process;
     static struct audit audit;
     struct arena arena = {0};
     struct error err = {0};
     uint64_t random = nth * 0x9e3779b97f4a7c15U;
-    /* Opening the file allocates as it does for any operation, so only those that change its schema pay for trying
-     * that. */
+    /* Opening the file makes the same allocations for most operations. To save time, they are made to fail only where
+     * opening creates or migrates the schema. */
     bool opening_fails =
         !operation->database->size || operation->database == &fixture.format_1_database || fault < FAIL_ALLOCATION;
 
@@ -322,7 +323,7 @@ static struct audit outcome_of(const struct operation *operation, bool (*run)(st
     return audit;
 }
 
-static char position[128];
+static char position[128]; /* This names the fault that is being tried, for the message if the test fails. */
 
 static void every_fault_leaves_the_totals_exact(void **state)
 {
@@ -335,7 +336,7 @@ static void every_fault_leaves_the_totals_exact(void **state)
         size_t nth = 1, stride = fault == FAIL_SQLITE_ALLOCATION ? sqlite_stride : 1;
         for (;; nth += stride) {
             snprintf(position, sizeof position, "%s, number %zu", fault_names[fault], nth);
-            if (!suffer(operation, fault, nth, &before, &after))
+            if (!run_with_fault(operation, fault, nth, &before, &after))
                 break;
         }
         print_message("%s: %zu times\n", fault_names[fault], nth / stride);
@@ -344,8 +345,8 @@ static void every_fault_leaves_the_totals_exact(void **state)
     *position = '\0';
 }
 
-/* With no log, each reader would hold up the commits. */
-static void a_failed_switch_to_the_log_is_tried_again(void **state)
+/* Without the write-ahead log, each reader would hold up the commits. */
+static void a_failed_switch_to_wal_mode_is_tried_again(void **state)
 {
     enum { WRITE_VERSION_OFFSET = 18, WAL_VERSION = 2 };
     static const struct operation operation = {.database = &fixture.old_database};
@@ -362,7 +363,7 @@ static void a_failed_switch_to_the_log_is_tried_again(void **state)
     end_process(&process);
 }
 
-static int tell_position(void **state)
+static int print_failed_position(void **state)
 {
     if (*position)
         print_error("it failed at %s\n", position);
@@ -370,7 +371,8 @@ static int tell_position(void **state)
     return 0;
 }
 
-/* Two chunks, of which the first has two flushes, the last of them in the next hour. */
+/* Writes a recording of two chunks, and returns its path. The first chunk has two flushes, 20 seconds apart, which the
+ * callers place on either side of an hour's end. */
 static const char *make_recording(const char *name, int first_work, int64_t start_ms)
 {
     const char *path = arena_printf(&fixture.arena, "%s/%s", fixture.folder, name);
@@ -391,10 +393,9 @@ static const char *make_recording(const char *name, int first_work, int64_t star
 static const char *make_profile(const char *name, int work, int64_t end_ms)
 {
     const char *path = arena_printf(&fixture.arena, "%s/%s", fixture.folder, name);
-    struct timespec times[2] = {{end_ms / SECOND_MS}, {end_ms / SECOND_MS}};
 
     scratch_file_write(path, pprof_cpu_profile(WORK(work), &fixture.arena));
-    assert_int_equal(utimensat(AT_FDCWD, path, times, 0), 0);
+    scratch_file_set_time(path, end_ms);
     return path;
 }
 
@@ -461,18 +462,18 @@ int main(int argc, char **argv)
         {"retention", run_maintenance, &fixture.old_database, {.retention_ms = 2 * HOUR_MS, .seal_after_ms = DAY_MS}},
     };
     struct CMUnitTest tests[COUNT_OF(operations) + 1] = {
-        [COUNT_OF(operations)] = cmocka_unit_test(a_failed_switch_to_the_log_is_tried_again)};
+        [COUNT_OF(operations)] = cmocka_unit_test(a_failed_switch_to_wal_mode_is_tried_again)};
 
     sqlite3_config(SQLITE_CONFIG_GETMALLOC, &sqlite_heap);
     sqlite3_mem_methods failing = sqlite_heap;
     failing.xMalloc = sqlite_malloc;
     failing.xRealloc = sqlite_realloc;
     sqlite3_config(SQLITE_CONFIG_MALLOC, &failing);
-    json_set_alloc_funcs(malloc, free); /* The one that the linker has wrapped. */
+    json_set_alloc_funcs(malloc, free); /* Jansson then uses the wrapped malloc(), which can be made to fail. */
     log_mute(true);
     for (size_t i = 0; i < COUNT_OF(operations); i++)
-        tests[i] = (struct CMUnitTest){operations[i].name, every_fault_leaves_the_totals_exact, NULL, tell_position,
-                                       &operations[i]};
+        tests[i] = (struct CMUnitTest){operations[i].name, every_fault_leaves_the_totals_exact, NULL,
+                                       print_failed_position, &operations[i]};
     cmocka_set_test_filter(argc > 1 ? argv[1] : "*");
     cmocka_set_skip_filter(argc > 2 ? argv[2] : NULL);
     return cmocka_run_group_tests(tests, make_fixture, remove_fixture);

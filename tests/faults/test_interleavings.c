@@ -8,8 +8,6 @@
 #include "tests/faults/stored_work.h"
 #include "tests/support/support.h"
 
-#define NOON_MS INT64_C(1750003200000)
-
 static struct {
     struct arena arena;
     const char *folder, *database;
@@ -38,7 +36,7 @@ static bool set_small_size(struct store *store, void *context, struct error *err
     return true;
 }
 
-/* That is the condition of SQLite's WAL-reset bug. */
+/* A write during another connection's checkpoint is what triggers SQLite's WAL-reset bug. */
 static void no_store_writes_while_another_checkpoints(void **state)
 {
     struct writer *const writers[] = {&fixture.daemon, &fixture.import};
@@ -57,6 +55,7 @@ static void no_store_writes_while_another_checkpoints(void **state)
     }
 }
 
+/* Unless `fails` is NULL, the task fails after it has set the policy. */
 static bool set_short_retention(struct store *store, void *fails, struct error *err)
 {
     store_set_policy(store, &(struct storage_policy){.retention_ms = HOUR_MS, .seal_after_ms = DAY_MS});
@@ -93,7 +92,7 @@ static bool begin_seal(struct store *store, void *seal, struct error *err)
 }
 
 /* Does the first two steps of a seal, then lets an import add `intruder`, and then does the last. Returns how many
- * segments that has sealed or thinned. */
+ * segments were sealed or thinned. */
 static size_t seal_around(struct seal seal, struct stored_work intruder)
 {
     struct error err;
@@ -107,6 +106,7 @@ static size_t seal_around(struct seal seal, struct stored_work intruder)
     return done_count;
 }
 
+/* The intruder ends inside the stored window, so the store trims that window to begin where the intruder ends. */
 static void a_trim_between_the_two_steps_of_a_seal_is_kept(void **state)
 {
     assert_true(add(&fixture.import, (struct stored_work){{1, 1}, {NOON_MS - MINUTE_MS, NOON_MS}, KIND_GAUGE}));

@@ -1,5 +1,7 @@
-/* The whole collector, with its timers, jobs, reloads and database, in a world where things go wrong in random order.
- * `test_simulation FIRST LAST` runs those seeds; with one seed, it tells each step. */
+/* Runs the whole collector, with its timers, jobs, reloads and database, in simulated time while things go wrong in
+ * random order. At the end of each run, the database must keep the promises that ledger.c lists.
+ *
+ * `test_simulation FIRST LAST` runs those seeds. With one seed, it prints each step. */
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -148,7 +150,7 @@ static void break_disk(void)
     allow_loss();
 }
 
-/* In the middle of a commit, as often as not. */
+/* About half of the time, the daemon first runs for a tick, so that the kill can come in the middle of a commit. */
 static void kill_daemon(void)
 {
     if (!world.is_running)
@@ -291,7 +293,7 @@ static void import(void)
         assert_true(database_import(world.database, &world.ledger));
 }
 
-static void ail_or_recover(void)
+static void fail_or_recover(void)
 {
     fake_service_set_failing(fake_roll(2));
 }
@@ -368,7 +370,7 @@ static const struct action {
     {6, JVM(continue_dump)},
     {6, WORLD(fake_service_allocate)},
     {2, WORLD(fake_service_restart)},
-    {3, WORLD(ail_or_recover)},
+    {3, WORLD(fail_or_recover)},
     {3, WORLD(fake_lists_change)},
     {2, WORLD(fake_lists_break)},
     {4, WORLD(answer_one)},
@@ -396,7 +398,7 @@ static const struct action {
 };
 
 /* Each seed leaves out some kinds of action, so that the others come in long runs. */
-static void live_at_random(void)
+static void take_random_actions(void)
 {
     size_t weights[COUNT_OF(actions)], total = 0;
 
@@ -417,8 +419,9 @@ static void live_at_random(void)
     }
 }
 
-/* Files are given up once they have been quiet for a while. After that, all must work again. */
-static void calm_down(void)
+/* Ends all faults, and waits until the daemon has given up the files that no longer change. New work must then be
+ * stored again. */
+static void end_all_faults(void)
 {
     crowding_end();
     fake_jvm_kill(&world.jvm);
@@ -435,7 +438,7 @@ static void calm_down(void)
     stop_daemon();
 }
 
-static void the_promises_hold(void **state)
+static void work_is_stored_once_or_its_loss_is_a_gap(void **state)
 {
     static struct audit audit;
     size_t work_count = 0, lost_count = 0, gap_count = 0, sealed_count = 0;
@@ -456,8 +459,8 @@ static void the_promises_hold(void **state)
         start_daemon();
         fake_jvm_start(&world.jvm);
 
-        live_at_random();
-        calm_down();
+        take_random_actions();
+        end_all_faults();
 
         audit_database(world.database, &world.arena, &audit);
         lost_count += ledger_check(&world.ledger, &audit);
@@ -474,7 +477,7 @@ static void the_promises_hold(void **state)
     assert_true(last_seed - first_seed < QUICK_SEEDS / 2 || (lost_count && sealed_count));
 }
 
-static int tell_seed(void **state)
+static int print_failed_seed(void **state)
 {
     if (seed <= last_seed)
         print_error("it failed with seed %llu; its files are in %s\n", (unsigned long long)seed, world.folder);
@@ -483,7 +486,8 @@ static int tell_seed(void **state)
 
 int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test_teardown(the_promises_hold, tell_seed)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(work_is_stored_once_or_its_loss_is_a_gap, print_failed_seed)};
 
     if (argc > 1) {
         first_seed = strtoull(argv[1], NULL, 10);

@@ -37,6 +37,16 @@ struct decode_options fuzz_options(size_t size)
     };
 }
 
+void fuzz_check_origin(const struct origin *origin)
+{
+    json_t *labels = labels_parse(origin->labels);
+    struct error err;
+
+    REQUIRE(labels_check_name(origin->service, &err) && labels_check_name(origin->instance, &err));
+    REQUIRE(json_is_object(labels) && json_object_size(labels) <= LABELS_MAX_COUNT);
+    json_decref(labels);
+}
+
 static void check_ids(const struct profile *profile)
 {
     const struct call_tree *tree = &profile->tree;

@@ -1,4 +1,4 @@
-/* The configuration file. */
+/* tests/fuzz/fuzz_config.c: the input is a configuration file. Each target in it must be found by its identity. */
 #include "daemon/config.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,4 +1,5 @@
-/* A discovered list of targets, in JSON or YAML, up to the copy that a running target gets. */
+/* tests/fuzz/fuzz_discovery.c: the input is a discovered list of targets, in JSON or YAML. It is read and made into
+ * targets, of which one is then copied as a running target is. */
 #include "config/fingerprint.h"
 #include "sources/discovery/groups.h"
 #include "sources/discovery/target_copy.h"

@@ -24,16 +24,6 @@ static int128_t total_of(const struct profile *profile)
     return total;
 }
 
-static void check_origin(const struct profile *profile)
-{
-    json_t *labels = labels_parse(profile->origin.labels);
-    struct error err;
-
-    REQUIRE(labels_check_name(profile->origin.service, &err) && labels_check_name(profile->origin.instance, &err));
-    REQUIRE(json_is_object(labels) && json_object_size(labels) <= LABELS_MAX_COUNT);
-    json_decref(labels);
-}
-
 /* The store keeps a window's observed time as two offsets of 32 bits. */
 static void check_windows(const struct profile *profile)
 {
@@ -68,7 +58,7 @@ static bool check_part(struct part_sink *sink, struct snapshot_part *part, struc
     struct snapshot snapshot;
     bool ok = fuzz_accepts(content_read_part(part, &checker->options, &arena, &snapshot, err), err);
 
-    check_origin(&snapshot.profile);
+    fuzz_check_origin(&snapshot.profile.origin);
     if (ok)
         checker->total += total_of(&snapshot.profile);
     if (ok && !checker->is_second_reading) {

@@ -1,6 +1,6 @@
-/* All of a push but its profile: a Connect message in either encoding, and the parameters of /ingest, one on a line. */
+/* tests/fuzz/fuzz_push.c: fuzzes all of a push but its profile. The input is read as a Connect message in either
+ * encoding, as the labels of a Java push, and as the parameters of /ingest, one on each line. */
 #include "core/byte_source.h"
-#include "core/labels.h"
 #include "core/scanner.h"
 #include "exchange/pyroscope/java_labels.h"
 #include "exchange/pyroscope/pushes.h"
@@ -12,12 +12,7 @@ static bool is_synced;
 bool __wrap_push_store(struct push *push, struct error *err);
 bool __wrap_push_store(struct push *push, struct error *err)
 {
-    const struct origin *origin = &push->profile.origin;
-    json_t *labels = labels_parse(origin->labels);
-
-    REQUIRE(json_is_object(labels) && json_object_size(labels) <= LABELS_MAX_COUNT);
-    REQUIRE(labels_check_name(origin->service, err) && labels_check_name(origin->instance, err));
-    json_decref(labels);
+    fuzz_check_origin(&push->profile.origin);
     is_synced = false;
     return true;
 }

@@ -1,6 +1,6 @@
-/* What lies behind the checksums of a segment. The input is its columns, each after its size in two bytes. The first
- * two also stand for the JSON rows of a plain segment. A block that is accepted is also sealed again and thinned, which
- * must keep its totals. */
+/* tests/fuzz/fuzz_segment.c: fuzzes the columns of a block, which get correct checksums so that they reach the decoder.
+ * The input is the columns, each after its size in two bytes. The first two also stand for the JSON rows of a plain
+ * segment. A block that is accepted is also sealed again and thinned, which must keep its totals. */
 #include "storage/json_rows.h"
 #include "storage/segment/columns.h"
 #include "storage/segment/thinning.h"

@@ -138,8 +138,8 @@ static void a_reader_skips_a_column_that_it_does_not_know(void **state)
     arena_release(&arena);
 }
 
-/* Each window has the same `stack_count` deep stacks of value 1, and one more whose value grows from window to window.
- */
+/* Each window has the same `stack_count` deep stacks, whose values are small and never change, and one more stack whose
+ * value grows from window to window. */
 static void fill_steadily(struct profile *profile, struct arena *arena, enum kind kind, int window_count,
                           int stack_count)
 {

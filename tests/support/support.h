@@ -1,4 +1,4 @@
-/* What the unit tests share. */
+/* tests/support/support.h: what all C tests share: cmocka, failing allocations, test data and random numbers. */
 #pragma once
 
 #include <setjmp.h>
@@ -10,12 +10,13 @@
 
 #include "core/arena.h"
 
-/* Calls of malloc() and its kin by Stackwell's own code. The one that counts the second down to 0 fails. */
+/* Each call of malloc(), calloc(), realloc() or strdup() by Stackwell's own code adds 1 to `allocation_count`. Set
+ * `allocation_countdown` to n to make the nth call from now fail. */
 extern size_t allocation_count, allocation_countdown;
 
-/* A file of tests/data, decompressed. */
+/* Returns the decompressed content of a file in tests/data. */
 struct bytes test_data(const char *name, struct arena *arena);
-/* The same numbers for the same seed, which is not 0. */
+/* Returns the next number of a repeatable random sequence. `state` starts as the seed, which must not be 0. */
 uint64_t test_random(uint64_t *state);
 
 #define assert_contains(text, part)                          \
