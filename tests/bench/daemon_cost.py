@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import pathlib
-import re
 import struct
 import subprocess
 import tempfile
@@ -11,7 +10,7 @@ import time
 from collections.abc import Iterator
 
 import inputs
-from harness import ANY_PORT, ROOT, Daemon, Database, get, wait_for
+from harness import ANY_PORT, ROOT, Daemon, Database, metric, wait_for
 from measure import Word, cpu_seconds, duration, process_figure
 
 # These describe the header of a JFR chunk.
@@ -46,7 +45,7 @@ def scrape(count: int, seconds: int) -> None:
             time.sleep(seconds)
             cores, written = cpu_seconds(daemon) / seconds, process_figure(daemon, "io", "write_bytes")
             stored = daemon.db.one("SELECT count(*) FROM profiles")
-            stall = float(re.findall(r"\n\w+stall_seconds (\S+)", get(daemon, "/metrics").body.decode())[0])
+            stall = metric(daemon, "longest_stall_seconds")
             print(
                 f"{count} targets: {stored / seconds:.0f} profiles a second in {cores:.3f} core and"
                 f" {daemon.peak_mib():.0f} MiB; {written / stored / 1000:.0f} kB written for each;"

@@ -2,14 +2,13 @@
 
 import concurrent.futures
 import pathlib
-import re
 import tempfile
 import time
 import urllib.parse
 
 import harness
 import inputs
-from harness import ANY_PORT, ROOT, Daemon, Database, get, wait_for
+from harness import ANY_PORT, ROOT, Daemon, Database, get, metric, wait_for
 from measure import cpu_seconds
 
 HOSTS, ROUNDS, SERVICES = 1000, 4, 20
@@ -24,7 +23,7 @@ def measure_host(folder: pathlib.Path, files: list[pathlib.Path]) -> None:
     db.load(*files)
     host = Daemon(db, [], {"listen": ANY_PORT, "forward": [{"url": hub.url}]})
     wait_for(lambda: hub.db.one("SELECT count(*) FROM profiles") == len(files))
-    sent = float(re.findall(r"sent_bytes_total\{.*\} (\S+)", get(host, "/metrics").body.decode())[0])
+    sent = metric(host, "forward_sent_bytes_total")
     print(
         f"host: {1000 * cpu_seconds(host) / len(files):.1f} ms of CPU and {sent / len(files) / 1000:.1f} kB sent"
         f" for each of {len(files)} profiles; peak {host.peak_mib():.0f} MiB"

@@ -1,11 +1,9 @@
 """What JFR samples stand for: async-profiler's counters and batches, the JDK's two samplers, and first allocations."""
 
 import collections
-import contextlib
 import datetime
 import json
 import pathlib
-import sqlite3
 import struct
 import subprocess
 
@@ -76,9 +74,8 @@ def test_every_tenth_call_beside_the_wall_clock_gives_all_calls(db, file):
 
 def replace_carry(db, **carry):
     """Rewrites the decoder state that each stored chunk passes on to the next, in the form of the first release."""
-    with contextlib.closing(sqlite3.connect(db.path)) as connection, connection:
-        released = {"event": "", "interval_ns": -1, "wall_ns": -1, "periods_ns": {}, "allocating_threads": []}
-        connection.execute("UPDATE _chunk SET carry = ?", [json.dumps(released | carry)])
+    released = {"event": "", "interval_ns": -1, "wall_ns": -1, "periods_ns": {}, "allocating_threads": []}
+    db.change("UPDATE _chunk SET carry = ?", json.dumps(released | carry))
 
 
 def test_a_counter_whose_name_the_first_release_did_not_keep_is_still_no_cpu_time(db, file):

@@ -1,8 +1,6 @@
 """JFR recordings, from real JVMs and built ones, read as files."""
 
-import contextlib
 import gzip
-import sqlite3
 import subprocess
 
 import pytest
@@ -287,9 +285,8 @@ def test_a_chunk_does_not_fill_the_gap_of_a_jvm_that_started_at_the_same_time(db
 
 def test_a_gap_that_the_first_release_stored_is_filled_too(db, file):
     db.load(file(minute_of_jvm(0, 1)), file(minute_of_jvm(4, 1)))
-    with contextlib.closing(sqlite3.connect(db.path)) as connection, connection:
-        connection.execute("UPDATE _gap SET subject = NULL")
-        connection.execute("UPDATE _chunk SET carry = json_remove(carry, '$.jvm')")
+    db.change("UPDATE _gap SET subject = NULL")
+    db.change("UPDATE _chunk SET carry = json_remove(carry, '$.jvm')")
     db.load(file(minute_of_jvm(2, 1)))
     assert missed_minutes(db) == [(1, 2), (3, 4)]
     db.load(file(minute_of_jvm(3, 1)), file(minute_of_jvm(1, 1)))

@@ -1,13 +1,11 @@
 """Forwarding to another Stackwell and to Pyroscope's Connect server, through outages and refusals."""
 
 import collections
-import contextlib
 import itertools
 import json
 import random
 import re
 import shutil
-import sqlite3
 import threading
 import time
 
@@ -223,8 +221,7 @@ def test_a_damaged_segment_is_a_gap_and_holds_up_no_other(db, file, hub, start_d
     db.load("--time", "now", "--service", "damaged", file(cpu_profile({"main": 1})))
     db.compact("--seal-after", "0s")
     db.load(file(cpu_profile({"main": 2})))
-    with contextlib.closing(sqlite3.connect(db.path)) as connection, connection:
-        connection.execute("UPDATE _block SET body = x'00'")
+    db.change("UPDATE _block SET body = x'00'")
     start_daemon(forward=[{"url": hub.url}])
     wait_until_sent(db)
     assert ("not_forwarded" in db.reasons(), hub.db.total("cpu", "samples")) == (True, 2)

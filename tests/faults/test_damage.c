@@ -68,7 +68,8 @@ static void import_files(void)
 
     feed_init(&import.feed, &fixture.pipeline, &(struct origin){"api", "a", "{}"}, &(struct decode_options){0}, NULL);
     for (size_t i = 0; i < COUNT_OF(fixture.files); i++)
-        import_file(&import, fixture.files[i], &err);
+        if (!import_file(&import, fixture.files[i], &err))
+            assert_int_equal(err.kind, ERROR_INPUT); /* A chunk whose watermark is lost may be refused. */
     import_release(&import);
 }
 
@@ -170,7 +171,7 @@ static void maintenance_gets_past_any_damaged_page(void **state)
 }
 
 /* The old file is not changed until the new one is complete, so a second salvage gives the same result. */
-static void a_salvage_can_be_cut_short_anywhere(void **state)
+static void a_salvage_that_is_cut_short_loses_nothing_more(void **state)
 {
     struct error err;
     bool has_struck = true;
@@ -188,6 +189,7 @@ static void a_salvage_can_be_cut_short_anywhere(void **state)
         salvage_database(&fixture.pipeline.writer, false, &err);
         stop();
         has_struck = faulty_disk_has_struck();
+        assert_true(has_struck || nth > 1);
         faulty_disk_cut_power(&random);
         assert_int_equal(salvage_and_check(0), lost_count);
     }
@@ -289,7 +291,7 @@ int main(void)
         cmocka_unit_test_teardown(a_salvage_loses_little_and_doubles_nothing, print_failed_page),
         cmocka_unit_test_teardown(a_truncated_file_is_salvaged, print_failed_page),
         cmocka_unit_test_teardown(maintenance_gets_past_any_damaged_page, print_failed_page),
-        cmocka_unit_test(a_salvage_can_be_cut_short_anywhere),
+        cmocka_unit_test(a_salvage_that_is_cut_short_loses_nothing_more),
     };
 
     log_mute(true);

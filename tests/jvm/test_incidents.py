@@ -10,12 +10,11 @@ import subprocess
 import threading
 import time
 import types
-import urllib.request
 
 import pytest
 
 import jvms
-from harness import ROOT, Daemon, Database, report, stackwell, wait_for
+from harness import ROOT, Daemon, Database, fetch, report, stackwell, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -79,7 +78,7 @@ def plant_incidents(run, port, quota):
 
     def ask(route, count=1):
         with concurrent.futures.ThreadPoolExecutor(count) as pool:
-            list(pool.map(lambda url: urllib.request.urlopen(url).read(), [f"http://127.0.0.1:{port}{route}"] * count))
+            list(pool.map(fetch, [f"http://127.0.0.1:{port}{route}"] * count))
 
     @contextlib.contextmanager
     def incident(name):

@@ -1,7 +1,6 @@
 """One request's profile, by the id of its span or its trace, in every tier and from every kind of producer."""
 
 import json
-import sqlite3
 import subprocess
 
 import pytest
@@ -48,12 +47,6 @@ def hours(db, file, request):
     return db
 
 
-def change(db, statement):
-    with sqlite3.connect(db.path) as connection:
-        assert connection.execute(statement).rowcount > 0
-    connection.close()
-
-
 def test_a_span_a_trace_or_several_are_selected(hours):
     assert folded(*select(hours, "span_id", span(2, SPANS - 1))) == {"main;hour2": 9}
     assert folded(*select(hours, "trace_id", trace(0, 700))) == {"main;hour0": 2, "main;hour1": 2}
@@ -80,16 +73,16 @@ def test_hours_without_the_span_are_not_decoded(hours):
     """The other hours are damaged here, so a report that decoded them would print a warning."""
     others = "SELECT id FROM _segment WHERE state != 'summary' AND hour_end != (SELECT min(hour_end) FROM _segment)"
     if hours.one("SELECT count(*) FROM _block"):
-        change(hours, f"UPDATE _block SET body = x'00' WHERE segment_id IN ({others})")
+        assert hours.change(f"UPDATE _block SET body = x'00' WHERE segment_id IN ({others})")
     else:
-        change(hours, f"DELETE FROM _tree_run WHERE id >> 32 IN ({others})")
+        assert hours.change(f"DELETE FROM _tree_run WHERE id >> 32 IN ({others})")
     done = stackwell("folded", *select(hours, "span_id", span(0, 77)))
     assert (done.stdout, done.stderr) == ("main;hour0 1\n", "")
     assert "3 segments are damaged" in stackwell("folded", *select(hours, "span_id", span(0, 77) + "()", "=~")).stderr
 
 
 def test_a_span_is_found_although_the_index_is_damaged_and_after_a_salvage(hours):
-    change(hours, "UPDATE _id_index SET hashes = zeroblob(length(hashes))")
+    assert hours.change("UPDATE _id_index SET hashes = zeroblob(length(hashes))")
     assert folded(*select(hours, "span_id", span(1, 9))) == {"main;hour1": 1}
     stackwell("salvage", "--db", hours)
     assert hours.one("SELECT count(*) FROM _id_index WHERE hashes = zeroblob(length(hashes))") == 0

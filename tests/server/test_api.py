@@ -6,7 +6,6 @@ import gzip
 import json
 import random
 import re
-import signal
 import socket
 
 import pytest
@@ -239,9 +238,9 @@ def test_a_reply_is_compressed_if_the_client_accepts_that(db, file, start_daemon
 
 def test_a_query_whose_client_has_closed_its_connection_is_not_made(browsing):
     with socket.create_connection(("127.0.0.1", port_of(browsing))) as client:
-        browsing.process.send_signal(signal.SIGSTOP)  # The daemon must not answer before the client has gone.
+        browsing.pause()  # The daemon must not answer before the client has gone.
         client.sendall(b"GET /api/v1/top HTTP/1.1\r\nHost: localhost\r\n\r\n")
         client.shutdown(socket.SHUT_WR)
-        browsing.process.send_signal(signal.SIGCONT)
+        browsing.resume()
         assert b'"rows"' not in client.makefile("rb").read()
     assert get(browsing, "/api/v1/top").status == 200

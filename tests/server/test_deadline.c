@@ -33,9 +33,14 @@ static int remove_database(void **state)
     return unlink(path);
 }
 
-static bool expect_samples(struct consumer *consumer, const struct profile *part, struct error *err)
+struct sample_counter {
+    struct consumer consumer;
+    size_t count;
+};
+
+static bool count_samples(struct consumer *consumer, const struct profile *part, struct error *err)
 {
-    assert_true(part->samples.count > 0);
+    CONTAINER_OF(consumer, struct sample_counter, consumer)->count += part->samples.count;
     return true;
 }
 
@@ -43,7 +48,7 @@ static void a_read_stops_when_its_deadline_passes(void **state)
 {
     struct deadline deadline = {INT64_MAX, &never_cancelled};
     struct selection selection = {.range = TIME_RANGE_ALL, .event = EVENT_ALLOC};
-    struct consumer consumer = {expect_samples};
+    struct sample_counter counter = {{count_samples}};
     struct dataset dataset;
     struct scope scope;
     struct error err;
@@ -51,9 +56,10 @@ static void a_read_stops_when_its_deadline_passes(void **state)
 
     assert_true(dataset_open_database(&dataset, path, &(struct reader_limits){.deadline = &deadline}, &err));
     assert_true(resolve_selection(&dataset, &selection, &scope, &is_empty, &err));
-    assert_true(dataset_read(&dataset, &scope, &consumer, &err));
+    assert_true(dataset_read(&dataset, &scope, &counter.consumer, &err));
+    assert_true(counter.count > 0);
     deadline.at_ms = 0;
-    assert_false(dataset_read(&dataset, &scope, &consumer, &err));
+    assert_false(dataset_read(&dataset, &scope, &counter.consumer, &err));
     assert_contains(err.message, "ran out of time");
     dataset_close(&dataset);
 }

@@ -3,12 +3,11 @@
 import pathlib
 import re
 import socket
-import sqlite3
 
 import pytest
 
 from builders import cpu_profile, heap_profile
-from harness import ANY_PORT, IS_SANITIZED, get, heap_target, wait_for
+from harness import ANY_PORT, IS_SANITIZED, get, heap_target, metric, wait_for
 
 HEAP = heap_profile({"main": (100, 50)})
 
@@ -45,12 +44,6 @@ def start_with_few_files(start_daemon):
 
 def many(count, address, service, **options):
     return [{"service": service, "instance": str(i), "pprof": address, **options} for i in range(count)]
-
-
-def metric(daemon, name):
-    """Returns the sum of a metric's samples."""
-    text = get(daemon, "/metrics").body.decode()
-    return sum(map(float, re.findall(rf"^stackwell_{name}\b.* (\S+)$", text, re.MULTILINE)))
 
 
 def profile_count(db, service, event="heap"):
@@ -155,14 +148,12 @@ def test_ten_thousand_targets_fit_the_default_memory_limit_and_restart_with_a_ga
     daemon.stop()
 
     # The database is made to look as if every target had been down in that run.
-    with sqlite3.connect(db.path) as connection:
-        connection.execute("DELETE FROM _gap")
-        connection.execute("UPDATE _target SET state = 'down'")
-        connection.execute(
-            "INSERT INTO _gap (start_time, end_time, service, instance, reason, count, detail) "
-            "SELECT unixepoch() - 60, unixepoch() - 1, service, instance, 'unreachable', 1, '' FROM _target"
-        )
-    connection.close()
+    db.change("DELETE FROM _gap")
+    db.change("UPDATE _target SET state = 'down'")
+    db.change(
+        "INSERT INTO _gap (start_time, end_time, service, instance, reason, count, detail) "
+        "SELECT unixepoch() - 60, unixepoch() - 1, service, instance, 'unreachable', 1, '' FROM _target"
+    )
     daemon.start()
     daemon.stop()
     assert db.one("SELECT count(DISTINCT instance) FROM gaps WHERE reason = 'not_running'") == 10000

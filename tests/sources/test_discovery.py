@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from builders import heap_profile
-from harness import ANY_PORT, get, wait_for
+from harness import ANY_PORT, metric, wait_for
 
 HEAP = heap_profile({"main": (100, 50)})
 ONE_TARGET = b'[{"targets": ["a.test:1"], "labels": {"job": "JOB", %s}}]'
@@ -220,9 +220,6 @@ def test_changes_of_a_long_list_leave_no_old_lists_in_memory(db, serve, template
         meta = {"__meta_note": "x" * 2000}  # This makes the list larger than a configuration file may be.
         return json.dumps([{"targets": [f"{first + i}.test:1"], "labels": meta} for i in range(2500)]).encode()
 
-    def used_bytes():
-        return int(re.search(r"^stackwell_memory_bytes (\d+)", get(daemon, "/metrics").body.decode(), re.M)[1])
-
     def change(first):
         replies.append(pods(first))
         wait_for(lambda: db.one(f"SELECT 1 FROM targets WHERE instance = '{first + 2499}.test:1'"))
@@ -232,10 +229,10 @@ def test_changes_of_a_long_list_leave_no_old_lists_in_memory(db, serve, template
     source = {"url": registry.url, "refresh_interval": "100ms"}
     daemon = start_daemon({**template, "interval": "1h", "http_sd_configs": [source]}, listen=ANY_PORT)
     change(0)
-    before = used_bytes()
+    before = metric(daemon, "memory_bytes")
     for first in range(1, 6):
         change(first)
-    wait_for(lambda: used_bytes() < before + 2**21)  # One leaked list would take about 4 MiB.
+    wait_for(lambda: metric(daemon, "memory_bytes") < before + 2**21)  # One leaked list would take about 4 MiB.
     wait_for(lambda: len(instances(db)) == 2500)
 
 

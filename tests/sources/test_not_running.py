@@ -1,6 +1,5 @@
 """The gaps that a restart, a reload or a pause of Stackwell leaves."""
 
-import signal
 import threading
 import time
 
@@ -72,11 +71,11 @@ def test_a_pause_is_a_gap_and_no_profile_covers_it(db, serve, start_daemon, wait
         heap_target(held.url, "held", timeout="1s", interval="200ms"),
     )
     wait_for(lambda: db.state("api") == "up" and held.requests)
-    daemon.process.send_signal(signal.SIGSTOP)
+    daemon.pause()
     stopped = time.time()
     wait_out_pause()
     resumed = time.time()
-    daemon.process.send_signal(signal.SIGCONT)
+    daemon.resume()
     wait_for(lambda: db.one(f"SELECT count(*) FROM targets WHERE last_success > {resumed}") == 2)
     daemon.stop()
 
@@ -98,12 +97,12 @@ def test_a_reply_that_waits_through_a_pause_does_not_cover_it(db, serve, start_d
     server = serve(answer)
     daemon = start_daemon(heap_target(server.url, timeout="60s"))
     wait_for(lambda: len(server.requests) == 3)
-    daemon.process.send_signal(signal.SIGSTOP)
+    daemon.pause()
     stopped = time.time()
     has_stopped.set()
     wait_out_pause()
     middle = (stopped + time.time()) / 2
-    daemon.process.send_signal(signal.SIGCONT)
+    daemon.resume()
     wait_for(lambda: len(server.requests) > 5)
     daemon.stop()
     assert heap_profiles_covering(db, middle) == []

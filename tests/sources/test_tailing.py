@@ -3,7 +3,6 @@
 import contextlib
 import gzip
 import os
-import signal
 import sqlite3
 
 import pytest
@@ -85,11 +84,11 @@ def test_the_last_chunk_survives_the_deletion_of_its_repository(db, folder, star
     path.parent.mkdir(parents=True)
     path.touch()
     wait_for(lambda: daemon.holds(path))
-    daemon.process.send_signal(signal.SIGSTOP)
+    daemon.pause()
     flush(path, LIVE["-finished"])
     path.unlink()
     path.parent.rmdir()
-    daemon.process.send_signal(signal.SIGCONT)
+    daemon.resume()
     wait_for(lambda: db.total("cpu") == 282 and not daemon.holds(path))
     assert db.reasons() == []
 

@@ -161,16 +161,11 @@ def test_a_kill_at_any_point_of_sealing_loses_and_doubles_nothing(db, file):
     assert db.one("PRAGMA integrity_check") == "ok"
 
 
-def damage(db, statement):
-    with contextlib.closing(sqlite3.connect(db.path)) as connection, connection:
-        connection.execute(statement)
-
-
 @pytest.mark.parametrize("part", ["head", "body"])
 def test_a_damaged_segment_is_reported_and_the_rest_stays_readable(sealed, tmp_path, start_daemon, db, part):
     copy_of(sealed, db.path)
     first = "(SELECT min(id) FROM _segment WHERE service = 'jvm' AND state = 'sealed')"
-    damage(db, f"UPDATE _block SET {part} = cast(substr({part}, 1, 40) || x'00' AS BLOB) WHERE segment_id = {first}")
+    db.change(f"UPDATE _block SET {part} = cast(substr({part}, 1, 40) || x'00' AS BLOB) WHERE segment_id = {first}")
     jvm, total = ["--service", "jvm", "--db"], "SELECT sum(value) AS n FROM samples WHERE service = 'jvm'"
 
     done = stackwell("folded", *jvm, db)
@@ -190,14 +185,14 @@ def test_a_damaged_segment_is_reported_and_the_rest_stays_readable(sealed, tmp_p
 
 def test_a_plain_segment_that_cannot_be_sealed_holds_up_no_other(history, db):
     copy_of(history, db.path)
-    damage(db, "DELETE FROM _tree_run WHERE id = (1 << 32) + 1")
+    db.change("DELETE FROM _tree_run WHERE id = (1 << 32) + 1")
     assert "segment 1 of service go" in db.compact("--seal-after", "1h").stderr
     assert db.one("SELECT count(*) FROM _segment WHERE state IN ('open', 'closed')") == 1
     assert db.reasons() == ["damaged_segment"]
 
 
 def test_the_extension_refuses_a_foreign_database(db):
-    damage(db, "CREATE TABLE t (a)")
+    db.change("CREATE TABLE t (a)")
     assert "not Stackwell's" in db.shell("SELECT 1", extended=True).stderr
 
 

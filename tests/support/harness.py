@@ -14,6 +14,7 @@ import pathlib
 import re
 import signal
 import socket
+import sqlite3
 import subprocess
 import tempfile
 import time
@@ -31,6 +32,7 @@ ENVIRONMENT.pop("DEBUGINFOD_URLS", None)
 PATIENCE_SECONDS = int(os.environ.get("PATIENCE_SECONDS", "90"))
 SANITIZER = next((name for name in ("asan", "tsan") if f"__{name}_init".encode() in BINARY.read_bytes()), None)
 IS_SANITIZED = SANITIZER is not None
+DIRECT_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def stackwell(*arguments, status=0, env=None, **options):
@@ -137,6 +139,11 @@ class Database:
         rows = self.rows(query)
         return rows[0][0] if rows else None
 
+    def change(self, statement, *parameters):
+        """Writes to the private tables, as damage or an older release would. Returns the number of changed rows."""
+        with contextlib.closing(sqlite3.connect(self.path)) as connection, connection:
+            return connection.execute(statement, parameters).rowcount
+
     def total(self, event, column="value"):
         return self.one(f"SELECT sum({column}) FROM samples WHERE event = '{event}'") or 0
 
@@ -203,12 +210,20 @@ class Daemon:
         assert self.process.poll() is None, self.log.read_text()
         self.url = [None, *re.findall(r" is at (https?://\S+)", self.log.read_text())][-1]
 
+    def pause(self):
+        """Sends SIGSTOP, and waits until all of the daemon's threads have stopped."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
+
     def kill(self):
         self.process.kill()
         self.process.wait()
 
     def stop(self):
-        self.process.send_signal(signal.SIGCONT)
+        self.resume()
         self.process.terminate()
         assert self.process.wait(PATIENCE_SECONDS) == 0, self.log.read_text()
         assert "work unfinished" not in self.log.read_text()
@@ -235,8 +250,7 @@ def port_of(daemon):
 
 def open_url(url, body=None, headers=None):
     """Sends a request past any proxy of the environment, and returns the reply. A failure raises an exception."""
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    return opener.open(urllib.request.Request(url, body, headers or {}))
+    return DIRECT_OPENER.open(urllib.request.Request(url, body, headers or {}))
 
 
 def fetch(url, body=None, headers=None):
@@ -253,6 +267,12 @@ def get(daemon, path, method="GET", body=None, **headers):
         response = connection.getresponse()
         response.body = response.read()
     return response
+
+
+def metric(daemon, name):
+    """Returns the sum of the samples of the metric stackwell_NAME."""
+    text = get(daemon, "/metrics").body.decode()
+    return sum(map(float, re.findall(rf"^stackwell_{name}\b.* (\S+)$", text, re.MULTILINE)))
 
 
 def ask(daemon, route, status=200, **parameters):
