@@ -11,9 +11,9 @@
 
 /* A finding is shown with at most this many of its effects. */
 #define MAX_EFFECTS 3
-/* A function that has added this share of its event can cause throttling or GC pauses. To cause waits, it must also
- * have added half a core. */
+/* A function that has added this share of its event can cause throttling, GC pauses or waits. */
 #define HOG_SHARE 0.3
+/* If it has added half a core, it is taken for the cause of any wait that begins with it or later. */
 #define HOG_NS_PER_SECOND 0.5e9
 /* A JVM has compiled its busy functions after this long. */
 #define WARM_UP_MS (2 * MINUTE_MS)
@@ -102,6 +102,14 @@ static bool is_metric_effect(const struct finding *effect, const struct finding 
     return finding_is_of(cause, EVENT_HEAP "," EVENT_OLD_OBJECTS) || is_lighter(effect, cause);
 }
 
+/* Even a small hog uses up the room for bursts of load. The waits then come and go while it lasts. */
+static bool is_queued_behind(const struct finding *wait, const struct finding *hog)
+{
+    if (hog->found - hog->usual >= HOG_NS_PER_SECOND)
+        return wait->time.from_ms >= hog->time.from_ms;
+    return wait->time.from_ms > hog->time.from_ms && wait->has_ended && wait->time.to_ms <= hog->time.to_ms;
+}
+
 static bool is_event_effect(const struct finding *effect, const struct finding *cause)
 {
     if (are_same_code(effect, cause))
@@ -110,8 +118,8 @@ static bool is_event_effect(const struct finding *effect, const struct finding *
         return effect->found < effect->usual || finding_is_of(cause, METRIC_CPU_THROTTLED) ||
                (is_lighter(effect, cause) &&
                 (cause->kind == FINDING_EVERYTHING || finding_is_of(cause, METRIC_GC_PAUSE)));
-    if (is_wait(effect) && is_cpu_hog(cause)) /* Requests queue up behind it. */
-        return effect->time.from_ms >= cause->time.from_ms && cause->found - cause->usual >= HOG_NS_PER_SECOND;
+    if (is_wait(effect) && is_cpu_hog(cause))
+        return is_queued_behind(effect, cause);
     if (is_wait(effect) &&
         (finding_is_of(cause, METRIC_CPU_THROTTLED "," METRIC_GC_PAUSE) || cause->kind == FINDING_EVERYTHING))
         return finding_is_of(cause, METRIC_CPU_THROTTLED) || is_lighter(effect, cause);

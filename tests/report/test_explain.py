@@ -294,7 +294,7 @@ def test_the_base_can_be_another_day_another_service_or_a_file(db, simulated):
 def test_the_command_decodes_files_as_explain_did_and_shows_no_password():
     files = [DATA / "tomcat-v2.jfr.gz", "--base", DATA / "tomcat-v1.jfr.gz"]
     finding, *_ = findings(*files, "--raw", "--max-stack-depth", 40, "--debuginfod", "http://me:secret@127.0.0.1:1/")
-    assert " --raw --max-stack-depth 40 --debuginfod http://127.0.0.1:1/ " in finding["command"]
+    assert " --raw --max-stack-depth 40 --debuginfod http://127.0.0.1:1 " in finding["command"]
     assert "App.validate is new" in run_command(finding)
 
 
@@ -331,6 +331,18 @@ def test_throttling_is_the_cause_of_the_waits_that_come_with_it(file):
     throttling, waits = findings("--from", NOON + 60, "--to", NOON + 120, file(chunk.build(ALL_TYPES)))
     assert (throttling["event"], throttling["now"]) == ("cpu_throttled", pytest.approx(0.6, rel=0.05))
     assert (waits["function"], waits["related_to"]) == ("App.reserve", 0)
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "first"), [(400, 480, "main.validate"), (400, 600, "main.reserve"), (300, 480, "main.reserve")]
+)
+def test_waits_that_come_and_go_during_a_rise_in_cpu_time_are_its_effect(db, simulated, start, end, first):
+    simulated.cpu(TEN_MINUTES, during(350, 600, {VALIDATE: 1.5}), cores=0.1)
+    waits = {at: [(f"{SERVE};main.reserve", [100, 10**12 if start <= at < end else 10**8])] for at in TEN_MINUTES}
+    types = ["contentions/count", "delay/ns"]
+    simulated.load("api", "a", [pprof(types, rows, time=NOON + at, duration=10) for at, rows in waits.items()])
+    found = findings("--db", db, *SECOND_HALF)
+    assert (found[0]["function"], found[1]["related_to"]) == (first, 0 if first == "main.validate" else None)
 
 
 def test_a_hole_between_two_recordings_is_a_restart(db, file):
