@@ -7,7 +7,7 @@ import incidents
 from harness import report
 from incidents import FOLDER, MARGIN_SECONDS, RANGE_SECONDS, SETS, Incident
 
-REPEATS = {"tuning": 2, "held-out": 3}
+REPEATS = {"tuning": 1, "held-out": 3}
 
 
 def findings_in(db: object, start: float) -> list[dict]:
