@@ -68,15 +68,15 @@ static struct change measure_change(struct side_sums base, struct side_sums now,
     return change;
 }
 
-/* A function that has kept its rate under another load is either a timer's work, or costs more for each request. It is
- * taken for the first if it also kept its rate while the load varied within the sides, or if the load changed little.
- */
-static bool is_like_a_timer(const struct comparison *comparison, struct side_sums base, struct side_sums now,
+/* A function that has kept its rate under another load is either a timer's work, or costs more for each request. The
+ * load may have varied enough within the sides to tell which. If not, it is taken for a timer if the load changed
+ * little. */
+static bool is_like_a_timer(const struct comparison *comparison, enum load_response response,
                             const struct change *change)
 {
     return !comparison->now.measures_shares &&
-           fabs(change->now - change->base) <= TIMER_FRACTION * fabs(change->base) &&
-           (statistics_ignores_load(base, now) || fabs(log(comparison->common_factor)) < log(TIMER_LOAD_FACTOR));
+           fabs(change->now - change->base) <= TIMER_FRACTION * fabs(change->base) && response != LOAD_FOLLOWED &&
+           (response == LOAD_IGNORED || fabs(log(comparison->common_factor)) < log(TIMER_LOAD_FACTOR));
 }
 
 /* Sets the change's `share_p_value` and `dispersion`. Returns the p-value of its having moved against the rest. */
@@ -98,7 +98,7 @@ static double test_against_rest(const struct comparison *comparison, struct side
                                     dispersion);
     /* The share of a timer's work rises whenever the load falls, and that of any wait when another wait ends. */
     if ((statistics_share(now) - statistics_share(base)) * moved <= 0 ||
-        is_like_a_timer(comparison, base, now, change) ||
+        is_like_a_timer(comparison, statistics_load_response(base, now), change) ||
         (!comparison_is_of_work(comparison) && !comparison->is_factor_marked))
         return by_rate;
 

@@ -133,12 +133,14 @@ struct dispersion statistics_share_dispersion(struct side_sums base, struct side
     return (struct dispersion){size, windows + (size > 0 ? SAMPLING_DEGREES_OF_FREEDOM * sample_size / size : 0)};
 }
 
-bool statistics_ignores_load(struct side_sums base, struct side_sums now)
+enum load_response statistics_load_response(struct side_sums base, struct side_sums now)
 {
     double by_rate = scatter_of_rate(base) + scatter_of_rate(now),
            by_share = scatter_of_share(base) + scatter_of_share(now);
-    double size =
-        fmax(by_rate / fmax(base.time.windows + now.time.windows - 2, 1), fmax(base.sample_size, now.sample_size));
+    double size = fmax(fmin(by_rate, by_share) / fmax(base.time.windows + now.time.windows - 2, 1),
+                       fmax(base.sample_size, now.sample_size));
 
-    return by_share - by_rate > CLEARLY_BETTER * size;
+    if (fabs(by_share - by_rate) <= CLEARLY_BETTER * size)
+        return LOAD_RESPONSE_UNKNOWN;
+    return by_share > by_rate ? LOAD_IGNORED : LOAD_FOLLOWED;
 }

@@ -64,8 +64,11 @@ double statistics_deviance_p_value(double deviance, struct dispersion dispersion
 /* Estimates how much a function's share of the total varies within both sides. Its degrees of freedom are 0 if that is
  * unknown. */
 struct dispersion statistics_share_dispersion(struct side_sums base, struct side_sums now);
-/* Whether the function clearly keeps its rate, and not its share, while the total varies within the sides. */
-bool statistics_ignores_load(struct side_sums base, struct side_sums now);
+
+enum load_response { LOAD_IGNORED = -1, LOAD_RESPONSE_UNKNOWN, LOAD_FOLLOWED };
+
+/* Says whether a function clearly keeps its rate, or else its share, while the total varies within the sides. */
+enum load_response statistics_load_response(struct side_sums base, struct side_sums now);
 
 /* Returns the two-sided tail probability of Student's t distribution. */
 double statistics_t_tail(double t, double degrees_of_freedom);

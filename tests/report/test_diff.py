@@ -231,6 +231,14 @@ def test_a_timers_work_is_no_regression_when_the_load_falls(db):
     stackwell("diff", "--db", db, *HALVES, *GATE)
 
 
+def test_a_function_that_follows_the_load_is_no_timer_although_it_has_kept_its_rate(db):
+    def load(time):
+        return (0.72 if time >= 60 else 1) * (1.6 if time % 20 else 0.6)
+
+    Simulation(db).cpu(range(0, 120, 10), during(60, 120, {f"{SERVE};main.order;main.checkFraud": 0.02}), load, cores=8)
+    assert marked(report("diff", "--db", db, *HALVES)) == ["main.checkFraud"]
+
+
 def test_a_gate_that_cannot_tell_never_passes(db, file, profiles):
     few = stackwell("diff", *against(profiles(3, duration=1)), *profiles(3, duration=1), *GATE, status=1)
     assert "each side needs at least 200" in few.stderr
