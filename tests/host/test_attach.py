@@ -192,7 +192,8 @@ def test_a_jvm_that_is_close_to_its_memory_limit_gets_no_recording(sandbox):
     try:
         assert "MiB below its memory limit" in sandbox.run(STACKWELL, "attach", jvm.pid, status=1)
         sandbox.write(f"{group}/memory.limit_in_bytes", "512M")
-        assert "started a recording" in sandbox.run(STACKWELL, "attach", jvm.pid)
+        # The JVM remembers its limit for 20 ms.
+        wait_for(lambda: "started a recording" in sandbox.run(STACKWELL, "attach", jvm.pid, status=None))
     finally:
         jvm.exit()
         sandbox.run("rmdir", group)

@@ -135,10 +135,10 @@ class Sandbox(contextlib.AbstractContextManager):
         return self.processes[-1]
 
     def run(self, *command, status=0):
-        """Runs a command to its end, and returns all that it has printed."""
+        """Runs a command to its end, and returns all that it has printed. A `status` of None accepts any."""
         process = self.popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         output = process.communicate(timeout=PATIENCE_SECONDS)[0]
-        assert process.returncode == status, output
+        assert status in (process.returncode, None), output
         return output
 
     def write(self, path, text):
