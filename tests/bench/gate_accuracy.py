@@ -1,4 +1,4 @@
-"""Measures how often `diff --fail-above 10%` is wrong about a minute of a real Go service and of a real JVM.
+"""Measures how often `diff --fail-above 10%` is wrong about a short run of a real Go service and of a real JVM.
 
 Each run is a new process with a load of its own, as a job in CI would be. In the changed build, checkFraud takes about
 10% of the samples instead of 5%. Every run is compared with every other run of the unchanged build.
@@ -20,11 +20,11 @@ from market import GO_SERVICE, JVM_SERVICE
 FOLDER = ROOT / "build/bench/gate"
 BUILDS = ["unchanged", "changed"] * 5 + ["unchanged"]
 LOADS = {"steady": ["-steady"], "bursty": []}
-# Each gives about 2,000 samples in a minute. The bursty loads leave the host room for their bursts.
+# A run is to have about 2,000 samples. A bursty load must leave the host room for its bursts, so it runs for longer.
+RUN_SECONDS = {"steady": 60, "bursty": 120}
 REQUEST_RATES = {GO_SERVICE: {"steady": 540, "bursty": 450}, JVM_SERVICE: {"steady": 480, "bursty": 260}}
 FIRST_SEED = 100  # The gate's thresholds were chosen on runs with lower seeds.
 WARM_UP_SECONDS = 20
-RUN_SECONDS = 60
 
 
 def record_run(service: str, load: str, number: int) -> dict[str, object]:
@@ -42,7 +42,7 @@ def record_run(service: str, load: str, number: int) -> dict[str, object]:
         cleanup.callback(Daemon(Database(FOLDER / f"{service}.db"), [target], {}).stop)
         time.sleep(WARM_UP_SECONDS)
         start = int(time.time())
-        time.sleep(RUN_SECONDS + 3)
+        time.sleep(RUN_SECONDS[load] + 3)
     shutil.rmtree(FOLDER / name, ignore_errors=True)
     return {"name": name, "service": service, "load": load, "build": BUILDS[number], "start": start}
 
@@ -53,7 +53,7 @@ def record_service(service: str) -> list[dict[str, object]]:
 
 def recorded() -> list[dict]:
     if not (FOLDER / "runs.json").exists():
-        print("(recording for half an hour)", file=sys.stderr)
+        print("(recording for 45 minutes)", file=sys.stderr)
         shutil.rmtree(FOLDER, ignore_errors=True)
         market.build(FOLDER / "programs")
         with concurrent.futures.ProcessPoolExecutor(len(REQUEST_RATES)) as pool:
@@ -62,19 +62,19 @@ def recorded() -> list[dict]:
     return json.loads((FOLDER / "runs.json").read_text())
 
 
-def side(run: dict, prefix: str = "", seconds: int = RUN_SECONDS) -> list[object]:
+def side(run: dict, seconds: int, prefix: str = "") -> list[object]:
     return [f"--{prefix}service", run["name"], f"--{prefix}from", run["start"], f"--{prefix}to", run["start"] + seconds]
 
 
-def gate(run: dict, base: dict, seconds: int = RUN_SECONDS) -> str:
+def gate(run: dict, base: dict, seconds: int) -> str:
     """Returns why the gate failed on the first `seconds` of two runs, or nothing if it passed."""
-    sides = [*side(run, "", seconds), *side(base, "base-", seconds)]
+    sides = [*side(run, seconds), *side(base, seconds, "base-")]
     done = stackwell("diff", "--db", FOLDER / f"{run['service']}.db", *sides, "--fail-above", "10%", status=(0, 1, 3))
     return done.stderr.splitlines()[-1] if done.returncode else ""
 
 
-def describe(runs: list[dict]) -> str:
-    tops = [report("top", "--db", FOLDER / f"{run['service']}.db", *side(run)) for run in runs]
+def describe(runs: list[dict], seconds: int) -> str:
+    tops = [report("top", "--db", FOLDER / f"{run['service']}.db", *side(run, seconds)) for run in runs]
     shares = [row["cum_percent"] for top in tops for row in top["rows"] if row["name"].endswith(".checkFraud")]
     counts = sorted(top["samples"] for top in tops)
     return f"{sum(shares) / len(runs):.1f}% of {counts[0]} to {counts[-1]} samples"
@@ -84,7 +84,8 @@ def measure(unchanged: list[dict], changed: list[dict], seconds: int) -> None:
     alarms = [gate(run, base, seconds) for run, base in itertools.permutations(unchanged, 2)]
     verdicts = [gate(run, base, seconds) for run, base in itertools.product(changed, unchanged)]
     named = sum("checkFraud" in verdict and " grew by " in verdict for verdict in verdicts)
-    print(f"  in {seconds} s, the gate fails an unchanged build in {sum(map(bool, alarms))} of {len(alarms)}")
+    print(f"  checkFraud has {describe(unchanged, seconds)}, and when changed {describe(changed, seconds)}")
+    print(f"  the gate fails an unchanged build in {sum(map(bool, alarms))} of {len(alarms)}")
     for alarm in sorted(set(filter(None, alarms))):
         print(f"    {alarm}")
     print(
@@ -100,6 +101,6 @@ def main() -> None:
             [run for run in runs if (run["service"], run["load"], run["build"]) == (service, load, build)]
             for build in ("unchanged", "changed")
         )
-        print(f"{service}, {load}: checkFraud has {describe(unchanged)}, and when changed {describe(changed)}")
-        for seconds in (RUN_SECONDS, RUN_SECONDS // 2):
+        for seconds in (RUN_SECONDS[load], RUN_SECONDS[load] // 2):
+            print(f"{service}, {load}, {seconds} s:")
             measure(unchanged, changed, seconds)
