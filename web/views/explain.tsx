@@ -28,7 +28,7 @@ function selectionFor({ kind, service, instance, event, function: name, attribut
     function: name ?? "",
     search: name ?? "",
     group_by: ["class", "peer", "path"].find((key) => attributes[key]) ?? "",
-    skip_idle: hasStacks && showsWaiting(event ?? "") ? "true" : "",
+    skip_idle: hasStacks && event !== "goroutine" && showsWaiting(event ?? "") ? "true" : "",
   };
 }
 
