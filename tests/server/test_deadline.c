@@ -40,6 +40,7 @@ struct sample_counter {
 
 static bool count_samples(struct consumer *consumer, const struct profile *part, struct error *err)
 {
+    assert_true(part->samples.count > 0);
     CONTAINER_OF(consumer, struct sample_counter, consumer)->count += part->samples.count;
     return true;
 }
