@@ -65,7 +65,7 @@ double statistics_deviance_p_value(double deviance, struct dispersion dispersion
  * unknown. */
 struct dispersion statistics_share_dispersion(struct side_sums base, struct side_sums now);
 
-enum load_response { LOAD_IGNORED = -1, LOAD_RESPONSE_UNKNOWN, LOAD_FOLLOWED };
+enum load_response { LOAD_RESPONSE_UNKNOWN, LOAD_IGNORED, LOAD_FOLLOWED };
 
 /* Says whether a function clearly keeps its rate, or else its share, while the total varies within the sides. */
 enum load_response statistics_load_response(struct side_sums base, struct side_sums now);

@@ -180,7 +180,7 @@ void overview_make(const struct block_builder *builder, struct block_builder *ov
     uint32_t *frames = arena_array(&summation.arena, tree->frames.count, sizeof *frames);
 
     for (size_t frame = 1; frames && frame < tree->frames.count; frame++)
-        frames[frame] = call_tree_named_frame(&result->tree, call_tree_string(tree, tree->frames.items[frame].name));
+        frames[frame] = call_tree_named_frame(&result->tree, call_tree_frame_name(tree, frame));
     summation.classes = classes_make(&builder->profile, false, &summation.arena);
     if (summation_start(&summation, frames)) {
         double *weights = arena_array(&summation.arena, summation.tree.chains.count, sizeof *weights);

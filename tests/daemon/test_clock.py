@@ -13,7 +13,7 @@ MONTH = {"retention": "30d"}
 
 def make_clock_seem_40_days_ahead(db):
     """Moves back the last time that the database trusts, which has the same effect as a jump of the clock."""
-    subprocess.run(["sqlite3", db.path, "UPDATE _clock SET trusted_ms = trusted_ms - 40 * 86400000"], check=True)
+    db.change("UPDATE _clock SET trusted_ms = trusted_ms - 40 * 86400000")
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_compact_holds_back_the_stored_retention_but_not_one_that_is_typed(jumpe
 def test_for_a_database_of_format_1_the_trusted_time_is_that_of_its_newest_data(db, start_daemon):
     db.path.write_bytes(unpacked("format-1-work.db.gz"))
     # A row in _policy shows that a daemon has run on the file.
-    subprocess.run(["sqlite3", db.path, "INSERT INTO _policy VALUES (1, 2, 3, 4)"], check=True)
+    db.change("INSERT INTO _policy VALUES (1, 2, 3, 4)")
     daemon = start_daemon(storage=MONTH)
     wait_for(lambda: "holds back 4 hours" in daemon.log.read_text())
     assert db.total("cpu", "samples") == 1 + 2 + 3 + 4 + 5

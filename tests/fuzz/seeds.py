@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 
 import otlp
-from builders import MORE_TYPES, TYPES, Chunk, cpu_profile, field, heap_profile, pprof
+from builders import ALL_TYPES, Chunk, cpu_profile, field, heap_profile, pprof
 from harness import DATA, ROOT, unpacked
 
 BLOCK_PREFIX_BYTES = 9
@@ -30,7 +30,7 @@ def jfr() -> list[bytes]:
     for time in (1, 2):
         measured.raw("jdk.CPULoad", time, b"\x3e" * 8).raw("jdk.ContainerCPUThrottling", time, bytes([time]))
         measured.raw("jdk.ObjectCount", time, b"\7\1\2\3").add("profiler.Malloc", time, "A.b", 8, 1, 2, 3)
-    built.append(measured.add("datadog.ExecutionSample", 1, "A.b", 5).build(TYPES | MORE_TYPES))
+    built.append(measured.add("datadog.ExecutionSample", 1, "A.b", 5).build(ALL_TYPES))
     return [*built, busy.build(), busy.build() + Chunk(10).cpu(11).build(), *real("ap-killed*", "jdk17-live2*")]
 
 

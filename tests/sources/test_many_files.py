@@ -3,7 +3,7 @@
 import contextlib
 import resource
 
-from builders import Chunk
+from builders import Chunk, still_open
 from harness import ANY_PORT, get, wait_for
 
 
@@ -31,7 +31,7 @@ def test_unfinished_files_leave_descriptors_for_the_database(db, tmp_path, start
         writers = [stack.enter_context((folder / f"{n:03}.jfr").open("wb", buffering=0)) for n in range(150)]
         for number, writer in enumerate(writers):
             content = Chunk(10 * number).cpu(10 * number + 1).build()
-            writer.write(content[:64] + b"\1" + content[65:])  # The state says that the chunk is still open.
+            writer.write(still_open(content))
         wait_for(lambda: db.total("cpu") == len(writers))
         assert get(daemon, "/api/v1/top").status == 200
         assert "raise the limit on open files" in daemon.log.read_text()
