@@ -169,7 +169,7 @@ bool push_store(struct push *push, struct error *err)
     feed.kind = FEED_PUSH;
     ingest(&feed, &pushed.input, 1);
     feed_release(&feed);
-    push->warning = pushed.input.warning;
+    push->warning = *pushed.input.warning ? arena_copy(push->arena, bytes_of(pushed.input.warning)) : NULL;
     if (!pushed.input.ok || !arena_check(push->arena, err))
         return false;
     if (push->refusals && !pushed.input.accepted_parts) /* Nothing has succeeded, not even in part. */

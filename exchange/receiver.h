@@ -92,7 +92,7 @@ struct push {
      * and sets these. */
     size_t refused_count;
     struct held_refusals *refusals; /* It lives in `arena`, and is NULL if none was refused. */
-    const char *warning;            /* Unless it is NULL, this constant says what was left out of a stored profile. */
+    const char *warning;            /* Unless it is NULL, it says what was left out of a stored profile. */
 };
 
 /* Notes a label or a parameter that is not stored. Two profiles that differ in one are not repeats of each other. The

@@ -68,7 +68,7 @@ struct input {
     bool is_compressed, is_cut_short; /* The second means that the compressed data ends early. */
     bool states_time;                 /* It is a recording, or a snapshot that has a plausible time of its own. */
     size_t accepted_parts;            /* This many of its parts were stored, now or earlier. */
-    const char *warning; /* This constant says what was left out of a part that was accepted, or is NULL. */
+    char warning[512];                /* It says what was left out of a part that was accepted, or is empty. */
     struct decoded_snapshot *decoded; /* It is private, and NULL again once the input is done. */
 };
 

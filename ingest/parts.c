@@ -4,6 +4,8 @@
  * that were stored by then are repeats. */
 #include "ingest/parts.h"
 
+#include <stdio.h>
+
 #include "core/log.h"
 #include "ingest/snapshots.h"
 
@@ -88,7 +90,7 @@ static bool take_part(struct part_sink *sink, struct snapshot_part *part, struct
     }
     whole->states_time |= member->input.states_time;
     if (member->decoded.snapshot->warning)
-        whole->warning = member->decoded.snapshot->warning;
+        snprintf(whole->warning, sizeof whole->warning, "%s", member->decoded.snapshot->warning);
     group->bytes += member->decoded.bytes;
     return (++group->count < GROUP_MAX_PARTS && group->bytes < group->feed->pipeline->job_bytes / GROUP_SHARE_OF_JOB) ||
            commit_group(group, err);
@@ -144,7 +146,7 @@ bool parts_store(struct feed *feed, struct input *input, const struct content *c
     bool ok = content_split(content, &feed->options, &feed->origin, &group.sink, err);
     ok = commit_group(&group, ok ? err : &later) && ok;
     arena_release(&arena);
-    if (input->warning && feed->kind == FEED_IMPORT)
+    if (*input->warning && feed->kind == FEED_IMPORT)
         log_warning("%s: %s", input->name, input->warning);
     if (ok && group.refusal.kind)
         *err = group.refusal;

@@ -90,10 +90,11 @@ def test_refused_profiles_beside_good_ones_are_a_partial_success_and_gaps(db, st
 
 
 def test_what_was_left_out_of_an_accepted_profile_is_a_warning(daemon):
-    request = otlp.Request()
-    request.add({f"key{i}": "x" for i in range(40)}, request.cpu([request.sample("main", times=[1])]))
+    request, many = otlp.Request(), {f"key{i}": "x" for i in range(40)}
+    request.add(many, request.cpu([request.sample("main", times=[1], attributes=many)]))
     partial = json.loads(otlp.post(daemon, request.json(), otlp.JSON).body)["partialSuccess"]
     assert (partial["rejectedProfiles"], "32 labels" in partial["errorMessage"]) == ("0", True)
+    assert "attributes of samples were left out" in partial["errorMessage"]
 
 
 def test_a_failure_has_the_status_and_the_message_of_the_protocol(db, file, start_daemon):
