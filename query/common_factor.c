@@ -28,7 +28,8 @@
 #define SEVERAL_STEADY_SHARE 0.03
 /* Functions have traded samples if this share of the total has risen against the median, and as much has fallen. */
 #define TRADED_SHARE 0.1
-#define TRADED_IMBALANCE 4 /* The two amounts differ by no more than this factor. */
+#define TRADED_IMBALANCE 4      /* The two amounts differ by no more than this factor. */
+#define SMALL_TRADE_IMBALANCE 2 /* Smaller amounts must agree more closely. */
 
 bool event_is_work(const char *event, bool is_delta)
 {
@@ -108,8 +109,50 @@ static bool speak_for_all(const struct factor_poll *poll, struct factor_vote nea
     return count || !poll->votes.count;
 }
 
+/* Returns how much more a function has than it would have if it had changed by this factor. */
+static double excess_of(const struct factor_poll *poll, struct factor_vote vote, double factor)
+{
+    return vote.now - factor * vote.base * poll->now_t / poll->base_t;
+}
+
+/* These are the amounts by which the functions that are not near a factor lie above it and below it. */
+struct moves {
+    double risen, fallen;
+};
+
+static struct moves sum_moves(const struct factor_poll *poll, double factor)
+{
+    struct moves moves = {0};
+
+    for (size_t i = 0; i < poll->votes.count; i++) {
+        struct factor_vote vote = poll->votes.items[i];
+        double excess = is_near(poll, vote, factor) ? 0 : excess_of(poll, vote, factor);
+        moves.risen += fmax(excess, 0);
+        moves.fallen += fmax(-excess, 0);
+    }
+    return moves;
+}
+
+/* Two runs of a JVM can charge the same work to different functions, as they inline differently. Much has then both
+ * risen and fallen against any factor, and the functions are no guide. */
+static bool have_traded_samples(const struct factor_poll *poll, struct moves moves)
+{
+    return fmin(moves.risen, moves.fallen) >=
+           fmax(TRADED_SHARE * poll->now_total, fmax(moves.risen, moves.fallen) / TRADED_IMBALANCE);
+}
+
+/* A smaller trade can leave a function at its old rate by chance. Others have then moved about as much the other way.
+ */
+static bool is_side_of_a_trade(const struct factor_poll *poll, struct factor_vote vote, double median,
+                               struct moves moves)
+{
+    double excess = excess_of(poll, vote, median), opposite = excess < 0 ? moves.risen : moves.fallen;
+
+    return poll->is_work && fmax(fabs(excess), opposite) < SMALL_TRADE_IMBALANCE * fmin(fabs(excess), opposite);
+}
+
 /* Most of the work can double, and be a regression nonetheless. What tells is the code that has not followed it. */
-static bool has_steady_functions(const struct factor_poll *poll, double median)
+static bool has_steady_functions(const struct factor_poll *poll, double median, struct moves moves)
 {
     struct factor_vote steady = {0};
     size_t count = 0;
@@ -123,22 +166,8 @@ static bool has_steady_functions(const struct factor_poll *poll, double median)
     }
     return weight_of(poll, steady) > 0 && steady.base >= STEADY_SAMPLES * poll->sample_size &&
            fabs(factor_of(poll, steady) - 1) <= STEADY_FRACTION &&
-           steady.base >= (count >= SEVERAL_STEADY ? SEVERAL_STEADY_SHARE : STEADY_SHARE) * poll->base_total;
-}
-
-/* Two runs of a JVM can charge the same work to different functions, as they inline differently. Much has then both
- * risen and fallen against any factor, and the functions are no guide. */
-static bool have_traded_samples(const struct factor_poll *poll, double factor)
-{
-    double risen = 0, fallen = 0;
-
-    for (size_t i = 0; i < poll->votes.count; i++) {
-        struct factor_vote vote = poll->votes.items[i];
-        double moved = is_near(poll, vote, factor) ? 0 : vote.now - factor * vote.base * poll->now_t / poll->base_t;
-        risen += fmax(moved, 0);
-        fallen += fmax(-moved, 0);
-    }
-    return fmin(risen, fallen) >= fmax(TRADED_SHARE * poll->now_total, fmax(risen, fallen) / TRADED_IMBALANCE);
+           steady.base >= (count >= SEVERAL_STEADY ? SEVERAL_STEADY_SHARE : STEADY_SHARE) * poll->base_total &&
+           !is_side_of_a_trade(poll, steady, median, moves);
 }
 
 double factor_poll_result(struct factor_poll *poll)
@@ -152,9 +181,10 @@ double factor_poll_result(struct factor_poll *poll)
         qsort(poll->votes.items, poll->votes.count, sizeof *poll->votes.items, compare_votes);
 
     double median = find_median(poll);
-    if (poll->is_work && have_traded_samples(poll, median))
+    struct moves moves = sum_moves(poll, median);
+    if (poll->is_work && have_traded_samples(poll, moves))
         return factor_of(poll, total);
-    if (has_steady_functions(poll, median))
+    if (has_steady_functions(poll, median, moves))
         return 1;
     for (size_t i = 0; i < poll->votes.count; i++) {
         struct factor_vote vote = poll->votes.items[i];

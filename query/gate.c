@@ -12,6 +12,8 @@
 #define GROSS_SHARE 0.1
 /* So is a substantial one with this p-value. */
 #define LIKELY_P_VALUE 0.03
+/* With fewer samples on a side, even a doubling often misses that p-value, so every substantial growth is doubtful. */
+#define FEW_SAMPLES 1000
 /* The libraries of an unchanged JVM differ from run to run, so one of their functions must add this share of the total.
  */
 #define LIBRARY_SHARE 0.04
@@ -71,6 +73,12 @@ static const char *find_growth(const struct comparison *comparison, double fract
     return total->is_marked && exceeds(total->now, total->base, fraction) ? "the total" : NULL;
 }
 
+static bool has_fewer_samples(const struct side *side, double count)
+{
+    return event_is_sampled_time(side->walk.scope->filter.event) && side->sampled_count < count &&
+           (side->sampled_count > 0 || side->sampled_value == 0);
+}
+
 static bool is_doubtful(const struct comparison *comparison, const struct compared *row, double fraction)
 {
     const struct change *change = &row->changes[MEASURE_CUMULATIVE];
@@ -82,9 +90,11 @@ static bool is_doubtful(const struct comparison *comparison, const struct compar
     /* The load moves the rates of work, so there only a larger share gives a reason to doubt. */
     if (comparison->common_factor != 1 && comparison_is_of_work(comparison))
         added = fmin(added, change->now - change->base * total / fabs(comparison->total.base));
-    return added >= GROSS_SHARE * total ||
-           (comparison_is_substantial(comparison, row->key, change) &&
-            (change->share_p_value >= 0 ? change->share_p_value : change->p_value) <= LIKELY_P_VALUE);
+    if (added >= GROSS_SHARE * total)
+        return true;
+    return comparison_is_substantial(comparison, row->key, change) &&
+           ((change->share_p_value >= 0 ? change->share_p_value : change->p_value) <= LIKELY_P_VALUE ||
+            has_fewer_samples(&comparison->base, FEW_SAMPLES) || has_fewer_samples(&comparison->now, FEW_SAMPLES));
 }
 
 /* Returns the doubtful row that has grown most for its size, or NULL. */
@@ -113,8 +123,7 @@ static bool check_evidence(const struct comparison *comparison, double fraction,
     if (!comparison->test_count)
         return error_set(err, ERROR_INPUT, "each side needs at least %d windows", STATISTICS_LEAST_WINDOWS);
     for (size_t i = 0; i < COUNT_OF(sides); i++)
-        if (event_is_sampled_time(sides[i]->walk.scope->filter.event) && sides[i]->sampled_count < LEAST_SAMPLES &&
-            (sides[i]->sampled_count > 0 || sides[i]->sampled_value == 0))
+        if (has_fewer_samples(sides[i], LEAST_SAMPLES))
             return error_set(err, ERROR_INPUT, "the %s has %.0f samples, and each side needs at least %d",
                              i ? "selection" : "base", sides[i]->sampled_count, LEAST_SAMPLES);
 

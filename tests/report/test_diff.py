@@ -280,3 +280,19 @@ def test_samples_that_move_between_a_librarys_functions_are_no_regression(db):
     Simulation(db).cpu(range(0, 120, 10), during(60, 120, inlined), cores=2)
     assert report("explain", "--db", db, *HALVES)["findings"] == []
     stackwell("diff", "--db", db, *HALVES, *GATE)
+
+
+def test_a_function_that_gives_away_its_part_of_a_higher_load_does_not_hide_the_common_factor(file):
+    """A JVM does that when it inlines differently."""
+    usual = {f"App.main;App.task{n}": 500 for n in range(7)} | {"App.main;java.math.BigDecimal.<init>": 500}
+    busier = {stack: count * 3 // 2 for stack, count in usual.items()}
+    busier |= {"App.main;java.math.BigDecimal.<init>": 500, "App.main;java.util.ArrayList.grow": 250}
+    diff = report("diff", file(cpu_profile(busier)), "--base", file(cpu_profile(usual)))
+    assert diff["everything"]["factor"] == pytest.approx(1.5)
+
+
+def test_with_few_samples_a_growth_that_is_not_significant_is_doubted(file):
+    usual = {f"main;f{n}": 57 for n in range(10)}
+    base, now = (file(cpu_profile(usual | {"main;suspect": count})) for count in (30, 52))
+    assert "suspect may have grown" in stackwell("diff", now, "--base", base, *GATE, status=1).stderr
+    stackwell("diff", base, "--base", base, *GATE)
