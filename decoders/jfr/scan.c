@@ -59,9 +59,10 @@ static void begin_run(struct jfr_pass *pass, struct jfr_event_type *type, uint32
     int64_t chunk_end_ns = pass->start_ns + pass->header->duration_ns;
     int64_t left_ns = MIN(pass->groups.items[group].key.window * WINDOW_NS, chunk_end_ns) - end_ns - RUN_MARGIN_NS;
     /* The event's start tick must stand for `end_ns`. It does not if the event has a duration, or if jfr_end_time_ns()
-     * has moved it to an edge of the chunk. At the far edge, `left_ns` is negative. A repeated scan has no runs,
-     * because its groups can also end within a window. */
-    bool can_be_joined = end_ns > pass->start_ns && !values[SLOT_DURATION] && left_ns > 0 && !pass->is_repeated;
+     * has moved it to an edge of the chunk. At the far edge, `left_ns` is negative. In a repeated scan, execution
+     * samples have no runs, because their groups also end where the CPU-time sampler is switched on or off. */
+    bool can_be_joined = end_ns > pass->start_ns && !values[SLOT_DURATION] && left_ns > 0 &&
+                         !(pass->is_repeated && type->role == ROLE_EXECUTION);
 
     type->run = (struct jfr_run){
         .first_tick = values[SLOT_START],
