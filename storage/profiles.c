@@ -254,7 +254,7 @@ static bool write_hour(struct profile_writer *writer, struct segment_cache *cach
     struct open_segment *segment = segment_begin_append(cache, writer->db, writer->service, windows->hour_end, err);
     struct arena scratch = {0};
     struct tree_copy copy;
-    struct appended appended = {count};
+    struct appended appended = {count, .profile_nodes = writer->profile->tree.nodes.count};
 
     if (!segment)
         return false;

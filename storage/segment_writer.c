@@ -19,6 +19,12 @@
 /* Frames that are stored without symbols get their first deferred symbolization after this time. */
 #define FIRST_SYMBOLIZATION_DELAY_MS (10 * SECOND_MS)
 #define UNUSED_TREE_LIFETIME_MS (5 * MINUTE_MS)
+/* A tree that does not stay in the cache is read again for each append. If it has been evicted this often, and is both
+ * large and several times as large as a profile, then a new segment is cheaper, although it repeats some of the tree.
+ */
+#define COSTLY_EVICTIONS 8
+#define COSTLY_NODES 32768
+#define COSTLY_TIMES_A_PROFILE 4
 
 int64_t segment_find_or_add(struct database *db, const char *service, int64_t hour_end, const char *state)
 {
@@ -217,8 +223,10 @@ void segment_cache_evict(struct segment_cache *cache)
 {
     struct open_segment *segment;
 
-    while ((segment = find_segment_to_evict(cache, time_monotonic_ms())))
-        segment_cache_remove(cache, segment->id);
+    while ((segment = find_segment_to_evict(cache, time_monotonic_ms()))) {
+        arena_release(&segment->arena);
+        segment->eviction_count++;
+    }
 }
 
 struct open_segment *segment_begin_append(struct segment_cache *cache, struct database *db, const char *service,
@@ -237,12 +245,19 @@ struct open_segment *segment_begin_append(struct segment_cache *cache, struct da
         }
         *segment = (struct open_segment){.id = id, .next = cache->first};
         cache->first = segment;
-        call_tree_init(&segment->tree, &segment->arena);
     }
+    if (!segment->arena.used_bytes)
+        call_tree_init(&segment->tree, &segment->arena);
     tree_rows_load(db, id, &segment->tree, TREE_TO_APPEND);
     segment->stored = tree_size_of(&segment->tree);
     segment->last_used_ms = time_monotonic_ms();
     return arena_check(&segment->arena, err) ? segment : NULL;
+}
+
+static bool is_costly_to_reload(const struct open_segment *segment)
+{
+    return segment->eviction_count >= COSTLY_EVICTIONS &&
+           segment->tree.nodes.count >= MAX(COSTLY_NODES, COSTLY_TIMES_A_PROFILE * segment->most_profile_nodes);
 }
 
 bool segment_end_append(struct segment_cache *cache, struct database *db, struct open_segment *segment,
@@ -262,11 +277,13 @@ bool segment_end_append(struct segment_cache *cache, struct database *db, struct
                "retry_ms = min(coalesce(retry_ms, :retry_ms), :retry_ms) WHERE id = :id",
                INTEGER(":id", segment->id), INTEGER(":now_ms", time_now_ms()),
                INTEGER(":retry_ms", time_now_ms() + FIRST_SYMBOLIZATION_DELAY_MS));
+    segment->most_profile_nodes = MAX(segment->most_profile_nodes, appended.profile_nodes);
     if (DB_INTEGER(db,
                    "UPDATE _segment SET weight = weight + :weight, bytes = bytes + :bytes WHERE id = :id "
                    "RETURNING weight >= :max_weight OR bytes >= :max_bytes",
                    INTEGER(":id", segment->id), INTEGER(":weight", added_weight), INTEGER(":bytes", appended.bytes),
-                   INTEGER(":max_weight", cache->max_weight), INTEGER(":max_bytes", cache->max_bytes)))
+                   INTEGER(":max_weight", cache->max_weight), INTEGER(":max_bytes", cache->max_bytes)) ||
+        is_costly_to_reload(segment))
         segment_close(cache, db, segment->id);
     segment_cache_evict(cache);
     return true;

@@ -4,13 +4,15 @@
 
 #include "storage/segment_reader.h"
 
-/* An open segment whose call tree is in memory. The cache owns it. */
+/* An open segment that was appended to lately. The cache owns it. While its tree is evicted, its arena is empty. */
 struct open_segment {
     int64_t id;
     struct arena arena;
     struct call_tree tree;
     struct tree_size stored; /* This much of the tree was in the database at segment_begin_append(). */
     int64_t last_used_ms;    /* This is by the monotonic clock. */
+    size_t eviction_count;
+    size_t most_profile_nodes; /* The largest profile that was appended had this many nodes. */
     struct open_segment *next;
 };
 
@@ -27,10 +29,12 @@ struct open_segment *segment_begin_append(struct segment_cache *cache, struct da
 /* What the caller has saved between the two calls. */
 struct appended {
     size_t window_count, sample_count;
+    size_t profile_nodes; /* The profile's own tree has this many nodes. */
     int64_t bytes;
 };
 
-/* Writes what the tree has gained, and closes the segment if it is full. This may free `segment`. */
+/* Writes what the tree has gained, and closes the segment if it is full, or too costly to keep reloading. This may free
+ * `segment`. */
 bool segment_end_append(struct segment_cache *cache, struct database *db, struct open_segment *segment,
                         struct appended appended, struct error *err);
 /* Closes a segment if it is open, so that later windows of its hour start a new one, and frees its cached tree. */

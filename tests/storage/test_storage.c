@@ -65,11 +65,12 @@ static void migrations_run_once_each_and_keep_the_rows(void **state)
     db_close(&db);
 }
 
-/* Adds one sample under main, and fails afterwards if asked to. */
+/* Adds a sample under main, and fails afterwards if asked to. */
 struct addition {
     const char *leaf;
     int64_t value;
     bool fails;
+    size_t callee_count; /* The leaf also calls this many functions, with one sample in each. */
 };
 
 static bool add_sample(struct store *store, void *context, struct error *err)
@@ -87,6 +88,12 @@ static bool add_sample(struct store *store, void *context, struct error *err)
                          call_tree_named_frame(&profile.tree, "main")};
     array_add(&arena, &profile.samples,
               (struct sample){window, 0, 0, call_tree_stack(&profile.tree, frames, 2, 0, false), 1, addition->value});
+    for (size_t i = 0; i < addition->callee_count; i++) {
+        uint32_t deeper[] = {call_tree_named_frame(&profile.tree, arena_printf(&arena, "f%zu", i)), frames[0],
+                             frames[1]};
+        array_add(&arena, &profile.samples,
+                  (struct sample){window, 0, 0, call_tree_stack(&profile.tree, deeper, 3, 0, false), 1, 1});
+    }
     bool ok = store_add_profile(store, &profile, &(struct store_options){0}, err);
     arena_release(&arena);
     return ok && (!addition->fails || error_set(err, ERROR_INPUT, "as asked"));
@@ -170,6 +177,37 @@ static void a_segment_stays_open_when_its_tree_is_evicted(void **state)
     check_and_remove(path, "main;a=5 main;b=2", 1);
 }
 
+/* Stores 12 profiles, which have `leaf_count` different sets of stacks among them. Returns the number of segments. */
+static int64_t count_segments(size_t cache_bytes, int leaf_count, size_t callee_count)
+{
+    struct database db = {0};
+    struct error err;
+    char path[64];
+
+    make_path(path, sizeof path);
+    struct store *store = store_open(path, cache_bytes, &err);
+    for (int i = 0; i < 12; i++) {
+        char leaf[] = {(char)('a' + i % leaf_count), 0};
+        struct store_task task = {add_sample, &(struct addition){leaf, 0, .callee_count = callee_count}, .err = &err};
+        store_run(store, &task);
+        assert_succeeds(task.ok, &err);
+    }
+    store_close(store);
+    sqlite3_open(path, &db.connection);
+    assert_int_equal(query_integer(&db, "SELECT sum(value) FROM samples"), 12 * callee_count);
+    int64_t count = query_integer(&db, "SELECT count(*) FROM _segment");
+    db_close(&db);
+    unlink(path);
+    return count;
+}
+
+static void a_segment_is_closed_if_reloading_its_tree_costs_far_more_than_a_profile(void **state)
+{
+    assert_int_equal(count_segments(1, 12, 4000), 2);
+    assert_int_equal(count_segments(64 * MIB, 12, 4000), 1);
+    assert_int_equal(count_segments(1, 1, 33000), 1); /* Like a heap, each profile has the whole tree. */
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -178,6 +216,7 @@ int main(void)
         cmocka_unit_test(a_failed_task_leaves_nothing_and_spares_the_others),
         cmocka_unit_test(two_writers_share_an_open_segment),
         cmocka_unit_test(a_segment_stays_open_when_its_tree_is_evicted),
+        cmocka_unit_test(a_segment_is_closed_if_reloading_its_tree_costs_far_more_than_a_profile),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
