@@ -161,7 +161,7 @@ public final class Market extends HttpServlet {
             System.gc();
             pause(2000);
         }
-        sink = first.next.hashCode();
+        sink = System.identityHashCode(first);
     }
 
     static void rebuildIndex() {
