@@ -141,12 +141,12 @@ static bool have_traded_samples(const struct factor_poll *poll, struct moves mov
            fmax(TRADED_SHARE * poll->now_total, fmax(moves.risen, moves.fallen) / TRADED_IMBALANCE);
 }
 
-/* A smaller trade can leave a function at its old rate by chance. Others have then moved about as much the other way.
- */
-static bool is_side_of_a_trade(const struct factor_poll *poll, struct factor_vote vote, double median,
+/* Under a higher load, a function can keep its rate only because a JVM now charges part of its work to another one. So
+ * the functions in `steady` prove nothing if others lie about as far on the opposite side of the median. */
+static bool is_side_of_a_trade(const struct factor_poll *poll, struct factor_vote steady, double median,
                                struct moves moves)
 {
-    double excess = excess_of(poll, vote, median), opposite = excess < 0 ? moves.risen : moves.fallen;
+    double excess = excess_of(poll, steady, median), opposite = excess < 0 ? moves.risen : moves.fallen;
 
     return poll->is_work && fmax(fabs(excess), opposite) < SMALL_TRADE_IMBALANCE * fmin(fabs(excess), opposite);
 }

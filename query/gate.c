@@ -73,6 +73,7 @@ static const char *find_growth(const struct comparison *comparison, double fract
     return total->is_marked && exceeds(total->now, total->base, fraction) ? "the total" : NULL;
 }
 
+/* It is false if the event is not sampled time, or if the side has values whose samples were not counted. */
 static bool has_fewer_samples(const struct side *side, double count)
 {
     return event_is_sampled_time(side->walk.scope->filter.event) && side->sampled_count < count &&
